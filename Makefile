@@ -1,0 +1,171 @@
+# `make` builds podprof. docs/contributing.md describes the other targets.
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+BUILD ?= build
+MAKEFLAGS += -j$(shell nproc) --no-builtin-rules --no-print-directory
+export VERSION
+
+find = $(sort $(shell find $(1) -type f -name '$(2)' -not -path '*/node_modules/*' 2>/dev/null))
+objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
+quiet = $(if $(V),,@echo '  $(1) $@';) mkdir -p $(@D);
+
+PACKAGES := libcurl libcjson openssl yaml-0.1 libprotobuf-c libevent libevent_openssl zlib sqlite3 libelf libdw liblzma
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DPODPROF_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen
+CFLAGS ?= -O2 -g
+HARDEN := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection -fPIE
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+COMPILE = $(LANGUAGE) $(WARNINGS) -ffile-prefix-map=$(CURDIR)=. -MMD -MP -c $< -o $@
+LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
+
+# ---- Programs: each is its folder, and what it takes from common/ ----------------------------------------------------
+
+PROTOS := $(call find,common,*.proto)
+GENERATED := $(PROTOS:%.proto=$(BUILD)/gen/%.pb-c.c)
+COMMON := $(call find,common,*.c) $(GENERATED)
+DECISIONS := $(call find,$(wildcard webhook/*/) /dev/null,*.c)
+SERVERS := $(patsubst %/main.c,%,$(wildcard webhook/main.c sidecar/main.c collector/main.c certs/main.c))
+PROGRAMS := $(BUILD)/bin/podprof $(SERVERS:%=$(BUILD)/bin/podprof-%)
+AGENT_FILES := $(if $(wildcard agent/start.c),$(BUILD)/lib/libpodprof.so) \
+    $(if $(wildcard agent/launcher/main.c),$(BUILD)/lib/podprof-launch) \
+    $(patsubst agent/node/%,$(BUILD)/lib/%,$(wildcard agent/node/podprof-*.js))
+
+.PHONY: all
+all: $(PROGRAMS) $(AGENT_FILES)
+
+$(BUILD)/gen/%.pb-c.c: %.proto
+	$(call quiet,PROTO) protoc-c --c_out=$(BUILD)/gen $<
+
+$(BUILD)/obj/%.o: %.c | $(GENERATED)
+	$(call quiet,CC) $(CC) $(CFLAGS) $(HARDEN) -ffunction-sections -fdata-sections $(COMPILE)
+
+# The collector takes its pages in with .incbin, which the compiler's dependency lists leave out.
+$(foreach kind,obj san,$(BUILD)/$(kind)/collector/assets.o): $(call find,collector/ui,*)
+
+$(BUILD)/obj/common.a: $(call objects,obj,$(COMMON))
+$(BUILD)/obj/decisions.a: $(call objects,obj,$(DECISIONS))
+$(BUILD)/%.a:
+	$(call quiet,AR) rm -f $@; $(AR) rcsT $@ $^
+
+$(BUILD)/bin/podprof: $(call objects,obj,$(call find,cli,*.c)) $(BUILD)/obj/decisions.a
+$(foreach server,$(SERVERS),$(eval $(BUILD)/bin/podprof-$(server): $(call objects,obj,$(call find,$(server),*.c))))
+$(PROGRAMS): $(BUILD)/obj/common.a
+	$(call quiet,LD) $(CC) $(LDFLAGS) -pie -Wl,-z,relro,-z,now,--gc-sections -o $@ \
+	    $(filter-out $<,$^) $< $(LDLIBS)
+
+# ---- What runs in the app's container --------------------------------------------------------------------------------
+
+LAUNCHER := $(call find,agent/launcher,*.c)
+AGENT := $(filter-out $(LAUNCHER),$(call find,agent,*.c))
+AGENT_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-stack-protector -U_FORTIFY_SOURCE -fno-plt \
+    -fasynchronous-unwind-tables -ffunction-sections -fdata-sections
+
+$(BUILD)/agent/%.o: %.c
+	$(call quiet,CC) $(CC) $(CFLAGS) $(AGENT_FLAGS) $(COMPILE)
+
+$(BUILD)/lib/libpodprof.so: $(call objects,agent,$(AGENT)) hack/link-agent
+	$(call quiet,LD) CC='$(CC)' hack/link-agent $@ $(filter %.o,$^)
+
+$(BUILD)/lib/podprof-launch: $(call objects,agent,$(LAUNCHER) $(call find,agent/protocol,*.c))
+	$(call quiet,LD) $(CC) -static-pie -s -Wl,--gc-sections -o $@ $^
+
+$(BUILD)/lib/%.js: agent/node/%.js
+	$(call quiet,CP) cp $< $@
+
+# ---- Tests -----------------------------------------------------------------------------------------------------------
+
+TESTABLE := $(filter-out %/main.c,$(call find,webhook sidecar collector certs cli agent/unwind agent/protocol,*.c)) \
+    $(COMMON)
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(call find,tests/unit,test_*.c))
+FUZZERS := $(patsubst %.c,$(BUILD)/%,$(call find,tests/fuzz,fuzz_*.c))
+PYTEST := /usr/bin/python3 -m pytest
+
+$(BUILD)/san/%.o: %.c | $(GENERATED)
+	$(call quiet,CC) $(CC) $(SANITIZE) $(COMPILE)
+$(BUILD)/san/all.a: $(call objects,san,$(TESTABLE))
+$(BUILD)/tests/unit/%: $(BUILD)/san/tests/unit/%.o $(BUILD)/san/all.a
+	$(call quiet,LD) $(CC) $(SANITIZE) -o $@ $^ $(LDLIBS) -lcmocka
+
+$(BUILD)/fuzz/%.o: %.c | $(GENERATED)
+	$(call quiet,CC) clang $(SANITIZE) -fsanitize=fuzzer-no-link $(COMPILE) -Wno-error
+$(BUILD)/fuzz/all.a: $(call objects,fuzz,$(TESTABLE))
+$(BUILD)/tests/fuzz/%: $(BUILD)/fuzz/tests/fuzz/%.o $(BUILD)/fuzz/all.a
+	$(call quiet,LD) clang $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
+
+.PHONY: test unit-tests matrix soak bench fuzz fuzzers
+unit-tests: $(UNIT_TESTS)
+fuzzers: $(FUZZERS)
+
+# ARGS goes to pytest: make test ARGS='-k policy'
+test:
+	hack/setup build test
+	$(MAKE) all unit-tests
+	$(PYTEST) -m 'not matrix and not soak' tests/unit tests/integration tests/cluster $(ARGS)
+
+matrix soak:
+	hack/setup build test $@
+	$(MAKE) all
+	$(PYTEST) -m $@ tests/integration tests/cluster $(ARGS)
+
+bench:
+	hack/setup build test bench
+	$(MAKE) all
+	$(PYTEST) tests/bench $(ARGS)
+
+fuzz:
+	hack/setup build fuzz
+	$(MAKE) fuzzers
+	hack/fuzz $(FUZZERS)
+
+# ---- Lint ------------------------------------------------------------------------------------------------------------
+
+FOLDERS := agent certs cli collector common sidecar tests webhook
+C_FILES := $(call find,$(FOLDERS),*.c)
+SCRIPTS = $(shell grep -rlE '^#!.*(bash|/sh)$$' .ci hack tests)
+
+$(BUILD)/tidy/%.ok: %.c .clang-tidy | $(GENERATED)
+	$(call quiet,TIDY) clang -MM -MP -MT $@ -MF $(@:.ok=.d) $(LANGUAGE) $< && \
+	    clang-tidy --quiet $< -- $(LANGUAGE) -fno-caret-diagnostics && touch $@
+
+.PHONY: lint tidy format
+tidy: $(C_FILES:%.c=$(BUILD)/tidy/%.ok)
+
+lint:
+	hack/setup build lint
+	clang-format --dry-run --Werror $$(git ls-files -co --exclude-standard '*.[ch]' '*.cc')
+	shellcheck -x $(SCRIPTS)
+	.tools/ruff/bin/ruff check .
+	.tools/ruff/bin/ruff format --check .
+	for check in hack/check-*; do $$check || exit; done
+	$(MAKE) tidy
+
+format:
+	clang-format -i $$(git ls-files -co --exclude-standard '*.[ch]' '*.cc')
+	.tools/ruff/bin/ruff check --quiet --select I --fix .
+	.tools/ruff/bin/ruff format .
+
+# ---- Packaging -------------------------------------------------------------------------------------------------------
+
+.PHONY: install image dist manifests demo clean
+install: all
+	install -D -t '$(DESTDIR)$(PREFIX)/bin' $(PROGRAMS)
+	install -D -t '$(DESTDIR)$(PREFIX)/lib' $(AGENT_FILES)
+
+image: all
+	hack/image $(BUILD)/podprof-image.tar
+
+dist: all
+	hack/dist
+
+manifests:
+	hack/render-manifests
+
+demo:
+	hack/demo
+
+clean:
+	rm -rf $(BUILD)
+
+.SECONDARY:
+.DELETE_ON_ERROR:
+-include $(call find,$(BUILD)/obj $(BUILD)/agent $(BUILD)/san $(BUILD)/fuzz $(BUILD)/tidy,*.d)

@@ -1,0 +1,74 @@
+/* profiler.h: turns what the pod's agents send into pprof files, on request. It knows nothing of schedules or back
+ * ends. Everything runs on the worker's event loop. Containers are numbered as in the configuration. */
+#pragma once
+
+#include <event2/event.h>
+#include <stdint.h>
+
+#include "common/json.h"
+#include "common/profile_type.h"
+
+struct profiler;
+
+/* What the profiler needs to know of a container. The strings must outlive it. */
+struct profiler_container {
+    const char *name;
+    unsigned types;      /* those that the user allows */
+    bool launched;       /* started through the Go launcher */
+    unsigned pprof_port; /* or 0 */
+};
+
+/* Borrowed for the length of a callback. */
+struct profile {
+    size_t container;
+    enum profile_type type;
+    const char *language; /* Cloud Profiler's label; it decides the sample types' names */
+    const void *bytes;    /* a gzipped pprof */
+    size_t size;
+    int64_t start, duration; /* calendar time; a snapshot lasts 0 */
+};
+
+/* `profile` is NULL when there was none to be had, and `problem` then says why. */
+typedef void profiler_done(void *context, const struct profile *profile, const char *problem);
+
+struct profiler_listener {
+    /* A container's types or language changed. */
+    void (*changed)(void *context, size_t container);
+    /* A profile that nobody asked for: the last heap of a process that was killed. */
+    void (*unasked)(void *context, const struct profile *profile);
+    void *context;
+};
+
+struct profiler_options {
+    const struct profiler_container *containers;
+    size_t container_count;
+    int intake_fd; /* from the supervisor; registrations arrive on it */
+    /* For `podprof run --out`: a snapshot waits for profiler_flush, and shows each process just before its end. */
+    bool last_snapshots;
+    struct profiler_listener listener;
+};
+
+MUST_USE struct profiler *profiler_new(struct event_base *loop, const struct profiler_options *options,
+                                       struct error *err);
+void profiler_free(struct profiler *profiler);
+
+/* The types that the container can give now; none until a process of it has been seen. */
+unsigned profiler_types(const struct profiler *profiler, size_t container);
+/* "native", "python", "java", "nodejs" or "go". */
+const char *profiler_runtime(const struct profiler *profiler, size_t container);
+/* The runtime, but "go" for native code: Cloud Profiler has no label of its own for that. */
+const char *profiler_language(const struct profiler *profiler, size_t container);
+
+#define PROFILER_UNTIL_FLUSH INT64_MAX
+/* Opens a window of `duration` nanoseconds, or takes a snapshot. Processes that start meanwhile join in, so it may
+ * be called before any is seen. Unless it fails (EBUSY: that type is under way; EAGAIN: paused), `done` is called
+ * exactly once, and never from within this call. */
+MUST_USE bool profiler_collect(struct profiler *profiler, size_t container, enum profile_type type, int64_t duration,
+                               profiler_done *done, void *context, struct error *err);
+/* Ends every open window now. Their callbacks have run when it returns. */
+void profiler_flush(struct profiler *profiler);
+/* Pausing ends the open windows, and stops all sampling. */
+void profiler_pause(struct profiler *profiler, bool paused);
+
+/* Adds "runtime", "types", "processes" and "problems" (sentences with cause and cure) to a status object. */
+void profiler_describe(const struct profiler *profiler, size_t container, cJSON *status);

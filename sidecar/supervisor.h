@@ -1,0 +1,21 @@
+/* supervisor.h: the sidecar's PID 1. It publishes the agent, holds the agents' sockets and registrations, and keeps
+ * a worker running. It parses nothing that an app sends, because its own exit would make the pod unready. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "common/error.h"
+
+struct supervisor_options {
+    const char *volume;                 /* gets containers/NAME/ for each container, and then the file `ready` */
+    const char *const *container_names; /* in the configuration's order */
+    size_t container_count;
+    /* Runs in a forked child, and returns its exit status. `restarts` is 0 for the first worker. */
+    int (*worker)(void *context, int intake_fd, unsigned restarts);
+    void *context;
+};
+
+/* Returns once SIGTERM or SIGINT has been passed to the worker and it has ended (it is killed after 6 seconds),
+ * or at once if the volume cannot be prepared. */
+MUST_USE bool supervisor_run(const struct supervisor_options *options, struct error *err);

@@ -1,0 +1,40 @@
+"""Where the project's programs and the installed tools are."""
+
+import os
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+BIN = BUILD / "bin"
+LIB = BUILD / "lib"
+TOOLS = (ROOT / ".tools").resolve()
+PROGRAMS = ROOT / "tests" / "programs"
+
+
+def tool(name, environment=None):
+    """A program from an environment of hack/needs, or from the system. Skips the test if it is missing."""
+    system = os.pathsep.join(["/usr/bin", "/usr/sbin", os.environ["PATH"]])
+    found = shutil.which(name, path=str(TOOLS / environment / "bin") if environment else system)
+    if not found:
+        pytest.skip(f"{name} is not installed" + (f" in .tools/{environment}" if environment else ""))
+    return found
+
+
+def go_environment():
+    """For running Go offline, with a build cache that lasts."""
+    cache = {"GOCACHE": str(TOOLS / "go-cache"), "GOPATH": str(TOOLS / "go-path")}
+    inherited = {name: value for name, value in os.environ.items() if name != "GOROOT"}
+    return {**inherited, **cache, "GOPROXY": "off", "GOTOOLCHAIN": "local", "GOFLAGS": "-buildvcs=false"}
+
+
+def wait_for(condition, what, timeout=60, interval=0.05):
+    """Returns the first true result of condition()."""
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(interval)
+    return result
