@@ -1,0 +1,138 @@
+#include "agent/protocol/enroll.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "agent/protocol/system.h"
+
+static char *append(char *out, const char *text) {
+    size_t length = strlen(text);
+    memcpy(out, text, length + 1);
+    return out + length;
+}
+
+void format_number(char *out, const char *prefix, unsigned number, const char *suffix) {
+    char digits[12], *first = &digits[sizeof digits - 1];
+    *first = '\0';
+    do
+        *--first = (char)('0' + number % 10);
+    while (number /= 10);
+    append(append(append(out, prefix), first), suffix);
+}
+
+static long open_path(const char *path, int flags) {
+    return system_call(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC);
+}
+
+const struct control *control_map(const char *folder) {
+    char path[FOLDER_MAX_BYTES + sizeof "/" PROTOCOL_CONTROL];
+    append(append(path, folder), "/" PROTOCOL_CONTROL);
+    long fd = open_path(path, O_RDONLY | O_NONBLOCK);
+    if (fd < 0)
+        return NULL;
+    /* Reading past the end of a mapped file would raise SIGBUS. */
+    bool whole = system_call(SYS_lseek, fd, 0, SEEK_END) >= (long)sizeof(struct control);
+    const struct control *control = whole ? system_map(NULL, sizeof *control, PROT_READ, MAP_SHARED, fd) : NULL;
+    system_call(SYS_close, fd);
+    return control;
+}
+
+static long connect_to_sidecar(const char *folder) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    append(append(address.sun_path, folder), "/" PROTOCOL_SOCKET);
+    long fd = system_call(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    long result = fd < 0 ? fd : system_call(SYS_connect, fd, &address, sizeof address);
+    if (fd >= 0 && result < 0)
+        system_call(SYS_close, fd);
+    return result < 0 ? result : fd;
+}
+
+static long make_segment(const struct enrolment *enrolment, struct segment **segment) {
+    struct rlimit limit = {0};
+    system_call(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+    if (limit.rlim_cur < sizeof **segment)
+        return -EFBIG; /* sizing the file would kill the app with SIGXFSZ */
+    long fd = system_call(SYS_memfd_create, "podprof", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0)
+        return fd;
+    long result = system_call(SYS_ftruncate, fd, sizeof **segment);
+    if (result == 0)
+        result = system_call(SYS_fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
+    int flags = MAP_SHARED | (enrolment->reuse ? MAP_FIXED : 0);
+    if (result == 0 && !(*segment = system_map(enrolment->reuse, sizeof **segment, PROT_READ | PROT_WRITE, flags, fd)))
+        result = -ENOMEM;
+    if (result < 0) {
+        system_call(SYS_close, fd);
+        return result;
+    }
+    /* A core dump would otherwise fill every hole. */
+    system_call(SYS_madvise, *segment, sizeof **segment, MADV_DONTDUMP);
+    (*segment)->header.runtime = enrolment->runtime;
+    (*segment)->header.kinds = enrolment->kinds;
+    (*segment)->header.flags = enrolment->flags;
+    return fd;
+}
+
+static long open_in_proc(int pid, const char *file) {
+    char path[32];
+    if (pid)
+        format_number(path, "/proc/", (unsigned)pid, file);
+    else
+        append(append(path, "/proc/self"), file);
+    return open_path(path, O_RDONLY);
+}
+
+/* Closes the descriptors. */
+static long send_hello(long connection, struct hello *hello, const long fds[HELLO_FD_COUNT]) {
+    struct {
+        struct cmsghdr header;
+        int fds[HELLO_FD_COUNT + 1];
+    } rights = {{.cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}, {0}};
+    size_t count = 0;
+    for (unsigned i = 0; i < HELLO_FD_COUNT; i++) {
+        if (fds[i] >= 0) {
+            hello->fds |= 1U << i;
+            rights.fds[count++] = (int)fds[i];
+        }
+    }
+    rights.header.cmsg_len = CMSG_LEN(count * sizeof(int));
+    struct msghdr message = {.msg_iov = &(struct iovec){hello, sizeof *hello},
+                             .msg_iovlen = 1,
+                             .msg_control = &rights,
+                             .msg_controllen = CMSG_SPACE(count * sizeof(int))};
+    long result = system_call(SYS_sendmsg, connection, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+    while (count)
+        system_call(SYS_close, rights.fds[--count]);
+    return result;
+}
+
+int enroll(const struct enrolment *enrolment, struct segment **segment) {
+    long connection = connect_to_sidecar(enrolment->folder);
+    if (connection < 0)
+        return (int)-connection;
+
+    struct segment *made = NULL;
+    struct hello hello = {.magic = PROTOCOL_MAGIC, .pid = enrolment->pid ? enrolment->pid : system_call(SYS_getpid)};
+    system_call(SYS_prctl, PR_GET_NAME, hello.command);
+    long fds[HELLO_FD_COUNT];
+    fds[HELLO_SEGMENT] = make_segment(enrolment, &made);
+    fds[HELLO_PIDFD] = system_call(SYS_pidfd_open, hello.pid, 0);
+    fds[HELLO_ROOT] = open_path("/", O_PATH | O_DIRECTORY);
+    fds[HELLO_PROGRAM] = open_in_proc(enrolment->pid, "/exe");
+    fds[HELLO_MEMORY] = open_in_proc(enrolment->pid, "/mem");
+    hello.segment_errno = made ? 0 : (int)-fds[HELLO_SEGMENT];
+    long sent = send_hello(connection, &hello, fds);
+    system_call(SYS_close, connection);
+
+    if (made && sent < 0 && !enrolment->reuse)
+        system_call(SYS_munmap, made, sizeof *made);
+    if (made && sent >= 0)
+        *segment = made;
+    return sent < 0 ? EAGAIN : hello.segment_errno;
+}

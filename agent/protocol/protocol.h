@@ -1,0 +1,191 @@
+/* protocol.h: what an agent and its sidecar share. Both come from one image, so they always match.
+ *
+ * The container's folder holds the agent, a socket and a control file. A process maps the control file read-only,
+ * makes a segment (a sealed memfd), sends it over the socket with a `hello`, and closes every descriptor.
+ *
+ *   segment:  header | ring of records | names | live heap blocks
+ *
+ * Only touched pages cost memory. The sidecar believes nothing in a segment without checking it. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#define PROTOCOL_SOCKET "agent.sock"
+#define PROTOCOL_CONTROL "control"
+enum { PROTOCOL_MAGIC = 0x70700001 };
+
+/* Profile types, in the order of common/profile_type.h. A set of them is a mask. */
+enum kind { KIND_CPU, KIND_WALL, KIND_HEAP, KIND_ALLOC, KIND_CONTENTION, KIND_THREADS, KIND_COUNT };
+#define KIND_BIT(kind) (1U << (kind))
+#define KINDS_ALL (KIND_BIT(KIND_COUNT) - 1)
+#define KINDS_OF_THREAD_STATE (KIND_BIT(KIND_WALL) | KIND_BIT(KIND_THREADS))
+#define KINDS_OF_MEMORY (KIND_BIT(KIND_HEAP) | KIND_BIT(KIND_ALLOC))
+
+enum runtime_id { RUNTIME_NATIVE, RUNTIME_PYTHON, RUNTIME_JAVA, RUNTIME_NODE, RUNTIME_GO, RUNTIME_COUNT };
+
+enum {
+    CPU_PERIOD_NS = 10 * 1000 * 1000,
+    HEAP_PERIOD_BYTES = 512 * 1024,
+    STACK_MAX_DEPTH = 512,
+    MAX_THREADS = 8192,
+};
+
+/* One for each container; only the sidecar writes it. */
+struct control {
+    _Atomic uint32_t epoch;   /* changes when a new supervisor, which knows no process, starts */
+    _Atomic uint32_t wanted;  /* the kinds that the user asked for */
+    _Atomic uint32_t allowed; /* the same, but none while paused */
+    _Atomic uint32_t open;    /* the kinds with a window open */
+    _Atomic uint32_t opened;  /* counts the windows of thread state, each of which starts from nothing */
+};
+
+/* ---- Registration ---- */
+
+/* The descriptors that go with a hello, in this order. Any may be missing. */
+enum hello_fd { HELLO_SEGMENT, HELLO_PIDFD, HELLO_ROOT, HELLO_PROGRAM, HELLO_MEMORY, HELLO_FD_COUNT };
+
+struct hello {
+    uint32_t magic;
+    uint32_t fds;          /* a bit for each enum hello_fd that is attached */
+    uint32_t pid;          /* in the container. A second hello from a live pid replaces the first: it has exec'd */
+    int32_t segment_errno; /* why there is no segment */
+    char command[16];
+};
+
+/* ---- Frames: a form (2 bits), the place of a name (22 bits) and a value (40 bits) ---- */
+
+enum frame_form {
+    FRAME_MARKER, /* value: an enum marker */
+    FRAME_NATIVE, /* name: a module. value: an address as its ELF file counts them; return addresses less one */
+    FRAME_NAMED,  /* name: a function that exists only in the process. value: a line */
+};
+
+enum marker {
+    MARKER_UNKNOWN_CODE,
+    MARKER_TRUNCATED,
+    MARKER_NO_STACK,
+    MARKER_AGENT,
+    MARKER_MMAP,
+    MARKER_SIGNAL_BLOCKED,
+    MARKER_NAMES_FULL,
+    MARKER_FUTEX, /* a leaf: the wait counts as contention only if its stack is in a known lock */
+    MARKER_COUNT
+};
+
+#define FRAME_VALUE_MASK ((UINT64_C(1) << 40) - 1)
+
+static inline uint64_t frame_make(enum frame_form form, uint32_t name, uint64_t value) {
+    return (uint64_t)form << 62 | (uint64_t)name << 40 | (value & FRAME_VALUE_MASK);
+}
+
+static inline uint64_t frame_marker(enum marker marker) {
+    return frame_make(FRAME_MARKER, 0, marker);
+}
+
+static inline enum frame_form frame_form(uint64_t frame) {
+    return (enum frame_form)(frame >> 62);
+}
+
+static inline uint32_t frame_name(uint64_t frame) {
+    return frame >> 40 & 0x3fffff;
+}
+
+/* ---- Names: pairs of texts, which are added and never changed. A name's place counts 8-byte words; 0 is none. ----
+ * A function is its name and its file. A module is its path and its build id (raw). A problem is a sentence. */
+
+enum { NAME_MAX_BYTES = 1024, NAMES_WORDS = 512 * 1024 };
+#define MODULE_IS_PROGRAM 1 /* read it through HELLO_PROGRAM */
+#define MODULE_IS_VDSO 2
+
+struct name {
+    uint16_t first_length, second_length;
+    uint32_t flags;
+    char text[];
+};
+
+/* ---- The ring: many writers, one reader. Positions count 8-byte words and never wrap. ---- */
+
+enum { RING_WORDS = 128 * 1024 };
+
+enum record_type {
+    RECORD_CPU,        /* amount: nanoseconds */
+    RECORD_WALL,       /* amount: nanoseconds, from a runtime that samples wall time by itself */
+    RECORD_ALLOC,      /* amount: bytes */
+    RECORD_CONTENTION, /* amount: nanoseconds */
+    /* A thread's state from now until its next record. amount: the time, by the process's own clock. */
+    RECORD_BLOCKED,
+    RECORD_RUNNING, /* has no stack: the thread's CPU samples stand for it */
+    RECORD_ENDED,
+    RECORD_TYPE_COUNT
+};
+
+#define RECORD_IN_WAIT 1 /* CPU time inside the call that the header's `wait` describes */
+
+/* In the ring: a stamp, which is written last, then this, then the frames from the leaf to the root. */
+struct record {
+    uint64_t amount;
+    uint32_t count; /* the samples, objects or waits that it stands for */
+    uint16_t thread;
+    uint16_t depth : 10, type : 4, flags : 2;
+};
+enum { RECORD_WORDS = 1 + sizeof(struct record) / 8 };
+
+static inline uint64_t ring_stamp(uint64_t position) {
+    return position ^ UINT64_C(0xc3a5c85c97cb3127);
+}
+
+/* ---- The live heap: blocks laid end to end, each keeping its size for ever. A free one has no bytes. ---- */
+
+enum { HEAP_WORDS = 2 * 1024 * 1024 };
+
+struct heap_block {
+    _Atomic uint64_t bytes; /* written last */
+    uint32_t objects;
+    uint16_t depth, capacity; /* frames */
+    uint64_t checksum;        /* lets the reader see that the block changed under it */
+    uint64_t frames[];
+};
+
+static inline uint64_t heap_checksum(const uint64_t *frames, unsigned depth, uint32_t objects) {
+    uint64_t sum = objects;
+    for (unsigned i = 0; i < depth; i++)
+        sum = (sum << 7 | sum >> 57) + frames[i];
+    return sum;
+}
+
+/* ---- The segment ---- */
+
+enum { MAX_PROBLEMS = 8 };
+
+#define SEGMENT_WATCHED 1  /* a helper thread writes the threads' states */
+#define SEGMENT_OWN_WALL 2 /* the runtime writes RECORD_WALL, and nothing else counts as wall time */
+#define SEGMENT_EXITING 4  /* it is ending of its own accord */
+#define SEGMENT_BATCHES 8  /* it holds records back until their window closes: the sidecar waits for `answered` */
+
+struct segment_header {
+    _Atomic uint64_t head, tail;
+    _Atomic uint64_t lost[RECORD_TYPE_COUNT]; /* the amounts that found the ring full */
+    _Atomic uint64_t heap_lost;               /* live bytes that have no block */
+    _Atomic uint64_t watched_until;           /* the thread states hold up to this time */
+    _Atomic uint32_t doorbell;                /* a futex: the sidecar adds one and wakes it when `control` changes */
+    _Atomic uint32_t answered;                /* the last doorbell that the process has acted on */
+    _Atomic uint32_t kinds;                   /* those that this process can give */
+    _Atomic uint32_t runtime, flags;
+    _Atomic uint32_t names_used, heap_used; /* words */
+    _Atomic uint32_t problems[MAX_PROBLEMS];
+
+    /* A process with one thread has no helper, so it says where it is about to wait. */
+    struct {
+        _Atomic uint32_t serial; /* odd during a wait */
+        uint32_t depth;
+        uint64_t frames[STACK_MAX_DEPTH];
+    } wait;
+};
+
+struct segment {
+    struct segment_header header;
+    _Alignas(64) _Atomic uint64_t ring[RING_WORDS];
+    uint64_t names[NAMES_WORDS];
+    uint64_t heap[HEAP_WORDS];
+};
