@@ -1,0 +1,142 @@
+/* pprof.h: a profile in memory, to build, merge and write. Start from {0}.
+ *
+ * Everything is stored once: asking again for the same string, function, mapping, location or set of labels gives the
+ * same id, and samples with the same stack and labels add up. Id 0 is "none", and for strings "". When memory runs
+ * out, `failed` is set, calls return 0, and pprof_write reports it; so a caller may add freely and check once. */
+#pragma once
+
+#include <stdint.h>
+
+#include "common/error.h"
+#include "common/table.h"
+
+enum {
+    PPROF_MAX_COLUMNS = 8,
+    PPROF_MAX_DEPTH = 16384,            /* locations of one sample in a file that is read */
+    PPROF_MAX_INLINED = 256,            /* lines of one location */
+    PPROF_MAX_LABELS = 100,             /* of one sample */
+    PPROF_MAX_BYTES = 16 * 1024 * 1024, /* of a file that is read, once expanded */
+};
+
+/* A heap sample's numeric label: how many seconds its process had run. */
+#define PPROF_PROCESS_AGE "process_age"
+
+/* In these four, names, files, types, units, keys and texts are ids from pprof_string. */
+struct pprof_column {
+    uint32_t type, unit;
+};
+struct pprof_function {
+    uint32_t name, system_name, file, start_line;
+};
+enum { PPROF_HAS_FUNCTIONS = 1, PPROF_HAS_FILES = 2, PPROF_HAS_LINES = 4, PPROF_HAS_INLINED = 8 };
+struct pprof_mapping {
+    uint64_t start, limit, file_offset;
+    uint32_t file, build_id;
+    uint64_t has; /* of PPROF_HAS_ */
+};
+struct pprof_label {
+    uint32_t key, text;
+    int64_t number; /* with `unit`, when there is no text */
+    uint64_t unit;
+};
+
+struct pprof_line {
+    uint32_t function, line;
+};
+struct pprof_location {
+    uint64_t address;
+    uint32_t mapping, line_count;
+    struct pprof_line lines[]; /* the innermost inlined function first */
+};
+struct pprof_sample {
+    const uint32_t *locations; /* the leaf first */
+    size_t depth;
+    uint32_t labels;
+    int64_t *values; /* one for each column */
+};
+
+struct pprof {
+    int64_t time_nanos, duration_nanos; /* the caller sets these */
+    int64_t period;
+    struct pprof_column period_type, columns[PPROF_MAX_COLUMNS];
+    size_t column_count;
+    bool failed;
+    /* Read-only. Ids run from 1 to each table's count, and sample indexes from 0. */
+    struct table strings, functions, mappings, locations, label_sets, samples, comments;
+    /* private */
+    struct table mapping_starts;
+    struct buffer key;
+};
+
+/* Leaves it as {0}. Suits AUTO. */
+void pprof_release(struct pprof *profile);
+/* The memory that it holds, for budgets. */
+size_t pprof_bytes(const struct pprof *profile);
+
+/* ---- Building ---- */
+
+/* Add every column before the first sample. The last one is the amount. */
+void pprof_add_column(struct pprof *profile, const char *type, const char *unit);
+void pprof_set_period(struct pprof *profile, const char *type, const char *unit, int64_t period);
+void pprof_add_comment(struct pprof *profile, const char *text);
+
+/* NULL is "". Ill-formed UTF-8 and NUL become '?'. */
+uint32_t pprof_string(struct pprof *profile, const char *text);
+uint32_t pprof_string_bytes(struct pprof *profile, const char *text, size_t length);
+uint32_t pprof_add_function(struct pprof *profile, struct pprof_function function);
+/* Readers take the first mapping for the main program. */
+uint32_t pprof_add_mapping(struct pprof *profile, struct pprof_mapping mapping);
+uint32_t pprof_add_location(struct pprof *profile, uint32_t mapping, uint64_t address, const struct pprof_line *lines,
+                            size_t line_count);
+/* A location with one line and no address: an interpreter's frame, or `[lost]`. `file` may be NULL. */
+uint32_t pprof_add_frame(struct pprof *profile, const char *name, const char *file, uint32_t line);
+/* The order of the labels does not matter. */
+uint32_t pprof_add_labels(struct pprof *profile, const struct pprof_label *labels, size_t count);
+/* `labels` comes from pprof_add_labels, or is 0. */
+void pprof_add_sample(struct pprof *profile, const uint32_t *locations, size_t depth, uint32_t labels,
+                      const int64_t *values);
+
+/* Appends the gzipped file. Samples whose values are all zero are left out. */
+MUST_USE bool pprof_write(const struct pprof *profile, struct buffer *out, struct error *err);
+
+/* ---- Looking. Pointers last until the next addition. ---- */
+
+const char *pprof_text(const struct pprof *profile, uint32_t string);
+const struct pprof_function *pprof_function(const struct pprof *profile, uint32_t id);
+const struct pprof_mapping *pprof_mapping(const struct pprof *profile, uint32_t id);
+const struct pprof_location *pprof_location(const struct pprof *profile, uint32_t id);
+const struct pprof_label *pprof_labels(const struct pprof *profile, uint32_t id, size_t *count);
+struct pprof_sample pprof_sample(const struct pprof *profile, uint32_t index);
+/* The sum of the last column. */
+int64_t pprof_total(const struct pprof *profile);
+
+/* Values come from outside, so their sums stop at the ends of the range. */
+static inline int64_t pprof_sum(int64_t left, int64_t right) {
+    int64_t sum;
+    return __builtin_add_overflow(left, right, &sum) ? (left < 0 ? INT64_MIN : INT64_MAX) : sum;
+}
+
+/* ---- Reading, merging and subtracting ---- */
+
+struct pprof_merging {
+    bool subtract;    /* the values and the duration count against what is there */
+    bool amount_only; /* keeps the last column alone, with times in nanoseconds, so that any agents' files mix */
+    bool names_only;  /* a location becomes one function's name: no inlining, lines, addresses or labels */
+    bool by_age;      /* keeps the samples whose PPROF_PROCESS_AGE is at least min_age and under max_age */
+    int64_t min_age, max_age;
+};
+
+/* Adds a file, gzipped or not, to `profile`; an empty one takes the file's columns and period. Durations add up and
+ * the earliest time stays. `how` may be NULL. A broken file (EINVAL), one past a limit (EFBIG) or one whose columns
+ * have other units (EDOM) changes nothing. */
+MUST_USE bool pprof_merge(struct pprof *profile, const void *file, size_t size, const struct pprof_merging *how,
+                          struct error *err);
+
+struct pprof_summary {
+    int64_t total; /* of the last column, with times in nanoseconds */
+    char unit[32];
+    int64_t time_nanos, duration_nanos;
+    int64_t min_age, max_age; /* of PPROF_PROCESS_AGE; -1 when no sample has it */
+};
+/* Checks a file as pprof_merge does, and builds nothing. */
+MUST_USE bool pprof_summarize(const void *file, size_t size, struct pprof_summary *out, struct error *err);

@@ -1,0 +1,25 @@
+/* pprof_file.h: decodes and checks one pprof file. Only pprof_merge.c needs this; others use pprof.h. */
+#pragma once
+
+#include "common/pprof.h"
+#include "common/pprof.pb-c.h"
+
+/* What decoding may allocate. A few bytes on the wire can stand for a large record. */
+enum { PPROF_MAX_DECODED_BYTES = 96 * 1024 * 1024 };
+
+/* Once it is open, every text index is in range, every sample has a value for each column, and each reference to a
+ * mapping, location or function is the record's position plus one, with 0 for no mapping. */
+struct pprof_file {
+    Wire__Profile *wire;
+    /* private */
+    struct arena_block *blocks;
+    size_t allocated;
+    char *next, *end;
+    bool exhausted;
+};
+
+/* Start from {0}, and close it whatever the outcome. */
+MUST_USE bool pprof_file_open(struct pprof_file *file, const void *bytes, size_t size, struct error *err);
+/* Zeroed ids that last until the file is closed. */
+uint32_t *pprof_file_scratch(struct pprof_file *file, size_t count);
+void pprof_file_close(struct pprof_file *file);
