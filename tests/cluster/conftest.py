@@ -1,0 +1,40 @@
+"""One cluster and one Helm release serve every test here. Leave both as you found them."""
+
+import re
+import secrets
+
+import pytest
+
+from support.cluster import running_cluster
+from support.release import Release
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with running_cluster() as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def podprof(cluster):
+    """The chart with its defaults, but for a fast schedule."""
+    release = Release(cluster)
+    release.load_image()
+    release.install()
+    release.await_injection()
+    return release
+
+
+@pytest.fixture
+def namespace(cluster, request):
+    """A new namespace that enforces Pod Security `restricted`, deleted after the test."""
+    hint = re.sub("[^a-z0-9]+", "-", request.node.name.lower().removeprefix("test_"))[:30]
+    name = cluster.create_namespace(f"{hint}-{secrets.token_hex(2)}")
+    yield name
+    cluster.delete_namespace(name)
+
+
+@pytest.fixture(scope="session")
+def busybox(cluster):
+    """An image with a static shell, which the agent cannot enter."""
+    return cluster.image("busybox:1.35.0", "busybox")

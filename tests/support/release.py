@@ -1,0 +1,169 @@
+"""podprof, installed in a test cluster by Helm."""
+
+import base64
+import contextlib
+import functools
+import json
+import subprocess
+import tempfile
+import urllib.parse
+from pathlib import Path
+
+from support import workloads
+from support.cluster import PATIENCE, is_injected, name_of
+from support.pprof import Profile
+from support.tools import BIN, ROOT
+
+CHART = ROOT / "charts" / "podprof"
+NAMESPACE = "podprof"
+FAST_SCHEDULE = {"schedule": {"intervalSeconds": 4, "windowSeconds": 2}, "certificates": {"checkSeconds": 2}}
+
+
+class Release:
+    def __init__(self, cluster):
+        self.cluster = cluster
+        self.values = ()
+
+    def load_image(self):
+        with tempfile.NamedTemporaryFile(suffix=".tar") as archive:
+            subprocess.run([ROOT / "hack" / "image", archive.name], check=True, stdout=subprocess.DEVNULL)
+            self.cluster.script("load", archive.name)
+
+    def install(self, *values):
+        """Installs or upgrades, with each dict of `values` laid over the fast schedule. Returns Helm's output."""
+        self.cluster.create_namespace(NAMESPACE)
+        with tempfile.TemporaryDirectory() as folder:
+            command = ["helm", "upgrade", "--install", "podprof", CHART, "-n", NAMESPACE, "--reset-values"]
+            for index, layer in enumerate((FAST_SCHEDULE, *values)):
+                with open(f"{folder}/{index}.json", "w") as file:
+                    json.dump(layer, file)
+                command += ["-f", file.name]
+            done = self.cluster.run(*command, "--wait", f"--timeout={PATIENCE}s", check=False)
+        assert done.returncode == 0, done.stderr + self.cluster.describe(NAMESPACE)
+        self.values = values
+        self.__dict__.pop("_collector", None)
+        self._await_configuration()
+        return done.stdout
+
+    def uninstall(self):
+        self.cluster.run("helm", "uninstall", "podprof", "-n", NAMESPACE, "--wait")
+
+    @contextlib.contextmanager
+    def configured(self, values):
+        """Other chart values for a while. The release is shared, so never change it in another way."""
+        before = self.values
+        try:
+            self.install(*before, values)
+            yield
+        finally:
+            self.install(*before)
+
+    def _await_configuration(self):
+        """Policy and settings reach running webhooks through a volume, some seconds after Helm is done."""
+        wanted = self.cluster.get(NAMESPACE, "configmap", "podprof-config")["data"]
+
+        def mounted(pod):
+            with contextlib.suppress(OSError, IndexError):
+                folder = f"/proc/{self.cluster.processes(pod, 'webhook')[0]}/root/etc/podprof/config"
+                return all(Path(folder, name).read_text() == text for name, text in wanted.items())
+
+        self.cluster.wait(lambda: all(map(mounted, self.pods("webhook"))), "the new configuration", NAMESPACE)
+
+    def injects(self, namespace="default"):
+        """Whether an opted-in pod would be injected now."""
+        probe = workloads.pod("probe", workloads.container("app", "probe:1.0", "true"), annotations=workloads.ENABLED)
+        create = ["create", "-n", namespace, "--dry-run=server", "-o", "json", "-f", "-"]
+        return is_injected(json.loads(self.cluster.kubectl(*create, stdin=json.dumps(probe))))
+
+    def await_injection(self):
+        self.cluster.wait(self.injects, "the webhook to inject", NAMESPACE)
+
+    def pods(self, component):
+        """The pods of "webhook", "collector" or "certs"."""
+        everything = self.cluster.pods(NAMESPACE)
+        return [pod for pod in everything if pod["metadata"]["labels"]["app.kubernetes.io/component"] == component]
+
+    def scale(self, component, replicas):
+        """Returns when that many are ready and no other is left."""
+        scale = {"spec": {"replicas": replicas}}
+        target = ["-n", NAMESPACE, "deployment", f"podprof-{component}"]
+        # Under Helm's name, or its next server-side apply would meet a conflict.
+        self.cluster.kubectl("patch", *target, "--field-manager=helm", "-p", json.dumps(scale))
+        self.cluster.rolled_out(NAMESPACE, f"podprof-{component}")
+        selector = f"app.kubernetes.io/component={component}"
+        self.cluster.wait(
+            lambda: len(self.cluster.get(NAMESPACE, "pods", "-l", selector)["items"]) == replicas, selector, NAMESPACE
+        )
+
+    def cli(self, *arguments):
+        """Runs `podprof` as the cluster's administrator. Returns the CompletedProcess, whatever its status."""
+        return self.cluster.run(BIN / "podprof", *arguments, check=False)
+
+    def status(self, pod):
+        """The pod's `podprof-sidecar status`."""
+        where = ["-n", pod["metadata"]["namespace"], name_of(pod), "-c", "podprof"]
+        return json.loads(self.cluster.kubectl("exec", *where, "--", "podprof-sidecar", "status"))
+
+    def ca(self):
+        secret = self.cluster.get(NAMESPACE, "secret", "podprof-collector-tls")
+        return base64.b64decode(secret["data"]["ca.crt"]).decode()
+
+    @functools.cached_property
+    def _collector(self):
+        """The collector's address and CA, and the token of an account that may view every namespace."""
+        account = {"kind": "ServiceAccount", "name": "test-viewer", "namespace": "default"}
+        binding = {
+            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "kind": "ClusterRoleBinding",
+            "metadata": {"name": "test-viewer"},
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "podprof-viewer"},
+            "subjects": [account],
+        }
+        self.cluster.apply(
+            "default", {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "test-viewer"}}, binding
+        )
+        token = self.cluster.kubectl("create", "token", "test-viewer", "--audience=podprof", "--duration=24h").strip()
+        return self.cluster.get(NAMESPACE, "service", "podprof-collector")["spec"]["clusterIP"], self.ca(), token
+
+    def request(self, path, method="GET", body=None, token=None):
+        """A request to the collector, as a viewer unless `token` is given ("" for none). Returns status and body."""
+        address, ca, viewer = self._collector
+        token = viewer if token is None else token
+        headers = {"Content-Type": "application/json", **({"Authorization": f"Bearer {token}"} if token else {})}
+        name = f"podprof-collector.{NAMESPACE}.svc"
+        return self.cluster.request(address, 443, path, method, body, headers, ca=ca, server_name=name)
+
+    def records(self):
+        """Every stored profile, as the API lists it."""
+        page = ""
+        while True:
+            status, body = self.request("/v2/projects/podprof/profiles?" + urllib.parse.urlencode({"pageToken": page}))
+            assert status == 200, body
+            listing = json.loads(body)
+            yield from listing.get("profiles", [])
+            if not (page := listing.get("nextPageToken")):
+                return
+
+    def profiles(self, service, kind="CPU", **labels):
+        """A service's Profiles of one API type, narrowed by labels such as version, namespace, pod or container.
+
+        Each also has `.labels` and `.record`.
+        """
+        found = []
+        for record in self.records():
+            known = {**record["deployment"].get("labels", {}), **record.get("labels", {})}
+            if (record["deployment"]["target"], record["profileType"]) == (service, kind):
+                if labels.items() <= known.items():
+                    profile = Profile(base64.b64decode(record["profileBytes"]))
+                    profile.labels, profile.record = known, record
+                    found.append(profile)
+        return found
+
+    def await_profile(self, namespace, service, kind="CPU", where=lambda profile: profile.samples, **labels):
+        """The first such profile that satisfies `where`."""
+
+        def match():
+            with contextlib.suppress(ConnectionError):
+                return next(filter(where, self.profiles(service, kind, namespace=namespace, **labels)), None)
+
+        return self.cluster.wait(match, f"a {kind} profile of {service} {labels}", namespace)
