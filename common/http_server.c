@@ -334,7 +334,7 @@ void http_exchange_drop_body(struct http_exchange *exchange) {
     exchange->body_length = 0;
 }
 
-void http_reply_header(struct http_exchange *exchange, const char *name, const char *value) {
+void http_exchange_add_header(struct http_exchange *exchange, const char *name, const char *value) {
     if (!strpbrk(value, "\r\n"))
         evhttp_add_header(evhttp_request_get_output_headers(((struct connection *)exchange)->request), name, value);
 }
@@ -346,9 +346,9 @@ static void on_written(UNUSED struct evhttp_request *request, void *connection) 
 void http_reply(struct http_exchange *exchange, int status, const char *content_type, const void *body, size_t length) {
     struct connection *connection = (struct connection *)exchange;
     if (content_type)
-        http_reply_header(exchange, "Content-Type", content_type);
+        http_exchange_add_header(exchange, "Content-Type", content_type);
     if (connection->is_surplus || connection->server->drain_ends)
-        http_reply_header(exchange, "Connection", "close");
+        http_exchange_add_header(exchange, "Connection", "close");
     if (length && strcmp(exchange->method, "HEAD") != 0 &&
         evbuffer_add(evhttp_request_get_output_buffer(connection->request), body, length) != 0)
         status = 500;
@@ -377,7 +377,7 @@ void http_reply_text(struct http_exchange *exchange, int status, const char *for
     va_end(args);
     size_t length = strlen(text);
     text[length] = '\n';
-    http_reply_header(exchange, "X-Content-Type-Options", "nosniff");
+    http_exchange_add_header(exchange, "X-Content-Type-Options", "nosniff");
     http_reply(exchange, status, "text/plain; charset=utf-8", text, length + 1);
 }
 

@@ -64,7 +64,7 @@ const char *http_exchange_header(const struct http_exchange *exchange, const cha
 const char *http_exchange_parameter(struct http_exchange *exchange, const char *name);
 
 /* Adds a header to the coming reply. One with a line break in it is left out. */
-void http_reply_header(struct http_exchange *exchange, const char *name, const char *value);
+void http_exchange_add_header(struct http_exchange *exchange, const char *name, const char *value);
 /* Each of these copies the body and ends the exchange. */
 void http_reply(struct http_exchange *exchange, int status, const char *content_type, const void *body, size_t length);
 /* Replies 500 if the buffer has failed. */
