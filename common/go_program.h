@@ -1,0 +1,9 @@
+/* go_program.h: tells Go programs from others, since they need the launcher in place of the preloaded agent. */
+#pragma once
+
+#include <stdbool.h>
+
+/* False too if the file cannot be read. */
+bool go_is_program(const char *path);
+/* The same, for a command that is looked up in PATH as execvp does. */
+bool go_is_command(const char *command);
