@@ -105,24 +105,13 @@ class Release:
         return json.loads(self.cluster.kubectl("exec", *where, "--", "podprof-sidecar", "status"))
 
     def ca(self):
-        secret = self.cluster.get(NAMESPACE, "secret", "podprof-collector-tls")
-        return base64.b64decode(secret["data"]["ca.crt"]).decode()
+        return self.cluster.get(NAMESPACE, "configmap", "podprof-ca")["data"]["ca.crt"]
 
     @functools.cached_property
     def _collector(self):
         """The collector's address and CA, and the token of an account that may view every namespace."""
-        account = {"kind": "ServiceAccount", "name": "test-viewer", "namespace": "default"}
-        binding = {
-            "apiVersion": "rbac.authorization.k8s.io/v1",
-            "kind": "ClusterRoleBinding",
-            "metadata": {"name": "test-viewer"},
-            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "podprof-viewer"},
-            "subjects": [account],
-        }
-        self.cluster.apply(
-            "default", {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "test-viewer"}}, binding
-        )
-        token = self.cluster.kubectl("create", "token", "test-viewer", "--audience=podprof", "--duration=24h").strip()
+        create = ["create", "token", "podprof-viewer", "--audience=podprof-viewer", "--duration=24h"]
+        token = self.cluster.kubectl("-n", NAMESPACE, *create).strip()
         return self.cluster.get(NAMESPACE, "service", "podprof-collector")["spec"]["clusterIP"], self.ca(), token
 
     def request(self, path, method="GET", body=None, token=None):
@@ -133,11 +122,12 @@ class Release:
         name = f"podprof-collector.{NAMESPACE}.svc"
         return self.cluster.request(address, 443, path, method, body, headers, ca=ca, server_name=name)
 
-    def records(self):
-        """Every stored profile, as the API lists it."""
+    def records(self, **filters):
+        """The stored profiles, as the API lists them."""
         page = ""
         while True:
-            status, body = self.request("/v2/projects/podprof/profiles?" + urllib.parse.urlencode({"pageToken": page}))
+            query = urllib.parse.urlencode({**filters, "pageToken": page})
+            status, body = self.request(f"/v2/projects/podprof/profiles?{query}")
             assert status == 200, body
             listing = json.loads(body)
             yield from listing.get("profiles", [])
@@ -150,7 +140,7 @@ class Release:
         Each also has `.labels` and `.record`.
         """
         found = []
-        for record in self.records():
+        for record in self.records(service=service):
             known = {**record["deployment"].get("labels", {}), **record.get("labels", {})}
             if (record["deployment"]["target"], record["profileType"]) == (service, kind):
                 if labels.items() <= known.items():

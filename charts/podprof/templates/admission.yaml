@@ -1,0 +1,26 @@
+{{- $metadata := include "podprof.clusterMetadata" (list $ "webhook" "podprof") }}
+{{- $mutate := dict "root" $ "path" "/mutate" "failurePolicy" "Ignore" "pods" .Values.injection.enabled }}
+{{- $validate := dict "root" $ "path" "/validate" "pods" true "workloads" true }}
+{{- $unanswered := "!has(object.metadata.annotations) || !('podprof.dev/status' in object.metadata.annotations)" }}
+{{- $controller := "request.userInfo.username == 'system:kube-controller-manager' || request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.endsWith('-controller') || request.userInfo.username == 'system:serviceaccount:kube-system:generic-garbage-collector'" -}}
+# podprof-certs fills in each caBundle, so that every render is the same.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {{- $metadata | nindent 2 }}
+webhooks:
+  {{- include "podprof.webhooks" (merge (dict "name" "inject" "workloads" true) $mutate) | indent 2 }}
+  {{- if .Values.injection.enabled }}
+  # The API server never repeats a call. These give a pod a second one if the first met a replica that had crashed.
+  {{- include "podprof.webhooks" (merge (dict "name" "inject-retry" "condition" $unanswered) $mutate) | indent 2 }}
+  {{- end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {{- $metadata | nindent 2 }}
+webhooks:
+  {{- if eq .Values.validation.failurePolicy "Fail" }}
+  {{- include "podprof.webhooks" (merge (dict "name" "policy" "failurePolicy" "Fail" "condition" (printf "!(%s)" $controller)) $validate) | indent 2 }}
+  {{- include "podprof.webhooks" (merge (dict "name" "policy-controllers" "failurePolicy" "Ignore" "condition" $controller) $validate) | indent 2 }}
+  {{- else }}
+  {{- include "podprof.webhooks" (merge (dict "name" "policy" "failurePolicy" "Ignore") $validate) | indent 2 }}
+  {{- end }}

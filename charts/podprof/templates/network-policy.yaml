@@ -1,0 +1,20 @@
+{{- if .Values.networkPolicy.enabled }}
+{{- range include "podprof.servers" $ | printf "%s certs" | splitList " " }}
+---
+# By port alone: no selector can name the API server, and sidecars call from every namespace.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "podprof.metadata" (list $ .) | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "podprof.selector" (list $ .) | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - ports: [{protocol: TCP, port: {{ eq . "certs" | ternary "http" "https" }}}]
+  egress:
+    - ports:
+        {{- range $.Values.networkPolicy.apiServerPorts }}
+        - {protocol: TCP, port: {{ . }}}
+        {{- end }}
+{{- end }}
+{{- end }}

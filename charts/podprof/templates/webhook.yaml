@@ -1,0 +1,81 @@
+{{- $webhook := list $ "webhook" -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "podprof.metadata" $webhook | nindent 2 }}
+spec:
+  replicas: {{ .Values.webhook.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {{- include "podprof.selector" $webhook | nindent 6 }}
+  template:
+    metadata: {{- include "podprof.podMetadata" $webhook | nindent 6 }}
+    spec: {{- include "podprof.podSpec" $webhook | nindent 6 }}
+      topologySpreadConstraints:
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "podprof.selector" $webhook | nindent 14 }}
+        {{- end }}
+      containers:
+        - {{- include "podprof.container" $webhook | nindent 10 }}
+          command: [podprof-webhook]
+          args:
+            - --listen=:10250
+            - --tls-cert=/etc/podprof/tls/tls.crt
+            - --tls-key=/etc/podprof/tls/tls.key
+            - --policy=/etc/podprof/config/policy.yaml
+            - --settings=/etc/podprof/config/settings.yaml
+            - {{ printf "--image=%s" (include "podprof.image" $) | quote }}
+          ports:
+            # A private GKE cluster's firewall lets the control plane reach only this port and 443.
+            - {name: https, containerPort: 10250}
+          {{- include "podprof.probes" "https" | nindent 10 }}
+          resources: {{- toYaml .Values.webhook.resources | nindent 12 }}
+          volumeMounts:
+            - {name: tls, mountPath: /etc/podprof/tls, readOnly: true}
+            - {name: config, mountPath: /etc/podprof/config, readOnly: true}
+            {{- if include "podprof.hasCollector" $ }}
+            - {name: ca, mountPath: /etc/podprof/ca, readOnly: true}
+            {{- end }}
+      volumes:
+        - {{- include "podprof.tlsVolume" $webhook | nindent 10 }}
+        - name: config
+          configMap: {name: podprof-config}
+        {{- if include "podprof.hasCollector" $ }}
+        - name: ca
+          configMap:
+            name: podprof-ca
+            items: [{key: ca.crt, path: ca.crt}]
+        {{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata: {{- include "podprof.metadata" $webhook | nindent 2 }}
+spec:
+  selector: {{- include "podprof.selector" $webhook | nindent 4 }}
+  ports:
+    - {name: https, port: 443, targetPort: https}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "podprof.metadata" $webhook | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {{- include "podprof.selector" $webhook | nindent 6 }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "podprof.metadata" $webhook | nindent 2 }}
+---
+# The version budget counts injected pods.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{- include "podprof.clusterMetadata" $webhook | nindent 2 }}
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+---
+{{ include "podprof.binding" (list $ "webhook" "ClusterRole") }}

@@ -1,0 +1,135 @@
+# One image serves podprof's own pods and every injected sidecar. A pod whose node cannot pull it does not start.
+image:
+  repository: podprof
+  # Empty is the chart's appVersion.
+  tag: ""
+  # "sha256:..." pins the image, whatever the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets. Injected pods get them too, so each profiled namespace needs its own copy.
+  pullSecrets: []
+  # What the image is built for. A pod pinned to anything else is left alone.
+  architectures: [amd64]
+
+injection:
+  # The switch: false stops the injection of new pods at once. For running ones, use `podprof pause`.
+  enabled: true
+  # Never touched, besides podprof's own namespace.
+  excludedNamespaces: [kube-system, kube-public, kube-node-lease, gke-managed-system]
+  # How long the API server waits for the webhook. Injection always fails open.
+  timeoutSeconds: 5
+
+validation:
+  # Fail refuses opted-in workloads and bare pods while the webhook is down, so that `deny` has no gap.
+  # What Kubernetes' own controllers create is always let through.
+  failurePolicy: Ignore
+
+# The version policy: see docs/version-policy.md.
+policy:
+  mode: warn
+
+# Where profiles go: collector (bundled), google (Cloud Profiler) or pyroscope. See docs/backends.md.
+backend: collector
+# PEM certificates that sidecars trust besides the system's, for google and pyroscope.
+backendCa: ""
+
+google:
+  # Empty values are discovered from the metadata server.
+  project: ""
+  zone: ""
+  # Empty is Google's public endpoint.
+  endpoint: ""
+  # An `external_account` credential configuration, for clusters outside GKE. Every injected pod shows it in its
+  # spec, so kinds that hold a key are refused.
+  credentials: {}
+  # The audience of the Kubernetes token that those credentials exchange.
+  tokenAudience: ""
+
+pyroscope:
+  endpoint: ""
+  tenant: ""
+  # For basic authentication. Give PODPROF_BACKEND_PASSWORD in sidecar.env.
+  username: ""
+
+schedule:
+  # server: the back end picks one replica at a time. local: every pod profiles itself. Empty suits the back end.
+  kind: ""
+  # For the collector and for `local`; Google sets its own.
+  intervalSeconds: 60
+  windowSeconds: 10
+
+# The container that is injected.
+sidecar:
+  resources:
+    requests: {cpu: 10m, memory: 16Mi}
+    limits: {memory: 64Mi}
+  # For a Guaranteed pod, which must stay so.
+  guaranteedResources:
+    requests: {cpu: 100m, memory: 64Mi}
+    limits: {cpu: 100m, memory: 64Mi}
+  # More environment variables, such as HTTPS_PROXY.
+  env: []
+  # Serves Prometheus metrics on this port of each injected pod; 0 is off.
+  metricsPort: 0
+
+certificates:
+  # generated (inside the cluster), secret (yours) or cert-manager.
+  source: generated
+  # Lifetimes, for generated and cert-manager.
+  days: 90
+  authorityDays: 3650
+  # For `secret`: Secrets with tls.crt, tls.key and ca.crt, for podprof-webhook.NAMESPACE.svc and
+  # podprof-collector.NAMESPACE.svc. They may be the same one.
+  webhookSecret: ""
+  collectorSecret: ""
+  # For `cert-manager`: an issuer that fills in ca.crt. Empty makes an authority for podprof alone.
+  issuerRef: {}
+  # How often podprof-certs looks for something to renew or repair.
+  checkSeconds: 10
+  resources:
+    requests: {cpu: 5m, memory: 16Mi}
+    limits: {memory: 64Mi}
+
+webhook:
+  replicas: 2
+  resources:
+    requests: {cpu: 20m, memory: 32Mi}
+    limits: {memory: 256Mi}
+
+collector:
+  retentionDays: 30
+  # The oldest profiles go when the store reaches this size. Keep it below the volume's.
+  maxSizeMb: 4096
+  # How many new combinations of service, version and zone it accepts in a day.
+  deploymentsPerDay: 1000
+  persistence:
+    # Without it, profiles last as long as the collector's pod.
+    enabled: false
+    size: 8Gi
+    # Empty is the cluster's default class.
+    storageClassName: ""
+    # A PersistentVolumeClaim of your own, in place of a new one.
+    existingClaim: ""
+    # Makes the volume writable. Set it to 0 where the platform assigns one, as OpenShift does.
+    fsGroup: 65532
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 512Mi}
+
+# These apply to all of podprof's own pods.
+pods:
+  labels: {}
+  annotations: {}
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ""
+
+networkPolicy:
+  # Lets podprof's pods be reached only on their serving ports, and reach only the API server's ports.
+  enabled: false
+  apiServerPorts: [443, 6443, 8443]
+
+serviceMonitor:
+  # For the Prometheus operator, whose resource definitions must be installed.
+  enabled: false
+  labels: {}
