@@ -124,6 +124,7 @@ struct pprof_merging {
     bool names_only;  /* a location becomes one function's name: no inlining, lines, addresses or labels */
     bool by_age;      /* keeps the samples whose PPROF_PROCESS_AGE is at least min_age and under max_age */
     int64_t min_age, max_age;
+    size_t max_decoded_bytes; /* bounds the expanded file, and its decoded records; 0 is the default */
 };
 
 /* Adds a file, gzipped or not, to `profile`; an empty one takes the file's columns and period. Durations add up and

@@ -19,8 +19,7 @@ static void *arena_allocate(void *context, size_t size) {
     size = (size + 8) & ~(size_t)7;
     if (!file->next || size > (size_t)(file->end - file->next)) {
         size_t room = size > ARENA_BLOCK_BYTES ? size : ARENA_BLOCK_BYTES;
-        struct arena_block *block =
-            room <= PPROF_MAX_DECODED_BYTES - file->allocated ? malloc(sizeof *block + room) : NULL;
+        struct arena_block *block = room <= file->limit - file->allocated ? malloc(sizeof *block + room) : NULL;
         if (!block) {
             file->exhausted = true;
             return NULL;
@@ -167,8 +166,9 @@ static bool check_sizes(const Wire__Profile *wire, struct error *err) {
 
 static bool decode(struct pprof_file *file, const void *bytes, size_t size, struct error *err) {
     AUTO(buffer_release) struct buffer plain = {0};
+    file->limit = file->limit ?: PPROF_MAX_DECODED_BYTES;
     if (gzip_has_magic(bytes, size)) {
-        if (!gzip_expand(&plain, bytes, size, PPROF_MAX_BYTES, err))
+        if (!gzip_expand(&plain, bytes, size, file->limit < PPROF_MAX_BYTES ? file->limit : PPROF_MAX_BYTES, err))
             return false;
         bytes = plain.data;
         size = plain.length;
@@ -179,7 +179,7 @@ static bool decode(struct pprof_file *file, const void *bytes, size_t size, stru
         return error_set(err, EFBIG, "it is larger than the limit of %d bytes", PPROF_MAX_BYTES);
     file->wire = wire__profile__unpack(&(ProtobufCAllocator){arena_allocate, arena_keep, file}, size, bytes);
     if (file->exhausted)
-        return error_set(err, EFBIG, "decoding it takes more than the limit of %d bytes", PPROF_MAX_DECODED_BYTES);
+        return error_set(err, EFBIG, "decoding it takes more than the limit of %zu bytes", file->limit);
     return file->wire || error_set(err, EINVAL, "its protobuf encoding is broken");
 }
 

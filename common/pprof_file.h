@@ -10,6 +10,7 @@ enum { PPROF_MAX_DECODED_BYTES = 96 * 1024 * 1024 };
 /* Once it is open, every text index is in range, every sample has a value for each column, and each reference to a
  * mapping, location or function is the record's position plus one, with 0 for no mapping. */
 struct pprof_file {
+    size_t limit; /* on what decoding allocates; 0 is PPROF_MAX_DECODED_BYTES */
     Wire__Profile *wire;
     /* private */
     struct arena_block *blocks;
@@ -18,7 +19,7 @@ struct pprof_file {
     bool exhausted;
 };
 
-/* Start from {0}, and close it whatever the outcome. */
+/* Start from {0} or {.limit = N}, and close it whatever the outcome. */
 MUST_USE bool pprof_file_open(struct pprof_file *file, const void *bytes, size_t size, struct error *err);
 /* Zeroed ids that last until the file is closed. */
 uint32_t *pprof_file_scratch(struct pprof_file *file, size_t count);

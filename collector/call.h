@@ -1,0 +1,70 @@
+/* call.h: one request on its way from the server, through the access check and a worker, to its reply.
+ * At each moment one stage owns the call, and ends it by call_reply or call_fail, even if the client has gone. */
+#pragma once
+
+#include "collector/api/scheduler.h"
+#include "collector/auth/reviews.h"
+#include "collector/query/query.h"
+#include "collector/store/write.h"
+#include "collector/workers.h"
+
+enum { CALL_STATUS_END = 600 };
+
+/* What the calls share. */
+struct collector {
+    struct http_server *server;
+    struct scheduler *scheduler;
+    struct reviews *reviews; /* NULL under --auth none */
+    struct workers *writer, *readers;
+    struct store_writer store; /* the writer thread's */
+    size_t upload_bytes;       /* of the calls under way */
+    uint64_t refusals[CALL_STATUS_END];
+    int64_t last_complaint;
+};
+
+struct call;
+typedef void call_stage(struct call *call);
+/* Runs on a worker, and fills `reply` or `err`. */
+typedef bool call_work(struct call *call, sqlite3 *db);
+
+struct call {
+    struct job job; /* first, so that one pointer names both */
+    struct collector *collector;
+    struct http_exchange *exchange; /* NULL once the client has gone */
+    size_t body_bytes;
+    char *project, *name; /* from the path, decoded; NULL where it has none */
+
+    /* The access check. */
+    call_stage *granted;
+    char *own_namespace; /* a writer's; NULL if it may write anywhere */
+    cJSON *user, *unchecked_namespaces, *readable_namespaces;
+
+    /* The work. */
+    struct upload upload;
+    unsigned types;
+    struct query query;
+    int64_t page_after, page_size;
+    call_work *work;
+    call_stage *worked;
+    bool succeeded;
+    struct buffer reply;
+    const char *content_type;
+    struct error err;
+
+    void **owned;
+    size_t owned_count, owned_capacity;
+};
+
+/* Defers the exchange. NULL, after replying, if memory runs out. */
+struct call *call_new(struct collector *collector, struct http_exchange *exchange);
+/* Frees `memory` with the call, and returns it. Takes NULL; that, or a lack of memory, fails the reply. */
+void *call_own(struct call *call, void *memory);
+/* Goes on with `next` if the work succeeds and the client is still there. Otherwise it ends the call. */
+void call_submit(struct call *call, struct workers *workers, call_work *work, call_stage *next);
+
+/* Each of these ends the call. */
+void call_reply(struct call *call);
+void call_fail(struct call *call);
+PRINTF_LIKE(3) void call_refuse(struct call *call, int code, const char *format, ...);
+/* For when the exchange has another owner, or the client has gone. */
+void call_free(struct call *call);

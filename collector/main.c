@@ -1,0 +1,213 @@
+/* podprof-collector: reads the command line, and runs the server until SIGTERM. */
+#include <errno.h>
+#include <malloc.h>
+#include <signal.h>
+#include <string.h>
+
+#include "collector/api/messages.h"
+#include "collector/call.h"
+#include "collector/routes.h"
+#include "collector/store/backup.h"
+#include "common/log.h"
+#include "common/options.h"
+
+enum {
+    MAX_CONNECTIONS = 16000,
+    UPLOAD_SECONDS = 20,         /* Google's deadline for UpdateProfile */
+    LONGEST_POLL_SECONDS = 1800, /* half of the hour for which agents wait */
+    PRUNE_SECONDS = 60,
+    LARGE_ALLOCATION_BYTES = 256 * 1024,
+};
+
+static struct settings {
+    const char *listen, *data, *tls_cert, *tls_key, *auth, *backup, *restore;
+    double interval, window, poll, retention_days, max_size_mb, deployments_per_day;
+} settings = {.interval = 60,
+              .window = 10,
+              .poll = LONGEST_POLL_SECONDS,
+              .retention_days = 30,
+              .max_size_mb = 4096,
+              .deployments_per_day = 1000};
+
+static const struct usage usage = {
+    .command = "podprof-collector",
+    .synopsis = "--listen ADDR:PORT --data DIR [options]",
+    .summary = "Schedules, stores and shows profiles. It serves the REST API of Cloud Profiler v2, and a web UI.",
+    .options =
+        (struct option_spec[]){
+            {"listen", "ADDR:PORT", "Where to serve", .text = &settings.listen},
+            {"data", "DIR", "The folder of the store", .text = &settings.data},
+            {"tls-cert", "FILE", "The certificate; read again when it changes", .text = &settings.tls_cert},
+            {"tls-key", "FILE", "Its key", .text = &settings.tls_key},
+            {"auth", "kubernetes|none", "How callers are checked (none on loopback, else kubernetes)",
+             .text = &settings.auth},
+            {"interval", "SECONDS", "Between a deployment's profiles of one type (60)", .number = &settings.interval},
+            {"window", "SECONDS", "The length of a timed profile (10)", .number = &settings.window},
+            {"longest-poll", "SECONDS", "How long an agent waits before it must ask again (1800)",
+             .number = &settings.poll},
+            {"retention-days", "DAYS", "How long profiles are kept (30)", .number = &settings.retention_days},
+            {"max-size-mb", "MIB", "The store's size, beyond which the oldest go (4096)",
+             .number = &settings.max_size_mb},
+            {"deployments-per-day", "COUNT", "New deployments for each namespace; 0 is no limit (1000)",
+             .number = &settings.deployments_per_day},
+            {"backup", "FILE|-", "Copy the store to a new file or stdout, and exit", .text = &settings.backup},
+            {"restore", "FILE|-", "Replace the store's content with a backup, and exit", .text = &settings.restore},
+            {0},
+        },
+};
+
+static void check_range(const char *name, double value, double least, double most) {
+    if (value < least || value > most)
+        options_refuse(&usage, "--%s must be from %.10g to %.10g", name, least, most);
+}
+
+static void check_settings(void) {
+    if (!settings.data || !*settings.data)
+        options_refuse(&usage, "--data is required");
+    if (!!settings.listen + !!settings.backup + !!settings.restore != 1)
+        options_refuse(&usage, "give one of --listen, --backup and --restore");
+    if (settings.auth && strcmp(settings.auth, "kubernetes") != 0 && strcmp(settings.auth, "none") != 0)
+        options_refuse(&usage, "--auth must be kubernetes or none");
+    check_range("interval", settings.interval, 0.01, 86400);
+    check_range("window", settings.window, 0.001, 3600);
+    check_range("longest-poll", settings.poll, 0.01, 3600);
+    check_range("retention-days", settings.retention_days, 0.00001, 36500);
+    check_range("max-size-mb", settings.max_size_mb, 1, 1e9);
+    check_range("deployments-per-day", settings.deployments_per_day, 0, 1e9);
+}
+
+struct program {
+    struct job pruning; /* first, so that one pointer names both */
+    struct collector collector;
+    struct event_base *loop;
+    struct event *prune_timer, *signals[2];
+    bool has_more_to_prune;
+};
+
+static void prune(struct job *job, sqlite3 *db) {
+    struct program *program = (struct program *)job;
+    struct error err;
+    program->collector.store.db = db;
+    if (!store_prune(&program->collector.store, clock_calendar(), &program->has_more_to_prune, &err)) {
+        program->has_more_to_prune = false;
+        log_error("cannot remove old profiles: %s", err.text);
+    }
+}
+
+static void after_pruning(struct job *job) {
+    struct program *program = (struct program *)job;
+    evtimer_add(program->prune_timer, &(struct timeval){.tv_sec = program->has_more_to_prune ? 0 : PRUNE_SECONDS});
+}
+
+static void on_prune_timer(UNUSED evutil_socket_t fd, UNUSED short what, void *context) {
+    struct program *program = context;
+    program->pruning = (struct job){.run = prune, .done = after_pruning};
+    workers_submit(program->collector.writer, &program->pruning);
+}
+
+static void on_drained(void *loop) {
+    event_base_loopbreak(loop);
+}
+
+static void on_signal(UNUSED evutil_socket_t number, UNUSED short what, void *context) {
+    struct program *program = context;
+    struct collector *collector = &program->collector;
+    if (http_server_is_draining(collector->server))
+        return;
+    log_info("shutting down");
+    http_server_drain(collector->server, 0, on_drained, program->loop);
+    scheduler_close(collector->scheduler);
+    if (collector->reviews)
+        reviews_close(collector->reviews);
+    workers_finish(collector->writer);
+}
+
+static bool start_auth(struct program *program, struct error *err) {
+    struct collector *collector = &program->collector;
+    bool is_loopback = http_server_is_loopback(collector->server);
+    if (settings.auth ? strcmp(settings.auth, "none") == 0 : is_loopback)
+        return is_loopback ||
+               error_set(err, EINVAL, "--auth none is refused on %s: it needs a loopback address", settings.listen);
+    if (!settings.tls_cert && !is_loopback)
+        log_warning("tokens and profiles travel unencrypted: give --tls-cert and --tls-key, unless a mesh adds TLS");
+    return (collector->reviews = reviews_new(program->loop, err)) || error_wrap(err, "--auth kubernetes");
+}
+
+static bool start_events(struct program *program, struct error *err) {
+    static const int numbers[] = {SIGTERM, SIGINT};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (!(program->signals[i] = evsignal_new(program->loop, numbers[i], on_signal, program)) ||
+            evsignal_add(program->signals[i], NULL) != 0)
+            return error_no_memory(err);
+    if (!(program->prune_timer = evtimer_new(program->loop, on_prune_timer, program)))
+        return error_no_memory(err);
+    on_prune_timer(-1, 0, program);
+    return true;
+}
+
+static bool start(struct program *program, struct error *err) {
+    struct collector *collector = &program->collector;
+    collector->store.limits = (struct store_limits){.retention = (int64_t)(settings.retention_days * DAY),
+                                                    .max_bytes = (int64_t)(settings.max_size_mb * 1024 * 1024),
+                                                    .deployments_per_day = (int64_t)settings.deployments_per_day};
+    const struct schedule schedule = {.interval = (int64_t)(settings.interval * SECOND),
+                                      .window = (int64_t)(settings.window * SECOND),
+                                      .longest_wait = (int64_t)(settings.poll * SECOND)};
+    const struct http_server_options options = {.listen = settings.listen,
+                                                .tls_cert = settings.tls_cert,
+                                                .tls_key = settings.tls_key,
+                                                .max_body_bytes = API_MAX_BODY_BYTES,
+                                                .max_connections = MAX_CONNECTIONS,
+                                                .request_seconds = UPLOAD_SECONDS,
+                                                .handler = routes_handle,
+                                                .context = collector};
+    if (!(program->loop = event_base_new()) || !(collector->scheduler = scheduler_new(program->loop, schedule)))
+        return error_no_memory(err);
+    return (collector->server = http_server_start(program->loop, &options, err)) && start_auth(program, err) &&
+           (collector->writer = workers_start(program->loop, settings.data, STORE_OWNER, err)) &&
+           (collector->readers = workers_start(program->loop, settings.data, STORE_READER, err)) &&
+           start_events(program, err);
+}
+
+/* The server goes first: that abandons the calls, and so cuts their queries short. */
+static void stop(struct program *program) {
+    struct collector *collector = &program->collector;
+    http_server_free(collector->server);
+    workers_free(collector->readers);
+    workers_free(collector->writer);
+    reviews_free(collector->reviews);
+    scheduler_free(collector->scheduler);
+    struct event *events[] = {program->prune_timer, program->signals[0], program->signals[1]};
+    for (size_t i = 0; i < COUNT_OF(events); i++)
+        if (events[i])
+            event_free(events[i]);
+    if (program->loop)
+        event_base_free(program->loop);
+}
+
+static bool serve(struct error *err) {
+    /* Fixed, or glibc raises it after the first large free and keeps such memory from then on. */
+    mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION_BYTES);
+    mallopt(M_TRIM_THRESHOLD, 16 * LARGE_ALLOCATION_BYTES);
+    AUTO(stop) struct program program = {0};
+    if (!start(&program, err))
+        return false;
+    log_info("listening on %s://%.*s:%u", settings.tls_cert ? "https" : "http",
+             (int)(strrchr(settings.listen, ':') - settings.listen), settings.listen,
+             http_server_port(program.collector.server));
+    return event_base_dispatch(program.loop) == 0 || error_set(err, EIO, "the event loop failed");
+}
+
+int main(int argc, char **argv) {
+    options_parse(&usage, argc, argv);
+    check_settings();
+    if (!settings.listen)
+        log_plainly(usage.command, LOG_LEVEL_INFO);
+    struct error err;
+    if (settings.backup    ? store_backup(settings.data, settings.backup, &err)
+        : settings.restore ? store_restore(settings.data, settings.restore, &err)
+                           : serve(&err))
+        return EXIT_FINE;
+    log_error("%s", err.text);
+    return EXIT_BAD_INPUT;
+}

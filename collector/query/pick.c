@@ -1,0 +1,46 @@
+#include "collector/query/pick.h"
+
+#define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
+
+static double weight(const struct store_match *match, bool is_snapshot) {
+    return (double)match->total / (is_snapshot || match->duration <= 0 ? 1 : (double)match->duration / SECOND);
+}
+
+static int by_time(const void *left, const void *right) {
+    const struct store_match *first = left, *second = right;
+    return COMPARE(first->start, second->start) ?: COMPARE(first->id, second->id);
+}
+
+static int by_weight(const void *left, const void *right, void *are_snapshots) {
+    return COMPARE(weight(right, *(bool *)are_snapshots), weight(left, *(bool *)are_snapshots)) ?: by_time(left, right);
+}
+
+void pick_heaviest(struct store_matches *matches, int64_t percent, bool are_snapshots) {
+    if (percent >= 100 || matches->count == 0)
+        return;
+    qsort_r(matches->items, matches->count, sizeof *matches->items, by_weight, &are_snapshots);
+    matches->count = (matches->count * (size_t)percent + 99) / 100;
+}
+
+void pick_evenly(struct store_matches *matches, size_t limit) {
+    struct store_match *items = matches->items;
+    if (matches->count == 0)
+        return;
+    qsort(items, matches->count, sizeof *items, by_time);
+    /* The same query must give the same picture, so the generator's seed is fixed. */
+    unsigned short state[3] = {1, 2, 3};
+    if (matches->count > limit) {
+        /* One from each stretch, and not its first: versions and zones take turns, and a fixed step could miss one. */
+        for (size_t i = 0; i < limit; i++) {
+            size_t first = i * matches->count / limit, end = (i + 1) * matches->count / limit;
+            items[i] = items[first + (size_t)nrand48(state) % (end - first)];
+        }
+        matches->count = limit;
+    }
+    for (size_t i = matches->count; i > 1; i--) {
+        size_t other = (size_t)nrand48(state) % i;
+        struct store_match last = items[i - 1];
+        items[i - 1] = items[other];
+        items[other] = last;
+    }
+}

@@ -1,0 +1,9 @@
+/* pick.h: decides which of the matching profiles stand behind a picture. */
+#pragma once
+
+#include "collector/store/read.h"
+
+/* Keeps the heaviest `percent`, and at least one. A profile that covers a window weighs its amount for each second. */
+void pick_heaviest(struct store_matches *matches, int64_t percent, bool are_snapshots);
+/* Keeps at most `limit`, evenly over time, in an order of which every beginning is spread over the time as well. */
+void pick_evenly(struct store_matches *matches, size_t limit);

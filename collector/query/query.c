@@ -1,0 +1,226 @@
+#include "collector/query/query.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "collector/query/pick.h"
+#include "common/json.h"
+#include "common/log.h"
+#include "common/pprof.h"
+
+/* Goes through the profiles that a query picks. */
+struct walk {
+    sqlite3 *db;
+    const struct query *query;
+    struct pprof_merging how;
+    struct store_matches picks;
+    size_t found, matched, next, merged, skipped, unlike;
+    int64_t duration, first, last;
+    const struct store_match *current;
+    struct buffer bytes, version; /* of `current` */
+    struct error *err;
+    bool failed;
+};
+
+static void walk_release(struct walk *walk) {
+    free(walk->picks.items);
+    buffer_release(&walk->bytes);
+    buffer_release(&walk->version);
+}
+
+static struct walk walk_begin(sqlite3 *db, const struct query *query, struct pprof_merging how, struct error *err) {
+    const struct selection *selection = &query->selection;
+    struct walk walk = {.db = db, .query = query, .how = how, .err = err};
+    walk.how.by_age = selection->by_age;
+    walk.how.min_age = selection->min_age;
+    walk.how.max_age = selection->max_age;
+    walk.failed = !store_match(db, selection, &walk.picks, err);
+    pick_heaviest(&walk.picks, query->heaviest, api_type_is_snapshot(selection->type));
+    walk.matched = walk.found = walk.picks.count;
+    pick_evenly(&walk.picks, (size_t)query->limit);
+    return walk;
+}
+
+static void walk_rewind(struct walk *walk) {
+    walk->matched = walk->found;
+    walk->next = walk->merged = walk->skipped = walk->unlike = 0;
+    walk->duration = walk->last = 0;
+}
+
+/* False if the current profile adds nothing to the picture. */
+static bool merge_current(struct walk *walk, struct pprof *into) {
+    if (!store_load(walk->db, walk->current->id, &walk->bytes, &walk->version, walk->err)) {
+        walk->failed = walk->err->code != ENOENT;
+        walk->matched--;
+        return false;
+    }
+    int64_t before = walk->how.by_age ? pprof_total(into) : 0;
+    if (!pprof_merge(into, walk->bytes.data, walk->bytes.length, &walk->how, walk->err)) {
+        walk->failed = walk->err->code == ENOMEM;
+        walk->unlike += walk->err->code == EDOM;
+        walk->skipped++;
+        if (walk->err->code != EDOM)
+            log_warning("stored profile %" PRId64 " is left out of a query: %s", walk->current->id, walk->err->text);
+        return false;
+    }
+    /* The store knows only a profile's youngest and oldest process; the ages asked for may lie between them. */
+    bool has_no_such_age = walk->how.by_age && pprof_total(into) == before;
+    walk->matched -= has_no_such_age;
+    return !has_no_such_age;
+}
+
+/* Merges one more profile. False at the end. */
+static bool walk_next(struct walk *walk, struct pprof *into) {
+    while (!walk->failed && walk->next < walk->picks.count && pprof_bytes(into) < QUERY_MAX_MERGED_BYTES) {
+        if (walk->query->is_unwanted) {
+            walk->failed = !error_set(walk->err, EAGAIN, "the query was given up");
+            break;
+        }
+        const struct store_match *match = walk->current = &walk->picks.items[walk->next++];
+        if (!merge_current(walk, into))
+            continue;
+        walk->duration = pprof_sum(walk->duration, match->duration);
+        walk->first = walk->merged++ && walk->first < match->start ? walk->first : match->start;
+        walk->last = walk->last > match->start ? walk->last : match->start;
+        return true;
+    }
+    return false;
+}
+
+static bool walk_all(struct walk *walk, struct pprof *into) {
+    while (walk_next(walk, into))
+        continue;
+    return !walk->failed;
+}
+
+static void append_text(struct buffer *out, const char *before, const char *text) {
+    buffer_append_text(out, before);
+    json_append_string(out, text, strlen(text));
+}
+
+/* Under names_only, a location is one function. */
+static const struct pprof_function *function_at(const struct pprof *profile, uint32_t location) {
+    return pprof_function(profile, pprof_location(profile, location)->lines[0].function);
+}
+
+struct node_key {
+    uint32_t parent, location;
+};
+
+/* Node 0 is the root, and the table's entry N is node N + 1. Each value is the node's own amount. */
+static bool build_tree(const struct pprof *profile, struct table *nodes, int64_t *rootless, struct error *err) {
+    for (uint32_t i = 0; i < profile->samples.count; i++) {
+        struct pprof_sample sample = pprof_sample(profile, i);
+        uint32_t node = 0;
+        for (size_t depth = sample.depth; depth-- > 0;) {
+            node = table_add(nodes, &(struct node_key){node, sample.locations[depth]}, sizeof(struct node_key), NULL);
+            if (node++ == TABLE_NONE)
+                return error_no_memory(err);
+        }
+        if (nodes->count > QUERY_MAX_NODES)
+            return error_set(err, EFBIG, "the call tree has more than the limit of %d nodes", QUERY_MAX_NODES);
+        *(node ? (int64_t *)table_value(nodes, node - 1) : rootless) = sample.values[0];
+    }
+    return true;
+}
+
+static bool write_tree(const struct walk *walk, const struct pprof *profile, struct buffer *out, struct error *err) {
+    AUTO(table_release) struct table nodes = {.value_size = sizeof(int64_t)};
+    int64_t rootless = 0;
+    if (!build_tree(profile, &nodes, &rootless, err))
+        return false;
+    buffer_printf(out,
+                  "{\"matched\":%zu,\"profiles\":%zu,\"skipped\":%zu,\"seconds\":%.3f,\"first\":%" PRId64
+                  ",\"last\":%" PRId64,
+                  walk->matched, walk->merged, walk->skipped, (double)walk->duration / SECOND,
+                  walk->first / MILLISECOND, walk->last / MILLISECOND);
+    append_text(out, ",\"unit\":", pprof_text(profile, profile->columns[0].unit));
+    buffer_append_text(out, ",\"comments\":[");
+    for (uint32_t i = 0; i < profile->comments.count; i++)
+        append_text(out, i ? "," : "", pprof_text(profile, *(const uint32_t *)table_key(&profile->comments, i, NULL)));
+    buffer_append_text(out, "],\"functions\":[");
+    for (uint32_t id = 1; id <= profile->locations.count; id++) {
+        append_text(out, id > 1 ? ",[" : "[", pprof_text(profile, function_at(profile, id)->name));
+        append_text(out, ",", pprof_text(profile, function_at(profile, id)->file));
+        buffer_append_text(out, "]");
+    }
+    buffer_printf(out, "],\"nodes\":[-1,-1,%" PRId64, rootless);
+    for (uint32_t i = 0; i < nodes.count; i++) {
+        const struct node_key *key = table_key(&nodes, i, NULL);
+        buffer_printf(out, ",%u,%u,%" PRId64, key->parent, key->location - 1, *(int64_t *)table_value(&nodes, i));
+    }
+    buffer_append_text(out, "]}");
+    return true;
+}
+
+bool query_tree(sqlite3 *db, const struct query *query, struct buffer *out, struct error *err) {
+    AUTO(walk_release)
+    struct walk walk = walk_begin(db, query, (struct pprof_merging){.amount_only = true, .names_only = true}, err);
+    for (;;) {
+        AUTO(pprof_release) struct pprof profile = {0};
+        if (!walk_all(&walk, &profile))
+            return false;
+        if (write_tree(&walk, &profile, out, err))
+            return true;
+        if (err->code != EFBIG || walk.merged < 2)
+            return false;
+        /* Too many different stacks: half as many profiles still give a true picture. */
+        walk.picks.count = walk.next / 2;
+        walk_rewind(&walk);
+    }
+}
+
+bool query_profile(sqlite3 *db, const struct query *query, struct buffer *out, struct error *err) {
+    AUTO(walk_release) struct walk walk = walk_begin(db, query, (struct pprof_merging){0}, err);
+    AUTO(pprof_release) struct pprof profile = {0};
+    if (walk_all(&walk, &profile) && walk.unlike) { /* from different agents, which share only the amount */
+        pprof_release(&profile);
+        walk.how.amount_only = true;
+        walk_rewind(&walk);
+    }
+    if (!walk_all(&walk, &profile))
+        return false;
+    if (walk.merged == 0)
+        return error_set(err, ENOENT, "no profile matches");
+    char comment[128];
+    snprintf(comment, sizeof comment, "podprof merged %zu of %zu profiles", walk.merged, walk.matched);
+    pprof_add_comment(&profile, comment);
+    profile.duration_nanos = walk.duration;
+    return pprof_write(&profile, out, err);
+}
+
+static void write_point(const struct walk *walk, const struct pprof *profile, struct buffer *out) {
+    const char *function = walk->query->function;
+    uint32_t name = table_find(&profile->strings, function, strlen(function)) + 1;
+    int64_t self = 0, total = 0;
+    for (uint32_t i = 0; name && i < profile->samples.count; i++) {
+        struct pprof_sample sample = pprof_sample(profile, i);
+        size_t depth = 0;
+        while (depth < sample.depth && function_at(profile, sample.locations[depth])->name != name)
+            depth++;
+        if (depth < sample.depth) {
+            total = pprof_sum(total, sample.values[0]);
+            self = pprof_sum(self, depth ? 0 : sample.values[0]);
+        }
+    }
+    buffer_printf(
+        out, "%s{\"time\":%" PRId64 ",\"seconds\":%.3f,\"self\":%" PRId64 ",\"total\":%" PRId64 ",\"all\":%" PRId64,
+        walk->merged > 1 ? "," : "", walk->current->start / MILLISECOND, (double)walk->current->duration / SECOND, self,
+        total, pprof_total(profile));
+    append_text(out, ",\"version\":", buffer_text(&walk->version));
+    buffer_append_text(out, "}");
+}
+
+bool query_history(sqlite3 *db, const struct query *query, struct buffer *out, struct error *err) {
+    AUTO(walk_release)
+    struct walk walk = walk_begin(db, query, (struct pprof_merging){.amount_only = true, .names_only = true}, err);
+    AUTO(pprof_release) struct pprof profile = {0};
+    buffer_append_text(out, "{\"points\":[");
+    while (walk_next(&walk, &profile)) {
+        write_point(&walk, &profile, out);
+        pprof_release(&profile);
+    }
+    buffer_printf(out, "],\"matched\":%zu}", walk.matched);
+    return !walk.failed;
+}

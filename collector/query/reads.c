@@ -1,0 +1,153 @@
+#include "collector/query/reads.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <malloc.h>
+#include <string.h>
+
+#include "collector/api/messages.h"
+#include "collector/store/read.h"
+
+/* A copy, since a worker may use it after the client has gone. */
+static const char *text_parameter(struct call *call, const char *name) {
+    const char *value = http_exchange_parameter(call->exchange, name);
+    return value ? call_own(call, strdup(value)) : NULL;
+}
+
+/* Leaves *out alone if the parameter is absent or empty. */
+static bool number_parameter(struct call *call, const char *name, int64_t least, int64_t most, int64_t *out) {
+    const char *text = http_exchange_parameter(call->exchange, name);
+    if (!text || !*text)
+        return true;
+    char *end;
+    errno = 0;
+    *out = strtoll(text, &end, 10);
+    return (!errno && !*end && *out >= least && *out <= most) ||
+           error_set(&call->err, EINVAL, "%s must be a whole number from %" PRId64 " to %" PRId64, name, least, most);
+}
+
+static bool parse_numbers(struct call *call) {
+    const int64_t latest = INT64_MAX / MILLISECOND;
+    struct query *query = &call->query;
+    struct selection *selection = &query->selection;
+    selection->to = latest;
+    selection->max_age = INT64_MAX;
+    selection->min_age = -1;
+    query->limit = QUERY_DEFAULT_PROFILES;
+    query->heaviest = 100;
+    if (!number_parameter(call, "from", 0, latest, &selection->from) ||
+        !number_parameter(call, "to", 0, latest, &selection->to) ||
+        !number_parameter(call, "minAge", 0, INT32_MAX, &selection->min_age) ||
+        !number_parameter(call, "maxAge", 0, INT32_MAX, &selection->max_age) ||
+        !number_parameter(call, "limit", 1, QUERY_MAX_PROFILES, &query->limit) ||
+        !number_parameter(call, "heaviest", 1, 100, &query->heaviest) ||
+        !number_parameter(call, "pageSize", 0, INT32_MAX, &call->page_size))
+        return false;
+    if (!number_parameter(call, "pageToken", 1, INT64_MAX, &call->page_after))
+        return error_set(&call->err, EINVAL, "pageToken is not one that this collector gave");
+    if (call->page_size == 0 || call->page_size > READS_MAX_PAGE_SIZE)
+        call->page_size = READS_MAX_PAGE_SIZE;
+    selection->from *= MILLISECOND;
+    selection->to *= MILLISECOND;
+    selection->by_age = selection->min_age >= 0 || selection->max_age < INT64_MAX;
+    selection->min_age = selection->min_age < 0 ? 0 : selection->min_age;
+    return true;
+}
+
+/* libevent drops every parameter if one lacks its "=", and a request would then select more than it says. */
+static bool is_well_formed(const char *query) {
+    for (size_t length; *query; query += length + (query[length] == '&')) {
+        length = strcspn(query, "&");
+        size_t name = strcspn(query, "=");
+        if (name == 0 || name >= length)
+            return false;
+    }
+    return true;
+}
+
+bool reads_parse(struct call *call, bool needs_service) {
+    struct selection *selection = &call->query.selection;
+    if (!is_well_formed(call->exchange->query))
+        return error_set(&call->err, EINVAL, "each parameter of the query must be NAME=VALUE");
+    if (call->project && !api_check_project(call->project, &call->err))
+        return false;
+    selection->project = call->project ?: text_parameter(call, "project");
+    selection->namespace = text_parameter(call, "namespace");
+    selection->service = text_parameter(call, "service");
+    selection->version = text_parameter(call, "version");
+    selection->zone = text_parameter(call, "zone");
+    selection->pod = text_parameter(call, "pod");
+    call->query.function = text_parameter(call, "function");
+    const char *type = http_exchange_parameter(call->exchange, "type");
+    if (type && !(selection->type = api_type_find(type)))
+        return error_set(&call->err, EINVAL, "\"%.100s\" is not a profile type", type);
+    if (needs_service && !(selection->service && selection->type))
+        return error_set(&call->err, EINVAL, "service and type are required");
+    if (needs_service && !selection->namespace)
+        selection->namespace = "";
+    return parse_numbers(call);
+}
+
+static void reply_and_trim(struct call *call) {
+    call_reply(call);
+    malloc_trim(0); /* a merge's memory would otherwise stay with its thread */
+}
+
+static void submit(struct call *call, call_work *work, call_stage *next) {
+    if (workers_backlog(call->collector->readers) >= READS_MAX_BACKLOG)
+        call_refuse(call, EAGAIN, "the limit of %d queries are under way: try again shortly", READS_MAX_BACKLOG);
+    else
+        call_submit(call, call->collector->readers, work, next);
+}
+
+static bool list_profiles(struct call *call, sqlite3 *db) {
+    return store_list(db, &call->query.selection, call->page_after, call->page_size, &call->reply, &call->err);
+}
+
+static bool list_services(struct call *call, sqlite3 *db) {
+    return store_services(db, &call->query.selection, &call->reply, &call->err);
+}
+
+static bool list_choices(struct call *call, sqlite3 *db) {
+    return store_choices(db, &call->query.selection, &call->reply, &call->err);
+}
+
+static bool merge_tree(struct call *call, sqlite3 *db) {
+    return query_tree(db, &call->query, &call->reply, &call->err);
+}
+
+static bool merge_profile(struct call *call, sqlite3 *db) {
+    return query_profile(db, &call->query, &call->reply, &call->err);
+}
+
+static bool trace_history(struct call *call, sqlite3 *db) {
+    return query_history(db, &call->query, &call->reply, &call->err);
+}
+
+void reads_list(struct call *call) {
+    submit(call, list_profiles, call_reply);
+}
+
+void reads_services(struct call *call) {
+    submit(call, list_services, call_reply);
+}
+
+void reads_choices(struct call *call) {
+    submit(call, list_choices, call_reply);
+}
+
+void reads_tree(struct call *call) {
+    submit(call, merge_tree, reply_and_trim);
+}
+
+void reads_profile(struct call *call) {
+    call->content_type = "application/octet-stream";
+    submit(call, merge_profile, reply_and_trim);
+}
+
+void reads_history(struct call *call) {
+    if (call->query.function)
+        submit(call, trace_history, reply_and_trim);
+    else
+        call_refuse(call, EINVAL, "function is required");
+}

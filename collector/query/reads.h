@@ -1,0 +1,17 @@
+/* reads.h: the requests that read: ListProfiles, and what the UI and the CLI ask for. */
+#pragma once
+
+#include "collector/call.h"
+
+enum { READS_MAX_PAGE_SIZE = 1000, READS_MAX_BACKLOG = 64 };
+
+/* Fills the call's query from the URL, before the access check. EINVAL for a bad parameter. */
+MUST_USE bool reads_parse(struct call *call, bool needs_service);
+
+/* Each of these takes a call whose reader has been checked. */
+void reads_list(struct call *call);
+void reads_services(struct call *call);
+void reads_choices(struct call *call);
+void reads_tree(struct call *call);
+void reads_profile(struct call *call);
+void reads_history(struct call *call);

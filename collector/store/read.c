@@ -1,0 +1,177 @@
+#include "collector/store/read.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "collector/api/messages.h"
+#include "common/json.h"
+
+#define READABLE "(:readable IS NULL OR d.namespace IN (SELECT value FROM json_each(:readable)))"
+#define FILTERS                                                                                                        \
+    " p.start >= :from AND p.start < :to AND (:project IS NULL OR d.project = :project)"                               \
+    " AND (:version IS NULL OR d.version = :version) AND (:zone IS NULL OR d.zone = :zone)"                            \
+    " AND (:pod IS NULL OR p.pod = :pod) AND (NOT :by_age OR (p.max_age >= :min_age AND p.min_age < :max_age))"        \
+    " AND " READABLE
+/* CROSS JOIN fixes the order of the loops, so that the cost follows the time range and not the size of the store. */
+#define OF_ONE_SERVICE                                                                                                 \
+    " FROM deployments d CROSS JOIN profiles p ON p.deployment = d.id"                                                 \
+    " WHERE d.namespace = :namespace AND d.service = :service AND p.type = :type AND" FILTERS
+
+static struct sql select_by(sqlite3 *db, const char *text, const struct selection *selection, struct error *err) {
+    struct sql sql = sql_prepare(db, text, err);
+    sql_bind_text(&sql, ":project", selection->project);
+    sql_bind_text(&sql, ":namespace", selection->namespace);
+    sql_bind_text(&sql, ":service", selection->service);
+    sql_bind_text(&sql, ":version", selection->version);
+    sql_bind_text(&sql, ":zone", selection->zone);
+    sql_bind_text(&sql, ":pod", selection->pod);
+    sql_bind_text(&sql, ":readable", selection->readable);
+    sql_bind_number(&sql, ":type", selection->type);
+    sql_bind_number(&sql, ":from", selection->from);
+    sql_bind_number(&sql, ":to", selection->to);
+    sql_bind_number(&sql, ":by_age", selection->by_age);
+    sql_bind_number(&sql, ":min_age", selection->min_age);
+    sql_bind_number(&sql, ":max_age", selection->max_age);
+    return sql;
+}
+
+static void copy_column(const struct sql *sql, int column, struct buffer *out) {
+    const void *bytes = sqlite3_column_blob(sql->row, column);
+    buffer_clear(out);
+    buffer_append(out, bytes, (size_t)sqlite3_column_bytes(sql->row, column));
+}
+
+static void append_column(const struct sql *sql, int column, struct buffer *out) {
+    json_append_string(out, sql_text(sql, column), strlen(sql_text(sql, column)));
+}
+
+bool store_match(sqlite3 *db, const struct selection *selection, struct store_matches *out, struct error *err) {
+    AUTO(sql_release)
+    struct sql sql = select_by(db, "SELECT p.id, p.start, p.duration, p.total" OF_ONE_SERVICE, selection, err);
+    while (sql_step(&sql)) {
+        if (out->count == STORE_MAX_MATCHES)
+            return error_set(err, EFBIG, "more than the limit of %d profiles match: choose a shorter time range",
+                             STORE_MAX_MATCHES);
+        if (!array_reserve(&out->items, &out->capacity, out->count + 1, sizeof *out->items))
+            return error_no_memory(err);
+        out->items[out->count++] = (struct store_match){sql_integer(&sql, 0), sql_integer(&sql, 1),
+                                                        sql_integer(&sql, 2), sql_integer(&sql, 3)};
+    }
+    return !sql.failed;
+}
+
+bool store_load(sqlite3 *db, int64_t id, struct buffer *bytes, struct buffer *version, struct error *err) {
+    AUTO(sql_release)
+    struct sql sql = sql_prepare(db,
+                                 "SELECT b.bytes, d.version FROM profiles p JOIN bodies b ON b.profile = p.id"
+                                 " JOIN deployments d ON d.id = p.deployment WHERE p.id = :id",
+                                 err);
+    sql_bind_number(&sql, ":id", id);
+    if (!sql_step(&sql))
+        return !sql.failed && error_set(err, ENOENT, "the profile is gone");
+    copy_column(&sql, 0, bytes);
+    copy_column(&sql, 1, version);
+    return (!bytes->failed && !version->failed) || error_no_memory(err);
+}
+
+static bool is_type(int64_t number) {
+    return number > API_TYPE_NONE && number < API_TYPE_END;
+}
+
+bool store_list(sqlite3 *db, const struct selection *selection, int64_t after, int64_t count, struct buffer *out,
+                struct error *err) {
+    AUTO(sql_release)
+    struct sql sql = select_by(
+        db,
+        "SELECT p.id, p.name, p.type, p.start, p.duration, p.labels, b.bytes, d.project, d.service, d.labels"
+        " FROM profiles p NOT INDEXED CROSS JOIN deployments d ON d.id = p.deployment"
+        " CROSS JOIN bodies b ON b.profile = p.id"
+        " WHERE p.id > :after AND (:namespace IS NULL OR d.namespace = :namespace)"
+        " AND (:service IS NULL OR d.service = :service) AND :type IN (0, p.type) AND" FILTERS " ORDER BY p.id",
+        selection, err);
+    sql_bind_number(&sql, ":after", after);
+    AUTO(upload_release) struct upload profile = {0};
+    int64_t listed = 0, skipped = 0;
+    bool more;
+    buffer_append_text(out, "{\"profiles\":[");
+    while ((more = sql_step(&sql)) && listed < count && out->length < STORE_MAX_PAGE_BYTES) {
+        after = sql_integer(&sql, 0);
+        if (!is_type(sql_integer(&sql, 2))) {
+            skipped++;
+            continue;
+        }
+        snprintf(profile.name, sizeof profile.name, "%s", sql_text(&sql, 1));
+        profile.type = (enum api_type)sql_integer(&sql, 2);
+        profile.start = sql_integer(&sql, 3);
+        profile.duration = sql_integer(&sql, 4);
+        copy_column(&sql, 5, &profile.labels);
+        copy_column(&sql, 6, &profile.bytes);
+        snprintf(profile.deployment.project, sizeof profile.deployment.project, "%s", sql_text(&sql, 7));
+        snprintf(profile.deployment.target, sizeof profile.deployment.target, "%s", sql_text(&sql, 8));
+        copy_column(&sql, 9, &profile.deployment.labels);
+        out->failed |= profile.labels.failed || profile.bytes.failed || profile.deployment.labels.failed;
+        buffer_append_text(out, listed++ ? "," : "");
+        api_write_profile(out, &profile, true);
+    }
+    buffer_printf(out, "],\"skippedProfiles\":%" PRId64, skipped);
+    if (more)
+        buffer_printf(out, ",\"nextPageToken\":\"%" PRId64 "\"", after);
+    buffer_append_text(out, "}");
+    return !sql.failed;
+}
+
+/* For a query that builds its own JSON. */
+static bool append_result(struct sql *sql, struct buffer *out) {
+    if (sql_step(sql))
+        buffer_append_text(out, sql_text(sql, 0));
+    return !sql->failed;
+}
+
+bool store_namespaces(sqlite3 *db, struct buffer *out, struct error *err) {
+    AUTO(sql_release)
+    struct sql sql = sql_prepare(db, "SELECT json_group_array(DISTINCT namespace) FROM deployments", err);
+    return append_result(&sql, out);
+}
+
+bool store_services(sqlite3 *db, const struct selection *selection, struct buffer *out, struct error *err) {
+    AUTO(buffer_release) struct buffer query = {0};
+    buffer_append_text(&query, "SELECT namespace, service");
+    for (enum api_type type = API_TYPE_CPU; type < API_TYPE_END; type++)
+        buffer_printf(&query, ", max((SELECT max(start) FROM profiles WHERE deployment = d.id AND type = %d))", type);
+    if (!buffer_append_text(&query, " FROM deployments d WHERE (:namespace IS NULL OR namespace = :namespace)"
+                                    " AND " READABLE " GROUP BY 1, 2 ORDER BY 1, 2"))
+        return error_no_memory(err);
+    AUTO(sql_release) struct sql sql = select_by(db, query.data, selection, err);
+    buffer_append_text(out, "[");
+    for (size_t row = 0; sql_step(&sql); row++) {
+        buffer_printf(out, "%s{\"namespace\":", row ? "," : "");
+        append_column(&sql, 0, out);
+        buffer_printf(out, ",\"service\":\"%s\",\"types\":{", sql_text(&sql, 1));
+        size_t listed = 0;
+        for (enum api_type type = API_TYPE_CPU; type < API_TYPE_END; type++)
+            if (sql_integer(&sql, 1 + (int)type))
+                buffer_printf(out, "%s\"%s\":%" PRId64, listed++ ? "," : "", api_type_short_name(type),
+                              sql_integer(&sql, 1 + (int)type) / MILLISECOND);
+        buffer_append_text(out, "}}");
+    }
+    buffer_append_text(out, "]");
+    return !sql.failed;
+}
+
+#define CHOICES_OF(column)                                                                                             \
+    "json((SELECT json_group_array(json_object('name', name, 'profiles', profiles, 'first', first, 'last', last))"     \
+    " FROM (SELECT " column " AS name, count(*) AS profiles, min(start) / 1000000 AS first,"                           \
+    " max(start) / 1000000 AS last FROM matches GROUP BY 1 ORDER BY min(start) DESC, 1 DESC LIMIT :most)))"
+
+bool store_choices(sqlite3 *db, const struct selection *selection, struct buffer *out, struct error *err) {
+    static const char query[] =
+        "WITH matches AS (SELECT d.version, d.zone, p.pod, p.start, p.max_age" OF_ONE_SERVICE ")"
+        " SELECT json_object('versions', " CHOICES_OF("version") ", 'zones', " CHOICES_OF(
+            "zone") ", 'pods', " CHOICES_OF("pod") ","
+                                                   " 'hasAges', json(iif(EXISTS (SELECT 1 FROM matches WHERE max_age "
+                                                   ">= 0), 'true', 'false')))";
+    AUTO(sql_release) struct sql sql = select_by(db, query, selection, err);
+    sql_bind_number(&sql, ":most", STORE_MAX_CHOICES);
+    return append_result(&sql, out);
+}

@@ -1,0 +1,110 @@
+#include "collector/store/schema.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "common/file.h"
+
+enum { APPLICATION_ID = 0x70707266 /* "pprf" */, LOCK_WAIT_MILLISECONDS = 10000 };
+
+/* Times are nanoseconds. The bytes have a table of their own, so that choosing profiles reads few pages. */
+const char *const schema_steps[] = {
+    "CREATE TABLE deployments ("
+    "  id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE,"
+    "  project TEXT NOT NULL, service TEXT NOT NULL, labels TEXT NOT NULL,"
+    "  namespace TEXT NOT NULL, version TEXT NOT NULL, zone TEXT NOT NULL,"
+    "  created INTEGER NOT NULL, seen INTEGER NOT NULL,"
+    "  UNIQUE (project, service, labels));"
+    "CREATE INDEX deployments_by_service ON deployments (namespace, service);"
+    "CREATE TABLE profiles ("
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,"
+    "  deployment INTEGER NOT NULL REFERENCES deployments, type INTEGER NOT NULL,"
+    "  start INTEGER NOT NULL, duration INTEGER NOT NULL, total INTEGER NOT NULL,"
+    "  labels TEXT NOT NULL, pod TEXT NOT NULL, min_age INTEGER NOT NULL, max_age INTEGER NOT NULL,"
+    "  digest BLOB NOT NULL);"
+    "CREATE INDEX profiles_by_deployment ON profiles (deployment, type, start);"
+    "CREATE INDEX profiles_by_start ON profiles (start);"
+    "CREATE INDEX profiles_by_digest ON profiles (digest);"
+    "CREATE TABLE bodies (profile INTEGER PRIMARY KEY REFERENCES profiles ON DELETE CASCADE, bytes BLOB NOT NULL);",
+    NULL,
+};
+
+static int64_t count_steps(const char *const *steps) {
+    int64_t count = 0;
+    while (steps[count])
+        count++;
+    return count;
+}
+
+bool schema_version(sqlite3 *db, const char *const *steps, int64_t *version, struct error *err) {
+    int64_t application, tables;
+    if (!sql_number(db, "PRAGMA user_version", version, err) ||
+        !sql_number(db, "PRAGMA application_id", &application, err) ||
+        !sql_number(db, "SELECT count(*) FROM sqlite_schema", &tables, err))
+        return false;
+    if (*version < 0 || ((*version || tables) && application != APPLICATION_ID))
+        return error_set(err, EINVAL, "it is not a podprof store");
+    if (*version > count_steps(steps))
+        return error_set(err, EINVAL,
+                         "its schema is version %" PRId64 " and this collector knows up to %" PRId64
+                         ": run a newer podprof, or restore a backup made by this one",
+                         *version, count_steps(steps));
+    return true;
+}
+
+static bool apply_steps(sqlite3 *db, const char *const *steps, struct error *err) {
+    int64_t version;
+    if (!schema_version(db, steps, &version, err))
+        return false;
+    for (; steps[version]; version++) {
+        char stamp[96];
+        snprintf(stamp, sizeof stamp, "PRAGMA user_version = %" PRId64 "; PRAGMA application_id = %d", version + 1,
+                 APPLICATION_ID);
+        if (!sql_run(db, steps[version], err) || !sql_run(db, stamp, err))
+            return error_wrap(err, "migrating to schema version %" PRId64, version + 1);
+    }
+    return true;
+}
+
+bool schema_migrate(sqlite3 *db, const char *const *steps, struct error *err) {
+    return sql_run(db, "BEGIN IMMEDIATE", err) && sql_end_transaction(db, apply_steps(db, steps, err), err);
+}
+
+void release_store(sqlite3 **db) {
+    sqlite3_close(TAKE(*db));
+}
+
+static bool set_up(sqlite3 *db, enum store_mode mode, struct error *err) {
+    sqlite3_busy_timeout(db, LOCK_WAIT_MILLISECONDS);
+    int64_t version;
+    /* FULL syncs the log at each commit, which is what makes an acknowledged upload durable. */
+    if (!schema_version(db, schema_steps, &version, err) ||
+        !sql_run(db,
+                 "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;"
+                 "PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 8388608",
+                 err))
+        return false;
+    if (mode != STORE_OWNER)
+        return true;
+    return (version || sql_run(db, "PRAGMA auto_vacuum = INCREMENTAL", err)) &&
+           sql_run(db, "PRAGMA journal_mode = WAL", err) && schema_migrate(db, schema_steps, err);
+}
+
+sqlite3 *store_open(const char *folder, enum store_mode mode, struct error *err) {
+    static const int flags[] = {[STORE_OWNER] = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
+                                [STORE_GUEST] = SQLITE_OPEN_READWRITE,
+                                [STORE_READER] = SQLITE_OPEN_READONLY};
+    AUTO(buffer_release) struct buffer path = {0};
+    buffer_printf(&path, "%s/" STORE_FILE_NAME, folder);
+    if (mode == STORE_OWNER && !file_make_folders(folder, 0700, err))
+        return NULL;
+    AUTO(release_store) sqlite3 *db = NULL;
+    if (path.failed)
+        error_no_memory(err);
+    else if (sqlite3_open_v2(path.data, &db, flags[mode] | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+        sql_fail(db, err);
+    else if (set_up(db, mode, err))
+        return TAKE(db);
+    error_wrap(err, "%s", buffer_text(&path));
+    return NULL;
+}
