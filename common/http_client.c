@@ -25,7 +25,7 @@ struct http_call {
     LIST_ENTRY(http_call) link;
     struct http_client *client;
     CURL *easy;
-    struct curl_slist *headers, *connect_to;
+    struct curl_slist *headers;
     struct http_request request; /* its scalars and callbacks only */
     struct buffer body, stream;
     size_t body_offset;
@@ -148,7 +148,6 @@ void http_call_cancel(struct http_call *call) {
     curl_multi_remove_handle(call->client->multi, call->easy);
     curl_easy_cleanup(call->easy);
     curl_slist_free_all(call->headers);
-    curl_slist_free_all(call->connect_to);
     buffer_release(&call->body);
     buffer_release(&call->stream);
     http_reply_release(&call->reply);
@@ -334,9 +333,6 @@ static bool set_options(struct http_call *call, const struct http_request *reque
     /* Waits to learn whether a connection being made can be shared. Only TLS negotiates that. */
     curl_easy_setopt(easy, CURLOPT_PIPEWAIT, (long)(strncasecmp(request->url, "https:", 6) == 0));
     set_trust(call->client, easy);
-    if (request->connect_to && !(call->connect_to = curl_slist_append(NULL, request->connect_to)))
-        return error_no_memory(err);
-    curl_easy_setopt(easy, CURLOPT_CONNECT_TO, call->connect_to);
     bool failed = curl_easy_setopt(easy, CURLOPT_URL, request->url) ||
                   curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https") ||
                   curl_easy_setopt(easy, CURLOPT_USERAGENT, "podprof/" PODPROF_VERSION) ||

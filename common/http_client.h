@@ -25,7 +25,6 @@ struct http_client_options {
 struct http_request {
     const char *method; /* NULL is GET, or POST if there is a body */
     const char *url;
-    const char *connect_to;     /* NULL, or "::ADDRESS:PORT" to dial that while verifying the URL's name */
     const char *const *headers; /* NULL, or HTTP_HEADERS("Name: value", ...) */
     const char *bearer;         /* a token for the Authorization header, or NULL */
     const char *content_type;   /* NULL is application/json */

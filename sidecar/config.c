@@ -186,14 +186,14 @@ static void read_schedule(const struct reader *top, enum backend_kind backend, s
 }
 
 bool sidecar_config_parse(const char *json, struct sidecar_config *config, struct error *err) {
+    *err = (struct error){0};
     *config = (struct sidecar_config){.source = json_parse(json, strlen(json), err)};
-    if (!config->source)
-        return false;
-    if (!cJSON_IsObject(config->source))
-        return error_set(err, EINVAL, "expected a JSON object");
-    err->code = 0;
+    if (config->source && !cJSON_IsObject(config->source))
+        error_set(err, EINVAL, "expected a JSON object");
     const struct reader top = {config->source, "", err};
     read_containers(&top, config);
+    if (err->code)
+        config->container_count = 0;
     read_backend(&top, &config->backend);
     read_schedule(&top, config->backend.kind, &config->schedule);
     config->volume = read_text(&top, "volume", "/podprof");

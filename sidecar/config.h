@@ -52,7 +52,8 @@ struct sidecar_config {
     cJSON *source; /* holds the strings */
 };
 
-/* Also reads POD_NAME, POD_NAMESPACE, NODE_NAME and PODPROF_BACKEND_PASSWORD. Release `config` even if it fails. */
+/* Also reads POD_NAME, POD_NAMESPACE, NODE_NAME and PODPROF_BACKEND_PASSWORD. Release `config` even if it fails:
+ * it then has defaults in place of the mistakes, and no containers if one of those is wrong. */
 MUST_USE bool sidecar_config_parse(const char *json, struct sidecar_config *config, struct error *err);
 void sidecar_config_release(struct sidecar_config *config);
 

@@ -1,0 +1,119 @@
+#include "sidecar/delivery/recorder.h"
+
+#include <string.h>
+
+#include "common/log.h"
+
+struct window {
+    struct recorder *recorder;
+    size_t container;
+    bool open, expected;
+    enum profile_type type;
+    int64_t asked_duration;
+    char *name, *problem;
+};
+
+struct recorder {
+    struct recorder_options options;
+    struct window windows[][PROFILE_TYPE_COUNT];
+};
+
+static void enqueue(struct recorder *recorder, const struct profile *profile, const struct window *window) {
+    struct envelope envelope = {.container = (uint32_t)profile->container,
+                                .type = profile->type,
+                                .start = profile->start,
+                                .duration = profile->duration,
+                                .size = profile->size,
+                                .asked_duration = window ? window->asked_duration : 0,
+                                .unasked = !window};
+    snprintf(envelope.language, sizeof envelope.language, "%s", profile->language);
+    snprintf(envelope.name, sizeof envelope.name, "%s", window && window->name ? window->name : "");
+    uploader_add(recorder->options.uploader, &envelope, profile->bytes);
+}
+
+static void note_problem(struct window *window, const char *problem) {
+    const char *container = window->recorder->options.config->containers[window->container].name;
+    if (problem && (!window->problem || strcmp(problem, window->problem) != 0))
+        log_line(LOG_LEVEL_WARNING, LOG_FIELDS("container", container), "No %s profile: %s",
+                 profile_type_name(window->type), problem);
+    free(window->problem);
+    window->problem = problem ? strdup(problem) : NULL;
+}
+
+static void on_collected(void *context, const struct profile *profile, const char *problem) {
+    struct window *window = context;
+    struct recorder *recorder = window->recorder;
+    if (profile)
+        enqueue(recorder, profile, window);
+    if (profile || window->expected)
+        note_problem(window, profile ? NULL : problem);
+    queue_count_window_closed(recorder->options.queue, !profile && window->expected);
+    window->open = false;
+    free(TAKE(window->name));
+    recorder->options.closed(recorder->options.context);
+}
+
+void recorder_open(struct recorder *recorder, size_t container, const struct turn *turn, bool expected) {
+    struct window *window = &recorder->windows[container][turn->type];
+    struct error err;
+    if (window->open)
+        return;
+    window->recorder = recorder;
+    window->container = container;
+    window->type = turn->type;
+    if (!profiler_collect(recorder->options.profiler, container, turn->type, turn->duration, on_collected, window,
+                          &err)) {
+        note_problem(window, err.text);
+        return;
+    }
+    window->open = true;
+    window->expected = expected;
+    window->asked_duration = turn->duration;
+    window->name = *turn->name ? strdup(turn->name) : NULL; /* without it the profile still goes, as an offline one */
+    queue_count_window_opened(recorder->options.queue);
+}
+
+void recorder_open_all(struct recorder *recorder, size_t container, unsigned types, int64_t duration, bool expected) {
+    for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++) {
+        bool instant = profile_type_is_snapshot(type) && duration != PROFILER_UNTIL_FLUSH;
+        if (types & PROFILE_BIT(type))
+            recorder_open(recorder, container, &(struct turn){.type = type, .duration = instant ? 0 : duration},
+                          expected);
+    }
+}
+
+void recorder_take_unasked(struct recorder *recorder, const struct profile *profile) {
+    enqueue(recorder, profile, NULL);
+    recorder->options.closed(recorder->options.context);
+}
+
+bool recorder_is_busy(const struct recorder *recorder, size_t container) {
+    for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++)
+        if (recorder->windows[container][type].open)
+            return true;
+    return false;
+}
+
+const char *recorder_problem(const struct recorder *recorder, size_t container, enum profile_type type) {
+    return recorder->windows[container][type].problem;
+}
+
+struct recorder *recorder_new(const struct recorder_options *options, struct error *err) {
+    struct recorder *recorder =
+        calloc(1, sizeof *recorder + options->config->container_count * sizeof *recorder->windows);
+    if (recorder)
+        recorder->options = *options;
+    else
+        error_no_memory(err);
+    return recorder;
+}
+
+void recorder_free(struct recorder *recorder) {
+    for (size_t i = 0; recorder && i < recorder->options.config->container_count; i++) {
+        for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++) {
+            free(recorder->windows[i][type].name);
+            free(recorder->windows[i][type].problem);
+        }
+    }
+    free(recorder);
+}

@@ -1,0 +1,31 @@
+/* recorder.h: asks the profiler for windows and snapshots on the schedules' behalf, and queues what comes back. */
+#pragma once
+
+#include "sidecar/delivery/cloud_api.h"
+#include "sidecar/delivery/uploader.h"
+#include "sidecar/profiler.h"
+
+struct recorder;
+
+struct recorder_options {
+    const struct sidecar_config *config;
+    struct profiler *profiler;
+    struct uploader *uploader;
+    struct queue *queue;
+    void (*closed)(void *context); /* a window has ended, or a profile has been queued */
+    void *context;
+};
+
+MUST_USE struct recorder *recorder_new(const struct recorder_options *options, struct error *err);
+/* After the profiler, which may still hold its windows. */
+void recorder_free(struct recorder *recorder);
+
+/* The turn's name is "" unless a server gave it. If an `expected` profile does not come, the log says why. */
+void recorder_open(struct recorder *recorder, size_t container, const struct turn *turn, bool expected);
+/* One nameless turn for each of `types`. */
+void recorder_open_all(struct recorder *recorder, size_t container, unsigned types, int64_t duration, bool expected);
+void recorder_take_unasked(struct recorder *recorder, const struct profile *profile);
+
+bool recorder_is_busy(const struct recorder *recorder, size_t container);
+/* Why the last expected profile of that type did not come, or NULL. */
+const char *recorder_problem(const struct recorder *recorder, size_t container, enum profile_type type);

@@ -1,0 +1,188 @@
+#include "sidecar/worker.h"
+
+#include <malloc.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+#include "common/http_server.h"
+#include "common/log.h"
+#include "common/metrics.h"
+#include "sidecar/delivery/pause.h"
+#include "sidecar/delivery/report.h"
+#include "sidecar/delivery/status_socket.h"
+#include "sidecar/delivery/timer.h"
+
+enum {
+    MIB = 1 << 20,
+    LEAST_CAP_BYTES = 8 * MIB,
+    RESERVED_BYTES = 8 * MIB, /* the supervisor, the agent's files, `status`, and the code that is running */
+    LARGE_BLOCK_BYTES = 128 * 1024,
+    RESOLVER_STACK_BYTES = 256 * 1024,
+    METRICS_CONNECTIONS = 8,
+    TICKS_PER_REPORT = 3,
+};
+#define FLUSH_TIME_LIMIT (4 * SECOND)
+#define TICK (2 * SECOND)
+
+struct worker {
+    const struct sidecar_config *config;
+    unsigned restarts, ticks;
+    struct event_base *loop;
+    struct event *tick, *signals[2];
+    struct delivery delivery;
+    bool working, stopping;
+    struct pause_watch pause;
+    cJSON *logged_containers;
+    struct status_socket *status;
+    struct http_server *metrics;
+    char metrics_address[16];
+};
+
+size_t worker_memory_cap(size_t container_limit, size_t queue_bytes) {
+    size_t others = queue_bytes + RESERVED_BYTES + container_limit / 16; /* the last is the kernel's share */
+    return MAX(container_limit, others + LEAST_CAP_BYTES) - others;
+}
+
+/* Past the cap an allocation fails, and one profile is lost. Past the container's limit the kernel would kill the
+ * supervisor too, and the pod would be unready. */
+static void limit_resources(const struct sidecar_config *config) {
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES); /* fixed, so that large blocks always go back to the kernel */
+    pthread_attr_t threads;
+    if (pthread_attr_init(&threads) == 0) { /* libcurl looks names up in threads, whose stacks count */
+        pthread_attr_setstacksize(&threads, RESOLVER_STACK_BYTES);
+        pthread_setattr_default_np(&threads);
+        pthread_attr_destroy(&threads);
+    }
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* a core file would hold the token */
+    rlim_t cap = worker_memory_cap(config->memory_limit, config->queue_bytes);
+    if (config->memory_limit && setrlimit(RLIMIT_DATA, &(struct rlimit){cap, cap}) != 0)
+        log_warning("The worker's memory cannot be capped: %m.");
+}
+
+static void describe(void *context, struct buffer *out) {
+    const struct worker *worker = context;
+    report_status(&worker->delivery, worker->restarts, out);
+}
+
+static void on_scrape(struct http_exchange *exchange, void *context) {
+    const struct worker *worker = context;
+    if (strcmp(exchange->path, "/metrics") != 0) {
+        http_reply_text(exchange, 404, "only /metrics is served here\n");
+        return;
+    }
+    AUTO(buffer_release) struct buffer text = {0};
+    report_metrics(&worker->delivery, worker->restarts, &text);
+    http_reply_buffer(exchange, 200, METRICS_CONTENT_TYPE, &text);
+}
+
+/* Profiles flow without either of these. */
+static void serve_reports(struct worker *worker) {
+    struct error err;
+    if (!(worker->status = status_socket_listen(worker->loop, worker->config->volume, describe, worker, &err)))
+        log_warning("`podprof-sidecar status` will not work: %s.", err.text);
+    if (!worker->config->metrics_port)
+        return;
+    snprintf(worker->metrics_address, sizeof worker->metrics_address, ":%u", worker->config->metrics_port);
+    const struct http_server_options options = {.listen = worker->metrics_address,
+                                                .max_connections = METRICS_CONNECTIONS,
+                                                .handler = on_scrape,
+                                                .context = worker};
+    if (!(worker->metrics = http_server_start(worker->loop, &options, &err)))
+        log_warning("There are no metrics: %s. Choose a sidecar.metricsPort that no container uses.", err.text);
+}
+
+TIMER_CALLBACK(on_tick, context) {
+    struct worker *worker = context;
+    if (!worker->config->plain_log) /* `podprof run` in a pod is not that pod's sidecar */
+        delivery_pause(&worker->delivery, pause_watch_check(&worker->pause, worker->config->annotations_file));
+    if (++worker->ticks % TICKS_PER_REPORT == 0)
+        report_changes(&worker->delivery, &worker->logged_containers);
+    timer_set(worker->tick, MIN(TICK, worker->config->retry_delay / 4));
+}
+
+static void on_flushed(void *context) {
+    struct worker *worker = context;
+    report_changes(&worker->delivery, &worker->logged_containers);
+    report_totals(&worker->delivery);
+    event_base_loopbreak(worker->loop);
+}
+
+static void on_signal(evutil_socket_t number UNUSED, short what UNUSED, void *context) {
+    struct worker *worker = context;
+    if (!worker->working) {
+        event_base_loopbreak(worker->loop);
+    } else if (!worker->stopping) {
+        worker->stopping = true;
+        evtimer_del(worker->tick);
+        delivery_finish(&worker->delivery, FLUSH_TIME_LIMIT, on_flushed, worker);
+    }
+}
+
+static bool make_loop(struct worker *worker) {
+    static const int numbers[] = {SIGTERM, SIGINT};
+    signal(SIGPIPE, SIG_IGN);
+    if (!(worker->loop = event_base_new()) || !(worker->tick = evtimer_new(worker->loop, on_tick, worker)))
+        return false;
+    sigset_t handled;
+    sigemptyset(&handled);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        worker->signals[i] = evsignal_new(worker->loop, numbers[i], on_signal, worker);
+        if (!worker->signals[i] || evsignal_add(worker->signals[i], NULL) != 0)
+            return false;
+        sigaddset(&handled, numbers[i]);
+    }
+    return sigprocmask(SIG_UNBLOCK, &handled, NULL) == 0; /* the supervisor holds them back until now */
+}
+
+static void stand_idle(struct worker *worker, const struct error *why) {
+    delivery_close(&worker->delivery);
+    worker->delivery.config = worker->config;
+    struct problem problem;
+    problem_set(&problem, CAUSE_BAD_SETTINGS,
+                "Nothing is profiled: %s. Mend the settings (in a cluster, the chart's values), and start again.",
+                why->text);
+    health_report(&worker->delivery.health, &(enum cause){CAUSE_NONE}, &problem);
+}
+
+static void start_work(struct worker *worker, const struct error *mistake, int intake_fd) {
+    const struct sidecar_config *config = worker->config;
+    struct error err;
+    worker->working = !mistake && delivery_open(&worker->delivery, worker->loop, config, intake_fd, &err);
+    if (!worker->working) {
+        stand_idle(worker, mistake ?: &err);
+        return;
+    }
+    log_info("podprof-sidecar " PODPROF_VERSION " sends to %s at %s, on the %s schedule. Profiles in the queue: %zu.",
+             backend_kind_name(config->backend.kind),
+             config->backend.kind == BACKEND_FILES ? config->backend.folder : config->backend.endpoint,
+             schedule_kind_name(config->schedule.kind), queue_length(worker->delivery.queue));
+    on_tick(-1, 0, worker);
+}
+
+static void release_worker(struct worker *worker) {
+    http_server_free(worker->metrics);
+    status_socket_free(worker->status);
+    delivery_close(&worker->delivery);
+    cJSON_Delete(worker->logged_containers);
+    timer_free(worker->tick);
+    for (size_t i = 0; i < COUNT_OF(worker->signals); i++)
+        timer_free(worker->signals[i]);
+    if (worker->loop)
+        event_base_free(worker->loop);
+}
+
+int worker_run(const struct sidecar_config *config, const struct error *mistake, int intake_fd, unsigned restarts) {
+    limit_resources(config);
+    AUTO(release_worker) struct worker worker = {.config = config, .restarts = restarts};
+    if (!make_loop(&worker)) {
+        log_error("The worker cannot make its event loop: %m.");
+        return EXIT_FAILURE;
+    }
+    start_work(&worker, mistake, intake_fd);
+    serve_reports(&worker);
+    return event_base_dispatch(worker.loop) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
