@@ -39,10 +39,16 @@ google:
   zone: ""
   # Empty is Google's public endpoint.
   endpoint: ""
-  # An `external_account` credential configuration, for clusters outside GKE. Every injected pod shows it in its
-  # spec, so kinds that hold a key are refused.
+  # Workload Identity Federation, in place of the metadata server: outside GKE, or for one account across a fleet.
+  federation:
+    # projects/NUMBER/locations/global/workloadIdentityPools/POOL/providers/PROVIDER
+    provider: ""
+    # The email address of a Google service account to impersonate, if any.
+    serviceAccount: ""
+  # An `external_account` configuration, laid over what `federation` gives. Every injected pod shows it in its spec,
+  # so it may hold no secret.
   credentials: {}
-  # The audience of the Kubernetes token that those credentials exchange.
+  # The audience of the Kubernetes token that is exchanged. Empty follows from `federation`.
   tokenAudience: ""
 
 pyroscope:
@@ -71,6 +77,8 @@ sidecar:
   env: []
   # Serves Prometheus metrics on this port of each injected pod; 0 is off.
   metricsPort: 0
+  # The longest wait before the first retry of a failed call; later waits grow from it.
+  retrySeconds: 60
 
 certificates:
   # generated (inside the cluster), secret (yours) or cert-manager.

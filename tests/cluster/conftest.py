@@ -2,11 +2,13 @@
 
 import re
 import secrets
+import subprocess
 
 import pytest
 
 from support.cluster import running_cluster
 from support.release import Release
+from support.tools import ROOT
 
 
 @pytest.fixture(scope="session")
@@ -21,7 +23,6 @@ def podprof(cluster):
     release = Release(cluster)
     release.load_image()
     release.install()
-    release.await_injection()
     return release
 
 
@@ -38,3 +39,11 @@ def namespace(cluster, request):
 def busybox(cluster):
     """An image with a static shell, which the agent cannot enter."""
     return cluster.image("busybox:1.35.0", "busybox")
+
+
+@pytest.fixture(scope="session")
+def shop(cluster, tmp_path_factory):
+    """An image of the demo's app, /bin/shop [SECONDS], which spends a few percent of a core in handle_order."""
+    folder = tmp_path_factory.mktemp("shop")
+    subprocess.run([ROOT / "hack" / "demo-app" / "build", folder], check=True)
+    return cluster.image("shop:1.0.0", f"{folder}/shop-1.0.0:/bin/shop", f"{folder}/shop-1.1.0:/bin/slow-shop")

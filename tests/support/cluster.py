@@ -22,13 +22,13 @@ PATIENCE = 180  # seconds; the machine may be heavily loaded
 
 
 @contextlib.contextmanager
-def running_cluster(tools=None):
+def running_cluster():
     """Starts a cluster, or borrows the one whose state folder is $PODPROF_TEST_CLUSTER. Skips if it cannot run."""
     if borrowed := os.environ.get("PODPROF_TEST_CLUSTER"):
-        yield Cluster(borrowed, tools)
+        yield Cluster(borrowed)
         return
     with tempfile.TemporaryDirectory(prefix="podprof-") as folder:
-        cluster = Cluster(Path(folder) / "k8s", tools)
+        cluster = Cluster(Path(folder) / "k8s")
         if (verdict := cluster.script("check", check=False)).returncode:
             pytest.skip(verdict.stderr.strip())
         # The guard's stdin closes however this process ends, so that no cluster outlives its tests.
@@ -39,11 +39,9 @@ def running_cluster(tools=None):
 
 
 class Cluster:
-    def __init__(self, state, tools=None):
+    def __init__(self, state):
         self.state = Path(state)
         self.environment = {**os.environ, "SANDBOX_CLUSTER_DIR": str(state)}
-        if tools:
-            self.environment["SANDBOX_CLUSTER_TOOLS"] = tools
         self._images = set()
 
     def script(self, *arguments, stdin="", check=True):
@@ -86,8 +84,8 @@ class Cluster:
 
     def pods(self, namespace, app=None):
         """The pods that are not being deleted; with `app`, those of that workload of support.workloads."""
-        found = self.get(namespace, "pods", *(["-l", f"app={app}"] if app else []))["items"]
-        return [pod for pod in found if "deletionTimestamp" not in pod["metadata"]]
+        _, found = self.api("GET", f"/api/v1/namespaces/{namespace}/pods?labelSelector={f'app%3D{app}' if app else ''}")
+        return [pod for pod in found["items"] if "deletionTimestamp" not in pod["metadata"]]
 
     def wait(self, condition, what, namespace, timeout=PATIENCE):
         """As wait_for; a timeout shows the namespace's pods, events and logs."""
@@ -153,6 +151,7 @@ class Cluster:
         """A connected socket; with `ca`, a PEM text, it speaks verified TLS."""
         connection = self.socket()
         connection.settimeout(60)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.connect((address, port))
         if ca is None:
             return connection
@@ -165,6 +164,16 @@ class Cluster:
             connection.request(method, path, body, headers or {})
             reply = connection.getresponse()
             return reply.status, reply.read()
+
+    def api(self, method, path, body=None):
+        """A request to the API server as its administrator, far cheaper than kubectl. Returns status and JSON."""
+        context = ssl.create_default_context(cafile=self.state / "cert.pem")
+        context.load_cert_chain(self.state / "cert.pem", self.state / "key.pem")
+        with contextlib.closing(http.client.HTTPConnection(NODE_IP, 6443)) as connection:
+            connection.sock = context.wrap_socket(self.connect(NODE_IP, 6443), server_hostname=NODE_IP)
+            connection.request(method, path, body and json.dumps(body), {"Content-Type": "application/json"})
+            reply = connection.getresponse()
+            return reply.status, json.load(reply)
 
 
 def _qualified(image):

@@ -16,7 +16,11 @@ from support.tools import BIN, ROOT
 
 CHART = ROOT / "charts" / "podprof"
 NAMESPACE = "podprof"
-FAST_SCHEDULE = {"schedule": {"intervalSeconds": 4, "windowSeconds": 2}, "certificates": {"checkSeconds": 2}}
+FAST_SCHEDULE = {
+    "sidecar": {"retrySeconds": 2},
+    "schedule": {"intervalSeconds": 4, "windowSeconds": 2},
+    "certificates": {"checkSeconds": 2},
+}
 
 
 class Release:
@@ -28,6 +32,9 @@ class Release:
         with tempfile.NamedTemporaryFile(suffix=".tar") as archive:
             subprocess.run([ROOT / "hack" / "image", archive.name], check=True, stdout=subprocess.DEVNULL)
             self.cluster.script("load", archive.name)
+
+    def image(self):
+        return self.pods("webhook")[0]["spec"]["containers"][0]["image"]
 
     def install(self, *values):
         """Installs or upgrades, with each dict of `values` laid over the fast schedule. Returns Helm's output."""
@@ -43,10 +50,13 @@ class Release:
         self.values = values
         self.__dict__.pop("_collector", None)
         self._await_configuration()
+        if all(layer.get("injection", {}).get("enabled", True) for layer in values):
+            self.await_injection()
         return done.stdout
 
     def uninstall(self):
         self.cluster.run("helm", "uninstall", "podprof", "-n", NAMESPACE, "--wait")
+        self.values = None
 
     @contextlib.contextmanager
     def configured(self, values):
@@ -72,8 +82,8 @@ class Release:
     def injects(self, namespace="default"):
         """Whether an opted-in pod would be injected now."""
         probe = workloads.pod("probe", workloads.container("app", "probe:1.0", "true"), annotations=workloads.ENABLED)
-        create = ["create", "-n", namespace, "--dry-run=server", "-o", "json", "-f", "-"]
-        return is_injected(json.loads(self.cluster.kubectl(*create, stdin=json.dumps(probe))))
+        status, created = self.cluster.api("POST", f"/api/v1/namespaces/{namespace}/pods?dryRun=All", probe)
+        return status == 201 and is_injected(created)
 
     def await_injection(self):
         self.cluster.wait(self.injects, "the webhook to inject", NAMESPACE)
@@ -94,6 +104,17 @@ class Release:
         self.cluster.wait(
             lambda: len(self.cluster.get(NAMESPACE, "pods", "-l", selector)["items"]) == replicas, selector, NAMESPACE
         )
+
+    @contextlib.contextmanager
+    def unreachable(self, component):
+        """The webhook or the collector has no replica for a while."""
+        replicas = len(self.pods(component))
+        try:
+            self.scale(component, 0)
+            yield
+        finally:
+            self.scale(component, replicas)
+            self.await_injection()
 
     def cli(self, *arguments):
         """Runs `podprof` as the cluster's administrator. Returns the CompletedProcess, whatever its status."""

@@ -1,39 +1,45 @@
-{{/* CEL: whether the object or its pod template has a key of ours. A misspelt key and a label match too, so that
-     their author gets a warning. Every step is guarded, since an error would skip the webhook in silence. */}}
+{{/* CEL: whether the object or its pod template has a key of ours, or a hand-written sidecar. A misspelt key and a
+     label match too, so that their author gets a warning. Every step is guarded: an error would skip the webhook. */}}
 {{- define "podprof.mentioned" -}}
-[object]
-  .map(o, has(o.spec) && has(o.spec.jobTemplate) && has(o.spec.jobTemplate.spec) ? [o, o.spec.jobTemplate, o.spec.jobTemplate.spec.template] :
-          has(o.spec) && has(o.spec.template) ? [o, o.spec.template] : [o])[0]
-  .exists(part,
-    has(part.metadata) && has(part.metadata.annotations) && part.metadata.annotations.exists(key, key.startsWith('podprof.dev/')) ||
-    has(part.metadata) && has(part.metadata.labels) && 'podprof.dev/enabled' in part.metadata.labels ||
-    has(part.spec) && has(part.spec.initContainers) && part.spec.initContainers.exists(c, has(c.name) && c.name == 'podprof'))
+(!has(object.spec) ? [object] :
+ has(object.spec.template) ? [object, object.spec.template] :
+ has(object.spec.jobTemplate) && has(object.spec.jobTemplate.spec) && has(object.spec.jobTemplate.spec.template) ?
+   [object, object.spec.jobTemplate, object.spec.jobTemplate.spec.template] : [object]
+).exists(part,
+  has(part.metadata) && ['annotations', 'labels'].exists(field, field in part.metadata &&
+    part.metadata[field].exists(key, key.startsWith('podprof.'))) ||
+  has(part.spec) && ['initContainers', 'containers'].exists(field, field in part.spec &&
+    part.spec[field].exists(c, has(c.name) && c.name == 'podprof' ||
+      has(c.env) && c.env.exists(variable, has(variable.name) && variable.name == 'PODPROF_CONFIG'))))
+{{- end -}}
+
+{{/* What every entry has. Takes a dict of root, path and failurePolicy. */}}
+{{- define "podprof.call" -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+failurePolicy: {{ .failurePolicy }}
+timeoutSeconds: {{ .root.Values.injection.timeoutSeconds }}
+clientConfig:
+  service: {name: podprof-webhook, namespace: {{ quote .root.Release.Namespace }}, path: {{ .path }}}
+namespaceSelector:
+  matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: {{ append .root.Values.injection.excludedNamespaces .root.Release.Namespace | uniq | toJson }}
 {{- end -}}
 
 {{/* A pair of webhook entries: one for namespaces that opt in by label, which only a selector can see, and one for
      the rest. Takes a dict of root, name, path, failurePolicy, pods, workloads and, optionally, condition. */}}
 {{- define "podprof.webhooks" -}}
 {{- $entry := . }}
-{{- $root := .root }}
+{{- $mutating := eq .path "/mutate" }}
 {{- range $labelled := list false true }}
 - name: {{ $entry.name }}{{ if $labelled }}-namespace{{ end }}.podprof.dev
-  admissionReviewVersions: [v1]
-  sideEffects: None
-  failurePolicy: {{ $entry.failurePolicy }}
-  timeoutSeconds: {{ $root.Values.injection.timeoutSeconds }}
-  {{- if eq $entry.path "/mutate" }}
+  {{- if $mutating }}
   reinvocationPolicy: IfNeeded
   {{- end }}
-  clientConfig:
-    service:
-      name: podprof-webhook
-      namespace: {{ quote $root.Release.Namespace }}
-      path: {{ $entry.path }}{{ if $labelled }}/namespace{{ end }}
-  namespaceSelector:
-    matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: {{ append $root.Values.injection.excludedNamespaces $root.Release.Namespace | uniq | toJson }}
+  {{- $path := printf "%s%s" $entry.path ($labelled | ternary "/namespace" "") }}
+  {{- include "podprof.call" (dict "root" $entry.root "failurePolicy" $entry.failurePolicy "path" $path) | nindent 2 }}
       - key: podprof.dev/enabled
         operator: {{ $labelled | ternary "In" "NotIn" }}
         values: ["true", "True", "TRUE", "yes", "Yes", "YES", "on", "On", "ON", "1", enabled, Enabled, ENABLED]
@@ -47,8 +53,16 @@
     - {scope: Namespaced, operations: [CREATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs]}
     - {scope: Namespaced, operations: [CREATE, UPDATE], apiGroups: [argoproj.io], apiVersions: [v1alpha1], resources: [rollouts]}
     {{- end }}
-  {{- if or $entry.condition (not $labelled) }}
+    {{- if not $mutating }}
+    - {scope: Namespaced, operations: [CREATE, UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [replicasets]}
+    - {scope: Namespaced, operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [replicationcontrollers]}
+    {{- end }}
+  {{- if or $entry.condition (not $labelled) (not $mutating) }}
   matchConditions:
+    {{- if not $mutating }}
+    - name: not-a-managed-replicaset
+      expression: request.resource.resource != 'replicasets' || !has(object.metadata.ownerReferences)
+    {{- end }}
     {{- if not $labelled }}
     - name: mentions-podprof
       expression: |- {{- include "podprof.mentioned" . | nindent 8 }}

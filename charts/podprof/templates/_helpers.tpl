@@ -16,6 +16,20 @@
 webhook{{ if include "podprof.hasCollector" . }} collector{{ end }}
 {{- end -}}
 
+{{/* What google.federation stands for. */}}
+{{- define "podprof.federation" -}}
+tokenAudience: {{ printf "https://iam.googleapis.com/%s" .provider | quote }}
+credentials:
+  type: external_account
+  audience: {{ printf "//iam.googleapis.com/%s" .provider | quote }}
+  subject_token_type: urn:ietf:params:oauth:token-type:jwt
+  token_url: https://sts.googleapis.com/v1/token
+  credential_source: {file: /var/run/podprof/token}
+  {{- with .serviceAccount }}
+  service_account_impersonation_url: {{ printf "https://iamcredentials.googleapis.com/v1/projects/-/serviceAccounts/%s:generateAccessToken" . | quote }}
+  {{- end }}
+{{- end -}}
+
 {{/* Each of the rest takes (list $ COMPONENT). */}}
 
 {{- define "podprof.selector" -}}

@@ -24,3 +24,15 @@ webhooks:
   {{- else }}
   {{- include "podprof.webhooks" (merge (dict "name" "policy" "failurePolicy" "Ignore") $validate) | indent 2 }}
   {{- end }}
+  # The version budget counts what the webhook wrote on pods, so nobody else may change that.
+  - name: status.podprof.dev
+    {{- include "podprof.call" (dict "root" $ "path" "/validate" "failurePolicy" "Ignore") | nindent 4 }}
+    objectSelector:
+      matchExpressions: [{key: podprof.dev/injected, operator: Exists}]
+    rules:
+      - {scope: Namespaced, operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    matchConditions:
+      - name: marks-changed
+        expression: |-
+          object.metadata.?annotations[?'podprof.dev/status'] != oldObject.metadata.?annotations[?'podprof.dev/status'] ||
+          object.metadata.?labels[?'podprof.dev/injected'] != oldObject.metadata.?labels[?'podprof.dev/injected']

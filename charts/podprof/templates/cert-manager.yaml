@@ -33,7 +33,7 @@ kind: Certificate
 metadata: {{- include "podprof.metadata" (list $ .) | nindent 2 }}
 spec:
   secretName: {{ include "podprof.tlsSecret" (list $ .) }}
-  dnsNames: [podprof-{{ . }}.{{ $.Release.Namespace }}.svc]
+  dnsNames: [podprof-{{ . }}.{{ $.Release.Namespace }}.svc{{ if eq . "collector" }}, localhost{{ end }}]
   duration: {{ mulf $options.days 24 | int64 }}h0m0s
   privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Always}
   usages: [digital signature, server auth]

@@ -4,7 +4,12 @@
   {{- $_ := set $backend "endpoint" (printf "https://podprof-collector.%s.svc" .Release.Namespace) }}
   {{- $_ = merge $settings (dict "backendCaFile" "/etc/podprof/ca/ca.crt" "tokenAudience" "podprof") }}
 {{- else }}
-  {{- range $key, $value := merge (dict "ca" .Values.backendCa) (get .Values .Values.backend) }}
+  {{- $given := merge (dict "ca" .Values.backendCa) (omit (get .Values .Values.backend) "federation" | deepCopy) }}
+  {{- if and (eq .Values.backend "google") .Values.google.federation.provider }}
+    {{- $_ := required "google.federation needs google.project" .Values.google.project }}
+    {{- $given = merge $given (include "podprof.federation" .Values.google.federation | fromYaml) }}
+  {{- end }}
+  {{- range $key, $value := $given }}
     {{- if $value }}
       {{- $_ := set (eq $key "tokenAudience" | ternary $settings $backend) $key $value }}
     {{- end }}
@@ -20,7 +25,7 @@
   {{- fail "schedule.windowSeconds must not exceed schedule.intervalSeconds" }}
 {{- end }}
 {{- $schedule := .Values.schedule.kind | empty | ternary (omit .Values.schedule "kind") .Values.schedule }}
-{{- $_ := set $settings "config" (dict "backend" $backend "schedule" $schedule "metricsPort" .Values.sidecar.metricsPort) }}
+{{- $_ := set $settings "config" (dict "backend" $backend "schedule" $schedule "metricsPort" .Values.sidecar.metricsPort "retrySeconds" .Values.sidecar.retrySeconds) }}
 {{- $_ = set $settings "enabled" .Values.injection.enabled }}
 {{- $_ = set $settings "architectures" .Values.image.architectures }}
 {{- $_ = set $settings "imagePullPolicy" .Values.image.pullPolicy }}

@@ -13,6 +13,7 @@ kind: Role
 metadata: {{- include "podprof.metadata" (list $ "viewer" "podprof-connect") | nindent 2 }}
 rules:
   - {apiGroups: [""], resources: [services, pods], verbs: [get, list]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [podprof-ca], verbs: [get]}
   - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
 ---
 # For an administrator who logs in by certificate, and so has no token to show the collector.

@@ -28,7 +28,10 @@ spec:
             - --tls-key=/etc/podprof/tls/tls.key
             - --policy=/etc/podprof/config/policy.yaml
             - --settings=/etc/podprof/config/settings.yaml
-            - {{ printf "--image=%s" (include "podprof.image" $) | quote }}
+            - --image=$(SIDECAR_IMAGE)
+          env:
+            # A variable, so that Kustomize can rewrite it with the other images.
+            - {name: SIDECAR_IMAGE, value: {{ include "podprof.image" $ | quote }}}
           ports:
             # A private GKE cluster's firewall lets the control plane reach only this port and 443.
             - {name: https, containerPort: 10250}
@@ -71,11 +74,11 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "podprof.metadata" $webhook | nindent 2 }}
 ---
-# The version budget counts injected pods.
+# The version budget counts injected pods, and the sidecar is sized to fit each LimitRange.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {{- include "podprof.clusterMetadata" $webhook | nindent 2 }}
 rules:
-  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods, limitranges], verbs: [list, watch]}
 ---
 {{ include "podprof.binding" (list $ "webhook" "ClusterRole") }}
