@@ -116,7 +116,7 @@ static bool explain_failure(int complaints, int status, struct error *err) {
     if (!said.length)
         return error_set(err, EIO, "kubectl failed without a message (wait status %d)", status);
     const char *text = skip_preamble(buffer_text(&said));
-    return error_set(err, strstr(text, "(NotFound)") ? ENOENT : strstr(text, "(Forbidden)") ? EACCES : EIO, "%s", text);
+    return error_set(err, strstr(text, "(Forbidden)") ? EACCES : strstr(text, "(NotFound)") ? ENOENT : EIO, "%s", text);
 }
 
 bool kubectl_run(const struct kubectl *kubectl, const char *const *arguments, const char *input, struct buffer *out,
