@@ -58,7 +58,8 @@ $(PROGRAMS): $(BUILD)/obj/common.a
 LAUNCHER := $(call find,agent/launcher,*.c)
 AGENT := $(filter-out $(LAUNCHER),$(call find,agent,*.c))
 AGENT_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-stack-protector -U_FORTIFY_SOURCE -fno-plt \
-    -fasynchronous-unwind-tables -ffunction-sections -fdata-sections
+    -fasynchronous-unwind-tables -ffunction-sections -fdata-sections \
+    $(if $(findstring aarch64,$(shell $(CC) -dumpmachine)),-mno-outline-atomics)
 
 $(BUILD)/agent/%.o: %.c
 	$(call quiet,CC) $(CC) $(CFLAGS) $(AGENT_FLAGS) $(COMPILE)

@@ -1,0 +1,139 @@
+#include "agent/agent.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "agent/protocol/enroll.h"
+#include "agent/unwind/modules.h"
+
+enum { RETRY_NS = 500 * 1000 * 1000 };
+
+static const struct control no_sidecar;
+const struct control *agent_control = &no_sidecar;
+struct agent_process agent_process;
+
+static char folder[FOLDER_MAX_BYTES];
+static atomic_flag enrolling;
+static uint32_t enrolled_epoch, last_generation;
+static int64_t next_try;
+static struct segment *latest, *inherited; /* these two outlive a fork */
+
+/* What a new segment's header starts with. */
+static _Atomic uint32_t kinds = KINDS_ALL, flags, runtime_id;
+static const char *_Atomic problems[MAX_PROBLEMS];
+
+const char *agent_folder(void) {
+    return folder;
+}
+
+bool agent_is_ours(void) {
+    return agent_process.pid && agent_process.pid == system_call(SYS_getpid);
+}
+
+static void publish(void) {
+    struct segment *segment = agent_process.segment;
+    if (!segment)
+        return;
+    segment->header.kinds = kinds;
+    segment->header.flags = flags;
+    segment->header.runtime = runtime_id;
+    for (size_t i = 0; i < MAX_PROBLEMS && problems[i]; i++)
+        segment_report(segment, problems[i]);
+}
+
+void agent_report(const char *sentence) {
+    for (size_t i = 0; i < MAX_PROBLEMS; i++) {
+        const char *present = NULL;
+        if (atomic_compare_exchange_strong(&problems[i], &present, sentence))
+            publish();
+        if (!present || present == sentence)
+            return;
+    }
+}
+
+static void change(_Atomic uint32_t *mask, uint32_t add, uint32_t remove) {
+    atomic_fetch_or(mask, add);
+    atomic_fetch_and(mask, ~remove);
+    publish();
+}
+
+void agent_set_kinds(uint32_t add, uint32_t remove) {
+    change(&kinds, add, remove);
+}
+
+void agent_set_flags(uint32_t add, uint32_t remove) {
+    change(&flags, add, remove);
+}
+
+void agent_set_runtime(enum runtime_id runtime) {
+    change(&runtime_id, runtime, ~(uint32_t)runtime);
+}
+
+bool agent_find_sidecar(const char *library_path) {
+    size_t length = strlen(library_path);
+    while (length && library_path[length] != '/')
+        length--;
+    if (!length || length >= sizeof folder)
+        return false;
+    memcpy(folder, library_path, length);
+    const struct control *control = control_map(folder);
+    if (!control)
+        return false;
+    agent_control = control;
+    system_call(SYS_madvise, &agent_process, sizeof agent_process, MADV_WIPEONFORK);
+    agent_process.pid = (int)system_call(SYS_getpid);
+    return true;
+}
+
+static void register_now(uint32_t epoch) {
+    struct segment *fresh, *old = agent_process.segment;
+    if (enroll(&(struct enrolment){folder, 0, inherited, runtime_id, kinds, flags}, &fresh) != 0)
+        return;
+    latest = fresh;
+    inherited = NULL;
+    enrolled_epoch = epoch;
+    agent_process.generation = ++last_generation;
+    agent_process.segment = fresh;
+    if (old) {
+        /* Other threads may still be writing to the old segment, so it stays mapped. */
+        modules_unpublish(false);
+        segment_ring_doorbell(old);
+        agent_report("the sidecar was restarted, so the heap profile lacks what was allocated before that; "
+                     "restart the app for a whole one");
+    }
+    publish();
+}
+
+void agent_keep_in_touch(void) {
+    uint32_t epoch = agent_control->epoch;
+    if (LIKELY(agent_process.segment && epoch == enrolled_epoch) || !epoch || !agent_process.pid)
+        return;
+    int64_t now = agent_clock(CLOCK_MONOTONIC_COARSE);
+    if (now < next_try || atomic_flag_test_and_set(&enrolling))
+        return;
+    next_try = now + RETRY_NS;
+    if (!agent_process.segment || epoch != enrolled_epoch)
+        register_now(epoch);
+    atomic_flag_clear(&enrolling);
+}
+
+void agent_forked(void) {
+    agent_process.segment = NULL;
+    agent_process.pid = (int)system_call(SYS_getpid);
+    /* The parent's segment is covered over, not unmapped: fork may have been called by a handler that interrupted us.
+     */
+    inherited = latest;
+    if (inherited)
+        system_map(inherited, sizeof *inherited, PROT_READ | PROT_WRITE,
+                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1);
+    modules_unpublish(true);
+    atomic_flag_clear(&enrolling);
+    flags &= ~(uint32_t)SEGMENT_WATCHED;
+    next_try = 0;
+}
+
+void agent_stop(const char *reason) {
+    agent_report(reason);
+    agent_set_kinds(0, KINDS_ALL);
+    agent_control = &no_sidecar;
+}

@@ -1,0 +1,142 @@
+/* A thread's CPU time is cut into stretches. Each has one sample, at a random point, that weighs as much as the
+ * stretch is long. The length changes only between stretches, so any window gets a fair estimate of any thread. */
+#include "agent/cpu.h"
+
+#include "agent/hooks/waits.h"
+
+enum {
+    WINDOW_PERIOD = 9901 * 1000, /* 101 Hz, so as not to keep step with work that repeats at round intervals */
+    IDLE_PERIOD = 5 * WINDOW_PERIOD,
+    PAUSED_PERIOD = 1000 * 1000 * 1000,
+    KINDS_SERVED = KIND_BIT(KIND_CPU) | KINDS_OF_THREAD_STATE,
+    SAMPLES_BETWEEN_FORGETTING = 256,
+};
+
+static const char our_mark;
+
+static int64_t wanted_period(void) {
+    return agent_open_kinds() & KINDS_SERVED       ? WINDOW_PERIOD
+           : agent_control->allowed & KINDS_SERVED ? IDLE_PERIOD
+                                                   : PAUSED_PERIOD;
+}
+
+static void set_timer(const struct cpu_timer *timer, int flags, int64_t first, int64_t period) {
+    enum { SECOND = 1000000000 };
+    struct itimerspec times = {{period / SECOND, period % SECOND}, {first / SECOND, first % SECOND}};
+    system_call(SYS_timer_settime, timer->id, flags, &times, NULL);
+}
+
+static int64_t kernel_tick(void) {
+    static int64_t length;
+    struct timespec resolution = {0};
+    if (!length && system_call(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &resolution) == 0)
+        length = resolution.tv_nsec < WINDOW_PERIOD ? resolution.tv_nsec : WINDOW_PERIOD;
+    return length;
+}
+
+/* The kernel looks at the timer only on its ticks, so a sample comes up to a tick late, and a short thread would lose
+ * its end. Starting the first stretch a tick early gives every tick in the thread's life the same chance. */
+static void arm(struct thread *thread) {
+    struct cpu_timer *timer = &thread->timer;
+    timer->period = wanted_period();
+    timer->stretch_start = agent_clock(CLOCK_THREAD_CPUTIME_ID) - kernel_tick();
+    int64_t point = (int64_t)(thread_random(thread) % (uint64_t)timer->period), delay = point - kernel_tick();
+    timer->first_tick_by = delay <= 0 ? timer->stretch_start + point + kernel_tick() : 0;
+    set_timer(timer, 0, delay <= 0 ? 1 : delay, timer->period);
+}
+
+void cpu_begin_thread(struct thread *thread) {
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = CPU_SIGNAL};
+    event.sigev_value.sival_ptr = (void *)&our_mark;
+    event._sigev_un._tid = thread->tid;
+    if (!agent_control->epoch)
+        return;
+    thread->timer.exists = system_call(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer.id) == 0;
+    if (!thread->timer.exists)
+        agent_report("some threads have no CPU samples, because timer_create failed; raise the limit on pending "
+                     "signals (ulimit -i), or allow the call in the sandbox");
+    else if (!thread->timer.holds)
+        arm(thread);
+    else
+        thread->timer.held_since = agent_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static void account_for_hold(struct thread *thread) {
+    int64_t missed = agent_clock(CLOCK_THREAD_CPUTIME_ID) - thread->timer.held_since;
+    struct segment *segment = agent_process.segment;
+    if (segment && agent_open_kinds() & KIND_BIT(KIND_CPU))
+        segment_push(segment, (struct record){missed, 0, thread->index, 1, RECORD_CPU, 0},
+                     (uint64_t[]){frame_marker(MARKER_SIGNAL_BLOCKED)});
+}
+
+void cpu_end_thread(struct thread *thread) {
+    if (!thread->timer.exists || !agent_control->epoch)
+        return;
+    thread->timer.exists = false;
+    if (thread->timer.holds)
+        account_for_hold(thread);
+    system_call(SYS_timer_delete, thread->timer.id);
+}
+
+void cpu_set_hold(struct thread *thread, enum cpu_hold reason, bool held) {
+    struct cpu_timer *timer = &thread->timer;
+    unsigned before = timer->holds;
+    timer->holds = held ? before | reason : before & ~reason;
+    if (!timer->exists || !before == !timer->holds || !agent_control->epoch)
+        return;
+    if (held) {
+        set_timer(timer, 0, 0, 0);
+        timer->held_since = agent_clock(CLOCK_THREAD_CPUTIME_ID);
+    } else {
+        account_for_hold(thread);
+        arm(thread);
+    }
+}
+
+void cpu_stop(void) {
+    for (unsigned index = 0; index < threads_ever(); index++)
+        if (thread_at(index)->state >= THREAD_LIVE && thread_at(index)->timer.exists)
+            set_timer(&thread_at(index)->timer, 0, 0, 0);
+}
+
+/* Returns how many stretches this signal stands for. */
+static unsigned next_stretch(struct thread *thread, unsigned overruns) {
+    struct cpu_timer *timer = &thread->timer;
+    timer->stretch_start += (1 + overruns) * timer->period;
+    /* A point before the thread's start belongs to this tick only if no earlier tick would have taken it. */
+    bool too_late = timer->first_tick_by && agent_clock(CLOCK_THREAD_CPUTIME_ID) > timer->first_tick_by;
+    int64_t period = wanted_period();
+    if (period != timer->period || timer->first_tick_by) {
+        timer->first_tick_by = 0;
+        timer->period = period;
+        int64_t point = timer->stretch_start + (int64_t)(thread_random(thread) % (uint64_t)period);
+        set_timer(timer, TIMER_ABSTIME, point > 0 ? point : 1, period);
+    }
+    return 1 + overruns - too_late;
+}
+
+static void take_sample(struct thread *thread, struct segment *segment, ucontext_t *context, struct record record) {
+    static _Atomic unsigned taken;
+    struct sample sample = {RECORD_CPU, segment, thread, registers_of_context(context), context, 0};
+    stack_capture(&thread->handler_stack, &sample);
+    record.depth = thread->handler_stack.depth;
+    record.flags = waits_under_way(segment, sample.registers.sp) ? RECORD_IN_WAIT : 0;
+    segment_push(segment, record, thread->handler_stack.frames);
+    if (++taken % SAMPLES_BETWEEN_FORGETTING == 0)
+        unwind_forget_unknown_code();
+}
+
+bool cpu_on_signal(const siginfo_t *info, ucontext_t *context) {
+    if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &our_mark)
+        return false;
+    struct thread *thread = thread_self;
+    if (!thread || !thread->timer.exists || thread->timer.holds || !agent_control->epoch)
+        return true;
+    int64_t period = thread->timer.period;
+    unsigned count = next_stretch(thread, (unsigned)info->si_overrun);
+    agent_keep_in_touch();
+    struct segment *segment = agent_process.segment;
+    if (count && segment && agent_open_kinds() & KINDS_SERVED)
+        take_sample(thread, segment, context, (struct record){count * period, count, thread->index, 0, RECORD_CPU, 0});
+    return true;
+}

@@ -1,0 +1,58 @@
+/* heap.h: samples allocations, one for every 512 KiB on average, and keeps the sampled ones until they are freed.
+ * A hook is: if (heap_is_due(size)) take the slow path; and before a free, if (heap_may_hold(address)) forget it. */
+#pragma once
+
+#include "agent/thread.h"
+
+#pragma GCC visibility push(hidden)
+
+extern __thread uint64_t heap_countdown; /* bytes to the next sample */
+extern _Atomic uint16_t heap_buckets[1 << 16];
+
+static inline bool heap_is_due(size_t size) {
+    return UNLIKELY(__builtin_sub_overflow(heap_countdown, size, &heap_countdown));
+}
+
+/* Around a call to an allocator that may call another of our hooks, so that the bytes count once. */
+static inline uint64_t heap_mute(void) {
+    uint64_t countdown = heap_countdown;
+    heap_countdown = UINT64_MAX;
+    return countdown;
+}
+
+static inline void heap_unmute(uint64_t countdown) {
+    heap_countdown = countdown;
+}
+
+static inline _Atomic uint16_t *heap_bucket(uintptr_t address) {
+    return &heap_buckets[address * UINT64_C(0x9e3779b97f4a7c15) >> 48];
+}
+
+static inline bool heap_may_hold(const void *address) {
+    return UNLIKELY(*(const uint16_t *)heap_bucket((uintptr_t)address));
+}
+
+/* Call after heap_is_due, with what the allocator returned, even NULL. It starts the next countdown. */
+void heap_sample(const void *address, size_t size, struct registers caller);
+void heap_forget(const void *address);
+
+/* For a runtime that samples by itself. `key` is any address that is unique until heap_forget; NULL counts the
+ * sample in `alloc` alone. */
+void heap_record(const void *key, uint64_t bytes, uint32_t objects, const uint64_t *frames, unsigned depth);
+/* What one sampled allocation stands for, on average. */
+uint64_t heap_estimate(uint64_t size);
+
+/* The same for anonymous mappings, which can be unmapped in part. */
+void heap_sample_mapping(const void *address, size_t size, struct registers caller);
+/* True if part of the range was in the profile. */
+bool heap_forget_mappings(const void *address, size_t size);
+/* Leaves out what the object that holds `code` maps, because its allocations are counted another way. */
+void heap_ignore_mappings_from(const void *code);
+bool heap_ignores_mappings_from(const void *code);
+
+/* The program is ending: what it frees from now on stays in its last profile. */
+void heap_freeze(void);
+void heap_draw_countdown(struct thread *thread);
+void heap_forked(void);
+
+#pragma GCC visibility pop

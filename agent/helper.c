@@ -1,0 +1,142 @@
+#include "agent/helper.h"
+
+#include <errno.h>
+#include <linux/close_range.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+
+#include "agent/hooks/hook.h"
+#include "agent/hooks/waits.h"
+#include "agent/runtime.h"
+#include "agent/signals.h"
+#include "agent/wall.h"
+
+enum { STACK_BYTES = 512 * 1024, RETRY_NS = 1000 * 1000 * 1000, LINGER_NS = 20 * 1000 };
+enum state { ABSENT, CHANGING, RUNNING };
+
+DECLARE_NEXT(pthread_create, NULL);
+DECLARE_NEXT(pthread_join, NULL);
+DECLARE_NEXT(pthread_attr_init, NULL);
+DECLARE_NEXT(pthread_attr_setstacksize, NULL);
+#define CALL(name, ...)                                                                                                \
+    ((__typeof__(&(name)))(next_##name.function ? next_##name.function : hook_resolve(&next_##name)))(__VA_ARGS__)
+
+static _Atomic uint32_t state, must_end;
+static _Atomic int kept_away, helper_tid;
+static pthread_t handle;
+
+static int64_t sooner(int64_t a, int64_t b) {
+    return a < 0 || (b >= 0 && b < a) ? b : a;
+}
+
+static void serve(struct segment *segment) {
+    int64_t tend_at = 0;
+    for (uint32_t tended = 0;;) {
+        uint32_t doorbell = segment->header.doorbell;
+        if (must_end || segment != agent_process.segment)
+            return;
+        int64_t delay = wall_look(segment), now = agent_clock(CLOCK_MONOTONIC);
+        if (runtime_now->tend && (doorbell != tended || (tend_at >= 0 && now >= tend_at))) {
+            int64_t rest = runtime_now->tend();
+            tend_at = rest < 0 ? -1 : now + rest;
+        }
+        if (runtime_now->tend && tend_at >= 0)
+            delay = sooner(delay, tend_at - now);
+        if (!(segment->header.flags & SEGMENT_BATCHES) || runtime_now->tend)
+            segment->header.answered = doorbell;
+        tended = doorbell;
+        futex_wait(&segment->header.doorbell, doorbell, delay);
+    }
+}
+
+static void *run(void *unused) {
+    helper_tid = (int)system_call(SYS_gettid);
+    system_call(SYS_prctl, PR_SET_NAME, "podprof");
+    /* With a descriptor table of its own, its files can never take a number that the app is counting on.
+     * A runtime's code, though, expects the app's table. */
+    if (!runtime_now->tend)
+        system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
+    while (!must_end) {
+        agent_keep_in_touch();
+        struct segment *segment = agent_process.segment;
+        if (segment) {
+            serve(segment);
+            wall_stop(segment);
+        } else {
+            futex_wait(&must_end, false, RETRY_NS);
+        }
+    }
+    if (runtime_now->helper_ending)
+        runtime_now->helper_ending();
+    return unused;
+}
+
+static bool create(void) {
+    pthread_attr_t attributes;
+    if (CALL(pthread_attr_init, &attributes) != 0 || CALL(pthread_attr_setstacksize, &attributes, STACK_BYTES) != 0)
+        return false;
+    must_end = false;
+    uint64_t mask = signals_set_mask(UINT64_MAX); /* the app's signals must go to the app's threads */
+    bool created = CALL(pthread_create, &handle, &attributes, run, NULL) == 0;
+    signals_set_mask(mask);
+    return created;
+}
+
+static void settle(enum state now) {
+    agent_set_flags(now == RUNNING ? SEGMENT_WATCHED : 0, now == RUNNING ? 0 : SEGMENT_WATCHED);
+    waits_announce(now == ABSENT && threads_alive() == 1);
+    state = now;
+    futex_wake(&state);
+}
+
+/* Without force, a process that is back to one thread stays so. */
+static void start(bool force) {
+    uint32_t absent = ABSENT;
+    if (state != ABSENT || !atomic_compare_exchange_strong(&state, &absent, CHANGING))
+        return;
+    int saved_errno = errno;
+    bool has_use = agent_control->wanted & KINDS_OF_THREAD_STATE || (runtime_now->tend && agent_control->epoch);
+    bool wanted = has_use && !kept_away && (force || threads_alive() > 1), created = wanted && create();
+    if (wanted && !created)
+        agent_report("blocked threads have no stacks, because the agent could not start its thread; "
+                     "raise the limit on processes");
+    settle(created ? RUNNING : ABSENT);
+    errno = saved_errno;
+}
+
+void helper_resume(void) {
+    start(true);
+}
+
+void helper_come_back(void) {
+    kept_away--;
+    start(false);
+}
+
+void helper_step_aside(void) {
+    kept_away++;
+    for (uint32_t seen = RUNNING; !atomic_compare_exchange_strong(&state, &seen, CHANGING); seen = RUNNING) {
+        if (seen == ABSENT)
+            return;
+        futex_wait(&state, CHANGING, -1);
+    }
+    int saved_errno = errno;
+    must_end = true;
+    futex_wake(&must_end);
+    if (agent_process.segment)
+        segment_ring_doorbell(agent_process.segment);
+    /* Waiting for the kernel, not in pthread_join, is no cancellation point, and lasts until the thread has left the
+     * process's count. */
+    while (!helper_tid || system_call(SYS_tgkill, agent_process.pid, helper_tid, 0) == 0)
+        futex_wait(&state, CHANGING, LINGER_NS);
+    helper_tid = 0;
+    CALL(pthread_join, handle, NULL);
+    settle(ABSENT);
+    errno = saved_errno;
+}
+
+void helper_forked(void) {
+    state = ABSENT;
+    kept_away = helper_tid = 0;
+    waits_announce(true);
+}

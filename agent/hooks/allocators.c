@@ -1,0 +1,161 @@
+#include "agent/hooks/allocators.h"
+
+#include "agent/heap.h"
+#include "agent/hooks/hook.h"
+#include "agent/link.h"
+
+/* ---- malloc and free, where each instruction counts ---- */
+
+static void *first_malloc(size_t size);
+static void first_free(void *address);
+DECLARE_NEXT(malloc, first_malloc);
+DECLARE_NEXT(free, first_free);
+#define NEXT_MALLOC ((void *(*)(size_t))next_malloc.function)
+#define NEXT_FREE ((void (*)(void *))next_free.function)
+
+static void *first_malloc(size_t size) {
+    return ((void *(*)(size_t))hook_resolve(&next_malloc))(size);
+}
+
+static void first_free(void *address) {
+    ((void (*)(void *))hook_resolve(&next_free))(address);
+}
+
+__attribute__((noinline)) static void *sampled_malloc(size_t size) {
+    heap_mute();
+    void *address = NEXT_MALLOC(size);
+    heap_sample(address, size, REGISTERS_OF_CALLER());
+    return address;
+}
+
+EXPORT(void *, malloc, size_t size) {
+    return heap_is_due(size) ? sampled_malloc(size) : NEXT_MALLOC(size);
+}
+
+__attribute__((noinline)) static void checked_free(void *address) {
+    heap_forget(address);
+    NEXT_FREE(address);
+}
+
+EXPORT(void, free, void *address) {
+    if (heap_may_hold(address))
+        checked_free(address);
+    else
+        NEXT_FREE(address);
+}
+
+/* ---- The rest, which a libc may build on its own malloc ---- */
+
+__attribute__((noinline)) static void sample_here(const void *address, size_t size) {
+    heap_sample(address, size, REGISTERS_OF_CALLER());
+}
+
+#define COUNTED(size, call)                                                                                            \
+    ({                                                                                                                 \
+        bool due_ = heap_is_due(size);                                                                                 \
+        uint64_t countdown_ = heap_mute();                                                                             \
+        void *address_ = (call);                                                                                       \
+        heap_unmute(countdown_);                                                                                       \
+        if (due_)                                                                                                      \
+            sample_here(address_, size);                                                                               \
+        address_;                                                                                                      \
+    })
+
+static inline void *forgotten(void *address) {
+    if (heap_may_hold(address))
+        heap_forget(address);
+    return address;
+}
+
+HOOK(void *, calloc, size_t count, size_t size) {
+    return COUNTED(count * size, NEXT(calloc)(count, size));
+}
+
+HOOK(void *, realloc, void *address, size_t size) {
+    return COUNTED(size, NEXT(realloc)(forgotten(address), size));
+}
+
+HOOK(void *, aligned_alloc, size_t alignment, size_t size) {
+    return COUNTED(size, NEXT(aligned_alloc)(alignment, size));
+}
+
+HOOK(void *, memalign, size_t alignment, size_t size) {
+    return COUNTED(size, NEXT(memalign)(alignment, size));
+}
+
+HOOK(void *, valloc, size_t size) {
+    return COUNTED(size, NEXT(valloc)(size));
+}
+
+HOOK(void *, pvalloc, size_t size) {
+    return COUNTED(size, NEXT(pvalloc)(size));
+}
+
+HOOK(int, posix_memalign, void **address, size_t alignment, size_t size) {
+    int result = 0;
+    COUNTED(size, (result = NEXT(posix_memalign)(address, alignment, size)) == 0 ? *address : NULL);
+    return result;
+}
+
+/* ---- What jemalloc and tcmalloc add ----
+ * Their `new` does not go through malloc, as libstdc++'s does. Exporting these names would take over a plugin's own
+ * `new`, and make apps believe that jemalloc is there; so the calls are redirected, and only when it is. */
+
+// clang-format off
+#define ALLOCATING(X) \
+    X(_Znwm) X(_Znam) X(_ZnwmRKSt9nothrow_t) X(_ZnamRKSt9nothrow_t) X(_ZnwmSt11align_val_t) X(_ZnamSt11align_val_t) \
+    X(_ZnwmSt11align_val_tRKSt9nothrow_t) X(_ZnamSt11align_val_tRKSt9nothrow_t) X(mallocx) X(tc_malloc)
+#define FREEING(X) \
+    X(_ZdlPv) X(_ZdaPv) X(_ZdlPvm) X(_ZdaPvm) X(_ZdlPvRKSt9nothrow_t) X(_ZdaPvRKSt9nothrow_t) \
+    X(_ZdlPvSt11align_val_t) X(_ZdaPvSt11align_val_t) X(_ZdlPvmSt11align_val_t) X(_ZdaPvmSt11align_val_t) \
+    X(dallocx) X(sdallocx) X(tc_free)
+#define MOVING(X) X(rallocx) X(tc_realloc)
+// clang-format on
+
+/* `new` may throw, so nothing is muted, and the countdown starts again before the call. */
+#define DEFINE_ALLOCATING(name)                                                                                        \
+    static void *(*real_##name)(size_t, long, long);                                                                   \
+    static void *our_##name(size_t size, long b, long c) {                                                             \
+        if (!heap_is_due(size))                                                                                        \
+            return real_##name(size, b, c);                                                                            \
+        heap_draw_countdown(thread_self);                                                                              \
+        void *address = real_##name(size, b, c);                                                                       \
+        sample_here(address, size);                                                                                    \
+        return address;                                                                                                \
+    }
+#define DEFINE_FREEING(name)                                                                                           \
+    static void (*real_##name)(void *, long, long);                                                                    \
+    static void our_##name(void *address, long b, long c) {                                                            \
+        real_##name(forgotten(address), b, c);                                                                         \
+    }
+#define DEFINE_MOVING(name)                                                                                            \
+    static void *(*real_##name)(void *, size_t, long);                                                                 \
+    static void *our_##name(void *address, size_t size, long c) {                                                      \
+        return COUNTED(size, real_##name(forgotten(address), size, c));                                                \
+    }
+ALLOCATING(DEFINE_ALLOCATING)
+FREEING(DEFINE_FREEING)
+MOVING(DEFINE_MOVING)
+
+static void *find_in(const struct link_object *allocator, const char *name) {
+    void *function = link_find(name);
+    return (uintptr_t)function >= allocator->low && (uintptr_t)function < allocator->high ? function : NULL;
+}
+
+static void redirect_own_entries(const struct link_object *allocator) {
+#define REDIRECT(name) {#name, real_##name = find_in(allocator, #name), our_##name},
+    const struct link_redirect redirects[] = {ALLOCATING(REDIRECT) FREEING(REDIRECT) MOVING(REDIRECT)};
+    link_redirect(redirects, LENGTH_OF(redirects));
+}
+
+void allocators_start(void) {
+    struct link_object allocator, self;
+    if (!link_object_at(next_malloc.function, &allocator) || !link_object_at(allocators_start, &self))
+        return;
+    if (!find_in(&self, "malloc"))
+        agent_report("malloc is built into the executable, or preloaded ahead of podprof, so `heap` and `alloc` show "
+                     "only the memory that it maps; link the allocator as a shared library to see each allocation");
+    heap_ignore_mappings_from(next_malloc.function);
+    if (!find_in(&allocator, "__libc_start_main"))
+        redirect_own_entries(&allocator);
+}

@@ -1,0 +1,58 @@
+/* A condition variable takes its mutex back inside libc, past these hooks, so idle waits are never counted. */
+#include "agent/hooks/locks.h"
+
+#include <errno.h>
+
+#include "agent/hooks/hook.h"
+#include "agent/thread.h"
+
+/* A shorter wait is recorded by chance, and then weighs this much. */
+enum { ALWAYS_RECORDED_NS = 200 * 1000 };
+
+__attribute__((noinline)) void locks_record_wait(int64_t since, uint64_t leaf) {
+    struct thread *thread = thread_self;
+    int64_t waited = agent_clock(CLOCK_MONOTONIC) - since;
+    if (!thread || (int64_t)(thread_random(thread) % ALWAYS_RECORDED_NS) >= waited)
+        return;
+    const struct stack *stack = stack_of_hook(RECORD_CONTENTION, REGISTERS_OF_CALLER(), leaf);
+    if (!stack)
+        return;
+    int64_t amount = waited > ALWAYS_RECORDED_NS ? waited : ALWAYS_RECORDED_NS;
+    struct record record = {amount, (amount + waited / 2) / waited, thread->index, stack->depth, RECORD_CONTENTION, 0};
+    segment_push(agent_process.segment, record, stack->frames);
+    stack_done();
+}
+
+typedef int lock_function(void *lock, const void *deadline);
+
+__attribute__((noinline)) static int timed(void *lock, const void *deadline, struct next *take, struct next *try) {
+    /* Any other answer, such as EOWNERDEAD, is the one that the wait would have given. */
+    int result = try->function ? ((lock_function *)try->function)(lock, NULL) : EBUSY;
+    if (result != EBUSY)
+        return result;
+    int64_t since = agent_clock(CLOCK_MONOTONIC);
+    result = ((lock_function *)take->function)(lock, deadline);
+    locks_record_wait(since, 0);
+    return result;
+}
+
+DECLARE_NEXT(pthread_mutex_trylock, NULL);
+DECLARE_NEXT(pthread_rwlock_tryrdlock, NULL);
+DECLARE_NEXT(pthread_rwlock_trywrlock, NULL);
+
+#define LOCK_HOOK(name, try)                                                                                           \
+    static int first_##name(void *lock, const void *deadline);                                                         \
+    DECLARE_NEXT(name, first_##name);                                                                                  \
+    static int first_##name(void *lock, const void *deadline) {                                                        \
+        return ((lock_function *)hook_resolve(&next_##name))(lock, deadline);                                          \
+    }                                                                                                                  \
+    EXPORT(int, name, void *lock, const void *deadline) {                                                              \
+        return locks_are_timed() ? timed(lock, deadline, &next_##name, &next_##try)                                    \
+                                 : ((lock_function *)next_##name.function)(lock, deadline);                            \
+    }
+LOCK_HOOK(pthread_mutex_lock, pthread_mutex_trylock)
+LOCK_HOOK(pthread_mutex_timedlock, pthread_mutex_trylock)
+LOCK_HOOK(pthread_rwlock_rdlock, pthread_rwlock_tryrdlock)
+LOCK_HOOK(pthread_rwlock_timedrdlock, pthread_rwlock_tryrdlock)
+LOCK_HOOK(pthread_rwlock_wrlock, pthread_rwlock_trywrlock)
+LOCK_HOOK(pthread_rwlock_timedwrlock, pthread_rwlock_trywrlock)

@@ -1,0 +1,15 @@
+/* locks.h: times the waits for mutexes and rwlocks while a contention window is open. */
+#pragma once
+
+#include "agent/agent.h"
+
+#pragma GCC visibility push(hidden)
+
+static inline bool locks_are_timed(void) {
+    return UNLIKELY(agent_open_kinds() & KIND_BIT(KIND_CONTENTION));
+}
+
+/* Records a wait of the calling thread that began at `since` (CLOCK_MONOTONIC). `leaf` is a first frame, or 0. */
+void locks_record_wait(int64_t since, uint64_t leaf);
+
+#pragma GCC visibility pop

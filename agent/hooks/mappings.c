@@ -1,0 +1,41 @@
+/* Counts the anonymous memory that the app maps for itself, where leaks hide from heap profilers. */
+#include <sys/mman.h>
+
+#include "agent/heap.h"
+#include "agent/hooks/hook.h"
+
+/* Address space that is only reserved, and stacks, are not allocations. */
+static bool is_allocation(int protection, int flags) {
+    return flags & MAP_ANONYMOUS && protection & PROT_WRITE && !(flags & (MAP_NORESERVE | MAP_STACK | MAP_GROWSDOWN));
+}
+
+__attribute__((noinline)) static void count(const void *address, size_t size) {
+    if (address != MAP_FAILED && heap_is_due(size))
+        heap_sample_mapping(address, size, REGISTERS_OF_CALLER());
+}
+
+#define MAP_HOOK(name)                                                                                                 \
+    HOOK(void *, name, void *wanted, size_t size, int protection, int flags, int fd, off_t offset) {                   \
+        void *address = NEXT(name)(wanted, size, protection, flags, fd, offset);                                       \
+        if (address != MAP_FAILED && flags & MAP_FIXED)                                                                \
+            heap_forget_mappings(address, size);                                                                       \
+        if (is_allocation(protection, flags) && !heap_ignores_mappings_from(__builtin_return_address(0)))              \
+            count(address, size);                                                                                      \
+        return address;                                                                                                \
+    }
+MAP_HOOK(mmap)
+MAP_HOOK(mmap64)
+
+HOOK(int, munmap, void *address, size_t size) {
+    if ((uintptr_t)address % PROBE_PAGE == 0)
+        heap_forget_mappings(address, size); /* first, as another thread may be given the range at once */
+    return NEXT(munmap)(address, size);
+}
+
+HOOK(void *, mremap, void *old, size_t old_size, size_t size, int flags, void *wanted) {
+    bool was_counted = heap_forget_mappings(old, old_size);
+    void *address = NEXT(mremap)(old, old_size, size, flags, wanted);
+    if (was_counted)
+        count(address == MAP_FAILED ? old : address, address == MAP_FAILED ? old_size : size);
+    return address;
+}

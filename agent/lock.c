@@ -1,0 +1,3 @@
+#include "agent/lock.h"
+
+__thread bool lock_is_held;

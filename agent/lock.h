@@ -1,0 +1,32 @@
+/* lock.h: a mutex that no app can interpose. Start from {0}. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "agent/protocol/system.h"
+
+struct lock {
+    _Atomic uint32_t state; /* 0 free, 1 held, 2 held and waited for */
+};
+
+/* A thread holds one lock at most. */
+extern __thread bool lock_is_held __attribute__((visibility("hidden")));
+
+/* False if this thread is already inside a lock, as when a signal handler has interrupted it. */
+static inline bool lock_take(struct lock *lock) {
+    if (lock_is_held)
+        return false;
+    lock_is_held = true;
+    uint32_t unheld = 0;
+    if (!atomic_compare_exchange_strong(&lock->state, &unheld, 1))
+        while (atomic_exchange(&lock->state, 2) != 0)
+            futex_wait(&lock->state, 2, -1);
+    return true;
+}
+
+static inline void lock_release(struct lock *lock) {
+    if (atomic_exchange(&lock->state, 0) == 2)
+        futex_wake(&lock->state);
+    lock_is_held = false;
+}

@@ -1,0 +1,39 @@
+/* runtime.h: how a language runtime plugs into the agent. Each has a folder of its own, and a process has one at most.
+ * Every function may be NULL. */
+#pragma once
+
+#include "agent/thread.h"
+
+#pragma GCC visibility push(hidden)
+
+struct runtime {
+    enum runtime_id id;
+    /* True if this process runs it; then it also sets itself up. It is asked at start-up, and again at the first
+     * few pthread_create and fork calls, for a runtime that was loaded by dlopen. It may use link.h. */
+    bool (*detect)(void);
+    /* Writes stack->frames from stack->native and the runtime's own frames; or writes nothing and returns false.
+     * Must be signal-safe. It runs on sample->thread, except for RECORD_BLOCKED, when it may run on the helper. */
+    bool (*compose)(struct stack *stack, const struct sample *sample);
+    /* On the thread itself. Threads that were there before `detect` have no thread_began. */
+    void (*thread_began)(struct thread *thread);
+    void (*thread_ending)(struct thread *thread);
+    /* In the child, with only signal-safe calls. */
+    void (*forked)(void);
+    /* On the helper thread, which a process has once it has a second thread: at its start, when a window opens or
+     * closes, and after the nanoseconds that it last returned (never, if negative). */
+    int64_t (*tend)(void);
+    /* On the helper thread, just before it ends. A new one may start later. */
+    void (*helper_ending)(void);
+};
+
+#define REGISTER_RUNTIME(name)                                                                                         \
+    static const struct runtime *const registered_##name __attribute__((used, section("podprof_runtimes"))) = &(name)
+
+/* Never NULL. */
+extern const struct runtime *runtime_now;
+
+void runtime_detect(void);
+/* For a child whose parent had other threads, one of which may have held the loader's lock. */
+void runtime_stop_detecting(void);
+
+#pragma GCC visibility pop

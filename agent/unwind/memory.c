@@ -1,0 +1,48 @@
+#include "agent/unwind/memory.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <string.h>
+
+/* The kernel copies the signal set before it looks at the invalid `how`, and changes nothing. Default seccomp
+ * profiles refuse process_vm_readv, but never this. */
+static long probe(uintptr_t address) {
+    return system_call(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t));
+}
+
+bool memory_probes_work(void) {
+    static _Atomic int verdict;
+    if (!atomic_load_explicit(&verdict, memory_order_relaxed))
+        verdict = probe(sizeof(uint64_t)) == -EFAULT ? 1 : -1;
+    return atomic_load_explicit(&verdict, memory_order_relaxed) > 0;
+}
+
+bool memory_readable(struct prober *prober, uintptr_t address, size_t size) {
+    if (address < PROBE_PAGE || address + size < address)
+        return false;
+    for (uintptr_t page = address / PROBE_PAGE; page * PROBE_PAGE < address + size; page++) {
+        uintptr_t *known = &prober->pages[page % PROBES_KEPT];
+        if (*known != page && (!memory_probes_work() || probe(page * PROBE_PAGE) != -EINVAL))
+            return false;
+        *known = page;
+    }
+    return true;
+}
+
+bool memory_read(struct prober *prober, uintptr_t address, void *out, size_t size) {
+    if (!memory_readable(prober, address, size))
+        return false;
+    memcpy(out, (const void *)address, size);
+    return true;
+}
+
+size_t memory_string_length(struct prober *prober, uintptr_t address, size_t limit) {
+    size_t length = 0;
+    for (; length < limit; length++) {
+        if ((length == 0 || (address + length) % PROBE_PAGE == 0) && !memory_readable(prober, address + length, 1))
+            return 0;
+        if (!*(const char *)(address + length))
+            break;
+    }
+    return length;
+}

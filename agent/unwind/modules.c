@@ -1,0 +1,184 @@
+#include "agent/unwind/modules.h"
+
+#include <link.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+enum { MAX_LASTING = 256, MAX_LINK_MAP = 8192, MAX_PROGRAM_HEADERS = 64, MAX_BUILD_ID = 64 };
+
+struct module module_table[MAX_MODULES];
+
+static _Atomic unsigned module_count = 1;
+static atomic_flag adding;
+static uint64_t last_serial;
+
+static struct {
+    const struct r_debug *loader;
+    uintptr_t program_header, program_bias, vdso_header;
+    unsigned count;
+    uintptr_t biases[MAX_LASTING];
+} at_start;
+
+static void note_program(const struct dl_phdr_info *info) {
+    at_start.program_bias = info->dlpi_addr;
+    for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum; part++) {
+        if (part->p_type == PT_LOAD && part->p_offset == 0 && !at_start.program_header)
+            at_start.program_header = info->dlpi_addr + part->p_vaddr;
+        if (part->p_type != PT_DYNAMIC)
+            continue;
+        for (const ElfW(Dyn) *entry = (const void *)(info->dlpi_addr + part->p_vaddr); entry->d_tag; entry++)
+            if (entry->d_tag == DT_DEBUG)
+                at_start.loader = (const void *)entry->d_un.d_ptr;
+    }
+}
+
+static int note_object(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size, (void)context;
+    if (at_start.count == 0)
+        note_program(info);
+    at_start.biases[at_start.count++] = info->dlpi_addr;
+    return at_start.count == MAX_LASTING;
+}
+
+void modules_start(void) {
+    at_start.count = 0;
+    at_start.vdso_header = getauxval(AT_SYSINFO_EHDR);
+    dl_iterate_phdr(note_object, NULL);
+}
+
+/* The build id, or else the size of the file, which is where the section headers are. */
+static bool read_fingerprint(struct prober *prober, const struct module *module, uint64_t *fingerprint) {
+    bool has_id = module->build_id_length >= sizeof *fingerprint;
+    uintptr_t address = has_id ? module->build_id : module->header + offsetof(ElfW(Ehdr), e_shoff);
+    return memory_read(prober, address, fingerprint, sizeof *fingerprint);
+}
+
+bool module_is_loaded(struct prober *prober, const struct module *module) {
+    uint64_t now;
+    return read_fingerprint(prober, module, &now) && now == module->fingerprint;
+}
+
+static void find_build_id(struct prober *prober, struct module *module, uintptr_t at, uintptr_t end) {
+    for (ElfW(Nhdr) note; at + sizeof note < end && memory_read(prober, at, &note, sizeof note);) {
+        uintptr_t content = at + sizeof note + ((note.n_namesz + 3UL) & ~3UL);
+        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof "GNU" && note.n_descsz <= MAX_BUILD_ID) {
+            module->build_id = content;
+            module->build_id_length = note.n_descsz;
+        }
+        at = content + ((note.n_descsz + 3UL) & ~3UL);
+    }
+}
+
+/* Fills in the rest from `header` and `bias`. */
+static bool describe(struct prober *prober, struct module *module) {
+    const ElfW(Ehdr) *header = (const void *)module->header;
+    if (module->header % PROBE_PAGE || !memory_readable(prober, module->header, sizeof *header) ||
+        memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_phnum > MAX_PROGRAM_HEADERS)
+        return false;
+    const ElfW(Phdr) *parts = (const void *)(module->header + header->e_phoff), *end = parts + header->e_phnum;
+    if (!memory_readable(prober, (uintptr_t)parts, header->e_phnum * sizeof *parts))
+        return false;
+    for (const ElfW(Phdr) *part = parts; part < end; part++) {
+        uintptr_t low = module->bias + part->p_vaddr, high = low + part->p_filesz;
+        if (part->p_type == PT_LOAD && part->p_flags & PF_X) {
+            module->low = module->low ? module->low : low;
+            module->high = high;
+        } else if (part->p_type == PT_GNU_EH_FRAME) {
+            module->cfi.header = low;
+        } else if (part->p_type == PT_NOTE) {
+            find_build_id(prober, module, low, high);
+        }
+    }
+    for (const ElfW(Phdr) *part = parts; part < end; part++) {
+        uintptr_t low = module->bias + part->p_vaddr;
+        if (part->p_type == PT_LOAD && part->p_flags & PF_R && module->cfi.header - low < part->p_filesz)
+            module->cfi = (struct cfi_table){module->cfi.header, low, low + part->p_filesz};
+    }
+    return read_fingerprint(prober, module, &module->fingerprint);
+}
+
+static bool holds(const struct module *module, uintptr_t pc) {
+    return pc >= module->low && pc < module->high;
+}
+
+/* The loader may be changing its list, so every node is probed and the walk is bounded. */
+static bool discover(struct prober *prober, uintptr_t pc, struct module *found) {
+    *found = (struct module){.header = at_start.program_header, .bias = at_start.program_bias, .is_program = true};
+    if (describe(prober, found) && holds(found, pc))
+        return true;
+    *found = (struct module){.header = at_start.vdso_header, .bias = at_start.vdso_header, .is_vdso = true};
+    if (describe(prober, found) && holds(found, pc))
+        return true;
+
+    *found = (struct module){0};
+    struct link_map node = {.l_next = at_start.loader ? at_start.loader->r_map : NULL};
+    for (unsigned i = 0; i < MAX_LINK_MAP && memory_read(prober, (uintptr_t)node.l_next, &node, sizeof node); i++) {
+        if (node.l_addr <= pc && node.l_addr > found->bias) {
+            found->header = found->bias = node.l_addr;
+            found->path = (uintptr_t)node.l_name;
+        }
+    }
+    return describe(prober, found) && holds(found, pc);
+}
+
+static unsigned find_known(struct prober *prober, uintptr_t pc) {
+    for (unsigned place = 1, count = module_count; place < count; place++) {
+        const struct module *module = &module_table[place];
+        if (module->serial && holds(module, pc) && module_is_loaded(prober, module))
+            return place;
+    }
+    return 0;
+}
+
+static unsigned free_place(struct prober *prober) {
+    static unsigned hand;
+    if (module_count < MAX_MODULES)
+        return module_count++;
+    for (unsigned tries = 0; tries < 64; tries++) {
+        hand = hand % (MAX_MODULES - 1) + 1;
+        if (!module_is_loaded(prober, &module_table[hand]))
+            return hand;
+    }
+    return 0;
+}
+
+static unsigned add(struct prober *prober, struct module *found) {
+    for (unsigned i = 0; i < at_start.count; i++)
+        found->lasting |= at_start.biases[i] == found->bias;
+    found->is_self = !found->is_program && holds(found, (uintptr_t)modules_start);
+    unsigned place = free_place(prober);
+    if (place) {
+        module_table[place].serial = 0;
+        memcpy(&module_table[place], found, sizeof *found);
+        module_table[place].serial = ++last_serial * UINT64_C(0x9e3779b97f4a7c15);
+    }
+    return place;
+}
+
+unsigned modules_find(struct prober *prober, uintptr_t pc, bool *sure) {
+    struct module found;
+    unsigned place = find_known(prober, pc);
+    *sure = true;
+    if (place || !discover(prober, pc, &found))
+        return place;
+    /* The holder may be the very code that this signal interrupted, so the wait is short. */
+    for (unsigned tries = 0; atomic_flag_test_and_set(&adding); tries++) {
+        if (tries == 16) {
+            *sure = false;
+            return 0;
+        }
+        system_call(SYS_sched_yield);
+    }
+    place = find_known(prober, pc);
+    place = place ? place : add(prober, &found);
+    atomic_flag_clear(&adding);
+    *sure = place != 0;
+    return place;
+}
+
+void modules_unpublish(bool after_fork) {
+    for (unsigned place = 1; place < module_count; place++)
+        module_table[place].published = 0;
+    if (after_fork)
+        atomic_flag_clear(&adding);
+}

@@ -1,0 +1,40 @@
+/* rule.h: how to get from a frame to its caller, in one word, so that a cache can hold it without a lock.
+ * The CFA (canonical frame address) is the caller's stack pointer. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum rule_kind {
+    RULE_NONE,     /* there is no way on */
+    RULE_SP,       /* CFA = SP + offset */
+    RULE_FP,       /* CFA = FP + offset */
+    RULE_AT_SP,    /* CFA = *(SP + offset) + 8: hand-written code that aligns its stack */
+    RULE_AT_FP,    /* CFA = *(FP + offset), and the caller's FP is *FP: compiled code that aligns its stack */
+    RULE_SIGNAL,   /* the kernel's frame, which holds the interrupted registers */
+    RULE_ROOT,     /* the thread began here */
+    RULE_FP_CHAIN, /* nothing is known: try the frame pointer */
+};
+
+enum { RULE_UNCHANGED = 0, RULE_LOST = 1, RULE_MAX_OFFSET = (1 << 22) - 1, RULE_MIN_SLOT = -4096 };
+
+struct rule {
+    uint64_t kind : 3;
+    uint64_t inferred : 1; /* from the instructions, so its result must be checked */
+    uint64_t module : 11;
+    int64_t offset : 23;
+    /* Where the caller's FP and the return address are, in words from the CFA; or RULE_UNCHANGED or RULE_LOST. */
+    int64_t fp_slot : 13, return_slot : 13;
+};
+_Static_assert(sizeof(struct rule) == sizeof(uint64_t), "a rule is one word");
+
+static inline int rule_slot(int64_t bytes_from_cfa) {
+    bool fits = bytes_from_cfa < 0 && bytes_from_cfa % 8 == 0 && bytes_from_cfa / 8 >= RULE_MIN_SLOT;
+    return fits ? (int)(bytes_from_cfa / 8) : RULE_LOST;
+}
+
+static inline struct rule rule_make(enum rule_kind kind, int64_t offset, int fp_slot, int return_slot) {
+    if (offset > RULE_MAX_OFFSET || offset < -RULE_MAX_OFFSET || return_slot == RULE_LOST)
+        return (struct rule){.kind = RULE_NONE};
+    return (struct rule){.kind = kind, .offset = offset, .fp_slot = fp_slot, .return_slot = return_slot};
+}

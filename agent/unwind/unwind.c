@@ -1,0 +1,220 @@
+#include "agent/unwind/unwind.h"
+
+#include <signal.h>
+#include <string.h>
+
+enum { CACHE_BITS = 13, MAX_STACK_BYTES = 64 << 20, ROOT_SLACK = 256, MAX_CHAIN_STEP = 1 << 20 };
+
+/* An entry is whole when check is the address, the rule and the module's serial XORed together. So a torn entry, or
+ * one for a module that has gone, is simply a miss. */
+static struct { _Atomic uint64_t check, rule; } cache[1 << CACHE_BITS];
+
+#if defined(__x86_64__)
+static const uint8_t sigreturn_code[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05};
+enum { CONTEXT_OFFSET = 0, HAS_LINK_REGISTER = false };
+#define ADDRESS_MASK UINTPTR_MAX
+
+struct registers registers_of_context(const ucontext_t *context) {
+    const greg_t *saved = context->uc_mcontext.gregs;
+    return (struct registers){.pc = saved[REG_RIP], .sp = saved[REG_RSP], .fp = saved[REG_RBP], .has_fp = true};
+}
+#else
+static const uint8_t sigreturn_code[] = {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4};
+enum { CONTEXT_OFFSET = sizeof(siginfo_t), HAS_LINK_REGISTER = true };
+#define ADDRESS_MASK ((UINT64_C(1) << 48) - 1) /* takes off pointer authentication */
+
+struct registers registers_of_context(const ucontext_t *context) {
+    const mcontext_t *saved = &context->uc_mcontext;
+    return (struct registers){saved->pc, saved->sp, saved->regs[29], saved->regs[30], .has_fp = true};
+}
+#endif
+
+struct walker {
+    struct registers now;
+    uintptr_t low, span; /* a word at low + N is readable if N < span */
+    uint64_t checked;    /* the serial of the last module that was seen to be still loaded */
+    struct prober prober;
+    struct stack_bounds *bounds;
+    struct x86_walk *walk;
+};
+
+void unwind_forget_unknown_code(void) {
+    atomic_fetch_add(&module_table[0].serial, UINT64_C(0x9e3779b97f4a7c15));
+}
+
+/* Proves the thread's stack down to SP. On a fiber or a signal stack that stops at the guard page, once. */
+static void enter_stack(struct walker *walker) {
+    struct stack_bounds *bounds = walker->bounds;
+    uintptr_t sp = walker->now.sp, proven = bounds->proven ? bounds->proven : bounds->top;
+    if (sp < proven && sp >= bounds->floor && bounds->top - sp < MAX_STACK_BYTES) {
+        while (sp < proven && memory_readable(&walker->prober, proven - 1, 1))
+            proven = (proven - 1) / PROBE_PAGE * PROBE_PAGE;
+        bounds->proven = proven;
+        bounds->floor = sp < proven ? proven : 0;
+    }
+    walker->low = proven;
+    walker->span = sp >= proven && sp < bounds->top ? bounds->top - proven - (sizeof(uintptr_t) - 1) : 0;
+}
+
+__attribute__((no_sanitize("address"))) static inline bool read_word(struct walker *walker, uintptr_t address,
+                                                                     uintptr_t *word) {
+    if (__builtin_expect(address - walker->low >= walker->span, 0) &&
+        !memory_readable(&walker->prober, address, sizeof *word))
+        return false;
+    typedef uintptr_t __attribute__((aligned(1))) any_word;
+    *word = *(const any_word *)address;
+    return true;
+}
+
+static bool is_sigreturn(struct prober *prober, uintptr_t pc) {
+    uint8_t code[sizeof sigreturn_code];
+    return memory_read(prober, pc, code, sizeof code) && memcmp(code, sigreturn_code, sizeof code) == 0;
+}
+
+static bool is_return_address(struct walker *walker, uintptr_t address) {
+    if (is_sigreturn(&walker->prober, address))
+        return true;
+    if (!HAS_LINK_REGISTER)
+        return x86_follows_call(&walker->prober, address);
+    uint32_t before;
+    return address % 4 == 0 && memory_read(&walker->prober, address - 4, &before, sizeof before) &&
+           (before >> 26 == 0x25 || (before & 0xfeff0000) == 0xd63f0000); /* BL, BLR */
+}
+
+__attribute__((noinline)) static struct rule learn_rule(struct walker *walker, uintptr_t address, size_t slot) {
+    bool sure;
+    unsigned place = modules_find(&walker->prober, address, &sure);
+    struct rule rule;
+    uintptr_t start;
+    if (is_sigreturn(&walker->prober, walker->now.pc))
+        rule = (struct rule){.kind = RULE_SIGNAL};
+    else if (!place || !(cfi_find(&module_table[place].cfi, address, &rule, &start) ||
+                         (!HAS_LINK_REGISTER && x86_infer_rule(walker->walk, &walker->prober, walker->now.pc,
+                                                               walker->now.after_call, &rule))))
+        rule = (struct rule){.kind = RULE_FP_CHAIN};
+    rule.module = place;
+    if (sure) {
+        uint64_t bits;
+        memcpy(&bits, &rule, sizeof bits);
+        atomic_store_explicit(&cache[slot].rule, bits, memory_order_relaxed);
+        atomic_store_explicit(&cache[slot].check, address ^ bits ^ module_table[place].serial, memory_order_relaxed);
+    }
+    return rule;
+}
+
+static inline struct rule rule_for(struct walker *walker, uintptr_t address) {
+    size_t slot = (address ^ address >> CACHE_BITS) % (1 << CACHE_BITS);
+    uint64_t bits = atomic_load_explicit(&cache[slot].rule, memory_order_relaxed);
+    struct rule rule;
+    memcpy(&rule, &bits, sizeof rule);
+    const struct module *module = &module_table[rule.module % MAX_MODULES];
+    uint64_t serial = atomic_load_explicit(&module->serial, memory_order_acquire);
+    if (atomic_load_explicit(&cache[slot].check, memory_order_relaxed) != (address ^ bits ^ serial))
+        return learn_rule(walker, address, slot);
+    if (!module->lasting && rule.module && serial != walker->checked) {
+        if (!module_is_loaded(&walker->prober, module))
+            return learn_rule(walker, address, slot);
+        walker->checked = serial;
+    }
+    return rule;
+}
+
+static bool leave_signal_frame(struct walker *walker) {
+    uintptr_t context = walker->now.sp + CONTEXT_OFFSET;
+    if (context % 8 || !memory_readable(&walker->prober, context, offsetof(ucontext_t, uc_mcontext) + 40 * 8))
+        return false;
+    walker->now = registers_of_context((const ucontext_t *)context);
+    enter_stack(walker);
+    return true;
+}
+
+static bool recover_fp(struct walker *walker, struct rule rule) {
+    uintptr_t start;
+    int64_t distance = 0;
+    if (HAS_LINK_REGISTER) /* the frame record is at the bottom of the frame, unless there is alloca */
+        distance = 0;
+    else if (!cfi_find(&module_table[rule.module].cfi, walker->now.pc - walker->now.after_call, &rule, &start) ||
+             !x86_infer_fp(walker->walk, &walker->prober, start, walker->now.pc, &distance))
+        return false;
+    walker->now.fp = walker->now.sp + (uintptr_t)distance;
+    return true;
+}
+
+static inline bool apply(struct walker *walker, struct rule rule, uintptr_t cfa) {
+    struct registers *now = &walker->now;
+    uintptr_t pc = now->link;
+    if (rule.return_slot != RULE_UNCHANGED && !read_word(walker, cfa + (uintptr_t)rule.return_slot * 8, &pc))
+        return false;
+    if (cfa < now->sp + (HAS_LINK_REGISTER ? 0 : 8))
+        return false;
+    if (rule.fp_slot != RULE_UNCHANGED)
+        now->has_fp = rule.fp_slot != RULE_LOST && read_word(walker, cfa + (uintptr_t)rule.fp_slot * 8, &now->fp);
+    now->pc = pc & ADDRESS_MASK;
+    now->sp = cfa;
+    now->link = 0;
+    now->after_call = true;
+    return now->pc != 0;
+}
+
+/* Every step but the commonest. One that rests on inference must land after a call. */
+__attribute__((noinline)) static bool step(struct walker *walker, struct rule rule) {
+    struct registers *now = &walker->now;
+    bool doubtful = rule.inferred;
+    uintptr_t cfa = 0, fp = now->fp;
+    switch (rule.kind) {
+    case RULE_SP:
+        cfa = now->sp + (uintptr_t)rule.offset;
+        break;
+    case RULE_FP:
+        doubtful |= !now->has_fp;
+        if (!now->has_fp && !recover_fp(walker, rule))
+            return false;
+        cfa = now->fp + (uintptr_t)rule.offset;
+        break;
+    case RULE_AT_SP:
+        if (!read_word(walker, now->sp + (uintptr_t)rule.offset, &cfa))
+            return false;
+        cfa += 8;
+        break;
+    case RULE_AT_FP:
+        if (!now->has_fp || !read_word(walker, fp + (uintptr_t)rule.offset, &cfa) || !read_word(walker, fp, &now->fp))
+            return false;
+        rule.fp_slot = RULE_UNCHANGED;
+        break;
+    case RULE_FP_CHAIN:
+        if (!now->has_fp || fp % 8 || fp - now->sp > MAX_CHAIN_STEP)
+            return false;
+        doubtful = true;
+        cfa = fp + 16;
+        rule = rule_make(RULE_FP, 16, -2, -1);
+        break;
+    case RULE_SIGNAL:
+        return leave_signal_frame(walker);
+    default:
+        return false;
+    }
+    return apply(walker, rule, cfa) && (!doubtful || is_return_address(walker, now->pc));
+}
+
+void unwind(struct registers registers, struct stack_bounds *bounds, struct native_stack *out) {
+    struct walker walker = {.now = registers, .bounds = bounds, .walk = &out->walk};
+    enter_stack(&walker);
+    struct native_frame *frame = out->frames, *end = frame + sizeof out->frames / sizeof *frame;
+    bool going = registers.pc >= PROBE_PAGE;
+    out->complete = false;
+    for (; going && frame < end; frame++) {
+        uintptr_t address = walker.now.pc - walker.now.after_call;
+        struct rule rule = rule_for(&walker, address);
+        *frame = (struct native_frame){address + (rule.kind == RULE_SIGNAL && walker.now.after_call), walker.now.sp,
+                                       walker.now.has_fp ? walker.now.fp : 0, rule.module};
+        if (rule.kind == RULE_SP && !rule.inferred)
+            going = apply(&walker, rule, walker.now.sp + (uintptr_t)rule.offset);
+        else
+            going = step(&walker, rule);
+        /* musl's thread entries have no unwind data to say that they are roots. */
+        if (!going)
+            out->complete =
+                rule.kind == RULE_ROOT || (frame->sp + ROOT_SLACK >= bounds->entry && frame->sp < bounds->top);
+    }
+    out->depth = (unsigned)(frame - out->frames);
+}

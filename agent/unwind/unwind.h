@@ -1,0 +1,55 @@
+/* unwind.h: walks a native stack. It may interrupt any code, even malloc or the loader: it takes no lock that it would
+ * wait for, allocates nothing, calls no unwinder of the app's, and reads only memory that it has proved readable. */
+#pragma once
+
+#include <ucontext.h>
+
+#include "agent/protocol/protocol.h"
+#include "agent/unwind/modules.h"
+#include "agent/unwind/x86_walk.h"
+
+struct registers {
+    uintptr_t pc, sp, fp, link; /* link is arm64's return address register */
+    bool has_fp;
+    bool after_call; /* pc is a return address, not the next instruction of interrupted code */
+};
+
+struct registers registers_of_context(const ucontext_t *context);
+
+/* Those of the caller of the function that this is written in, which gets a frame pointer by it. */
+#if defined(__x86_64__)
+#define CALLER_SP() ((uintptr_t)__builtin_frame_address(0) + 16)
+#else
+#define CALLER_SP() ((uintptr_t)__builtin_dwarf_cfa())
+#endif
+#define REGISTERS_OF_CALLER()                                                                                          \
+    ((struct registers){.pc = (uintptr_t)__builtin_return_address(0),                                                  \
+                        .sp = CALLER_SP(),                                                                             \
+                        .fp = *(uintptr_t *)__builtin_frame_address(0),                                                \
+                        .has_fp = true,                                                                                \
+                        .after_call = true})
+
+/* A thread's stack. What lies between `proven` and `top` is read without asking the kernel. */
+struct stack_bounds {
+    uintptr_t top;
+    uintptr_t entry; /* the stack pointer where the thread's own code began */
+    _Atomic uintptr_t proven, floor;
+};
+
+struct native_frame {
+    uintptr_t pc; /* in a caller, the return address less one, which is inside the call */
+    uintptr_t sp, fp;
+    unsigned module; /* a place in module_table */
+};
+
+struct native_stack {
+    unsigned depth;
+    bool complete; /* it reached the thread's root */
+    struct native_frame frames[STACK_MAX_DEPTH - 2];
+    struct x86_walk walk;
+};
+
+void unwind(struct registers registers, struct stack_bounds *bounds, struct native_stack *out);
+
+/* Call now and then: a library may since have been loaded where there was generated code. */
+void unwind_forget_unknown_code(void);

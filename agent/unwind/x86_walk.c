@@ -1,0 +1,145 @@
+#include "agent/unwind/x86_walk.h"
+
+#include "agent/unwind/x86_decode.h"
+
+enum { MAX_STEPS = 6000, MAX_FRAME = RULE_MAX_OFFSET };
+
+/* A path's `base` is the register, as it was where the walk began, that its offsets count from. */
+enum { SP_LOST = 1, FP_KNOWN = 2, FP_PUSHED = 4, FP_RESTORED = 8, SAW_CALL = 16 };
+
+static void queue(struct x86_walk *walk, struct x86_path path, uintptr_t at) {
+    for (unsigned i = 0; i < walk->count; i++)
+        if (walk->paths[i].at == at)
+            return;
+    path.at = at;
+    if (walk->count < WALK_MAX_PATHS)
+        walk->paths[walk->count++] = path;
+}
+
+static void set_sp_from_fp(struct x86_path *path, int32_t offset) {
+    if (path->facts & FP_KNOWN) {
+        path->sp = path->fp + offset;
+        path->facts &= ~SP_LOST;
+    } else {
+        *path = (struct x86_path){.at = path->at, .sp = offset, .base = RULE_FP, .facts = FP_KNOWN};
+    }
+}
+
+static void pop_fp(struct x86_path *path) {
+    path->facts = (path->facts & ~FP_KNOWN) | FP_RESTORED;
+    path->saved_fp = path->sp;
+    path->sp += 8;
+}
+
+/* False when the path ends here. Jumps go on as new paths, so that a loop is followed once. */
+static bool advance(struct x86_walk *walk, struct x86_path *path, struct x86_instruction instruction) {
+    path->at += instruction.length;
+    bool is_far = instruction.value > MAX_FRAME || instruction.value < -MAX_FRAME;
+    int32_t amount = is_far ? 2 * MAX_FRAME : instruction.value;
+    switch (instruction.effect) {
+    case X86_PUSH_FP:
+        path->facts |= FP_PUSHED;
+        /* fall through */
+    case X86_MOVE_SP:
+        path->sp += amount;
+        break;
+    case X86_LEAVE:
+        set_sp_from_fp(path, 0);
+        /* fall through */
+    case X86_POP_FP:
+        pop_fp(path);
+        break;
+    case X86_SP_FROM_FP:
+        set_sp_from_fp(path, amount);
+        break;
+    case X86_FP_FROM_SP:
+        path->fp = path->sp + amount;
+        path->facts |= path->facts & SP_LOST ? 0 : FP_KNOWN;
+        break;
+    case X86_LOSE_SP:
+        path->facts |= SP_LOST;
+        break;
+    case X86_CALL:
+        if (!(path->facts & (SAW_CALL | SP_LOST))) {
+            path->call_sp = path->sp;
+            path->facts |= SAW_CALL;
+        }
+        break;
+    case X86_BRANCH:
+    case X86_JUMP:
+        queue(walk, *path, path->at + (uintptr_t)instruction.value);
+        return instruction.effect == X86_BRANCH;
+    case X86_RETURN:
+    case X86_DEAD_END:
+        return false;
+    case X86_PLAIN:
+        break;
+    }
+    return path->sp < MAX_FRAME && path->sp > -MAX_FRAME;
+}
+
+/* After a call that never returns, a path runs on into the next function. The stack is 16-byte aligned at a call,
+ * which shows that up: that function's return leaves SP where it was at the call, 8 bytes out. */
+static bool is_true_return(const struct x86_path *path) {
+    if (path->facts & SP_LOST || path->sp < 0)
+        return false;
+    return !(path->facts & SAW_CALL) || (path->sp + 8 - path->call_sp) % 16 == 0;
+}
+
+/* Ends at `goal`, or with no goal at a return. */
+static bool explore(struct x86_walk *walk, struct prober *prober, struct x86_path *path, uintptr_t goal) {
+    walk->paths[0] = *path;
+    walk->count = 1;
+    for (unsigned next = 0, steps = 0; next < walk->count; next++) {
+        *path = walk->paths[next];
+        while (steps++ < MAX_STEPS && memory_readable(prober, path->at, X86_LOOKAHEAD)) {
+            struct x86_instruction instruction = x86_decode((const uint8_t *)path->at);
+            if (goal ? path->at == goal : instruction.effect == X86_RETURN && is_true_return(path))
+                return true;
+            if (!advance(walk, path, instruction))
+                break;
+        }
+    }
+    return false;
+}
+
+bool x86_infer_rule(struct x86_walk *walk, struct prober *prober, uintptr_t pc, bool after_call, struct rule *rule) {
+    struct x86_path path = {.at = pc, .base = RULE_SP, .facts = after_call ? SAW_CALL : 0};
+    if (!explore(walk, prober, &path, 0))
+        return false;
+    int64_t cfa = path.sp + 8;
+    bool on_stack = path.facts & FP_RESTORED && !(path.facts & FP_PUSHED);
+    *rule = rule_make(path.base, cfa, on_stack ? rule_slot(path.saved_fp - cfa) : RULE_UNCHANGED, -1);
+    rule->inferred = true;
+    return true;
+}
+
+bool x86_infer_fp(struct x86_walk *walk, struct prober *prober, uintptr_t start, uintptr_t pc, int64_t *distance) {
+    struct x86_path path = {.at = start, .base = RULE_SP};
+    if (!explore(walk, prober, &path, pc)) {
+        /* A switch or a cold block hides the way there. The frame is as it was at the first call. */
+        path = (struct x86_path){.at = start, .base = RULE_SP};
+        while (!(path.facts & SAW_CALL) && path.at - start < MAX_STEPS &&
+               memory_readable(prober, path.at, X86_LOOKAHEAD) &&
+               advance(walk, &path, x86_decode((const uint8_t *)path.at)))
+            continue;
+    }
+    *distance = (int64_t)path.fp - path.sp;
+    return path.base == RULE_SP && (path.facts & (FP_KNOWN | SP_LOST)) == FP_KNOWN;
+}
+
+bool x86_follows_call(struct prober *prober, uintptr_t address) {
+    enum { LONGEST_CALL = 7 };
+    uint8_t code[LONGEST_CALL + X86_LOOKAHEAD] = {0};
+    if (!memory_read(prober, address - LONGEST_CALL, code, LONGEST_CALL))
+        return false;
+    for (unsigned length = 2; length <= LONGEST_CALL; length++) {
+        const uint8_t *first = &code[LONGEST_CALL - length];
+        if (*first != 0xe8 && *first != 0xff)
+            continue;
+        struct x86_instruction instruction = x86_decode(first);
+        if (instruction.effect == X86_CALL && instruction.length == length)
+            return true;
+    }
+    return false;
+}
