@@ -1,26 +1,19 @@
 #include "sidecar/worker.h"
 
-#include <malloc.h>
-#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 
 #include "common/http_server.h"
 #include "common/log.h"
 #include "common/metrics.h"
+#include "sidecar/delivery/memory.h"
 #include "sidecar/delivery/pause.h"
 #include "sidecar/delivery/report.h"
 #include "sidecar/delivery/status_socket.h"
 #include "sidecar/delivery/timer.h"
 
 enum {
-    MIB = 1 << 20,
-    LEAST_CAP_BYTES = 8 * MIB,
-    RESERVED_BYTES = 8 * MIB, /* the supervisor, the agent's files, `status`, and the code that is running */
-    LARGE_BLOCK_BYTES = 128 * 1024,
-    RESOLVER_STACK_BYTES = 256 * 1024,
     METRICS_CONNECTIONS = 8,
     TICKS_PER_REPORT = 3,
 };
@@ -40,28 +33,6 @@ struct worker {
     struct http_server *metrics;
     char metrics_address[16];
 };
-
-size_t worker_memory_cap(size_t container_limit, size_t queue_bytes) {
-    size_t others = queue_bytes + RESERVED_BYTES + container_limit / 16; /* the last is the kernel's share */
-    return MAX(container_limit, others + LEAST_CAP_BYTES) - others;
-}
-
-/* Past the cap an allocation fails, and one profile is lost. Past the container's limit the kernel would kill the
- * supervisor too, and the pod would be unready. */
-static void limit_resources(const struct sidecar_config *config) {
-    mallopt(M_ARENA_MAX, 1);
-    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES); /* fixed, so that large blocks always go back to the kernel */
-    pthread_attr_t threads;
-    if (pthread_attr_init(&threads) == 0) { /* libcurl looks names up in threads, whose stacks count */
-        pthread_attr_setstacksize(&threads, RESOLVER_STACK_BYTES);
-        pthread_setattr_default_np(&threads);
-        pthread_attr_destroy(&threads);
-    }
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* a core file would hold the token */
-    rlim_t cap = worker_memory_cap(config->memory_limit, config->queue_bytes);
-    if (config->memory_limit && setrlimit(RLIMIT_DATA, &(struct rlimit){cap, cap}) != 0)
-        log_warning("The worker's memory cannot be capped: %m.");
-}
 
 static void describe(void *context, struct buffer *out) {
     const struct worker *worker = context;
@@ -176,7 +147,7 @@ static void release_worker(struct worker *worker) {
 }
 
 int worker_run(const struct sidecar_config *config, const struct error *mistake, int intake_fd, unsigned restarts) {
-    limit_resources(config);
+    memory_confine(config);
     AUTO(release_worker) struct worker worker = {.config = config, .restarts = restarts};
     if (!make_loop(&worker)) {
         log_error("The worker cannot make its event loop: %m.");

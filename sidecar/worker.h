@@ -6,6 +6,3 @@
 /* Runs until SIGTERM or SIGINT and the flush that follows, and returns the exit status. With a `mistake` in the
  * settings, or if it cannot start, it stays up and only says so: the app must run whatever is wrong here. */
 int worker_run(const struct sidecar_config *config, const struct error *mistake, int intake_fd, unsigned restarts);
-
-/* How much the worker may allocate, of a container's limit. */
-size_t worker_memory_cap(size_t container_limit, size_t queue_bytes);

@@ -10,25 +10,19 @@ unsigned delivery_types(const struct delivery *delivery, size_t container) {
     return profiler_types(delivery->profiler, container) & delivery->config->containers[container].types;
 }
 
-bool delivery_is_recording(const struct delivery *delivery) {
-    return queue_tally(delivery->queue)->open_windows > 0;
-}
-
 void delivery_review_soon(struct delivery *delivery) {
     timer_set(delivery->review, 0);
 }
 
 TIMER_CALLBACK(review, context) {
     struct delivery *delivery = context;
-    /* The local schedule's windows end moments apart, and leave as one. */
-    if (delivery->config->schedule.kind != SCHEDULE_LOCAL || !delivery_is_recording(delivery))
-        uploader_release(delivery->uploader);
-    else
-        uploader_wake(delivery->uploader);
-    if (!delivery_is_recording(delivery))
-        malloc_trim(0);
+    malloc_trim(0);
     for (size_t i = 0; i < delivery->schedule_count; i++)
         delivery->schedules[i].kind->review(delivery->schedules[i].state);
+    if (delivery->round_open)
+        uploader_wake(delivery->uploader);
+    else
+        uploader_release(delivery->uploader);
 }
 
 static void on_change(void *delivery) {

@@ -10,7 +10,6 @@
 
 enum { DELIVERY_MAX_SCHEDULES = 2 }; /* a Job's first window, and the configured one */
 
-/* The schedules and status read these; only delivery.c sets them. */
 struct delivery {
     struct event_base *loop;
     const struct sidecar_config *config;
@@ -21,6 +20,7 @@ struct delivery {
     struct profiler *profiler;
     struct recorder *recorder;
     bool paused;
+    bool round_open; /* the local schedule's: uploads wait for its last window */
     /* private */
     struct profiler_container *containers;
     struct event *review;
@@ -43,5 +43,3 @@ void delivery_finish(struct delivery *delivery, int64_t time_limit, void (*done)
 
 /* The types that the container can give now, and that the user allows. */
 unsigned delivery_types(const struct delivery *delivery, size_t container);
-/* Whether any container has a window open. */
-bool delivery_is_recording(const struct delivery *delivery);

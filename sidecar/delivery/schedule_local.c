@@ -9,6 +9,7 @@ struct rounds {
     struct event *timer;
     int64_t next_interval; /* when it begins */
     bool due;
+    bool members[CONFIG_MAX_CONTAINERS]; /* those with a window of this round still open */
 };
 
 /* The offset is random each time, so that work with a period of its own is not always seen, or always missed. */
@@ -29,11 +30,22 @@ TIMER_CALLBACK(on_due, context) {
 static void review(void *state) {
     struct rounds *rounds = state;
     struct delivery *delivery = rounds->delivery;
-    if (!rounds->due || delivery_is_recording(delivery))
+    bool recording = false;
+    for (size_t i = 0; i < delivery->config->container_count; i++)
+        recording |= rounds->members[i] &= recorder_is_busy(delivery->recorder, i);
+    delivery->round_open = recording;
+    if (recording)
+        return;
+    uploader_release(delivery->uploader);
+    if (!rounds->due)
         return;
     rounds->due = false;
-    for (size_t i = 0; i < delivery->config->container_count && !delivery->paused; i++)
+    for (size_t i = 0; i < delivery->config->container_count && !delivery->paused; i++) {
+        if (recorder_is_busy(delivery->recorder, i))
+            continue; /* with a Job's first window */
         recorder_open_all(delivery->recorder, i, delivery_types(delivery, i), delivery->config->schedule.window, true);
+        delivery->round_open |= rounds->members[i] = recorder_is_busy(delivery->recorder, i);
+    }
     plan(rounds);
 }
 

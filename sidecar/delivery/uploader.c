@@ -107,18 +107,22 @@ static void conclude(struct upload *upload, const struct verdict *verdict) {
         if (settles) {
             lane->backoff.ceiling = 0;
             lane->suspect = action == ACTION_DROP;
-            queue_settle(uploader->queue, entry, action == ACTION_DONE ? OUTCOME_OK : DROPPED_REFUSED);
+            enum outcome dropped = upload->unreadable ? DROPPED_LOST : DROPPED_REFUSED;
+            queue_settle(uploader->queue, entry, action == ACTION_DONE ? OUTCOME_OK : dropped);
         } else if (action == ACTION_DROP) {
             lane->alone_up_to = MAX(lane->alone_up_to, entry->id); /* to find which of the batch it was */
         } else if (action == ACTION_RETRY) {
             agreed = hold_back(uploader, lane, verdict->delay, agreed);
         }
     }
+    if (action == ACTION_DONE && queue_bytes(uploader->queue) <= queue_byte_limit(uploader->queue) / 2)
+        health_report(uploader->health, &uploader->queue_cause, NULL);
     free_upload(upload);
     uploader_wake(uploader);
 }
 
 static void conclude_unreadable(struct upload *upload, const char *why) {
+    upload->unreadable = true;
     struct verdict verdict = {.action = ACTION_DROP};
     problem_set(&verdict.problem, CAUSE_STORAGE, "A queued profile was lost: %s. Nothing else may write in %s.", why,
                 upload->uploader->config->volume);
@@ -374,8 +378,7 @@ static void enqueue(struct uploader *uploader, const struct envelope *envelope, 
                     "The queue of %zu bytes is full, so the oldest profiles are dropped. Mend what holds up the "
                     "uploads; podprof.dev/sidecar-memory sizes the queue.",
                     queue_byte_limit(uploader->queue));
-    /* A small profile may fit in a queue that is still all but full. */
-    if (problem.cause || queue_bytes(uploader->queue) <= queue_byte_limit(uploader->queue) / 2)
+    if (problem.cause)
         health_report(uploader->health, &uploader->queue_cause, &problem);
 }
 

@@ -1,0 +1,102 @@
+#include <string.h>
+
+#include "common/clock.h"
+#include "sidecar/config.h"
+#include "sidecar/delivery/memory.h"
+#include "sidecar/delivery/pause.h"
+#include "tests/unit/check.h"
+
+#define APP "\"containers\":[{\"name\":\"app\"}]"
+#define GOOGLE APP ",\"backend\":{\"kind\":\"google\"}"
+
+TEST(what_is_left_out_or_empty_takes_its_default) {
+    struct sidecar_config config;
+    struct error err;
+    assert_true(
+        sidecar_config_parse("{" APP ",\"memoryLimit\":67108864,\"novelty\":1,\"schedule\":{\"kind\":\"\"},"
+                             "\"backend\":{\"endpoint\":\"https://c.example//\",\"credentials\":{},\"ca\":null}}",
+                             &config, &err));
+    assert_string_equal(config.containers[0].service, "app");
+    assert_int_equal(config.containers[0].types, PROFILE_ALL_TYPES);
+    assert_string_equal(config.backend.endpoint, "https://c.example");
+    assert_string_equal(config.backend.project, "podprof");
+    assert_null(config.backend.credentials);
+    assert_int_equal(config.schedule.kind, SCHEDULE_SERVER);
+    assert_int_equal(config.schedule.window, 10 * SECOND);
+    assert_int_equal(config.retry_delay, 60 * SECOND);
+    assert_int_equal(config.queue_bytes, 8 << 20);
+    sidecar_config_release(&config);
+}
+
+TEST(a_mistake_is_named_and_spares_the_containers_if_it_can) {
+    static const struct {
+        const char *json, *words;
+        size_t containers;
+    } cases[] = {
+        {"", "empty", 0},
+        {"[]", "a JSON object", 0},
+        {"{}", "containers must be a list of 1 to 64", 0},
+        {"{\"containers\":[7]}", "containers[0].name", 0},
+        {"{\"containers\":[{\"name\":\"../x\"}]}", "containers[0].name", 0},
+        {"{\"containers\":[{\"name\":\"a\",\"service\":\"a/b\"}]}", "containers[0].service", 0},
+        {"{\"containers\":[{\"name\":\"a\"},{\"name\":\"a\"}]}", "containers[1].name must be unlike", 0},
+        {"{\"containers\":[{\"name\":\"a\",\"types\":[\"gpu\"]}]}", "containers[0].types", 0},
+        {"{\"containers\":[{\"name\":\"a\",\"pprofPort\":70000}]}", "from 0 to 65535", 0},
+        {"{" APP "}", "backend.endpoint must be a URL", 1},
+        {"{" APP ",\"backend\":{\"kind\":\"s3\"}}", "collector, google, pyroscope or files", 1},
+        {"{" APP ",\"backend\":{\"endpoint\":\"https://me:secret@host\"}}", "no password", 1},
+        {"{" APP ",\"backend\":{\"kind\":\"files\"}}", "backend.folder", 1},
+        {"{" APP ",\"backend\":{\"kind\":\"files\",\"folder\":\"x\"},\"schedule\":{\"kind\":\"server\"}}", "turns", 1},
+        {"{" GOOGLE ",\"schedule\":{\"windowSeconds\":61}}", "no more than intervalSeconds", 1},
+        {"{" GOOGLE ",\"schedule\":{\"intervalSeconds\":\"60\"}}", "schedule.intervalSeconds must be a number", 1},
+        {"{" GOOGLE ",\"memoryLimit\":67108864,\"queueBytes\":67108864}", "to 16777216", 1},
+        {"{" GOOGLE ",\"job\":1}", "job must be true or false", 1},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct sidecar_config config;
+        struct error err;
+        if (sidecar_config_parse(cases[i].json, &config, &err) || !strstr(err.text, cases[i].words) ||
+            config.container_count != cases[i].containers)
+            fail_msg("%s: got \"%s\" and %zu containers", cases[i].json, err.text, config.container_count);
+        assert_string_equal(config.volume, "/podprof");
+        sidecar_config_release(&config);
+    }
+}
+
+TEST(the_cap_and_the_queue_leave_room_under_the_limit) {
+    for (size_t limit = 32 << 20; limit <= (size_t)4 << 30; limit *= 2) {
+        size_t cap = memory_cap(limit, limit / 4);
+        assert_in_range(cap, limit / 3, limit - limit / 4 - (8 << 20));
+    }
+    assert_int_equal(memory_cap(4 << 20, 1 << 20), 8 << 20); /* less could not even start */
+}
+
+TEST(paused_is_read_as_people_type_it) {
+    static const struct {
+        const char *annotations;
+        bool paused;
+    } cases[] = {
+        {"podprof.dev/paused=\"true\"", true},
+        {"a=\"b\"\npodprof.dev/paused=\"Yes\"\nz=\"\"", true},
+        {"podprof.dev/paused=\" on \"", true},
+        {"podprof.dev/paused=\"false\"", false},
+        {"podprof.dev/paused=\"10\"", false},
+        {"podprof.dev/paused=\"", false},
+        {"not.podprof.dev/paused=\"true\"", false},
+        {"note=\"x\\npodprof.dev/paused=\\\"true\\\"\"", false},
+        {"", false},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        if (pause_is_asked(cases[i].annotations) != cases[i].paused)
+            fail_msg("%s", cases[i].annotations);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(what_is_left_out_or_empty_takes_its_default),
+        cmocka_unit_test(a_mistake_is_named_and_spares_the_containers_if_it_can),
+        cmocka_unit_test(the_cap_and_the_queue_leave_room_under_the_limit),
+        cmocka_unit_test(paused_is_read_as_people_type_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
