@@ -128,6 +128,10 @@ const char *pprof_text(const struct pprof *profile, uint32_t string) {
     return string ? table_key(&profile->strings, string - 1, NULL) : "";
 }
 
+const char *pprof_comment(const struct pprof *profile, uint32_t index) {
+    return pprof_text(profile, *(const uint32_t *)table_key(&profile->comments, index, NULL));
+}
+
 const struct pprof_function *pprof_function(const struct pprof *profile, uint32_t id) {
     return table_key(&profile->functions, id - 1, NULL);
 }

@@ -20,6 +20,8 @@ enum {
 
 /* A heap sample's numeric label: how many seconds its process had run. */
 #define PPROF_PROCESS_AGE "process_age"
+/* Opens the comment of a file that is a sum of profiles; their count follows. */
+#define PPROF_MERGED_PREFIX "podprof merged "
 
 /* In these four, names, files, types, units, keys and texts are ids from pprof_string. */
 struct pprof_column {
@@ -102,6 +104,8 @@ MUST_USE bool pprof_write(const struct pprof *profile, struct buffer *out, struc
 /* ---- Looking. Pointers last until the next addition. ---- */
 
 const char *pprof_text(const struct pprof *profile, uint32_t string);
+/* Indexes run from 0. */
+const char *pprof_comment(const struct pprof *profile, uint32_t index);
 const struct pprof_function *pprof_function(const struct pprof *profile, uint32_t id);
 const struct pprof_mapping *pprof_mapping(const struct pprof *profile, uint32_t id);
 const struct pprof_location *pprof_location(const struct pprof *profile, uint32_t id);

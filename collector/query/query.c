@@ -138,7 +138,7 @@ static bool write_tree(const struct walk *walk, const struct pprof *profile, str
     append_text(out, ",\"unit\":", pprof_text(profile, profile->columns[0].unit));
     buffer_append_text(out, ",\"comments\":[");
     for (uint32_t i = 0; i < profile->comments.count; i++)
-        append_text(out, i ? "," : "", pprof_text(profile, *(const uint32_t *)table_key(&profile->comments, i, NULL)));
+        append_text(out, i ? "," : "", pprof_comment(profile, i));
     buffer_append_text(out, "],\"functions\":[");
     for (uint32_t id = 1; id <= profile->locations.count; id++) {
         append_text(out, id > 1 ? ",[" : "[", pprof_text(profile, function_at(profile, id)->name));
@@ -184,7 +184,7 @@ bool query_profile(sqlite3 *db, const struct query *query, struct buffer *out, s
     if (walk.merged == 0)
         return error_set(err, ENOENT, "no profile matches");
     char comment[128];
-    snprintf(comment, sizeof comment, "podprof merged %zu of %zu profiles", walk.merged, walk.matched);
+    snprintf(comment, sizeof comment, PPROF_MERGED_PREFIX "%zu of %zu profiles", walk.merged, walk.matched);
     pprof_add_comment(&profile, comment);
     profile.duration_nanos = walk.duration;
     return pprof_write(&profile, out, err);

@@ -1,0 +1,45 @@
+/* link.h: a reader's way to the collector: straight to --endpoint, or into a cluster through kubectl port-forward. */
+#pragma once
+
+#include "cli/kubectl.h"
+#include "common/http_client.h"
+
+enum { LINK_MAX_REPLY_BYTES = 256 * 1024 * 1024, LINK_TIMEOUT_SECONDS = 300 };
+
+struct link_options {
+    const char *endpoint, *token_file, *ca_file, *install_namespace;
+    struct kubectl kubectl;
+};
+
+/* Rows for a command's table of options. */
+/* clang-format off */
+#define LINK_OPTIONS(options) \
+    {"endpoint", "URL", "The server's address, in place of the cluster's collector", .text = &(options)->endpoint}, \
+    {"token-file", "FILE", "A bearer token, in place of one from kubectl", .text = &(options)->token_file}, \
+    {"ca-file", "FILE", "Certificates to trust for it", .text = &(options)->ca_file}, \
+    {"podprof-namespace", "NAME", "Where podprof is installed, if you may not look that up", \
+     .text = &(options)->install_namespace}, \
+    KUBECTL_OPTIONS(&(options)->kubectl)
+/* clang-format on */
+
+/* Start from {.options = ...}. */
+struct link {
+    const struct link_options *options;
+    /* private */
+    struct http_client *client;
+    struct buffer base_url, token, namespace;
+    pid_t tunnel;
+    int tunnel_output;
+};
+
+MUST_USE bool link_open(struct link *link, struct error *err);
+void link_close(struct link *link);
+/* True for any status. A broken tunnel is opened again, and a refused token renewed, once. */
+MUST_USE bool link_get(struct link *link, const char *path, struct http_reply *reply, struct error *err);
+
+/* False, with the server's message, unless the reply is a success. The code is ENOENT for a 404. */
+MUST_USE bool link_check_reply(const struct http_reply *reply, struct error *err);
+/* Appends "&name=value" to a path that has a query, unless the value is NULL. */
+void link_add_parameter(struct buffer *path, const char *name, const char *value);
+/* Makes a client that also trusts the certificates in `ca_file`, which may be NULL. */
+MUST_USE struct http_client *link_new_client(const char *ca_file, struct error *err);

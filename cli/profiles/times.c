@@ -1,0 +1,44 @@
+#include "cli/profiles/times.h"
+
+#include <string.h>
+
+#include "common/clock.h"
+
+#define DIGITS "0123456789"
+
+bool times_parse(const char *text, int64_t *out) {
+    struct tm parts = {0};
+    int64_t fraction = 0;
+    const char *rest = strptime(text, "%Y-%m-%d", &parts);
+    if (rest && *rest) {
+        rest = strptime(rest, "T%H:%M:%S", &parts);
+        if (rest && *rest == '.')
+            for (int64_t place = SECOND / 10; *++rest && strchr(DIGITS, *rest); place /= 10)
+                fraction += (*rest - '0') * place;
+        rest = rest ? strptime(rest, "%z", &parts) : NULL;
+    }
+    int64_t offset = parts.tm_gmtoff, seconds = timegm(&parts) - offset;
+    if (!rest || *rest || seconds < 0 || seconds >= INT64_MAX / SECOND)
+        return false;
+    *out = seconds * SECOND + fraction;
+    return true;
+}
+
+int64_t times_option(const struct usage *usage, const char *name, const char *text, int64_t fallback) {
+    static const char units[] = "smhd";
+    static const int64_t unit_seconds[] = {1, 60, 3600, 86400};
+    if (!text)
+        return fallback;
+    size_t digits = strspn(text, DIGITS);
+    if (digits && digits <= 9 && text[digits] && strchr(units, text[digits]) && !text[digits + 1]) {
+        int64_t now = clock_calendar(),
+                ago = strtoll(text, NULL, 10) * unit_seconds[strchr(units, text[digits]) - units];
+        return ago < now / SECOND ? now - ago * SECOND : 0;
+    }
+    int64_t instant;
+    if (!times_parse(text, &instant))
+        options_refuse(usage,
+                       "--%s needs a time ago (30m, 12h, 7d), a date (2026-05-01) or an RFC 3339 time, not \"%s\"",
+                       name, text);
+    return instant;
+}
