@@ -1,0 +1,53 @@
+#include "webhook/admission/denial.h"
+
+#include "webhook/inject/status.h"
+
+enum { MAX_EXPLAINED = 8 };
+
+static bool ran_before(const struct change *change, const struct judgement *judgement) {
+    for (size_t i = 0; i < change->old_plan->count; i++) {
+        const struct judgement *old = &change->old_plan->containers[i].judgement;
+        if (text_is(old->service, judgement->service) && text_is(old->version, judgement->wanted_version))
+            return true;
+    }
+    const struct deployment deployment = {change->subject->namespace, judgement->service, judgement->wanted_version};
+    return change->ledger && ledger_has(change->ledger, &deployment);
+}
+
+bool denial_applies(const struct change *change, const struct container_plan *container) {
+    return container_plan_is_deniable(container) && !change->subject->controller &&
+           !(change->old_plan && ran_before(change, &container->judgement));
+}
+
+bool denial_explain(const struct change *change, struct buffer *out) {
+    size_t count = 0;
+    for (size_t i = 0; i < change->plan->count && count < MAX_EXPLAINED; i++) {
+        const struct container_plan *container = &change->plan->containers[i];
+        if (!denial_applies(change, container))
+            continue;
+        if (count++ == 0)
+            buffer_append_text(out, "denied by podprof's version policy:");
+        for (const char *text = NULL; (text = remarks_next(&container->judgement.findings, text));)
+            buffer_printf(out, " container %.63s: %s.", container->name, text);
+    }
+    return count > 0;
+}
+
+bool denial_explain_forgery(const struct subject *pod, const struct subject *old, const struct policy *policy,
+                            struct buffer *out) {
+    const char *text = subject_annotation(pod, STATUS_ANNOTATION);
+    if (!text || !text_is(subject_label(pod, INJECTED_LABEL), "true") ||
+        (text_is(subject_annotation(old, STATUS_ANNOTATION), text) &&
+         text_is(subject_label(old, INJECTED_LABEL), "true")))
+        return false;
+    AUTO(release_json) cJSON *status = status_read(json_get(pod->object, "metadata"));
+    const cJSON *containers = json_get(status, "containers"), *container;
+    cJSON_ArrayForEach (container, containers) {
+        struct deployment deployment;
+        if (status_deployment(container, pod->namespace, &deployment) &&
+            policy_rule_for(policy, pod->namespace, deployment.service)->mode == MODE_DENY)
+            return buffer_append_text(out, "denied by podprof's version policy: only podprof writes " STATUS_ANNOTATION
+                                           " and " INJECTED_LABEL "; set podprof.dev/version on the workload instead.");
+    }
+    return false;
+}

@@ -1,0 +1,252 @@
+#include "webhook/admission/review.h"
+
+#include <errno.h>
+
+#include "common/base64.h"
+#include "webhook/admission/denial.h"
+#include "webhook/inject/inject.h"
+#include "webhook/inject/obstacles.h"
+
+/* The API server cuts every warning short once their total passes 4096 characters. */
+enum { WARNINGS_MAX_BYTES = 3500 };
+
+const char *const review_outcome_names[] = {"ignored", "injected", "mirrored", "skipped", "failed",
+                                            "allowed", "missed",   "denied",   NULL};
+
+struct review {
+    const struct reviewer *reviewer;
+    struct review_result *result;
+    struct plan_inputs inputs;
+    struct subject subject, old;
+    bool is_update;
+    struct patch patch;
+};
+
+static void give_up(struct review *review, const char *reason) {
+    buffer_clear(&review->patch.operations);
+    remarks_add(&review->result->warnings, "admitted unchanged, and not profiled: %s", reason);
+    review->result->outcome = OUTCOME_FAILED;
+}
+
+static void count_findings(struct review *review, const struct plan *plan) {
+    for (size_t i = 0; i < plan->count && !review->result->is_dry_run; i++)
+        for (int finding = 0; finding < FINDING_COUNT; finding++)
+            review->result->findings[finding] += plan->containers[i].judgement.finding_mask >> finding & 1;
+}
+
+/* Counts the versions at once, or a burst of pods would outrun the watch. */
+static void count_versions(const struct review *review, const struct plan *plan) {
+    const struct change change = {.subject = &review->subject, .plan = plan};
+    for (size_t i = 0; i < plan->count; i++)
+        if (denial_applies(&change, &plan->containers[i]))
+            return;
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct judgement *judgement = &plan->containers[i].judgement;
+        if (plan->containers[i].treatment > TREAT_OWN_AGENT)
+            ledger_record(review->reviewer->ledger,
+                          &(struct deployment){review->subject.namespace, judgement->service, judgement->version},
+                          review->reviewer->admitted_until);
+    }
+}
+
+static void mutate_pod(struct review *review) {
+    struct review_result *result = review->result;
+    AUTO(plan_release) struct plan plan = {0};
+    struct error err;
+    if (!plan_make(&review->subject, &review->inputs, &plan)) {
+        give_up(review, "out of memory");
+        return;
+    }
+    if (!inject_plan(&review->subject, &plan, review->inputs.settings, &review->patch, &err)) {
+        give_up(review, err.text);
+        return;
+    }
+    plan_list_warnings(&plan, &result->warnings);
+    if (!result->is_dry_run)
+        count_versions(review, &plan);
+    if (!review->patch.operations.length && !is_mirror_pod(&review->subject))
+        return;
+    count_findings(review, &plan);
+    result->outcome = !plan.is_opted_in          ? OUTCOME_IGNORED
+                      : plan_changes_spec(&plan) ? OUTCOME_INJECTED
+                                                 : OUTCOME_SKIPPED;
+}
+
+static void mutate_workload(struct review *review) {
+    inject_mirror(&review->subject, review->is_update ? &review->old : NULL, &review->patch);
+    if (review->patch.failed) {
+        give_up(review, review->patch.error.text);
+        return;
+    }
+    if (review->patch.operations.length)
+        review->result->outcome = OUTCOME_MIRRORED;
+    /* Validation gives the same warnings, and repeats collapse; but it may not be called. */
+    AUTO(plan_release) struct plan plan = {0};
+    subject_init(&review->subject, review->subject.kind, review->subject.object, review->subject.namespace);
+    if (plan_make(&review->subject, &review->inputs, &plan))
+        plan_list_warnings(&plan, &review->result->warnings);
+}
+
+static bool plan_fully(const struct subject *subject, const struct plan_inputs *inputs, struct plan *plan) {
+    return plan_make(subject, inputs, plan) && plan_add_foreign_sidecars(subject, inputs, plan);
+}
+
+/* The pod is final now, so this is the place to notice what happened to the injection. */
+static void check_final_pod(struct review *review, const struct plan *plan) {
+    const cJSON *sidecar = find_sidecar(review->subject.spec, NULL);
+    if (!plan->needs_sidecar || text_is(json_text(sidecar, "restartPolicy", NULL), "Always"))
+        return;
+    review->result->outcome = OUTCOME_MISSED;
+    remarks_add(&review->result->warnings,
+                sidecar
+                    ? "the sidecar has lost restartPolicy: Always, so the pod cannot start; an outdated webhook "
+                      "dropped it, or the cluster is older than 1.29"
+                    : "the pod is opted in but has no sidecar: the injection failed or was undone; see podprof doctor");
+}
+
+static void validate(struct review *review) {
+    struct review_result *result = review->result;
+    if (review->subject.is_pod && review->is_update) {
+        if (denial_explain_forgery(&review->subject, &review->old, review->inputs.policy, &result->denial))
+            result->outcome = OUTCOME_DENIED;
+        return;
+    }
+    AUTO(plan_release) struct plan plan = {0};
+    AUTO(plan_release) struct plan old_plan = {0};
+    struct plan_inputs without_budget = review->inputs;
+    without_budget.ledger = NULL;
+    if (!plan_fully(&review->subject, &review->inputs, &plan) ||
+        (review->is_update && !plan_fully(&review->old, &without_budget, &old_plan))) {
+        give_up(review, "out of memory");
+        return;
+    }
+    const struct change change = {&review->subject, &plan, review->is_update ? &old_plan : NULL, review->inputs.ledger};
+    if (!review->subject.is_pod)
+        count_findings(review, &plan);
+    if (denial_explain(&change, &result->denial)) {
+        result->outcome = OUTCOME_DENIED;
+        return;
+    }
+    plan_list_warnings(&plan, &result->warnings);
+    result->outcome = plan.count ? OUTCOME_ALLOWED : OUTCOME_IGNORED;
+    if (review->subject.is_pod)
+        check_final_pod(review, &plan);
+}
+
+static const struct workload_kind *kind_of(const cJSON *request, const cJSON *object) {
+    const cJSON *kind = json_get(request, "kind");
+    char api_version[320];
+    const char *group = json_text(kind, "group", "");
+    snprintf(api_version, sizeof api_version, "%s%sv1", group, *group ? "/" : "");
+    return kind ? workload_kind_find(json_text(object, "apiVersion", api_version), json_text(kind, "kind", ""))
+                : workload_kind_find(json_text(object, "apiVersion", ""), json_text(object, "kind", ""));
+}
+
+static void decide(struct review *review, enum review_phase phase, const cJSON *request) {
+    cJSON *object = json_get(request, "object"), *old = json_get(request, "oldObject");
+    const char *operation = json_text(request, "operation", "");
+    const char *namespace = json_text(request, "namespace", json_text(json_get(object, "metadata"), "namespace", ""));
+    const struct workload_kind *kind = kind_of(request, object);
+    review->is_update = text_is(operation, "UPDATE");
+    if (!kind || !cJSON_IsObject(object) || *json_text(request, "subResource", "") ||
+        (review->is_update ? !cJSON_IsObject(old) : !text_is(operation, "CREATE")))
+        return;
+    subject_init(&review->subject, kind, object, namespace);
+    if (review->is_update)
+        subject_init(&review->old, kind, old, namespace);
+    const char *name =
+        *review->subject.name ? review->subject.name : json_text(json_get(object, "metadata"), "generateName", "");
+    snprintf(review->result->object, sizeof review->result->object, "%s %.63s/%.253s", kind->name, namespace, name);
+    review->patch.document = object;
+    if (review->reviewer->find_bounds)
+        review->inputs.bounds = review->reviewer->find_bounds(review->reviewer->context, namespace);
+
+    if (phase == REVIEW_VALIDATE)
+        validate(review);
+    else if (!review->subject.is_pod)
+        mutate_workload(review);
+    else if (!review->is_update)
+        mutate_pod(review);
+}
+
+static void append_warnings(struct buffer *out, const struct remarks *warnings) {
+    size_t start = out->length;
+    unsigned shown = 0;
+    buffer_append_text(out, ",\"warnings\":[");
+    for (const char *text = NULL; out->length - start < WARNINGS_MAX_BYTES && (text = remarks_next(warnings, text));
+         shown++) {
+        char line[REMARK_MAX_BYTES + 16];
+        buffer_append_text(out, shown ? "," : "");
+        json_append_string(out, line, (size_t)snprintf(line, sizeof line, "podprof: %s", text));
+    }
+    if (shown < warnings->count)
+        buffer_printf(out, ",\"podprof: and %u more; podprof check lists them\"", warnings->count - shown);
+    buffer_append_text(out, "]");
+}
+
+static void write_reply(const struct review *review, const char *uid) {
+    struct review_result *result = review->result;
+    struct buffer *out = &result->reply;
+    const struct buffer *operations = &review->patch.operations;
+    buffer_reserve(out, 512 + operations->length * 4 / 3);
+    buffer_append_text(out,
+                       "{\"apiVersion\":\"admission.k8s.io/v1\",\"kind\":\"AdmissionReview\",\"response\":{\"uid\":");
+    json_append_string(out, uid, strlen(uid));
+    if (result->outcome == OUTCOME_DENIED) {
+        buffer_append_text(out, ",\"allowed\":false,\"status\":{\"code\":403,\"reason\":\"Forbidden\",\"message\":");
+        json_append_string(out, buffer_text(&result->denial), result->denial.length);
+        buffer_append_text(out, "}");
+    } else {
+        buffer_append_text(out, ",\"allowed\":true");
+    }
+    if (operations->length) {
+        AUTO(buffer_release) struct buffer patch = {0};
+        buffer_reserve(&patch, operations->length + 2);
+        buffer_append_text(&patch, "[");
+        buffer_append(&patch, operations->data, operations->length);
+        out->failed |= !buffer_append_text(&patch, "]");
+        buffer_append_text(out, ",\"patchType\":\"JSONPatch\",\"patch\":\"");
+        base64_encode(out, patch.data, patch.length);
+        buffer_append_text(out, "\"");
+    }
+    if (result->warnings.count)
+        append_warnings(out, &result->warnings);
+    buffer_append_text(out, "}}");
+}
+
+cJSON *review_parse_json(const char *body, size_t length, struct error *err) {
+    cJSON *json = json_parse(body, length, err);
+    AUTO(buffer_release) struct buffer copy = {0};
+    if (json || !memmem(body, length, "\\u0000", 6) || !buffer_append(&copy, body, length))
+        return json;
+    for (char *at = copy.data; (at = strchr(at, '\\')) && at[1]; at += 2)
+        if (text_starts_with(at, "\\u0000"))
+            at[2] = at[3] = at[4] = at[5] = 'f';
+    return json_parse(copy.data, copy.length, err);
+}
+
+bool review_answer(const struct reviewer *reviewer, enum review_phase phase, bool is_namespace_enabled,
+                   const char *body, size_t length, struct review_result *result, struct error *err) {
+    AUTO(release_json) cJSON *json = review_parse_json(body, length, err);
+    if (!json)
+        return false;
+    const cJSON *request = json_get(json, "request");
+    const char *uid = json_text(request, "uid", NULL);
+    if (!uid)
+        return error_set(err, EINVAL, "expected an AdmissionReview with a request.uid");
+    result->is_dry_run = json_flag(request, "dryRun", false);
+    struct review review = {
+        .reviewer = reviewer,
+        .result = result,
+        .inputs = {reviewer->policy, reviewer->settings, reviewer->ledger, NULL, is_namespace_enabled}};
+    decide(&review, phase, request);
+    write_reply(&review, uid);
+    patch_release(&review.patch);
+    return true;
+}
+
+void review_result_release(struct review_result *result) {
+    buffer_release(&result->reply);
+    buffer_release(&result->denial);
+    remarks_release(&result->warnings);
+}

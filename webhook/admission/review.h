@@ -1,0 +1,53 @@
+/* review.h: answers an AdmissionReview. Mutation never refuses; validation never patches. */
+#pragma once
+
+#include "webhook/inject/plan.h"
+
+/* Two objects of the API server's 3 MiB, and what surrounds them. */
+enum { REVIEW_MAX_BYTES = 8 * 1024 * 1024 };
+
+enum review_phase { REVIEW_MUTATE, REVIEW_VALIDATE, REVIEW_PHASE_COUNT };
+
+enum review_outcome {
+    OUTCOME_IGNORED, /* not opted in, or nothing to do */
+    OUTCOME_INJECTED,
+    OUTCOME_MIRRORED,
+    OUTCOME_SKIPPED, /* opted in, but left alone for a stated reason */
+    OUTCOME_FAILED,  /* admitted unchanged, because the patch was in doubt */
+    OUTCOME_ALLOWED,
+    OUTCOME_MISSED, /* a pod that should have the sidecar is admitted without it */
+    OUTCOME_DENIED,
+    OUTCOME_COUNT
+};
+extern const char *const review_outcome_names[];
+
+/* The state of the webhook that a review reads and adds to. */
+struct reviewer {
+    const struct policy *policy;
+    const struct settings *settings;
+    struct ledger *ledger;
+    int64_t admitted_until; /* how long a version that this review admits is counted, unless its pod is then seen */
+    /* May be NULL, and may return NULL. */
+    const struct container_bounds *(*find_bounds)(const void *context, const char *namespace);
+    const void *context;
+};
+
+/* Start from {0}. */
+struct review_result {
+    struct buffer reply;
+    enum review_outcome outcome;
+    unsigned findings[FINDING_COUNT]; /* not counted for a dry run, nor twice for one object */
+    struct remarks warnings;
+    struct buffer denial;
+    char object[400]; /* "Deployment shop/cart" */
+    bool is_dry_run;
+};
+
+/* False if the body is no AdmissionReview. */
+MUST_USE bool review_answer(const struct reviewer *reviewer, enum review_phase phase, bool is_namespace_enabled,
+                            const char *body, size_t length, struct review_result *result, struct error *err);
+void review_result_release(struct review_result *result);
+
+/* As json_parse, but a NUL in a string, which the API server allows, becomes U+FFFF. Refusing such an object would let
+ * it past `deny`, or stall a watch. */
+MUST_USE cJSON *review_parse_json(const char *body, size_t length, struct error *err);

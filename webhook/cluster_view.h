@@ -1,0 +1,27 @@
+/* cluster_view.h: what the webhook learns from the cluster: the versions that run, and each namespace's LimitRanges.
+ * Outside a cluster it knows only the versions that it admits itself. */
+#pragma once
+
+#include "webhook/inject/sizing.h"
+#include "webhook/policy/ledger.h"
+#include "webhook/resource_watch.h"
+
+/* How long a version counts between its admission and the sight of its pod, which something else may yet refuse. */
+enum { VIEW_UNCONFIRMED_SECONDS = 60 };
+
+/* Start from {0}. */
+struct cluster_view {
+    struct kube_api *api; /* NULL outside a cluster */
+    struct resource_watch pods, limit_ranges;
+    struct ledger ledger;
+    struct table bounds, listed_bounds; /* namespace -> struct container_bounds */
+};
+
+MUST_USE bool cluster_view_start(struct cluster_view *view, struct event_base *loop, struct error *err);
+void cluster_view_release(struct cluster_view *view);
+/* Whether it has had its first look. A failed one counts, so that injection does not depend on it. */
+bool cluster_view_is_ready(const struct cluster_view *view);
+/* Forgets versions that have had their day, and returns until when one admitted now should count. */
+int64_t cluster_view_advance(struct cluster_view *view);
+/* NULL if the namespace has no LimitRange. */
+const struct container_bounds *cluster_view_bounds(const void *view, const char *namespace);

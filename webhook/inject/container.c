@@ -1,0 +1,174 @@
+/* What changes in an app's container. */
+#include "common/yaml.h"
+#include "webhook/inject/names.h"
+#include "webhook/inject/obstacles.h"
+#include "webhook/inject/steps.h"
+
+struct target {
+    struct patch *patch;
+    const cJSON *container;
+    const char *name;
+    char path[128];
+};
+
+int find_mount(const cJSON *container, const char *mount_path) {
+    const cJSON *mounts = json_get(container, "volumeMounts"), *mount;
+    int index = 0;
+    cJSON_ArrayForEach (mount, mounts) {
+        if (text_is(json_text(mount, "mountPath", NULL), mount_path))
+            return index;
+        index++;
+    }
+    return -1;
+}
+
+static void insert_variable(struct patch *patch, const char *path, int index, const char *name, const char *value) {
+    AUTO(buffer_release) struct buffer entry = {0};
+    buffer_printf(&entry, "{\"name\":\"%s\",\"value\":", name);
+    json_append_string(&entry, value, strlen(value));
+    buffer_append_text(&entry, "}");
+    patch_insert(patch, path, "env", index, patch_value(patch, &entry));
+}
+
+void inject_variable(struct patch *patch, const char *path, const cJSON *container, const char *name,
+                     const char *value) {
+    int index;
+    if (!find_variable(container, name, &index)) {
+        insert_variable(patch, path, PATCH_APPEND, name, value);
+        return;
+    }
+    char entry_path[192];
+    snprintf(entry_path, sizeof entry_path, "%s/env/%d", path, index);
+    patch_remove(patch, entry_path, "valueFrom");
+    patch_set_text(patch, entry_path, "value", value);
+}
+
+static void remove_item(const struct target *target, const char *list, int index) {
+    char path[192], key[16];
+    snprintf(path, sizeof path, "%s/%s", target->path, list);
+    snprintf(key, sizeof key, "%d", index);
+    patch_remove(target->patch, path, key);
+}
+
+static void add_mount(const struct target *target, const char *mount_path, const char *file) {
+    if (find_mount(target->container, mount_path) >= 0)
+        return;
+    char mount[256];
+    snprintf(mount, sizeof mount,
+             "{\"name\":\"" SHARED_VOLUME "\",\"mountPath\":\"%s\",\"subPath\":\"containers/%s%s\",\"readOnly\":true}",
+             mount_path, target->name, file);
+    patch_insert(target->patch, target->path, "volumeMounts", PATCH_APPEND, mount);
+}
+
+/* The loader parts LD_PRELOAD at colons and spaces. */
+static struct span next_library(const char *at) {
+    at += strspn(at, ": ");
+    return (struct span){at, strcspn(at, ": ")};
+}
+
+static const char *find_agent(const char *libraries) {
+    for (struct span library = next_library(libraries); library.length;
+         library = next_library(library.at + library.length))
+        if (library.length == strlen(AGENT_LIBRARY) && text_starts_with(library.at, AGENT_LIBRARY))
+            return library.at;
+    return NULL;
+}
+
+static bool is_sanitizer(struct span library) {
+    const char *slash = memrchr(library.at, '/', library.length), *file = slash ? slash + 1 : library.at;
+    for (const char *const *name = WORDS("libasan", "libtsan", "liblsan", "libhwasan", "libubsan", "libclang_rt.");
+         *name; name++)
+        if (text_starts_with(file, *name))
+            return true;
+    return false;
+}
+
+/* The agent goes first, or an allocator ahead of it would hide every allocation. A sanitizer exits unless it leads. */
+static void add_preload(const struct target *target) {
+    int index = 0;
+    const cJSON *entry = find_variable(target->container, "LD_PRELOAD", &index);
+    if (cJSON_IsObject(json_get(entry, "valueFrom"))) {
+        /* The user's entry stays, and a second one of the same name extends it. An optional one may be undefined, and
+         * would then stay in ours as literal text, so an empty one goes before it. */
+        const cJSON *source = json_get(entry, "valueFrom")->child;
+        insert_variable(target->patch, target->path, index + 1, "LD_PRELOAD", AGENT_LIBRARY ":$(LD_PRELOAD)");
+        if (json_flag(source, "optional", false) &&
+            named_item(json_get(target->container, "env"), "LD_PRELOAD", NULL) == entry)
+            insert_variable(target->patch, target->path, index, "LD_PRELOAD", "");
+        return;
+    }
+    const char *libraries = yaml_scalar_text(json_get(entry, "value")) ?: "";
+    if (find_agent(libraries))
+        return;
+    struct span rest = next_library(libraries);
+    const char *ahead = rest.at;
+    size_t ahead_length = 0;
+    for (; rest.length && is_sanitizer(rest); rest = next_library(rest.at + rest.length))
+        ahead_length = (size_t)(rest.at + rest.length - ahead);
+    AUTO(buffer_release) struct buffer value = {0};
+    buffer_printf(&value, "%.*s%s" AGENT_LIBRARY "%s%s", (int)ahead_length, ahead, ahead_length ? ":" : "",
+                  *rest.at ? ":" : "", rest.at);
+    inject_variable(target->patch, target->path, target->container, "LD_PRELOAD", patch_value(target->patch, &value));
+}
+
+/* A copy of an injected pod may no longer want the agent, and the sidecar would then not publish it. */
+static void withdraw_preload(const struct target *target) {
+    int index = 0;
+    const char *libraries = json_text(find_variable(target->container, "LD_PRELOAD", &index), "value", "");
+    const char *agent = find_agent(libraries);
+    if (!agent)
+        return;
+    AUTO(buffer_release) struct buffer value = {0};
+    buffer_printf(&value, "%.*s%s", (int)(agent - libraries), libraries,
+                  next_library(agent + strlen(AGENT_LIBRARY)).at);
+    if (value.length)
+        inject_variable(target->patch, target->path, target->container, "LD_PRELOAD",
+                        patch_value(target->patch, &value));
+    else
+        remove_item(target, "env", index);
+}
+
+static void set_launcher(const struct target *target, bool is_wanted) {
+    const cJSON *command = json_get(target->container, "command");
+    bool is_present = cJSON_IsArray(command) && text_is(cJSON_GetStringValue(command->child), LAUNCHER_PROGRAM);
+    if (is_wanted && !is_present)
+        patch_insert(target->patch, target->path, "command", 0, "\"" LAUNCHER_PROGRAM "\"");
+    else if (!is_wanted && is_present && command->child->next)
+        remove_item(target, "command", 0);
+}
+
+/* Keeps whatever else the variable says, such as project_id. */
+static void configure_labkit(const struct target *target, const struct judgement *judgement) {
+    const char *old = json_text(find_variable(target->container, LABKIT_VARIABLE, NULL), "value", "");
+    AUTO(buffer_release) struct buffer value = {0};
+    buffer_printf(&value, "stackdriver?service=%s&service_version=", judgement->service);
+    for (const char *at = judgement->version; *at; at++)
+        buffer_printf(&value, strchr("+:/@", *at) ? "%%%02X" : "%c", *at);
+    for (const char *at = strchr(old, '?'); at; at = strchr(at + 1, '&')) {
+        int length = (int)strcspn(at + 1, "&");
+        if (length && !text_starts_with(at + 1, "service=") && !text_starts_with(at + 1, "service_version="))
+            buffer_printf(&value, "&%.*s", length, at + 1);
+    }
+    inject_variable(target->patch, target->path, target->container, LABKIT_VARIABLE,
+                    patch_value(target->patch, &value));
+}
+
+void inject_container(const struct injection *injection, const struct container_plan *container) {
+    enum treatment treatment = container->treatment;
+    struct target target = {injection->patch, container->container, container->name, ""};
+    snprintf(target.path, sizeof target.path, "%s/%s/%d", injection->spec_path,
+             container->is_init ? "initContainers" : "containers", container->index);
+    if (treatment == TREAT_LABKIT)
+        configure_labkit(&target, &container->judgement);
+    if (!injection->plan->needs_sidecar)
+        return;
+    if (treatment > TREAT_PORT_ONLY)
+        add_mount(&target, SHARED_FOLDER, "");
+    if (treatment == TREAT_PRELOAD_FILE)
+        add_mount(&target, PRELOAD_LIST_FILE, "/ld.so.preload");
+    if (treatment == TREAT_PRELOAD_ENV)
+        add_preload(&target);
+    else
+        withdraw_preload(&target);
+    set_launcher(&target, treatment == TREAT_LAUNCHER);
+}

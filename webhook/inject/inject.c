@@ -1,0 +1,92 @@
+#include "webhook/inject/inject.h"
+
+#include <errno.h>
+
+#include "webhook/inject/names.h"
+#include "webhook/inject/obstacles.h"
+#include "webhook/inject/status.h"
+#include "webhook/inject/steps.h"
+
+/* The API server's limit, and Linux's for one variable. */
+enum { ANNOTATIONS_MAX_BYTES = 256 * 1024, VARIABLE_MAX_BYTES = 128 * 1024 - 64 };
+
+static bool check_annotations(const cJSON *pod, struct error *err) {
+    const cJSON *annotations = json_at(pod, "metadata", "annotations"), *item;
+    size_t size = 0;
+    cJSON_ArrayForEach (item, annotations)
+        size += strlen(item->string ?: "") + strlen(item->valuestring ?: "");
+    return size <= ANNOTATIONS_MAX_BYTES ||
+           error_set(err, E2BIG, "its annotations leave no room for " STATUS_ANNOTATION);
+}
+
+static int count_items(const cJSON *list, const char *key, const char *value) {
+    const cJSON *item;
+    int count = 0;
+    cJSON_ArrayForEach (item, list)
+        count += text_is(json_text(item, key, NULL), value);
+    return count;
+}
+
+static bool fits_variable(const cJSON *container, const char *name, struct error *err) {
+    return strlen(json_text(find_variable(container, name, NULL), "value", "")) <= VARIABLE_MAX_BYTES ||
+           error_set(err, E2BIG, "%s would be too long for a program to start", name);
+}
+
+/* Reads the result afresh, as the API server will, and not by the steps that made it. */
+static bool check_spec(const cJSON *spec, const struct plan *plan, enum qos_class qos_before, struct error *err) {
+    const cJSON *volumes = json_get(spec, "volumes"), *init_containers = json_get(spec, "initContainers");
+    if (sizing_qos_class(spec) != qos_before)
+        return error_set(err, EINVAL, "the sidecar would change its QoS class");
+    if (count_items(init_containers, "name", SIDECAR_NAME) != 1 || count_items(volumes, "name", SHARED_VOLUME) != 1 ||
+        count_items(volumes, "name", POD_VOLUME) != 1)
+        return error_set(err, EINVAL, "it would not have exactly one podprof sidecar and one of each of its volumes");
+    for (const struct container_plan *container = plan->containers; container < plan->containers + plan->count;
+         container++) {
+        if (container->treatment <= TREAT_PORT_ONLY)
+            continue;
+        if (count_items(json_get(container->container, "volumeMounts"), "mountPath", SHARED_FOLDER) != 1)
+            return error_set(err, EINVAL, "%s would not have exactly one mount at " SHARED_FOLDER, container->name);
+        if (!fits_variable(container->container, "LD_PRELOAD", err))
+            return false;
+    }
+    return fits_variable(named_item(init_containers, SIDECAR_NAME, NULL), SIDECAR_CONFIG_VARIABLE, err);
+}
+
+/* The version budget is counted from these two, so a pod may not bring its own. */
+static void write_marks(const struct subject *subject, const struct plan *plan, struct patch *patch) {
+    char annotations[96], labels[96];
+    snprintf(annotations, sizeof annotations, "%s/metadata/annotations", subject->kind->pod_path);
+    snprintf(labels, sizeof labels, "%s/metadata/labels", subject->kind->pod_path);
+    if (plan->is_opted_in) {
+        AUTO(buffer_release) struct buffer status = {0};
+        buffer_reserve(&status, 512);
+        status_append(&status, plan);
+        patch_set_text(patch, annotations, STATUS_ANNOTATION, patch_value(patch, &status));
+    } else {
+        patch_remove(patch, annotations, STATUS_ANNOTATION);
+    }
+    if (plan_changes_spec(plan))
+        patch_set_text(patch, labels, INJECTED_LABEL, "true");
+    else if (!subject->controller) /* a controller may select on it, and would replace the pod for ever */
+        patch_remove(patch, labels, INJECTED_LABEL);
+}
+
+bool inject_plan(const struct subject *subject, const struct plan *plan, const struct settings *settings,
+                 struct patch *patch, struct error *err) {
+    if (!cJSON_IsObject(subject->spec) || is_mirror_pod(subject))
+        return true;
+    struct injection injection = {subject, settings, plan, patch, ""};
+    snprintf(injection.spec_path, sizeof injection.spec_path, "%s/spec", subject->kind->pod_path);
+    enum qos_class qos_before = sizing_qos_class(subject->spec);
+    for (size_t i = 0; i < plan->count; i++)
+        inject_container(&injection, &plan->containers[i]);
+    if (plan->needs_sidecar)
+        inject_sidecar(&injection);
+    write_marks(subject, plan, patch);
+    if (patch->failed) {
+        *err = patch->error;
+        return false;
+    }
+    return check_annotations(subject->pod, err) &&
+           (!plan->needs_sidecar || check_spec(subject->spec, plan, qos_before, err));
+}

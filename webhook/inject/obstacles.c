@@ -1,0 +1,182 @@
+#include "webhook/inject/obstacles.h"
+
+#include "common/yaml.h"
+#include "webhook/inject/names.h"
+
+bool is_mirror_pod(const struct subject *subject) {
+    return subject_annotation(subject, "kubernetes.io/config.mirror");
+}
+
+bool is_mesh_proxy(const cJSON *container, const cJSON *spec) {
+    static const char *const proxies[] = {"istio-proxy",      "linkerd-proxy",
+                                          "linkerd-debug",    "kuma-sidecar",
+                                          "consul-dataplane", "consul-connect-envoy-sidecar",
+                                          "envoy-sidecar",    "nginx-mesh-sidecar",
+                                          "queue-proxy",      NULL};
+    const char *name = json_text(container, "name", "");
+    /* App Mesh and Open Service Mesh use this name; on its own, Envoy is the app. */
+    if (text_is(name, "envoy"))
+        return json_get(spec, "containers")->child->next;
+    return words_find(proxies, span_of(name)) >= 0;
+}
+
+bool declares_port(const cJSON *container, unsigned number) {
+    const cJSON *ports = json_get(container, "ports"), *port;
+    cJSON_ArrayForEach (port, ports)
+        if (json_number(port, "containerPort", 0) == number)
+            return true;
+    return false;
+}
+
+cJSON *find_variable(const cJSON *container, const char *name, int *index) {
+    cJSON *env = json_get(container, "env"), *found = NULL;
+    int position = 0;
+    for (cJSON *entry = cJSON_IsArray(env) ? env->child : NULL; entry; entry = entry->next, position++) {
+        if (text_is(json_text(entry, "name", NULL), name)) {
+            found = entry;
+            if (index)
+                *index = position;
+        }
+    }
+    return found;
+}
+
+cJSON *find_sidecar(const cJSON *spec, int *index) {
+    cJSON *container = named_item(json_get(spec, "initContainers"), SIDECAR_NAME, index);
+    const cJSON *command = json_get(container, "command");
+    if (cJSON_IsArray(command) && command->child)
+        return strstr(yaml_scalar_text(command->child) ?: "", SIDECAR_PROGRAM) ? container : NULL;
+    bool is_ours = find_variable(container, SIDECAR_CONFIG_VARIABLE, NULL) ||
+                   named_item(json_get(container, "volumeMounts"), SHARED_VOLUME, NULL) ||
+                   strstr(json_text(container, "image", ""), "podprof");
+    return is_ours ? container : NULL;
+}
+
+static bool is_label(const char *key, const char *label) {
+    return text_is(key + (text_starts_with(key, "beta.") ? strlen("beta.") : 0), label);
+}
+
+static bool lists(const cJSON *values, const char *value) {
+    const cJSON *item;
+    cJSON_ArrayForEach (item, values)
+        if (text_is(yaml_scalar_text(item), value))
+            return true;
+    return false;
+}
+
+static bool term_admits(const cJSON *term, const char *label, const char *value) {
+    const cJSON *expressions = json_get(term, "matchExpressions"), *expression;
+    cJSON_ArrayForEach (expression, expressions) {
+        const char *operation = json_text(expression, "operator", "");
+        if (is_label(json_text(expression, "key", ""), label) &&
+            (text_is(operation, "In") || text_is(operation, "NotIn")) &&
+            lists(json_get(expression, "values"), value) != text_is(operation, "In"))
+            return false;
+    }
+    return true;
+}
+
+/* Whether the pod's selector and required affinity let it onto a node whose `label` has that value. */
+static bool may_run_on(const cJSON *spec, const char *label, const char *value) {
+    const cJSON *selector = json_get(spec, "nodeSelector"), *item;
+    cJSON_ArrayForEach (item, selector)
+        if (item->string && is_label(item->string, label) && !text_is(yaml_scalar_text(item), value))
+            return false;
+    const cJSON *terms = json_at(spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution",
+                                 "nodeSelectorTerms");
+    cJSON_ArrayForEach (item, terms)
+        if (term_admits(item, label, value))
+            return true;
+    return !terms || !terms->child;
+}
+
+static bool is_for_windows(const cJSON *spec) {
+    static const char label[] = "kubernetes.io/os";
+    const char *declared = json_text(json_get(spec, "os"), "name", NULL);
+    if (declared)
+        return !text_is(declared, "linux") || !may_run_on(spec, label, "linux");
+    /* A pod that names both systems, and so no third, may land on Windows. */
+    return !may_run_on(spec, label, "linux") ||
+           (may_run_on(spec, label, "windows") && !may_run_on(spec, label, "other")) ||
+           json_at(spec, "nodeSelector", "node.kubernetes.io/windows-build");
+}
+
+static bool has_sound_containers(const cJSON *list, bool is_required) {
+    if (!cJSON_IsArray(list) || !list->child)
+        return !is_required && (!list || cJSON_IsNull(list) || cJSON_IsArray(list));
+    for (const cJSON *container = list->child; container; container = container->next) {
+        const char *name = json_text(container, "name", "");
+        if (!*name || strlen(name) > 63 || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")])
+            return false;
+    }
+    return true;
+}
+
+const char *obstacle_to_pod(const struct subject *subject, const struct settings *settings) {
+    if (!subject->pod)
+        return "it has no pod template of its own; annotate the workload that holds the template";
+    if (!has_sound_containers(json_get(subject->spec, "containers"), true) ||
+        !has_sound_containers(json_get(subject->spec, "initContainers"), false))
+        return "its containers are missing or lack valid names";
+    if (is_mirror_pod(subject))
+        return "it is the mirror of a static pod, which no webhook can change; run podprof inject on its manifest";
+    if (is_for_windows(subject->spec))
+        return "it is a Windows pod, and podprof runs only on Linux";
+    if (!settings->enabled)
+        return "injection is switched off in podprof's settings";
+    return NULL;
+}
+
+static bool has_architecture(const cJSON *spec, const cJSON *architectures) {
+    const cJSON *architecture;
+    cJSON_ArrayForEach (architecture, architectures)
+        if (may_run_on(spec, "kubernetes.io/arch", yaml_scalar_text(architecture)))
+            return true;
+    return !architectures || !architectures->child;
+}
+
+const char *obstacle_to_sidecar(const struct subject *subject, const struct settings *settings) {
+    const cJSON *spec = subject->spec, *volumes = json_get(spec, "volumes");
+    const cJSON *shared = named_item(volumes, SHARED_VOLUME, NULL), *projected = named_item(volumes, POD_VOLUME, NULL);
+    if (!has_architecture(spec, settings->architectures))
+        return "it is pinned to an architecture that the podprof image lacks";
+    if (named_item(json_get(spec, "containers"), SIDECAR_NAME, NULL) ||
+        (named_item(json_get(spec, "initContainers"), SIDECAR_NAME, NULL) && !find_sidecar(spec, NULL)))
+        return "it has a container of its own named podprof; rename that";
+    if ((shared && !json_get(shared, "emptyDir")) || (projected && !json_get(projected, "projected")))
+        return "it has a volume of its own named podprof or podprof-pod; rename that";
+    return NULL;
+}
+
+/* Whether `path` is `folder` or lies in it, whatever slashes either has to spare. */
+static bool is_within(const char *path, const char *folder) {
+    for (;;) {
+        path += strspn(path, "/");
+        folder += strspn(folder, "/");
+        size_t length = strcspn(folder, "/");
+        if (!length)
+            return true;
+        if (strcspn(path, "/") != length || strncmp(path, folder, length) != 0)
+            return false;
+        path += length;
+        folder += length;
+    }
+}
+
+const char *obstacle_to_mounts(const cJSON *container, bool mounts_preload_list) {
+    const cJSON *mounts = json_get(container, "volumeMounts"), *devices = json_get(container, "volumeDevices"), *item;
+    cJSON_ArrayForEach (item, mounts) {
+        const char *path = json_text(item, "mountPath", "");
+        if (text_is(json_text(item, "name", NULL), SHARED_VOLUME) &&
+            (text_is(path, SHARED_FOLDER) || text_is(path, PRELOAD_LIST_FILE)))
+            continue;
+        if (is_within(path, SHARED_FOLDER) || is_within(SHARED_FOLDER, path))
+            return "it mounts something else at " SHARED_FOLDER "; move that";
+        if (mounts_preload_list && is_within(PRELOAD_LIST_FILE, path))
+            return "it mounts something else over " PRELOAD_LIST_FILE "; use podprof.dev/preload: env";
+    }
+    cJSON_ArrayForEach (item, devices)
+        if (is_within(json_text(item, "devicePath", ""), SHARED_FOLDER))
+            return "it has a device at " SHARED_FOLDER "; move that";
+    return NULL;
+}

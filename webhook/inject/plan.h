@@ -1,0 +1,68 @@
+/* plan.h: decides what podprof does to a pod, and why. It changes nothing; inject.h carries the plan out. */
+#pragma once
+
+#include "webhook/inject/sizing.h"
+#include "webhook/policy/judge.h"
+
+enum treatment {
+    TREAT_SKIP,      /* neither touched nor judged */
+    TREAT_OWN_AGENT, /* it profiles itself, so it is only judged */
+    TREAT_LABKIT,    /* its own profiler is configured */
+    /* The rest need the sidecar. */
+    TREAT_PORT_ONLY,
+    TREAT_LAUNCHER,
+    TREAT_PRELOAD_ENV,
+    TREAT_PRELOAD_FILE,
+};
+
+struct container_plan {
+    const cJSON *container;
+    const char *name;
+    int index;
+    bool is_init;
+    enum treatment treatment;
+    unsigned types, pprof_port; /* 0 if unset */
+    struct judgement judgement;
+    struct remarks notes; /* why it is skipped, or what to beware of */
+    bool is_quiet;        /* the skip was asked for, and deserves no warning */
+    bool is_foreign_sidecar;
+};
+
+/* What a decision rests on, besides the object. */
+struct plan_inputs {
+    const struct policy *policy;
+    const struct settings *settings;
+    const struct ledger *ledger;           /* NULL: no budget applies */
+    const struct container_bounds *bounds; /* NULL: none is known */
+    bool is_namespace_enabled;
+};
+
+/* Start from {0}. Borrows from the subject and the inputs. */
+struct plan {
+    bool is_opted_in;
+    const char *skipped; /* why an opted-in pod is left alone, or NULL */
+    struct remarks warnings;
+    struct container_plan *containers;
+    size_t count, capacity;
+    bool needs_sidecar;
+    struct sizing sizing;
+};
+
+/* False when out of memory. */
+MUST_USE bool plan_make(const struct subject *subject, const struct plan_inputs *inputs, struct plan *plan);
+/* Adds, as TREAT_OWN_AGENT, what any podprof sidecar in the pod would report beyond the plan's own outcomes. */
+MUST_USE bool plan_add_foreign_sidecars(const struct subject *subject, const struct plan_inputs *inputs,
+                                        struct plan *plan);
+void plan_release(struct plan *plan);
+/* Whether any container is to be profiled by what podprof adds. */
+bool plan_changes_spec(const struct plan *plan);
+
+static inline bool treatment_needs_sidecar(enum treatment treatment) {
+    return treatment >= TREAT_PORT_ONLY;
+}
+/* "ok", "repaired" or "skipped". */
+const char *container_plan_verdict(const struct container_plan *container);
+/* Whether it has a finding under a rule in `deny` mode. */
+bool container_plan_is_deniable(const struct container_plan *container);
+/* Adds everything that the author should see: mistakes, skips, and the findings that the mode shows. */
+void plan_list_warnings(const struct plan *plan, struct remarks *out);

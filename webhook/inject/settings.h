@@ -1,0 +1,33 @@
+/* settings.h: the settings file, which says what the sidecar looks like. docs/annotations.md describes its keys. */
+#pragma once
+
+#include <stdint.h>
+
+#include "common/json.h"
+
+#define SIDECAR_TOKEN_FOLDER "/var/run/podprof"
+
+enum { SETTINGS_CA_MAX_BYTES = 64 * 1024, SETTINGS_CONFIG_MAX_BYTES = 80 * 1024 };
+
+enum resource { RESOURCE_CPU, RESOURCE_MEMORY, RESOURCE_COUNT };
+extern const char *const resource_names[];
+
+/* In thousandths of a core or a byte; 0 is unset. */
+struct resources {
+    int64_t requests[RESOURCE_COUNT], limits[RESOURCE_COUNT];
+};
+
+struct settings {
+    bool enabled;
+    const char *image, *pull_policy, *token_audience, *ca_file; /* "" if unset */
+    const cJSON *env, *pull_secrets, *architectures;            /* lists, or NULL */
+    struct resources resources, guaranteed;
+    unsigned metrics_port;
+    struct buffer config; /* the members of PODPROF_CONFIG that every pod shares, each after a comma */
+    cJSON *source;        /* holds the strings */
+};
+
+/* A NULL path gives the defaults. Keeps the pointer `image`. Also reads the CA file that the settings name. */
+MUST_USE struct settings *settings_load(const char *path, const char *image, struct error *err);
+void settings_free(struct settings *settings);
+void release_settings(struct settings **settings);

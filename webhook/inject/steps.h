@@ -1,0 +1,22 @@
+/* steps.h: the parts of an injection. Each adds only what the pod lacks, so a second pass changes nothing. */
+#pragma once
+
+#include "webhook/inject/patch.h"
+#include "webhook/inject/plan.h"
+
+struct injection {
+    const struct subject *subject;
+    const struct settings *settings;
+    const struct plan *plan;
+    struct patch *patch;
+    char spec_path[64];
+};
+
+void inject_container(const struct injection *injection, const struct container_plan *container);
+/* The sidecar, its volumes and its pull secrets. It may shift the init containers, so it comes after them. */
+void inject_sidecar(const struct injection *injection);
+/* Gives the last variable of that name this plain value, or adds one. `path` points to the container. */
+void inject_variable(struct patch *patch, const char *path, const cJSON *container, const char *name,
+                     const char *value);
+/* The index of the container's mount at `mount_path`, or -1. */
+int find_mount(const cJSON *container, const char *mount_path);

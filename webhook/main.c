@@ -1,0 +1,104 @@
+/* podprof-webhook: reads its flags, and serves until it has drained after SIGTERM. */
+#include <errno.h>
+#include <signal.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/options.h"
+#include "webhook/routes.h"
+
+enum { MAX_SECONDS = 3600, MAX_CONNECTIONS = 100000 };
+
+struct process {
+    struct webhook webhook;
+    struct event_base *loop;
+    double drain_seconds;
+};
+
+static void stop(void *loop) {
+    event_base_loopbreak(loop);
+}
+
+static void on_signal(evutil_socket_t signal_number, UNUSED short what, void *context) {
+    struct process *process = context;
+    bool is_urgent = signal_number == SIGINT || http_server_is_draining(process->webhook.server);
+    log_info("draining");
+    http_server_drain(process->webhook.server, is_urgent ? 0 : (int64_t)(process->drain_seconds * 1e9), stop,
+                      process->loop);
+}
+
+static void on_second(UNUSED evutil_socket_t fd, UNUSED short what, void *webhook) {
+    webhook_tick(webhook);
+}
+
+static void release_event(struct event **event) {
+    if (*event)
+        event_free(*event);
+}
+
+static bool serve(struct process *process, const struct http_server_options *options, struct error *err) {
+    struct webhook *webhook = &process->webhook;
+    if (!(process->loop = event_base_new()))
+        return error_errno(err, "start the event loop");
+    if (!configuration_load(&webhook->configuration, err) ||
+        !(webhook->server = http_server_start(process->loop, options, err)) ||
+        !cluster_view_start(&webhook->view, process->loop, err))
+        return false;
+    AUTO(release_event) struct event *terminate = evsignal_new(process->loop, SIGTERM, on_signal, process);
+    AUTO(release_event) struct event *interrupt = evsignal_new(process->loop, SIGINT, on_signal, process);
+    AUTO(release_event) struct event *second = event_new(process->loop, -1, EV_PERSIST, on_second, webhook);
+    if (!terminate || !interrupt || !second || event_add(terminate, NULL) != 0 || event_add(interrupt, NULL) != 0 ||
+        event_add(second, &(struct timeval){.tv_sec = 1}) != 0)
+        return error_no_memory(err);
+    char port[8];
+    snprintf(port, sizeof port, "%u", http_server_port(webhook->server));
+    log_line(LOG_LEVEL_INFO, LOG_FIELDS("port", port, "version", PODPROF_VERSION), "listening on port %s", port);
+    return event_base_dispatch(process->loop) == 0 || error_set(err, EIO, "the event loop failed");
+}
+
+int main(int argc, char **argv) {
+    struct process process = {.drain_seconds = 5};
+    struct configuration *configuration = &process.webhook.configuration;
+    struct http_server_options options = {
+        .listen = ":10250", .max_body_bytes = REVIEW_MAX_BYTES, .handler = webhook_route, .context = &process.webhook};
+    double connections = HTTP_SERVER_DEFAULT_CONNECTIONS, request_seconds = HTTP_SERVER_DEFAULT_REQUEST_SECONDS;
+    const struct usage usage = {
+        .command = "podprof-webhook",
+        .synopsis = "--tls-cert FILE --tls-key FILE --image REF [options]",
+        .summary = "Injects podprof into opted-in pods and enforces the version policy.\nEvery file is read again when "
+                   "it changes.",
+        .options = (struct option_spec[]){
+            {"listen", "ADDR:PORT", "Where to serve HTTPS (default :10250)", .text = &options.listen},
+            {"tls-cert", "FILE", "The certificate chain", .text = &options.tls_cert},
+            {"tls-key", "FILE", "Its private key", .text = &options.tls_key},
+            {"image", "REF", "The sidecar's image", .text = &configuration->image},
+            {"policy", "FILE", "The version policy", .text = &configuration->policy_file.path},
+            {"settings", "FILE", "The sidecar's back end and size", .text = &configuration->settings_file.path},
+            {"drain", "SECONDS", "How long to go on serving after SIGTERM (default 5)",
+             .number = &process.drain_seconds},
+            {"max-connections", "COUNT", "The limit on open connections (default 1024)", .number = &connections},
+            {"request-timeout", "SECONDS", "How long a request may take to arrive (default 10)",
+             .number = &request_seconds},
+            {0}}};
+    options_parse(&usage, argc, argv);
+    if (!options.tls_cert || !options.tls_key || !configuration->image)
+        options_refuse(&usage, "--tls-cert, --tls-key and --image are required");
+    if (process.drain_seconds > MAX_SECONDS || request_seconds < 1 || request_seconds > MAX_SECONDS)
+        options_refuse(&usage, "--drain takes 0 to %d seconds, and --request-timeout 1 to %d", MAX_SECONDS,
+                       MAX_SECONDS);
+    if (connections < 1 || connections > MAX_CONNECTIONS)
+        options_refuse(&usage, "--max-connections takes 1 to %d", MAX_CONNECTIONS);
+    options.max_connections = (unsigned)connections;
+    options.request_seconds = (unsigned)request_seconds;
+
+    struct error err;
+    bool served = serve(&process, &options, &err);
+    if (!served)
+        log_error("%s", err.text);
+    http_server_free(process.webhook.server);
+    cluster_view_release(&process.webhook.view);
+    configuration_release(configuration);
+    if (process.loop)
+        event_base_free(process.loop);
+    return served ? EXIT_FINE : EXIT_BAD_INPUT;
+}

@@ -1,0 +1,44 @@
+/* policy.h: the policy file. docs/version-policy.md describes its keys. */
+#pragma once
+
+#include <regex.h>
+
+#include "common/json.h"
+
+enum { POLICY_MAX_RULES = 1000 };
+
+enum policy_mode { MODE_AUDIT, MODE_WARN, MODE_DENY };
+enum version_source { SOURCE_ANNOTATION, SOURCE_TAG, SOURCE_LABEL, SOURCE_DIGEST, SOURCE_COUNT };
+extern const char *const policy_mode_names[], *const version_source_names[];
+
+/* A rule, with what it leaves out filled in from the top of the file. */
+struct policy_rule {
+    const cJSON *namespaces, *services; /* lists of globs; NULL matches all */
+    enum policy_mode mode;
+    const char *service;
+    enum version_source sources[SOURCE_COUNT];
+    size_t source_count;
+    unsigned allow; /* a mask of enum version_kind */
+    const char *pattern_text;
+    regex_t *pattern; /* NULL if there is none */
+    unsigned max_versions;
+};
+
+struct policy {
+    struct policy_rule defaults, *rules;
+    size_t rule_count;
+    unsigned max_cluster_versions;
+    cJSON *source; /* holds the strings */
+};
+
+/* Empty text gives the defaults. Errors name the line. */
+MUST_USE struct policy *policy_parse(const char *text, size_t length, struct error *err);
+/* A NULL path gives the defaults. */
+MUST_USE struct policy *policy_load(const char *path, struct error *err);
+void policy_free(struct policy *policy);
+void release_policy(struct policy **policy);
+
+/* Whether one of a rule's lists takes `name`. */
+bool policy_list_matches(const cJSON *globs, const char *name);
+/* The first rule that matches, else the defaults. */
+const struct policy_rule *policy_rule_for(const struct policy *policy, const char *namespace, const char *service);

@@ -1,0 +1,81 @@
+#include "webhook/policy/service.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+#include "common/buffer.h"
+
+enum field { FIELD_IMAGE, FIELD_NAMESPACE, FIELD_WORKLOAD, FIELD_CONTAINER, FIELD_LABEL };
+enum { LABEL_KEY_MAX_BYTES = 317 };
+
+static const char *const field_names[] = {"{image}", "{namespace}", "{workload}", "{container}", "{label:KEY}", NULL};
+static const char label_opening[] = "{label:";
+
+/* The next literal text or {field} of a template. */
+static struct span next_piece(const char *at) {
+    return (struct span){at, *at == '{' ? strcspn(at, "}") + (strchr(at, '}') != NULL) : strcspn(at, "{")};
+}
+
+static int find_field(struct span piece) {
+    bool is_label = text_starts_with(piece.at, label_opening) && piece.at[piece.length - 1] == '}' &&
+                    piece.length > strlen(label_opening) + 1;
+    return is_label ? FIELD_LABEL : words_find(field_names, piece);
+}
+
+bool service_check_template(const char *template, struct error *err) {
+    bool names_something = false;
+    for (struct span piece = next_piece(template); piece.length; piece = next_piece(piece.at + piece.length)) {
+        if (*piece.at == '{' && find_field(piece) < 0)
+            return error_set(err, EINVAL, "service has the unknown field %.*s; did you mean %s?", SPAN_ARGS(piece),
+                             words_nearest(field_names, piece));
+        for (size_t i = 0; i < piece.length; i++)
+            names_something |= isalnum((unsigned char)piece.at[i]) != 0;
+    }
+    return names_something || error_set(err, EINVAL, "service is empty; the default is \"{image}\"");
+}
+
+static struct span field_value(struct span piece, const struct service_facts *facts) {
+    char key[LABEL_KEY_MAX_BYTES + 1];
+    switch (find_field(piece)) {
+    case FIELD_IMAGE:
+        return facts->image->has_valid_name ? facts->image->basename : span_of("");
+    case FIELD_NAMESPACE:
+        return span_of(facts->subject->namespace);
+    case FIELD_WORKLOAD:
+        return facts->subject->identity.workload;
+    case FIELD_CONTAINER:
+        return span_of(facts->container);
+    default:
+        snprintf(key, sizeof key, "%.*s", (int)(piece.length - strlen(label_opening) - 1),
+                 piece.at + strlen(label_opening));
+        return span_of(subject_label(facts->subject, key) ?: "");
+    }
+}
+
+bool service_from_template(const char *template, const struct service_facts *facts,
+                           char service[static SERVICE_MAX_BYTES + 1], struct span *missing) {
+    AUTO(buffer_release) struct buffer text = {0};
+    for (struct span piece = next_piece(template); piece.length; piece = next_piece(piece.at + piece.length)) {
+        struct span value = *piece.at == '{' ? field_value(piece, facts) : piece;
+        *missing = piece;
+        if (!value.length)
+            return false;
+        buffer_append(&text, value.at, value.length);
+    }
+    service_make_valid(span_of(buffer_text(&text)), service);
+    return *service;
+}
+
+void service_make_valid(struct span text, char service[static SERVICE_MAX_BYTES + 1]) {
+    size_t length = 0;
+    for (size_t i = 0; i < text.length && length < SERVICE_MAX_BYTES; i++) {
+        unsigned char byte = (unsigned char)text.at[i];
+        if (isalnum(byte) || (length && strchr("-_.", byte)))
+            service[length++] = (char)tolower(byte);
+        else if (length && service[length - 1] != '-')
+            service[length++] = '-';
+    }
+    while (length && !isalnum((unsigned char)service[length - 1]))
+        length--;
+    service[length] = '\0';
+}

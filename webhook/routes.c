@@ -1,0 +1,126 @@
+#include "webhook/routes.h"
+
+#include "common/clock.h"
+#include "common/log.h"
+
+static const char *const phase_names[] = {"mutate", "validate"};
+
+static bool may_log(struct webhook *webhook) {
+    return ++webhook->log_lines <= WEBHOOK_LOG_LINES_PER_SECOND;
+}
+
+static void record(struct webhook *webhook, enum review_phase phase, const struct review_result *result) {
+    webhook->reviews[phase][result->outcome]++;
+    for (int finding = 0; finding < FINDING_COUNT; finding++)
+        webhook->findings[finding] += result->findings[finding];
+    if (result->is_dry_run || result->outcome == OUTCOME_IGNORED || result->outcome == OUTCOME_ALLOWED ||
+        !may_log(webhook))
+        return;
+    const char *outcome = review_outcome_names[result->outcome];
+    const char *detail = result->denial.length ? result->denial.data : remarks_next(&result->warnings, NULL);
+    bool is_trouble = result->outcome == OUTCOME_FAILED || result->outcome == OUTCOME_MISSED;
+    log_line(is_trouble ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO,
+             LOG_FIELDS("object", result->object, "outcome", outcome, "detail", detail), "%s %s", outcome,
+             result->object);
+}
+
+static void serve_review(struct webhook *webhook, struct http_exchange *exchange, enum review_phase phase,
+                         bool is_namespace_enabled) {
+    if (!text_is(exchange->method, "POST")) {
+        http_exchange_add_header(exchange, "Allow", "POST");
+        http_reply_text(exchange, 405, "POST an AdmissionReview here");
+        return;
+    }
+    int64_t began = clock_steady();
+    const struct reviewer reviewer = {.policy = webhook->configuration.policy,
+                                      .settings = webhook->configuration.settings,
+                                      .ledger = &webhook->view.ledger,
+                                      .admitted_until = cluster_view_advance(&webhook->view),
+                                      .find_bounds = cluster_view_bounds,
+                                      .context = &webhook->view};
+    AUTO(review_result_release) struct review_result result = {0};
+    struct error err;
+    if (!review_answer(&reviewer, phase, is_namespace_enabled, exchange->body, exchange->body_length, &result, &err)) {
+        webhook->bad_requests++;
+        if (may_log(webhook))
+            log_warning("refused a request to %s: %s", phase_names[phase], err.text);
+        http_reply_text(exchange, 400, "%s", err.text);
+        return;
+    }
+    record(webhook, phase, &result);
+    latency_observe(&webhook->latency, clock_steady() - began);
+    http_reply_buffer(exchange, 200, "application/json", &result.reply);
+}
+
+static void append_budget_metrics(struct cluster_view *view, struct buffer *out) {
+    cluster_view_advance(view);
+    metrics_single(out, "podprof_cluster_versions", "gauge", "Versions seen in the last day, of all services.",
+                   view->ledger.versions.count);
+    metrics_describe(out, "podprof_versions", "gauge", "Versions seen in the last day.");
+    for (uint32_t id = 0; id < view->ledger.services.count && id < WEBHOOK_MAX_SERVICE_METRICS; id++) {
+        struct deployment deployment;
+        unsigned count = ledger_service(&view->ledger, id, &deployment);
+        metrics_value(out, "podprof_versions",
+                      METRIC_LABELS("namespace", deployment.namespace, "service", deployment.service), count);
+    }
+    metrics_describe(out, "podprof_watch_current", "gauge", "Whether the webhook is following this resource.");
+    metrics_value(out, "podprof_watch_current", METRIC_LABELS("resource", "pods"), view->pods.is_current);
+    metrics_value(out, "podprof_watch_current", METRIC_LABELS("resource", "limitranges"),
+                  view->limit_ranges.is_current);
+}
+
+static void serve_metrics(struct webhook *webhook, struct http_exchange *exchange) {
+    AUTO(buffer_release) struct buffer out = {0};
+    metrics_describe(&out, "podprof_reviews_total", "counter", "Admission reviews answered.");
+    for (int phase = 0; phase < REVIEW_PHASE_COUNT; phase++)
+        for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+            metrics_value(&out, "podprof_reviews_total",
+                          METRIC_LABELS("phase", phase_names[phase], "outcome", review_outcome_names[outcome]),
+                          (double)webhook->reviews[phase][outcome]);
+    metrics_describe(&out, "podprof_findings_total", "counter", "Containers with a finding of the version policy.");
+    for (int finding = 0; finding < FINDING_COUNT; finding++)
+        metrics_value(&out, "podprof_findings_total", METRIC_LABELS("finding", finding_names[finding]),
+                      (double)webhook->findings[finding]);
+    metrics_single(&out, "podprof_bad_requests_total", "counter", "Bodies that were no AdmissionReview.",
+                   (double)webhook->bad_requests);
+    metrics_latency(&out, "podprof_review_seconds", "Time to answer a review.", &webhook->latency);
+    const struct configuration *configuration = &webhook->configuration;
+    metrics_describe(&out, "podprof_configuration_stale", "gauge",
+                     "Whether a file is bad, so that an older one is in use.");
+    metrics_value(&out, "podprof_configuration_stale", METRIC_LABELS("file", "policy"), configuration->is_policy_stale);
+    metrics_value(&out, "podprof_configuration_stale", METRIC_LABELS("file", "settings"),
+                  configuration->is_settings_stale);
+    metrics_single(&out, "podprof_injection_enabled", "gauge", "Whether new pods are injected.",
+                   configuration->settings->enabled);
+    append_budget_metrics(&webhook->view, &out);
+    http_server_metrics(webhook->server, "podprof", &out);
+    http_reply_buffer(exchange, 200, METRICS_CONTENT_TYPE, &out);
+}
+
+void webhook_route(struct http_exchange *exchange, void *context) {
+    struct webhook *webhook = context;
+    const char *path = exchange->path;
+    /* A review does not hold its namespace's labels, so the path says whether the namespace is opted in. */
+    if (text_is(path, "/mutate") || text_is(path, "/mutate/namespace"))
+        serve_review(webhook, exchange, REVIEW_MUTATE, !text_is(path, "/mutate"));
+    else if (text_is(path, "/validate") || text_is(path, "/validate/namespace"))
+        serve_review(webhook, exchange, REVIEW_VALIDATE, !text_is(path, "/validate"));
+    else if (text_is(path, "/metrics"))
+        serve_metrics(webhook, exchange);
+    else if (text_is(path, "/readyz") && http_server_is_draining(webhook->server))
+        http_reply_text(exchange, 503, "shutting down");
+    else if (text_is(path, "/readyz") && !cluster_view_is_ready(&webhook->view))
+        http_reply_text(exchange, 503, "learning which versions are running");
+    else if (text_is(path, "/readyz") || text_is(path, "/healthz"))
+        http_reply_text(exchange, 200, "ok");
+    else
+        http_reply_text(exchange, 404, "the paths are /mutate, /validate, /healthz, /readyz and /metrics");
+}
+
+void webhook_tick(struct webhook *webhook) {
+    if (webhook->log_lines > WEBHOOK_LOG_LINES_PER_SECOND)
+        log_info("%u more reviews in the last second were not logged",
+                 webhook->log_lines - WEBHOOK_LOG_LINES_PER_SECOND);
+    webhook->log_lines = 0;
+    configuration_refresh(&webhook->configuration);
+}

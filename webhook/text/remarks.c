@@ -1,0 +1,49 @@
+#include "webhook/text/remarks.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "common/json.h"
+#include "common/utf8.h"
+
+void remarks_add(struct remarks *remarks, const char *format, ...) {
+    if (++remarks->count > REMARKS_MAX)
+        return;
+    char text[REMARK_MAX_BYTES];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    size_t length = strlen(text);
+    utf8_mend(text, length);
+    for (unsigned char *at = (unsigned char *)text; *at; at++) {
+        if (at[0] == 0xc2 && at[1] < 0xa0) /* the controls U+0080 to U+009F */
+            at[0] = at[1] = ' ';
+        else if (*at < ' ' || *at == 0x7f)
+            *at = ' ';
+    }
+    buffer_append(&remarks->text, text, length + 1);
+}
+
+const char *remarks_next(const struct remarks *remarks, const char *previous) {
+    size_t offset = previous ? (size_t)(previous - remarks->text.data) + strlen(previous) + 1 : 0;
+    return offset < remarks->text.length ? remarks->text.data + offset : NULL;
+}
+
+void remarks_append_json(struct buffer *out, const struct remarks *first, const struct remarks *second) {
+    const struct remarks *lists[] = {first, second};
+    const char *separator = "";
+    buffer_append_text(out, "[");
+    for (size_t i = 0; i < COUNT_OF(lists) && lists[i]; i++) {
+        for (const char *text = NULL; (text = remarks_next(lists[i], text)); separator = ",") {
+            buffer_append_text(out, separator);
+            json_append_string(out, text, strlen(text));
+        }
+    }
+    buffer_append_text(out, "]");
+}
+
+void remarks_release(struct remarks *remarks) {
+    buffer_release(&remarks->text);
+    remarks->count = 0;
+}

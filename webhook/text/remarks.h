@@ -1,0 +1,25 @@
+/* remarks.h: a list of one-line sentences for people. Start from {0}. */
+#pragma once
+
+#include "common/buffer.h"
+
+enum {
+    REMARK_MAX_BYTES = 400,
+    REMARKS_MAX = 32, /* later ones are only counted */
+};
+
+/* The printf format for a value from outside. */
+#define QUOTED "\"%.80s\""
+
+struct remarks {
+    struct buffer text; /* each sentence ends in a NUL */
+    unsigned count;
+};
+
+/* Control characters become spaces: the API server drops a warning that has one, and a terminal would obey it. */
+PRINTF_LIKE(2) void remarks_add(struct remarks *remarks, const char *format, ...);
+/* The sentence after `previous`, or the first if that is NULL. NULL at the end. */
+const char *remarks_next(const struct remarks *remarks, const char *previous);
+/* Appends the sentences of both lists as one JSON array. `second` may be NULL. */
+void remarks_append_json(struct buffer *out, const struct remarks *first, const struct remarks *second);
+void remarks_release(struct remarks *remarks);
