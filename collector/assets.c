@@ -2,10 +2,25 @@
 
 #include <string.h>
 
-#define HTML "text/html; charset=utf-8"
 #define SCRIPT "text/javascript; charset=utf-8"
 
-#define EACH_ASSET(X) X(index, "index.html", HTML)
+#define EACH_ASSET(X)                                                                                                  \
+    X(index, "index.html", "text/html; charset=utf-8")                                                                 \
+    X(style, "style.css", "text/css; charset=utf-8")                                                                   \
+    X(icon, "icon.svg", "image/svg+xml")                                                                               \
+    X(api, "api.js", SCRIPT)                                                                                           \
+    X(controls, "controls.js", SCRIPT)                                                                                 \
+    X(dom, "dom.js", SCRIPT)                                                                                           \
+    X(flame, "flame.js", SCRIPT)                                                                                       \
+    X(format, "format.js", SCRIPT)                                                                                     \
+    X(history, "history.js", SCRIPT)                                                                                   \
+    X(main, "main.js", SCRIPT)                                                                                         \
+    X(notices, "notices.js", SCRIPT)                                                                                   \
+    X(picture, "picture.js", SCRIPT)                                                                                   \
+    X(stacks, "stacks.js", SCRIPT)                                                                                     \
+    X(table, "table.js", SCRIPT)                                                                                       \
+    X(tooltip, "tooltip.js", SCRIPT)                                                                                   \
+    X(view, "view.js", SCRIPT)
 
 #define EMBED(symbol, file, type)                                                                                      \
     __asm__(".pushsection .rodata\n"                                                                                   \

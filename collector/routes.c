@@ -94,7 +94,7 @@ static void serve_metrics(struct collector *collector, struct http_exchange *exc
     name = "podprof_collector_refused_requests_total";
     metrics_describe(&out, name, "counter", "Requests that got an error, by HTTP status.");
     for (int status = 0; status < CALL_STATUS_END; status++) {
-        char code[8];
+        char code[12];
         snprintf(code, sizeof code, "%d", status);
         if (collector->refusals[status])
             metrics_value(&out, name, METRIC_LABELS("code", code), (double)collector->refusals[status]);

@@ -108,12 +108,17 @@ static uint32_t copy_location(struct merger *merger, uint64_t id) {
     return merger->locations[id - 1] = pprof_add_location(merger->into, mapping, address, lines, from->n_lines);
 }
 
-/* Under names_only, a function's slot holds the id of the location that stands for it. */
-static uint32_t name_function(struct merger *merger, uint64_t id) {
+static int64_t binary_of(const Wire__Profile *wire, const Wire__Location *location) {
+    return location->mapping_id ? wire->mappings[location->mapping_id - 1]->file : 0;
+}
+
+/* Under names_only, a function's slot holds the id of the location that stands for it. One with no source
+ * file takes that of its binary. */
+static uint32_t name_function(struct merger *merger, const Wire__Location *location, uint64_t id) {
     if (!merger->functions[id - 1]) {
         const Wire__Function *from = merger->wire->functions[id - 1];
         struct pprof_function function = {.name = copy_string(merger, from->name ? from->name : from->system_name),
-                                          .file = copy_string(merger, from->file)};
+                                          .file = copy_string(merger, from->file ?: binary_of(merger->wire, location))};
         struct pprof_line line = {.function = pprof_add_function(merger->into, function)};
         merger->functions[id - 1] = pprof_add_location(merger->into, 0, 0, &line, 1);
     }
@@ -123,8 +128,7 @@ static uint32_t name_function(struct merger *merger, uint64_t id) {
 /* A location with no function goes by the file that holds it, as in `go tool pprof`. */
 static uint32_t name_bare_location(struct merger *merger, uint64_t id) {
     if (!merger->locations[id - 1]) {
-        uint64_t mapping = merger->wire->locations[id - 1]->mapping_id;
-        int64_t file = mapping ? merger->wire->mappings[mapping - 1]->file : 0;
+        int64_t file = binary_of(merger->wire, merger->wire->locations[id - 1]);
         const char *base = basename(pprof_text(merger->into, copy_string(merger, file)));
         char name[MAX_MADE_UP_NAME];
         snprintf(name, sizeof name, "[%.*s]", MAX_MADE_UP_NAME - 3, *base ? base : "unknown");
@@ -150,7 +154,7 @@ static size_t copy_stack(struct merger *merger, const Wire__Sample *sample) {
             merger->stack[depth++] = name_bare_location(merger, id);
         else
             for (size_t line = 0; line < location->n_lines; line++)
-                merger->stack[depth++] = name_function(merger, location->lines[line]->function_id);
+                merger->stack[depth++] = name_function(merger, location, location->lines[line]->function_id);
     }
     return depth;
 }

@@ -1,0 +1,50 @@
+// Turns the collector's replies and the view's filters into the numbers that every panel draws.
+
+/** @import {Tree} from "./api.js" */
+/** @import {View} from "./view.js" */
+/** @import {Pair} from "./stacks.js" */
+import { applyFilters, functionRows, matcher, stacksOf, sum } from "./stacks.js";
+
+/** @type {Record<string, {title: string, isSnapshot: boolean}>} */
+export const TYPES = {
+  cpu: { title: "CPU time", isSnapshot: false },
+  wall: { title: "Wall time", isSnapshot: false },
+  heap: { title: "Heap in use", isSnapshot: true },
+  alloc: { title: "Allocated heap", isSnapshot: false },
+  contention: { title: "Contention", isSnapshot: false },
+  threads: { title: "Threads", isSnapshot: true },
+  peak_heap: { title: "Peak heap", isSnapshot: true },
+};
+
+/** @typedef {ReturnType<typeof makePicture>} Picture */
+
+/**
+ * Amounts are for each profiled second, or for each snapshot, so that sides with more profiles do not weigh more.
+ * @param {Tree[]} trees the main side's and, in a comparison, the baseline's
+ * @param {View} view
+ */
+export function makePicture(trees, view) {
+  const isRate = !TYPES[view.type ?? ""].isSnapshot && trees.every((tree) => tree.seconds > 0);
+  const unfiltered = trees.map(stacksOf);
+  const sums = unfiltered.map(sum);
+  const scales = trees.map((tree) => 1 / (isRate ? tree.seconds : tree.profiles));
+  if (view.scale === "share" && sums[1]) scales[1] = (sums[0] * scales[0]) / sums[1];
+
+  const files = new Map(trees.flatMap((tree) => tree.functions));
+  const names = new Set([...files.keys(), "[unnamed]", "[no stack]"]);
+  const sides = unfiltered.map((stacks, side) => ({ stacks: applyFilters(stacks, view, names), scale: scales[side] }));
+  /** @type {(amounts: number[]) => Pair} */
+  const scaled = (amounts) => [amounts[0] * scales[0], amounts.length > 1 ? amounts[1] * scales[1] : 0];
+  return {
+    view,
+    trees,
+    sides,
+    files,
+    isComparing: trees.length > 1,
+    measure: { unit: trees[0].unit, isRate },
+    whole: scaled(sums),
+    shown: scaled(sides.map(({ stacks }) => sum(stacks))),
+    rows: functionRows(sides),
+    isFound: matcher(view.search, names, "i"),
+  };
+}
