@@ -42,7 +42,8 @@ struct profiler_listener {
 struct profiler_options {
     const struct profiler_container *containers;
     size_t container_count;
-    int intake_fd; /* from the supervisor; registrations arrive on it */
+    size_t memory_limit; /* the sidecar container's, which the budgets are shares of; 0 is none */
+    int intake_fd;       /* from the supervisor; registrations arrive on it */
     /* For `podprof run --out`: a snapshot waits for profiler_flush, and shows each process just before its end. */
     bool last_snapshots;
     struct profiler_listener listener;

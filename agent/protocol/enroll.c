@@ -92,7 +92,7 @@ static long open_in_proc(int pid, const char *file) {
 static long send_hello(long connection, struct hello *hello, const long fds[HELLO_FD_COUNT]) {
     struct {
         struct cmsghdr header;
-        int fds[HELLO_FD_COUNT + 1];
+        int fds[(HELLO_FD_COUNT + 1) / 2 * 2];
     } rights = {{.cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}, {0}};
     size_t count = 0;
     for (unsigned i = 0; i < HELLO_FD_COUNT; i++) {
@@ -126,6 +126,7 @@ int enroll(const struct enrolment *enrolment, struct segment **segment) {
     fds[HELLO_ROOT] = open_path("/", O_PATH | O_DIRECTORY);
     fds[HELLO_PROGRAM] = open_in_proc(enrolment->pid, "/exe");
     fds[HELLO_MEMORY] = open_in_proc(enrolment->pid, "/mem");
+    fds[HELLO_STAT] = open_in_proc(enrolment->pid, "/stat");
     hello.segment_errno = made ? 0 : (int)-fds[HELLO_SEGMENT];
     long sent = send_hello(connection, &hello, fds);
     system_call(SYS_close, connection);

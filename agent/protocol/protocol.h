@@ -43,7 +43,7 @@ struct control {
 /* ---- Registration ---- */
 
 /* The descriptors that go with a hello, in this order. Any may be missing. */
-enum hello_fd { HELLO_SEGMENT, HELLO_PIDFD, HELLO_ROOT, HELLO_PROGRAM, HELLO_MEMORY, HELLO_FD_COUNT };
+enum hello_fd { HELLO_SEGMENT, HELLO_PIDFD, HELLO_ROOT, HELLO_PROGRAM, HELLO_MEMORY, HELLO_STAT, HELLO_FD_COUNT };
 
 struct hello {
     uint32_t magic;

@@ -1,0 +1,150 @@
+/* podprof run: starts the real sidecar beside a command, as a pod would. */
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/wait.h>
+
+#include "cli/commands.h"
+#include "cli/run_settings.h"
+#include "common/file.h"
+#include "common/go_program.h"
+#include "common/log.h"
+#include "common/options.h"
+
+enum { LONGEST_TEMPORARY_FOLDER = 48, CANNOT_RUN = 126, NOT_FOUND = 127, KILLED_BASE = 128 };
+
+/* The agent is loaded from the folder, and a socket's path is short. */
+static bool suits_volume(const char *folder) {
+    struct statvfs about;
+    return folder && folder[0] == '/' && strlen(folder) <= LONGEST_TEMPORARY_FOLDER && !strpbrk(folder, ": ") &&
+           access(folder, W_OK) == 0 && statvfs(folder, &about) == 0 && !(about.f_flag & ST_NOEXEC);
+}
+
+/* The command may change its user, so the volume is open to all who know its name, and the name cannot be listed. */
+static bool make_volume(struct buffer *top, struct buffer *volume, struct error *err) {
+    const char *const choices[] = {getenv("TMPDIR"), "/tmp", "/dev/shm", "/var/tmp", getenv("XDG_RUNTIME_DIR")};
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        if (!suits_volume(choices[i]))
+            continue;
+        if (!buffer_printf(top, "%s/podprof-XXXXXX", choices[i]) || !mkdtemp(top->data) ||
+            !buffer_printf(volume, "%s/XXXXXX", top->data) || !mkdtemp(volume->data) || chmod(top->data, 0711) != 0 ||
+            chmod(volume->data, 0711) != 0)
+            return error_errno(err, "create a folder in %s", choices[i]);
+        return true;
+    }
+    return error_set(err, ENOENT, "set TMPDIR to a short path where files can be written and run");
+}
+
+static int remove_entry(const char *path, UNUSED const struct stat *about, UNUSED int kind, UNUSED struct FTW *place) {
+    remove(path);
+    return 0;
+}
+
+static void remove_volume(struct buffer *top) {
+    if (top->data)
+        nftw(top->data, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    buffer_release(top);
+}
+
+static pid_t start_sidecar(const char *settings, const char *volume, struct error *err) {
+    AUTO(buffer_release) struct buffer program = {0};
+    AUTO(buffer_release) struct buffer ready = {0};
+    if (!file_beside_program("podprof-sidecar", &program, err) || !buffer_printf(&ready, "%s/ready", volume))
+        return -1;
+    pid_t sidecar = fork();
+    if (sidecar == 0) {
+        /* In a group of its own it outlasts a Ctrl-C, and it keeps off the command's input and output. */
+        setpgid(0, 0);
+        signal(SIGTTOU, SIG_IGN);
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        int nothing = open("/dev/null", O_RDWR);
+        dup2(nothing, STDIN_FILENO);
+        dup2(nothing, STDOUT_FILENO);
+        closefrom(STDERR_FILENO + 1);
+        unsetenv("LD_PRELOAD");
+        setenv("PODPROF_CONFIG", settings, 1);
+        execl(program.data, program.data, NULL);
+        log_error("cannot run %s: %s", program.data, strerror(errno));
+        _exit(EXIT_BAD_INPUT);
+    }
+    while (sidecar > 0 && access(ready.data, F_OK) != 0) {
+        if (waitpid(sidecar, NULL, WNOHANG) != 0)
+            sidecar = -1;
+        usleep(1000);
+    }
+    if (sidecar < 0)
+        error_set(err, ECHILD, "the sidecar did not start");
+    return sidecar;
+}
+
+__attribute__((noreturn)) static void become(char **command, const char *volume, bool launched) {
+    struct buffer path = {0};
+    const char *preloaded = getenv("LD_PRELOAD");
+    buffer_printf(&path, "%s/containers/" RUN_CONTAINER "/%s", volume, launched ? "podprof-launch" : "libpodprof.so");
+    if (launched) {
+        *--command = path.data; /* in place of an argument that has been read */
+    } else {
+        if (preloaded && preloaded[0])
+            buffer_printf(&path, ":%s", preloaded);
+        setenv("LD_PRELOAD", buffer_text(&path), 1);
+    }
+    execvp(command[0], command);
+    int cause = errno;
+    log_error("cannot run %s: %s", command[0], strerror(cause));
+    _exit(cause == ENOENT ? NOT_FOUND : CANNOT_RUN);
+}
+
+/* Returns its wait status. */
+static int run_command(char **command, const char *volume, bool launched, sighandler_t on_child) {
+    static const int passed_on[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH, SIGALRM, SIGCHLD};
+    sigset_t watched, before;
+    sigemptyset(&watched);
+    for (size_t i = 0; i < COUNT_OF(passed_on); i++)
+        sigaddset(&watched, passed_on[i]);
+    sigprocmask(SIG_BLOCK, &watched, &before);
+    pid_t child = fork();
+    if (child == 0) {
+        signal(SIGCHLD, on_child);
+        sigprocmask(SIG_SETMASK, &before, NULL);
+        become(command, volume, launched);
+    }
+    int status = W_EXITCODE(CANNOT_RUN, 0);
+    if (child < 0)
+        log_error("cannot run %s: %s", command[0], strerror(errno));
+    for (siginfo_t info; child > 0 && waitpid(child, &status, WNOHANG) == 0;)
+        /* What the terminal sends has reached the command already. */
+        if (sigwaitinfo(&watched, &info) > 0 && info.si_signo != SIGCHLD && info.si_code != SI_KERNEL)
+            kill(child, info.si_signo);
+    return status;
+}
+
+static int profile(const struct run_request *request, char **command) {
+    AUTO(remove_volume) struct buffer top = {0};
+    AUTO(buffer_release) struct buffer volume = {0};
+    AUTO(buffer_release) struct buffer settings = {0};
+    struct error err;
+    bool launched = !request->pprof_port && go_is_command(command[0]);
+    sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
+    pid_t sidecar = -1;
+    if (!make_volume(&top, &volume, &err) || !run_settings_write(request, volume.data, launched, &settings, &err) ||
+        (sidecar = start_sidecar(settings.data, volume.data, &err)) < 0) {
+        log_error("%s", err.text);
+        return W_EXITCODE(EXIT_BAD_INPUT, 0);
+    }
+    int status = run_command(command, volume.data, launched, on_child);
+    kill(sidecar, SIGTERM);
+    waitpid(sidecar, NULL, 0);
+    return status;
+}
+
+int command_run(int argc, char **argv) {
+    struct run_request request = {0};
+    char **command = argv + run_request_parse(argc, argv, &request);
+    int status = profile(&request, command);
+    return WIFSIGNALED(status) ? KILLED_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+}

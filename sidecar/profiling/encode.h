@@ -1,0 +1,14 @@
+/* encode.h: names a tally's frames, and writes it as the pprof that Google's agent for the language would send. */
+#pragma once
+
+#include "common/profile_type.h"
+#include "sidecar/profiling/tally.h"
+
+struct encoding {
+    enum profile_type type;
+    enum runtime_id runtime;
+    int64_t start, duration;
+};
+
+MUST_USE bool encode_profile(const struct tally *tally, const struct encoding *encoding, struct problems *problems,
+                             struct buffer *out, struct error *err);

@@ -1,0 +1,87 @@
+#include "sidecar/profiling/gather.h"
+
+#include "common/clock.h"
+
+static struct tally *tally_of(const struct member *member, enum profile_type type) {
+    struct window *window = &member->container->windows[type];
+    return window->phase == WINDOW_SHUT ? NULL : &window->tally;
+}
+
+/* False if the window is shut, or takes no thread states from this process. */
+static bool view_of(struct member *member, enum profile_type type, struct thread_view *view) {
+    *view = (struct thread_view){type == PROFILE_WALL ? &member->wall : &member->threads, tally_of(member, type),
+                                 member->process, type == PROFILE_WALL};
+    const struct segment_header *header = member->process->header;
+    return view->tally && header->kinds & KIND_BIT(type) && !(header->flags & SEGMENT_OWN_WALL);
+}
+
+static const enum profile_type type_of_record[RECORD_BLOCKED] = {[RECORD_CPU] = PROFILE_CPU,
+                                                                 [RECORD_WALL] = PROFILE_WALL,
+                                                                 [RECORD_ALLOC] = PROFILE_ALLOC,
+                                                                 [RECORD_CONTENTION] = PROFILE_CONTENTION};
+
+static void route(struct member *member, const struct record *record, const struct process_stack *stack) {
+    struct tally *tally = record->type < RECORD_BLOCKED ? tally_of(member, type_of_record[record->type]) : NULL;
+    if (tally)
+        tally_add(tally, tally_stack(tally, member->process, stack->frames, stack->depth, 0), record->count,
+                  record->amount);
+    if (record->type != RECORD_CPU && (record->type < RECORD_BLOCKED || record->type > RECORD_ENDED))
+        return;
+    struct thread_view view;
+    if (view_of(member, PROFILE_WALL, &view))
+        thread_states_record(&view, record, stack);
+    if (view_of(member, PROFILE_THREADS, &view))
+        thread_states_record(&view, record, stack);
+}
+
+size_t gather_records(struct member *member) {
+    struct record record;
+    struct process_stack stack;
+    size_t words = 0;
+    for (; words < RING_WORDS && process_next_record(member->process, &record, &stack);
+         words += RECORD_WORDS + stack.depth)
+        route(member, &record, &stack);
+    for (enum record_type type = 0; type < RECORD_BLOCKED; type++) {
+        struct tally *tally = tally_of(member, type_of_record[type]);
+        uint64_t lost = process_take_lost(member->process, type);
+        if (tally && lost)
+            tally_add(tally, tally_marker(tally, MARKER_LOST), 0, lost);
+    }
+    return words;
+}
+
+bool gather_waits(struct member *member, int64_t now) {
+    struct thread_view view;
+    bool looked = view_of(member, PROFILE_WALL, &view) && thread_states_look(&view, now);
+    return (view_of(member, PROFILE_THREADS, &view) && thread_states_look(&view, now)) || looked;
+}
+
+struct heap_target {
+    struct tally *tally;
+    struct process *process;
+    uint32_t age;
+};
+
+static void add_block(void *context, uint64_t bytes, uint32_t objects, const uint64_t *frames, unsigned depth) {
+    const struct heap_target *target = context;
+    tally_add(target->tally, tally_stack(target->tally, target->process, frames, depth, target->age), objects, bytes);
+}
+
+size_t gather_heap(struct member *member, struct tally *tally) {
+    struct process *process = member->process;
+    uint64_t lost = process->header->heap_lost;
+    if (lost)
+        tally_add(tally, tally_marker(tally, MARKER_LOST), 0, lost);
+    return process_read_heap(process, add_block,
+                             &(struct heap_target){tally, process, (clock_steady() - process->arrived) / SECOND});
+}
+
+void gather_rest(struct member *member, enum profile_type type, bool keep) {
+    struct thread_view view;
+    if (type != PROFILE_WALL && type != PROFILE_THREADS)
+        return;
+    view_of(member, type, &view);
+    if (keep)
+        thread_states_finish(&view);
+    thread_states_release(view.states);
+}

@@ -1,0 +1,41 @@
+#include "sidecar/profiling/problems.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/utf8.h"
+
+#define KEPT_FOR (3600 * SECOND)
+
+void problems_note(struct problems *problems, const char *format, ...) {
+    char text[PROBLEM_MAX_BYTES];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    utf8_mend(text, strlen(text));
+
+    struct problem *place = problems->items;
+    for (struct problem *each = problems->items; each < problems->items + PROBLEMS_KEPT; each++) {
+        if (each->text && strcmp(each->text, text) == 0) {
+            each->noted = clock_steady();
+            return;
+        }
+        place = each->noted < place->noted ? each : place;
+    }
+    free(place->text);
+    *place = (struct problem){strdup(text), clock_steady()};
+}
+
+void problems_describe(const struct problems *problems, cJSON *array) {
+    for (const struct problem *each = problems->items; each < problems->items + PROBLEMS_KEPT; each++)
+        if (each->text && clock_steady() - each->noted < KEPT_FOR)
+            cJSON_AddItemToArray(array, cJSON_CreateString(each->text));
+}
+
+void problems_release(struct problems *problems) {
+    for (size_t i = 0; i < PROBLEMS_KEPT; i++)
+        free(problems->items[i].text);
+    *problems = (struct problems){0};
+}

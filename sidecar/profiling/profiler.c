@@ -1,0 +1,216 @@
+/* Takes processes in from the supervisor, and sends each request to the container's agents or to its pprof port. */
+#include "sidecar/profiler.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "common/clock.h"
+#include "sidecar/go/pprof_port.h"
+#include "sidecar/profiling/container.h"
+
+#define REVIEW_PERIOD (10 * SECOND)
+#define FIRST_REVIEW (SECOND / 2) /* a runtime may show itself a moment after its process has registered */
+#define AGENT_EXPECTED_BY (10 * SECOND)
+enum { UNLIMITED_MEMORY = 1 << 30, HELLOS_PER_TURN = 16, PROCESSES_LISTED = 64 };
+
+struct profiler {
+    struct profiler_options options;
+    struct symbols *symbols;
+    struct event *intake, *review;
+    int64_t started;
+    bool paused;
+    struct source {
+        struct container agents;
+        struct pprof_port *port;
+        unsigned port_types;
+    } sources[];
+};
+
+/* False when nothing is waiting. */
+static bool take_message(struct profiler *profiler) {
+    struct intake_message message;
+    struct descriptors descriptors;
+    long size = intake_receive(profiler->options.intake_fd, &message, sizeof message, &descriptors, MSG_DONTWAIT);
+    if (size == 0)
+        event_del(profiler->intake);
+    if (size != sizeof message)
+        return false;
+    struct container *container = &profiler->sources[message.container].agents;
+    if (message.kind == INTAKE_HELLO)
+        container_admit(container, &message, &descriptors);
+    else
+        problems_note(&container->problems,
+                      "the container reached the limit of %d profiled processes at once; later ones wait for a place",
+                      MAX_PROCESSES);
+    return true;
+}
+
+static void on_intake(UNUSED evutil_socket_t fd, short what, void *context) {
+    struct profiler *profiler = context;
+    if (what & EV_TIMEOUT) /* the first turn of the loop, by when the first windows are open */
+        intake_send(profiler->options.intake_fd, &(struct intake_message){.kind = INTAKE_READY},
+                    sizeof(struct intake_message), NULL, 0);
+    for (int turns = 0; turns < HELLOS_PER_TURN && take_message(profiler); turns++)
+        continue;
+    struct timeval due, soon = clock_timeval(FIRST_REVIEW), now;
+    event_base_gettimeofday_cached(event_get_base(profiler->review), &now);
+    if (!evtimer_pending(profiler->review, &due) || due.tv_sec > now.tv_sec + 1)
+        evtimer_add(profiler->review, &soon);
+}
+
+static void on_review(UNUSED evutil_socket_t fd, UNUSED short what, void *context) {
+    struct profiler *profiler = context;
+    for (size_t i = 0; i < profiler->options.container_count; i++)
+        container_review(&profiler->sources[i].agents);
+    struct timeval period = clock_timeval(REVIEW_PERIOD);
+    evtimer_add(profiler->review, &period);
+}
+
+static struct control *receive_control(int intake_fd, struct error *err) {
+    struct intake_message message;
+    AUTO(descriptors_close) struct descriptors descriptors = {0};
+    void *control = MAP_FAILED;
+    if (intake_receive(intake_fd, &message, sizeof message, &descriptors, 0) > 0 && descriptors.count)
+        control = mmap(NULL, sizeof(struct control), PROT_READ | PROT_WRITE, MAP_SHARED, descriptors.fds[0], 0);
+    if (control == MAP_FAILED)
+        error_errno(err, "get a control file from the supervisor");
+    return control == MAP_FAILED ? NULL : control;
+}
+
+static bool start_source(struct profiler *profiler, struct event_base *loop, size_t index, size_t memory,
+                         struct error *err) {
+    const struct profiler_options *options = &profiler->options;
+    const struct profiler_container *wanted = &options->containers[index];
+    struct source *source = &profiler->sources[index];
+    if (wanted->pprof_port)
+        source->port_types = wanted->types & PPROF_PORT_TYPES & ~(wanted->launched ? PROFILE_BIT(PROFILE_CPU) : 0);
+    struct container *agents = &source->agents;
+    agents->index = index;
+    agents->options = options;
+    agents->loop = loop;
+    agents->symbols = profiler->symbols;
+    agents->room = memory / 8 / options->container_count;
+    agents->runtime = wanted->pprof_port || wanted->launched ? RUNTIME_GO : RUNTIME_NATIVE;
+    if (!(agents->control = receive_control(options->intake_fd, err)) ||
+        !container_start(agents, wanted->types & ~source->port_types, err))
+        return false;
+    struct pprof_port_options port = {index,
+                                      wanted->pprof_port,
+                                      source->port_types,
+                                      memory / 4,
+                                      options->last_snapshots,
+                                      options->listener.changed,
+                                      options->listener.context};
+    return !source->port_types || (source->port = pprof_port_new(loop, &port, err));
+}
+
+struct profiler *profiler_new(struct event_base *loop, const struct profiler_options *options, struct error *err) {
+    size_t memory = options->memory_limit ? options->memory_limit : UNLIMITED_MEMORY;
+    struct profiler *profiler = calloc(1, sizeof *profiler + options->container_count * sizeof *profiler->sources);
+    if (!profiler) {
+        error_no_memory(err);
+        return NULL;
+    }
+    profiler->options = *options;
+    profiler->started = clock_steady();
+    profiler->symbols = symbols_new(memory / 8);
+    profiler->intake = event_new(loop, options->intake_fd, EV_READ | EV_PERSIST, on_intake, profiler);
+    profiler->review = evtimer_new(loop, on_review, profiler);
+    bool started = (profiler->symbols && profiler->intake && profiler->review) || error_no_memory(err);
+    for (size_t i = 0; started && i < options->container_count; i++)
+        started = start_source(profiler, loop, i, memory, err);
+    if (!started) {
+        profiler_free(profiler);
+        return NULL;
+    }
+    event_add(profiler->intake, NULL);
+    event_active(profiler->intake, EV_TIMEOUT, 0);
+    return profiler;
+}
+
+void profiler_free(struct profiler *profiler) {
+    if (!profiler)
+        return;
+    for (size_t i = 0; i < profiler->options.container_count; i++) {
+        pprof_port_free(profiler->sources[i].port);
+        container_release(&profiler->sources[i].agents);
+    }
+    if (profiler->intake)
+        event_free(profiler->intake);
+    if (profiler->review)
+        event_free(profiler->review);
+    if (profiler->symbols)
+        symbols_free(profiler->symbols);
+    free(profiler);
+}
+
+unsigned profiler_types(const struct profiler *profiler, size_t container) {
+    const struct source *source = &profiler->sources[container];
+    return source->agents.types | (source->port ? pprof_port_types(source->port) : 0);
+}
+
+const char *profiler_runtime(const struct profiler *profiler, size_t container) {
+    return container_runtime(&profiler->sources[container].agents);
+}
+
+const char *profiler_language(const struct profiler *profiler, size_t container) {
+    return container_language(&profiler->sources[container].agents);
+}
+
+bool profiler_collect(struct profiler *profiler, size_t container, enum profile_type type, int64_t duration,
+                      profiler_done *done, void *context, struct error *err) {
+    struct source *source = &profiler->sources[container];
+    if (profiler->paused)
+        return error_set(err, EAGAIN, "sampling is paused");
+    if (source->port_types & PROFILE_BIT(type))
+        return pprof_port_collect(source->port, type, duration, done, context, err);
+    return container_collect(&source->agents, type, duration, done, context, err);
+}
+
+void profiler_flush(struct profiler *profiler) {
+    for (int turns = 0; turns < MAX_PROCESSES && take_message(profiler); turns++)
+        continue;
+    for (size_t i = 0; i < profiler->options.container_count; i++)
+        container_begin_flush(&profiler->sources[i].agents);
+    for (size_t i = 0; i < profiler->options.container_count; i++) {
+        container_end_flush(&profiler->sources[i].agents);
+        container_review(&profiler->sources[i].agents);
+        if (profiler->sources[i].port)
+            pprof_port_flush(profiler->sources[i].port);
+    }
+}
+
+void profiler_pause(struct profiler *profiler, bool paused) {
+    profiler->paused = paused;
+    if (paused)
+        profiler_flush(profiler);
+    for (size_t i = 0; i < profiler->options.container_count; i++) {
+        container_pause(&profiler->sources[i].agents, paused);
+        if (profiler->sources[i].port)
+            pprof_port_pause(profiler->sources[i].port, paused);
+    }
+}
+
+void profiler_describe(const struct profiler *profiler, size_t container, cJSON *status) {
+    const struct source *source = &profiler->sources[container];
+    const struct container *agents = &source->agents;
+    cJSON_AddStringToObject(status, "runtime", container_runtime(agents));
+    cJSON *types = cJSON_AddArrayToObject(status, "types");
+    for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++)
+        if (profiler_types(profiler, container) & PROFILE_BIT(type))
+            cJSON_AddItemToArray(types, cJSON_CreateString(profile_type_name(type)));
+    cJSON_AddNumberToObject(status, "processes", (double)agents->member_count);
+    cJSON *commands = cJSON_AddArrayToObject(status, "commands");
+    for (size_t i = 0; i < agents->member_count && i < PROCESSES_LISTED; i++)
+        cJSON_AddItemToArray(commands, cJSON_CreateString(agents->members[i]->process->command));
+
+    cJSON *problems = cJSON_AddArrayToObject(status, "problems");
+    bool has_launcher = profiler->options.containers[container].launched;
+    if (source->port)
+        pprof_port_describe(source->port, problems);
+    if (!source->port || has_launcher)
+        problems_describe(&agents->problems, problems);
+    if (!agents->ever_seen && !source->port && clock_steady() - profiler->started >= AGENT_EXPECTED_BY)
+        cJSON_AddItemToArray(problems, cJSON_CreateString(CONTAINER_NO_AGENT));
+}

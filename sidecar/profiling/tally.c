@@ -1,0 +1,130 @@
+#include "sidecar/profiling/tally.h"
+
+#include <string.h>
+
+#include "common/pprof.h"
+
+enum { ENTRY_OVERHEAD = 48, FILE_COST = 4096, MAX_FILES = 1024 };
+
+bool tally_afford(struct tally *tally, size_t bytes) {
+    if (*tally->room < bytes) {
+        tally->over_budget = true;
+        return false;
+    }
+    *tally->room -= bytes;
+    tally->spent += bytes;
+    return true;
+}
+
+/* Tables grow by half again, so an entry is charged that much over. */
+static uint32_t intern(struct tally *tally, struct table *table, const void *key, size_t length, bool *added) {
+    uint32_t id = table_find(table, key, length);
+    if (added)
+        *added = false;
+    if (id != TABLE_NONE || !tally_afford(tally, (length + table->value_size) * 3 / 2 + ENTRY_OVERHEAD))
+        return id;
+    return table_add(table, key, length, added);
+}
+
+uint32_t tally_marker(struct tally *tally, unsigned marker) {
+    uint64_t frame = frame_make(FRAME_MARKER, 0, marker);
+    uint32_t key[] = {0, table_add(&tally->frames, &frame, sizeof frame, NULL)};
+    return key[1] == TABLE_NONE ? TABLE_NONE : table_add(&tally->stacks, key, sizeof key, NULL);
+}
+
+void tally_start(struct tally *tally, size_t *room) {
+    *tally = (struct tally){.stacks.value_size = sizeof(struct tally_amount),
+                            .files.value_size = sizeof(struct code_file *),
+                            .places.value_size = sizeof(uint32_t),
+                            .room = room};
+    tally_marker(tally, MARKER_OVER_BUDGET); /* now, while there is surely memory for it */
+}
+
+void tally_release(struct tally *tally) {
+    for (uint32_t id = 0; id < tally->files.count; id++)
+        code_file_drop(*(struct code_file **)table_value(&tally->files, id));
+    struct table *tables[] = {&tally->stacks, &tally->frames, &tally->files, &tally->names, &tally->places};
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        table_release(tables[i]);
+    *tally->room += tally->spent;
+    tally->spent = 0;
+}
+
+static uint32_t add_file(struct tally *tally, struct code_file *file) {
+    if (!file || tally->files.count == MAX_FILES)
+        return TABLE_NONE;
+    bool added;
+    uint32_t id = file->symbols ? intern(tally, &tally->files, &file->symbols, sizeof(void *), &added)
+                                : intern(tally, &tally->files, file->path, strlen(file->path) + 1, &added);
+    if (added) {
+        file->holders++;
+        *(struct code_file **)table_value(&tally->files, id) = file;
+        tally_afford(tally, FILE_COST);
+    }
+    return id;
+}
+
+static uint32_t add_name(struct tally *tally, const struct process *process, uint32_t place) {
+    struct process_name name;
+    char key[sizeof name.first + sizeof name.second];
+    if (!process_read_name(process, place, &name))
+        return TABLE_NONE;
+    char *end = stpcpy(stpcpy(key, name.first) + 1, name.second);
+    return intern(tally, &tally->names, key, (size_t)(end - key), NULL);
+}
+
+/* From a place in the process's names to an id in `files` or `names`. */
+static uint32_t translate(struct tally *tally, struct process *process, uint64_t frame) {
+    uint64_t key[] = {process->id, frame & ~FRAME_VALUE_MASK};
+    bool added;
+    uint32_t known = intern(tally, &tally->places, key, sizeof key, &added);
+    if (known == TABLE_NONE)
+        return TABLE_NONE;
+    uint32_t *id = table_value(&tally->places, known);
+    if (added)
+        *id = frame_form(frame) == FRAME_NATIVE ? add_file(tally, process_code_file(process, frame_name(frame)))
+                                                : add_name(tally, process, frame_name(frame));
+    return *id;
+}
+
+uint32_t tally_stack(struct tally *tally, struct process *process, const uint64_t *frames, unsigned depth,
+                     uint32_t age) {
+    if (depth == 0)
+        return tally_marker(tally, MARKER_TRUNCATED);
+    struct tally_stack key;
+    key.age = age;
+    uint64_t last_source = 0;
+    for (uint32_t i = 0, id = TABLE_NONE; i < depth; i++) {
+        uint64_t frame = frames[i], value = frame & FRAME_VALUE_MASK;
+        enum frame_form form = frame_form(frame);
+        if (form == FRAME_NATIVE || form == FRAME_NAMED) {
+            if (frame - value != last_source)
+                id = translate(tally, process, frame);
+            last_source = frame - value;
+            frame = id != TABLE_NONE
+                        ? frame_make(form, id, value)
+                        : frame_make(FRAME_MARKER, 0, tally->over_budget ? MARKER_OVER_BUDGET : MARKER_UNKNOWN_CODE);
+        } else if (frame >= MARKER_COUNT) {
+            frame = frame_marker(MARKER_UNKNOWN_CODE);
+        }
+        if ((key.frames[i] = intern(tally, &tally->frames, &frame, sizeof frame, NULL)) == TABLE_NONE)
+            return tally_marker(tally, MARKER_OVER_BUDGET);
+    }
+    uint32_t stack = intern(tally, &tally->stacks, &key, (1 + depth) * sizeof(uint32_t), NULL);
+    return stack != TABLE_NONE ? stack : tally_marker(tally, MARKER_OVER_BUDGET);
+}
+
+void tally_add(struct tally *tally, uint32_t stack, uint64_t count, uint64_t amount) {
+    if (stack >= tally->stacks.count || count > INT64_MAX || amount > INT64_MAX)
+        return;
+    struct tally_amount *sum = table_value(&tally->stacks, stack);
+    sum->count = pprof_sum(sum->count, (int64_t)count);
+    sum->amount = pprof_sum(sum->amount, (int64_t)amount);
+}
+
+int64_t tally_total(const struct tally *tally) {
+    int64_t total = 0;
+    for (uint32_t id = 0; id < tally->stacks.count; id++)
+        total = pprof_sum(total, ((const struct tally_amount *)table_value(&tally->stacks, id))->amount);
+    return total;
+}

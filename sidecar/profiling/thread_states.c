@@ -1,0 +1,133 @@
+#include "sidecar/profiling/thread_states.h"
+
+#include "common/clock.h"
+#include "common/pprof.h"
+
+#define LONGEST_BELIEVABLE (INT64_C(366) * 24 * 3600 * SECOND)
+enum { LONE = 0, WEIGHT_COST = 80 };
+
+struct thread_track {
+    bool present, blocked, sampled;
+    uint32_t stack, cpu_stack;
+    int64_t since, running, cpu;
+};
+
+static struct thread_track *track_at(const struct thread_view *view, size_t index) {
+    struct thread_states *states = view->states;
+    if (index > MAX_THREADS)
+        return NULL;
+    if (index >= states->capacity &&
+        (!tally_afford(view->tally, (index + 1 - states->capacity) * 2 * sizeof *states->tracks) ||
+         !array_reserve(&states->tracks, &states->capacity, index + 1, sizeof *states->tracks)))
+        return NULL;
+    return &states->tracks[index];
+}
+
+static void settle(const struct thread_view *view, struct thread_track *track, uint64_t now) {
+    int64_t elapsed = (int64_t)(now - (uint64_t)track->since);
+    track->since = (int64_t)now;
+    if (!track->present || !view->adds_time || elapsed <= 0 || elapsed > LONGEST_BELIEVABLE)
+        return;
+    if (track->blocked)
+        tally_add(view->tally, track->stack, 0, (uint64_t)elapsed);
+    else
+        track->running = pprof_sum(track->running, elapsed);
+}
+
+static bool has_helper(const struct process *process) {
+    return process->header->flags & SEGMENT_WATCHED;
+}
+
+static void note_cpu(const struct thread_view *view, const struct record *record, uint32_t stack) {
+    uint32_t key[] = {has_helper(view->process) ? record->thread + 1U : LONE, stack};
+    struct thread_track *track = track_at(view, key[0]);
+    if (!track || record->amount > LONGEST_BELIEVABLE)
+        return;
+    track->sampled = true;
+    track->cpu_stack = stack;
+    struct table *weights = &view->states->cpu_weights;
+    weights->value_size = sizeof(int64_t);
+    uint32_t id = table_find(weights, key, sizeof key);
+    if (id == TABLE_NONE && view->adds_time && tally_afford(view->tally, WEIGHT_COST))
+        id = table_add(weights, key, sizeof key, NULL);
+    if (id == TABLE_NONE)
+        return;
+    int64_t *weight = table_value(weights, id);
+    *weight = pprof_sum(*weight, (int64_t)record->amount);
+    track->cpu = pprof_sum(track->cpu, (int64_t)record->amount);
+}
+
+void thread_states_record(const struct thread_view *view, const struct record *record,
+                          const struct process_stack *stack) {
+    bool has_stack =
+        record->type == RECORD_BLOCKED || (record->type == RECORD_CPU && !(record->flags & RECORD_IN_WAIT));
+    uint32_t id = has_stack ? tally_stack(view->tally, view->process, stack->frames, stack->depth, 0) : TABLE_NONE;
+    if (record->type == RECORD_CPU) {
+        if (has_stack)
+            note_cpu(view, record, id);
+        return;
+    }
+    struct thread_track *track = track_at(view, record->thread + 1U);
+    if (!track)
+        return;
+    settle(view, track, record->amount);
+    track->present = record->type != RECORD_ENDED;
+    track->blocked = record->type == RECORD_BLOCKED;
+    track->sampled &= track->present;
+    track->stack = id;
+    view->states->tracks[LONE].present &= !track->present;
+}
+
+bool thread_states_look(const struct thread_view *view, int64_t now) {
+    struct thread_track *track = track_at(view, LONE);
+    if (!track)
+        return false;
+    settle(view, track, (uint64_t)now);
+    track->present = !has_helper(view->process);
+    if (!track->present)
+        return false;
+
+    struct process_stack stack;
+    uint32_t known = view->states->wait_serial, serial = process_read_wait(view->process, known, &stack);
+    view->states->wait_serial = serial;
+    track->blocked = serial || !process_is_running(view->process);
+    if (serial && serial != known)
+        track->stack = tally_stack(view->tally, view->process, stack.frames, stack.depth, 0);
+    else if (!serial && track->blocked)
+        track->stack = tally_marker(view->tally, MARKER_NO_STACK);
+    return true;
+}
+
+static void share_out_running_time(const struct thread_view *view) {
+    const struct table *weights = &view->states->cpu_weights;
+    for (uint32_t id = 0; id < weights->count; id++) {
+        const uint32_t *key = table_key(weights, id, NULL);
+        const struct thread_track *track = &view->states->tracks[key[0]];
+        int64_t weight = *(const int64_t *)table_value(weights, id);
+        if (weight)
+            tally_add(view->tally, key[1], 0, (uint64_t)((__int128)track->running * weight / track->cpu));
+    }
+}
+
+void thread_states_finish(const struct thread_view *view) {
+    struct thread_states *states = view->states;
+    for (size_t index = 0; index < states->capacity; index++) {
+        struct thread_track *track = &states->tracks[index];
+        settle(view, track, index == LONE ? (uint64_t)clock_steady() : view->process->header->watched_until);
+        if (track->running && !track->cpu)
+            tally_add(view->tally, tally_marker(view->tally, MARKER_RUNNING), 0, (uint64_t)track->running);
+        if (track->present && !view->adds_time)
+            tally_add(view->tally,
+                      track->blocked   ? track->stack
+                      : track->sampled ? track->cpu_stack
+                                       : tally_marker(view->tally, MARKER_RUNNING),
+                      1, 1);
+    }
+    share_out_running_time(view);
+}
+
+void thread_states_release(struct thread_states *states) {
+    free(states->tracks);
+    table_release(&states->cpu_weights);
+    *states = (struct thread_states){0};
+}

@@ -1,0 +1,119 @@
+#include "sidecar/volume.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "agent/protocol/protocol.h"
+#include "common/file.h"
+
+/* Descriptors that wait in the backlog count against the app's own limit, so it is short. */
+enum { BACKLOG = 24, AGENT_FILE_MAX_BYTES = 8 << 20 };
+
+static bool path_in(char path[PATH_MAX], const char *folder, const char *name, struct error *err) {
+    return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX ||
+           error_set(err, ENAMETOOLONG, "the path %s is too long", folder);
+}
+
+static bool folder_of(char folder[PATH_MAX], const char *volume, const char *name, struct error *err) {
+    char containers[PATH_MAX];
+    return path_in(containers, volume, "containers", err) && path_in(folder, containers, name, err);
+}
+
+/* The volume is memory, so every folder but the first gets a link. */
+static bool place_file(const char *source, const char *first_folder, const char *folder, struct error *err) {
+    const char *name = strrchr(source, '/') + 1;
+    char first[PATH_MAX], path[PATH_MAX], draft[PATH_MAX];
+    if (!path_in(first, first_folder, name, err) || !path_in(path, folder, name, err) ||
+        !path_in(draft, folder, ".draft", err))
+        return false;
+    if (strcmp(first, path) == 0) {
+        AUTO(buffer_release) struct buffer content = {0};
+        return file_read(source, AGENT_FILE_MAX_BYTES, &content, err) &&
+               file_replace(path, content.data, content.length, 0555, err);
+    }
+    unlink(draft);
+    return (link(first, draft) == 0 && rename(draft, path) == 0) || error_errno(err, "link %s", path);
+}
+
+static bool find_agent_files(glob_t *files, struct error *err) {
+    AUTO(buffer_release) struct buffer folder = {0};
+    AUTO(buffer_release) struct buffer pattern = {0};
+    if (!file_beside_program("../lib/", &folder, err))
+        return false;
+    for (const char *at = folder.data; *at; at++)
+        buffer_printf(&pattern, "%s%c", strchr("\\*?[{", *at) ? "\\" : "", *at);
+    buffer_append_text(&pattern, "{libpodprof.so,podprof-*}");
+    return (glob(buffer_text(&pattern), GLOB_BRACE, NULL, files) == 0 &&
+            strstr(files->gl_pathv[0], "/libpodprof.so")) ||
+           error_set(err, ENOENT, "%slibpodprof.so is missing; install podprof again", folder.data);
+}
+
+static bool open_control(const char *folder, int *control_fd, struct error *err) {
+    char path[PATH_MAX];
+    if (!path_in(path, folder, PROTOCOL_CONTROL, err))
+        return false;
+    AUTO(release_fd) int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0644);
+    struct control control = {0};
+    if (fd < 0 || pread(fd, &control, sizeof control, 0) < 0)
+        return error_errno(err, "open %s", path);
+    control = (struct control){.epoch = control.epoch + 1, .wanted = KINDS_ALL, .allowed = KINDS_ALL};
+    if (pwrite(fd, &control, sizeof control, 0) != sizeof control)
+        return error_errno(err, "write %s", path);
+    *control_fd = TAKE_FD(fd);
+    return true;
+}
+
+static bool open_listener(const char *folder, int *listener, struct error *err) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (snprintf(address.sun_path, sizeof address.sun_path, "%s/" PROTOCOL_SOCKET, folder) >=
+        (int)sizeof address.sun_path)
+        return error_set(err, ENAMETOOLONG, "the path %s is too long for a socket", folder);
+    unlink(address.sun_path);
+    AUTO(release_fd) int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    /* Any uid may connect: only its own container can see the folder. */
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) != 0 || chmod(address.sun_path, 0666) != 0 ||
+        listen(fd, BACKLOG) != 0)
+        return error_errno(err, "listen on %s", address.sun_path);
+    *listener = TAKE_FD(fd);
+    return true;
+}
+
+static bool write_preload_list(const char *folder, struct error *err) {
+    static const char list[] = "/podprof/libpodprof.so\n";
+    char path[PATH_MAX];
+    return path_in(path, folder, "ld.so.preload", err) && file_replace(path, list, sizeof list - 1, 0444, err);
+}
+
+bool volume_prepare(const char *volume, const char *const *names, size_t count, struct volume_folder *folders,
+                    struct error *err) {
+    char first[PATH_MAX], folder[PATH_MAX];
+    AUTO(globfree) glob_t files = {0};
+    umask(022);
+    if (!path_in(folder, volume, "ready", err) || !find_agent_files(&files, err))
+        return false;
+    unlink(folder);
+    for (size_t i = 0; i < count; i++) {
+        if (!folder_of(first, volume, names[0], err) || !folder_of(folder, volume, names[i], err) ||
+            !file_make_folders(folder, 0755, err))
+            return false;
+        for (size_t file = 0; file < files.gl_pathc; file++)
+            if (!place_file(files.gl_pathv[file], first, folder, err))
+                return false;
+        if (!write_preload_list(folder, err) || !open_listener(folder, &folders[i].listener, err) ||
+            !open_control(folder, &folders[i].control, err))
+            return false;
+    }
+    return true;
+}
+
+bool volume_mark_ready(const char *volume, struct error *err) {
+    char path[PATH_MAX];
+    return path_in(path, volume, "ready", err) && file_replace(path, "", 0, 0444, err);
+}
