@@ -16,6 +16,8 @@
 /* The app's own SA_ONSTACK handlers run on the signal stack too, so it is roomy. Untouched pages are free. */
 enum { GUARD_BYTES = 64 * 1024, SIGNAL_STACK_BYTES = 256 * 1024 };
 
+enum { LIBC_START_BYTES = 64 }; /* what musl has on the stack when it calls main */
+
 __thread struct thread *thread_self;
 
 static struct thread *_Atomic blocks[MAX_THREADS];
@@ -168,7 +170,7 @@ void threads_start(void) {
         return;
     uintptr_t top = getauxval(AT_RANDOM) / sizeof top * sizeof top; /* those bytes lie above the first frame */
     thread->pointer = own_pointer();
-    adopt(thread, first_stack_pointer(top), top);
+    adopt(thread, first_stack_pointer(top) - LIBC_START_BYTES, top);
 }
 
 void threads_forked(void) {

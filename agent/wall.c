@@ -8,13 +8,15 @@
 enum {
     SHORTEST_PERIOD_NS = 7 * 1000 * 1000,
     LONGEST_PERIOD_NS = 1000 * 1000 * 1000,
-    REST_PER_WORK = 160, /* so that looking takes about 0.6% of a core at most */
+    BURST_NS = 400 * 1000 * 1000, /* of rest that it may owe, as a window's first look is its dearest */
+    REST_PER_WORK = 160,          /* so that looking takes about 0.6% of a core at most */
 };
 
 static struct stack stack;
 static bool watching;
 static uint32_t window;
 static uint64_t jitter = 1;
+static int64_t rested_at;
 
 static uintptr_t hex_before(const char *start, const char **end) {
     uintptr_t value = 0;
@@ -114,7 +116,8 @@ int64_t wall_look(struct segment *segment) {
     work += agent_clock(CLOCK_THREAD_CPUTIME_ID);
 
     jitter = jitter * 6364136223846793005U + 1442695040888963407U;
-    int64_t period = work * REST_PER_WORK;
+    rested_at = (rested_at > now - BURST_NS ? rested_at : now - BURST_NS) + work * REST_PER_WORK;
+    int64_t period = rested_at - now;
     period = period < SHORTEST_PERIOD_NS ? SHORTEST_PERIOD_NS : period > LONGEST_PERIOD_NS ? LONGEST_PERIOD_NS : period;
     return period + (int64_t)((jitter >> 33) % SHORTEST_PERIOD_NS);
 }

@@ -42,7 +42,7 @@ struct supervisor {
     size_t count, capacity, forwarded, limit;
     uint64_t last_id;
     int signals, intake;
-    sigset_t old_mask;
+
     pid_t worker;
     unsigned starts;
     int64_t started, restart_at, restart_delay, ready_by, kill_at; /* 0 is never */
@@ -173,7 +173,7 @@ static void start_worker(struct supervisor *self) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         close(ends[0]);
         close_held_files(self);
-        sigprocmask(SIG_SETMASK, &self->old_mask, NULL);
+
         exit(self->options->worker(self->options->context, ends[1], self->starts));
     }
     close(ends[1]);
@@ -299,7 +299,7 @@ bool supervisor_run(const struct supervisor_options *options, struct error *err)
     sigaddset(&handled, SIGCHLD);
     signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
-    sigprocmask(SIG_BLOCK, &handled, &self.old_mask);
+    sigprocmask(SIG_BLOCK, &handled, NULL);
     if ((self.signals = signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC)) < 0)
         return error_errno(err, "watch for signals");
     if (!volume_prepare(options->volume, options->container_names, count, folders, err))

@@ -11,7 +11,7 @@ struct supervisor_options {
     const char *volume;                 /* gets containers/NAME/ for each container, and then the file `ready` */
     const char *const *container_names; /* in the configuration's order */
     size_t container_count;
-    /* Runs in a forked child, and returns its exit status. `restarts` is 0 for the first worker. */
+    /* Runs in a forked child with SIGTERM, SIGINT and SIGCHLD blocked, and returns its exit status. */
     int (*worker)(void *context, int intake_fd, unsigned restarts);
     void *context;
 };

@@ -171,6 +171,7 @@ struct segment_header {
     _Atomic uint32_t doorbell;                /* a futex: the sidecar adds one and wakes it when `control` changes */
     _Atomic uint32_t answered;                /* the last doorbell that the process has acted on */
     _Atomic uint32_t kinds;                   /* those that this process can give */
+    _Atomic uint32_t tracer; /* a robust futex, which the kernel marks when the Go launcher's helper dies */
     _Atomic uint32_t runtime, flags;
     _Atomic uint32_t names_used, heap_used; /* words */
     _Atomic uint32_t problems[MAX_PROBLEMS];

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
-enum { CACHE_BITS = 13, MAX_STACK_BYTES = 64 << 20, ROOT_SLACK = 256, MAX_CHAIN_STEP = 1 << 20 };
+enum { CACHE_BITS = 13, MAX_STACK_BYTES = 64 << 20, ROOT_FRAMES_BYTES = 256, MAX_CHAIN_STEP = 1 << 20 };
 
 /* An entry is whole when check is the address, the rule and the module's serial XORed together. So a torn entry, or
  * one for a module that has gone, is simply a miss. */
@@ -213,8 +213,7 @@ void unwind(struct registers registers, struct stack_bounds *bounds, struct nati
             going = step(&walker, rule);
         /* musl's thread entries have no unwind data to say that they are roots. */
         if (!going)
-            out->complete =
-                rule.kind == RULE_ROOT || (frame->sp + ROOT_SLACK >= bounds->entry && frame->sp < bounds->top);
+            out->complete = rule.kind == RULE_ROOT || frame->sp - bounds->entry < ROOT_FRAMES_BYTES;
     }
     out->depth = (unsigned)(frame - out->frames);
 }

@@ -32,7 +32,7 @@ struct registers registers_of_context(const ucontext_t *context);
 /* A thread's stack. What lies between `proven` and `top` is read without asking the kernel. */
 struct stack_bounds {
     uintptr_t top;
-    uintptr_t entry; /* the stack pointer where the thread's own code began */
+    uintptr_t entry; /* the stack pointer of the libc code that called the thread's own */
     _Atomic uintptr_t proven, floor;
 };
 

@@ -22,7 +22,7 @@ enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8, SP = 4, FP = 5, NO_REGISTER =
 struct parts {
     const uint8_t *at;
     unsigned map, opcode, rex;
-    bool short_operand, short_address, is_memory;
+    bool short_operand, short_address, is_memory, is_relative;
     int reg, base; /* the ModRM operands; base is NO_REGISTER unless the operand is one register and a displacement */
     int32_t displacement, immediate;
 };
@@ -64,6 +64,7 @@ static void read_modrm(struct parts *parts) {
     bool indexed = false;
     parts->reg = (int)(modrm >> 3 & 7) + (parts->rex & REX_R ? 8 : 0);
     parts->is_memory = mode != 3;
+    parts->is_relative = mode == 0 && base == 5;
     if (parts->is_memory && base == 4) {
         indexed = (*parts->at >> 3 & 7) != 4 || parts->rex & REX_X;
         base = *parts->at++ & 7;
@@ -175,6 +176,8 @@ static struct x86_instruction classify(const struct parts *parts) {
     case 0xff:
         if (operation == 2 || operation == 6)
             return effect(operation == 2 ? X86_CALL : X86_MOVE_SP, -8);
+        if (operation == 4 && parts->is_relative) /* a tail call through the GOT */
+            return effect(X86_RETURN, 0);
         return effect(operation < 2 ? X86_PLAIN : X86_DEAD_END, 0);
     default:
         return classify_arithmetic(parts);

@@ -48,7 +48,7 @@ static void update_offer(struct container *container) {
     unsigned types = 0;
     enum runtime_id runtime = container->runtime;
     FOR_EACH_MEMBER (member, container) {
-        uint32_t kinds = member->process->header->kinds, own = member->process->header->runtime;
+        uint32_t kinds = process_kinds(member->process), own = member->process->header->runtime;
         types |= kinds & container->control->wanted;
         /* The first runtime stays, or each exec probe would move the container to another deployment. */
         if (runtime == RUNTIME_NATIVE && own < RUNTIME_COUNT && (kinds || container->member_count == 1))

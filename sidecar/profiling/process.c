@@ -122,7 +122,14 @@ void process_ring_doorbell(struct process *process) {
     futex_wake(&process->header->doorbell);
 }
 
+unsigned process_kinds(const struct process *process) {
+    return process->header->tracer & FUTEX_OWNER_DIED ? 0 : process->header->kinds;
+}
+
 void process_note_problems(const struct process *process) {
+    if (process->header->tracer & FUTEX_OWNER_DIED && !process_is_gone(process))
+        problems_note(process->problems, "the Go launcher's helper process was killed, so the app runs on unprofiled; "
+                                         "restart the pod to profile it again");
     struct process_name sentence;
     for (size_t i = 0; i < MAX_PROBLEMS; i++)
         if (process_read_name(process, process->header->problems[i], &sentence))

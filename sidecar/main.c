@@ -1,0 +1,127 @@
+/* podprof-sidecar: runs the supervisor and its worker, or one of the two commands that talk to them. */
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/options.h"
+#include "sidecar/delivery/status_socket.h"
+#include "sidecar/supervisor.h"
+#include "sidecar/worker.h"
+
+enum { WAIT_SECONDS = 5, WAIT_STEP_MICROSECONDS = 2000 };
+
+struct settings {
+    struct sidecar_config config;
+    struct error mistake;
+    bool valid;
+};
+
+static void read_settings(struct settings *settings) {
+    const char *json = getenv("PODPROF_CONFIG");
+    settings->valid = sidecar_config_parse(json ?: "", &settings->config, &settings->mistake);
+    if (!json)
+        error_set(&settings->mistake, EINVAL, "PODPROF_CONFIG is not set");
+    else if (!settings->valid)
+        error_wrap(&settings->mistake, "PODPROF_CONFIG");
+}
+
+static void release_settings(struct settings *settings) {
+    sidecar_config_release(&settings->config);
+}
+
+/* A postStart hook that fails has its container killed, so this succeeds whatever it finds. */
+static int wait_until_ready(const char *volume) {
+    AUTO(buffer_release) struct buffer path = {0};
+    buffer_printf(&path, "%s/ready", volume);
+    int64_t deadline = clock_steady() + WAIT_SECONDS * SECOND;
+    while (access(buffer_text(&path), F_OK) != 0 && clock_steady() < deadline)
+        usleep(WAIT_STEP_MICROSECONDS);
+    return EXIT_FINE;
+}
+
+static int print_status(const char *volume) {
+    AUTO(buffer_release) struct buffer status = {0};
+    struct error err;
+    if (!status_socket_ask(volume, &status, &err)) {
+        log_plainly("podprof-sidecar", LOG_LEVEL_INFO);
+        log_error("the worker does not answer (%s); the podprof container's log says why", err.text);
+        return EXIT_FINDING;
+    }
+    fputs(status.data, stdout);
+    return EXIT_FINE;
+}
+
+static int run_worker(void *context, int intake_fd, unsigned restarts) {
+    const struct settings *settings = context;
+    return worker_run(&settings->config, settings->valid ? NULL : &settings->mistake, intake_fd, restarts);
+}
+
+/* An exit would keep the pod's other containers from starting. */
+static int stay_out_of_the_way(const struct error *why) {
+    sigset_t ending;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGTERM);
+    sigaddset(&ending, SIGINT);
+    sigprocmask(SIG_BLOCK, &ending, NULL);
+    log_error("Nothing is profiled: %s. The app runs on. Mend that, and make the pod again.", why->text);
+    sigwait(&ending, &(int){0});
+    return EXIT_FINE;
+}
+
+static int run(struct settings *settings, const struct usage *usage) {
+    const struct sidecar_config *config = &settings->config;
+    bool in_pod = *config->pod && !config->plain_log;
+    if (config->plain_log)
+        log_plainly("podprof", LOG_LEVEL_WARNING);
+    if (!settings->valid && !in_pod)
+        options_refuse(usage, "%s", settings->mistake.text);
+    /* Whatever else is wrong, the containers need the files that their LD_PRELOAD and commands name. */
+    if (!config->container_count)
+        return stay_out_of_the_way(&settings->mistake);
+    const char *names[CONFIG_MAX_CONTAINERS];
+    for (size_t i = 0; i < config->container_count; i++)
+        names[i] = config->containers[i].name;
+    const struct supervisor_options options = {.volume = config->volume,
+                                               .container_names = names,
+                                               .container_count = config->container_count,
+                                               .worker = run_worker,
+                                               .context = settings};
+    struct error err;
+    if (supervisor_run(&options, &err))
+        return EXIT_FINE;
+    if (in_pod)
+        return stay_out_of_the_way(&err);
+    log_error("%s", err.text);
+    return EXIT_FINDING;
+}
+
+int main(int argc, char **argv) {
+    AUTO(release_settings) struct settings settings = {0};
+    read_settings(&settings);
+    const char *volume = settings.config.volume;
+    const struct usage usage = {
+        .command = "podprof-sidecar",
+        .synopsis = "[run|wait|status] [options]",
+        .summary = "Profiles a pod's containers and uploads the profiles. PODPROF_CONFIG holds its settings.\n\n"
+                   "Commands:\n"
+                   "  run      Do the work (the default)\n"
+                   "  wait     Wait until the agent is published, 5 seconds at most, and succeed\n"
+                   "  status   Print each container's state, the uploads and any problems, as JSON",
+        .options =
+            (struct option_spec[]){{"volume", "DIR", "For wait and status: the sidecar's volume", .text = &volume},
+                                   {0}},
+        .takes_operands = true};
+    int first = options_parse(&usage, argc, argv);
+    const char *command = first < argc ? argv[first] : "run";
+    if (first + 1 < argc)
+        options_refuse(&usage, "unexpected \"%s\"", argv[first + 1]);
+    if (strcmp(command, "wait") == 0)
+        return wait_until_ready(volume);
+    if (strcmp(command, "status") == 0)
+        return print_status(volume);
+    if (strcmp(command, "run") != 0)
+        options_refuse(&usage, "unknown command \"%s\"", command);
+    return run(&settings, &usage);
+}
