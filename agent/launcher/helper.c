@@ -1,0 +1,187 @@
+#include "agent/launcher/helper.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/launcher/sampler.h"
+#include "agent/protocol/enroll.h"
+#include "agent/protocol/writer.h"
+
+#define FIRST_RETRY_NS INT64_C(10000000)
+#define IDLE_CHECK_NS INT64_C(2000000000) /* for a new sidecar, and for an app that has exec'd */
+enum { SHORTEST_SLICE_NS = 100000 };
+
+struct helper {
+    const char *folder;
+    const struct control *control;
+    uint32_t epoch;
+    struct app app;
+    int refusal; /* why the app cannot be sampled, or 0 */
+    bool enrolled;
+};
+
+static pid_t parent;
+
+/* The signal also comes when only one of the app's threads has ended. Exiting lets go of any stopped thread. */
+static void leave_if_orphaned(int number __attribute__((unused))) {
+    if (getppid() != parent)
+        _exit(0);
+}
+
+static void end_with_app(pid_t app) {
+    parent = app;
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = leave_if_orphaned}, NULL);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL); /* if ignored, stops would not be told */
+    sigset_t mask;
+    sigemptyset(&mask);
+    sigaddset(&mask, SIGUSR1);
+    sigprocmask(SIG_UNBLOCK, &mask, NULL);
+    prctl(PR_SET_PDEATHSIG, SIGUSR1);
+    leave_if_orphaned(0);
+}
+
+/* Whoever reads the app's pipes must see their end when the app closes them. */
+static void close_inherited(int keep) {
+    DIR *folder = opendir("/proc/self/fd");
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (entry->d_name[0] != '.' && fd != keep && fd != dirfd(folder))
+            close(fd);
+    }
+    if (folder)
+        closedir(folder);
+}
+
+/* With a short slice, Linux 6.12 and later run the helper as soon as it wakes, so a stopped thread waits less. */
+static void ask_for_prompt_wake_ups(void) {
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes = {.size = sizeof attributes, .nice = getpriority(PRIO_PROCESS, 0), .runtime = SHORTEST_SLICE_NS};
+    system_call(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+static void stand_apart(int exec_fd) {
+    setsid(); /* signals for the app's group or terminal are not for the helper */
+    close_inherited(exec_fd);
+    if (chdir("/") != 0)
+        _exit(0);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    ask_for_prompt_wake_ups();
+}
+
+/* The kernel marks this word however the helper dies, and the sidecar then says so. */
+static void leave_word_of_death(struct segment *segment) {
+    static struct robust_list_head head;
+    static struct robust_list entry;
+    entry.next = &head.list;
+    head = (struct robust_list_head){{&entry}, (long)((uintptr_t)&segment->header.tracer - (uintptr_t)&entry), NULL};
+    segment->header.tracer = (uint32_t)system_call(SYS_gettid);
+    system_call(SYS_set_robust_list, &head, sizeof head);
+}
+
+/* The descriptor belongs to one program's memory, and reads as empty after an exec. */
+static bool app_has_execd(const struct app *app) {
+    char byte;
+    return app->memory >= 0 && pread(app->memory, &byte, 1, 0) == 0;
+}
+
+/* Returns 0, or why the app cannot be sampled. */
+static int open_app(struct app *app) {
+    char path[32];
+    struct stat status;
+    if (app->memory >= 0)
+        close(app->memory);
+    format_number(path, "/proc/", (unsigned)app->pid, "/mem");
+    if ((app->memory = open(path, O_RDONLY)) < 0)
+        return errno;
+    format_number(path, "/proc/", (unsigned)app->pid, "/exe");
+    if (stat(path, &status) != 0)
+        return errno;
+    if (status.st_dev == app->program->device && status.st_ino == app->program->inode)
+        return 0;
+    go_program_close(app->program);
+    return go_program_open(app->program, path);
+}
+
+/* No thread has the id 0, so only a sandbox gives any other answer. */
+static int tracing_refusal(void) {
+    return ptrace(PTRACE_SEIZE, 0, 0, 0) != 0 && errno != ESRCH ? errno : 0;
+}
+
+static bool enroll_app(struct helper *helper) {
+    struct app *app = &helper->app;
+    if (!helper->control && !(helper->control = control_map(helper->folder)))
+        return false;
+    helper->epoch = helper->control->epoch;
+    helper->refusal = open_app(app);
+    struct enrolment enrolment = {
+        .folder = helper->folder, .pid = app->pid, .reuse = app->segment, .runtime = RUNTIME_GO};
+    enrolment.kinds = helper->refusal ? 0 : KIND_BIT(KIND_CPU);
+    if (enroll(&enrolment, &app->segment) != 0)
+        return false;
+    leave_word_of_death(app->segment);
+    modules_forget(app);
+    /* Only now, as some sandboxes answer ptrace with death. */
+    if (!helper->refusal && (helper->refusal = tracing_refusal()))
+        app->segment->header.kinds = 0;
+    if (helper->refusal == ENOEXEC)
+        segment_report(app->segment,
+                       "the app has replaced itself with a program that is not Go, which runs unprofiled; "
+                       "remove podprof.dev/runtime: go to profile that program");
+    else if (helper->refusal)
+        sampler_report_refusal(app, helper->refusal);
+    return true;
+}
+
+static bool enrolment_holds(const struct helper *helper) {
+    return helper->enrolled && helper->epoch == helper->control->epoch && !app_has_execd(&helper->app);
+}
+
+static bool window_is_open(void *context) {
+    const struct helper *helper = context;
+    return !helper->refusal && helper->control->open & helper->control->allowed & KIND_BIT(KIND_CPU) &&
+           enrolment_holds(helper);
+}
+
+void helper_run(const char *folder, pid_t app, int exec_fd, struct go_program *program) {
+    end_with_app(app);
+    stand_apart(exec_fd);
+    char byte;
+    TEMP_FAILURE_RETRY(read(exec_fd, &byte, 1));
+    close(exec_fd);
+
+    static struct helper helper;
+    helper = (struct helper){.folder = folder, .app = {.pid = app, .memory = -1, .program = program}};
+    for (int64_t retry = FIRST_RETRY_NS;;) {
+        leave_if_orphaned(0);
+        if (!enrolment_holds(&helper) && !(helper.enrolled = enroll_app(&helper))) {
+            futex_wait(&(_Atomic uint32_t){0}, 0, retry);
+            retry = retry * 2 < IDLE_CHECK_NS ? retry * 2 : IDLE_CHECK_NS;
+            continue;
+        }
+        retry = FIRST_RETRY_NS;
+        struct segment_header *header = &helper.app.segment->header;
+        uint32_t doorbell = header->answered = header->doorbell;
+        if (window_is_open(&helper))
+            sampler_run(&helper.app, window_is_open, &helper);
+        else
+            futex_wait(&header->doorbell, doorbell, IDLE_CHECK_NS);
+    }
+}

@@ -1,0 +1,110 @@
+/* podprof-launch: becomes the app, and leaves a helper behind that samples it. Whatever goes wrong with profiling,
+ * the app is started just as it would have been. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/launcher/helper.h"
+#include "agent/protocol/enroll.h"
+#include "agent/protocol/writer.h"
+
+static const char USAGE[] = "Usage: podprof-launch COMMAND [ARGUMENT...]\n\n"
+                            "Runs COMMAND in place of itself. If that is a Go program, a helper process samples its\n"
+                            "CPU use for the podprof sidecar. PODPROF_DISABLE=1 leaves the helper out.\n";
+
+/* The sidecar's socket is beside the launcher. */
+static bool find_folder(char folder[FOLDER_MAX_BYTES]) {
+    char path[PATH_MAX];
+    ssize_t length = readlink("/proc/self/exe", path, sizeof path);
+    const char *slash = length > 0 ? memrchr(path, '/', (size_t)length) : NULL;
+    return slash && snprintf(folder, FOLDER_MAX_BYTES, "%.*s", (int)(slash - path), path) < FOLDER_MAX_BYTES;
+}
+
+/* The file that execvp will run. */
+static bool find_command(const char *command, char path[PATH_MAX]) {
+    const char *folder = strchr(command, '/') ? "" : getenv("PATH") ?: "/bin:/usr/bin";
+    for (const char *end;; folder = end + 1) {
+        struct stat status;
+        end = strchrnul(folder, ':');
+        snprintf(path, PATH_MAX, "%.*s%s%s", (int)(end - folder), folder, end == folder ? "" : "/", command);
+        if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0)
+            return true;
+        if (!*end)
+            return false;
+    }
+}
+
+static void report_no_helper(const char *folder, const char *sentence) {
+    struct segment *segment;
+    if (enroll(&(struct enrolment){.folder = folder, .runtime = RUNTIME_GO}, &segment) == 0)
+        segment_report(segment, sentence);
+}
+
+/* Returns 0 or an errno. The helper learns of the exec when the pipe closes. */
+static int start_helper(const char *folder, struct go_program *program) {
+    int exec_pipe[2];
+    if (pipe2(exec_pipe, O_CLOEXEC) != 0)
+        return errno;
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    pid_t app = getpid();
+    /* A child with no exit signal is hidden from the app's wait(). */
+    long helper = system_call(SYS_clone, 0);
+    if (helper == 0) {
+        close(exec_pipe[1]);
+        helper_run(folder, app, exec_pipe[0], program);
+    }
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    if (helper < 0)
+        return (int)-helper;
+    prctl(PR_SET_PTRACER, helper); /* for Yama; without it this fails, and is not needed */
+    return 0;
+}
+
+static void prepare_profiling(const char *command) {
+    static struct go_program program;
+    char folder[FOLDER_MAX_BYTES], path[PATH_MAX], sentence[NAME_MAX_BYTES];
+    const char *disable = getenv("PODPROF_DISABLE");
+    if ((disable && strcmp(disable, "1") == 0) || !find_folder(folder) || !find_command(command, path))
+        return;
+    int failure = go_program_open(&program, path);
+    if (failure == ENOEXEC)
+        snprintf(sentence, sizeof sentence,
+                 "%.200s is not a Go program (1.18 or later), so it runs unprofiled; make the Go binary itself the "
+                 "container's command, or remove podprof.dev/runtime: go",
+                 path);
+    else if (failure)
+        snprintf(sentence, sizeof sentence, "%.200s cannot be read (%s), so it runs unprofiled; make it readable", path,
+                 strerror(failure));
+    else if ((failure = start_helper(folder, &program)))
+        snprintf(sentence, sizeof sentence,
+                 "the Go launcher could not start its helper (%s), so the app runs unprofiled; allow the container "
+                 "one more process, or use podprof.dev/pprof-port",
+                 strerror(failure));
+    if (failure)
+        report_no_helper(folder, sentence);
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) {
+        fputs(USAGE, stderr);
+        return 2;
+    }
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "--version") == 0) {
+        fputs(argv[1][2] == 'h' ? USAGE : "podprof-launch " PODPROF_VERSION "\n", stdout);
+        return 0;
+    }
+    prepare_profiling(argv[1]);
+    execvp(argv[1], argv + 1);
+    int failure = errno;
+    fprintf(stderr, "podprof-launch: cannot run %s: %s\n", argv[1], strerror(failure));
+    return failure == ENOENT ? 127 : 126; /* as a shell does */
+}

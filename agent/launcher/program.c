@@ -1,0 +1,46 @@
+#include "agent/launcher/program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool read_mapped(void *file, uint64_t offset, void *out, size_t size) {
+    const struct go_program *program = file;
+    if (offset > program->size || size > program->size - offset)
+        return false;
+    memcpy(out, program->bytes + offset, size);
+    return true;
+}
+
+int go_program_open(struct go_program *program, const char *path) {
+    *program = (struct go_program){0};
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return errno;
+    struct stat status;
+    bool regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+    void *bytes = regular ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
+    close(fd);
+    if (bytes == MAP_FAILED)
+        return ENOEXEC;
+    *program = (struct go_program){bytes, (size_t)status.st_size, status.st_dev, status.st_ino, {0}};
+    if (go_table_find(&program->table, read_mapped, program))
+        return 0;
+    go_program_close(program);
+    return ENOEXEC;
+}
+
+void go_program_close(struct go_program *program) {
+    if (program->bytes)
+        munmap((void *)program->bytes, program->size);
+    *program = (struct go_program){0};
+}
+
+bool go_program_function_is(const struct go_program *program, const struct go_function *function, const char *name) {
+    size_t size = strlen(name) + 1;
+    return function->name < program->size && size <= program->size - function->name &&
+           memcmp(program->bytes + function->name, name, size) == 0;
+}

@@ -1,0 +1,171 @@
+/* At instants about 20 ms apart, each thread that is on a CPU gives one sample. The weights are steered so that their
+ * sum follows the CPU time that the kernel has counted for the app. */
+#include "agent/launcher/sampler.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "agent/launcher/snapshot.h"
+#include "agent/launcher/threads.h"
+#include "agent/launcher/tracer.h"
+#include "agent/protocol/writer.h"
+
+#define USUAL_PERIOD_NS INT64_C(20000000)
+#define LONGEST_PERIOD_NS INT64_C(500000000)
+#define WAKE_UP_NS 50000 /* between taking a thread's CPU and reading the clock */
+enum {
+    POLL_SHARE = 200,        /* looking for running threads may take one part in this many of a core */
+    STEERING_TICKS = 4,      /* a difference from the kernel's count is made up over about this many */
+    UNEXPLAINED_TICKS = 25,  /* CPU time that finds no sample for this long goes out with no stack */
+    REFUSALS_TO_REPORT = 10, /* in a row; a thread that is ending refuses too */
+    HELD_WORDS = 16 * 1024,
+};
+
+struct sampler {
+    struct app *app;
+    clockid_t app_clock;
+    int64_t period, poll_cost;
+    int64_t app_time, owed; /* its CPU time at the last tick, and how much of that no sample has carried yet */
+    unsigned refusals;
+    bool awaiting_stops;
+    /* This tick's stacks, each after its depth, until their weight is known. */
+    uint64_t held[HELD_WORDS];
+    size_t held_words, held_count;
+    struct threads threads;
+    struct snapshot snapshot;
+};
+
+void sampler_report_refusal(const struct app *app, int failure) {
+    char sentence[NAME_MAX_BYTES];
+    snprintf(sentence, sizeof sentence,
+             "the Go launcher may not trace the app (%s), so it has no CPU stacks. The cause is a seccomp or AppArmor "
+             "profile, kernel.yama.ptrace_scope above 1, a debugger, or a binary with file capabilities or setuid; "
+             "lift that, or use podprof.dev/pprof-port",
+             strerror(failure));
+    segment_report(app->segment, sentence);
+}
+
+static void push(struct sampler *sampler, int64_t weight, const uint64_t *frames, size_t depth) {
+    sampler->owed -= weight;
+    segment_push(sampler->app->segment,
+                 (struct record){.amount = (uint64_t)weight, .count = 1, .depth = depth, .type = RECORD_CPU}, frames);
+}
+
+static void push_held(struct sampler *sampler) {
+    int64_t app_time = clock_now(sampler->app_clock), count = (int64_t)sampler->held_count, period = sampler->period;
+    if (app_time > sampler->app_time)
+        sampler->owed += app_time - sampler->app_time, sampler->app_time = app_time;
+    if (!count && sampler->owed > UNEXPLAINED_TICKS * period)
+        push(sampler, sampler->owed, &(uint64_t){frame_marker(MARKER_NO_STACK)}, 1);
+    int64_t weight = count ? MAX(period + (sampler->owed / count - period) / STEERING_TICKS, period / 20) : 0;
+    for (size_t at = 0; at < sampler->held_words; at += 1 + sampler->held[at])
+        push(sampler, weight, &sampler->held[at + 1], sampler->held[at]);
+    sampler->held_words = sampler->held_count = 0;
+}
+
+/* /proc calls a thread running when it only stands in line for a CPU. The kernel adds that wait up when it ends, which
+ * it has by now: if it is longer than the time since the poll, it began before. Counting such threads would blame
+ * the places where threads wake up. */
+static bool was_on_cpu(struct sampler *sampler, struct thread *thread, const struct stop *stop, int64_t stopped_at) {
+    struct thread_times times;
+    if (stop->was_woken)
+        return false;
+    if (!thread_read_times(&sampler->threads, thread, &times))
+        return true;
+    int64_t waited = (int64_t)(times.waited - thread->times.waited);
+    return waited <= (stop->in_sleep ? 0 : stopped_at - thread->asked_to_stop + WAKE_UP_NS);
+}
+
+static void take_sample(struct sampler *sampler, const struct stop *stop) {
+    struct thread *thread = threads_find(&sampler->threads, stop->thread);
+    bool wanted = thread && thread->asked_to_stop && !stop->ended &&
+                  sampler->held_words + 1 + STACK_MAX_DEPTH <= HELD_WORDS &&
+                  was_on_cpu(sampler, thread, stop, clock_now(CLOCK_MONOTONIC));
+    if (wanted)
+        snapshot_take(&sampler->snapshot, sampler->app, &stop->registers);
+    tracer_resume(stop);
+    if (thread)
+        thread->asked_to_stop = 0;
+    if (wanted) {
+        uint64_t *depth = &sampler->held[sampler->held_words];
+        *depth = snapshot_unwind(&sampler->snapshot, sampler->app, depth + 1);
+        sampler->held_words += 1 + *depth, sampler->held_count++;
+    }
+}
+
+static void take_samples(struct sampler *sampler) {
+    struct stop stop;
+    enum stop_result result;
+    while ((result = tracer_next_stop(&stop)) == STOP_FOUND)
+        take_sample(sampler, &stop);
+    sampler->awaiting_stops = result == STOP_NOT_YET;
+}
+
+static void stop_running_threads(struct sampler *sampler, int64_t now) {
+    struct threads *threads = &sampler->threads;
+    for (struct thread *thread = threads->all; thread < threads->all + threads->count; thread++) {
+        if (thread->asked_to_stop || !thread->stirred || !thread_is_runnable(threads, thread))
+            continue;
+        int failure = tracer_ask_to_stop(thread->id);
+        if (!failure) {
+            thread->asked_to_stop = now, sampler->refusals = 0;
+            take_samples(sampler); /* so that no thread waits for the end of this loop */
+        } else if (failure != ESRCH && ++sampler->refusals == REFUSALS_TO_REPORT) {
+            sampler_report_refusal(sampler->app, failure);
+        }
+    }
+}
+
+static void tick(struct sampler *sampler, int64_t now) {
+    push_held(sampler);
+    int64_t before = clock_now(CLOCK_THREAD_CPUTIME_ID);
+    threads_poll(&sampler->threads);
+    sampler->poll_cost += (clock_now(CLOCK_THREAD_CPUTIME_ID) - before - sampler->poll_cost) / 8;
+    sampler->period = MIN(MAX(USUAL_PERIOD_NS, sampler->poll_cost * POLL_SHARE), LONGEST_PERIOD_NS);
+    stop_running_threads(sampler, now);
+}
+
+/* Never sleeps on a thread, which may be stuck in the kernel for long, yet answers each stop at once. */
+static void wait_for_stops(struct sampler *sampler, int64_t nanoseconds) {
+    sigset_t stops;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGCHLD);
+    struct timespec limit = {nanoseconds / 1000000000, nanoseconds % 1000000000};
+    sigtimedwait(&stops, NULL, &limit);
+    if (sampler->awaiting_stops)
+        take_samples(sampler);
+}
+
+void sampler_run(struct app *app, bool (*is_open)(void *context), void *context) {
+    static struct sampler sampler; /* large, and only the part in use is ever touched */
+    sampler.app = app, sampler.period = USUAL_PERIOD_NS, sampler.owed = 0;
+    if (clock_getcpuclockid(app->pid, &sampler.app_clock) != 0 || !threads_open(&sampler.threads, app->pid)) {
+        sampler_report_refusal(app, errno);
+        wait_for_stops(&sampler, LONGEST_PERIOD_NS);
+        return;
+    }
+    sampler.app_time = clock_now(sampler.app_clock);
+    int64_t next = clock_now(CLOCK_MONOTONIC);
+    unsigned short chance[3] = {(unsigned short)next, (unsigned short)(next >> 16), 1};
+    next += nrand48(chance) % sampler.period;
+    for (;;) {
+        int64_t now = clock_now(CLOCK_MONOTONIC);
+        if (now < next) {
+            wait_for_stops(&sampler, next - now);
+            continue;
+        }
+        if (!is_open(context))
+            break;
+        tick(&sampler, now);
+        /* Uneven steps cannot keep time with the app's own timers. Ticks that were missed are not made up. */
+        next = now + sampler.period * 3 / 4 + nrand48(chance) % (sampler.period / 2);
+    }
+    while (sampler.awaiting_stops)
+        wait_for_stops(&sampler, LONGEST_PERIOD_NS);
+    threads_close(&sampler.threads);
+    sampler.held_words = sampler.held_count = 0; /* too late for their window */
+}

@@ -1,0 +1,83 @@
+#include "agent/launcher/snapshot.h"
+
+#include <unistd.h>
+
+enum { UNKNOWN_STACK_BYTES = 16 * 1024, THREAD_LOCAL_WORDS = 256 };
+
+/* The start of the runtime's `g`, the same in every release. */
+struct goroutine {
+    uint64_t stack_low, stack_high, guards[2], panic, defer, thread, saved_sp, saved_pc, self;
+};
+
+/* The start of the runtime's `m`. Its current goroutine is one of two words, by release. */
+struct go_thread {
+    uint64_t system_goroutine, others[22], current[2];
+};
+
+static bool peek(const struct app *app, uint64_t address, void *out, size_t size) {
+    return address && address <= INT64_MAX && pread(app->memory, out, size, (off_t)address) == (ssize_t)size;
+}
+
+static bool read_goroutine(const struct app *app, uint64_t address, struct goroutine *goroutine) {
+    return peek(app, address, goroutine, sizeof *goroutine) && goroutine->self == address && goroutine->thread;
+}
+
+static bool holds(const struct goroutine *goroutine, uint64_t sp) {
+    return sp >= goroutine->stack_low && sp < goroutine->stack_high;
+}
+
+static void copy_stack(const struct app *app, struct stack_copy *copy, uint64_t start, uint64_t end) {
+    size_t size = end - start < sizeof copy->bytes ? end - start : sizeof copy->bytes;
+    ssize_t count = start <= INT64_MAX ? pread(app->memory, copy->bytes, size, (off_t)start) : 0;
+    copy->start = start, copy->size = count > 0 ? (size_t)count : 0;
+}
+
+/* Go code has its goroutine in R14. Assembly and C may not, but a thread-local word always does: the last one,
+ * unless the program's C code has such words too. Seeing the two agree shows which it is. */
+static bool find_goroutine(const struct app *app, const struct user_regs_struct *registers, struct goroutine *found) {
+    static size_t words_back = 1;
+    static uint32_t learnt_for;
+    uint64_t words[THREAD_LOCAL_WORDS];
+    if (!read_goroutine(app, registers->r14, found) || !holds(found, registers->rsp))
+        return peek(app, registers->fs_base - 8 * words_back, words, 8) && read_goroutine(app, words[0], found);
+    if (learnt_for != app->generation && peek(app, registers->fs_base - sizeof words, words, sizeof words)) {
+        for (size_t back = 1; back <= THREAD_LOCAL_WORDS && learnt_for != app->generation; back++)
+            if (words[THREAD_LOCAL_WORDS - back] == registers->r14)
+                words_back = back, learnt_for = app->generation;
+    }
+    return true;
+}
+
+static void copy_waiting_goroutine(struct snapshot *snapshot, const struct app *app, const struct goroutine *running) {
+    struct go_thread thread;
+    struct goroutine waiting;
+    if (!peek(app, running->thread, &thread, sizeof thread) || thread.system_goroutine != running->self)
+        return;
+    for (size_t i = 0; i < 2; i++) {
+        if (read_goroutine(app, thread.current[i], &waiting) && waiting.thread == running->thread &&
+            holds(&waiting, waiting.saved_sp)) {
+            snapshot->goroutine_pc = waiting.saved_pc, snapshot->goroutine_sp = waiting.saved_sp;
+            copy_stack(app, &snapshot->goroutine, waiting.saved_sp, waiting.stack_high);
+            return;
+        }
+    }
+}
+
+void snapshot_take(struct snapshot *snapshot, const struct app *app, const struct user_regs_struct *registers) {
+    snapshot->pc = registers->rip, snapshot->sp = registers->rsp, snapshot->bp = registers->rbp;
+    snapshot->goroutine.size = snapshot->goroutine_pc = snapshot->goroutine_sp = 0;
+    struct goroutine goroutine;
+    bool found = find_goroutine(app, registers, &goroutine);
+    if (found && holds(&goroutine, snapshot->sp)) {
+        copy_stack(app, &snapshot->running, snapshot->sp, goroutine.stack_high);
+        copy_waiting_goroutine(snapshot, app, &goroutine);
+        return;
+    }
+    copy_stack(app, &snapshot->running, snapshot->sp, snapshot->sp + UNKNOWN_STACK_BYTES);
+    /* A call into the vDSO borrows the thread's stack, and the goroutine does not note where it left off. */
+    if (found && goroutine.stack_low < goroutine.stack_high) {
+        bool fits = goroutine.stack_high - goroutine.stack_low <= SNAPSHOT_STACK_BYTES;
+        copy_stack(app, &snapshot->goroutine, fits ? goroutine.stack_low : goroutine.stack_high - SNAPSHOT_STACK_BYTES,
+                   goroutine.stack_high);
+    }
+}

@@ -1,0 +1,118 @@
+#include "agent/launcher/threads.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/protocol/enroll.h"
+
+/* Reading an open file again is several times cheaper, but each holds a page of the container's memory. */
+enum { MAX_OPEN_FDS = 512 };
+
+bool threads_open(struct threads *threads, pid_t pid) {
+    char path[32];
+    format_number(path, "/proc/", (unsigned)pid, "/task");
+    threads->count = threads->open_fds = threads->links = 0;
+    return (threads->folder = opendir(path));
+}
+
+static void close_files(struct threads *threads, const struct thread *thread) {
+    threads->open_fds -= (thread->times_fd >= 0 && close(thread->times_fd) == 0);
+    threads->open_fds -= (thread->state_fd >= 0 && close(thread->state_fd) == 0);
+}
+
+void threads_close(struct threads *threads) {
+    while (threads->count)
+        close_files(threads, &threads->all[--threads->count]);
+    closedir(threads->folder);
+}
+
+static bool read_file(struct threads *threads, pid_t id, const char *name, int *kept_fd, char *text, size_t size) {
+    int fd = *kept_fd;
+    if (fd < 0) {
+        char path[32];
+        format_number(path, "", (unsigned)id, name);
+        if ((fd = openat(dirfd(threads->folder), path, O_RDONLY)) < 0)
+            return false;
+    }
+    ssize_t length = pread(fd, text, size - 1, 0);
+    if (*kept_fd < 0 && threads->open_fds < MAX_OPEN_FDS)
+        *kept_fd = fd, threads->open_fds++;
+    else if (*kept_fd < 0)
+        close(fd);
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+bool thread_read_times(struct threads *threads, struct thread *thread, struct thread_times *times) {
+    char text[80], *at = text;
+    if (!read_file(threads, thread->id, "/schedstat", &thread->times_fd, text, sizeof text))
+        return false;
+    times->ran = strtoull(at, &at, 10);
+    times->waited = strtoull(at, &at, 10);
+    times->turns = strtoull(at, &at, 10);
+    return true;
+}
+
+bool thread_is_runnable(struct threads *threads, struct thread *thread) {
+    char text[64]; /* "ID (NAME) STATE", and the name may hold anything */
+    if (!read_file(threads, thread->id, "/stat", &thread->state_fd, text, sizeof text)) {
+        threads->links = 0; /* it has ended, so the list is out of date */
+        return false;
+    }
+    const char *name_end = strrchr(text, ')');
+    return name_end && strncmp(name_end, ") R", 3) == 0;
+}
+
+static int by_id(const void *left, const void *right) {
+    return ((const struct thread *)left)->id - ((const struct thread *)right)->id;
+}
+
+static struct thread *find_among(struct threads *threads, size_t count, pid_t id) {
+    return bsearch(&(struct thread){.id = id}, threads->all, count, sizeof *threads->all, by_id);
+}
+
+struct thread *threads_find(struct threads *threads, pid_t id) {
+    return find_among(threads, threads->count, id);
+}
+
+static void list_threads(struct threads *threads) {
+    size_t known = threads->count, kept = 0;
+    rewinddir(threads->folder);
+    for (const struct dirent *entry; (entry = readdir(threads->folder));) {
+        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+        struct thread *thread = find_among(threads, known, id);
+        if (thread)
+            thread->listed = true;
+        else if (id > 0 && threads->count < MAX_THREADS)
+            threads->all[threads->count++] = (struct thread){.id = id, .times_fd = -1, .state_fd = -1, .listed = true};
+    }
+    for (size_t i = 0; i < threads->count; i++) {
+        struct thread thread = threads->all[i];
+        if (thread.listed)
+            thread.listed = false, threads->all[kept++] = thread;
+        else
+            close_files(threads, &thread);
+    }
+    threads->count = kept;
+    qsort(threads->all, kept, sizeof *threads->all, by_id);
+}
+
+void threads_poll(struct threads *threads) {
+    struct stat status;
+    if (fstat(dirfd(threads->folder), &status) == 0 && (status.st_nlink != threads->links || status.st_nlink <= 2)) {
+        threads->links = status.st_nlink;
+        list_threads(threads);
+    }
+    for (struct thread *thread = threads->all; thread < threads->all + threads->count; thread++) {
+        if (thread->asked_to_stop)
+            continue;
+        struct thread_times times = {0};
+        thread_read_times(threads, thread, &times);
+        /* The time on a CPU lags by up to a kernel tick, but a turn is counted as it begins. */
+        thread->stirred = !times.turns || times.ran != thread->times.ran || times.turns != thread->times.turns;
+        thread->times = times;
+    }
+}

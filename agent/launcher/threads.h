@@ -1,0 +1,38 @@
+/* threads.h: follows the app's threads through /proc, to find those that are using a CPU without disturbing the rest.
+ */
+#pragma once
+
+#include <dirent.h>
+
+#include "agent/launcher/app.h"
+#include "agent/protocol/protocol.h"
+
+/* A thread's schedstat. All zero where the kernel keeps none. */
+struct thread_times {
+    uint64_t ran, waited, turns; /* nanoseconds on a CPU, nanoseconds in line for one, and times it got one */
+};
+
+struct thread {
+    pid_t id;
+    int times_fd, state_fd; /* -1 until needed, or when too many are open */
+    struct thread_times times;
+    bool listed;
+    bool stirred;          /* has run since the poll before */
+    int64_t asked_to_stop; /* when the poll was that led to it, or 0 */
+};
+
+struct threads {
+    DIR *folder;
+    struct thread all[MAX_THREADS]; /* by id */
+    size_t count, open_fds;
+    nlink_t links; /* of the folder: two more than the app has threads */
+};
+
+bool threads_open(struct threads *threads, pid_t pid);
+void threads_close(struct threads *threads);
+/* Brings the list, the times and `stirred` up to date. */
+void threads_poll(struct threads *threads);
+struct thread *threads_find(struct threads *threads, pid_t id);
+bool thread_read_times(struct threads *threads, struct thread *thread, struct thread_times *times);
+/* Whether it is on a CPU or in line for one, right now. */
+bool thread_is_runnable(struct threads *threads, struct thread *thread);

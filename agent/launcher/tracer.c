@@ -1,0 +1,85 @@
+#include "agent/launcher/tracer.h"
+
+#include <errno.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+/* The kernel's own results for a call that it will start again. */
+enum { RESTART_FIRST = 512, RESTART_UNLESS_HANDLED = 514, RESTART_LAST = 516 };
+
+int tracer_ask_to_stop(pid_t thread) {
+    if (ptrace(PTRACE_SEIZE, thread, 0, 0) != 0)
+        return errno;
+    ptrace(PTRACE_INTERRUPT, thread, 0, 0); /* fails only if the thread is ending, which is reported too */
+    return 0;
+}
+
+static bool is_sleep(long call) {
+    switch (call) {
+    case SYS_futex:
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait:
+    case SYS_epoll_pwait2:
+    case SYS_poll:
+    case SYS_ppoll:
+    case SYS_select:
+    case SYS_pselect6:
+    case SYS_restart_syscall:
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* Most calls go on by themselves after a stop. These fail with EINTR, having done nothing; see signal(7). */
+static bool fails_when_stopped(long call) {
+    static const long CALLS[] = {SYS_epoll_wait, SYS_epoll_pwait,  SYS_epoll_pwait2, SYS_rt_sigtimedwait, SYS_semop,
+                                 SYS_semtimedop, SYS_io_getevents, SYS_accept,       SYS_accept4,         SYS_read,
+                                 SYS_readv,      SYS_recvfrom,     SYS_recvmsg,      SYS_recvmmsg,        SYS_write,
+                                 SYS_writev,     SYS_sendto,       SYS_sendmsg,      SYS_sendmmsg};
+    for (size_t i = 0; i < sizeof CALLS / sizeof *CALLS; i++)
+        if (call == CALLS[i])
+            return true;
+    return false;
+}
+
+static void inspect_call(struct stop *stop) {
+    long call = (long)stop->registers.orig_rax, failure = -(long)stop->registers.rax;
+    if (call < 0)
+        return;
+    stop->in_sleep = is_sleep(call);
+    stop->was_woken = failure == EINTR || (failure >= RESTART_FIRST && failure <= RESTART_LAST);
+    /* If a real signal has a handler to run, the call still fails with EINTR, as it should. */
+    if (failure == EINTR && fails_when_stopped(call))
+        ptrace(PTRACE_POKEUSER, stop->thread, offsetof(struct user_regs_struct, rax), -(long)RESTART_UNLESS_HANDLED);
+}
+
+enum stop_result tracer_next_stop(struct stop *stop) {
+    /* Without WNOWAIT the kernel would hand a stop's signal over, and it would be lost if the helper died. */
+    siginfo_t event = {0};
+    if (waitid(P_ALL, 0, &event, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0)
+        return STOP_NONE_ASKED;
+    if (!event.si_pid)
+        return STOP_NOT_YET;
+    *stop = (struct stop){.thread = event.si_pid, .ended = event.si_code != CLD_TRAPPED};
+    if (stop->ended) {
+        waitid(P_PID, (id_t)stop->thread, &event, WEXITED | WNOHANG | __WALL); /* passes the news to its parent */
+        return STOP_FOUND;
+    }
+    stop->signal = event.si_status >> 8 == PTRACE_EVENT_STOP ? 0 : event.si_status;
+    if (ptrace(PTRACE_GETREGS, stop->thread, 0, &stop->registers) == 0)
+        inspect_call(stop);
+    else
+        stop->ended = true; /* killed meanwhile */
+    return STOP_FOUND;
+}
+
+void tracer_resume(const struct stop *stop) {
+    if (!stop->ended)
+        ptrace(PTRACE_DETACH, stop->thread, 0, (uintptr_t)stop->signal);
+}

@@ -1,0 +1,24 @@
+/* tracer.h: stops one thread for a moment with ptrace. The helper may die between any two steps and leave the app
+ * as it was: it changes no memory, takes no signal away, and the kernel lets a dead tracer's threads go. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+#include <sys/user.h>
+
+struct stop {
+    pid_t thread;
+    int signal;     /* one that was on its way to the thread, or 0 */
+    bool ended;     /* the thread has, and there is nothing to resume */
+    bool in_sleep;  /* it is in a call whose purpose is to wait */
+    bool was_woken; /* it had gone to sleep, and the stop woke it */
+    struct user_regs_struct registers;
+};
+
+enum stop_result { STOP_FOUND, STOP_NOT_YET, STOP_NONE_ASKED };
+
+/* Returns 0 or an errno. SIGCHLD follows when the thread has stopped. */
+int tracer_ask_to_stop(pid_t thread);
+/* Never waits. Resume each stop before asking for the next. */
+enum stop_result tracer_next_stop(struct stop *stop);
+void tracer_resume(const struct stop *stop);

@@ -1,0 +1,134 @@
+/* Go frames are stepped over by the sizes in the function table, which hold at every instruction, so a function with
+ * no frame pointer keeps its caller. C frames have only their frame pointers to go by. */
+#include <string.h>
+
+#include "agent/launcher/snapshot.h"
+#include "agent/protocol/protocol.h"
+
+enum { RULE_CACHE_BITS = 12 };
+
+enum step {
+    STEP_FOREIGN,      /* not Go code */
+    STEP_BY_SIZE,      /* the return address is `frame_size` above the stack pointer */
+    STEP_BY_POINTER,   /* has moved the stack pointer, but kept its frame pointer */
+    STEP_TO_GOROUTINE, /* has left a goroutine's stack for the thread's */
+    STEP_HIDDEN,       /* the stand-in that marks where the goroutine left off */
+    STEP_NONE,         /* a root */
+};
+
+struct rule {
+    uint64_t address;
+    uint32_t frame_size;
+    uint16_t generation;
+    uint8_t step;
+    bool at_entry;
+};
+
+struct walk {
+    const struct snapshot *snapshot;
+    uint64_t pc, sp, bp; /* `bp` is 0 once it is no longer known */
+    bool on_goroutine;
+};
+
+static enum step step_for(const struct go_program *program, const struct go_function *function) {
+    static const struct {
+        const char *name;
+        enum step step;
+    } SPECIAL[] = {{"runtime.systemstack", STEP_TO_GOROUTINE},
+                   {"runtime.morestack", STEP_TO_GOROUTINE},
+                   {"runtime.asmcgocall", STEP_TO_GOROUTINE},
+                   {"runtime.systemstack_switch", STEP_HIDDEN},
+                   {"runtime.cgocallback", STEP_BY_SIZE},
+                   {"runtime.mcall", STEP_NONE}, /* its goroutine may by now run on another thread */
+                   {"runtime.sigtramp", STEP_NONE}};
+    for (size_t i = 0; i < sizeof SPECIAL / sizeof *SPECIAL; i++)
+        if (go_program_function_is(program, function, SPECIAL[i].name))
+            return SPECIAL[i].step;
+    if (function->flags & GO_FUNCTION_IS_ROOT)
+        return STEP_NONE;
+    return function->flags & GO_FUNCTION_SWITCHES_STACK ? STEP_BY_POINTER : STEP_BY_SIZE;
+}
+
+static struct rule rule_at(const struct app *app, uint64_t address) {
+    static struct rule cache[1 << RULE_CACHE_BITS];
+    struct rule *rule = &cache[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RULE_CACHE_BITS)];
+    if (rule->address != address || rule->generation != (uint16_t)app->generation) {
+        struct go_function function;
+        *rule = (struct rule){.address = address, .generation = (uint16_t)app->generation};
+        if (go_table_function(&app->program->table, address, &function, &rule->frame_size)) {
+            rule->step = step_for(app->program, &function);
+            rule->at_entry = address == function.entry;
+        }
+    }
+    return *rule;
+}
+
+static bool read_copy(const struct stack_copy *copy, uint64_t address, uint64_t *word) {
+    if (copy->size < sizeof *word || address - copy->start > copy->size - sizeof *word)
+        return false;
+    memcpy(word, copy->bytes + (address - copy->start), sizeof *word);
+    return true;
+}
+
+static bool read_stack(const struct walk *walk, uint64_t address, uint64_t *word) {
+    return read_copy(&walk->snapshot->goroutine, address, word) || read_copy(&walk->snapshot->running, address, word);
+}
+
+static bool step_by_size(struct walk *walk, uint32_t frame_size) {
+    uint64_t slot = walk->sp + frame_size;
+    walk->sp = slot + 8, walk->bp = 0;
+    return read_stack(walk, slot, &walk->pc);
+}
+
+static bool step_by_pointer(struct walk *walk, const struct app *app) {
+    uint64_t pc, bp, unused;
+    bool climbs = walk->bp >= walk->sp || read_copy(&walk->snapshot->goroutine, walk->bp, &unused);
+    if (!climbs || !read_stack(walk, walk->bp, &bp) || !read_stack(walk, walk->bp + 8, &pc) || !modules_find(app, pc))
+        return false;
+    walk->pc = pc, walk->sp = walk->bp + 16, walk->bp = bp;
+    return true;
+}
+
+static bool step_to_goroutine(struct walk *walk) {
+    if (walk->on_goroutine || !walk->snapshot->goroutine_pc)
+        return false;
+    *walk = (struct walk){walk->snapshot, walk->snapshot->goroutine_pc, walk->snapshot->goroutine_sp, 0, true};
+    return true;
+}
+
+static bool take_step(struct walk *walk, const struct app *app, struct rule rule, bool leaf) {
+    switch (rule.step) {
+    case STEP_FOREIGN:
+        return step_by_pointer(walk, app) || step_to_goroutine(walk);
+    case STEP_BY_POINTER:
+        return rule.frame_size ? step_by_pointer(walk, app) : leaf && step_by_size(walk, 0);
+    case STEP_TO_GOROUTINE: /* a leaf may not have left yet */
+        return step_to_goroutine(walk) || (leaf && step_by_size(walk, rule.frame_size));
+    default:
+        return step_by_size(walk, rule.frame_size);
+    }
+}
+
+size_t snapshot_unwind(const struct snapshot *snapshot, struct app *app, uint64_t *frames) {
+    struct walk walk = {snapshot, snapshot->pc, snapshot->sp, snapshot->bp, false};
+    if (!modules_find(app, walk.pc))
+        modules_refresh(app);
+    size_t depth = 0;
+    for (size_t steps = 0; steps < STACK_MAX_DEPTH - 1; steps++) {
+        const struct app_module *module = modules_find(app, walk.pc);
+        if (!module && steps)
+            break;
+        uint64_t address = module ? walk.pc - module->bias : 0;
+        struct rule rule = module && module->is_program ? rule_at(app, address) : (struct rule){0};
+        if (!module)
+            frames[depth++] = frame_marker(MARKER_UNKNOWN_CODE);
+        else if (rule.step != STEP_HIDDEN) /* a return address is moved back into its call */
+            frames[depth++] = frame_make(FRAME_NATIVE, module->name, address - (steps && !rule.at_entry));
+        if (rule.step == STEP_NONE)
+            return depth;
+        if (!take_step(&walk, app, rule, steps == 0))
+            break;
+    }
+    frames[depth] = frame_marker(MARKER_TRUNCATED);
+    return depth + 1;
+}
