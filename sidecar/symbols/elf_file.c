@@ -146,6 +146,16 @@ static void read_segments(struct elf_file *file, const Elf64_Ehdr *header) {
         read_dynamic(file, dynamic);
 }
 
+bool elf_section_serves_lines(const char *name) {
+    static const char *const NAMES[] = {".debug_info",     ".debug_abbrev", ".debug_line",
+                                        ".debug_line_str", ".debug_str",    ".debug_str_offsets",
+                                        ".debug_addr",     ".debug_ranges", ".debug_rnglists"};
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
+        if (strcmp(name, NAMES[i]) == 0)
+            return true;
+    return false;
+}
+
 static void read_section(struct elf_reader *reader, struct elf_file *file, const Elf64_Shdr *section,
                          const Elf64_Shdr *names) {
     char name[24] = "";
@@ -156,7 +166,8 @@ static void read_section(struct elf_reader *reader, struct elf_file *file, const
     if (section->sh_type == SHT_NOTE)
         read_build_id(file, section->sh_offset, section->sh_size);
     Elf64_Chdr packed;
-    if (section->sh_flags & SHF_COMPRESSED && elf_file_read(file, section->sh_offset, &packed, sizeof packed))
+    if (section->sh_flags & SHF_COMPRESSED && elf_section_serves_lines(name) &&
+        elf_file_read(file, section->sh_offset, &packed, sizeof packed))
         file->dwarf_inflated += MIN(packed.ch_size, UINT32_MAX);
     for (enum elf_part part = 0; part < ELF_PART_COUNT; part++)
         if (strcmp(name, PART_NAMES[part]) == 0)

@@ -43,7 +43,7 @@ struct elf_file {
     uint16_t machine;
     bool has_sections;
     bool damaged;            /* a header points outside the file */
-    uint64_t dwarf_inflated; /* the full size of the compressed DWARF sections */
+    uint64_t dwarf_inflated; /* the full size of the compressed sections that serve lines */
     struct elf_span parts[ELF_PART_COUNT];
     struct elf_span segments[ELF_MAX_SEGMENTS];
     size_t segment_count;
@@ -65,6 +65,9 @@ MUST_USE bool elf_file_read(const struct elf_file *file, uint64_t offset, void *
 void elf_file_string(const struct elf_file *file, const struct elf_span *table, uint64_t index, char *out, size_t size);
 /* Where in the file an address is loaded from. */
 MUST_USE bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset);
+
+/* Whether a section is among the DWARF that lines and inlined frames come from. */
+bool elf_section_serves_lines(const char *name);
 
 /* Makes many small reads cheap. Start from {.file = FILE}. */
 enum { ELF_READER_BLOCKS = 16, ELF_READER_BLOCK_BYTES = 1024 };

@@ -5,8 +5,8 @@
 #include "common/clock.h"
 #include "sidecar/symbols/elf_file.h"
 
-/* Longer names are cut. */
-enum { SYMBOL_MAX_NAME = 4096 };
+/* Longer names are cut, and so are longer chains of inlined calls. */
+enum { SYMBOL_MAX_NAME = 4096, SYMBOL_MAX_FRAMES = 64 };
 
 /* Where a name is. `file` is NULL for none. */
 struct symbol_name {

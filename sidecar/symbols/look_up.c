@@ -1,0 +1,208 @@
+/* Asks each source of names in turn: Go's table, symbol tables, stubs and unwind data, and then DWARF for lines. */
+#include <errno.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "common/utf8.h"
+#include "sidecar/symbols/debug_files.h"
+#include "sidecar/symbols/demangle.h"
+#include "sidecar/symbols/go_names.h"
+#include "sidecar/symbols/symbol_file.h"
+
+enum { BATCH_ADDRESSES = 8192, GO_ADDRESSES_PER_CLOCK_CHECK = 4 };
+/* The CPU time for one batch, DWARF aside. */
+#define BATCH_ALLOWANCE SECOND
+
+struct batch {
+    struct symbol_file *file;
+    struct symbol_search search;
+    symbols_found *found;
+    void *context;
+    size_t first; /* its place among the caller's addresses */
+    bool searched_tables;
+    struct buffer mini_bytes;
+    struct elf_file mini;
+    /* The latest name, which the next address often shares. */
+    struct symbol_match named;
+    char system_name[SYMBOL_MAX_NAME], name[DEMANGLED_MAX_BYTES + sizeof "@plt"];
+};
+
+static bool any_nameless(const struct symbol_search *search) {
+    for (size_t i = 0; i < search->count; i++)
+        if (!search->matches[i].name.file)
+            return true;
+    return false;
+}
+
+static void search_mini_debug(struct batch *batch) {
+    struct symbol_file *file = batch->file;
+    struct error err;
+    if (!file->elf.parts[ELF_MINI_DEBUG].size || file->skip_mini_debug || !any_nameless(&batch->search))
+        return;
+    if (debug_file_unpack_mini(&file->elf, file->owner->budget, &batch->mini_bytes, &err) &&
+        elf_file_open_memory(&batch->mini, batch->mini_bytes.data, batch->mini_bytes.length, &err)) {
+        search_symbol_table(&batch->search, &batch->mini, ELF_SYMTAB);
+    } else {
+        file->skip_mini_debug = true;
+        symbol_file_note(file, LOSS_SOME_NAMES, "%s, so only exported functions have names; ship it unstripped",
+                         err.text);
+    }
+}
+
+static void search_tables(struct batch *batch) {
+    struct symbol_search *search = &batch->search;
+    const struct elf_file *elf = &batch->file->elf, *debug = batch->file->debug;
+    const struct elf_file *full = debug && debug->parts[ELF_SYMTAB].size ? debug : elf;
+    search_symbol_table(search, full, ELF_SYMTAB);
+    search_stubs(search, elf);
+    if (any_nameless(search))
+        search_symbol_table(search, elf, ELF_DYNSYM);
+    if (full == elf)
+        search_mini_debug(batch);
+    if (any_nameless(search))
+        search_unwind_data(search, elf);
+    search_labels(search);
+}
+
+static void demangle(struct symbol_file *file, const char *system_name, char *name) {
+    if (file->skip_demangling) {
+        snprintf(name, DEMANGLED_MAX_BYTES, "%.*s", DEMANGLED_MAX_BYTES - 1, system_name);
+    } else if (!symbol_demangle(system_name, name)) {
+        file->skip_demangling = true;
+        symbol_file_note(file, LOSS_SOME_NAMES, "one of its names takes too long to demangle, so they stay mangled");
+    }
+    utf8_mend(name, strlen(name));
+}
+
+/* False if there is no name to be had. */
+static bool read_name(struct batch *batch, const struct symbol_match *match) {
+    if (!match->name.file)
+        return false;
+    if (!batch->named.name.file || batch->named.start != match->start || batch->named.size != match->size) {
+        if (search_overran(&batch->search))
+            return false;
+        batch->named = *match;
+        symbol_name_read(&match->name, batch->system_name);
+        utf8_mend(batch->system_name, strlen(batch->system_name));
+        demangle(batch->file, batch->system_name, batch->name);
+        if (match->stub)
+            memcpy(strchr(batch->name, '\0'), "@plt", sizeof "@plt");
+    }
+    return batch->system_name[0];
+}
+
+static void prepare_lines(struct symbol_file *file) {
+    const struct elf_file *dwarf = file->debug ?: &file->elf;
+    /* Go's DWARF repeats its table, and is far too large to read for the sake of some C code. */
+    if (!file->lines && dwarf->parts[ELF_DEBUG_INFO].size && dwarf->fd >= 0 && !file->go.function_count &&
+        (file->lines = malloc(sizeof *file->lines))) {
+        *file->lines =
+            (struct source_lines){.file = dwarf, .shared = file->shared_debug, .budget = file->owner->budget};
+        if (dwarf->parts[ELF_DEBUG_ALT_LINK].size && !file->shared_debug)
+            symbol_file_note(
+                file, LOSS_LINES,
+                "the DWARF that it shares through .gnu_debugaltlink is not in the image, so inlined frames "
+                "are missing; ship that file too");
+    }
+    if (!file->lines)
+        return;
+    file->lines->cpu_used = 0;
+    /* All files share one allowance for what they remember. */
+    size_t kept = source_lines_bytes(file->lines);
+    struct symbol_file *other;
+    LIST_FOREACH (other, &file->owner->files, link)
+        if (other != file && other->lines && (kept += source_lines_bytes(other->lines)) > file->owner->budget / 4)
+            source_lines_forget(other->lines);
+}
+
+static size_t find_native_frames(struct batch *batch, size_t index, struct symbol_frame *frames) {
+    if (!batch->searched_tables) {
+        search_tables(batch);
+        prepare_lines(batch->file);
+        batch->searched_tables = true;
+    }
+    const struct symbol_match *match = &batch->search.matches[index];
+    struct source_lines *lines = batch->file->lines;
+    if (batch->search.overran) /* a match may not be the best one */
+        return 0;
+    size_t count = lines && !match->stub ? source_lines_find(lines, &batch->search, index, frames) : 0;
+    if (!read_name(batch, match))
+        return count && frames[count - 1].name[0] ? count : 0;
+    if (!count)
+        frames[count++] = (struct symbol_frame){.source = ""};
+    frames[count - 1].name = batch->name;
+    frames[count - 1].system_name = match->stub ? batch->name : batch->system_name;
+    return count;
+}
+
+static bool begin_go(struct symbol_file *file, struct go_names *names) {
+    const struct elf_file *elf = &file->elf;
+    if (file->skip_go || (elf->has_sections && !elf->parts[ELF_GO_BUILD_INFO].size))
+        return false;
+    file->skip_go = !go_names_begin(names, &file->go);
+    if (file->skip_go && elf->has_sections)
+        symbol_file_note(file, LOSS_SOME_NAMES, "its Go function table cannot be read; build it with Go 1.18 to 1.26");
+    else if (!file->skip_go && !file->go.function_data)
+        symbol_file_note(file, LOSS_LINES,
+                         "its Go is newer than podprof, so inlined frames are missing; upgrade podprof");
+    return !file->skip_go;
+}
+
+static void note_lost_lines(struct symbol_file *file) {
+    const struct error *problem = &file->lines->problem;
+    const char *cure = problem->code == EFBIG    ? "; ship it uncompressed, or raise podprof.dev/sidecar-memory"
+                       : problem->code == ENOMEM ? "; build with -g1, or raise podprof.dev/sidecar-memory"
+                                                 : "";
+    symbol_file_note(file, LOSS_LINES, "its DWARF %s, so lines and inlined frames are missing%s", problem->text, cure);
+}
+
+static void look_up_batch(struct batch *batch) {
+    struct symbol_file *file = batch->file;
+    struct symbol_search *search = &batch->search;
+    for (size_t i = 0; i < search->count; i++)
+        search->matches[i] = (struct symbol_match){.start = search->addresses[i]};
+    AUTO(go_names_end) struct go_names go = {.reader.file = &file->elf};
+    bool is_go = begin_go(file, &go);
+    for (size_t i = 0; i < search->count; i++) {
+        struct symbol_frame frames[SYMBOL_MAX_FRAMES];
+        uint64_t start;
+        bool in_time = is_go && i % GO_ADDRESSES_PER_CLOCK_CHECK == 0 ? !search_overran(search) : !search->overran;
+        size_t count = is_go && in_time ? go_names_find(&go, search->addresses[i], frames, &start) : 0;
+        if (!count) {
+            count = find_native_frames(batch, i, frames);
+            start = search->matches[i].start;
+        }
+        batch->found(batch->context, batch->first + i, frames, count, start);
+    }
+    if (search->overran)
+        symbol_file_note(file, LOSS_ALL_NAMES, "its tables are too large or too tangled to read in time");
+    if (file->lines && file->lines->problem.code)
+        note_lost_lines(file);
+    buffer_release(&batch->mini_bytes);
+}
+
+void symbol_file_look_up(struct symbol_file *file, const uint64_t *addresses, size_t count, symbols_found *found,
+                         void *context) {
+    if (!count)
+        return;
+    symbol_file_check(file);
+    AUTO(release_memory) struct symbol_match *matches = malloc(MIN(count, BATCH_ADDRESSES) * sizeof *matches);
+    size_t done = 0;
+    while (matches && done < count && file->loss != LOSS_ALL_NAMES) {
+        struct batch batch = {.file = file,
+                              .found = found,
+                              .context = context,
+                              .first = done,
+                              .search = {.addresses = addresses + done,
+                                         .matches = matches,
+                                         .count = MIN(count - done, BATCH_ADDRESSES),
+                                         .deadline = clock_read(CLOCK_THREAD_CPUTIME_ID) + BATCH_ALLOWANCE}};
+        look_up_batch(&batch);
+        done += batch.search.count;
+    }
+    if (!matches)
+        symbol_file_note(file, LOSS_SOME_NAMES,
+                         "the sidecar ran out of memory for names; raise podprof.dev/sidecar-memory");
+    for (; done < count; done++)
+        found(context, done, NULL, 0, addresses[done]);
+}
