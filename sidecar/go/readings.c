@@ -33,7 +33,7 @@ static bool merge_reply(const struct go_readings *readings, struct pprof *into, 
         return false;
     if (gzip_has_magic(plain.data, plain.length))
         return error_set(err, EINVAL, "it is compressed twice");
-    struct pprof_merging how = {.subtract = subtract};
+    struct pprof_merging how = {.subtract = subtract, .max_decoded_bytes = readings->budget / 4 * 3};
     if (!pprof_merge(into, plain.data, plain.length, &how, err))
         return false;
     const char *amount = pprof_text(into, into->columns[into->column_count - 1].type);

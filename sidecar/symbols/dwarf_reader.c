@@ -286,6 +286,8 @@ static size_t read_units(struct reader *reader, size_t first) {
     Dwarf_Die die;
     int status = 0;
     while (reader->spans_left && (status = dwarf_get_units(reader->dwarf, unit, &unit, NULL, NULL, &die, NULL)) == 0) {
+        if (dwarf_tag(&die) == DW_TAG_invalid)
+            give_up();
         if (number++ < first || !claim_spans(reader, &die))
             continue;
         allocated = allocated ?: allocated_bytes();

@@ -117,8 +117,10 @@ static size_t read_spans(struct source_lines *lines, const struct dwarf_span *sp
     struct error err;
     bool finished = confined_run(&job, &err);
     lines->cpu_used += MAX(job.cpu_used, MILLISECOND);
+    if (reading.overflowed && count > 1)
+        return count / 2;
     if (reading.overflowed)
-        return (count + 1) / 2;
+        finished = error_set(&err, ENOMEM, "does not fit the memory budget");
     if (!finished)
         note_failure(lines, &reading, &err);
     for (size_t i = 0; finished && i < count; i++)
