@@ -182,7 +182,8 @@ static void read_sections(struct elf_file *file, const Elf64_Ehdr *header) {
         return;
     if (header->e_shnum > MAX_SECTIONS || header->e_shstrndx >= header->e_shnum ||
         !holds(file, header->e_shoff, header->e_shnum * sizeof section) ||
-        !elf_reader_read(&reader, header->e_shoff + header->e_shstrndx * sizeof names, &names, sizeof names)) {
+        !elf_reader_read(&reader, header->e_shoff + header->e_shstrndx * sizeof names, &names, sizeof names) ||
+        !holds(file, names.sh_offset, names.sh_size)) {
         file->damaged = true;
         return;
     }
