@@ -59,6 +59,7 @@ static bool open_profiler(struct delivery *delivery, int intake_fd, struct error
         .containers = delivery->containers,
         .container_count = config->container_count,
         .intake_fd = intake_fd,
+        .memory_limit = config->memory_limit,
         .last_snapshots = config->schedule.kind == SCHEDULE_WHOLE_RUN,
         .listener = {.changed = on_container_changed, .unasked = on_unasked, .context = delivery}};
     if (!(delivery->profiler = profiler_new(delivery->loop, &options, err)))

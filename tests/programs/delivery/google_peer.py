@@ -1,0 +1,28 @@
+"""Runs under Google's own Python libraries.
+
+discovery: prints the API's discovery document. refresh FILE TOKEN_URL: gets a token with those credentials.
+"""
+
+import sys
+
+import google.auth
+import google_auth_httplib2
+import httplib2
+from googleapiclient import discovery_cache
+
+
+def refresh(path, token_url):
+    class Redirected(google_auth_httplib2.Request):
+        def __call__(self, url, *arguments, **options):
+            return super().__call__(
+                url.replace("https://oauth2.googleapis.com/token", token_url), *arguments, **options
+            )
+
+    credentials, _ = google.auth.load_credentials_from_file(path)
+    if credentials.requires_scopes:
+        credentials = credentials.with_scopes(["https://www.googleapis.com/auth/monitoring.write"])
+    credentials.refresh(Redirected(httplib2.Http()))
+    return credentials.token
+
+
+print(discovery_cache.get_static_doc("cloudprofiler", "v2") if sys.argv[1] == "discovery" else refresh(*sys.argv[2:]))
