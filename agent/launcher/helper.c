@@ -86,6 +86,16 @@ static void stand_apart(int exec_fd) {
     ask_for_prompt_wake_ups();
 }
 
+/* The kernel marks this word however the helper dies, and the sidecar then says so. */
+static void leave_word_of_death(struct segment *segment) {
+    static struct robust_list_head head;
+    static struct robust_list entry;
+    entry.next = &head.list;
+    head = (struct robust_list_head){{&entry}, (long)((uintptr_t)&segment->header.tracer - (uintptr_t)&entry), NULL};
+    segment->header.tracer = (uint32_t)system_call(SYS_gettid);
+    system_call(SYS_set_robust_list, &head, sizeof head);
+}
+
 /* The descriptor belongs to one program's memory, and reads as empty after an exec. */
 static bool app_has_execd(const struct app *app) {
     char byte;
@@ -126,6 +136,7 @@ static bool enroll_app(struct helper *helper) {
     enrolment.kinds = helper->refusal ? 0 : KIND_BIT(KIND_CPU);
     if (enroll(&enrolment, &app->segment) != 0)
         return false;
+    leave_word_of_death(app->segment);
     modules_forget(app);
     /* Only now, as some sandboxes answer ptrace with death. */
     if (!helper->refusal && (helper->refusal = tracing_refusal()))

@@ -33,19 +33,23 @@ static void copy_stack(const struct app *app, struct stack_copy *copy, uint64_t 
 }
 
 /* Go code has its goroutine in R14. Assembly and C may not, but a thread-local word always does: the last one,
- * unless the program's C code has such words too. Seeing the two agree shows which it is. */
+ * unless the program's C code has such words too. */
 static bool find_goroutine(const struct app *app, const struct user_regs_struct *registers, struct goroutine *found) {
     static size_t words_back = 1;
-    static uint32_t learnt_for;
     uint64_t words[THREAD_LOCAL_WORDS];
-    if (!read_goroutine(app, registers->r14, found) || !holds(found, registers->rsp))
-        return peek(app, registers->fs_base - 8 * words_back, words, 8) && read_goroutine(app, words[0], found);
-    if (learnt_for != app->generation && peek(app, registers->fs_base - sizeof words, words, sizeof words)) {
-        for (size_t back = 1; back <= THREAD_LOCAL_WORDS && learnt_for != app->generation; back++)
-            if (words[THREAD_LOCAL_WORDS - back] == registers->r14)
-                words_back = back, learnt_for = app->generation;
+    if (read_goroutine(app, registers->r14, found) && holds(found, registers->rsp))
+        return true;
+    if (peek(app, registers->fs_base - 8 * words_back, words, 8) && read_goroutine(app, words[0], found))
+        return true;
+    if (!peek(app, registers->fs_base - sizeof words, words, sizeof words))
+        return false;
+    for (size_t back = 1; back <= THREAD_LOCAL_WORDS; back++) {
+        if (read_goroutine(app, words[THREAD_LOCAL_WORDS - back], found)) {
+            words_back = back;
+            return true;
+        }
     }
-    return true;
+    return false;
 }
 
 static void copy_waiting_goroutine(struct snapshot *snapshot, const struct app *app, const struct goroutine *running) {

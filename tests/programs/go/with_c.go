@@ -4,6 +4,7 @@ package main
 /*
 #cgo CFLAGS: -O2 -fomit-frame-pointer
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -20,11 +21,13 @@ __attribute__((noinline)) static void work_in_c(void) {
 static void wait_in_c(void) {
     static __thread int poller;
     struct epoll_event event;
+    sigset_t all; // keeps out the signal that Go pre-empts with
+    sigfillset(&all);
     poller = poller ?: epoll_create1(0);
     for (int i = 0; i < 100; i++) {
         for (int step = 0; step < 20000; step++)
             state[2] += step;
-        if (epoll_wait(poller, &event, 1, 1) < 0 && errno == EINTR) {
+        if (epoll_pwait(poller, &event, 1, 1, &all) < 0 && errno == EINTR) {
             puts("EINTR");
             exit(1);
         }
