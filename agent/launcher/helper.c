@@ -31,11 +31,15 @@ struct helper {
 };
 
 static pid_t parent;
+static _Atomic uint32_t *word_of_death;
 
 /* The signal also comes when only one of the app's threads has ended. Exiting lets go of any stopped thread. */
 static void leave_if_orphaned(int number __attribute__((unused))) {
-    if (getppid() != parent)
-        _exit(0);
+    if (getppid() == parent)
+ return;
+ if (word_of_death)
+ *word_of_death = 0;
+ _exit(0);
 }
 
 static void end_with_app(pid_t app) {
@@ -90,9 +94,10 @@ static void stand_apart(int exec_fd) {
 static void leave_word_of_death(struct segment *segment) {
     static struct robust_list_head head;
     static struct robust_list entry;
-    entry.next = &head.list;
-    head = (struct robust_list_head){{&entry}, (long)((uintptr_t)&segment->header.tracer - (uintptr_t)&entry), NULL};
-    segment->header.tracer = (uint32_t)system_call(SYS_gettid);
+    word_of_death = &segment->header.tracer;
+ entry.next = &head.list;
+    head = (struct robust_list_head){{&entry}, (long)((uintptr_t)word_of_death - (uintptr_t)&entry), NULL};
+    *word_of_death = (uint32_t)system_call(SYS_gettid);
     system_call(SYS_set_robust_list, &head, sizeof head);
 }
 
@@ -132,7 +137,7 @@ static bool enroll_app(struct helper *helper) {
     helper->epoch = helper->control->epoch;
     helper->refusal = open_app(app);
     struct enrolment enrolment = {
-        .folder = helper->folder, .pid = app->pid, .reuse = app->segment, .runtime = RUNTIME_GO};
+        .folder = helper->folder, .pid = app->pid, .reuse = app->segment, .runtime = RUNTIME_GO, .flags = SEGMENT_BATCHES};
     enrolment.kinds = helper->refusal ? 0 : KIND_BIT(KIND_CPU);
     if (enroll(&enrolment, &app->segment) != 0)
         return false;

@@ -21,7 +21,8 @@ enum {
     POLL_SHARE = 200,        /* looking for running threads may take one part in this many of a core */
     STEERING_TICKS = 4,      /* a difference from the kernel's count is made up over about this many */
     UNEXPLAINED_TICKS = 25,  /* CPU time that finds no sample for this long goes out with no stack */
-    REFUSALS_TO_REPORT = 10, /* in a row; a thread that is ending refuses too */
+    UNEXPLAINED_TICKS_AT_END = 5, /* less than this is sampling error */
+ REFUSALS_TO_REPORT = 10, /* in a row; a thread that is ending refuses too */
     HELD_WORDS = 16 * 1024,
 };
 
@@ -55,12 +56,17 @@ static void push(struct sampler *sampler, int64_t weight, const uint64_t *frames
                  (struct record){.amount = (uint64_t)weight, .count = 1, .depth = depth, .type = RECORD_CPU}, frames);
 }
 
+static void push_unexplained(struct sampler *sampler, int64_t least_ticks) {
+    if (sampler->owed > least_ticks * sampler->period)
+        push(sampler, sampler->owed, &(uint64_t){frame_marker(MARKER_NO_STACK)}, 1);
+}
+
 static void push_held(struct sampler *sampler) {
     int64_t app_time = clock_now(sampler->app_clock), count = (int64_t)sampler->held_count, period = sampler->period;
     if (app_time > sampler->app_time)
         sampler->owed += app_time - sampler->app_time, sampler->app_time = app_time;
-    if (!count && sampler->owed > UNEXPLAINED_TICKS * period)
-        push(sampler, sampler->owed, &(uint64_t){frame_marker(MARKER_NO_STACK)}, 1);
+    if (!count)
+ push_unexplained(sampler, UNEXPLAINED_TICKS);
     int64_t weight = count ? MAX(period + (sampler->owed / count - period) / STEERING_TICKS, period / 20) : 0;
     for (size_t at = 0; at < sampler->held_words; at += 1 + sampler->held[at])
         push(sampler, weight, &sampler->held[at + 1], sampler->held[at]);
@@ -167,5 +173,6 @@ void sampler_run(struct app *app, bool (*is_open)(void *context), void *context)
     while (sampler.awaiting_stops)
         wait_for_stops(&sampler, LONGEST_PERIOD_NS);
     threads_close(&sampler.threads);
-    sampler.held_words = sampler.held_count = 0; /* too late for their window */
+    push_held(&sampler);
+    push_unexplained(&sampler, UNEXPLAINED_TICKS_AT_END);
 }
