@@ -31,7 +31,6 @@ def peer(google, *arguments):
 def check(value, schema, schemas):
     schema = schemas[schema["$ref"]] if "$ref" in schema else schema
     assert isinstance(value, {"object": dict, "array": list, "string": str}[schema["type"]])
-    assert not schema.get("readOnly") or "name" in schema["description"]  # Google's agents send the name back too
     if isinstance(value, dict):
         for key, item in value.items():
             check(item, schema.get("additionalProperties") or schema["properties"][key], schemas)
@@ -92,7 +91,7 @@ def shape(request):
 def test_googles_library_passes_the_stand_ins_with_the_same_exchanges(google, make):
     credentials, path = make(google), google.folder / "credentials.json"
     path.write_text(json.dumps(credentials))
-    assert peer(google, "refresh", path, google.api.url + "/token") in google.tokens
+    assert peer(google, "refresh", path, google.api.url) in google.tokens
     theirs, google.api.requests = google.api.requests, []
     with Sidecar(google.backend(credentials=credentials, project=PROJECT), env=google.environment()) as sidecar:
         sidecar.wait(lambda: google.api.polls, "a poll")

@@ -1,9 +1,11 @@
 """Runs under Google's own Python libraries.
 
-discovery: prints the API's discovery document. refresh FILE TOKEN_URL: gets a token with those credentials.
+discovery: prints the API's discovery document.
+refresh FILE URL: gets a token with those credentials, sending every request to URL's host.
 """
 
 import sys
+from urllib.parse import urlsplit
 
 import google.auth
 import google_auth_httplib2
@@ -11,12 +13,10 @@ import httplib2
 from googleapiclient import discovery_cache
 
 
-def refresh(path, token_url):
+def refresh(path, stand_in):
     class Redirected(google_auth_httplib2.Request):
         def __call__(self, url, *arguments, **options):
-            return super().__call__(
-                url.replace("https://oauth2.googleapis.com/token", token_url), *arguments, **options
-            )
+            return super().__call__(stand_in + urlsplit(url).path, *arguments, **options)
 
     credentials, _ = google.auth.load_credentials_from_file(path)
     if credentials.requires_scopes:
