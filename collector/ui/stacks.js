@@ -82,6 +82,7 @@ export function functionRows(sides) {
   const rows = new Map();
   sides.forEach(({ stacks, scale }, side) => {
     for (const stack of stacks) {
+      /** @type {Row & {lastStack?: Stack} | undefined} */
       let row;
       for (const name of stack.frames) {
         row = rows.get(name);

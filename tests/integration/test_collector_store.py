@@ -1,0 +1,192 @@
+"""What the collector has acknowledged, it keeps: through crashes, a full disk, backups and upgrades."""
+
+import base64
+import contextlib
+import http.client
+import itertools
+import os
+import random
+import sqlite3
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from support.collector import Collector, make_profile
+from support.pprof import Profile
+from support.tools import BIN, PROGRAMS, tool, wait_for
+
+
+def bulky(kibibytes, **options):
+    """Of about that size, however it is compressed."""
+    return make_profile({"main": 1}, comment=os.urandom(900 * kibibytes).hex(), **options)
+
+
+def stored(collector):
+    return [base64.b64decode(profile["profileBytes"]) for profile in collector.profiles()]
+
+
+def run(*arguments, **options):
+    return subprocess.run([BIN / "podprof-collector", *arguments], capture_output=True, timeout=120, **options)
+
+
+def sql(folder, statements):
+    with contextlib.closing(sqlite3.connect(folder / "podprof.db")) as db:
+        db.executescript(statements)
+
+
+@contextlib.contextmanager
+def uploading(collector, clients):
+    """Each client retries a profile until it is acknowledged. Yields the acknowledged ones, and those in doubt."""
+    acknowledged, unanswered, done, numbers = [], [], threading.Event(), itertools.count(1)
+
+    def upload():
+        while not done.is_set():
+            profile = make_profile({"main": next(numbers)}, comment=os.urandom(3000).hex())
+            while True:
+                try:
+                    collector.add(profile)
+                    break
+                except ConnectionRefusedError:
+                    time.sleep(0.01)
+                except (OSError, http.client.HTTPException):
+                    unanswered.append(profile)
+                assert not done.is_set() or collector.process.poll() is None
+            acknowledged.append(profile)
+
+    with ThreadPoolExecutor(clients) as threads:
+        running = [threads.submit(upload) for _ in range(clients)]
+        try:
+            yield acknowledged, unanswered
+        finally:
+            done.set()
+        for client in running:
+            client.result()
+
+
+def await_more(items, count):
+    wanted = len(items) + count
+    wait_for(lambda: len(items) >= wanted, "more uploads", interval=0.001)
+
+
+def test_a_hundred_kills_during_uploads_lose_nothing_and_double_nothing(tmp_path):
+    with Collector(tmp_path) as collector:
+        with uploading(collector, 4) as (acknowledged, unanswered):
+            for _ in range(100):
+                await_more(acknowledged, random.randint(1, 8))
+                collector.kill()
+                collector.start()
+        assert len(unanswered) >= 50, "the kills did not fall during uploads"
+        assert sorted(stored(collector)) == sorted(acknowledged)
+
+
+def test_the_log_is_synced_before_an_upload_is_acknowledged(tmp_path):
+    """A killed process loses nothing that it has written, so only this shows what a power cut would leave."""
+    trace = tmp_path / "trace"
+    strace = [tool("strace"), "-D", "-f", "-y", "-o", trace, "-e", "trace=pwrite64,fsync,fdatasync,writev"]
+    with Collector(tmp_path, wrapper=strace) as collector:
+        collector.add(bulky(8))
+        wait_for(lambda: "200 OK" in trace.read_text(), "the trace")
+    on_the_log = [line for line in trace.read_text().partition("200 OK")[0].splitlines() if "podprof.db-wal" in line]
+    assert "sync(" in on_the_log[-1] and "pwrite64(" in on_the_log[-2]
+
+
+def test_a_full_disk_is_named_and_loses_nothing(tmp_path):
+    if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode:
+        pytest.skip("a small file system of the test's own takes root")
+    mount = 'mount -t tmpfs -o size=3m tmpfs "$0" && head -c 1500000 /dev/zero >"$0/ballast" && exec "$@"'
+    with Collector(tmp_path, wrapper=["unshare", "--mount", "sh", "-c", mount, tmp_path / "data"]) as collector:
+        kept, refused = [], []
+        while len(refused) < 5:
+            reply = collector.upload(profile := bulky(40))
+            (kept if reply.status == 200 else refused).append(profile)
+            if reply.status != 200:
+                assert reply.error == (429, "RESOURCE_EXHAUSTED") and "disk is full" in reply.message
+        assert len(kept) > 5 and stored(collector) == kept
+        Path(f"/proc/{collector.process.pid}/root{collector.data}/ballast").unlink()
+        collector.add(refused[0])
+        assert stored(collector) == [*kept, refused[0]]
+
+
+def test_the_size_cap_takes_the_oldest_and_a_lower_cap_shrinks_the_file(tmp_path):
+    profiles = [bulky(100) for _ in range(60)]
+    with Collector(tmp_path, "--max-size-mb", 4) as collector:
+        for profile in profiles:
+            collector.add(profile)
+        left = stored(collector)
+        assert 30 < len(left) < 45 and left == profiles[-len(left) :]
+        assert collector.metric('profiles_total{event="evicted"}') == 60 - len(left)
+    with Collector(tmp_path, "--max-size-mb", 1) as collector:
+        wait_for(lambda: 0 < len(stored(collector)) <= 10, "the lower cap to apply")
+    assert (collector.data / "podprof.db").stat().st_size <= 1 << 20
+
+
+def test_profiles_expire(tmp_path):
+    young, old = (make_profile({"main": 1}, taken=time.time() - days * 86400) for days in (6, 8))
+    with Collector(tmp_path) as collector:
+        collector.add(old)
+        collector.add(young)
+    with Collector(tmp_path, "--retention-days", 7) as collector:
+        wait_for(lambda: stored(collector) == [young], "the old profile to go")
+
+
+def test_a_backup_made_during_uploads_restores_into_a_running_collector(tmp_path):
+    with Collector(tmp_path / "first") as first, uploading(first, 2) as (acknowledged, _):
+        await_more(acknowledged, 100)
+        before = set(acknowledged)
+        command = [BIN / "podprof-collector", "--data", first.data, "--backup", "-"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as slow:
+            backup = slow.stdout.read(4096)
+            await_more(acknowledged, 150)  # enough for SQLite to want a checkpoint in the middle of the copy
+            backup += slow.stdout.read()
+        assert slow.returncode == 0
+    with Collector(tmp_path / "second") as second:
+        second.add(own := bulky(1))
+        for broken in (b"", b"not a database" * 100, backup[: len(backup) // 2]):
+            done = run("--data", second.data, "--restore", "-", input=broken)
+            assert done.returncode == 2 and b"not usable" in done.stderr and stored(second) == [own]
+        assert run("--data", second.data, "--restore", "-", input=backup).returncode == 0
+        assert before <= set(stored(second)) < set(acknowledged)
+        second.add(own)
+        assert sorted(path.name for path in second.data.iterdir() if "podprof.db" not in path.name) == []
+
+
+def test_a_backup_overwrites_nothing_and_invents_no_store(tmp_path):
+    with Collector(tmp_path) as collector:
+        assert run("--data", collector.data, "--backup", tmp_path / "copy").returncode == 0
+        assert b"File exists" in run("--data", collector.data, "--backup", tmp_path / "copy").stderr
+    assert run("--data", tmp_path / "mistyped", "--backup", "-").returncode == 2
+
+
+def test_a_store_of_the_first_schema_still_opens(tmp_path):
+    collector = Collector(tmp_path, "--retention-days", 36500)
+    sql(collector.data, (PROGRAMS / "collector" / "schema-1.sql").read_text())
+    with collector:
+        collector.add(make_profile({"main;work": 2}), namespace="a", version="1.0")
+        assert Profile(collector.get("/api/profile", namespace="a", service="shop", type="cpu").body).total() == 7
+
+
+@pytest.mark.parametrize(
+    "change, cause",
+    [("PRAGMA user_version = 99", b"run a newer podprof"), ("PRAGMA application_id = 7", b"not a podprof store")],
+)
+def test_a_newer_or_foreign_store_is_refused_untouched(tmp_path, change, cause):
+    with Collector(tmp_path) as collector:
+        collector.add(bulky(1))
+    sql(collector.data, change)
+    before = (collector.data / "podprof.db").read_bytes()
+    done = run("--listen", "127.0.0.1:0", "--data", collector.data)
+    assert done.returncode == 2 and cause in done.stderr
+    assert (collector.data / "podprof.db").read_bytes() == before
+
+
+def test_a_profile_damaged_on_disk_is_counted_and_spoils_no_query(tmp_path):
+    with Collector(tmp_path) as collector:
+        collector.add(make_profile({"main": 1}))
+        collector.add(make_profile({"main": 20}))
+        sql(collector.data, "UPDATE bodies SET bytes = x'1f8b00' WHERE profile = 1")
+        tree = collector.get("/api/tree", service="shop", type="cpu").json
+        assert (tree["profiles"], tree["skipped"], tree["nodes"][-1]) == (1, 1, 20)

@@ -1,0 +1,155 @@
+"""podprof diff, export and ui, against the real collector."""
+
+import json
+import os
+import subprocess
+import time
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from support.collector import Client, Collector, deployment, encode, make_profile
+from support.google import PROJECT, Google, error
+from support.network import no_route_out
+from support.stand_in import Reply, make_certificate
+from support.tools import BIN
+
+MS = 10**6
+BEFORE = {"main;parse": 600 * MS, "main;render": 400 * MS}
+AFTER = {"main;parse": 550 * MS, "main;render": 400 * MS, "main;scan;scan": 300 * MS}
+
+
+def podprof(*arguments):
+    return subprocess.run([BIN / "podprof", *map(str, arguments)], capture_output=True, text=True, timeout=120)
+
+
+@pytest.fixture
+def collector(tmp_path):
+    with Collector(tmp_path) as running:
+        for pod in "abc":
+            running.add(make_profile(BEFORE), namespace="web", version="1.0", pod=pod)
+        running.add(make_profile(AFTER), namespace="web", version="1.1+é")
+        yield running
+
+
+@pytest.fixture
+def diff_files(tmp_path):
+    def diff(base, new, *options):
+        (tmp_path / "base").write_bytes(base)
+        (tmp_path / "new").write_bytes(new)
+        return podprof("diff", tmp_path / "base", tmp_path / "new", *options)
+
+    return diff
+
+
+def test_diff_of_versions_scales_by_profiled_time_and_gates(collector):
+    command = ["diff", "--endpoint", collector.url, "--service", "shop", "1.0", "1.1+é"]
+    report = json.loads(podprof(*command, "-o", "json").stdout)
+    assert report["profiles"] == {"base": 3, "new": 1}
+    assert report["all"] == pytest.approx({"base": 100 * MS, "new": 125 * MS, "percent": 25})
+    assert [row["function"] for row in report["functions"]] == ["scan", "parse", "main", "render"]
+    assert report["functions"][0]["total"]["new"] == pytest.approx(30 * MS)
+
+    failed = podprof(*command, "--threshold", 29)
+    assert failed.returncode == 1 and "30.0% more in scan" in failed.stderr and "only 1 of" in failed.stderr
+    assert failed.stdout.splitlines()[4].split() == ["+30.0", "ms/s", "+30.0%", "0", "30.0", "ms/s", "scan"]
+    assert podprof(*command, "--threshold", 31).returncode == 0
+
+
+def test_diff_averages_snapshots_and_catches_growth_that_is_spread_out(collector):
+    for pod, version, size in (("a", "1", 100), ("b", "1", 100), ("c", "2", 108)):
+        heap = make_profile({name: size for name in "wxyz"}, unit="bytes", seconds=0)
+        collector.add(heap, kind="HEAP", namespace="web", version=version, pod=pod)
+    done = podprof("diff", "--endpoint", collector.url, "--service=shop", "--type=heap", "--threshold=5", 1, 2)
+    assert done.returncode == 1 and "8.0% more in (everything)" in done.stderr
+
+
+@pytest.mark.parametrize("scale, percent", [("time", 0), ("share", 0), ("none", 100)])
+def test_diff_of_files_has_three_scales(diff_files, scale, percent):
+    twice = make_profile({stack: 2 * amount for stack, amount in BEFORE.items()}, seconds=20)
+    report = json.loads(diff_files(make_profile(BEFORE), twice, "--scale", scale, "-o", "json").stdout)
+    assert report["all"]["percent"] == pytest.approx(percent)
+
+
+def test_diff_never_passes_a_gate_on_bad_input(collector, diff_files):
+    good, versions = make_profile(BEFORE), ["diff", "--endpoint", collector.url, "--service"]
+    collector.add(good, service="twin", namespace="one")
+    collector.add(good, service="twin", namespace="two")
+    cases = {
+        "not a usable pprof": diff_files(good, b"text"),
+        "has no samples": diff_files(good, make_profile({})),
+        "cannot be compared": diff_files(good, make_profile(BEFORE, unit="bytes")),
+        "without --service": podprof("diff", "1.0", "1.1"),
+        "of shop 2.0 since 7d: no profile matches": podprof(*versions, "shop", "1.0", "2.0"),
+        "no service absent": podprof(*versions, "absent", "1", "2"),
+        "is in one, two": podprof(*versions, "twin", "1", "2"),
+        "--since needs": podprof(*versions, "shop", "1", "2", "--since", "yesterday"),
+    }
+    for cause, done in cases.items():
+        assert done.returncode == 2 and cause in done.stderr, cause
+
+
+def test_diff_keeps_names_from_steering_the_terminal(diff_files):
+    done = diff_files(make_profile({"a": 1}), make_profile({"\x1b]0\x07\x9b2J\nb": 9}), "--threshold", 1)
+    assert "?]0??2J?b" in done.stdout and "?]0??2J?b" in done.stderr
+
+
+def test_export_filters_resumes_and_stays_in_its_folder(collector, tmp_path):
+    out, old = tmp_path / "out", make_profile(BEFORE, taken=time.time() - 5 * 86400)
+    collector.add(old, kind="HEAP_ALLOC", namespace="..", version="../../x")
+    command = ["export", "--endpoint", collector.url, "--out", out]
+    assert "Saved 1 " in podprof(*command, "--until", "2d").stdout
+    [saved] = out.rglob("*.pb.gz")
+    assert saved.read_bytes() == old and saved.parent == out / "_./shop/_._.._x/alloc"
+    labels = json.loads(saved.with_name(saved.name.replace(".pb.gz", ".json")).read_text())["deployment"]["labels"]
+    assert labels["version"] == "../../x"
+
+    done = podprof(*command, "-n", "web", "--service-version", "1.0", "--type", "cpu", "--page-size", 2)
+    assert "Saved 3 " in done.stdout and "2 listed, 2 saved so far" in done.stderr
+    assert "Saved 1 profiles" in (done := podprof(*command)).stdout and "4 were there already" in done.stdout
+    assert len(list(tmp_path.rglob("*.pb.gz"))) == 5
+
+
+def test_export_from_google_pages_retries_and_filters_by_itself(tmp_path):
+    def record(name, service, start):
+        fields = {"profileType": "CPU", "deployment": deployment(service), "profileBytes": encode(name.encode())}
+        return {"name": f"projects/{PROJECT}/profiles/{name}", "startTime": start, **fields}
+
+    first = [record("early", "shop", "2026-05-01T01:30:00+02:00"), record("other", "cart", "2026-05-02T00:00:00Z")]
+    replies = [
+        Reply(200, {"profiles": first, "nextPageToken": "a+b/c="}),
+        error(503, "UNAVAILABLE", "try later"),
+        Reply(200, {"profiles": [record("wanted", "shop", "2026-05-01T12:00:00.25Z")], "skippedProfiles": 2}),
+    ]
+    with no_route_out(), Google() as google:
+        google.api.meddle = lambda request: replies.pop(0)
+        os.environ.update(google.environment())  # no_route_out puts it back
+        where = ["--backend=google", "--project", PROJECT, "--endpoint", google.api.url]
+        where += ["--ca-file", google.folder / "stand-in.crt"]
+        done = podprof("export", *where, "--out", tmp_path / "out", "--service", "shop", "--since", "2026-05-01")
+        assert google.api.requests[-1].query == {"pageSize": "250", "pageToken": "a+b/c="}
+        assert all(map(google.tokens.live, google.api.requests))
+    assert done.returncode == 1 and "could not supply 2 profiles" in done.stderr
+    assert [path.name for path in tmp_path.rglob("*.pb.gz")] == ["20260501T120000Z-wanted.pb.gz"]
+
+
+def test_ui_relays_only_reads_and_only_with_its_key(tmp_path):
+    certificate = make_certificate(tmp_path)
+    with Collector(tmp_path, certificate=certificate) as collector:
+        collector.add(make_profile(BEFORE))
+        assert "certificate" in podprof("ui", "--endpoint", collector.url).stderr
+        command = [BIN / "podprof", "ui", "--endpoint", collector.url, "--ca-file", certificate[0], "--no-browser"]
+        with subprocess.Popen([*command, "--port=0"], stdout=subprocess.PIPE, text=True) as ui:
+            try:
+                address = urlsplit(ui.stdout.readline().strip())
+                stranger, user = Client(address.port), Client(address.port, token=parse_qs(address.fragment)["key"][0])
+                assert "default-src" in stranger.get("/").headers["Content-Security-Policy"]
+                for path in ("/api/services", "/x/../api/services", "/api%2fservices", "/v2/projects/podprof/profiles"):
+                    assert stranger.get(path).status == 403
+                assert user.get("/api/services").json[0]["service"] == "shop"
+                assert user.upload(make_profile(AFTER)).status == 405
+                collector.stop()
+                assert user.get("/api/services").status == 502
+            finally:
+                ui.terminate()
+        assert ui.returncode == 0
