@@ -154,9 +154,8 @@ static void decide(struct review *review, enum review_phase phase, const cJSON *
     subject_init(&review->subject, kind, object, namespace);
     if (review->is_update)
         subject_init(&review->old, kind, old, namespace);
-    const char *name =
-        *review->subject.name ? review->subject.name : json_text(json_get(object, "metadata"), "generateName", "");
-    snprintf(review->result->object, sizeof review->result->object, "%s %.63s/%.253s", kind->name, namespace, name);
+    snprintf(review->result->object, sizeof review->result->object, "%s %.63s/%.253s", kind->name, namespace,
+             subject_display_name(&review->subject));
     review->patch.document = object;
     if (review->reviewer->find_bounds)
         review->inputs.bounds = review->reviewer->find_bounds(review->reviewer->context, namespace);

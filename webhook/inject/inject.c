@@ -79,7 +79,8 @@ bool inject_plan(const struct subject *subject, const struct plan *plan, const s
     snprintf(injection.spec_path, sizeof injection.spec_path, "%s/spec", subject->kind->pod_path);
     enum qos_class qos_before = sizing_qos_class(subject->spec);
     for (size_t i = 0; i < plan->count; i++)
-        inject_container(&injection, &plan->containers[i]);
+        if (!plan->containers[i].is_foreign_sidecar)
+            inject_container(&injection, &plan->containers[i]);
     if (plan->needs_sidecar)
         inject_sidecar(&injection);
     write_marks(subject, plan, patch);

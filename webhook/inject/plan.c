@@ -281,8 +281,7 @@ bool container_plan_is_deniable(const struct container_plan *container) {
 }
 
 void plan_list_warnings(const struct plan *plan, struct remarks *out) {
-    for (const char *text = NULL; (text = remarks_next(&plan->warnings, text));)
-        remarks_add(out, "%s", text);
+    remarks_add_all(out, &plan->warnings);
     if (plan->skipped)
         remarks_add(out, "the pod is not profiled: %s", plan->skipped);
     for (const struct container_plan *container = plan->containers; container < plan->containers + plan->count;

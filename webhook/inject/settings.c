@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "common/file.h"
+#include "common/flag.h"
 #include "webhook/text/schema.h"
 #include "webhook/version/image_reference.h"
 #include "webhook/workload/quantity.h"
@@ -125,7 +126,7 @@ static bool read_settings(struct settings *settings, struct error *err) {
                               "guaranteedResources", "imagePullPolicy", "imagePullSecrets", "architectures"),
                         err))
         return false;
-    if (enabled && !words_parse_flag(yaml_scalar_text(enabled) ?: "", &settings->enabled))
+    if (enabled && !flag_parse(yaml_scalar_text(enabled) ?: "", &settings->enabled))
         return schema_refuse(enabled, err, "enabled must be true or false");
     const cJSON *pull_policy = schema_member(top, "imagePullPolicy");
     int choice = -1;

@@ -6,6 +6,7 @@
 #include "common/json.h"
 
 #define SIDECAR_TOKEN_FOLDER "/var/run/podprof"
+#define DEFAULT_IMAGE "podprof:" PODPROF_VERSION /* as in the chart */
 
 enum { SETTINGS_CA_MAX_BYTES = 64 * 1024, SETTINGS_CONFIG_MAX_BYTES = 80 * 1024 };
 

@@ -157,11 +157,12 @@ static void add_volumes(const struct injection *injection) {
     const cJSON *spec = injection->subject->spec;
     AUTO(buffer_release) struct buffer volume = {0};
     if (!named_item(json_get(spec, "volumes"), SHARED_VOLUME, NULL)) {
-        /* In memory, so that the cluster autoscaler does not take it for local storage. */
+        /* In memory, so that the cluster autoscaler does not take it for local storage. Its files count
+         * against the sidecar's limit, so they get half. */
         buffer_printf(&volume,
                       "{\"name\":\"" SHARED_VOLUME "\",\"emptyDir\":{\"medium\":\"Memory\",\"sizeLimit\":\"%" PRId64
                       "Mi\"}}",
-                      injection->plan->sizing.memory_bytes >> 20);
+                      injection->plan->sizing.memory_bytes / 2 >> 20);
         patch_insert(patch, injection->spec_path, "volumes", PATCH_APPEND, patch_value(patch, &volume));
     }
     if (named_item(json_get(spec, "volumes"), POD_VOLUME, NULL))

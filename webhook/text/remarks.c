@@ -47,3 +47,9 @@ void remarks_release(struct remarks *remarks) {
     buffer_release(&remarks->text);
     remarks->count = 0;
 }
+
+void remarks_add_all(struct remarks *remarks, const struct remarks *more) {
+    for (const char *text = NULL; (text = remarks_next(more, text));)
+        remarks_add(remarks, "%s", text);
+    remarks->count += more->count > REMARKS_MAX ? more->count - REMARKS_MAX : 0;
+}

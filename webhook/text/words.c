@@ -66,12 +66,3 @@ const char *words_nearest(const char *const *words, struct span word) {
     }
     return nearest;
 }
-
-bool words_parse_flag(const char *text, bool *flag) {
-    static const char *const pairs[] = {"false", "true",     "no",      "yes", "off", "on", "0",
-                                        "1",     "disabled", "enabled", "n",   "y",   NULL};
-    int position = words_find(pairs, span_trim(span_of(text)));
-    if (position >= 0)
-        *flag = position % 2;
-    return position >= 0;
-}

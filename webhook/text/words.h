@@ -5,6 +5,10 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "common/flag.h"
+
+#define words_parse_flag flag_parse
+
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* A piece of a longer string. */
@@ -38,5 +42,3 @@ int words_find(const char *const *words, struct span word);
 const char *words_nearest(const char *const *words, struct span word);
 /* Edits between two words, where swapping neighbours is one. Only their first 64 bytes count. */
 unsigned words_distance(struct span one, struct span other);
-/* Reads true, yes, on, 1, enabled and their opposites. */
-bool words_parse_flag(const char *text, bool *flag);

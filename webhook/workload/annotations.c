@@ -1,5 +1,6 @@
 #include "webhook/workload/annotations.h"
 
+#include "common/flag.h"
 #include "common/profile_type.h"
 #include "common/yaml.h"
 #include "webhook/workload/quantity.h"
@@ -101,7 +102,7 @@ static const char *parse_value(enum annotation key, struct annotation_value *val
     switch (key) {
     case ANNOTATION_ENABLED:
     case ANNOTATION_PAUSED:
-        if (!words_parse_flag(value->text, &flag))
+        if (!flag_parse(value->text, &flag))
             return suggest(WORDS("true", "false", "yes", "no", "on", "off", "enabled", "disabled"), word, advice, size);
         value->number = flag;
         return NULL;

@@ -122,3 +122,7 @@ bool subject_from_object(struct subject *subject, cJSON *object, const char *def
         subject_init(subject, kind, object, namespace && *namespace ? namespace : default_namespace);
     return kind;
 }
+
+const char *subject_display_name(const struct subject *subject) {
+    return *subject->name ? subject->name : json_text(json_get(subject->object, "metadata"), "generateName", "");
+}

@@ -28,6 +28,8 @@ void subject_init(struct subject *subject, const struct workload_kind *kind, cJS
 /* For an object that names its own kind and namespace. False for other kinds. */
 bool subject_from_object(struct subject *subject, cJSON *object, const char *default_namespace);
 
+/* Its name, else its generateName. */
+const char *subject_display_name(const struct subject *subject);
 /* Of the pod or template. NULL if absent. */
 const char *subject_label(const struct subject *subject, const char *key);
 const char *subject_annotation(const struct subject *subject, const char *key);

@@ -1,0 +1,134 @@
+/* podprof check: the version policy's verdict on manifests, with no cluster. */
+#include "cli/columns.h"
+#include "cli/commands.h"
+#include "cli/manifest_input.h"
+#include "common/log.h"
+#include "webhook/admission/denial.h"
+
+struct report {
+    struct buffer json;
+    struct columns table;
+    size_t rows, left_out, denied;
+};
+
+struct row {
+    const char *container, *service, *version, *verdict;
+    struct remarks reasons;
+};
+
+static void add_row(struct report *report, const struct decision *decision, const struct row *row) {
+    const struct subject *subject = &decision->subject;
+    const char *const *keys = WORDS("kind", "namespace", "name", "container", "service", "version", "verdict");
+    const char *const *values = WORDS(subject->kind->name, subject->namespace, subject_display_name(subject),
+                                      row->container, row->service, row->version, row->verdict);
+    buffer_append_text(&report->json, report->json.length ? ",\n  {" : "\n  {");
+    for (size_t i = 0; keys[i]; i++) {
+        buffer_printf(&report->json, "\"%s\":", keys[i]);
+        json_append_string(&report->json, values[i], strlen(values[i]));
+        buffer_append_text(&report->json, ",");
+    }
+    buffer_append_text(&report->json, "\"reasons\":");
+    remarks_append_json(&report->json, &row->reasons, &decision->plan.warnings);
+    buffer_append_text(&report->json, "}");
+
+    if (!decision->plan.is_opted_in && !*row->service) {
+        report->left_out++;
+        return;
+    }
+    if (report->rows++ == 0)
+        columns_add_row(&report->table,
+                        WORDS("KIND", "NAMESPACE", "NAME", "CONTAINER", "SERVICE", "VERSION", "VERDICT"));
+    columns_add_row(&report->table, values);
+    for (const char *text = NULL; (text = remarks_next(&row->reasons, text));)
+        columns_add_note(&report->table, text);
+}
+
+/* Every container of a pod that was not looked into. */
+static void add_skipped_pod(struct report *report, const struct decision *decision) {
+    struct row row = {.container = "", .service = "", .version = "", .verdict = "skipped"};
+    remarks_add(&row.reasons, "%s",
+                decision->plan.skipped ?: "not opted in; set the annotation " ENABLED_KEY ": \"true\"");
+    const cJSON *containers = json_get(decision->subject.spec, "containers"), *container;
+    cJSON_ArrayForEach (container, containers) {
+        row.container = yaml_scalar_text(json_get(container, "name")) ?: "";
+        add_row(report, decision, &row);
+    }
+    if (!containers || !containers->child)
+        add_row(report, decision, &row);
+    remarks_release(&row.reasons);
+}
+
+static void add_decision(struct report *report, const struct decision *decision) {
+    const struct plan *plan = &decision->plan;
+    if (!plan->count || plan->containers[0].is_foreign_sidecar)
+        add_skipped_pod(report, decision);
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct container_plan *container = &plan->containers[i];
+        bool is_denied = denial_applies(&(struct change){.subject = &decision->subject, .plan = plan}, container);
+        struct row row = {.container = container->name,
+                          .service = container->judgement.service,
+                          .version = container->judgement.version,
+                          .verdict = is_denied ? "denied" : container_plan_verdict(container)};
+        remarks_add_all(&row.reasons, &container->judgement.findings);
+        remarks_add_all(&row.reasons, &container->notes);
+        add_row(report, decision, &row);
+        remarks_release(&row.reasons);
+        report->denied += is_denied;
+    }
+}
+
+static bool check_all(struct manifest_input *input, struct report *report, struct error *err) {
+    for (size_t i = 0; i < input->manifests.count; i++) {
+        struct decision decision = {0};
+        bool is_decided = manifests_decide(&input->manifests, i, input->policy, input->settings, &decision, err);
+        if (is_decided && decision.subject.kind)
+            add_decision(report, &decision);
+        for (const char *text = NULL; (text = remarks_next(&decision.plan.warnings, text));)
+            manifest_input_warn(&input->manifests.items[i], &decision.subject, text);
+        plan_release(&decision.plan);
+        if (!is_decided)
+            return false;
+    }
+    return true;
+}
+
+static void release_report(struct report *report) {
+    buffer_release(&report->json);
+    columns_release(&report->table);
+}
+
+int command_check(int argc, char **argv) {
+    AUTO(manifest_input_release) struct manifest_input input = {0};
+    const char *format = "table";
+    const struct usage usage = {.command = "podprof check",
+                                .synopsis = "-f PATH... [options]",
+                                .summary = "Shows the service, version and verdict that the webhook would give each "
+                                           "container.\nExits with 1 if any is denied.",
+                                .options =
+                                    (struct option_spec[]){MANIFEST_OPTIONS(&input),
+                                                           {"output", "FORMAT", "table or json", 'o', .text = &format},
+                                                           {0}},
+                                .takes_operands = true};
+    int first = options_parse(&usage, argc, argv);
+    if (!text_is(format, "table") && !text_is(format, "json"))
+        options_refuse(&usage, "--output takes table or json, not \"%s\"", format);
+
+    AUTO(release_report) struct report report = {0};
+    struct error err;
+    if (!manifest_input_load(&input, &usage, argv + first, &err) || !check_all(&input, &report, &err)) {
+        log_error("%s", err.text);
+        return EXIT_BAD_INPUT;
+    }
+    AUTO(buffer_release) struct buffer out = {.failed = report.json.failed};
+    if (text_is(format, "json"))
+        buffer_printf(&out, "[%s%s]\n", buffer_text(&report.json), report.json.length ? "\n" : "");
+    else
+        columns_append(&report.table, &out);
+    if (text_is(format, "table") && report.left_out)
+        buffer_printf(&out, "%zu %s not opted in%s.\n", report.left_out,
+                      report.left_out == 1 ? "container is" : "containers are",
+                      input.manifests.is_all_enabled ? "" : "; --all judges those too");
+    if (!report.json.length)
+        log_warning("the input holds no pod or workload");
+    return !print_result(&out) ? EXIT_BAD_INPUT : report.denied ? EXIT_FINDING : EXIT_FINE;
+}
