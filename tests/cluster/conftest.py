@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from support.cluster import running_cluster
-from support.release import Release
+from support.release import NAMESPACE, Release
 from support.tools import ROOT
 
 
@@ -47,3 +47,16 @@ def shop(cluster, tmp_path_factory):
     folder = tmp_path_factory.mktemp("shop")
     subprocess.run([ROOT / "hack" / "demo-app" / "build", folder], check=True)
     return cluster.image("shop:1.0.0", f"{folder}/shop-1.0.0:/bin/shop", f"{folder}/shop-1.1.0:/bin/slow-shop")
+
+
+@pytest.fixture
+def volume(cluster, tmp_path_factory):
+    """A volume for collector.persistence to claim, since the test cluster has no provisioner."""
+    folder = tmp_path_factory.mktemp("volume")
+    folder.chmod(0o777)
+    spec = {"capacity": {"storage": "8Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": str(folder)}}
+    cluster.apply(
+        NAMESPACE, {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "own"}, "spec": spec}
+    )
+    yield
+    cluster.kubectl("delete", "-n", NAMESPACE, "pvc/podprof-collector", "pv/own", "--wait=false", "--ignore-not-found")

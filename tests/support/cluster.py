@@ -82,10 +82,10 @@ class Cluster:
         self.kubectl("delete", "namespace", name, "--wait=false", "--ignore-not-found")
         self.kubectl("delete", "pods", "-n", name, "--all", "--grace-period=1", "--wait=false")
 
-    def pods(self, namespace, app=None):
-        """The pods that are not being deleted; with `app`, those of that workload of support.workloads."""
+    def pods(self, namespace, app=None, ending=False):
+        """The pods, but for those `ending`; with `app`, those of that workload of support.workloads."""
         _, found = self.api("GET", f"/api/v1/namespaces/{namespace}/pods?labelSelector={f'app%3D{app}' if app else ''}")
-        return [pod for pod in found["items"] if "deletionTimestamp" not in pod["metadata"]]
+        return [pod for pod in found["items"] if ending or "deletionTimestamp" not in pod["metadata"]]
 
     def wait(self, condition, what, namespace, timeout=PATIENCE):
         """As wait_for; a timeout shows the namespace's pods, events and logs."""

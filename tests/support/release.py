@@ -10,7 +10,7 @@ import urllib.parse
 from pathlib import Path
 
 from support import workloads
-from support.cluster import PATIENCE, is_injected, name_of
+from support.cluster import is_injected, name_of
 from support.pprof import Profile
 from support.tools import BIN, ROOT
 
@@ -45,17 +45,17 @@ class Release:
                 with open(f"{folder}/{index}.json", "w") as file:
                     json.dump(layer, file)
                 command += ["-f", file.name]
-            done = self.cluster.run(*command, "--wait", f"--timeout={PATIENCE}s", check=False)
-        assert done.returncode == 0, done.stderr + self.cluster.describe(NAMESPACE)
+            done = self.cluster.run(*command)
         self.values = values
         self.__dict__.pop("_collector", None)
+        self.await_deployments()
         self._await_configuration()
         if all(layer.get("injection", {}).get("enabled", True) for layer in values):
             self.await_injection()
         return done.stdout
 
     def uninstall(self):
-        self.cluster.run("helm", "uninstall", "podprof", "-n", NAMESPACE, "--wait")
+        self.cluster.run("helm", "uninstall", "podprof", "-n", NAMESPACE)
         self.values = None
 
     @contextlib.contextmanager
@@ -67,6 +67,17 @@ class Release:
             yield
         finally:
             self.install(*before)
+
+    def await_deployments(self):
+        """What Helm's --wait does, for a fraction of its CPU time."""
+
+        def settled(deployment):
+            status, wanted = deployment["status"], deployment["spec"]["replicas"]
+            counts = {status.get(key, 0) for key in ("replicas", "updatedReplicas", "availableReplicas")}
+            return status.get("observedGeneration") == deployment["metadata"]["generation"] and counts == {wanted}
+
+        path = f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments"
+        self.cluster.wait(lambda: all(map(settled, self.cluster.api("GET", path)[1]["items"])), "podprof", NAMESPACE)
 
     def _await_configuration(self):
         """Policy and settings reach running webhooks through a volume, some seconds after Helm is done."""
@@ -88,9 +99,9 @@ class Release:
     def await_injection(self):
         self.cluster.wait(self.injects, "the webhook to inject", NAMESPACE)
 
-    def pods(self, component):
-        """The pods of "webhook", "collector" or "certs"."""
-        everything = self.cluster.pods(NAMESPACE)
+    def pods(self, component, ending=False):
+        """The pods of "webhook", "collector" or "certs"; with `ending`, also those that are being deleted."""
+        everything = self.cluster.pods(NAMESPACE, ending=ending)
         return [pod for pod in everything if pod["metadata"]["labels"]["app.kubernetes.io/component"] == component]
 
     def scale(self, component, replicas):
@@ -99,11 +110,8 @@ class Release:
         target = ["-n", NAMESPACE, "deployment", f"podprof-{component}"]
         # Under Helm's name, or its next server-side apply would meet a conflict.
         self.cluster.kubectl("patch", *target, "--field-manager=helm", "-p", json.dumps(scale))
-        self.cluster.rolled_out(NAMESPACE, f"podprof-{component}")
-        selector = f"app.kubernetes.io/component={component}"
-        self.cluster.wait(
-            lambda: len(self.cluster.get(NAMESPACE, "pods", "-l", selector)["items"]) == replicas, selector, NAMESPACE
-        )
+        self.await_deployments()
+        self.cluster.wait(lambda: len(self.pods(component, ending=True)) == replicas, component, NAMESPACE)
 
     @contextlib.contextmanager
     def unreachable(self, component):
@@ -126,7 +134,7 @@ class Release:
         return json.loads(self.cluster.kubectl("exec", *where, "--", "podprof-sidecar", "status"))
 
     def ca(self):
-        return self.cluster.get(NAMESPACE, "configmap", "podprof-ca")["data"]["ca.crt"]
+        return self.cluster.api("GET", f"/api/v1/namespaces/{NAMESPACE}/configmaps/podprof-ca")[1]["data"]["ca.crt"]
 
     @functools.cached_property
     def _collector(self):

@@ -1,0 +1,71 @@
+/* Whether the webhook covers the namespace, and in fact injects there. */
+#include <errno.h>
+
+#include "cli/doctor/doctor.h"
+#include "webhook/text/words.h"
+#include "webhook/workload/annotations.h"
+
+#define LINK "namespace"
+
+static const char probe[] =
+    "{\"apiVersion\": \"v1\", \"kind\": \"Pod\","
+    " \"metadata\": {\"generateName\": \"podprof-doctor-\", \"annotations\": {\"" ENABLED_KEY "\": \"true\"}},"
+    " \"spec\": {\"containers\": [{\"name\": \"probe\", \"image\": \"podprof-doctor:1.0.0\", \"securityContext\": {"
+    "   \"runAsNonRoot\": true, \"allowPrivilegeEscalation\": false, \"capabilities\": {\"drop\": [\"ALL\"]},"
+    "   \"seccompProfile\": {\"type\": \"RuntimeDefault\"}}}]}}";
+
+static bool is_excluded(const struct doctor *doctor) {
+    const cJSON *first = cJSON_GetArrayItem(json_get(doctor->webhooks, "webhooks"), 0), *term, *name;
+    cJSON_ArrayForEach (term, json_at(first, "namespaceSelector", "matchExpressions")) {
+        if (!text_is(json_text(term, "key", ""), "kubernetes.io/metadata.name") ||
+            !text_is(json_text(term, "operator", ""), "NotIn"))
+            continue;
+        cJSON_ArrayForEach (name, json_get(term, "values")) {
+            if (text_is(cJSON_GetStringValue(name), doctor->namespace))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* A dry run is the only proof that the whole path works, since the API server hides a failed call. */
+static bool check_dry_run(const struct doctor *doctor) {
+    struct error err;
+    AUTO(release_json)
+    cJSON *pod = kubectl_json(
+        &doctor->kubectl, KUBECTL_ARGS("create", "-n", doctor->namespace, "--dry-run=server", "-o", "json", "-f", "-"),
+        probe, &err);
+    if (!pod)
+        return doctor_unknown("webhook", &err);
+    if (json_at(pod, "metadata", "annotations", STATUS_ANNOTATION))
+        return doctor_ok(LINK, "The webhook answers for pods in %s%s", doctor->namespace,
+                         doctor->namespace_opted_in ? ", whose label opts them all in" : "");
+    doctor_broken("webhook", "A trial pod in %s passed admission without reaching it.", doctor->namespace);
+    return doctor_cure("Look for \"failed calling webhook\" in the API server's log. A certificate that was just "
+                       "replaced takes a minute or two to reach the pods.");
+}
+
+bool doctor_check_namespace(struct doctor *doctor) {
+    const char *name = doctor->namespace;
+    if (is_excluded(doctor)) {
+        bool own = text_is(doctor->home, name);
+        doctor_broken(LINK, "%s is out of scope: %s.", name, own ? "it is podprof's own" : "the chart excludes it");
+        return doctor_cure("%s", own ? "Run the workload elsewhere, or give podprof a namespace of its own."
+                                     : "Take it out of the chart's injection.excludedNamespaces.");
+    }
+    struct error err;
+    AUTO(release_json)
+    cJSON *namespace =
+        kubectl_json(&doctor->kubectl, KUBECTL_ARGS("get", "namespace", "-o", "json", "--", name), NULL, &err);
+    if (!namespace && err.code == ENOENT) {
+        doctor_broken(LINK, "There is no namespace %s.", name);
+        return doctor_cure("Name the workload's namespace with -n.");
+    }
+    if (!namespace)
+        doctor_unknown(LINK, &err);
+    words_parse_flag(json_text(json_at(namespace, "metadata", "labels"), ENABLED_KEY, ""), &doctor->namespace_opted_in);
+    if (!doctor->namespace_opted_in && json_at(namespace, "metadata", "annotations", ENABLED_KEY))
+        doctor_note(LINK, "An annotation opts no namespace in. Use: kubectl label namespace %s " ENABLED_KEY "=true",
+                    name);
+    return check_dry_run(doctor);
+}

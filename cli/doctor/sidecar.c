@@ -1,0 +1,151 @@
+/* The links inside the pod, from the sidecar's image to its uploads. Most come from `podprof-sidecar status`. */
+#include "cli/doctor/doctor.h"
+#include "webhook/text/words.h"
+
+static const char *const credential_causes[] = {"no-metadata-server",
+                                                "bad-credentials",
+                                                "account-not-linked",
+                                                "unauthenticated",
+                                                "role-missing",
+                                                "no-project",
+                                                NULL};
+
+bool doctor_check_image(const cJSON *pods) {
+    const cJSON *pod;
+    cJSON_ArrayForEach (pod, pods) {
+        const cJSON *status = pod_container_status(pod, "podprof");
+        if (!container_lacks_image(status))
+            continue;
+        doctor_broken("sidecar image", "Pod %s cannot start, because its node cannot pull %s: %s", kube_name(pod),
+                      json_text(status, "image", "the image"),
+                      json_text(json_at(status, "state", "waiting"), "message", container_wait_reason(status)));
+        return doctor_cure("Push the image, or copy its pull secret into this namespace. To get pods running first, "
+                           "upgrade the chart with --set injection.enabled=false and delete the stuck ones.");
+    }
+    return true;
+}
+
+static bool is_running(const cJSON *pod, const char *container) {
+    return json_at(pod_container_status(pod, container), "state", "running") != NULL;
+}
+
+static bool explain_stopped(const struct doctor *doctor, const cJSON *pod, const char *container) {
+    const char *reason = container_wait_reason(pod_container_status(pod, container));
+    doctor_broken("pod", "Container %s of pod %s is not running: %s", container, kube_name(pod),
+                  *reason ? reason : condition_message(pod, "PodScheduled", "False") ?: "it has ended or not begun");
+    return doctor_cure("Wait if it is new; else read `kubectl describe -n %s pod/%s`.", doctor->namespace,
+                       kube_name(pod));
+}
+
+/* The sidecar's sentences hold their own cures. */
+static bool report_problems(bool broken, const char *link, const cJSON *container) {
+    const cJSON *problem;
+    cJSON_ArrayForEach (problem, json_get(container, "problems")) {
+        (broken ? doctor_broken : doctor_note)(link, "Container %s: %s", json_text(container, "name", ""),
+                                               cJSON_GetStringValue(problem) ?: "");
+    }
+    return !broken;
+}
+
+static bool check_container(const struct doctor *doctor, const cJSON *pod, const cJSON *container) {
+    const char *name = json_text(container, "name", ""), *runtime = json_text(container, "runtime", "unknown");
+    const cJSON *types = json_get(container, "types"), *type;
+    bool explained = cJSON_GetArraySize(json_get(container, "problems")) > 0;
+    double processes = json_number(container, "processes", cJSON_GetArraySize(json_get(container, "processes")));
+    if (!is_running(pod, name))
+        return explain_stopped(doctor, pod, name);
+    if (processes == 0 && !cJSON_GetArraySize(types)) {
+        if (explained)
+            return report_problems(true, "agent", container);
+        doctor_broken("agent", "No process of container %s has loaded it.", name);
+        return doctor_cure("A static program cannot. For Go, set podprof.dev/runtime=go; else leave the container out "
+                           "with podprof.dev/containers.");
+    }
+    doctor_ok("agent", "Container %s: processes seen: %.0f", name, processes);
+    if (!cJSON_GetArraySize(types)) {
+        report_problems(true, "runtime", container);
+        doctor_broken("runtime", "Container %s (%s) can give none of the profile types that are asked for.", name,
+                      runtime);
+        return doctor_cure("Compare podprof.dev/runtime and podprof.dev/types with docs/runtimes.md.");
+    }
+    AUTO(buffer_release) struct buffer list = {0};
+    cJSON_ArrayForEach (type, types) {
+        buffer_printf(&list, "%s%s", list.length ? ", " : "", cJSON_GetStringValue(type) ?: "");
+    }
+    doctor_ok("runtime", "Container %s is %s: %s", name, runtime, buffer_text(&list));
+    return report_problems(false, "runtime", container);
+}
+
+/* Reports the sidecar's first problem that is, or is not, about credentials. */
+static bool check_causes(const cJSON *status, bool credentials) {
+    const cJSON *cause, *problem = cJSON_GetArrayItem(json_get(status, "problems"), 0);
+    cJSON_ArrayForEach (cause, json_get(status, "causes")) {
+        const char *code = cJSON_GetStringValue(cause) ?: "";
+        if ((words_find(credential_causes, span_of(code)) >= 0) == credentials)
+            return doctor_broken(credentials ? "credentials" : "uploads", "%s", cJSON_GetStringValue(problem) ?: code);
+        problem = problem ? problem->next : NULL;
+    }
+    return true;
+}
+
+static bool check_delivery(const cJSON *status) {
+    const cJSON *backend = json_get(status, "backend"), *uploads = json_get(status, "uploads");
+    const char *kind = json_text(backend, "kind", "");
+    if (!check_causes(status, true) || !doctor_ok("credentials", "No complaint from the %s back end", kind) ||
+        !check_causes(status, false))
+        return false;
+    double delivered = json_number(uploads, "ok", 0), dropped = json_number(uploads, "dropped", 0);
+    if (delivered == 0 && dropped > 0) {
+        doctor_broken("uploads", "All %.0f profiles so far were dropped.", dropped);
+        return doctor_cure("The log of container podprof gives the reason for each.");
+    }
+    if (delivered == 0)
+        return doctor_note("uploads", "None yet, and no error. Replicas take turns, about once a minute.");
+    return doctor_ok("uploads", "%.0f delivered, %.0f queued, %.0f dropped", delivered,
+                     json_number(uploads, "queued", 0), dropped);
+}
+
+static bool check_sidecar(const struct doctor *doctor, const cJSON *pod) {
+    const char *name = kube_name(pod);
+    struct error err;
+    AUTO(release_json)
+    cJSON *status = kubectl_json(
+        &doctor->kubectl,
+        KUBECTL_ARGS("exec", "-n", doctor->namespace, name, "-c", "podprof", "--", "podprof-sidecar", "status"), NULL,
+        &err);
+    if (!status && !strstr(err.text, "command terminated with exit code"))
+        return doctor_unknown("sidecar", &err);
+    if (!status) {
+        doctor_broken("sidecar", "Its worker in pod %s does not answer: %s", name, err.text);
+        return doctor_cure("kubectl logs -n %s %s -c podprof", doctor->namespace, name);
+    }
+    if (json_flag(status, "paused", false)) {
+        doctor_broken("sidecar", "Sampling is paused in pod %s.", name);
+        return doctor_cure("podprof resume -n %s pod/%s", doctor->namespace, name);
+    }
+    doctor_ok("sidecar", "Running in pod %s; restarts of its worker: %.0f", name,
+              json_number(status, "workerRestarts", 0));
+    const cJSON *container;
+    cJSON_ArrayForEach (container, json_get(status, "containers")) {
+        if (!check_container(doctor, pod, container))
+            return false;
+    }
+    return check_delivery(status);
+}
+
+bool doctor_check_sidecars(const struct doctor *doctor, const cJSON *pods) {
+    int asked = 0, count = cJSON_GetArraySize(pods);
+    const cJSON *pod;
+    cJSON_ArrayForEach (pod, pods) {
+        if (!is_running(pod, "podprof"))
+            return explain_stopped(doctor, pod, "podprof");
+    }
+    doctor_ok("sidecar image", "Pulled for every pod");
+    cJSON_ArrayForEach (pod, pods) {
+        if (asked++ == DOCTOR_MAX_PODS_ASKED)
+            return doctor_note("sidecar", "Asked %d of %d pods. To ask another, name it: pod/NAME", asked - 1, count);
+        if (!check_sidecar(doctor, pod))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,165 @@
+"""Each link of the chain is broken for real, and `podprof doctor` must name it."""
+
+import base64
+import json
+import re
+import shlex
+
+from support.cluster import is_injected, name_of
+from support.release import NAMESPACE
+from support.tools import BIN
+from support.workloads import ENABLED, container, deployment
+
+
+def await_diagnosis(podprof, link, words, *arguments):
+    """Waits until doctor stops at this link with these words, since a fault takes a moment to show."""
+    said = []
+
+    def named():
+        done = podprof.cli("doctor", *arguments)
+        said[:] = [done.stdout + done.stderr]
+        first = re.search(r"^BROKEN  (.{17})(.*)", done.stdout, re.DOTALL | re.MULTILINE)
+        return done.returncode == 1 and first and first[1].strip() == link and words in first[2]
+
+    try:
+        podprof.cluster.wait(named, f"doctor to blame the {link}", NAMESPACE, timeout=120)
+    except AssertionError as error:
+        raise AssertionError(f"{said}\n{error}") from None
+    return said[0]
+
+
+def take_cure(podprof, said):
+    program, *arguments = shlex.split(re.search(r"^cure +(.*)", said, re.MULTILINE)[1])
+    podprof.cluster.run(BIN / program if program == "podprof" else program, *arguments)
+
+
+def await_health(podprof, *arguments):
+    def healthy():
+        done = podprof.cli("doctor", *arguments)
+        return done.returncode == 0 and re.search(r"^ok +uploads", done.stdout, re.MULTILINE) and done.stdout
+
+    return podprof.cluster.wait(healthy, "doctor to find all well", arguments[1])
+
+
+def test_a_healthy_workload_passes_every_link_and_a_paused_one_does_not(cluster, podprof, namespace, shop):
+    cluster.apply(namespace, deployment("shop", container("app", shop, "shop"), annotations=ENABLED))
+    said = await_health(podprof, "-n", namespace)
+    links = [line[8:25].strip() for line in said.splitlines() if line.startswith("ok")]
+    assert ", ".join(links) == (
+        "cluster version, webhook, certificate, namespace, opt-in, injection, policy, sidecar image, sidecar, "
+        "agent, runtime, credentials, uploads"
+    )
+    assert said.endswith("All is well.\n")
+
+    podprof.cli("pause", "-n", namespace)
+    take_cure(podprof, await_diagnosis(podprof, "sidecar", "paused", "-n", namespace, "deploy/shop"))
+    await_health(podprof, "-n", namespace, "shop")
+
+    missing = podprof.cli("doctor", "-n", namespace, "shpo")
+    assert missing.returncode == 2 and 'no workload "shpo"' in missing.stderr
+
+
+def test_a_developer_is_told_what_could_not_be_checked(cluster, podprof, namespace, shop, tmp_path):
+    cluster.kubectl("create", "rolebinding", "dev", "-n", namespace, "--clusterrole=view", "--user=dev")
+    cluster.apply(namespace, deployment("shop", container("app", shop, "shop"), replicas=0))
+    config = json.loads(cluster.kubectl("config", "view", "--flatten", "-o", "json"))
+    config["users"][0]["user"]["as"] = "dev"
+    config["contexts"][0]["context"]["namespace"] = namespace
+    (tmp_path / "dev").write_text(json.dumps(config))
+    said = await_diagnosis(podprof, "opt-in", "not opted in", "--kubeconfig", tmp_path / "dev", "shop")
+    assert re.search(r"^note +webhook +Not checked: .*Forbidden", said, re.MULTILINE)
+
+
+def test_an_old_node(cluster, podprof):
+    node = {"metadata": {"name": "old"}, "spec": {"unschedulable": True}}
+    cluster.api("POST", "/api/v1/nodes", {**node, "status": {"nodeInfo": {"kubeletVersion": "v1.28.9"}}})
+    try:
+        await_diagnosis(podprof, "cluster version", "v1.28.9 on node old")
+    finally:
+        cluster.api("DELETE", "/api/v1/nodes/old")
+
+
+def test_a_webhook_that_is_down_and_what_was_made_meanwhile(cluster, podprof, namespace, shop):
+    app = container("app", shop, "shop")
+    unmirrored = deployment("unmirrored", app)
+    unmirrored["metadata"]["annotations"] = ENABLED
+    with podprof.unreachable("webhook"):
+        await_diagnosis(podprof, "webhook", "It has no pod")
+        cluster.apply(namespace, unmirrored, deployment("missed", app, annotations=ENABLED))
+        cluster.rolled_out(namespace, "missed")
+
+    for name, link, words in (
+        ("unmirrored", "mirroring", "never reached"),
+        ("missed", "injection", "webhook was down"),
+    ):
+        take_cure(podprof, await_diagnosis(podprof, link, words, "-n", namespace, name))
+        assert all(map(is_injected, cluster.rolled_out(namespace, name)))
+
+
+def test_a_webhook_that_the_api_server_cannot_reach(cluster, podprof):
+    def aim(port):
+        change = json.dumps({"spec": {"ports": [{"port": 443, "targetPort": port}]}})
+        cluster.kubectl("patch", "-n", NAMESPACE, "service/podprof-webhook", "--field-manager=helm", "-p", change)
+
+    aim(9)
+    try:
+        await_diagnosis(podprof, "webhook", "cannot reach them")
+    finally:
+        aim("https")
+        podprof.await_injection()
+
+
+def test_a_wrong_authority_is_named_and_then_mended(cluster, podprof):
+    stranger = base64.b64encode((cluster.state / "cert.pem").read_bytes()).decode()
+    change = json.dumps([{"op": "replace", "path": "/webhooks/1/clientConfig/caBundle", "value": stranger}])
+    with podprof.unreachable("certs"):
+        cluster.kubectl("patch", "mutatingwebhookconfiguration/podprof", "--type=json", "-p", change)
+        await_diagnosis(podprof, "certificate", "did not sign it")
+    assert podprof.cli("doctor").returncode == 0
+
+
+def test_a_namespace_out_of_scope(podprof):
+    await_diagnosis(podprof, "namespace", "the chart excludes it", "-n", "kube-system")
+    await_diagnosis(podprof, "namespace", "podprof's own", "-n", NAMESPACE)
+    await_diagnosis(podprof, "namespace", "no namespace", "-n", "nowhere")
+
+
+def test_a_workload_that_is_not_opted_in_or_is_refused(cluster, podprof, namespace, shop):
+    misspelt = deployment(
+        "misspelt", container("app", shop, "shop"), annotations={"podprof.dev/enable": "true"}, replicas=0
+    )
+    cluster.apply(namespace, misspelt, deployment("floating", container("app", "shop:latest", "shop"), replicas=0))
+    assert "podprof.dev/enable" in await_diagnosis(podprof, "opt-in", "misspelt is not opted in", "-n", namespace)
+    with podprof.configured({"policy": {"mode": "deny"}}):
+        await_diagnosis(podprof, "policy", "latest", "-n", namespace, "floating")
+
+
+def test_an_image_that_cannot_be_pulled(cluster, podprof, namespace, shop):
+    image = podprof.image()
+    cluster.tag(image, "podprof:aside")
+    cluster.ctr("images", "remove", f"docker.io/library/{image}")
+    try:
+        cluster.apply(namespace, deployment("shop", container("app", shop, "shop"), annotations=ENABLED))
+        await_diagnosis(podprof, "sidecar image", f"cannot pull {image}", "-n", namespace, "shop")
+    finally:
+        cluster.tag("podprof:aside", image)
+
+
+def test_an_agent_that_is_not_loaded_and_a_runtime_that_is_not_recognised(cluster, podprof, namespace, shop, busybox):
+    static = deployment("static", container("app", busybox, "sleep", "600"), annotations=ENABLED)
+    not_go = deployment(
+        "not-go", container("app", shop, "/bin/shop"), annotations={**ENABLED, "podprof.dev/runtime": "go"}
+    )
+    cluster.apply(namespace, static, not_go)
+    await_diagnosis(podprof, "agent", "static", "-n", namespace, "static")
+    await_diagnosis(podprof, "runtime", "Go", "-n", namespace, "not-go")
+
+
+def test_refused_credentials_and_failing_uploads(cluster, podprof, namespace, shop):
+    cluster.apply(namespace, deployment("shop", container("app", shop, "shop"), annotations=ENABLED))
+    [pod] = cluster.rolled_out(namespace, "shop")
+    with podprof.unreachable("collector"):
+        await_diagnosis(podprof, "uploads", "podprof-collector", "-n", namespace, f"pod/{name_of(pod)}")
+        # A pod's token dies with its service account. The next collector has not seen this one before.
+        cluster.kubectl("delete", "serviceaccount", "default", "-n", namespace)
+    await_diagnosis(podprof, "credentials", "token", "-n", namespace, "shop")

@@ -1,0 +1,33 @@
+"""The first links of `podprof doctor`. A script stands in for kubectl, as no old API server is at hand."""
+
+import subprocess
+
+import pytest
+
+from support.tools import BIN
+
+VERSION = 'case "$*" in *--raw=/version*) echo \'{"gitVersion": "%s"}\'; exit;; *nodes*) exit;; esac\n'
+
+
+@pytest.mark.parametrize(
+    ("script", "link", "words"),
+    [
+        (None, "cluster", "must be on PATH"),
+        (
+            "echo 'E1225 noise' >&2; printf 'connection\\033[2J refused' >&2; exit 1",
+            "cluster",
+            "connection [2J refused",
+        ),
+        ("echo '<html>'", "cluster", "kubectl's output"),
+        (VERSION % "v1.28.15-gke.100", "cluster version", "v1.28.15-gke.100 has no native sidecars"),
+        (VERSION % "v1.100.0" + "echo 'Error from server (NotFound)' >&2; exit 1", "webhook", "not installed"),
+    ],
+)
+def test_doctor_stops_at_the_first_broken_link_with_a_cure(tmp_path, script, link, words):
+    if script:
+        (tmp_path / "kubectl").write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "kubectl").chmod(0o755)
+    done = subprocess.run([BIN / "podprof", "doctor"], env={"PATH": str(tmp_path)}, capture_output=True, text=True)
+    *_, broken, cure = done.stdout.splitlines()
+    assert done.returncode == 1 and cure.startswith("cure")
+    assert broken.startswith(f"BROKEN  {link:17}") and words in broken and "noise" not in broken
