@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "cli/doctor/doctor.h"
+#include "common/flag.h"
 #include "webhook/text/words.h"
 #include "webhook/workload/annotations.h"
 
@@ -63,7 +64,7 @@ bool doctor_check_namespace(struct doctor *doctor) {
     }
     if (!namespace)
         doctor_unknown(LINK, &err);
-    words_parse_flag(json_text(json_at(namespace, "metadata", "labels"), ENABLED_KEY, ""), &doctor->namespace_opted_in);
+    flag_parse(json_text(json_at(namespace, "metadata", "labels"), ENABLED_KEY, ""), &doctor->namespace_opted_in);
     if (!doctor->namespace_opted_in && json_at(namespace, "metadata", "annotations", ENABLED_KEY))
         doctor_note(LINK, "An annotation opts no namespace in. Use: kubectl label namespace %s " ENABLED_KEY "=true",
                     name);
