@@ -42,7 +42,10 @@ static bool trust_cluster_ca(struct link *link, struct error *err) {
             &link->options->kubectl,
             KUBECTL_ARGS("get", "--namespace", namespace, "configmap", "podprof-ca", "-o", "jsonpath={.data.ca\\.crt}"),
             NULL, &ca, err))
-        return error_wrap(err, "podprof does not seem to be in namespace %s (see --podprof-namespace and --ca-file)",
+        return error_wrap(err,
+                          err->code == EACCES
+                              ? "you need the Role podprof-connect in namespace %s"
+                              : "podprof does not seem to be in namespace %s (see --podprof-namespace and --ca-file)",
                           namespace);
     signal(SIGPIPE, SIG_IGN);
     return (link->client =

@@ -164,7 +164,8 @@ def test_five_thousand_polls_fit_in_128_mib_and_are_served_during_heavy_queries(
         peak = memory_mib(collector, "VmHWM")
         assert collector.metric("waiting_agents") == 5000
     figure(
-        f"collector: 5,000 polls over TLS, each with its own token, wait in {waiting:.0f} MiB; the peak is {peak:.0f} MiB "
-        f"during two queries of 5,000 profiles, when a poll and its upload take {statistics.median(delays):.0f} ms"
+        f"collector: 5,000 polls over TLS, each with its own token, wait in {waiting:.0f} MiB; "
+        f"the peak is {peak:.0f} MiB during two queries of 5,000 profiles, "
+        f"when a poll and its upload take {statistics.median(delays):.0f} ms"
     )
     assert peak < 128

@@ -28,7 +28,7 @@ def upload(podprof, token, stacks=None, **labels):
 
 
 def reissued(cluster, token, seconds_left):
-    """The same token with another expiry, signed with the test cluster's own key: none is issued for under 10 minutes."""
+    """The same token with another expiry, signed with this throwaway cluster's key. Issued ones last ten minutes."""
 
     def pack(data):
         return base64.urlsafe_b64encode(data).decode().rstrip("=")
@@ -38,7 +38,7 @@ def reissued(cluster, token, seconds_left):
     claims = {**json.loads(base64.urlsafe_b64decode(claims + "==")), "exp": expiry}
     claims["iat"] = claims["nbf"] = expiry - 3600
     signed = f"{header}.{pack(json.dumps(claims).encode())}"
-    sign = [tool("openssl"), "dgst", "-sha256", "-sign", next(cluster.state.rglob("sa.key"))]
+    sign = [tool("openssl"), "dgst", "-sha256", "-sign", cluster.state / "key.pem"]
     return f"{signed}.{pack(subprocess.run(sign, input=signed.encode(), capture_output=True, check=True).stdout)}"
 
 
