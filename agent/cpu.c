@@ -41,7 +41,8 @@ static void arm(struct thread *thread) {
     timer->period = wanted_period();
     timer->stretch_start = agent_clock(CLOCK_THREAD_CPUTIME_ID) - kernel_tick();
     int64_t point = (int64_t)(thread_random(thread) % (uint64_t)timer->period), delay = point - kernel_tick();
-    timer->first_tick_by = delay <= 0 ? timer->stretch_start + point + kernel_tick() : 0;
+    timer->point = timer->stretch_start + point;
+    timer->first_tick_by = delay <= 0 ? timer->point + kernel_tick() : 0;
     set_timer(timer, 0, delay <= 0 ? 1 : delay, timer->period);
 }
 
@@ -69,13 +70,36 @@ static void account_for_hold(struct thread *thread) {
                      (uint64_t[]){frame_marker(MARKER_SIGNAL_BLOCKED)});
 }
 
+/* On a crowded machine a thread can run for long without meeting a tick. Only its start routine is known now. */
+static void account_for_missed_ticks(struct thread *thread) {
+    const struct cpu_timer *timer = &thread->timer;
+    struct segment *segment = agent_process.segment;
+    if (!segment || !(agent_open_kinds() & KIND_BIT(KIND_CPU)))
+        return;
+    int64_t overdue = agent_clock(CLOCK_THREAD_CPUTIME_ID) - kernel_tick() - timer->point;
+    if (overdue < 0)
+        return;
+    struct stack *stack = &thread->handler_stack;
+    uintptr_t routine = (uintptr_t)thread->routine;
+    stack->depth = 0;
+    stack_add(stack, frame_marker(MARKER_UNSAMPLED));
+    stack->native.frames[0] = (struct native_frame){
+        .pc = routine, .module = routine ? modules_find(&(struct prober){0}, routine, &(bool){0}) : 0};
+    stack_add_native(stack, segment, 0, routine ? 1 : 0);
+    unsigned count = 1 + overdue / timer->period;
+    segment_push(segment, (struct record){count * timer->period, count, thread->index, stack->depth, RECORD_CPU, 0},
+                 stack->frames);
+}
+
 void cpu_end_thread(struct thread *thread) {
     if (!thread->timer.exists || !agent_control->epoch)
         return;
     thread->timer.exists = false;
+    system_call(SYS_timer_delete, thread->timer.id);
     if (thread->timer.holds)
         account_for_hold(thread);
-    system_call(SYS_timer_delete, thread->timer.id);
+    else
+        account_for_missed_ticks(thread);
 }
 
 void cpu_set_hold(struct thread *thread, enum cpu_hold reason, bool held) {
@@ -103,14 +127,15 @@ void cpu_stop(void) {
 static unsigned next_stretch(struct thread *thread, unsigned overruns) {
     struct cpu_timer *timer = &thread->timer;
     timer->stretch_start += (1 + overruns) * timer->period;
+    timer->point += (1 + overruns) * timer->period;
     /* A point before the thread's start belongs to this tick only if no earlier tick would have taken it. */
     bool too_late = timer->first_tick_by && agent_clock(CLOCK_THREAD_CPUTIME_ID) > timer->first_tick_by;
     int64_t period = wanted_period();
     if (period != timer->period || timer->first_tick_by) {
         timer->first_tick_by = 0;
         timer->period = period;
-        int64_t point = timer->stretch_start + (int64_t)(thread_random(thread) % (uint64_t)period);
-        set_timer(timer, TIMER_ABSTIME, point > 0 ? point : 1, period);
+        timer->point = timer->stretch_start + (int64_t)(thread_random(thread) % (uint64_t)period);
+        set_timer(timer, TIMER_ABSTIME, timer->point > 0 ? timer->point : 1, period);
     }
     return 1 + overruns - too_late;
 }

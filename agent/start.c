@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "agent/cpu.h"
 #include "agent/heap.h"
 #include "agent/helper.h"
 #include "agent/hooks/allocators.h"
@@ -57,6 +58,8 @@ static void note_exit(void *unused) {
 
 __attribute__((destructor)) static void note_late_exit(void) {
     note_exit(NULL);
+    if (thread_self && agent_open_kinds() & KIND_BIT(KIND_CPU) && agent_is_ours())
+        cpu_end_thread(thread_self);
 }
 
 static void follow_process(void) {
@@ -97,10 +100,10 @@ static void start(void) {
     modules_start();
     allocators_start();
     signals_start();
-    follow_process();
     runtime_detect();
     agent_keep_in_touch();
     threads_start();
+    follow_process();
     waits_announce(true);
 }
 

@@ -26,7 +26,7 @@ struct thread {
         int id;
         bool exists;
         unsigned holds; /* enum cpu_hold */
-        int64_t period, stretch_start, first_tick_by, held_since;
+        int64_t period, stretch_start, point, first_tick_by, held_since;
     } timer;
 
     struct watch { /* the helper's */

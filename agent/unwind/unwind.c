@@ -84,14 +84,13 @@ static bool is_return_address(struct walker *walker, uintptr_t address) {
 __attribute__((noinline)) static struct rule learn_rule(struct walker *walker, uintptr_t address, size_t slot) {
     bool sure;
     unsigned place = modules_find(&walker->prober, address, &sure);
-    struct rule rule;
+    struct rule rule = {.kind = RULE_FP_CHAIN};
     uintptr_t start;
     if (is_sigreturn(&walker->prober, walker->now.pc))
-        rule = (struct rule){.kind = RULE_SIGNAL};
-    else if (!place || !(cfi_find(&module_table[place].cfi, address, &rule, &start) ||
-                         (!HAS_LINK_REGISTER && x86_infer_rule(walker->walk, &walker->prober, walker->now.pc,
-                                                               walker->now.after_call, &rule))))
-        rule = (struct rule){.kind = RULE_FP_CHAIN};
+        rule.kind = RULE_SIGNAL;
+    else if (place && (!cfi_find(&module_table[place].cfi, address, &rule, &start) || rule.kind == RULE_NONE) &&
+             !HAS_LINK_REGISTER)
+        x86_infer_rule(walker->walk, &walker->prober, walker->now.pc, walker->now.after_call, &rule);
     rule.module = place;
     if (sure) {
         uint64_t bits;
@@ -129,12 +128,10 @@ static bool leave_signal_frame(struct walker *walker) {
 }
 
 static bool recover_fp(struct walker *walker, struct rule rule) {
-    uintptr_t start;
-    int64_t distance = 0;
-    if (HAS_LINK_REGISTER) /* the frame record is at the bottom of the frame, unless there is alloca */
-        distance = 0;
-    else if (!cfi_find(&module_table[rule.module].cfi, walker->now.pc - walker->now.after_call, &rule, &start) ||
-             !x86_infer_fp(walker->walk, &walker->prober, start, walker->now.pc, &distance))
+    uintptr_t start = 0;
+    int64_t distance = 0; /* on arm64 the frame record is at the bottom of the frame, unless there is alloca */
+    cfi_find(&module_table[rule.module].cfi, walker->now.pc - walker->now.after_call, &rule, &start);
+    if (!HAS_LINK_REGISTER && !x86_infer_fp(walker->walk, &walker->prober, start, walker->now.pc, &distance))
         return false;
     walker->now.fp = walker->now.sp + (uintptr_t)distance;
     return true;

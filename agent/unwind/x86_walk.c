@@ -114,10 +114,23 @@ bool x86_infer_rule(struct x86_walk *walk, struct prober *prober, uintptr_t pc, 
     return true;
 }
 
+/* The nearest `push rbp` before pc that has `mov rbp, rsp` close behind it; or 0. */
+static uintptr_t find_prologue(struct prober *prober, uintptr_t pc) {
+    enum { FURTHEST = 16 * 1024, GAP = 24 };
+    for (uintptr_t at = pc - 4, move = 0; pc - at < FURTHEST && memory_readable(prober, at, 3); at--) {
+        const uint8_t *code = (const uint8_t *)at;
+        if (code[0] == 0x48 && code[1] == 0x89 && code[2] == 0xe5)
+            move = at;
+        else if (code[0] == 0x55 && move - at < GAP)
+            return at;
+    }
+    return 0;
+}
+
 bool x86_infer_fp(struct x86_walk *walk, struct prober *prober, uintptr_t start, uintptr_t pc, int64_t *distance) {
-    struct x86_path path = {.at = start, .base = RULE_SP};
+    struct x86_path path = {.at = start ? start : find_prologue(prober, pc), .base = RULE_SP};
     if (!explore(walk, prober, &path, pc)) {
-        /* A switch or a cold block hides the way there. The frame is as it was at the first call. */
+        /* A switch hides the way there. The frame is as it was at the first call. */
         path = (struct x86_path){.at = start, .base = RULE_SP};
         while (!(path.facts & SAW_CALL) && path.at - start < MAX_STEPS &&
                memory_readable(prober, path.at, X86_LOOKAHEAD) &&

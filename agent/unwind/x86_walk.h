@@ -17,10 +17,12 @@ struct x86_walk {
     } paths[WALK_MAX_PATHS];
 };
 
-/* Follows the code from `pc` to a return. `after_call` says that pc is a return address. */
+/* Follows the code from `pc` to a return. `after_call` says that pc is a return address. On failure `rule` is left as
+ * it was. */
 bool x86_infer_rule(struct x86_walk *walk, struct prober *prober, uintptr_t pc, bool after_call, struct rule *rule);
 
-/* Follows it from the function's start to `pc`, for FP minus SP there: the kernel gives a blocked thread's SP alone. */
+/* Follows it from the function's start to `pc`, for FP minus SP there: the kernel gives a blocked thread's SP alone.
+ * `start` is 0 if it is not known. */
 bool x86_infer_fp(struct x86_walk *walk, struct prober *prober, uintptr_t start, uintptr_t pc, int64_t *distance);
 
 bool x86_follows_call(struct prober *prober, uintptr_t address);

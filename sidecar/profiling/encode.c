@@ -13,6 +13,7 @@ static const char *const marker_names[ALL_MARKERS] = {
     [MARKER_MMAP] = "[mmap]",
     [MARKER_SIGNAL_BLOCKED] = "[signal blocked]",
     [MARKER_NAMES_FULL] = "[too many names]",
+    [MARKER_UNSAMPLED] = "[ended before sample]",
     [MARKER_FUTEX] = "[futex]",
     [MARKER_LOST] = "[lost]",
     [MARKER_OVER_BUDGET] = "[over budget]",

@@ -19,7 +19,7 @@ struct profiler {
     struct symbols *symbols;
     struct event *intake, *review;
     int64_t started;
-    bool paused;
+    bool paused, flushed;
     struct source {
         struct container agents;
         struct pprof_port *port;
@@ -169,6 +169,7 @@ bool profiler_collect(struct profiler *profiler, size_t container, enum profile_
 }
 
 void profiler_flush(struct profiler *profiler) {
+    profiler->flushed = !profiler->paused;
     for (int turns = 0; turns < MAX_PROCESSES && take_message(profiler); turns++)
         continue;
     for (size_t i = 0; i < profiler->options.container_count; i++)
@@ -211,6 +212,7 @@ void profiler_describe(const struct profiler *profiler, size_t container, cJSON 
         pprof_port_describe(source->port, problems);
     if (!source->port || has_launcher)
         problems_describe(&agents->problems, problems);
-    if (!agents->ever_seen && !source->port && clock_steady() - profiler->started >= AGENT_EXPECTED_BY)
+    if (!agents->ever_seen && !source->port &&
+        (profiler->flushed || clock_steady() - profiler->started >= AGENT_EXPECTED_BY))
         cJSON_AddItemToArray(problems, cJSON_CreateString(CONTAINER_NO_AGENT));
 }

@@ -1,0 +1,113 @@
+"""A program behaves under the agent as it does without it, whatever state the sidecar is in."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from support.native import LIBCS, plugins, preload, program, whole_run
+from support.profiling import profile
+from support.tools import LIB, PROGRAMS, tool
+
+HABITS = re.findall(r"SCENE\((\w+)\)", (PROGRAMS / "native" / "habits.c").read_text())
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to change user")
+
+
+def outcome(command, env=None):
+    options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": 120}
+    result = subprocess.run(command, env={"PATH": "/usr/bin:/usr/sbin", **(env or {})}, **options)
+    return result.returncode, result.stdout, result.stderr
+
+
+@pytest.fixture(scope="module")
+def sampling(tmp_path_factory):
+    """The environment of a container with all six windows open."""
+    with whole_run(tmp_path_factory.mktemp("out")) as sidecar:
+        yield preload(sidecar)
+        assert sidecar.status()["workerRestarts"] == 0
+
+
+@pytest.mark.parametrize("libc", LIBCS)
+@pytest.mark.parametrize("habit", HABITS)
+def test_habit_is_undisturbed(habit, libc, sampling):
+    assert outcome([program("habits.c", libc), habit], sampling) == (0, "", "")
+
+
+@pytest.mark.parametrize("state", ["not-preloaded", "absent", "stopped", "worker-stopped", "killed"])
+def test_habits_are_undisturbed_by_a_broken_sidecar(state, tmp_path):
+    with whole_run(tmp_path) as sidecar:
+        env = {"not-preloaded": {}, "absent": {"LD_PRELOAD": str(LIB / "libpodprof.so")}}.get(state, preload(sidecar))
+        if state == "worker-stopped":
+            os.kill(sidecar.worker, signal.SIGSTOP)
+        elif state in ("stopped", "killed"):
+            os.killpg(sidecar.process.pid, signal.SIGSTOP if state == "stopped" else signal.SIGKILL)
+        for habit in HABITS:
+            assert outcome([program("habits.c"), habit], env) == (0, "", ""), habit
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "seq 50000 | sort -r | md5sum; exit 3",
+        "ls /proc/self/fd; cat /proc/thread-self/children; ulimit -n",
+        "trap 'echo caught' URG; kill -URG $$; echo after",
+        "ulimit -f 100; /bin/true && echo fits",
+        "ulimit -n 4; /bin/echo few",
+        "ulimit -v 20000; /bin/echo small",
+        "timeout 0.05 sleep 5; echo $?",
+        "unshare -U true; echo $?",
+        pytest.param("setpriv --reuid 54321 --regid 54321 --clear-groups id -u", marks=needs_root),
+    ],
+)
+def test_shell_commands_give_the_same_results(script, sampling):
+    command = [tool("bash"), "-c", script]
+    assert outcome(command, sampling) == outcome(command)
+
+
+@needs_root
+def test_static_and_setuid_programs_run_as_before(sampling, tmp_path):
+    assert outcome([program("habits.c", "musl", "-static"), "no_traces"], sampling) == (0, "", "")
+    setuid = shutil.copy(tool("id"), tmp_path)
+    os.chown(setuid, 54321, 0)
+    os.chmod(setuid, 0o4755)
+    assert outcome([setuid, "-u"], sampling) == outcome([setuid, "-u"])
+
+
+def test_switch_turns_the_agent_off():
+    run = profile(program("known.c"), "split", 0.1, env={"PODPROF_DISABLE": "1"})
+    assert run.files == {}
+    assert "no agent has been seen" in run.stderr
+
+
+@pytest.mark.parametrize(
+    "command, cause",
+    [
+        ("$0 without_timers", "timer_create failed"),
+        ("$0 sandboxes_itself", "seccomp filter"),
+        ("$0 reads_sigurg", "blocks SIGURG"),
+        ("ulimit -f 100; $0 closes_everything; true", "ulimit -f"),
+    ],
+)
+def test_what_cannot_be_sampled_is_explained(command, cause):
+    assert cause in profile("sh", "-c", command, program("habits.c")).stderr
+
+
+def test_refused_timer_leaves_the_other_types():
+    assert profile(program("habits.c"), "without_timers")["alloc"].total("work") > 0
+
+
+def test_deep_stack_is_marked_as_cut():
+    cpu = profile(program("habits.c"), "deep_recursion")["cpu"]
+    assert cpu.total("work", "recurse", "[truncated]") == cpu.total("work") > 0
+
+
+@pytest.mark.parametrize("libc", ["glibc", "musl"])
+@pytest.mark.parametrize("seconds", [4, pytest.param(600, marks=pytest.mark.soak)])
+def test_storm_neither_hangs_nor_crashes(seconds, libc):
+    run = profile(program("storm.c", libc), seconds, 7, cwd=plugins(libc), timeout=seconds + 120)
+    assert run.facts["acts"] > 10 * seconds
+    assert run["alloc"].total("allocate") > 0
+    assert "worker" not in run.stderr

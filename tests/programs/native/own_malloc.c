@@ -1,0 +1,23 @@
+/* An allocator that is part of the executable, as in a program linked with a static jemalloc. */
+#include <sys/mman.h>
+
+#include "tests/programs/native/work.h"
+
+__attribute__((noinline)) void *malloc(size_t size) {
+    static char *next;
+    if (!next)
+        next = mmap(NULL, 64 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return (next += size + 64 - size % 64) - (size + 64 - size % 64);
+}
+
+void free(void *address) {
+    (void)address;
+}
+
+void *calloc(size_t count, size_t size) {
+    return keep(malloc(count * size));
+}
+
+int main(void) {
+    return !keep(malloc(100));
+}

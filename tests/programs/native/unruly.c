@@ -1,0 +1,141 @@
+/* unruly SCENE FOLDER: a container that breaks the agent's protocol. */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "agent/protocol/enroll.h"
+#include "agent/protocol/writer.h"
+#include "tests/programs/native/work.h"
+
+static const char *folder;
+static uint64_t state = 1;
+
+static uint64_t next_random(void) {
+    state ^= state << 13;
+    state ^= state >> 7;
+    return state ^= state << 17;
+}
+
+static int connect_to_sidecar(void) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s/" PROTOCOL_SOCKET, folder);
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+    CHECK(connect(fd, (struct sockaddr *)&address, sizeof address) == 0);
+    return fd;
+}
+
+static void send_with(const void *bytes, size_t size, int fd, int copies) {
+    struct {
+        struct cmsghdr header;
+        int fds[40];
+    } rights = {{CMSG_LEN(copies * sizeof(int)), SOL_SOCKET, SCM_RIGHTS}, {0}};
+    for (int i = 0; i < copies; i++)
+        rights.fds[i] = fd;
+    int connection = connect_to_sidecar();
+    sendmsg(connection,
+            &(struct msghdr){.msg_iov = &(struct iovec){(void *)bytes, size},
+                             .msg_iovlen = 1,
+                             .msg_control = &rights,
+                             .msg_controllen = CMSG_SPACE(copies * sizeof(int))},
+            MSG_NOSIGNAL);
+    close(connection);
+}
+
+static struct segment *join(void) {
+    struct segment *segment;
+    while (enroll(&(struct enrolment){.folder = folder, .kinds = KINDS_ALL}, &segment) != 0)
+        nap(0.01);
+    return segment;
+}
+
+static void garbage(void) {
+    for (int i = 0; i < 50; i++)
+        connect_to_sidecar(); /* and say nothing */
+    int ends[2];
+    CHECK(pipe(ends) == 0);
+    for (int i = 0; i < 500; i++) {
+        uint64_t noise[40];
+        for (size_t word = 0; word < 40; word++)
+            noise[word] = next_random();
+        if (i % 2)
+            memcpy(noise, &(struct hello){PROTOCOL_MAGIC, (1U << HELLO_FD_COUNT) - 1, 1, i, "\x1b[2J\xff"},
+                   sizeof(struct hello));
+        send_with(noise, 1 + next_random() % sizeof noise, ends[0], i % 3 ? HELLO_FD_COUNT : (int)(next_random() % 40));
+    }
+}
+
+static void shrinks(void) {
+    int fd = memfd_create("unsealed", 0);
+    CHECK(ftruncate(fd, sizeof(struct segment)) == 0);
+    send_with(&(struct hello){PROTOCOL_MAGIC, 1U << HELLO_SEGMENT, 1, 0, "shrinks"}, sizeof(struct hello), fd, 1);
+    nap(0.3);
+    CHECK(ftruncate(fd, 0) == 0);
+}
+
+static void scribble(void *memory, size_t words, int count) {
+    while (count--)
+        ((uint64_t *)memory)[next_random() % words] = next_random() >> next_random() % 64;
+}
+
+/* Records that are well framed but senseless, as fast as the ring takes them, and noise in all the rest. */
+static void scribbles(void) {
+    struct segment *segment = join();
+    for (double end = seconds(CLOCK_MONOTONIC) + 3; seconds(CLOCK_MONOTONIC) < end; nap(0.002)) {
+        for (int i = 0; i < 500; i++) {
+            uint64_t frames[1024], bits = next_random();
+            struct record record = {next_random() >> bits % 64, bits >> 32, bits >> 8, bits % 97, bits >> 24, 0};
+            for (unsigned depth = 0; depth < record.depth; depth++)
+                frames[depth] = frame_make(next_random() % 4, next_random() % 50, next_random() >> next_random() % 64);
+            record.type %= RECORD_TYPE_COUNT;
+            segment_push(segment, record, frames);
+        }
+        scribble(segment->names, 64, 4);
+        scribble(segment->heap, 256, 4);
+        scribble(&segment->header.lost, 20, 1);
+        segment->header.kinds = KINDS_ALL;
+        segment->header.flags &= SEGMENT_WATCHED;
+    }
+    scribble(&segment->header, 2, 4);
+    nap(0.3);
+}
+
+/* The test has put broken files, a pipe and a loop of links in the working folder. */
+static void names_broken_files(void) {
+    struct segment *segment = join();
+    char path[NAME_MAX_BYTES], here[NAME_MAX_BYTES / 2];
+    CHECK(getcwd(here, sizeof here));
+    for (int turn = 0; turn < 10; turn++, nap(0.1)) {
+        for (int file = 0; file < 40; file++) {
+            size_t length = (size_t)snprintf(path, sizeof path, "%s/%d", here, file);
+            uint32_t name = segment_add_name(segment, path, length, "", 0, 0);
+            uint64_t frames[] = {frame_make(FRAME_NATIVE, name, 0x1000 + next_random() % 0x2000)};
+            segment_push(segment, (struct record){CPU_PERIOD_NS, 1, 0, 1, RECORD_CPU, 0}, frames);
+        }
+    }
+}
+
+static void multiplies(void) {
+    for (int i = 0; i < 5000; i++) {
+        struct segment *segment;
+        if (fork() == 0) {
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
+            enroll(&(struct enrolment){.folder = folder, .kinds = KINDS_ALL}, &segment);
+            pause();
+        }
+        if (i < 800)
+            nap(0.001);
+    }
+    nap(1);
+}
+
+int main(int argc, char **argv) {
+    static const struct scene scenes[] = {
+        SCENE(garbage), SCENE(shrinks), SCENE(scribbles), SCENE(names_broken_files), SCENE(multiplies), {0},
+    };
+    CHECK(argc == 3);
+    folder = argv[2];
+    return play(scenes, 2, argv);
+}
