@@ -49,6 +49,7 @@ $(BUILD)/%.a:
 
 $(BUILD)/bin/podprof: $(call objects,obj,$(call find,cli,*.c)) $(BUILD)/obj/decisions.a
 $(foreach server,$(SERVERS),$(eval $(BUILD)/bin/podprof-$(server): $(call objects,obj,$(call find,$(server),*.c))))
+$(BUILD)/bin/podprof-sidecar: $(call objects,obj,$(wildcard agent/protocol/go_*.c))
 $(PROGRAMS): $(BUILD)/obj/common.a
 	$(call quiet,LD) $(CC) $(LDFLAGS) -pie -Wl,-z,relro,-z,now,--gc-sections -o $@ \
 	    $(filter-out $<,$^) $< $(LDLIBS)

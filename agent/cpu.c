@@ -82,7 +82,7 @@ static void account_for_missed_ticks(struct thread *thread) {
     struct stack *stack = &thread->handler_stack;
     uintptr_t routine = (uintptr_t)thread->routine;
     stack->depth = 0;
-    stack_add(stack, frame_marker(MARKER_UNSAMPLED));
+    stack_add(stack, frame_marker(MARKER_NOT_SAMPLED));
     stack->native.frames[0] = (struct native_frame){
         .pc = routine, .module = routine ? modules_find(&(struct prober){0}, routine, &(bool){0}) : 0};
     stack_add_native(stack, segment, 0, routine ? 1 : 0);

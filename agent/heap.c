@@ -5,6 +5,7 @@
 #include "agent/link.h"
 #include "agent/lock.h"
 #include "agent/poisson.h"
+#include "agent/runtime.h"
 
 enum {
     MAX_ENTRIES = UINT16_MAX, /* 32 GiB of small objects */
@@ -120,7 +121,8 @@ static void count_edit(void) {
 
 static bool begin_edit(void) {
     struct segment *segment = agent_process.segment;
-    if (!segment || live.frozen || !agent_control->epoch || !lock_take(&live.lock))
+    bool frozen = live.frozen || (runtime_now->is_ending && runtime_now->is_ending());
+    if (!segment || frozen || !agent_control->epoch || !lock_take(&live.lock))
         return false;
     count_edit();
     if (live.generation != agent_process.generation || live.segment != segment) {
@@ -190,14 +192,19 @@ static bool keeps_live_heap(void) {
     return agent_control->allowed & KIND_BIT(KIND_HEAP);
 }
 
+void heap_keep(const void *key, uint64_t bytes, uint32_t objects, const uint64_t *frames, unsigned depth) {
+    if (keeps_live_heap() && begin_edit()) {
+        add_entry((uintptr_t)key, bytes, objects, frames, depth);
+        end_edit();
+    }
+}
+
 void heap_record(const void *key, uint64_t bytes, uint32_t objects, const uint64_t *frames, unsigned depth) {
     struct segment *segment = agent_process.segment;
     if (segment && agent_open_kinds() & KIND_BIT(KIND_ALLOC))
         segment_push(segment, (struct record){bytes, objects, 0, depth, RECORD_ALLOC, 0}, frames);
-    if (key && keeps_live_heap() && begin_edit()) {
-        add_entry((uintptr_t)key, bytes, objects, frames, depth);
-        end_edit();
-    }
+    if (key)
+        heap_keep(key, bytes, objects, frames, depth);
 }
 
 /* ---- Sampling ---- */

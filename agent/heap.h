@@ -39,6 +39,8 @@ void heap_forget(const void *address);
 /* For a runtime that samples by itself. `key` is any address that is unique until heap_forget; NULL counts the
  * sample in `alloc` alone. */
 void heap_record(const void *key, uint64_t bytes, uint32_t objects, const uint64_t *frames, unsigned depth);
+/* The same for `heap` alone. */
+void heap_keep(const void *key, uint64_t bytes, uint32_t objects, const uint64_t *frames, unsigned depth);
 /* What one sampled allocation stands for, on average. */
 uint64_t heap_estimate(uint64_t size);
 

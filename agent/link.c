@@ -203,7 +203,7 @@ static int redirect_object(struct dl_phdr_info *info, size_t size, void *context
             for (const struct link_redirect *each = redirects->items; each < redirects->items + redirects->count;
                  each++)
                 if (each->original && name[0] == each->name[0] && strcmp(name, each->name) == 0 &&
-                    !holds(info, (uintptr_t)each->original))
+                    (each->within ? holds(info, (uintptr_t)each->within) : !holds(info, (uintptr_t)each->original)))
                     overwrite(info, (void **)(info->dlpi_addr + relocation->r_offset), each->replacement);
         }
     }

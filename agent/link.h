@@ -28,6 +28,7 @@ bool link_program_has_note(const char *owner);
 struct link_redirect {
     const char *name;
     void *original, *replacement;
+    const void *within; /* an address in the only object to change, or NULL */
 };
 /* In every object loaded so far, points the calls that would reach `original` at `replacement`. */
 void link_redirect(const struct link_redirect *redirects, size_t count);

@@ -17,6 +17,8 @@ struct runtime {
     /* On the thread itself. Threads that were there before `detect` have no thread_began. */
     void (*thread_began)(struct thread *thread);
     void (*thread_ending)(struct thread *thread);
+    /* True while the runtime tears its objects down, which must stay in the last heap profile. Any thread. */
+    bool (*is_ending)(void);
     /* In the child, with only signal-safe calls. */
     void (*forked)(void);
     /* On the helper thread, which a process has once it has a second thread: at its start, when a window opens or

@@ -143,7 +143,7 @@ static void *find_in(const struct link_object *allocator, const char *name) {
 }
 
 static void redirect_own_entries(const struct link_object *allocator) {
-#define REDIRECT(name) {#name, real_##name = find_in(allocator, #name), our_##name},
+#define REDIRECT(name) {#name, real_##name = find_in(allocator, #name), our_##name, NULL},
     const struct link_redirect redirects[] = {ALLOCATING(REDIRECT) FREEING(REDIRECT) MOVING(REDIRECT)};
     link_redirect(redirects, LENGTH_OF(redirects));
 }

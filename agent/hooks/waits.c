@@ -44,7 +44,7 @@ static void describe_wait(struct segment *segment, const char *call, struct regi
     static struct {
         const char *call;
         uint32_t generation, name;
-    } names[32];
+    } names[64];
     __auto_type known = &names[(uintptr_t)call / 2 % LENGTH_OF(names)];
     for (size_t tries = 0; known->call && known->call != call && tries < LENGTH_OF(names); tries++)
         known = &names[(size_t)(known - names + 1) % LENGTH_OF(names)];
@@ -106,6 +106,7 @@ WAIT_HOOK(epoll_wait)
 WAIT_HOOK(fdatasync)
 WAIT_HOOK(flock)
 WAIT_HOOK(fsync)
+WAIT_HOOK(getaddrinfo)
 WAIT_HOOK(nanosleep)
 WAIT_HOOK(pause)
 WAIT_HOOK(poll)
@@ -116,10 +117,23 @@ WAIT_HOOK(recv)
 WAIT_HOOK(recvfrom)
 WAIT_HOOK(recvmsg)
 WAIT_HOOK(select)
+WAIT_HOOK(sem_clockwait)
+WAIT_HOOK(sem_timedwait)
+WAIT_HOOK(sem_wait)
+WAIT_HOOK(send)
+WAIT_HOOK(sendmsg)
+WAIT_HOOK(sendto)
 WAIT_HOOK(sigsuspend)
+WAIT_HOOK(sigtimedwait)
+WAIT_HOOK(sigwait)
+WAIT_HOOK(sigwaitinfo)
 WAIT_HOOK(sleep)
+WAIT_HOOK(system)
 WAIT_HOOK(usleep)
 WAIT_HOOK(wait)
 WAIT_HOOK(wait3)
 WAIT_HOOK(wait4)
+WAIT_HOOK(waitid)
 WAIT_HOOK(waitpid)
+WAIT_HOOK(write)
+WAIT_HOOK(writev)

@@ -69,8 +69,8 @@ enum marker {
     MARKER_MMAP,
     MARKER_SIGNAL_BLOCKED,
     MARKER_NAMES_FULL,
-    MARKER_UNSAMPLED, /* CPU time that a thread used between the kernel's ticks, just before it ended */
-    MARKER_FUTEX,     /* a leaf: the wait counts as contention only if its stack is in a known lock */
+    MARKER_NOT_SAMPLED, /* CPU time that is on the clock, but that no sample caught */
+    MARKER_FUTEX,       /* a leaf: the wait counts as contention only if its stack is in a known lock */
     MARKER_COUNT
 };
 

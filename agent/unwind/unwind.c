@@ -38,6 +38,14 @@ struct walker {
     struct x86_walk *walk;
 };
 
+static _Atomic uintptr_t stop_low, stop_high;
+
+void unwind_stop_in(uintptr_t low, uintptr_t high) {
+    stop_low = low;
+    stop_high = high;
+    unwind_forget_unknown_code();
+}
+
 void unwind_forget_unknown_code(void) {
     atomic_fetch_add(&module_table[0].serial, UINT64_C(0x9e3779b97f4a7c15));
 }
@@ -82,6 +90,8 @@ static bool is_return_address(struct walker *walker, uintptr_t address) {
 }
 
 __attribute__((noinline)) static struct rule learn_rule(struct walker *walker, uintptr_t address, size_t slot) {
+    if (address >= stop_low && address < stop_high)
+        return (struct rule){.kind = RULE_NONE};
     bool sure;
     unsigned place = modules_find(&walker->prober, address, &sure);
     struct rule rule = {.kind = RULE_FP_CHAIN};

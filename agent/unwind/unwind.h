@@ -51,5 +51,8 @@ struct native_stack {
 
 void unwind(struct registers registers, struct stack_bounds *bounds, struct native_stack *out);
 
+/* Makes a frame in this range the last, for a runtime that walks its own generated code. */
+void unwind_stop_in(uintptr_t low, uintptr_t high);
+
 /* Call now and then: a library may since have been loaded where there was generated code. */
 void unwind_forget_unknown_code(void);
