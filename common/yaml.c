@@ -30,14 +30,23 @@ static void decode_utf16(const unsigned char *bytes, size_t length, struct buffe
     }
 }
 
+/* Files joined by cat have a BOM at the start of some later line too. */
+static void copy_without_marks(const char *text, size_t length, struct buffer *out) {
+    for (size_t at = 0, next; at < length; at = next) {
+        const char *newline = memchr(text + at, '\n', length - at);
+        next = newline ? (size_t)(newline - text) + 1 : length;
+        at += next - at >= 3 && memcmp(text + at, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+        buffer_append(out, text + at, next - at);
+    }
+}
+
 static bool decode(const char *text, size_t length, struct buffer *out, struct error *err) {
     if (length >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0)) {
         if (length % 2)
             return error_set(err, EINVAL, "the UTF-16 text is cut short");
         decode_utf16((const unsigned char *)text, length, out);
     } else {
-        size_t mark = length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-        buffer_append(out, mark ? text + mark : text, length - mark);
+        copy_without_marks(text, length, out);
     }
     return buffer_append(out, "", 0) || error_no_memory(err);
 }
@@ -86,8 +95,6 @@ static bool parse_yaml(struct yaml_stream *stream, struct yaml_reading reading, 
     const char *at = stream->text.data, *end = at + stream->text.length;
     while (at < end) {
         int lines = 0;
-        if (strncmp(at, "\xef\xbb\xbf", 3) == 0) /* files joined by cat */
-            at += 3;
         struct yaml_document document = {.text = at, .length = (size_t)(yaml_document_end(at, end, &lines) - at)};
         if (!yaml_tree_from_yaml(at, document.length, &reading, &document.root, err) ||
             !add_document(stream, document, err))

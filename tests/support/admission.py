@@ -9,6 +9,7 @@ import os
 import socket
 import ssl
 import subprocess
+import tempfile
 from dataclasses import dataclass
 
 import jsonpatch
@@ -92,6 +93,30 @@ def preloads(container):
 
 def load_case(name):
     return list(yaml.safe_load_all((CASES / "pods" / f"{name}.yaml").read_text()))
+
+
+def offline(command, *flags, text="", policy=None):
+    """Runs `podprof check` or `inject` on standard input."""
+    with tempfile.NamedTemporaryFile("w") as file:
+        file.write(policy if isinstance(policy, str) else yaml.safe_dump(policy))
+        file.flush()
+        words = [BIN / "podprof", command, "-f", "-", "--policy", file.name, *flags]
+        done = subprocess.run(
+            words, input=text if isinstance(text, bytes) else text.encode(), capture_output=True, timeout=60
+        )
+    return subprocess.CompletedProcess(words, done.returncode, done.stdout.decode(), done.stderr.decode())
+
+
+def as_list(*things):
+    return json.dumps({"apiVersion": "v1", "kind": "List", "items": things})
+
+
+def check(*things, policy=None):
+    done = offline("check", "-n", "shop", "-o", "json", text=as_list(*things), policy=policy)
+    assert done.stdout, done.stderr
+    rows = json.loads(done.stdout)
+    assert done.returncode == any(row["verdict"] == "denied" for row in rows)
+    return rows
 
 
 def review_body(thing, old=None, namespace="shop", **fields):

@@ -3,6 +3,7 @@
 #include "webhook/inject/names.h"
 #include "webhook/inject/obstacles.h"
 #include "webhook/inject/own_agent.h"
+#include "webhook/workload/quantity.h"
 
 struct planner {
     const struct subject *subject;
@@ -104,8 +105,10 @@ static enum treatment skip(struct container_plan *container, const char *reason)
 static void note_hazards(struct container_plan *container, enum treatment treatment) {
     const cJSON *preload = find_variable(container->container, "LD_PRELOAD", NULL),
                 *sources = json_get(container->container, "envFrom");
-    if (treatment == TREAT_PRELOAD_ENV && sources && sources->child &&
-        (!preload || (text_is(json_text(preload, "value", NULL), AGENT_LIBRARY))))
+    const char *libraries = json_text(preload, "value", "");
+    bool has_own = cJSON_IsObject(json_get(preload, "valueFrom")) ||
+                   (libraries[strspn(libraries, ": ")] && !text_is(libraries, AGENT_LIBRARY));
+    if (treatment == TREAT_PRELOAD_ENV && sources && sources->child && !has_own)
         remarks_add(&container->notes, "if envFrom sets LD_PRELOAD, podprof's shadows it; keep it with "
                                        "podprof.dev/preload: file, or set it in env");
 }
@@ -160,16 +163,17 @@ static bool plan_pod(struct planner *planner) {
     struct plan *plan = planner->plan;
     if (!annotations_read(subject, &planner->annotations, &plan->warnings))
         return false;
-    bool has_sidecar = find_sidecar(subject->spec, &planner->sidecar_index);
+    const cJSON *sidecar = find_sidecar(subject->spec, &planner->sidecar_index);
     const struct annotation_value *enabled = &planner->annotations.general[ANNOTATION_ENABLED];
     /* A value that cannot be read may have been meant as "no". */
-    plan->is_opted_in = enabled->text ? enabled->number : inputs->is_namespace_enabled || has_sidecar;
+    plan->is_opted_in = enabled->text ? enabled->number : inputs->is_namespace_enabled || sidecar;
     if (!plan->is_opted_in || (plan->skipped = obstacle_to_pod(subject, inputs->settings)))
         return true;
-    planner->sidecar_obstacle =
-        obstacle_to_sidecar(subject, inputs->settings)
-            ?: sizing_choose(subject->spec, inputs->settings, &planner->annotations,
-                             has_sidecar ? NULL : inputs->bounds, &plan->sizing, &plan->warnings);
+    planner->sidecar_obstacle = obstacle_to_sidecar(subject, inputs->settings)
+                                    ?: sizing_choose(subject->spec, inputs->settings, &planner->annotations,
+                                                     sidecar ? NULL : inputs->bounds, &plan->sizing, &plan->warnings);
+    int64_t existing_limit = quantity_of(json_at(sidecar, "resources", "limits", "memory")) / 1000;
+    plan->sizing.memory_bytes = existing_limit ?: plan->sizing.memory_bytes;
     if (!list_containers(planner))
         return false;
     assign_ports(planner);

@@ -6,6 +6,7 @@
 #include "common/flag.h"
 #include "webhook/text/schema.h"
 #include "webhook/version/image_reference.h"
+#include "webhook/workload/annotations.h"
 #include "webhook/workload/quantity.h"
 
 #define MEBIBYTES(count) ((count)*INT64_C(1000) << 20)
@@ -42,6 +43,9 @@ static bool read_resources(const cJSON *node, struct resources *out, struct erro
         if (limit && request > limit)
             return schema_refuse(node, err, "%s requests more %s than its limit", node->string,
                                  resource_names[resource]);
+        if (resource == RESOURCE_MEMORY && limit && limit < MEBIBYTES(SIDECAR_MIN_MEMORY_MIB))
+            return schema_refuse(node, err, "the memory limit in %s must be at least %dMi", node->string,
+                                 SIDECAR_MIN_MEMORY_MIB);
         out->requests[resource] = request ?: out->requests[resource];
         out->limits[resource] = limit ?: out->limits[resource];
         if (out->limits[resource] && out->requests[resource] > out->limits[resource])
@@ -55,7 +59,9 @@ static bool set_text(cJSON *object, const char *key, const char *text, struct er
     return cJSON_AddStringToObject(object, key, text) || error_no_memory(err);
 }
 
-static bool read_config(struct settings *settings, struct error *err) {
+/* `ca` may be NULL. */
+static bool render_config(struct settings *settings, const char *ca, struct error *err) {
+    buffer_clear(&settings->config);
     const cJSON *given = schema_member(settings->source, "config");
     if (given && !cJSON_IsObject(given))
         return schema_refuse(given, err, "config must be a mapping of keys to values");
@@ -64,10 +70,10 @@ static bool read_config(struct settings *settings, struct error *err) {
     if (!cJSON_IsObject(backend))
         return backend ? schema_refuse(backend, err, "backend must be a mapping of keys to values")
                        : error_no_memory(err);
-    AUTO(buffer_release) struct buffer ca = {0};
-    if (*settings->ca_file && (!file_read(settings->ca_file, SETTINGS_CA_MAX_BYTES, &ca, err) ||
-                               !set_text(backend, "ca", buffer_text(&ca), err)))
+    if (ca && !set_text(backend, "ca", ca, err))
         return false;
+    if (!given && !*settings->token_audience)
+        settings->token_audience = "podprof"; /* the collector's */
     if (*settings->token_audience && !*json_text(backend, "tokenFile", "") &&
         !set_text(backend, "tokenFile", SIDECAR_TOKEN_FOLDER "/token", err))
         return false;
@@ -142,15 +148,10 @@ static bool read_settings(struct settings *settings, struct error *err) {
            schema_text(schema_member(top, "tokenAudience"), &settings->token_audience, err) &&
            read_resources(schema_member(top, "resources"), &settings->resources, err) &&
            read_resources(schema_member(top, "guaranteedResources"), &settings->guaranteed, err) &&
-           read_config(settings, err);
+           render_config(settings, NULL, err);
 }
 
-struct settings *settings_load(const char *path, const char *image, struct error *err) {
-    if (!image_reference_parse(image, &(struct image_reference){0}) ||
-        span_trim(span_of(image)).length != strlen(image)) {
-        error_set(err, EINVAL, "\"%.200s\" is not an image reference", image);
-        return NULL;
-    }
+struct settings *settings_parse(const char *text, size_t length, const char *image, struct error *err) {
     AUTO(release_settings) struct settings *settings = calloc(1, sizeof *settings);
     if (!settings) {
         error_no_memory(err);
@@ -159,15 +160,27 @@ struct settings *settings_load(const char *path, const char *image, struct error
     *settings = (struct settings){
         .enabled = true,
         .image = image,
-        .token_audience = path ? "" : "podprof",
+        .token_audience = "",
         .ca_file = "",
         .resources = {.requests = {10, MEBIBYTES(16)}, .limits = {0, MEBIBYTES(64)}},
         .guaranteed = {.limits = {100, MEBIBYTES(64)}},
-        .source = path ? yaml_read_file(path, CONFIGURATION_MAX_BYTES, err) : yaml_parse("", 0, err),
+        .source = yaml_parse(text, length, err),
     };
-    if (!settings->source)
+    return settings->source && read_settings(settings, err) ? TAKE(settings) : NULL;
+}
+
+struct settings *settings_load(const char *path, const char *image, struct error *err) {
+    if (!image_reference_parse(image, &(struct image_reference){0}) ||
+        span_trim(span_of(image)).length != strlen(image)) {
+        error_set(err, EINVAL, "\"%.200s\" is not an image reference", image);
         return NULL;
-    if (read_settings(settings, err))
+    }
+    AUTO(buffer_release) struct buffer text = {0}, ca = {0};
+    if (path && !file_read(path, CONFIGURATION_MAX_BYTES, &text, err))
+        return NULL;
+    AUTO(release_settings) struct settings *settings = settings_parse(buffer_text(&text), text.length, image, err);
+    if (settings && (!*settings->ca_file || (file_read(settings->ca_file, SETTINGS_CA_MAX_BYTES, &ca, err) &&
+                                             render_config(settings, buffer_text(&ca), err))))
         return TAKE(settings);
     error_wrap(err, "%s", path ?: "settings");
     return NULL;

@@ -30,5 +30,7 @@ struct settings {
 
 /* A NULL path gives the defaults. Keeps the pointer `image`. Also reads the CA file that the settings name. */
 MUST_USE struct settings *settings_load(const char *path, const char *image, struct error *err);
+/* Reads no file, so the CA is left out. */
+MUST_USE struct settings *settings_parse(const char *text, size_t length, const char *image, struct error *err);
 void settings_free(struct settings *settings);
 void release_settings(struct settings **settings);

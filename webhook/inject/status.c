@@ -23,6 +23,8 @@ static void append_container(struct buffer *out, const struct container_plan *co
     }
     if (container->treatment > TREAT_OWN_AGENT)
         append_member(out, ",\"runtime\":", runtime_of(container->treatment));
+    if (judgement->finding_mask & 1U << FINDING_OVER_BUDGET)
+        buffer_append_text(out, ",\"overBudget\":true");
     buffer_append_text(out, ",\"reasons\":");
     remarks_append_json(out, &judgement->findings, &container->notes);
     buffer_append_text(out, "}");

@@ -6,9 +6,16 @@
 #include "common/json.h"
 #include "common/utf8.h"
 
+bool remarks_count_if_full(struct remarks *remarks) {
+    bool is_full = remarks->count >= REMARKS_MAX;
+    remarks->count += is_full;
+    return is_full;
+}
+
 void remarks_add(struct remarks *remarks, const char *format, ...) {
-    if (++remarks->count > REMARKS_MAX)
+    if (remarks_count_if_full(remarks))
         return;
+    remarks->count++;
     char text[REMARK_MAX_BYTES];
     va_list args;
     va_start(args, format);

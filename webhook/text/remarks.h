@@ -18,6 +18,8 @@ struct remarks {
 
 /* Control characters become spaces: the API server drops a warning that has one, and a terminal would obey it. */
 PRINTF_LIKE(2) void remarks_add(struct remarks *remarks, const char *format, ...);
+/* For a sentence that is costly to make: if it would only be counted, counts it and returns true. */
+bool remarks_count_if_full(struct remarks *remarks);
 void remarks_add_all(struct remarks *remarks, const struct remarks *more);
 /* The sentence after `previous`, or the first if that is NULL. NULL at the end. */
 const char *remarks_next(const struct remarks *remarks, const char *previous);

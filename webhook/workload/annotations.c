@@ -52,7 +52,7 @@ static void check_container(struct reading *reading, const char *key, struct spa
     struct table *names = &reading->container_names;
     if (!names->count)
         list_containers(reading);
-    if (table_find(names, name.at, name.length) != TABLE_NONE || reading->warnings->count >= REMARKS_MAX)
+    if (table_find(names, name.at, name.length) != TABLE_NONE || remarks_count_if_full(reading->warnings))
         return;
     const char *nearest = "";
     for (uint32_t id = 0, fewest = UINT32_MAX; id < names->count; id++) {
@@ -103,7 +103,7 @@ static const char *parse_value(enum annotation key, struct annotation_value *val
     case ANNOTATION_ENABLED:
     case ANNOTATION_PAUSED:
         if (!flag_parse(value->text, &flag))
-            return suggest(WORDS("true", "false", "yes", "no", "on", "off", "enabled", "disabled"), word, advice, size);
+            return suggest(WORDS("true", "false", "yes", "no", "off", "on", "enabled", "disabled"), word, advice, size);
         value->number = flag;
         return NULL;
     case ANNOTATION_RUNTIME:
@@ -157,7 +157,7 @@ static void read_one(struct reading *reading, const char *key, const char *text)
     int position = find_key(name, &container);
     if (position < 0) {
         if (!text_is(key, STATUS_ANNOTATION) && !text_is(key, MIRRORED_ANNOTATION) &&
-            reading->warnings->count < REMARKS_MAX)
+            !remarks_count_if_full(reading->warnings))
             remarks_add(reading->warnings,
                         "unknown annotation %.100s is ignored; did you mean " ANNOTATION_PREFIX "%s%s%.64s?", key,
                         words_nearest(key_names, (struct span){name, strcspn(name, ".")}), container ? "." : "",
