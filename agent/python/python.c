@@ -1,0 +1,51 @@
+/* Plugs CPython into the agent. Nothing here runs Python code or takes the GIL. */
+#include "agent/hooks/hook.h"
+#include "agent/python/interpreter.h"
+#include "agent/python/names.h"
+#include "agent/python/objects.h"
+#include "agent/python/splice.h"
+#include "agent/runtime.h"
+
+static bool detect(void) {
+    if (!python_find())
+        return false;
+    /* The lock that matters is the GIL, and waits for that are in `wall`. */
+    agent_set_kinds(0, KIND_BIT(KIND_CONTENTION));
+    if (agent_control->wanted & KINDS_OF_MEMORY)
+        python_watch_objects();
+    return true;
+}
+
+static bool is_ending(void) {
+    const char *runtime = (const char *)python.runtime;
+    return python_is_loaded(&(struct prober){0}) && word_in(runtime, python.layout.at.runtime_finalizing) &&
+           word_in(runtime, python.layout.at.runtime_interpreters);
+}
+
+static const struct runtime cpython = {
+    .id = RUNTIME_PYTHON,
+    .detect = detect,
+    .compose = python_compose,
+    .forked = python_forget_names,
+    .is_ending = is_ending,
+};
+REGISTER_RUNTIME(cpython);
+
+static bool is_libpython(uintptr_t code) {
+    static const char wanted[] = "libpython";
+    struct prober prober = {0};
+    bool sure;
+    uintptr_t path = module_table[modules_find(&prober, code, &sure)].path;
+    size_t length = memory_string_length(&prober, path, NAME_MAX_BYTES), start = length;
+    while (start && ((const char *)path)[start - 1] != '/')
+        start--;
+    return length - start >= sizeof wanted && memcmp((const char *)path + start, wanted, sizeof wanted - 1) == 0;
+}
+
+/* Every interpreter calls this as it starts, which shows one that came by dlopen before it has run anything. */
+HOOK(int, pthread_condattr_setclock, void *attributes, clockid_t clock) {
+    if (agent_control->epoch && runtime_now->id == RUNTIME_NATIVE &&
+        is_libpython((uintptr_t)__builtin_return_address(0)))
+        runtime_detect();
+    return NEXT(pthread_condattr_setclock)(attributes, clock);
+}

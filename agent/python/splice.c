@@ -1,0 +1,196 @@
+/* Each call to the evaluator runs one or more Python frames, which take its place in the native stack. The rest of the
+ * interpreter's native frames are left out; all others stay where they were. */
+#include "agent/python/splice.h"
+
+#include "agent/python/frames.h"
+#include "agent/python/interpreter.h"
+
+enum { MAX_STEPS = 4 * STACK_MAX_DEPTH }; /* a stale chain can be a ring */
+
+struct splice {
+    struct stack *stack;
+    struct segment *segment;
+    struct reader reader;
+    unsigned next; /* the first native frame that is not yet dealt with */
+    unsigned described;
+};
+
+/* ---- Native frames ---- */
+
+static bool is_interpreter(const struct native_frame *frame) {
+    return frame->module == python.module;
+}
+
+static bool is_evaluator(const struct native_frame *frame) {
+    return code_range_holds(python.evaluator, frame->pc);
+}
+
+static unsigned find_native(const struct native_stack *native, unsigned from,
+                            bool (*is_wanted)(const struct native_frame *)) {
+    while (from < native->depth && !is_wanted(&native->frames[from]))
+        from++;
+    return from;
+}
+
+static unsigned find_holder(const struct native_stack *native, unsigned from, uintptr_t address) {
+    for (; from + 1 < native->depth; from++)
+        if (address >= native->frames[from].sp && address < native->frames[from + 1].sp)
+            return from;
+    return native->depth;
+}
+
+/* Publishing a module uses the working space too. */
+static struct python_naming *naming_of(struct stack *stack) {
+    _Static_assert(sizeof stack->native.walk >= sizeof(struct python_naming), "the idle working space holds names");
+    return (struct python_naming *)&stack->native.walk;
+}
+
+static void add_natives(struct splice *splice, unsigned end) {
+    for (; splice->next < end; splice->next++) {
+        if (is_interpreter(&splice->stack->native.frames[splice->next]))
+            continue;
+        stack_add_native(splice->stack, splice->segment, splice->next, splice->next + 1);
+        naming_of(splice->stack)->file_string = 0;
+    }
+}
+
+/* Adds what the evaluator at `index` has called, and steps over it. */
+static void reach_evaluator(struct splice *splice, unsigned index) {
+    const struct native_stack *native = &splice->stack->native;
+    if (splice->next >= native->depth)
+        return;
+    add_natives(splice, index);
+    splice->next++;
+    if (index == native->depth && !native->complete && !is_interpreter(&native->frames[index - 1]))
+        stack_add(splice->stack, frame_marker(MARKER_TRUNCATED));
+}
+
+/* Keeps the callers in a program that embeds Python. Above a greenlet lie other greenlets' frames, or junk. */
+static void add_root(struct splice *splice) {
+    const struct native_stack *native = &splice->stack->native;
+    if (!native->complete || find_native(native, splice->next, is_evaluator) < native->depth)
+        return;
+    unsigned end = native->depth - 1; /* that is _start, or clone */
+    while (end > splice->next &&
+           (native->frames[end - 1].module == python.libc || module_table[native->frames[end - 1].module].is_self))
+        end--;
+    add_natives(splice, end);
+}
+
+static void name_gil_wait(struct splice *splice) {
+    static const char name[] = "[waiting for the GIL]";
+    const struct native_stack *native = &splice->stack->native;
+    unsigned caller = find_native(native, 0, is_interpreter);
+    if (caller == 0 || caller == native->depth || !code_range_holds(python.gil_wait, native->frames[caller - 1].pc))
+        return;
+    uint32_t place = python_recall_name(splice->segment, (uintptr_t)name);
+    if (!place && !(place = python_add_name(splice->segment, (uintptr_t)name, name, sizeof name - 1, "", 0)))
+        return;
+    stack_add(splice->stack, frame_make(FRAME_NAMED, place, 0));
+    splice->next = caller;
+}
+
+/* ---- Python frames. Each of the three walks returns whether it reached the root. ---- */
+
+static bool add_frame(struct splice *splice, const struct python_frame *frame) {
+    uint64_t described = python_describe_frame(&splice->reader, splice->segment, frame, naming_of(splice->stack));
+    splice->described += described != 0;
+    return !described || stack_add(splice->stack, described);
+}
+
+/* 3.9 and 3.10: each frame has an evaluator of its own. */
+static bool walk_one_each(struct splice *splice, uintptr_t address) {
+    struct python_frame frame;
+    for (unsigned steps = 0; address; address = frame.previous) {
+        if (steps++ == MAX_STEPS || !python_read_frame(&splice->reader, address, &frame))
+            return false;
+        reach_evaluator(splice, find_native(&splice->stack->native, splice->next, is_evaluator));
+        if (!add_frame(splice, &frame))
+            return false;
+    }
+    return true;
+}
+
+/* 3.11 and 3.12: an evaluator runs the frames from its cframe's down to the previous cframe's. */
+static bool walk_cframes(struct splice *splice, uintptr_t cframe) {
+    struct reader *reader = &splice->reader;
+    const struct python_offsets *at = &python.layout.at;
+    uintptr_t address = reader_word(reader, cframe, at->cframe_frame);
+    for (unsigned steps = 0; address && steps++ < MAX_STEPS;) {
+        bool is_innermost = steps == 1;
+        unsigned holder = find_holder(&splice->stack->native, splice->next, cframe);
+        cframe = reader_word(reader, cframe, at->cframe_previous);
+        uintptr_t end = reader_word(reader, cframe, at->cframe_frame), checked = address;
+        struct python_frame frame;
+        /* A new cframe is linked in before it is given its frame, and until then holds what was on the stack. */
+        for (unsigned left = STACK_MAX_DEPTH; is_innermost && checked != end && left; left--) {
+            if (!python_read_frame(reader, checked, &frame)) {
+                address = end;
+                break;
+            }
+            checked = frame.previous;
+        }
+        reach_evaluator(splice, holder);
+        for (; address != end; address = frame.previous)
+            if (steps++ >= MAX_STEPS || !python_read_frame(reader, address, &frame) || !add_frame(splice, &frame))
+                return false;
+    }
+    return !address;
+}
+
+/* From 3.13: an evaluator's frames end with its entry frame. */
+static bool walk_entries(struct splice *splice, uintptr_t address) {
+    struct python_frame frame;
+    for (unsigned steps = 0; address;) {
+        uintptr_t entry = address;
+        for (unsigned left = STACK_MAX_DEPTH;
+             left && python_read_frame(&splice->reader, entry, &frame) && !frame.is_entry; left--)
+            entry = frame.previous;
+        unsigned holder = find_holder(&splice->stack->native, splice->next, entry);
+        if (holder == splice->stack->native.depth)
+            holder = find_native(&splice->stack->native, splice->next, is_evaluator);
+        reach_evaluator(splice, holder);
+        do {
+            if (steps++ == MAX_STEPS || !python_read_frame(&splice->reader, address, &frame) ||
+                !add_frame(splice, &frame))
+                return false;
+            address = frame.previous;
+        } while (address && !frame.is_entry);
+    }
+    return true;
+}
+
+/* ---- The whole ---- */
+
+static struct python_position find_position(struct splice *splice, struct thread *thread) {
+    const struct native_stack *native = &splice->stack->native;
+    if (thread != thread_self) {
+        bool may_be_in_python = !native->complete || find_native(native, 0, is_interpreter) < native->depth;
+        return may_be_in_python && reader_open(&splice->reader) ? python_position_of(&splice->reader, thread)
+                                                                : (struct python_position){0};
+    }
+    return python_own_position(&splice->reader);
+}
+
+bool python_compose(struct stack *stack, const struct sample *sample) {
+    struct splice splice = {.stack = stack, .segment = sample->segment};
+    if (!python_is_loaded(splice.reader.probers))
+        return false;
+    unsigned depth_before = stack->depth, minor = python.layout.minor;
+    struct python_position position = find_position(&splice, sample->thread);
+    if (position.frame) {
+        naming_of(stack)->file_string = 0;
+        name_gil_wait(&splice);
+        bool whole = minor < 11   ? walk_one_each(&splice, position.frame)
+                     : minor < 13 ? walk_cframes(&splice, position.cframe)
+                                  : walk_entries(&splice, position.frame);
+        if (whole)
+            add_root(&splice);
+        else
+            stack_add(stack, frame_marker(MARKER_TRUNCATED));
+    }
+    reader_close(&splice.reader);
+    if (!splice.described)
+        stack->depth = depth_before;
+    return splice.described;
+}

@@ -1,0 +1,219 @@
+"""Programs whose profiles are known. `known.py NAME` runs one, and prints what it measured of itself."""
+
+import asyncio
+import json
+import multiprocessing
+import os
+import sys
+import threading
+import time
+import warnings
+from collections import Counter
+
+facts = Counter()
+kept = []
+
+
+def burn(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        for _ in range(2000):
+            pass
+
+
+def timed(clock, function, *arguments):
+    start = clock()
+    function(*arguments)
+    facts[function.__name__] += clock() - start
+
+
+class Cart:
+    def price(self, seconds):
+        burn(seconds)  # line: price
+
+
+def render(seconds):
+    def rows():
+        yield burn(seconds)  # line: rows
+
+    return sorted([0], key=lambda _: list(rows()))
+
+
+def größe_計算(seconds):
+    burn(
+        seconds,
+    )
+
+
+def cpu():
+    for _ in range(4):
+        timed(time.thread_time, Cart().price, 0.3)
+        timed(time.thread_time, render, 0.15)
+        timed(time.thread_time, größe_計算, 0.1)
+
+
+def nap():
+    time.sleep(0.9)  # line: nap
+
+
+def wait_for_event():
+    threading.Event().wait(0.5)
+
+
+def work():
+    burn(0.3)
+
+
+def wall_alone():
+    for function in nap, wait_for_event, work:
+        timed(time.monotonic, function)
+
+
+def run_threads(functions):
+    threads = [threading.Thread(target=timed, args=(time.monotonic, function)) for function in functions]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+
+
+def wall_threads():
+    run_threads([nap, wait_for_event, work])
+
+
+def contend():
+    run_threads([work, work, work])
+
+
+def park(arrived):
+    arrived.release()
+    threading.Event().wait()
+
+
+def parked():
+    arrived = threading.Semaphore(0)
+    for _ in range(40):
+        threading.Thread(target=park, args=(arrived,), daemon=True).start()
+        arrived.acquire()
+    time.sleep(1.5)
+    os._exit(0)
+
+
+def leak_small(count):
+    slots = [None] * count
+    for i in range(count):
+        slots[i] = b"x" * (415 + i % 1)  # line: leak_small
+    facts["leak_small"] = count * sys.getsizeof(slots[0])
+    kept.append(slots)
+
+
+def leak_large(count):
+    for _ in range(count):
+        kept.append(b"x" * (4000 + count % 1))
+    facts["leak_large"] = count * sys.getsizeof(kept[-1])
+
+
+def churn(count):
+    for i in range(count):
+        item = b"x" * (415 + i % 1)
+    facts["churn"] = count * sys.getsizeof(item)
+
+
+def memory():
+    """Each is some 750 samples, so 15% is four standard deviations."""
+    leak_small(880_000)
+    leak_large(98_000)
+    churn(880_000)
+
+
+def reused_code():
+    """Each function is freed before the next is made, and so takes over its addresses."""
+    addresses = Counter()
+    for i in range(100, 400):
+        scope = {}
+        source = "\n" * (i % 7) + f"def made_{i}(size):\n    return bytes(size)"
+        exec(compile(source, f"file_{i}", "exec"), scope)
+        addresses[id(scope[f"made_{i}"].__code__)] += 1
+        scope[f"made_{i}"](i * 100_000)
+        scope.clear()
+    facts["reuses"] = sum(count - 1 for count in addresses.values())
+
+
+async def query():
+    burn(0.1)
+
+
+async def view():
+    await asyncio.sleep(0)
+    await query()
+
+
+async def handle():
+    await view()
+
+
+async def serve():
+    await asyncio.gather(handle(), handle(), handle())
+
+
+def coroutines():
+    asyncio.run(serve())
+
+
+def child_work(seconds):
+    burn(seconds)
+
+
+def processes():
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        for method in "fork", "spawn", "forkserver":
+            child = multiprocessing.get_context(method).Process(target=child_work, args=(0.3,))
+            child.start()
+            child.join()
+            assert child.exitcode == 0
+
+
+def forks():
+    """Python counts the process's threads when it forks, and warns if there are others."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for _ in range(2):
+            burn(0.05)
+            time.sleep(0.05)
+            os.waitpid(os.fork() or os._exit(0), 0)
+            run_threads([lambda: None])
+            while len(os.listdir("/proc/self/task")) > 2:
+                time.sleep(0.01)
+    facts["warnings"] = len(caught)
+
+
+def dive(depth):
+    return dive(depth - 1) if depth else burn(0.2)
+
+
+def deep():
+    dive(800)
+
+
+def add_one(value):
+    return value + 1
+
+
+def callback():
+    for value in range(200):
+        add_one(value)
+
+
+def extension():
+    import spinner
+
+    for _ in range(2):
+        spinner.spin(0.1)  # line: spin
+        spinner.call_back(callback, 0.2)  # line: call_back
+    spinner.hold(100_000_000)  # line: hold
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()
+    print(json.dumps(facts))

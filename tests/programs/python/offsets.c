@@ -1,0 +1,76 @@
+/* Compares agent/python/layout.c with an interpreter's own headers, and prints each offset that differs. */
+#define Py_BUILD_CORE
+#include <Python.h>
+#include <frameobject.h>
+#include <internal/pycore_interp.h>
+#include <internal/pycore_runtime.h>
+#include <stddef.h>
+#if PY_MINOR_VERSION >= 11
+#include <internal/pycore_frame.h>
+#endif
+#if PY_MINOR_VERSION >= 14
+#include <internal/pycore_interpframe.h>
+#endif
+
+#include "agent/python/layout.h"
+
+#define CHECK(name, value) (void)(layout.at.name == (value) || printf(#name " is %zu\n", value))
+#define FIELD(name, type, field) CHECK(name, offsetof(type, field))
+
+int main(void) {
+    struct python_layout layout;
+    const char *problem = python_layout_for(PY_VERSION_HEX, &_PyRuntime, &PyCode_Type, &layout);
+    if (problem)
+        return puts(problem);
+    if (python_parse_version(Py_GetVersion()) >> 4 != PY_VERSION_HEX >> 4)
+        puts(Py_GetVersion());
+    FIELD(runtime_finalizing, _PyRuntimeState, _finalizing);
+    FIELD(runtime_interpreters, _PyRuntimeState, interpreters.head);
+    FIELD(interpreter_next, PyInterpreterState, next);
+    FIELD(thread_next, PyThreadState, next);
+    FIELD(thread_id, PyThreadState, thread_id);
+    FIELD(code_file, PyCodeObject, co_filename);
+    FIELD(code_first_line, PyCodeObject, co_firstlineno);
+    FIELD(object_type, PyObject, ob_type);
+    FIELD(bytes_size, PyBytesObject, ob_base.ob_size);
+    FIELD(bytes_data, PyBytesObject, ob_sval);
+    FIELD(text_length, PyASCIIObject, length);
+    FIELD(text_state, PyASCIIObject, state);
+    CHECK(text_ascii_data, sizeof(PyASCIIObject));
+    CHECK(text_wide_data, sizeof(PyCompactUnicodeObject));
+#if PY_MINOR_VERSION < 11
+    FIELD(interpreter_threads, PyInterpreterState, tstate_head);
+    FIELD(thread_frame, PyThreadState, frame);
+    FIELD(frame_previous, PyFrameObject, f_back);
+    FIELD(frame_code, PyFrameObject, f_code);
+    FIELD(frame_instruction, PyFrameObject, f_lasti);
+    FIELD(code_name, PyCodeObject, co_name);
+    CHECK(code_size, sizeof(PyCodeObject));
+#else
+    FIELD(interpreter_threads, PyInterpreterState, threads.head);
+    FIELD(frame_previous, _PyInterpreterFrame, previous);
+    FIELD(frame_owner, _PyInterpreterFrame, owner);
+    FIELD(code_name, PyCodeObject, co_qualname);
+    FIELD(code_size, PyCodeObject, co_code_adaptive);
+#endif
+#if PY_MINOR_VERSION == 9
+    FIELD(code_lines, PyCodeObject, co_lnotab);
+#else
+    FIELD(code_lines, PyCodeObject, co_linetable);
+#endif
+#if PY_MINOR_VERSION == 11 || PY_MINOR_VERSION == 12
+    FIELD(thread_frame, PyThreadState, cframe);
+    FIELD(cframe_frame, _PyCFrame, current_frame);
+    FIELD(cframe_previous, _PyCFrame, previous);
+    FIELD(frame_code, _PyInterpreterFrame, f_code);
+    FIELD(frame_instruction, _PyInterpreterFrame, prev_instr);
+#elif PY_MINOR_VERSION >= 13
+    FIELD(thread_frame, PyThreadState, current_frame);
+    FIELD(frame_code, _PyInterpreterFrame, f_executable);
+    FIELD(frame_instruction, _PyInterpreterFrame, instr_ptr);
+#endif
+#if PY_MINOR_VERSION >= 14 && defined(Py_GIL_DISABLED)
+    FIELD(frame_copy, _PyInterpreterFrame, tlbc_index);
+    FIELD(code_copies, PyCodeObject, co_tlbc);
+#endif
+}

@@ -1,0 +1,58 @@
+/* An extension module for every version of Python. */
+#define Py_LIMITED_API 0x03090000
+#include <Python.h>
+#include <time.h>
+
+static double cpu_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+__attribute__((noinline)) static void spinner_turn(void) {
+    for (volatile int i = 0; i < 100000; i++) {
+    }
+}
+
+static PyObject *spinner_spin(PyObject *module, PyObject *seconds) {
+    double end = cpu_seconds() + PyFloat_AsDouble(seconds);
+    PyThreadState *state = PyEval_SaveThread();
+    while (cpu_seconds() < end)
+        spinner_turn();
+    PyEval_RestoreThread(state);
+    return PyModule_GetNameObject(module);
+}
+
+static PyObject *spinner_call_back(PyObject *module, PyObject *arguments) {
+    PyObject *function;
+    double seconds;
+    if (!PyArg_ParseTuple(arguments, "Od", &function, &seconds))
+        return NULL;
+    for (double end = cpu_seconds() + seconds; cpu_seconds() < end;)
+        Py_DecRef(PyObject_CallObject(function, NULL));
+    return PyModule_GetNameObject(module);
+}
+
+static void *held;
+
+static void let_go(void *module) {
+    (void)module;
+    free(held);
+}
+
+static PyObject *spinner_hold(PyObject *module, PyObject *size) {
+    held = malloc(PyLong_AsSize_t(size));
+    return PyModule_GetNameObject(module);
+}
+
+PyMODINIT_FUNC PyInit_spinner(void);
+
+PyMODINIT_FUNC PyInit_spinner(void) {
+    static PyMethodDef methods[] = {{"spin", spinner_spin, METH_O, NULL},
+                                    {"call_back", spinner_call_back, METH_VARARGS, NULL},
+                                    {"hold", spinner_hold, METH_O, NULL},
+                                    {NULL, NULL, 0, NULL}};
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "spinner", .m_methods = methods,
+                                     .m_free = let_go};
+    return PyModule_Create(&definition);
+}
