@@ -18,11 +18,11 @@
 #define LONGEST_PERIOD_NS INT64_C(500000000)
 #define WAKE_UP_NS 50000 /* between taking a thread's CPU and reading the clock */
 enum {
-    POLL_SHARE = 200,        /* looking for running threads may take one part in this many of a core */
-    STEERING_TICKS = 4,      /* a difference from the kernel's count is made up over about this many */
-    UNEXPLAINED_TICKS = 25,  /* CPU time that finds no sample for this long goes out with no stack */
+    POLL_SHARE = 200,             /* looking for running threads may take one part in this many of a core */
+    STEERING_TICKS = 4,           /* a difference from the kernel's count is made up over about this many */
+    UNEXPLAINED_TICKS = 25,       /* CPU time that finds no sample for this long goes out with no stack */
     UNEXPLAINED_TICKS_AT_END = 5, /* less than this is sampling error */
- REFUSALS_TO_REPORT = 10, /* in a row; a thread that is ending refuses too */
+    REFUSALS_TO_REPORT = 10,      /* in a row; a thread that is ending refuses too */
     HELD_WORDS = 16 * 1024,
 };
 
@@ -58,7 +58,7 @@ static void push(struct sampler *sampler, int64_t weight, const uint64_t *frames
 
 static void push_unexplained(struct sampler *sampler, int64_t least_ticks) {
     if (sampler->owed > least_ticks * sampler->period)
-        push(sampler, sampler->owed, &(uint64_t){frame_marker(MARKER_NO_STACK)}, 1);
+        push(sampler, sampler->owed, &(uint64_t){frame_marker(MARKER_TRUNCATED)}, 1);
 }
 
 static void push_held(struct sampler *sampler) {
@@ -66,7 +66,7 @@ static void push_held(struct sampler *sampler) {
     if (app_time > sampler->app_time)
         sampler->owed += app_time - sampler->app_time, sampler->app_time = app_time;
     if (!count)
- push_unexplained(sampler, UNEXPLAINED_TICKS);
+        push_unexplained(sampler, UNEXPLAINED_TICKS);
     int64_t weight = count ? MAX(period + (sampler->owed / count - period) / STEERING_TICKS, period / 20) : 0;
     for (size_t at = 0; at < sampler->held_words; at += 1 + sampler->held[at])
         push(sampler, weight, &sampler->held[at + 1], sampler->held[at]);

@@ -15,8 +15,8 @@ enum {
     MODULE_NAMES = 1,
     MODULE_FUNCTIONS = 16,
     MODULE_TEXT = 22,
-    MODULE_TEXT_END = 23,
-    MODULE_READ_ONLY = 39,
+    MODULE_TYPES = 37,
+    MODULE_TYPES_END = 38,
     MODULE_FUNCTION_DATA = 40,
     MODULE_WORDS
 };
@@ -76,9 +76,10 @@ static bool accept_module(struct finder *finder, const uint64_t module[MODULE_WO
     table->names = start + header.names, table->units = start + header.units, table->files = start + header.files;
     table->values = start + header.values, table->functions = start + header.functions;
     /* A later Go may move these fields and keep the magic number. */
-    const uint64_t *late = module - (table->before_1_20 ? 2 : 0) + MODULE_READ_ONLY;
-    if (late[0] >= module[MODULE_TEXT_END] && offset_of(finder, late[0]) && late[1] >= module[MODULE_TEXT_END])
-        table->function_data = offset_of(finder, late[1]);
+    size_t shift = table->before_1_20 ? 2 : 0;
+    if (offset_of(finder, module[MODULE_TYPES - shift]) &&
+        module[MODULE_TYPES - shift] < module[MODULE_TYPES_END - shift])
+        table->function_data = offset_of(finder, module[MODULE_FUNCTION_DATA - shift]);
     return true;
 }
 

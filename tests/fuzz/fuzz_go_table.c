@@ -40,7 +40,7 @@ static const struct made_go PROGRAM = {
     .value_tables = {[2] = 4},
     .inlined_call = {[1] = 6},
     .module = {ADDRESS_OF(magic), ADDRESS_OF(names), [16] = ADDRESS_OF(index), [22] = TEXT,
-               TEXT + CODE_BYTES, [39] = ADDRESS_OF(names), ADDRESS_OF(inlined_call)},
+               TEXT + CODE_BYTES, [37] = ADDRESS_OF(names), ADDRESS_OF(files), [40] = ADDRESS_OF(inlined_call)},
 };
 
 static void count_frames(void *context, size_t index UNUSED, const struct symbol_frame *frames, size_t count,

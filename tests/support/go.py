@@ -1,11 +1,18 @@
-"""Builds the Go programs under test."""
+"""Builds the Go programs under test, and runs them beside a real sidecar."""
 
+import contextlib
 import functools
 import hashlib
+import json
+import os
+import socket
 import subprocess
 import time
+from pathlib import Path
 
-from support.tools import BUILD, PROGRAMS, go_environment, tool
+from support.pprof import Profile
+from support.profiling import read_profiles
+from support.tools import BIN, BUILD, PROGRAMS, go_environment, tool
 
 SOURCES = PROGRAMS / "go"
 OLDER_RELEASES = ["go1.20", "go1.21", "go1.22", "go1.23", "go1.24", "go1.25"]  # environments of hack/needs
@@ -38,3 +45,95 @@ def line_of(source, text):
 def cpu_seconds(pid):
     """What all of a process's threads have used, to the nanosecond."""
     return time.clock_gettime((~pid << 3) | 2)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def thread_states(pid):
+    """Each thread's letter in /proc, by its id."""
+    states = {}
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(OSError):
+            states[int(task.name)] = (task / "stat").read_text().rpartition(") ")[2][0]
+    return states
+
+
+class App(subprocess.Popen):
+    """A program whose stderr is read by the line. Leaving its `with` block kills it."""
+
+    def __init__(self, *command, **options):
+        super().__init__(
+            [str(word) for word in command], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+        )
+
+    def __exit__(self, *failure):
+        self.kill()
+        super().__exit__(*failure)
+
+    def ready(self):
+        assert self.stderr.readline() == "ready\n"
+        return self
+
+    def answer(self, signal_number):
+        self.send_signal(signal_number)
+        return self.stderr.readline().strip()
+
+    def children(self):
+        return [int(pid) for pid in Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()]
+
+    @property
+    def helper(self):
+        (pid,) = self.children()
+        return pid
+
+
+class Session:
+    """A `podprof run` of an idle shell, whose sidecar and launcher the test borrows for programs of its own."""
+
+    def __init__(self, out, *options):
+        self.out = out
+        command = [
+            BIN / "podprof",
+            "run",
+            "--out",
+            out,
+            *map(str, options),
+            "--",
+            "sh",
+            "-c",
+            'echo "$LD_PRELOAD"; exec env -u LD_PRELOAD cat',
+        ]
+        self._run = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.folder = Path(self._run.stdout.readline().strip()).parent
+        self.launcher = self.folder / "podprof-launch"
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *failure):
+        self._run.__exit__(*failure)
+
+    def launch(self, *command, **options):
+        return App(self.launcher, *command, **options)
+
+    def problems(self):
+        settings = {"volume": str(self.folder.parents[1]), "containers": [], "backend": {"kind": "files"}}
+        environment = {**os.environ, "PODPROF_CONFIG": json.dumps(settings)}
+        status = subprocess.run(
+            [BIN / "podprof-sidecar", "status"], env=environment, stdout=subprocess.PIPE, check=True
+        )
+        return "\n".join(json.loads(status.stdout)["containers"][0]["problems"])
+
+    def finish(self, kind="cpu"):
+        self._run.communicate()
+        return Profile(read_profiles(self.out)[kind])
+
+
+def split_is_right(profiles):
+    """Whether the profiles of `split`, together, are within 3 points of 60, 30 and 10."""
+    total = sum(profile.total() for profile in profiles)
+    shares = {name: 100 * sum(p.total(f"main.{name}") for p in profiles) / total for name in ("sixty", "thirty", "ten")}
+    return all(abs(share - wanted) <= 3 for share, wanted in zip(shares.values(), (60, 30, 10)))

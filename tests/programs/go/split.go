@@ -120,6 +120,9 @@ func report(signals chan os.Signal) {
 			os.Exit(42)
 		case syscall.SIGHUP:
 			syscall.Exec(os.Getenv("NEXT"), []string{"next", "split", "3600"}, os.Environ())
+		case syscall.SIGUSR2:
+			_, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
+			println("wait:", err == syscall.ECHILD)
 		default:
 			println("signal")
 		}
@@ -129,7 +132,7 @@ func report(signals chan os.Signal) {
 func main() {
 	seconds, _ := strconv.ParseFloat(os.Args[2], 64)
 	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2)
 	go report(signals)
 	if len(os.Args) > 3 {
 		for count, _ := strconv.Atoi(os.Args[3]); count > 0; count-- {

@@ -1,0 +1,256 @@
+"""The launcher: true CPU profiles of Go programs, and no harm to them."""
+
+import contextlib
+import ctypes
+import os
+import random
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from support.go import OLDER_RELEASES, App, Session, build_go, cpu_seconds, line_of, split_is_right, thread_states
+from support.profiling import compile_c, profile
+from support.tools import LIB, tool, wait_for
+
+FOR_EVER = 3600
+RELEASES = ["go", *(pytest.param(old, marks=pytest.mark.matrix) for old in OLDER_RELEASES)]
+SYS_TGKILL, SYS_PTRACE, PTRACE_GETREGS = 234, 101, 12
+
+
+@pytest.fixture
+def split():
+    return build_go("split.go")
+
+
+@pytest.fixture
+def session(tmp_path):
+    with Session(tmp_path / "profiles") as started:
+        yield started
+
+
+def with_c(release="go"):
+    return build_go("split.go", "with_c.go", release=release, pie=True, link="-extldflags=-fuse-ld=lld")
+
+
+def await_work(app, seconds):
+    until = cpu_seconds(app.pid) + seconds
+    wait_for(lambda: cpu_seconds(app.pid) > until, "the app to work on", interval=0.002)
+
+
+def assert_unharmed(app):
+    assert app.answer(signal.SIGUSR1) == "signal"
+    wait_for(lambda: not set("tT") & set(thread_states(app.pid).values()), "no thread to be stopped", interval=0.002)
+    app.terminate()
+    assert app.wait() == 42
+
+
+def test_stripped_static_program_splits_60_30_10(split):
+    profiles = []
+    while not (profiles and split_is_right(profiles)):  # a busy machine thins the samples at random; a bias would stay
+        assert len(profiles) < 8, profiles
+        run = profile(split, "split", 5, types="cpu")
+        profiles.append(cpu := run["cpu"])
+        assert cpu.total() == pytest.approx(int(run.stdout), rel=0.1)
+        assert run.stderr == "ready\n"
+    assert cpu.sample_types == [("samples", "count"), ("cpu", "nanoseconds")]
+
+
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize(
+    "build",
+    [
+        pytest.param(lambda release: build_go("split.go", release=release), id="static"),
+        pytest.param(with_c, id="cgo-pie"),
+        pytest.param(
+            lambda release: build_go("split.go", release=release, pie=True), id="pie", marks=pytest.mark.matrix
+        ),
+        pytest.param(
+            lambda release: build_go("split.go", "with_c.go", release=release), id="cgo", marks=pytest.mark.matrix
+        ),
+    ],
+)
+def test_frameless_leaf_keeps_its_inlined_caller(build, release):
+    cpu = profile(build(release), "split", 1, types="cpu")["cpu"]
+    stack = max((sample for sample in cpu.samples if "main.thirty" in sample.names), key=lambda sample: sample.values)
+    assert stack.names[:4] == ["main.spin", "main.inlined", "main.thirty", "main.split"]
+    assert stack.names[-1] == "runtime.goexit"
+    assert stack.frames[1].line == line_of("split.go", "the inlined line")
+    assert stack.frames[2].line == line_of("split.go", "the calling line")
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_work_on_the_threads_own_stack_shows_under_its_goroutine(release):
+    cpu = profile(build_go("split.go", release=release), "runtime", 4, types="cpu")["cpu"]
+    assert cpu.share("[truncated]") < 5, cpu
+    assert cpu.total("clock_gettime", "main.readClock", "runtime.goexit"), cpu
+    assert cpu.total("runtime.morestack", "main.descend", "runtime.goexit"), cpu
+    assert cpu.total("runtime.systemstack", "runtime.goexit"), cpu
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_c_code_shows_under_its_go_caller(release):
+    cpu = profile(with_c(release), "c", 1, types="cpu")["cpu"]
+    assert cpu.share("runtime.cgocall", "main.callC", "runtime.goexit") > 85, cpu
+
+
+def test_work_in_short_bursts_gets_its_share(split):
+    cpu = profile(split, "bursts", 4, types="cpu")["cpu"]
+    assert cpu.share("main.brief") == pytest.approx(cpu.share("main.steady"), abs=30), cpu
+
+
+def test_c_code_that_waits_sees_no_eintr():
+    assert "EINTR" not in profile(with_c(), "epoll", 1, types="cpu").stdout
+
+
+def test_app_is_started_as_it_would_have_been(session, split):
+    def seen_from_outside(app):
+        proc = Path(f"/proc/{app.ready().pid}")
+        status = [line for line in (proc / "status").read_text().splitlines() if line.startswith(("Name", "SigIgn"))]
+        files = [(proc / name).read_bytes() for name in ("cmdline", "environ", "limits")]
+        return status, files, (proc / "exe").readlink(), sorted(os.listdir(proc / "fd"))[:3], app.answer(signal.SIGUSR2)
+
+    environment = {"PATH": f"/nowhere:{split.parent}", "ODD": "a b"}
+    with (
+        App("split", "idle", FOR_EVER, env=environment) as plain,
+        session.launch("split", "idle", FOR_EVER, env=environment) as app,
+    ):
+        assert seen_from_outside(app) == seen_from_outside(plain)
+        helper = Path(f"/proc/{app.helper}")
+        wait_for(
+            lambda: not any("pipe" in os.path.realpath(fd) for fd in helper.glob("fd/*")), "the pipes to be let go"
+        )
+        assert_unharmed(app)
+        wait_for(lambda: not (helper / "exe").exists(), "the helper to end with the app")
+    assert "killed" not in session.problems()
+
+
+def test_sleeping_threads_are_never_stopped(session, split):
+    def switches(app):
+        return {
+            task.parent.name: task.read_text().split()[2] for task in Path(f"/proc/{app.pid}/task").glob("*/schedstat")
+        }
+
+    with session.launch(split, "split", FOR_EVER, 15) as app:
+        await_work(app.ready(), 0.3)
+        before = switches(app)
+        await_work(app, 0.5)
+        assert len(before.items() & switches(app).items()) >= 15
+    assert session.finish().total("main.spin")
+
+
+def test_job_control_stops_and_continues_the_app(session, split):
+    with session.launch(split, "split", FOR_EVER) as app:
+        app.ready()
+        for _ in range(20):
+            await_work(app, 0.02)
+            app.send_signal(signal.SIGSTOP)
+            wait_for(lambda: set(thread_states(app.pid).values()) == {"T"}, "every thread to stop", interval=0.002)
+            app.send_signal(signal.SIGCONT)
+        assert_unharmed(app)
+
+
+def test_app_that_execs_itself_is_followed(session, split):
+    with session.launch(split, "idle", FOR_EVER, env={"NEXT": with_c()}) as app:
+        assert app.ready().answer(signal.SIGHUP) == "ready"
+        await_work(app, 1)
+        assert_unharmed(app)
+    assert session.finish().share("main.spin", "main.split") > 80
+
+
+def test_killing_the_helper_200_times_never_stops_or_kills_the_app(session, split):
+    moments = random.Random(8)
+    for _ in range(200):
+        with session.launch(split, "split", FOR_EVER, env={"GOMAXPROCS": "3"}) as app:
+            app.ready()
+            time.sleep(moments.uniform(0, 0.04))
+            os.kill(app.helper, signal.SIGKILL)
+            assert_unharmed(app)
+
+
+@contextlib.contextmanager
+def tampering_with(pid, rule):
+    command = [tool("strace"), "-qq", "-o", os.devnull, "-e", f"inject={rule}", "-p", str(pid)]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as tracer:
+        try:
+            yield
+        finally:
+            tracer.kill()
+
+
+@pytest.mark.parametrize("step", [f"ptrace:when={n}" for n in range(1, 9)] + ["waitid:when=1", "waitid:when=2"])
+def test_helper_killed_at_each_step_of_a_stop(session, split, step):
+    """A random moment rarely falls inside a stop, so these are aimed."""
+    with session.launch(split, "split", FOR_EVER) as app:
+        await_work(app.ready(), 0.1)
+        with tampering_with(helper := app.helper, f"{step}:signal=KILL"):
+            wait_for(lambda: thread_states(helper) == {helper: "Z"}, "the helper to die", interval=0.01)
+        wait_for(lambda: "helper process was killed" in session.problems(), "status to say so")
+        assert app.answer(signal.SIGUSR2) == "wait: true"
+        assert_unharmed(app)
+
+
+@pytest.mark.parametrize("helper_dies", [False, True])
+def test_signal_that_meets_a_stop_is_delivered(session, split, helper_dies):
+    def traced_thread():
+        tasks = Path(f"/proc/{app.pid}/task").iterdir()
+        return next((int(t.name) for t in tasks if f"TracerPid:\t{helper}\n" in (t / "status").read_text()), None)
+
+    def helper_is_about_to(request):
+        return Path(f"/proc/{helper}/syscall").read_text().startswith(f"{SYS_PTRACE} {request:#x} ")
+
+    with session.launch(split, "split", FOR_EVER, env={"GODEBUG": "asyncpreemptoff=1", "GOMAXPROCS": "4"}) as app:
+        await_work(app.ready(), 0.1)
+        with tampering_with(helper := app.helper, "ptrace:delay_enter=200ms"):
+            wait_for(lambda: helper_is_about_to(0x4207), "a thread to be seized, and not yet stopped", interval=0.01)
+            thread = wait_for(traced_thread, "the seized thread")
+            assert ctypes.CDLL(None).syscall(SYS_TGKILL, app.pid, thread, signal.SIGUSR1) == 0
+            wait_for(lambda: helper_is_about_to(PTRACE_GETREGS), "the helper to hear of the stop", interval=0.01)
+            if helper_dies:
+                os.kill(helper, signal.SIGKILL)
+        assert app.answer(signal.SIGUSR2) + app.answer(signal.SIGTERM) in ("signalwait: true", "wait: truesignal")
+
+
+@pytest.mark.parametrize(("sandbox", "cause"), [("refuse", "may not trace the app"), ("kill", "was killed")])
+def test_app_runs_on_where_tracing_is_forbidden(session, split, tmp_path, sandbox, cause):
+    wrapper = compile_c("go/no_ptrace.c", tmp_path / "no_ptrace")
+    with App(wrapper, sandbox, session.launcher, split, "split", FOR_EVER) as app:
+        wait_for(lambda: cause in session.problems(), "status to say why")
+        assert_unharmed(app.ready())
+
+
+def test_app_under_a_debugger_runs_on(session, split):
+    with session.launch(split, "split", FOR_EVER) as app:
+        app.ready()
+        debugger = [tool("strace"), "-qqf", "-o", os.devnull, "-e", "trace=none", "-p", str(app.pid)]
+        with subprocess.Popen(debugger, stderr=subprocess.DEVNULL) as tracer:
+            wait_for(lambda: "a debugger" in session.problems(), "status to say why")
+            tracer.terminate()
+        assert_unharmed(app)
+
+
+def test_program_that_is_not_go_is_simply_run(session):
+    with session.launch("sh", "-c", "echo ready >&2; read -r line; exit 7", stdin=subprocess.PIPE) as app:
+        assert app.ready().children() == []
+        wait_for(lambda: "/sh is not a Go program" in session.problems(), "status to say why")
+        app.stdin.close()
+        assert app.wait() == 7
+
+
+def test_preloaded_agent_leaves_go_alone_and_names_the_annotation():
+    run = profile("env", with_c(), "split", 0.1, status=0)
+    assert "podprof.dev/runtime: go" in run.stderr
+
+
+@pytest.mark.parametrize(("command", "status"), [([], 2), (["--help"], 0), (["no-such-program"], 127), (["/"], 126)])
+def test_usage_and_failures_to_start(command, status):
+    assert subprocess.run([LIB / "podprof-launch", *command], capture_output=True).returncode == status
+
+
+@pytest.mark.parametrize(("environment", "helpers"), [({}, 1), ({"PODPROF_DISABLE": "1"}, 0)])
+def test_app_runs_with_no_sidecar(split, environment, helpers):
+    with App(LIB / "podprof-launch", split, "split", FOR_EVER, env=environment) as app:
+        assert len(app.ready().children()) == helpers
+        assert_unharmed(app)
