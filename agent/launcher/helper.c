@@ -36,10 +36,10 @@ static _Atomic uint32_t *word_of_death;
 /* The signal also comes when only one of the app's threads has ended. Exiting lets go of any stopped thread. */
 static void leave_if_orphaned(int number __attribute__((unused))) {
     if (getppid() == parent)
- return;
- if (word_of_death)
- *word_of_death = 0;
- _exit(0);
+        return;
+    if (word_of_death)
+        *word_of_death = 0;
+    _exit(0);
 }
 
 static void end_with_app(pid_t app) {
@@ -95,7 +95,7 @@ static void leave_word_of_death(struct segment *segment) {
     static struct robust_list_head head;
     static struct robust_list entry;
     word_of_death = &segment->header.tracer;
- entry.next = &head.list;
+    entry.next = &head.list;
     head = (struct robust_list_head){{&entry}, (long)((uintptr_t)word_of_death - (uintptr_t)&entry), NULL};
     *word_of_death = (uint32_t)system_call(SYS_gettid);
     system_call(SYS_set_robust_list, &head, sizeof head);
@@ -136,8 +136,11 @@ static bool enroll_app(struct helper *helper) {
         return false;
     helper->epoch = helper->control->epoch;
     helper->refusal = open_app(app);
-    struct enrolment enrolment = {
-        .folder = helper->folder, .pid = app->pid, .reuse = app->segment, .runtime = RUNTIME_GO, .flags = SEGMENT_BATCHES};
+    struct enrolment enrolment = {.folder = helper->folder,
+                                  .pid = app->pid,
+                                  .reuse = app->segment,
+                                  .runtime = RUNTIME_GO,
+                                  .flags = SEGMENT_BATCHES};
     enrolment.kinds = helper->refusal ? 0 : KIND_BIT(KIND_CPU);
     if (enroll(&enrolment, &app->segment) != 0)
         return false;

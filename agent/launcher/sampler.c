@@ -16,21 +16,23 @@
 
 #define USUAL_PERIOD_NS INT64_C(20000000)
 #define LONGEST_PERIOD_NS INT64_C(500000000)
-#define WAKE_UP_NS 50000 /* between taking a thread's CPU and reading the clock */
+#define WAKE_UP_NS 20000 /* between taking a thread's CPU and reading the clock */
 enum {
-    POLL_SHARE = 200,             /* looking for running threads may take one part in this many of a core */
-    STEERING_TICKS = 4,           /* a difference from the kernel's count is made up over about this many */
+    POLL_SHARE = 200,   /* looking for running threads may take one part in this many of a core, or of the app's CPU */
+    STEERING_TICKS = 4, /* a difference from the kernel's count is made up over about this many */
     UNEXPLAINED_TICKS = 25,       /* CPU time that finds no sample for this long goes out with no stack */
     UNEXPLAINED_TICKS_AT_END = 5, /* less than this is sampling error */
     REFUSALS_TO_REPORT = 10,      /* in a row; a thread that is ending refuses too */
+    STOPS_AT_ONCE = 4,
     HELD_WORDS = 16 * 1024,
 };
 
 struct sampler {
     struct app *app;
     clockid_t app_clock;
-    int64_t period, poll_cost;
-    int64_t app_time, owed; /* its CPU time at the last tick, and how much of that no sample has carried yet */
+    int64_t period;
+    int64_t poll_cost, app_cost; /* the usual CPU time of a poll, and of the app between two */
+    int64_t app_time, owed;      /* its CPU time at the last tick, and how much of that no sample has carried yet */
     unsigned refusals;
     bool awaiting_stops;
     /* This tick's stacks, each after its depth, until their weight is known. */
@@ -63,8 +65,9 @@ static void push_unexplained(struct sampler *sampler, int64_t least_ticks) {
 
 static void push_held(struct sampler *sampler) {
     int64_t app_time = clock_now(sampler->app_clock), count = (int64_t)sampler->held_count, period = sampler->period;
-    if (app_time > sampler->app_time)
-        sampler->owed += app_time - sampler->app_time, sampler->app_time = app_time;
+    int64_t used = MAX(app_time - sampler->app_time, 0); /* the clock reads 0 once the app is gone */
+    sampler->owed += used, sampler->app_time += used;
+    sampler->app_cost += (used - sampler->app_cost) / 8;
     if (!count)
         push_unexplained(sampler, UNEXPLAINED_TICKS);
     int64_t weight = count ? MAX(period + (sampler->owed / count - period) / STEERING_TICKS, period / 20) : 0;
@@ -73,24 +76,28 @@ static void push_held(struct sampler *sampler) {
     sampler->held_words = sampler->held_count = 0;
 }
 
-/* /proc calls a thread running when it only stands in line for a CPU. The kernel adds that wait up when it ends, which
- * it has by now: if it is longer than the time since the poll, it began before. Counting such threads would blame
- * the places where threads wake up. */
-static bool was_on_cpu(struct sampler *sampler, struct thread *thread, const struct stop *stop, int64_t stopped_at) {
+/* Leaves out the time that the helper has stood in line for a CPU. */
+static int64_t own_clock(const struct sampler *sampler) {
+    return clock_now(CLOCK_MONOTONIC) - (int64_t)threads_own_wait(&sampler->threads);
+}
+
+/* /proc calls a thread running when it only stands in line for a CPU, and counting those would blame the places where
+ * threads wake up or give way. Only the one that made way for the helper counts. The kernel adds a wait up when it
+ * ends, which it has by now, so its length shows whether it began before the poll. */
+static bool was_on_cpu(struct sampler *sampler, struct thread *thread, const struct stop *stop) {
     struct thread_times times;
     if (stop->was_woken)
         return false;
-    if (!thread_read_times(&sampler->threads, thread, &times))
+    if (!thread_read_times(&sampler->threads, thread, &times) || times.waited == thread->times.waited)
         return true;
-    int64_t waited = (int64_t)(times.waited - thread->times.waited);
-    return waited <= (stop->in_sleep ? 0 : stopped_at - thread->asked_to_stop + WAKE_UP_NS);
+    return thread->shares_cpu && !stop->in_sleep && times.turns == thread->times.turns + 1 &&
+           (int64_t)(times.waited - thread->times.waited) <= own_clock(sampler) - thread->asked_to_stop + WAKE_UP_NS;
 }
 
 static void take_sample(struct sampler *sampler, const struct stop *stop) {
     struct thread *thread = threads_find(&sampler->threads, stop->thread);
     bool wanted = thread && thread->asked_to_stop && !stop->ended &&
-                  sampler->held_words + 1 + STACK_MAX_DEPTH <= HELD_WORDS &&
-                  was_on_cpu(sampler, thread, stop, clock_now(CLOCK_MONOTONIC));
+                  sampler->held_words + 1 + STACK_MAX_DEPTH <= HELD_WORDS && was_on_cpu(sampler, thread, stop);
     if (wanted)
         snapshot_take(&sampler->snapshot, sampler->app, &stop->registers);
     tracer_resume(stop);
@@ -113,25 +120,30 @@ static void take_samples(struct sampler *sampler) {
 
 static void stop_running_threads(struct sampler *sampler, int64_t now) {
     struct threads *threads = &sampler->threads;
+    size_t asked = 0;
     for (struct thread *thread = threads->all; thread < threads->all + threads->count; thread++) {
-        if (thread->asked_to_stop || !thread->stirred || !thread_is_runnable(threads, thread))
+        if (thread->asked_to_stop || !thread->runnable)
             continue;
         int failure = tracer_ask_to_stop(thread->id);
         if (!failure) {
             thread->asked_to_stop = now, sampler->refusals = 0;
-            take_samples(sampler); /* so that no thread waits for the end of this loop */
+            sampler->awaiting_stops = true;
+            if (++asked % STOPS_AT_ONCE == 0)
+                take_samples(sampler); /* so that no thread waits for the end of this loop */
         } else if (failure != ESRCH && ++sampler->refusals == REFUSALS_TO_REPORT) {
             sampler_report_refusal(sampler->app, failure);
         }
     }
 }
 
-static void tick(struct sampler *sampler, int64_t now) {
+static void tick(struct sampler *sampler) {
+    int64_t now = own_clock(sampler);
     push_held(sampler);
     int64_t before = clock_now(CLOCK_THREAD_CPUTIME_ID);
     threads_poll(&sampler->threads);
     sampler->poll_cost += (clock_now(CLOCK_THREAD_CPUTIME_ID) - before - sampler->poll_cost) / 8;
-    sampler->period = MIN(MAX(USUAL_PERIOD_NS, sampler->poll_cost * POLL_SHARE), LONGEST_PERIOD_NS);
+    int64_t affordable = sampler->poll_cost * POLL_SHARE * sampler->period / MAX(sampler->period, sampler->app_cost);
+    sampler->period = MIN(MAX(USUAL_PERIOD_NS, affordable), LONGEST_PERIOD_NS);
     stop_running_threads(sampler, now);
 }
 
@@ -166,7 +178,7 @@ void sampler_run(struct app *app, bool (*is_open)(void *context), void *context)
         }
         if (!is_open(context))
             break;
-        tick(&sampler, now);
+        tick(&sampler);
         /* Uneven steps cannot keep time with the app's own timers. Ticks that were missed are not made up. */
         next = now + sampler.period * 3 / 4 + nrand48(chance) % (sampler.period / 2);
     }

@@ -1,6 +1,7 @@
 #include "agent/launcher/threads.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,12 +11,16 @@
 
 /* Reading an open file again is several times cheaper, but each holds a page of the container's memory. */
 enum { MAX_OPEN_FDS = 512 };
+enum { STAT_FIELD_OF_CPU = 39 };
 
 bool threads_open(struct threads *threads, pid_t pid) {
     char path[32];
     format_number(path, "/proc/", (unsigned)pid, "/task");
     threads->count = threads->open_fds = threads->links = 0;
-    return (threads->folder = opendir(path));
+    if (!(threads->folder = opendir(path)))
+        return false;
+    threads->own_times_fd = open("/proc/self/schedstat", O_RDONLY);
+    return true;
 }
 
 static void close_files(struct threads *threads, const struct thread *thread) {
@@ -27,6 +32,8 @@ void threads_close(struct threads *threads) {
     while (threads->count)
         close_files(threads, &threads->all[--threads->count]);
     closedir(threads->folder);
+    if (threads->own_times_fd >= 0)
+        close(threads->own_times_fd);
 }
 
 static bool read_file(struct threads *threads, pid_t id, const char *name, int *kept_fd, char *text, size_t size) {
@@ -56,14 +63,24 @@ bool thread_read_times(struct threads *threads, struct thread *thread, struct th
     return true;
 }
 
-bool thread_is_runnable(struct threads *threads, struct thread *thread) {
-    char text[64]; /* "ID (NAME) STATE", and the name may hold anything */
+uint64_t threads_own_wait(const struct threads *threads) {
+    char text[80] = "";
+    const char *second = pread(threads->own_times_fd, text, sizeof text - 1, 0) > 0 ? strchr(text, ' ') : NULL;
+    return second ? strtoull(second, NULL, 10) : 0;
+}
+
+static void read_state(struct threads *threads, struct thread *thread, int own_cpu) {
+    char text[1024]; /* "ID (NAME) STATE", and the name may hold anything */
     if (!read_file(threads, thread->id, "/stat", &thread->state_fd, text, sizeof text)) {
+        thread->runnable = false;
         threads->links = 0; /* it has ended, so the list is out of date */
-        return false;
+        return;
     }
-    const char *name_end = strrchr(text, ')');
-    return name_end && strncmp(name_end, ") R", 3) == 0;
+    const char *field = strrchr(text, ')');
+    thread->runnable = field && strncmp(field, ") R", 3) == 0;
+    for (int number = 2; field && number < STAT_FIELD_OF_CPU; number++)
+        field = strchr(field + 1, ' ');
+    thread->shares_cpu = !field || strtol(field, NULL, 10) == own_cpu;
 }
 
 static int by_id(const void *left, const void *right) {
@@ -112,7 +129,12 @@ void threads_poll(struct threads *threads) {
         struct thread_times times = {0};
         thread_read_times(threads, thread, &times);
         /* The time on a CPU lags by up to a kernel tick, but a turn is counted as it begins. */
-        thread->stirred = !times.turns || times.ran != thread->times.ran || times.turns != thread->times.turns;
+        thread->runnable = !times.turns || times.ran != thread->times.ran || times.turns != thread->times.turns;
         thread->times = times;
     }
+    /* Only those that have run lately, and last of all, so that the answers are fresh. */
+    int own_cpu = sched_getcpu();
+    for (struct thread *thread = threads->all; thread < threads->all + threads->count; thread++)
+        if (thread->runnable && !thread->asked_to_stop)
+            read_state(threads, thread, own_cpu);
 }

@@ -17,12 +17,14 @@ struct thread {
     int times_fd, state_fd; /* -1 until needed, or when too many are open */
     struct thread_times times;
     bool listed;
-    bool stirred;          /* has run since the poll before */
+    bool runnable;         /* at the last poll: on a CPU, or in line for one */
+    bool shares_cpu;       /* with the helper, at that poll */
     int64_t asked_to_stop; /* when the poll was that led to it, or 0 */
 };
 
 struct threads {
     DIR *folder;
+    int own_times_fd;
     struct thread all[MAX_THREADS]; /* by id */
     size_t count, open_fds;
     nlink_t links; /* of the folder: two more than the app has threads */
@@ -30,9 +32,9 @@ struct threads {
 
 bool threads_open(struct threads *threads, pid_t pid);
 void threads_close(struct threads *threads);
-/* Brings the list, the times and `stirred` up to date. */
+/* Brings up to date the list, and each thread that has not been asked to stop. */
 void threads_poll(struct threads *threads);
+/* The nanoseconds that the helper itself has stood in line for a CPU. */
+uint64_t threads_own_wait(const struct threads *threads);
 struct thread *threads_find(struct threads *threads, pid_t id);
 bool thread_read_times(struct threads *threads, struct thread *thread, struct thread_times *times);
-/* Whether it is on a CPU or in line for one, right now. */
-bool thread_is_runnable(struct threads *threads, struct thread *thread);
