@@ -57,7 +57,7 @@ def cpu_seconds(sidecar):
 
 
 def await_uploads(google, sidecar, count):
-    sidecar.wait(lambda: len(google.api.uploads) >= count, f"{count} uploads", timeout=600)
+    sidecar.wait(lambda: len(google.api.uploads) >= count, f"{count} uploads", timeout=300)
 
 
 def settle(google, sidecar):

@@ -1,6 +1,5 @@
 """The google back end in the cluster, whose network has no route out, against stand-ins on the node's address."""
 
-import base64
 import json
 import os
 import signal
@@ -10,39 +9,56 @@ import pytest
 
 from support import workloads
 from support.cluster import NODE_IP, is_ready, restarts
-from support.google import ACCOUNT, PROJECT, PROVIDER, ZONE, Google, aborted, error, is_upload
+from support.google import ACCOUNT, PROJECT, PROVIDER, ZONE, Google, aborted, decode_url, error, is_upload
 from support.sidecar import ticker
 from support.stand_in import BABBLE, RESET, Reply
 
 SERVICES = ("cart", "shop", "mail")
 
 
-@pytest.fixture
-def google(cluster):
+def stand_ins(cluster):
     routes = json.loads(cluster.run("ip", "-json", "route").stdout)
     assert not any("gateway" in route or route["dst"] == "default" for route in routes), "the cluster has a way out"
-    with Google(address=NODE_IP, new_socket=cluster.socket) as started:
-        started.api.duration = "0.500s"
-        yield started
+    return Google(address=NODE_IP, new_socket=cluster.socket)
 
 
 def values(google, **more):
-    env = [{"name": name, "value": value} for name, value in google.environment().items()]
-    chosen = {"endpoint": google.api.url, **more}
-    return {
-        "backend": "google",
-        "backendCa": google.api.ca,
-        "google": chosen,
-        "sidecar": {"env": env, "retrySeconds": 6},
+    sidecar = {
+        "env": [{"name": name, "value": value} for name, value in google.environment().items()],
+        "retrySeconds": 6,
     }
+    chosen = {"endpoint": google.api.url, **more}
+    return {"backend": "google", "backendCa": google.api.ca, "google": chosen, "sidecar": sidecar}
 
 
 def deploy(cluster, namespace, services):
     image = cluster.image("ticker:1.0.0", f"{ticker()}:/bin/ticker")
     containers = [workloads.container(name, cluster.tag(image, f"{name}:1.4.0"), "ticker") for name in services]
+    cluster.create_namespace(namespace)
     cluster.apply(namespace, workloads.deployment("app", *containers, annotations=workloads.ENABLED))
-    (pod,) = cluster.rolled_out(namespace, "app")
-    return pod
+    cluster.rolled_out(namespace, "app")
+
+
+def claims_of(token):
+    return json.loads(decode_url(token.split(".")[1]))
+
+
+@pytest.fixture(scope="module")
+def googles(cluster, podprof):
+    """A pod in each of two namespaces, with stand-ins of its own. They share a fixture because an upgrade is slow."""
+    with stand_ins(cluster) as on_gke, stand_ins(cluster) as fleet:
+        fleet.api.accepts_subject = lambda token: claims_of(token)["aud"] == ["https://iam.googleapis.com/" + PROVIDER]
+        federation = {"provider": PROVIDER, "serviceAccount": ACCOUNT}
+        addresses = {"token_url": fleet.api.url + "/v1/token", **fleet.impersonation()}
+        try:
+            with podprof.configured(values(on_gke)):
+                deploy(cluster, "on-gke", SERVICES)
+                podprof.install(values(fleet, project=PROJECT, federation=federation, credentials=addresses))
+                deploy(cluster, "fleet", ["shop"])
+            yield {"on-gke": on_gke, "fleet": fleet}
+        finally:
+            cluster.delete_namespace("on-gke")
+            cluster.delete_namespace("fleet")
 
 
 def await_each(cluster, namespace, google, services):
@@ -54,9 +70,9 @@ def await_each(cluster, namespace, google, services):
     cluster.wait(lambda: sampled() == set(services), "a profile of each service", namespace)
 
 
-def test_three_containers_share_one_token_and_one_connection_and_outlast_failures(cluster, podprof, namespace, google):
-    with podprof.configured(values(google)):
-        pod = deploy(cluster, namespace, SERVICES)
+def test_three_containers_share_one_token_and_one_connection_and_outlast_failures(cluster, podprof, googles):
+    namespace, google = "on-gke", googles["on-gke"]
+    (pod,) = cluster.pods(namespace, "app")
     await_each(cluster, namespace, google, SERVICES)
     assert len(google.metadata.token_requests) == 1
     assert {(request.protocol, request.connection) for request in google.api.requests} == {("h2", 1)}
@@ -91,19 +107,10 @@ def test_three_containers_share_one_token_and_one_connection_and_outlast_failure
     assert [c for c in pod["status"]["conditions"] if c["type"] == "Ready"] == ready_since
 
 
-def test_a_fleet_acts_as_one_account_by_exchanging_each_pods_projected_token(cluster, podprof, namespace, google):
-    claims = []
-
-    def accepts(subject):
-        claims.append(json.loads(base64.urlsafe_b64decode(subject.split(".")[1] + "==")))
-        return claims[-1]["aud"] == ["https://iam.googleapis.com/" + PROVIDER]
-
-    google.api.accepts_subject = accepts
-    federation = {"provider": PROVIDER, "serviceAccount": ACCOUNT}
-    stand_ins = {"token_url": google.api.url + "/v1/token", **google.impersonation()}
-    with podprof.configured(values(google, project=PROJECT, federation=federation, credentials=stand_ins)):
-        deploy(cluster, namespace, ["shop"])
-    await_each(cluster, namespace, google, ["shop"])
-    assert [claim["sub"] for claim in claims] == [f"system:serviceaccount:{namespace}:default"]
+def test_a_fleet_acts_as_one_account_by_exchanging_each_pods_projected_token(cluster, googles):
+    google = googles["fleet"]
+    await_each(cluster, "fleet", google, ["shop"])
+    assert claims_of(google.api.requests[0].form["subject_token"])["sub"] == "system:serviceaccount:fleet:default"
+    assert [token.holder for token in google.tokens.values()] == ["federated", ACCOUNT]
     assert google.tokens[google.api.uploads[0].request.bearer].holder == ACCOUNT
     assert not google.metadata.requests

@@ -58,7 +58,7 @@ FAULTS = [
 ]
 
 
-@pytest.mark.parametrize("google", ["h2", "http/1.1"], indirect=True)
+@pytest.mark.parametrize("google", ["h2", pytest.param("http/1.1", marks=pytest.mark.matrix)], indirect=True)
 def test_no_profile_is_lost_to_any_fault_and_each_is_named(google):
     with start(google) as sidecar:
         await_each(google, sidecar)
@@ -80,7 +80,7 @@ def test_no_profile_is_lost_to_any_fault_and_each_is_named(google):
 
 
 def test_polls_outlast_every_fault_too(google):
-    with start(google, ["shop"], retrySeconds=0.1) as sidecar:
+    with start(google, ["shop"], retrySeconds=0.04) as sidecar:
         for fault, cause in [*FAULTS[:-1], (error(400, "INVALID_ARGUMENT", "bad target"), "refused")]:
             polls = len(google.api.polls)
             google.api.meddle = lambda request, fault=fault: is_poll(request) and fault

@@ -193,9 +193,12 @@ class Api(Server):
         assert isinstance(body["profileType"], list) and set(body["profileType"]) <= TYPES
         self._check_deployment(body, project)
         choices = [kind for kind in body["profileType"] if kind in self.wanted_types]
-        if self.pace is None or not choices:
+                if not choices:
             return HANG
-        await asyncio.sleep(self.pace)
+        await asyncio.sleep(self.pace or 0)
+        while self.pace is None:
+            await asyncio.sleep(0.05)
+
         kind = choices[next(self._counters[body["deployment"]["target"]]) % len(choices)]
         turn = {"name": f"projects/{project}/profiles/{secrets.token_hex(8)}", "profileType": kind}
         turn.update(

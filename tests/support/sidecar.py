@@ -12,6 +12,7 @@ from pathlib import Path
 from support.tools import BIN, BUILD, PROGRAMS, wait_for
 
 SIDECAR = BIN / "podprof-sidecar"
+MORTAL = ["setpriv", "--pdeathsig=TERM"]  # so that nothing outlives a test run that is killed
 POD = {"POD_NAME": "shop-7d9f-abcde", "POD_NAMESPACE": "retail", "NODE_NAME": "node-1"}
 
 
@@ -42,7 +43,7 @@ class Sidecar(contextlib.ExitStack):
         }
         self.env = {**os.environ, **POD, **(env or {}), "PODPROF_CONFIG": json.dumps(config)}
         with (self.folder / "log").open("w") as log:
-            self.process = subprocess.Popen([SIDECAR], env=self.env, stderr=log, start_new_session=True)
+            self.process = subprocess.Popen([*MORTAL, SIDECAR], env=self.env, stderr=log, start_new_session=True)
         self.callback(self._end)
         self.wait(lambda: (self.volume / "ready").exists(), "the agent to be published")
         self.apps = [self.launch(name, ticker()) for name in services if apps]
@@ -54,7 +55,7 @@ class Sidecar(contextlib.ExitStack):
 
     def launch(self, container, *command):
         agent = self.volume / "containers" / container / "libpodprof.so"
-        app = subprocess.Popen(command, env={**os.environ, "LD_PRELOAD": str(agent)})
+        app = subprocess.Popen([*MORTAL, "env", f"LD_PRELOAD={agent}", *command])
         self.callback(app.wait)
         self.callback(app.kill)
         return app
