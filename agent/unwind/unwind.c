@@ -96,11 +96,12 @@ __attribute__((noinline)) static struct rule learn_rule(struct walker *walker, u
     unsigned place = modules_find(&walker->prober, address, &sure);
     struct rule rule = {.kind = RULE_FP_CHAIN};
     uintptr_t start;
+    bool described = cfi_find(&module_table[place].cfi, address, &rule, &start);
     if (is_sigreturn(&walker->prober, walker->now.pc))
-        rule.kind = RULE_SIGNAL;
-    else if (place && (!cfi_find(&module_table[place].cfi, address, &rule, &start) || rule.kind == RULE_NONE) &&
-             !HAS_LINK_REGISTER)
-        x86_infer_rule(walker->walk, &walker->prober, walker->now.pc, walker->now.after_call, &rule);
+        rule = (struct rule){.kind = RULE_SIGNAL};
+    else if (place && (!described || rule.kind == RULE_NONE) &&
+             !HAS_LINK_REGISTER) /* odd data means hand-written code */
+        x86_infer_rule(walker->walk, &walker->prober, walker->now.pc, walker->now.after_call && !described, &rule);
     rule.module = place;
     if (sure) {
         uint64_t bits;

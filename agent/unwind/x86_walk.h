@@ -17,8 +17,8 @@ struct x86_walk {
     } paths[WALK_MAX_PATHS];
 };
 
-/* Follows the code from `pc` to a return. `after_call` says that pc is a return address. On failure `rule` is left as
- * it was. */
+/* Follows the code from `pc` to a return. `after_call` says that pc follows a call by the rules of the ABI. On failure
+ * `rule` is left as it was. */
 bool x86_infer_rule(struct x86_walk *walk, struct prober *prober, uintptr_t pc, bool after_call, struct rule *rule);
 
 /* Follows it from the function's start to `pc`, for FP minus SP there: the kernel gives a blocked thread's SP alone.

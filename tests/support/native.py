@@ -25,7 +25,8 @@ def _flags(libc):
         return []
     if not SYSROOT.exists():
         pytest.skip("glibc 2.17 is not installed in .tools")
-    loading = f"-Wl,--dynamic-linker={SYSROOT}/lib64/ld-2.17.so,--disable-new-dtags,-rpath={SYSROOT}/lib64"
+    libraries = f"{SYSROOT}/lib64:{SYSROOT.parents[1]}/lib"
+    loading = f"-Wl,--dynamic-linker={SYSROOT}/lib64/ld-2.17.so,--disable-new-dtags,-rpath={libraries}"
     return [f"--sysroot={SYSROOT}", f"-B{SYSROOT}/usr/lib64", f"-L{SYSROOT}/usr/lib64", loading, "-ldl", "-lrt"]
 
 

@@ -45,7 +45,7 @@ static void use_plugin(unsigned *state) {
 static void contend(unsigned *state) {
     pthread_mutex_lock(&mutex);
     allocate(state);
-    nap(0.0002);
+    usleep(200); /* libc's own setgid signals every thread, so this may end early */
     pthread_mutex_unlock(&mutex);
 }
 
