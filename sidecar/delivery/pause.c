@@ -3,22 +3,20 @@
 #include <string.h>
 
 #include "common/file.h"
+#include "common/flag.h"
 
 bool pause_is_asked(const char *annotations) {
     static const char key[] = "podprof.dev/paused=\"";
-    static const char *const words[] = {"true", "yes", "on", "1", "enabled"};
     const char *line = annotations;
     while ((line = strstr(line, key)) && line != annotations && line[-1] != '\n')
         line++;
     if (!line)
         return false;
     const char *value = line + strlen(key);
-    value += strspn(value, " ");
-    size_t length = strcspn(value, " \"\\\n");
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (length == strlen(words[i]) && strncasecmp(value, words[i], length) == 0)
-            return true;
-    return false;
+    char word[32];
+    snprintf(word, sizeof word, "%.*s", (int)strcspn(value, "\"\\\n"), value); /* an escape starts white space */
+    bool paused = false;
+    return flag_parse(word, &paused) && paused;
 }
 
 bool pause_watch_check(struct pause_watch *watch, const char *path) {

@@ -1,5 +1,7 @@
 """The sidecar's upload cycle through every kind of failure, against stand-ins in a network with no route out."""
 
+import select
+import socket
 import time
 
 import pytest
@@ -190,6 +192,17 @@ def test_sigterm_ends_by_itself_when_the_network_is_gone(google, network):
         sidecar.wait(lambda: sidecar.status()["containers"][0]["types"], "the app")
         assert sidecar.stop() == (0, 1)
         assert "shutdown: 1" in sidecar.log
+
+
+def test_a_name_server_that_never_answers_does_not_hold_up_the_exit(google, tmp_path):
+    (tmp_path / "resolv.conf").write_text("nameserver 127.0.0.1\noptions timeout:30\n")
+    mount = 'mount --bind "$0" /etc/resolv.conf && exec "$@"'
+    wrapper = ["unshare", "--mount", "sh", "-c", mount, tmp_path / "resolv.conf"]
+    with socket.socket(type=socket.SOCK_DGRAM) as mute:
+        mute.bind(("127.0.0.1", 53))
+        with Sidecar({"endpoint": "https://collector.test"}, wrapper=wrapper) as sidecar:
+            sidecar.wait(lambda: select.select([mute], [], [], 0)[0], "a query")
+            assert sidecar.stop() == (0, 0)
 
 
 def test_sigterm_sends_nothing_when_there_is_nothing(google):

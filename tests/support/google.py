@@ -193,7 +193,7 @@ class Api(Server):
         assert isinstance(body["profileType"], list) and set(body["profileType"]) <= TYPES
         self._check_deployment(body, project)
         choices = [kind for kind in body["profileType"] if kind in self.wanted_types]
-                if not choices:
+        if not choices:
             return HANG
         await asyncio.sleep(self.pace or 0)
         while self.pace is None:

@@ -27,7 +27,7 @@ def ticker(*flags):
 class Sidecar(contextlib.ExitStack):
     """A context manager. Each service gets a container of the same name, and unless `apps` is false a ticker in it."""
 
-    def __init__(self, backend, services=("shop",), env=None, apps=True, types=("cpu",), **settings):
+    def __init__(self, backend, services=("shop",), env=None, apps=True, types=("cpu",), wrapper=(), **settings):
         super().__init__()
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="pp")))
         self.volume, self.annotations = self.folder / "v", self.folder / "annotations"
@@ -43,7 +43,9 @@ class Sidecar(contextlib.ExitStack):
         }
         self.env = {**os.environ, **POD, **(env or {}), "PODPROF_CONFIG": json.dumps(config)}
         with (self.folder / "log").open("w") as log:
-            self.process = subprocess.Popen([*MORTAL, SIDECAR], env=self.env, stderr=log, start_new_session=True)
+            self.process = subprocess.Popen(
+                [*MORTAL, *wrapper, SIDECAR], env=self.env, stderr=log, start_new_session=True
+            )
         self.callback(self._end)
         self.wait(lambda: (self.volume / "ready").exists(), "the agent to be published")
         self.apps = [self.launch(name, ticker()) for name in services if apps]
