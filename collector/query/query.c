@@ -131,7 +131,7 @@ static bool write_tree(const struct walk *walk, const struct pprof *profile, str
     if (!build_tree(profile, &nodes, &rootless, err))
         return false;
     buffer_printf(out,
-                  "{\"matched\":%zu,\"profiles\":%zu,\"skipped\":%zu,\"seconds\":%.3f,\"first\":%" PRId64
+                  "{\"matched\":%zu,\"profiles\":%zu,\"skipped\":%zu,\"seconds\":%.9f,\"first\":%" PRId64
                   ",\"last\":%" PRId64,
                   walk->matched, walk->merged, walk->skipped, (double)walk->duration / SECOND,
                   walk->first / MILLISECOND, walk->last / MILLISECOND);
@@ -205,7 +205,7 @@ static void write_point(const struct walk *walk, const struct pprof *profile, st
         }
     }
     buffer_printf(
-        out, "%s{\"time\":%" PRId64 ",\"seconds\":%.3f,\"self\":%" PRId64 ",\"total\":%" PRId64 ",\"all\":%" PRId64,
+        out, "%s{\"time\":%" PRId64 ",\"seconds\":%.9f,\"self\":%" PRId64 ",\"total\":%" PRId64 ",\"all\":%" PRId64,
         walk->merged > 1 ? "," : "", walk->current->start / MILLISECOND, (double)walk->current->duration / SECOND, self,
         total, pprof_total(profile));
     append_text(out, ",\"version\":", buffer_text(&walk->version));

@@ -44,7 +44,7 @@ const WEIGHTS = [
 /** @type {Option[]} */
 const SCALINGS = [
   [undefined, "Amounts"],
-  ["share", "Shares of the whole"],
+  ["share", "Shares"],
 ];
 
 export const FILTERS = [
@@ -156,7 +156,8 @@ function timeFields(view, side, now) {
     });
     return field(title, input);
   };
-  return view[key] === "custom" ? [choice, picker("from", "From"), picker("to", "To")] : [choice];
+  const ends = view[key] === "custom" ? [picker("from", "From"), picker("to", "To")] : [];
+  return element("div", { class: "fields" }, choice, ...ends);
 }
 
 /**
@@ -185,8 +186,8 @@ function sideRow(view, side, choices, now) {
     narrowing("zone", "Zone", counted(choices.zones)),
     narrowing("pod", "Pod", counted(choices.pods)),
     (choices.hasAges || view.age || view["base.age"]) && narrowing("age", "Process age", AGES),
-    ...timeFields(view, side, now),
     side ? menu("scale", "Compare", SCALINGS, view.scale) : menu("heaviest", "Profiles", WEIGHTS, view.heaviest),
+    timeFields(view, side, now),
   );
 }
 

@@ -3,7 +3,7 @@
 /** @import {CallNode, Pair} from "./stacks.js" */
 /** @import {Picture} from "./picture.js" */
 import { button, byId, element, isPlainKey, redraw } from "./dom.js";
-import { amount, direction, growth, percent, signedAmount } from "./format.js";
+import { amount, direction, growth, percent, shortName, signedAmount } from "./format.js";
 import { callTree, focusTrees, packageOf } from "./stacks.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { change, zoomPath } from "./view.js";
@@ -11,6 +11,7 @@ import { change, zoomPath } from "./view.js";
 const ROW_PIXELS = 22;
 const NARROWEST_PIXELS = 2;
 const NARROWEST_LABEL_PIXELS = 22;
+const LETTER_PIXELS = 6.8;
 const MOST_FRAMES = 8000;
 /** A change of this share of the whole has full colour, unless there is a larger one. Noise then stays pale. */
 const LOUD_CHANGE = 0.15;
@@ -89,7 +90,10 @@ function paint({ isComparing, files, isFound, view }, { node, row }, loudest, fr
   const isRoot = row === 0 && view.focus === undefined;
   if (isComparing) {
     frame.dataset.change = direction(difference(node.total));
-    frame.style.setProperty("--strength", `${100 * Math.min(1, Math.abs(difference(node.total)) / loudest) ** 0.75}%`);
+    // A caller changes with what it calls, so only a change in the frame's own code reaches full colour.
+    const [total, self] = [node.total, node.self].map(difference);
+    const own = row >= 0 && total * self > 0 ? Math.min(Math.abs(self), Math.abs(total)) : 0;
+    frame.style.setProperty("--strength", `${100 * ((Math.abs(total) + 1.5 * own) / (2.5 * loudest)) ** 0.7}%`);
   } else if (!isRoot && !node.name.startsWith("[")) {
     frame.dataset.package = packageOf(node.name, files.get(node.name) ?? "");
     frame.style.setProperty("--hue", String(hueOf(frame.dataset.package)));
@@ -228,7 +232,7 @@ export function drawFlame(picture) {
         "aria-level": row - firstRow + 1,
         "aria-label": `${node.name}, ${amount(node.total[0], picture.measure)}`,
       },
-      width * pixels >= NARROWEST_LABEL_PIXELS && node.name,
+      width * pixels >= NARROWEST_LABEL_PIXELS && shortName(node.name, (width * pixels - 8) / LETTER_PIXELS),
     );
     frame.style.cssText = `left:${100 * left}%;width:${100 * width}%;top:${(row - firstRow) * ROW_PIXELS}px`;
     paint(picture, box, loudest, frame);
@@ -238,9 +242,11 @@ export function drawFlame(picture) {
   listen(picture, graph, boxOf);
 
   const hadKeyboard = document.activeElement?.classList.contains("frame");
-  const isFiltered = picture.whole[0] !== 0 || picture.whole[1] !== 0;
-  const nothing = isFiltered ? "No stack passes the filters." : "These profiles have no samples: the service was idle.";
+  const hasSamples = picture.whole[0] !== 0 || picture.whole[1] !== 0;
+  const nothing = hasSamples ? "No stack passes the filters." : "These profiles have no samples: the service was idle.";
   hideTooltip();
-  redraw(panel, heading(picture, zoomed), weight(zoomed) ? graph : element("p", { class: "quiet" }, nothing));
+  const scroller = element("div", { id: "flame-scroller" }, graph);
+  redraw(panel, heading(picture, zoomed), weight(zoomed) ? scroller : element("p", { class: "quiet" }, nothing));
+  scroller.scrollTop = (zoomedRow - firstRow) * ROW_PIXELS - scroller.clientHeight / 3;
   if (hadKeyboard) document.getElementById("flame-entry")?.focus();
 }

@@ -51,8 +51,24 @@ export function growth(value, base) {
   if (value === base) return "same";
   if (base === 0) return "new";
   if (value === 0) return "gone";
-  if (value >= 3 * base) return `${(value / base).toFixed(value >= 10 * base ? 0 : 1)}×`;
-  return (value > base ? "+" : "−") + percent(Math.abs(value - base), base);
+  if (value >= 1.995 * base) return `${(value / base).toFixed(value >= 9.95 * base ? 0 : 1)}×`;
+  const size = (100 * Math.abs(value - base)) / base;
+  return `${value > base ? "+" : "−"}${size.toFixed(size >= 9.95 ? 0 : 1)}%`;
+}
+
+/**
+ * A function's name for a narrow place: without its arguments and the packages around it, as far as need be.
+ * @param {string} name
+ * @param {number} letters how many fit
+ */
+export function shortName(name, letters) {
+  if (name.length <= letters || name.startsWith("[")) return name;
+  let short = name.includes("::") ? name.replace(/(?<=[\w>])\(.*\)( const)?$/, "") : name;
+  for (let cut; short.length > letters && (cut = /^[^\s<[]*?(?:::|[./])(?=[\w(~]{2})/.exec(short));) {
+    if (/^(func\d|isra|constprop|part|cold)\b/.test(short.slice(cut[0].length))) break; // a suffix says nothing alone
+    short = short.slice(cut[0].length);
+  }
+  return short;
 }
 
 /** @param {number} difference */

@@ -7,7 +7,7 @@ import { amount, count, instant, percent } from "./format.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { change } from "./view.js";
 
-const HEIGHT = 190;
+const HEIGHT = 130;
 const MARGIN = { left: 84, right: 24, top: 24, bottom: 24 };
 const MEAN_STRETCHES = 24;
 const LABEL_PIXELS = 64;

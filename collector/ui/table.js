@@ -3,10 +3,12 @@
 /** @import {Pair, Row} from "./stacks.js" */
 /** @import {Picture} from "./picture.js" */
 import { button, byId, element, redraw } from "./dom.js";
-import { amount, count, direction, growth, percent, signedAmount } from "./format.js";
+import { amount, count, direction, growth, percent, shortName, signedAmount } from "./format.js";
 import { change } from "./view.js";
 
 const FIRST_ROWS = 100;
+const NUMBERS_PIXELS = 316;
+const LETTER_PIXELS = 7.3;
 
 /**
  * @typedef {object} Column
@@ -53,17 +55,20 @@ function columnsOf({ isComparing, measure, whole }) {
  * @param {Row} row
  * @param {Column[]} columns
  * @param {number} index
+ * @param {number} letters how many of a name fit
  */
-function line(row, columns, index) {
+function line(row, columns, index, letters) {
   const { name } = row;
-  const focus = button(name, () => change({ focus: name, zoom: undefined }), {
+  const focus = button(shortName(name, letters), () => change({ focus: name, zoom: undefined }), {
     id: `focus-${index}`,
+    "aria-label": name,
     class: "name",
     title: `${name}\nShow its callers and callees`,
   });
-  const history = button("History", () => change({ history: name }), {
+  const history = button("↗", () => change({ history: name }), {
     id: `history-${index}`,
     class: "aside",
+    title: "History",
     "aria-label": `History of ${name}`,
   });
   const title = element("th", { scope: "row" }, element("div", {}, focus, history));
@@ -93,7 +98,8 @@ export function drawTable(picture, limit = FIRST_ROWS) {
     const attributes = { scope: "col", "aria-sort": column.key === key && order };
     return element("th", attributes, button(column.title, next, { id: `sort-${column.key}` }));
   });
-  const lines = rows.slice(0, limit).map((row, index) => line(row, columns, index));
+  const letters = (byId("table-panel").clientWidth - NUMBERS_PIXELS) / LETTER_PIXELS;
+  const lines = rows.slice(0, limit).map((row, index) => line(row, columns, index, letters));
   redraw(
     byId("table-panel"),
     element(

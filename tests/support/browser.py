@@ -12,7 +12,7 @@ QUIET = "headless disable-gpu disable-quic no-first-run disable-background-netwo
 QUIET += " disable-sync disable-dev-shm-usage no-proxy-server hide-scrollbars"
 
 ROWS = """return [...document.querySelectorAll("#functions tbody tr")].map((row) => [
-    row.querySelector(".name").textContent, ...[...row.cells].slice(1).map((cell) => Number(cell.dataset.value))])"""
+    row.querySelector(".name").ariaLabel, ...[...row.cells].slice(1).map((cell) => Number(cell.dataset.value))])"""
 
 
 @contextlib.contextmanager
