@@ -1,0 +1,93 @@
+"""The other ways to install, and the chart's options, on a real cluster."""
+
+import json
+import subprocess
+
+import pytest
+import yaml
+
+from support.cluster import is_injected, name_of
+from support.release import NAMESPACE
+from support.tools import ROOT, tool
+from support.workloads import ENABLED, container, deployment, pod
+
+MANIFESTS = ROOT / "manifests"
+
+
+def revisions(cluster):
+    kinds = "deployments,secrets,mutatingwebhookconfigurations,validatingwebhookconfigurations"
+    things = cluster.get(NAMESPACE, kinds, "-l", "app.kubernetes.io/name=podprof")["items"]
+    return {(t["kind"], name_of(t)): t["metadata"].get("generation", t.get("data")) for t in things}
+
+
+def test_an_upgrade_to_the_same_values_changes_nothing(cluster, podprof):
+    before = revisions(cluster)
+    podprof.install()
+    assert revisions(cluster) == before
+
+
+def test_every_server_reports_its_certificates_expiry(cluster, podprof):
+    for component, port in (("webhook", 10250), ("collector", 8443), ("certs", 8080)):
+        tls = {"ca": podprof.ca(), "server_name": f"podprof-{component}.{NAMESPACE}.svc"} if port != 8080 else {}
+        _, metrics = cluster.request(podprof.pods(component)[0]["status"]["podIP"], port, "/metrics", **tls)
+        assert any(b"_expiry_timestamp_seconds " in line for line in metrics.splitlines() if line[:1] != b"#")
+
+
+def test_the_examples_are_admitted_with_no_warning(cluster, podprof):
+    create = ["kubectl", "create", "--dry-run=server", "--warnings-as-errors", "-f", MANIFESTS / "examples"]
+    assert cluster.run(*create).stdout.count("deployment.apps/") == len(list(MANIFESTS.glob("examples/*.yaml")))
+
+
+def test_validation_can_fail_closed_without_stopping_controllers(cluster, podprof, namespace, shop):
+    app = container("app", shop, "shop")
+    cluster.apply(namespace, deployment("running", app, annotations=ENABLED, replicas=0))
+    with podprof.configured({"validation": {"failurePolicy": "Fail"}, "networkPolicy": {"enabled": True}}):
+        cluster.apply(namespace, deployment("admitted", app, annotations=ENABLED, replicas=0))
+        with podprof.unreachable("webhook"):
+            for refused in (deployment("new", app, annotations=ENABLED), pod("bare", app, annotations=ENABLED)):
+                assert "failed calling webhook" in cluster.apply(namespace, refused, check=False).stderr
+            cluster.apply(namespace, deployment("not-opted-in", app, replicas=0))
+            cluster.kubectl("scale", "-n", namespace, "deployment/running", "--replicas=1")
+            assert not is_injected(cluster.rolled_out(namespace, "running")[0])
+
+
+@pytest.fixture
+def own_certificate(cluster, tmp_path):
+    names = ",".join(f"DNS:podprof-{server}.{NAMESPACE}.svc" for server in ("webhook", "collector"))
+    request = "req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=own -keyout tls.key -out tls.crt -addext".split()
+    subprocess.run(
+        [tool("openssl"), *request, f"subjectAltName={names}"], cwd=tmp_path, check=True, capture_output=True
+    )
+    (tmp_path / "ca.crt").write_text((tmp_path / "tls.crt").read_text())
+    cluster.kubectl("create", "secret", "generic", "own", "-n", NAMESPACE, f"--from-file={tmp_path}")
+    yield (tmp_path / "ca.crt").read_text()
+    cluster.kubectl("delete", "secret", "own", "-n", NAMESPACE)
+
+
+def test_an_own_certificate_and_a_persistent_volume(cluster, podprof, namespace, shop, own_certificate, volume):
+    certificates = {"source": "secret", "webhookSecret": "own", "collectorSecret": "own"}
+    with podprof.configured({"certificates": certificates, "collector": {"persistence": {"enabled": True}}}):
+        assert podprof.ca() == own_certificate
+        cluster.apply(namespace, deployment("shop", container("app", shop, "shop"), annotations=ENABLED))
+        stored = podprof.await_profile(namespace, "shop")
+        cluster.kubectl("delete", "pod", "-n", NAMESPACE, name_of(podprof.pods("collector")[0]))
+        podprof.await_profile(namespace, "shop", where=lambda profile: profile.time == stored.time)
+
+
+def test_the_plain_manifests_install_and_then_show_no_drift(cluster, podprof):
+    apply = ["-k", MANIFESTS, "--server-side"]
+    ours = [thing for thing in yaml.safe_load_all((MANIFESTS / "podprof.yaml").read_text()) if thing]
+    podprof.uninstall()
+    try:
+        cluster.kubectl("apply", *apply)
+        podprof.await_deployments()
+        podprof.await_injection()
+        before = revisions(cluster)
+        assert cluster.kubectl("diff", *apply) == ""
+        cluster.kubectl("apply", *apply)
+        assert revisions(cluster) == before
+    finally:
+        removable = [thing for thing in ours if (thing["kind"], name_of(thing)) != ("Secret", "podprof-ca")]
+        listing = json.dumps({"apiVersion": "v1", "kind": "List", "items": removable})
+        cluster.kubectl("delete", "--ignore-not-found", "-f", "-", stdin=listing)
+        podprof.install()

@@ -1,0 +1,197 @@
+"""The chart and the plain manifests, rendered with no cluster."""
+
+import json
+import re
+import subprocess
+
+import pytest
+import yaml
+
+from support.release import CHART
+from support.tools import BIN, ROOT, tool
+
+MANIFESTS = ROOT / "manifests"
+DIGEST = "sha256:" + "ab" * 32
+FEDERATED = {"type": "external_account", "audience": "//iam.example/pool", "credential_source": {"file": "/t"}}
+
+
+def template(values):
+    command = [tool("helm", "kubernetes"), "template", "podprof", CHART, "-n", "profiling", "-f", "-"]
+    return subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
+
+
+def by_name(text):
+    return {(thing["kind"], thing["metadata"]["name"]): thing for thing in yaml.safe_load_all(text) if thing}
+
+
+def render(values):
+    done = template(values)
+    assert done.returncode == 0, done.stderr
+    return by_name(done.stdout)
+
+
+def pod_specs(objects):
+    pods = [thing for (kind, _), thing in objects.items() if kind == "Pod"]
+    pods += [thing["spec"]["template"] for (kind, _), thing in objects.items() if kind == "Deployment"]
+    return [pod["spec"] for pod in pods]
+
+
+def inject(objects, folder):
+    """The pod's spec, and its sidecar's settings, that the webhook's own code makes from a rendered chart."""
+    (folder / "ca.crt").write_text("-----BEGIN CERTIFICATE-----\n")
+    command = [BIN / "podprof", "inject", "-o", "json", "-f", MANIFESTS / "examples" / "python.yaml"]
+    for name, text in objects["ConfigMap", "podprof-config"]["data"].items():
+        (folder / name).write_text(text.replace("/etc/podprof/ca", str(folder)))
+        command += [f"--{name.removesuffix('.yaml')}", folder / name]
+    spec = json.loads(subprocess.check_output(command))["items"][0]["spec"]["template"]["spec"]
+    return spec, json.loads(next(e["value"] for e in spec["initContainers"][0]["env"] if e["name"] == "PODPROF_CONFIG"))
+
+
+def test_two_renders_are_identical_and_hold_no_key():
+    first = template({}).stdout
+    assert first == template({}).stdout
+    secrets = [thing for (kind, _), thing in by_name(first).items() if kind == "Secret"]
+    assert secrets and not any({"data", "stringData"} & set(secret) for secret in secrets)
+
+
+def test_the_plain_manifests_are_the_charts(tmp_path):
+    tool("helm", "kubernetes")
+    subprocess.run([ROOT / "hack" / "render-manifests", tmp_path / "now.yaml"], check=True)
+    committed = by_name((MANIFESTS / "podprof.yaml").read_text())
+    assert committed == by_name((tmp_path / "now.yaml").read_text()), "run `make manifests`"
+
+
+def test_the_chart_has_the_programs_version():
+    version = subprocess.check_output([BIN / "podprof", "--version"], text=True).split()[1]
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+    assert chart["version"] == chart["appVersion"] == version
+
+
+def test_a_kustomize_overlay_moves_the_injected_image_too(tmp_path):
+    (tmp_path / "base").symlink_to(MANIFESTS)
+    overlay = {"resources": ["base"], "images": [{"name": "podprof", "newName": "registry.example.com/podprof"}]}
+    (tmp_path / "kustomization.yaml").write_text(json.dumps(overlay))
+    built = subprocess.check_output([tool("kubectl", "kubernetes"), "kustomize", tmp_path], text=True)
+    assert "value: registry.example.com/podprof:" in built
+    assert not re.search(r": podprof:\d", built)
+
+
+def test_a_digest_and_pull_secrets_reach_every_pod(tmp_path):
+    objects = render({"image": {"repository": "r.example/p", "tag": "7", "digest": DIGEST, "pullSecrets": ["pull"]}})
+    injected, _ = inject(objects, tmp_path)
+    for spec in [*pod_specs(objects), injected]:
+        assert spec["imagePullSecrets"] == [{"name": "pull"}]
+    assert {spec["containers"][0]["image"] for spec in pod_specs(objects)} == {f"r.example/p:7@{DIGEST}"}
+    webhook = objects["Deployment", "podprof-webhook"]["spec"]["template"]["spec"]["containers"][0]
+    assert webhook["env"] == [{"name": "SIDECAR_IMAGE", "value": f"r.example/p:7@{DIGEST}"}]
+
+
+@pytest.mark.parametrize(
+    ("values", "backend", "audience"),
+    [
+        ({}, {"kind": "collector", "endpoint": "https://podprof-collector.profiling.svc"}, "podprof"),
+        ({"backend": "google"}, {"kind": "google"}, None),
+        (
+            {"backend": "google", "google": {"project": "p", "credentials": FEDERATED, "tokenAudience": "pool"}},
+            {"kind": "google", "project": "p", "credentials": FEDERATED},
+            "pool",
+        ),
+        (
+            {
+                "backend": "pyroscope",
+                "pyroscope": {"endpoint": "https://p.example", "tenant": "7"},
+                "backendCa": "a\nb",
+            },
+            {"kind": "pyroscope", "endpoint": "https://p.example", "tenant": "7", "ca": "a\nb"},
+            None,
+        ),
+    ],
+)
+def test_a_back_ends_values_reach_the_sidecar(tmp_path, values, backend, audience):
+    objects = render(values)
+    spec, config = inject(objects, tmp_path)
+    assert backend.items() <= config["backend"].items()
+    assert re.findall(r'"audience": "(\w+)"', json.dumps(spec["volumes"])) == ([audience] if audience else [])
+    assert (("Deployment", "podprof-collector") in objects) == (backend["kind"] == "collector")
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"backend": "gogle"}, "backend"),
+        ({"webhok": {}}, "webhok"),
+        ({"policy": {"mode": "enforce"}}, "mode"),
+        ({"policy": {"rules": [{"namespace": ["a"]}]}}, "namespace"),
+        ({"image": {"digest": "abc"}}, "digest"),
+        ({"backend": "pyroscope"}, "needs pyroscope.endpoint"),
+        ({"google": {"credentials": {"type": "service_account"}}}, "external_account"),
+        ({"google": {"credentials": {"private_key": "k"}}}, "private_key"),
+        ({"backend": "google", "google": {"federation": {"provider": "projects/1/p"}}}, "needs google.project"),
+        ({"schedule": {"windowSeconds": 61}}, "must not exceed"),
+        ({"certificates": {"source": "secret"}}, "needs certificates.webhookSecret"),
+        ({"certificates": {"days": 1000}}, "at least 4 times"),
+    ],
+)
+def test_a_bad_value_is_refused_by_name(values, complaint):
+    done = template(values)
+    assert done.returncode != 0 and complaint in done.stderr
+
+
+def test_federation_makes_the_credentials_and_given_keys_win(tmp_path):
+    federation = {"provider": "projects/1/pools/p", "serviceAccount": "agent@p.example"}
+    google = {"project": "p", "federation": federation, "credentials": {"token_url": "https://sts.example"}}
+    spec, config = inject(render({"backend": "google", "google": google}), tmp_path)
+    credentials = config["backend"]["credentials"]
+    assert credentials["audience"] == "//iam.googleapis.com/projects/1/pools/p"
+    assert credentials["token_url"] == "https://sts.example"
+    assert credentials["service_account_impersonation_url"].endswith("/agent@p.example:generateAccessToken")
+    assert '"audience": "https://iam.googleapis.com/projects/1/pools/p"' in json.dumps(spec["volumes"])
+
+
+def test_no_role_has_a_wildcard_or_can_reach_a_secret_that_it_does_not_name():
+    rules = [rule for (kind, _), thing in render({}).items() if kind.endswith("Role") for rule in thing["rules"]]
+    assert "*" not in json.dumps(rules)
+    for rule in rules:
+        if "secrets" in rule["resources"] or {"patch", "update", "delete"} & set(rule["verbs"]):
+            assert all(name.startswith("podprof") for name in rule["resourceNames"])
+
+
+def test_cert_manager_fills_the_secrets_that_the_pods_mount():
+    objects = render({"certificates": {"source": "cert-manager"}})
+    assert not any(kind == "Secret" for kind, _ in objects)
+    for name in ("podprof-webhook", "podprof-collector"):
+        certificate = objects["Certificate", name]["spec"]
+        volume = objects["Deployment", name]["spec"]["template"]["spec"]["volumes"][0]
+        assert certificate["secretName"] == volume["secret"]["secretName"]
+        assert certificate["dnsNames"][0] == f"{name}.profiling.svc"
+        authority = objects["Issuer", certificate["issuerRef"]["name"]]["spec"]["ca"]["secretName"]
+        assert objects["Certificate", "podprof-ca"]["spec"]["secretName"] == authority
+
+
+def test_monitors_and_network_policies_name_real_ports():
+    objects = render({"serviceMonitor": {"enabled": True, "labels": {"a": "b"}}, "networkPolicy": {"enabled": True}})
+    for name in ("podprof-webhook", "podprof-collector"):
+        monitor, service = objects["ServiceMonitor", name], objects["Service", name]
+        assert monitor["metadata"]["labels"]["a"] == "b"
+        assert monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+        assert monitor["spec"]["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
+    for name in ("podprof-webhook", "podprof-collector", "podprof-certs"):
+        policy, pod = objects["NetworkPolicy", name]["spec"], objects["Deployment", name]["spec"]["template"]
+        assert policy["podSelector"]["matchLabels"].items() <= pod["metadata"]["labels"].items()
+        assert policy["ingress"][0]["ports"][0]["port"] == pod["spec"]["containers"][0]["ports"][0]["name"]
+
+
+def test_the_examples_pass_the_policy():
+    examples = sorted((MANIFESTS / "examples").glob("*.yaml"))
+    command = [BIN / "podprof", "check", "-o", "json", *(word for path in examples for word in ("-f", path))]
+    verdicts = json.loads(subprocess.check_output(command))
+    assert [(v["verdict"], v["version"], v["reasons"]) for v in verdicts] == [("ok", "1.4.2", [])] * len(examples)
+
+
+@pytest.mark.parametrize(("step", "status"), [("1-audit", 0), ("2-warn", 0), ("3-deny", 1)])
+def test_the_policy_rollout_ends_by_refusing_latest(tmp_path, step, status):
+    objects = render(yaml.safe_load((MANIFESTS / "examples" / "policy-rollout" / f"{step}.yaml").read_text()))
+    (tmp_path / "policy.yaml").write_text(objects["ConfigMap", "podprof-config"]["data"]["policy.yaml"])
+    floating = (MANIFESTS / "examples" / "python.yaml").read_text().replace(":1.4.2", ":latest")
+    command = [BIN / "podprof", "check", "-f", "-", "--policy", tmp_path / "policy.yaml"]
+    assert subprocess.run(command, input=floating, text=True, capture_output=True).returncode == status
