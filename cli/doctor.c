@@ -36,7 +36,7 @@ static int check_workloads(struct doctor *doctor, const char *name) {
     }
     if (!(workload ? doctor_check_workload(doctor, workload) : check_all_workloads(doctor)))
         return EXIT_FINDING;
-    puts(doctor_unknown_count() ? "\nNo link is broken, of those that could be checked." : "\nAll is well.");
+    puts(doctor_has_notes() ? "\nFound no broken link, but see the notes." : "\nAll is well.");
     return EXIT_FINE;
 }
 

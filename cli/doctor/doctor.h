@@ -39,10 +39,11 @@ PRINTF_LIKE(2) bool doctor_broken(const char *link, const char *format, ...);
 PRINTF_LIKE(1) bool doctor_cure(const char *format, ...);
 /* For a kubectl call that failed: the chain goes on without this link. */
 bool doctor_unknown(const char *link, const struct error *err);
-/* How many links have been passed over. */
-unsigned doctor_unknown_count(void);
+bool doctor_has_notes(void);
 
 /* pods.c */
+/* What the webhook wrote on the pod, which the caller deletes; NULL if nothing. */
+MUST_USE cJSON *pod_admission_status(const cJSON *pod);
 bool pod_is_ready(const cJSON *pod);
 /* The status of a container or init container, or NULL. */
 const cJSON *pod_container_status(const cJSON *pod, const char *name);

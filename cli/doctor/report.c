@@ -6,7 +6,7 @@
 
 enum { LINE_MAX_BYTES = 2048 };
 
-static unsigned unknown_count;
+static bool has_notes;
 
 __attribute__((format(printf, 3, 0))) static void print_line(const char *mark, const char *link, const char *format,
                                                              va_list arguments) {
@@ -33,6 +33,7 @@ bool doctor_ok(const char *link, const char *format, ...) {
 }
 
 bool doctor_note(const char *link, const char *format, ...) {
+    has_notes = true;
     PRINT_LINE("note", link);
     return true;
 }
@@ -48,10 +49,9 @@ bool doctor_cure(const char *format, ...) {
 }
 
 bool doctor_unknown(const char *link, const struct error *err) {
-    unknown_count++;
     return doctor_note(link, "Not checked: %s", err->text);
 }
 
-unsigned doctor_unknown_count(void) {
-    return unknown_count;
+bool doctor_has_notes(void) {
+    return has_notes;
 }

@@ -1,6 +1,7 @@
 /* The links inside the pod, from the sidecar's image to its uploads. Most come from `podprof-sidecar status`. */
 #include "cli/doctor/doctor.h"
 #include "webhook/text/words.h"
+#include "webhook/workload/subject.h"
 
 static const char *const credential_causes[] = {"no-metadata-server",
                                                 "bad-credentials",
@@ -47,6 +48,12 @@ static bool report_problems(bool broken, const char *link, const cJSON *containe
     return !broken;
 }
 
+/* The launcher needs no loading, so what it reports is about the program that it was given. */
+static bool is_launched(const cJSON *pod, const char *container) {
+    AUTO(release_json) cJSON *status = pod_admission_status(pod);
+    return text_is(json_text(named_item(json_get(status, "containers"), container, NULL), "runtime", ""), "go");
+}
+
 static bool check_container(const struct doctor *doctor, const cJSON *pod, const cJSON *container) {
     const char *name = json_text(container, "name", ""), *runtime = json_text(container, "runtime", "unknown");
     const cJSON *types = json_get(container, "types"), *type;
@@ -56,10 +63,10 @@ static bool check_container(const struct doctor *doctor, const cJSON *pod, const
         return explain_stopped(doctor, pod, name);
     if (processes == 0 && !cJSON_GetArraySize(types)) {
         if (explained)
-            return report_problems(true, "agent", container);
+            return report_problems(true, is_launched(pod, name) ? "runtime" : "agent", container);
         doctor_broken("agent", "No process of container %s has loaded it.", name);
-        return doctor_cure("A static program cannot. For Go, set podprof.dev/runtime=go; else leave the container out "
-                           "with podprof.dev/containers.");
+        return doctor_cure("If it has only just started, ask again. A static program never does: for Go, set "
+                           "podprof.dev/runtime=go; else leave the container out with podprof.dev/containers.");
     }
     doctor_ok("agent", "Container %s: processes seen: %.0f", name, processes);
     if (!cJSON_GetArraySize(types)) {

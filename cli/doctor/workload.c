@@ -84,11 +84,6 @@ static bool check_mirroring(const struct patient *patient) {
                        patient->target);
 }
 
-static cJSON *status_of(const cJSON *pod) {
-    const char *text = json_text(json_at(pod, "metadata", "annotations"), STATUS_ANNOTATION, "");
-    return json_parse(text, strlen(text), &(struct error){0});
-}
-
 static const char *first_reason(const cJSON *container) {
     return cJSON_GetStringValue(cJSON_GetArrayItem(json_get(container, "reasons"), 0));
 }
@@ -107,7 +102,7 @@ static const char *creation_failure(const struct patient *patient) {
 
 static bool explain_plain_pod(const struct patient *patient, const cJSON *pod) {
     const char *link = "injection";
-    AUTO(release_json) cJSON *status = status_of(pod);
+    AUTO(release_json) cJSON *status = pod_admission_status(pod);
     const cJSON *first = cJSON_GetArrayItem(json_get(status, "containers"), 0);
     if (text_is(json_text(first, "runtime", ""), "labkit") && !json_get(status, "skipped"))
         return doctor_note(link, "Pod %s runs its own profiler, which podprof only configures.", kube_name(pod));
@@ -130,7 +125,7 @@ static bool explain_plain_pod(const struct patient *patient, const cJSON *pod) {
 }
 
 static void report_verdicts(const cJSON *pod) {
-    AUTO(release_json) cJSON *status = status_of(pod);
+    AUTO(release_json) cJSON *status = pod_admission_status(pod);
     const cJSON *container, *reason;
     cJSON_ArrayForEach (container, json_get(status, "containers")) {
         const char *name = json_text(container, "name", ""), *verdict = json_text(container, "verdict", "");

@@ -152,7 +152,7 @@ def test_an_agent_that_is_not_loaded_and_a_runtime_that_is_not_recognised(cluste
     )
     cluster.apply(namespace, static, not_go)
     await_diagnosis(podprof, "agent", "static", "-n", namespace, "static")
-    await_diagnosis(podprof, "runtime", "Go", "-n", namespace, "not-go")
+    await_diagnosis(podprof, "runtime", "not a Go program", "-n", namespace, "not-go")
 
 
 def test_refused_credentials_and_failing_uploads(cluster, podprof, namespace, shop):

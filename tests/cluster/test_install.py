@@ -64,6 +64,7 @@ def own_certificate(cluster, tmp_path):
     cluster.kubectl("delete", "secret", "own", "-n", NAMESPACE)
 
 
+@pytest.mark.matrix
 def test_an_own_certificate_and_a_persistent_volume(cluster, podprof, namespace, shop, own_certificate, volume):
     certificates = {"source": "secret", "webhookSecret": "own", "collectorSecret": "own"}
     with podprof.configured({"certificates": certificates, "collector": {"persistence": {"enabled": True}}}):

@@ -110,6 +110,8 @@ def test_no_pod_fails_or_misses_its_injection_through_the_whole_life(cluster, po
     fates = {phase: dict(counts) for phase, counts in creator.fates.items()}
     figure(f"pods created in each phase: {fates}")
     assert set(fates.pop("uninstall")) | set(fates.pop("install")) == {"injected", "plain"}
+    # Until its Service drops a crashed replica, both of a pod's calls may go there. The pod is then admitted as it is.
+    assert set(fates.pop("replica crashed")) <= {"injected", "plain"}
     assert all(set(counts) == {"injected"} for counts in fates.values()), fates
 
     # A sidecar from before all this reaches the last collector, on a new connection to a rotated certificate.

@@ -105,7 +105,8 @@ class Cluster:
         commands += [
             ["logs", "--all-containers", "--prefix", "--tail=15", name_of(p)] for p in self.pods(namespace)[:6]
         ]
-        return "\n".join(self.run("kubectl", "-n", namespace, *words, check=False).stdout for words in commands)
+        outputs = (self.run("kubectl", "-n", namespace, *words, check=False).stdout for words in commands)
+        return "\n".join(line for output in outputs for line in output.splitlines()[-20:])
 
     def image(self, name, *items, env=()):
         """Packs files of this machine (see hack/copy-with-libraries) as the image `name`, once, and loads it."""
