@@ -1,0 +1,40 @@
+/* code.h: the JVM's code cache: what lies at an address, and which methods were inlined there. Signal-safe.
+ * The cache never gives memory back, so its committed part is read without asking the kernel. */
+#pragma once
+
+#include "agent/java/names.h"
+
+#pragma GCC visibility push(hidden)
+
+enum blob_kind { BLOB_METHOD, BLOB_NATIVE_METHOD, BLOB_INTERPRETER, BLOB_STUB };
+
+struct java_blob {
+    enum blob_kind kind;
+    uintptr_t start, end; /* all readable */
+    uintptr_t name, code;
+    uintptr_t frame_complete; /* the end of the prologue */
+    uintptr_t frame_bytes;    /* with the return address */
+};
+
+/* False until the VM has set the cache up. The rest need a true answer first. */
+bool java_code_ready(void);
+bool java_code_holds(uintptr_t pc);
+bool java_blob_at(struct prober *prober, uintptr_t pc, struct java_blob *blob);
+
+/* A method in compiled code, and the way to the one that it was inlined in. */
+struct java_scope {
+    uint64_t frame;
+    uint32_t outer; /* 0 for the outermost */
+};
+
+enum site_match {
+    SITE_CALL,     /* pc must be a call's return address */
+    SITE_ANYWHERE, /* pc is the next instruction */
+    SITE_ENTRY,    /* pc is in no inlined method */
+};
+
+bool java_scope_at(struct java_reader *reader, const struct java_blob *blob, uintptr_t pc, enum site_match match,
+                   struct java_scope *scope);
+bool java_scope_outward(struct java_reader *reader, const struct java_blob *blob, struct java_scope *scope);
+
+#pragma GCC visibility pop

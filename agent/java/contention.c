@@ -1,0 +1,106 @@
+#include "agent/java/contention.h"
+
+#include "agent/hooks/locks.h"
+#include "agent/java/walk.h"
+#include "agent/link.h"
+
+/* A shorter wait is recorded by chance, and then weighs this much. */
+enum { ALWAYS_RECORDED_NS = 200 * 1000, FRAMES_TO_TELL_A_LOCK = 8 };
+
+static bool is_chosen(int64_t waited) {
+    return thread_self && (int64_t)(thread_random(thread_self) % ALWAYS_RECORDED_NS) < waited;
+}
+
+static void record_wait(struct segment *segment, int64_t waited) {
+    const struct stack *stack = java_stack_of_caller(segment, STACK_MAX_DEPTH);
+    if (!stack)
+        return;
+    int64_t amount = waited > ALWAYS_RECORDED_NS ? waited : ALWAYS_RECORDED_NS;
+    struct record record = {amount, (amount + waited / 2) / waited, thread_self->index, stack->depth,
+                            RECORD_CONTENTION, 0};
+    segment_push(segment, record, stack->frames);
+    stack_done();
+}
+
+/* ---- Monitors ---- */
+
+/* Outside a window, and once its waits have ended, an event costs no call back into the VM. */
+static _Atomic unsigned waits_open;
+
+static void on_monitor_wanted(jvmti_env *jvmti, jni_env *env, void *thread, void *object) {
+    (void)env, (void)thread, (void)object;
+    if (!locks_are_timed())
+        return;
+    waits_open++;
+    jvmti_set_thread_word(jvmti, agent_clock(CLOCK_MONOTONIC));
+}
+
+static void on_monitor_entered(jvmti_env *jvmti, jni_env *env, void *thread, void *object) {
+    (void)env, (void)thread, (void)object;
+    int64_t since = waits_open ? jvmti_thread_word(jvmti) : 0;
+    if (!since)
+        return;
+    jvmti_set_thread_word(jvmti, 0);
+    waits_open--;
+    int64_t waited = agent_clock(CLOCK_MONOTONIC) - since;
+    struct segment *segment = agent_process.segment;
+    if (segment && locks_are_timed() && is_chosen(waited))
+        record_wait(segment, waited);
+}
+
+void java_watch_monitors(jvmti_env *jvmti, struct jvmti_callbacks *callbacks) {
+    if (!jvmti_add_capability(jvmti, CAN_SEE_MONITORS)) {
+        agent_report("contention lacks synchronized blocks, because this JVM gives no monitor events");
+        return;
+    }
+    callbacks->of[EVENT_MONITOR_CONTENDED_ENTER - EVENT_FIRST] = on_monitor_wanted;
+    callbacks->of[EVENT_MONITOR_CONTENDED_ENTERED - EVENT_FIRST] = on_monitor_entered;
+}
+
+/* ---- Locks. A thread parks on a condition variable, and its stack tells a lock from an idle wait. ---- */
+
+#define LOCKS "java.util.concurrent.locks."
+
+static bool is_parked_for_lock(struct segment *segment) {
+    const struct stack *stack = java_stack_of_caller(segment, FRAMES_TO_TELL_A_LOCK);
+    if (!stack)
+        return false;
+    bool found = false;
+    if (java_frame_begins(segment, stack->frames[0], "jdk.internal.misc.Unsafe.park") ||
+        java_frame_begins(segment, stack->frames[0], "sun.misc.Unsafe.park"))
+        for (unsigned i = 1; i < stack->depth && !found && java_frame_begins(segment, stack->frames[i], LOCKS); i++)
+            found = java_frame_begins(segment, stack->frames[i], LOCKS "Reentrant") ||
+                    java_frame_begins(segment, stack->frames[i], LOCKS "StampedLock");
+    stack_done();
+    return found;
+}
+
+typedef int wait_function(void *condition, void *mutex, const void *deadline);
+static wait_function *next_wait, *next_timed_wait;
+
+__attribute__((noinline)) static int timed(void *condition, void *mutex, const void *deadline, wait_function *next) {
+    int64_t since = agent_clock(CLOCK_MONOTONIC);
+    int result = next(condition, mutex, deadline);
+    int64_t waited = agent_clock(CLOCK_MONOTONIC) - since;
+    struct segment *segment = agent_process.segment;
+    if (segment && locks_are_timed() && is_chosen(waited) && is_parked_for_lock(segment))
+        record_wait(segment, waited);
+    return result;
+}
+
+static int on_wait(void *condition, void *mutex, const void *unused) {
+    return locks_are_timed() ? timed(condition, mutex, unused, next_wait) : next_wait(condition, mutex, unused);
+}
+
+static int on_timed_wait(void *condition, void *mutex, const void *deadline) {
+    return locks_are_timed() ? timed(condition, mutex, deadline, next_timed_wait)
+                             : next_timed_wait(condition, mutex, deadline);
+}
+
+void java_watch_parking(const void *vm_code) {
+    next_wait = link_find_next("pthread_cond_wait");
+    next_timed_wait = link_find_next("pthread_cond_timedwait");
+    const struct link_redirect redirects[] = {{"pthread_cond_wait", next_wait, on_wait, vm_code},
+                                              {"pthread_cond_timedwait", next_timed_wait, on_timed_wait, vm_code}};
+    link_redirect(redirects, LENGTH_OF(redirects));
+}

@@ -1,0 +1,111 @@
+/* Plugs HotSpot into the agent. No thread of ours ever joins the VM: JVMTI is opened, and its events arrive, on the
+ * app's own threads, and everything else is read from memory. */
+#include "agent/heap.h"
+#include "agent/hooks/hook.h"
+#include "agent/java/code.h"
+#include "agent/java/contention.h"
+#include "agent/java/objects.h"
+#include "agent/java/threads.h"
+#include "agent/java/walk.h"
+#include "agent/link.h"
+#include "agent/runtime.h"
+
+#if defined(__x86_64__)
+enum { KNOWS_THE_FRAMES = true };
+#else
+enum { KNOWS_THE_FRAMES = false };
+#endif
+
+static bool is_understood;
+
+static bool detect(void) {
+    const void *vm_code = link_find("JNI_CreateJavaVM");
+    if (!vm_code)
+        return false;
+    is_understood = KNOWS_THE_FRAMES && java_layout_learn();
+    if (!is_understood) {
+        agent_report("this JVM has native frames alone, because it is not HotSpot 8 to 25 on x86-64");
+        return true;
+    }
+    heap_ignore_mappings_from(vm_code); /* or the Java heap would count twice */
+    /* Without it the compilers say what was inlined only at safepoints. The app's own options are read later. */
+    bool *describes_all_code = java_flag("DebugNonSafepoints");
+    if (describes_all_code && agent_control->wanted & (KIND_BIT(KIND_CPU) | KIND_BIT(KIND_WALL)))
+        *describes_all_code = true;
+    if (agent_control->wanted & KIND_BIT(KIND_CONTENTION))
+        java_watch_parking(vm_code);
+    return true;
+}
+
+static void add_native_memory_root(struct java_reader *reader, struct stack *stack) {
+    if (stack->depth > STACK_MAX_DEPTH - 2) {
+        stack->depth = STACK_MAX_DEPTH - 2;
+        stack->frames[stack->depth++] = frame_marker(MARKER_TRUNCATED);
+    }
+    stack->frames[stack->depth++] = JAVA_LABEL(reader, "native memory");
+}
+
+static bool compose(struct stack *stack, const struct sample *sample) {
+    if (!is_understood)
+        return false;
+    struct java_reader reader = java_reader_for(sample->segment);
+    bool in_java = java_code_ready() && java_walk_sample(&reader, stack, sample);
+    if (sample->type != RECORD_ALLOC)
+        return in_java;
+    if (!in_java)
+        stack_add_native(stack, sample->segment, 0, stack->native.depth);
+    if (!in_java && !stack->native.complete)
+        stack_add(stack, frame_marker(MARKER_TRUNCATED));
+    add_native_memory_root(&reader, stack);
+    return true;
+}
+
+static int64_t tend(void) {
+    return is_understood && agent_control->wanted & KIND_BIT(KIND_HEAP) ? java_objects_sweep() : -1;
+}
+
+static const struct runtime java = {.id = RUNTIME_JAVA, .detect = detect, .compose = compose, .tend = tend};
+REGISTER_RUNTIME(java);
+
+/* False if it is too early. */
+static bool subscribe(jni_env *env) {
+    if (!(agent_control->wanted & (KINDS_OF_MEMORY | KIND_BIT(KIND_CONTENTION))))
+        return true;
+    java_vm *vm = jni_vm(env);
+    jvmti_env *jvmti = vm ? jvmti_open(vm) : NULL;
+    if (!jvmti)
+        return false;
+    struct jvmti_callbacks callbacks = {0};
+    if (agent_control->wanted & KINDS_OF_MEMORY)
+        java_objects_start(jvmti, &callbacks);
+    if (agent_control->wanted & KIND_BIT(KIND_CONTENTION))
+        java_watch_monitors(jvmti, &callbacks);
+    bool done = jvmti_set_callbacks(jvmti, &callbacks);
+    for (enum jvmti_event event = EVENT_FIRST; event < EVENT_END && done; event++)
+        done = !callbacks.of[event - EVENT_FIRST] || jvmti_enable(jvmti, event);
+    if (!done)
+        agent_report("heap, alloc and contention lack Java objects and monitors, because this JVM refused its events");
+    return true;
+}
+
+static void meet_vm(jni_env *env) {
+    static _Atomic enum { NOT_YET, TRYING, MET } state;
+    static bool knows_threads;
+    __typeof__(state + 0) not_yet = NOT_YET;
+    if (state != NOT_YET || !atomic_compare_exchange_strong(&state, &not_yet, TRYING))
+        return;
+    if (runtime_now != &java)
+        agent_report("this JVM has native frames alone, because it was loaded late, or into another runtime");
+    if (is_understood && !knows_threads)
+        java_threads_learn(env);
+    knows_threads = true;
+    state = !is_understood || subscribe(env) ? MET : NOT_YET;
+}
+
+/* The launcher calls this as soon as the VM has started, and class loaders do for every class: on a Java thread, in
+ * native code, with no lock of the VM's held. It is the way in that needs no option, and so prints no banner. */
+HOOK(void *, JVM_FindClassFromBootLoader, jni_env *env, const char *name) {
+    if (agent_control->epoch && env)
+        meet_vm(env);
+    return NEXT(JVM_FindClassFromBootLoader)(env, name);
+}

@@ -1,0 +1,239 @@
+/* Each sample has a weak reference. Most objects die young, and would drown a leak, so a stack whose objects have been
+ * doing that gets into the live heap only with those that survive a collection. */
+#include "agent/java/objects.h"
+
+#include "agent/heap.h"
+#include "agent/java/walk.h"
+#include "agent/link.h"
+#include "agent/lock.h"
+
+enum {
+    MAX_SAMPLES = 1 << 16,
+    SITES = 1 << 14,
+    SURVIVORS_TO_TRUST = 3,
+    PAUSES_IN_CONCURRENT_CYCLE = 6, /* at most */
+    QUIET_SWEEPS = 40,              /* after the last pause, while a concurrent collector may yet clear references */
+    RELEASES_PER_SAMPLE = 4,
+    SWEEP_PERIOD_NS = 250 * 1000 * 1000,
+    REST_PER_WORK = 400,
+};
+
+struct object {
+    struct object *next;
+    void *weak;
+    uint64_t bytes;
+    uint32_t count, pauses_at_birth, generation;
+    uint16_t site, depth;
+    uint64_t *held_back; /* its frames, while it is not in the live heap */
+};
+
+/* The next allocator's, so that they are not sampled. */
+static void *(*allocate)(size_t);
+static void (*release)(void *);
+
+/* Lists run from the newest to the oldest. Only a Java thread may delete a reference, so the dead wait for one. */
+static struct object *_Atomic born, *young, *old, *dead;
+static struct lock dead_lock;
+static _Atomic uint32_t sample_count, pauses, pauses_to_judge;
+static _Atomic uint8_t distrust[SITES];
+static _Atomic enum { IDLE, SWEEPING, ENDED } state = ENDED;
+
+/* A reference is the tagged address of a slot, which stays until it is deleted. ZGC's null has colour bits. */
+static bool is_collected(const struct object *object) {
+    return word_at((uintptr_t)object->weak & -sizeof(uintptr_t)) <= UINT16_MAX;
+}
+
+static void release_some(jni_env *env) {
+    if (!lock_take(&dead_lock))
+        return;
+    struct object *taken[RELEASES_PER_SAMPLE];
+    unsigned count = 0;
+    for (; dead && count < LENGTH_OF(taken); dead = dead->next)
+        taken[count++] = dead;
+    lock_release(&dead_lock);
+    while (count--) {
+        jni_delete_weak(env, taken[count]->weak);
+        release(taken[count]);
+        sample_count--;
+    }
+}
+
+static uint16_t site_of(const struct stack *stack) {
+    return java_mix(heap_checksum(stack->frames, stack->depth, 0), 0) % SITES;
+}
+
+static void follow(jni_env *env, void *reference, struct object facts, const struct stack *stack) {
+    if (sample_count >= MAX_SAMPLES) {
+        agent_report("the heap profile is short of the truth: more than 65536 sampled Java objects were live at once");
+        return;
+    }
+    struct object *object = allocate(sizeof *object);
+    facts.weak = object ? jni_new_weak(env, reference) : NULL;
+    if (!facts.weak) {
+        jni_clear_exception(env);
+        release(object);
+        return;
+    }
+    facts.site = site_of(stack);
+    facts.depth = stack->depth;
+    facts.pauses_at_birth = pauses;
+    facts.held_back = distrust[facts.site] ? allocate(stack->depth * sizeof *stack->frames) : NULL;
+    if (facts.held_back)
+        memcpy(facts.held_back, stack->frames, stack->depth * sizeof *stack->frames);
+    else
+        heap_keep(object, facts.bytes, facts.count, stack->frames, stack->depth);
+    *object = facts;
+    sample_count++;
+    for (object->next = born; !atomic_compare_exchange_weak(&born, &object->next, object);)
+        continue;
+}
+
+static void on_allocation(jvmti_env *jvmti, jni_env *env, void *thread, void *reference, void *class, int64_t size) {
+    (void)jvmti, (void)thread, (void)class;
+    bool keeps = agent_control->allowed & KIND_BIT(KIND_HEAP) && state != ENDED;
+    if (size <= 0 || !(keeps || agent_open_kinds() & KIND_BIT(KIND_ALLOC)))
+        return;
+    agent_keep_in_touch();
+    struct object facts = {.generation = agent_process.generation, .bytes = heap_estimate((uint64_t)size)};
+    facts.count = (uint32_t)((facts.bytes + (uint64_t)size / 2) / (uint64_t)size);
+    struct segment *segment = agent_process.segment;
+    const struct stack *stack = segment ? java_stack_of_caller(segment, STACK_MAX_DEPTH) : NULL;
+    if (!stack)
+        return;
+    heap_record(NULL, facts.bytes, facts.count, stack->frames, stack->depth);
+    if (keeps && !jni_exception_pending(env)) {
+        release_some(env);
+        follow(env, reference, facts, stack);
+    }
+    stack_done();
+}
+
+/* ---- Sweeping ---- */
+
+static void bury(struct object *object) {
+    if (object->held_back)
+        release(object->held_back);
+    else
+        heap_forget(object);
+    if (lock_take(&dead_lock)) {
+        object->next = dead;
+        dead = object;
+        lock_release(&dead_lock);
+    }
+}
+
+static void promote(struct object *object) {
+    if (distrust[object->site])
+        distrust[object->site]--;
+    if (object->held_back && object->generation == agent_process.generation)
+        heap_keep(object, object->bytes, object->count, object->held_back, object->depth);
+    release(object->held_back);
+    object->held_back = NULL;
+    object->next = old;
+    old = object;
+}
+
+static void sweep_old(void) {
+    for (struct object **link = &old, *object; (object = *link);) {
+        if (is_collected(object)) {
+            *link = object->next;
+            bury(object);
+        } else {
+            link = &object->next;
+        }
+    }
+}
+
+/* An object has been through a collection if a younger one was collected, or if enough pauses have gone by. */
+static void sweep_young(void) {
+    struct object *newest = atomic_exchange(&born, NULL), **link = &newest;
+    while (*link)
+        link = &(*link)->next;
+    *link = young;
+    young = newest;
+    uint32_t pauses_now = pauses;
+    bool younger_died = false;
+    link = &young;
+    for (struct object *object; (object = *link);) {
+        if (is_collected(object)) {
+            *link = object->next;
+            younger_died = true;
+            distrust[object->site] = SURVIVORS_TO_TRUST;
+            bury(object);
+        } else if (younger_died || pauses_now - object->pauses_at_birth >= pauses_to_judge) {
+            *link = object->next;
+            promote(object);
+        } else {
+            link = &object->next;
+        }
+    }
+}
+
+static bool begin_sweep(void) {
+    __typeof__(state + 0) idle = IDLE;
+    return atomic_compare_exchange_strong(&state, &idle, SWEEPING);
+}
+
+int64_t java_objects_sweep(void) {
+    static uint32_t pauses_seen, sweeps_left;
+    if (pauses != pauses_seen)
+        sweeps_left = pauses_to_judge > 1 ? QUIET_SWEEPS : 1;
+    pauses_seen = pauses;
+    if (!sweeps_left || !begin_sweep())
+        return SWEEP_PERIOD_NS;
+    sweeps_left--;
+    int64_t work = -agent_clock(CLOCK_THREAD_CPUTIME_ID);
+    sweep_old();
+    sweep_young();
+    work += agent_clock(CLOCK_THREAD_CPUTIME_ID);
+    state = IDLE;
+    return work * REST_PER_WORK > SWEEP_PERIOD_NS ? work * REST_PER_WORK : SWEEP_PERIOD_NS;
+}
+
+static void on_pause_end(jvmti_env *jvmti) {
+    (void)jvmti;
+    pauses++;
+}
+
+/* The last profile is of this moment, and no reference is looked at after it. */
+static void on_death(jvmti_env *jvmti, jni_env *env) {
+    (void)jvmti, (void)env;
+    enum { LINGER_NS = 200 * 1000, PATIENCE = 5000 };
+    _Atomic uint32_t never = 0;
+    for (unsigned tries = 0; !begin_sweep(); tries++) {
+        if (tries == PATIENCE || state == ENDED)
+            return;
+        futex_wait(&never, 0, LINGER_NS);
+    }
+    sweep_old();
+    sweep_young();
+    state = ENDED;
+    heap_freeze();
+}
+
+static bool is_set(const char *flag) {
+    const bool *value = java_flag(flag);
+    return value && *value;
+}
+
+void java_objects_start(jvmti_env *jvmti, struct jvmti_callbacks *callbacks) {
+    if (java_layout.version < 11) {
+        agent_report("heap and alloc show native memory alone, because Java objects can be sampled only from Java 11");
+        return;
+    }
+    if (!jvmti_add_capability(jvmti, CAN_SAMPLE_OBJECTS) || !jvmti_set_sampling_interval(jvmti, HEAP_PERIOD_BYTES)) {
+        agent_report("heap and alloc show native memory alone, because another agent in the JVM samples its objects; "
+                     "take that agent out");
+        return;
+    }
+    callbacks->of[EVENT_SAMPLED_OBJECT_ALLOC - EVENT_FIRST] = on_allocation;
+    allocate = link_find_next("malloc");
+    release = link_find_next("free");
+    if (!(agent_control->wanted & KIND_BIT(KIND_HEAP)) || !allocate || !release ||
+        !jvmti_add_capability(jvmti, CAN_SEE_COLLECTIONS))
+        return;
+    pauses_to_judge = is_set("UseZGC") || is_set("UseShenandoahGC") ? PAUSES_IN_CONCURRENT_CYCLE : 1;
+    state = IDLE;
+    callbacks->of[EVENT_COLLECTION_FINISH - EVENT_FIRST] = on_pause_end;
+    callbacks->of[EVENT_VM_DEATH - EVENT_FIRST] = on_death;
+}

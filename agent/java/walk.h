@@ -1,0 +1,17 @@
+/* walk.h: walks Java frames wherever the thread is, with no safepoint and no call into the VM. Signal-safe.
+ * A frame that does not check out ends the stack with [truncated]. */
+#pragma once
+
+#include "agent/java/names.h"
+#include "agent/thread.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Adds stack->native and the Java frames above it. False, with nothing added, if the thread is in no Java method. */
+bool java_walk_sample(struct java_reader *reader, struct stack *stack, const struct sample *sample);
+
+/* The Java frames alone of the calling thread, which has called out of Java; at least `limit` of them if it has as
+ * many. NULL if it cannot be sampled now. Give it back with stack_done. */
+struct stack *java_stack_of_caller(struct segment *segment, unsigned limit);
+
+#pragma GCC visibility pop
