@@ -16,8 +16,8 @@ static void record_wait(struct segment *segment, int64_t waited) {
     if (!stack)
         return;
     int64_t amount = waited > ALWAYS_RECORDED_NS ? waited : ALWAYS_RECORDED_NS;
-    struct record record = {amount, (amount + waited / 2) / waited, thread_self->index, stack->depth,
-                            RECORD_CONTENTION, 0};
+    struct record record = {amount, (amount + waited / 2) / waited, thread_self->index, stack->depth, RECORD_CONTENTION,
+                            0};
     segment_push(segment, record, stack->frames);
     stack_done();
 }

@@ -29,7 +29,7 @@ struct walk {
     struct stack *stack;
     struct position at;
     enum standing standing;
-    uintptr_t low, high; /* the readable part of the thread's stack */
+    uintptr_t low, high;     /* the readable part of the thread's stack */
     uintptr_t rax, rbx, r13; /* of the interrupted frame, if known */
 };
 
