@@ -24,11 +24,9 @@ PROTOS := $(call find,common,*.proto)
 GENERATED := $(PROTOS:%.proto=$(BUILD)/gen/%.pb-c.c)
 COMMON := $(call find,common,*.c) $(GENERATED)
 DECISIONS := $(call find,$(wildcard webhook/*/) /dev/null,*.c)
-SERVERS := $(patsubst %/main.c,%,$(wildcard webhook/main.c sidecar/main.c collector/main.c certs/main.c))
+SERVERS := webhook sidecar collector certs
 PROGRAMS := $(BUILD)/bin/podprof $(SERVERS:%=$(BUILD)/bin/podprof-%)
-AGENT_FILES := $(if $(wildcard agent/start.c),$(BUILD)/lib/libpodprof.so) \
-    $(if $(wildcard agent/launcher/main.c),$(BUILD)/lib/podprof-launch) \
-    $(patsubst agent/node/%,$(BUILD)/lib/%,$(wildcard agent/node/podprof-*.js))
+AGENT_FILES := $(BUILD)/lib/libpodprof.so $(BUILD)/lib/podprof-launch
 
 .PHONY: all
 all: $(PROGRAMS) $(AGENT_FILES)
@@ -70,9 +68,6 @@ $(BUILD)/lib/libpodprof.so: $(call objects,agent,$(AGENT)) hack/link-agent
 
 $(BUILD)/lib/podprof-launch: $(call objects,agent,$(LAUNCHER) $(call find,agent/protocol,*.c))
 	$(call quiet,LD) $(CC) -static-pie -s -Wl,--gc-sections -o $@ $^
-
-$(BUILD)/lib/%.js: agent/node/%.js
-	$(call quiet,CP) cp $< $@
 
 # ---- Tests -----------------------------------------------------------------------------------------------------------
 

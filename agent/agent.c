@@ -85,7 +85,7 @@ bool agent_find_sidecar(const char *library_path) {
     return true;
 }
 
-static void register_now(uint32_t epoch) {
+__attribute__((noinline)) static void register_now(uint32_t epoch) {
     struct segment *fresh, *old = agent_process.segment;
     if (enroll(&(struct enrolment){folder, 0, inherited, runtime_id, kinds, flags}, &fresh) != 0)
         return;
@@ -104,7 +104,7 @@ static void register_now(uint32_t epoch) {
     publish();
 }
 
-void agent_keep_in_touch(void) {
+HOT void agent_keep_in_touch(void) {
     uint32_t epoch = agent_control->epoch;
     if (LIKELY(agent_process.segment && epoch == enrolled_epoch) || !epoch || !agent_process.pid)
         return;

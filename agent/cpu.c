@@ -13,9 +13,14 @@ enum {
 };
 
 static const char our_mark;
+static _Atomic unsigned slowdown;
+
+void cpu_slow_down(void) {
+    slowdown = slowdown < 3 ? slowdown + 1 : 3;
+}
 
 static int64_t wanted_period(void) {
-    return agent_open_kinds() & KINDS_SERVED       ? WINDOW_PERIOD
+    return agent_open_kinds() & KINDS_SERVED       ? (int64_t)WINDOW_PERIOD << slowdown
            : agent_control->allowed & KINDS_SERVED ? IDLE_PERIOD
                                                    : PAUSED_PERIOD;
 }
@@ -141,20 +146,41 @@ static unsigned next_stretch(struct thread *thread, unsigned overruns) {
 }
 
 static void take_sample(struct thread *thread, struct segment *segment, ucontext_t *context, struct record record) {
-    static _Atomic unsigned taken;
+
     struct sample sample = {RECORD_CPU, segment, thread, registers_of_context(context), context, 0};
     stack_capture(&thread->handler_stack, &sample);
     record.depth = thread->handler_stack.depth;
     record.flags = waits_under_way(segment, sample.registers.sp) ? RECORD_IN_WAIT : 0;
     segment_push(segment, record, thread->handler_stack.frames);
-    if (++taken % SAMPLES_BETWEEN_FORGETTING == 0)
+    if (thread_random(thread) % SAMPLES_BETWEEN_FORGETTING == 0)
         unwind_forget_unknown_code();
 }
 
-bool cpu_on_signal(const siginfo_t *info, ucontext_t *context) {
+/* Most of the handler's time would be cache misses, one after another. This lets them overlap. */
+static inline void warm_caches(const struct thread *thread, const ucontext_t *context) {
+    const struct stack *stack = &thread->handler_stack;
+    __builtin_prefetch(agent_control);
+    __builtin_prefetch(&agent_process);
+    __builtin_prefetch(&thread->timer);
+    if (!agent_open_kinds())
+        return;
+    memory_prefetch(&module_table[1], 4 * sizeof *module_table);
+    memory_prefetch(stack->native.recent, sizeof stack->native.recent);
+    uintptr_t sp = registers_of_context(context).sp, used = thread->bounds.top - sp;
+    memory_prefetch((const void *)sp, used < 3072 ? used : 3072);
+    __builtin_prefetch(stack->frames);
+    const struct segment *segment = agent_process.segment;
+    if (segment)
+        __builtin_prefetch(
+            &segment->ring[atomic_load_explicit(&segment->header.head, memory_order_relaxed) % RING_WORDS]);
+}
+
+HOT bool cpu_on_signal(const siginfo_t *info, ucontext_t *context) {
     if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &our_mark)
         return false;
     struct thread *thread = thread_self;
+    if (thread)
+        warm_caches(thread, context);
     if (!thread || !thread->timer.exists || thread->timer.holds || !agent_control->epoch)
         return true;
     int64_t period = thread->timer.period;

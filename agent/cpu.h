@@ -18,6 +18,8 @@ void cpu_set_hold(struct thread *thread, enum cpu_hold reason, bool held);
 /* False if the signal is not from our timer. */
 bool cpu_on_signal(const siginfo_t *info, ucontext_t *context);
 
+/* Halves the rate of samples in a window, down to an eighth. */
+void cpu_slow_down(void);
 /* Disarms every thread's timer. */
 void cpu_stop(void);
 

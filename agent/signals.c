@@ -73,7 +73,7 @@ __attribute__((noinline)) static void pass_on(siginfo_t *info, ucontext_t *conte
     action.sa_sigaction(CPU_SIGNAL, info, context);
 }
 
-static void on_signal(int signal, siginfo_t *info, void *context) {
+HOT static void on_signal(int signal, siginfo_t *info, void *context) {
     (void)signal;
     if (!cpu_on_signal(info, context))
         pass_on(info, context);

@@ -32,7 +32,7 @@ __attribute__((noinline)) static uint32_t publish(struct stack *stack, struct se
     return place;
 }
 
-void stack_add_native(struct stack *stack, struct segment *segment, unsigned first, unsigned end) {
+HOT void stack_add_native(struct stack *stack, struct segment *segment, unsigned first, unsigned end) {
     for (const struct native_frame *frame = &stack->native.frames[first]; frame < &stack->native.frames[end]; frame++) {
         struct module *module = &module_table[frame->module];
         uint32_t name = atomic_load_explicit(&module->published, memory_order_acquire);
@@ -45,7 +45,7 @@ void stack_add_native(struct stack *stack, struct segment *segment, unsigned fir
     }
 }
 
-void stack_capture(struct stack *stack, const struct sample *sample) {
+HOT void stack_capture(struct stack *stack, const struct sample *sample) {
     unwind(sample->registers, &sample->thread->bounds, &stack->native);
     stack->depth = 0;
     if (sample->leaf)

@@ -41,6 +41,9 @@ int run_request_parse(int argc, char **argv, struct run_request *request) {
         options_refuse(&usage, "name a command to run, after --");
     if (!request->out == !request->backend)
         options_refuse(&usage, "give either --out or --backend");
+    if (request->backend && strcmp(request->backend, "google") != 0 && strcmp(request->backend, "collector") != 0 &&
+        strcmp(request->backend, "pyroscope") != 0)
+        options_refuse(&usage, "--backend is google, collector or pyroscope, not \"%s\"", request->backend);
     if (request->backend && (!request->service || !request->version))
         options_refuse(&usage, "--backend needs --service and --service-version");
     if (request->types && !profile_types_parse(request->types, &types, &err))

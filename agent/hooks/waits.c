@@ -25,7 +25,7 @@ static bool is_waiting(struct segment *segment) {
     return atomic_load_explicit(&segment->header.wait.serial, memory_order_relaxed) % 2;
 }
 
-bool waits_under_way(struct segment *segment, uintptr_t sp) {
+HOT bool waits_under_way(struct segment *segment, uintptr_t sp) {
     if (announcing && is_waiting(segment) && sp > waiting_sp)
         advance_serial(segment);
     return announcing && is_waiting(segment);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-bool segment_push(struct segment *segment, struct record record, const uint64_t *frames) {
+__attribute__((hot)) bool segment_push(struct segment *segment, struct record record, const uint64_t *frames) {
     struct segment_header *header = &segment->header;
     uint64_t words = RECORD_WORDS + record.depth, position = atomic_load_explicit(&header->head, memory_order_relaxed);
     do {

@@ -7,6 +7,14 @@
 
 #include "agent/protocol/system.h"
 
+/* On the signal handler's path. The linker puts these side by side. */
+#define HOT __attribute__((hot))
+
+static inline void memory_prefetch(const void *start, size_t size) {
+    for (size_t offset = 0; offset < size; offset += 64)
+        __builtin_prefetch((const char *)start + offset);
+}
+
 enum { PROBE_PAGE = 4096, PROBES_KEPT = 8 };
 
 /* Remembers the pages that it has probed, so it must not outlive one sample. Start from {0}. */

@@ -14,7 +14,7 @@ static const uint8_t sigreturn_code[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x0
 enum { CONTEXT_OFFSET = 0, HAS_LINK_REGISTER = false };
 #define ADDRESS_MASK UINTPTR_MAX
 
-struct registers registers_of_context(const ucontext_t *context) {
+HOT struct registers registers_of_context(const ucontext_t *context) {
     const greg_t *saved = context->uc_mcontext.gregs;
     return (struct registers){.pc = saved[REG_RIP], .sp = saved[REG_RSP], .fp = saved[REG_RBP], .has_fp = true};
 }
@@ -39,10 +39,16 @@ struct walker {
 };
 
 static _Atomic uintptr_t stop_low, stop_high;
+static _Atomic bool stops_outside_modules;
 
 void unwind_stop_in(uintptr_t low, uintptr_t high) {
     stop_low = low;
     stop_high = high;
+    unwind_forget_unknown_code();
+}
+
+void unwind_stop_outside_modules(void) {
+    stops_outside_modules = true;
     unwind_forget_unknown_code();
 }
 
@@ -51,7 +57,7 @@ void unwind_forget_unknown_code(void) {
 }
 
 /* Proves the thread's stack down to SP. On a fiber or a signal stack that stops at the guard page, once. */
-static void enter_stack(struct walker *walker) {
+HOT static void enter_stack(struct walker *walker) {
     struct stack_bounds *bounds = walker->bounds;
     uintptr_t sp = walker->now.sp, proven = bounds->proven ? bounds->proven : bounds->top;
     if (sp < proven && sp >= bounds->floor && bounds->top - sp < MAX_STACK_BYTES) {
@@ -94,7 +100,7 @@ __attribute__((noinline)) static struct rule learn_rule(struct walker *walker, u
         return (struct rule){.kind = RULE_NONE};
     bool sure;
     unsigned place = modules_find(&walker->prober, address, &sure);
-    struct rule rule = {.kind = RULE_FP_CHAIN};
+    struct rule rule = {.kind = !place && stops_outside_modules ? RULE_NONE : RULE_FP_CHAIN};
     uintptr_t start;
     bool described = cfi_find(&module_table[place].cfi, address, &rule, &start);
     if (is_sigreturn(&walker->prober, walker->now.pc))
@@ -112,7 +118,7 @@ __attribute__((noinline)) static struct rule learn_rule(struct walker *walker, u
     return rule;
 }
 
-static inline struct rule rule_for(struct walker *walker, uintptr_t address) {
+static inline struct rule shared_rule_for(struct walker *walker, uintptr_t address) {
     size_t slot = (address ^ address >> CACHE_BITS) % (1 << CACHE_BITS);
     uint64_t bits = atomic_load_explicit(&cache[slot].rule, memory_order_relaxed);
     struct rule rule;
@@ -125,6 +131,18 @@ static inline struct rule rule_for(struct walker *walker, uintptr_t address) {
         if (!module_is_loaded(&walker->prober, module))
             return learn_rule(walker, address, slot);
         walker->checked = serial;
+    }
+    return rule;
+}
+
+static inline struct rule rule_for(struct walker *walker, uintptr_t address, struct recent_rule *recents) {
+    struct recent_rule *pair = &recents[(address * UINT64_C(0x9e3779b97f4a7c15) >> 40) % (RECENT_RULES / 2) * 2];
+    if (pair[0].address == address || pair[1].address == address)
+        return pair[pair[1].address == address].rule;
+    struct rule rule = shared_rule_for(walker, address);
+    if (module_table[rule.module % MAX_MODULES].lasting) {
+        pair[1] = pair[0];
+        pair[0] = (struct recent_rule){address, rule};
     }
     return rule;
 }
@@ -165,7 +183,7 @@ static inline bool apply(struct walker *walker, struct rule rule, uintptr_t cfa)
 }
 
 /* Every step but the commonest. One that rests on inference must land after a call. */
-__attribute__((noinline)) static bool step(struct walker *walker, struct rule rule) {
+HOT __attribute__((noinline)) static bool step(struct walker *walker, struct rule rule) {
     struct registers *now = &walker->now;
     bool doubtful = rule.inferred;
     uintptr_t cfa = 0, fp = now->fp;
@@ -204,7 +222,7 @@ __attribute__((noinline)) static bool step(struct walker *walker, struct rule ru
     return apply(walker, rule, cfa) && (!doubtful || is_return_address(walker, now->pc));
 }
 
-void unwind(struct registers registers, struct stack_bounds *bounds, struct native_stack *out) {
+HOT void unwind(struct registers registers, struct stack_bounds *bounds, struct native_stack *out) {
     struct walker walker = {.now = registers, .bounds = bounds, .walk = &out->walk};
     enter_stack(&walker);
     struct native_frame *frame = out->frames, *end = frame + sizeof out->frames / sizeof *frame;
@@ -212,7 +230,7 @@ void unwind(struct registers registers, struct stack_bounds *bounds, struct nati
     out->complete = false;
     for (; going && frame < end; frame++) {
         uintptr_t address = walker.now.pc - walker.now.after_call;
-        struct rule rule = rule_for(&walker, address);
+        struct rule rule = rule_for(&walker, address, out->recent);
         *frame = (struct native_frame){address + (rule.kind == RULE_SIGNAL && walker.now.after_call), walker.now.sp,
                                        walker.now.has_fp ? walker.now.fp : 0, rule.module};
         if (rule.kind == RULE_SP && !rule.inferred)

@@ -42,9 +42,18 @@ struct native_frame {
     unsigned module; /* a place in module_table */
 };
 
+enum { RECENT_RULES = 128 };
+
+/* Start from {0}. */
 struct native_stack {
     unsigned depth;
     bool complete; /* it reached the thread's root */
+    /* A sample comes when the app has long since pushed the agent out of the CPU's caches. These few lines, with the
+     * rules that this thread needed last, can be fetched all at once, unlike the scattered shared cache. */
+    struct recent_rule {
+        uintptr_t address;
+        struct rule rule;
+    } recent[RECENT_RULES];
     struct native_frame frames[STACK_MAX_DEPTH - 2];
     struct x86_walk walk;
 };
@@ -53,6 +62,9 @@ void unwind(struct registers registers, struct stack_bounds *bounds, struct nati
 
 /* Makes a frame in this range the last, for a runtime that walks its own generated code. */
 void unwind_stop_in(uintptr_t low, uintptr_t high);
+
+/* The same for all code that is in no module. */
+void unwind_stop_outside_modules(void);
 
 /* Call now and then: a library may since have been loaded where there was generated code. */
 void unwind_forget_unknown_code(void);

@@ -63,8 +63,7 @@ struct process *process_open(const struct intake_message *message, struct descri
 
     if ((process->header = map_segment(process->fds[HELLO_SEGMENT]))) {
         process->tail = process->header->tail;
-        for (enum record_type type = 0; type < RECORD_TYPE_COUNT; type++)
-            process_take_lost(process, type);
+
         return process;
     }
     if (hello->segment_errno == EFBIG)
@@ -185,9 +184,7 @@ bool process_next_record(struct process *process, struct record *record, struct 
 }
 
 uint64_t process_take_lost(struct process *process, enum record_type type) {
-    uint64_t before = process->lost_seen[type];
-    process->lost_seen[type] = process->header->lost[type];
-    return process->lost_seen[type] - before;
+    return process->header->lost[type] ? atomic_exchange(&process->header->lost[type], 0) : 0;
 }
 
 void process_trim_ring(struct process *process) {

@@ -26,7 +26,7 @@ struct process {
     /* private */
     struct symbols *symbols;
     struct problems *problems;
-    uint64_t tail, stalled_at, lost_seen[RECORD_TYPE_COUNT];
+    uint64_t tail, stalled_at;
     int64_t stalled_since;
     struct table files;
 };

@@ -214,6 +214,11 @@ FRAME void memory(void) {
     NO_TAIL_CALL();
 }
 
+FRAME void floods(void) {
+    for (int i = 0; i < 50000; i++)
+        free(keep(malloc(2UL * MIB)));
+}
+
 FRAME void killed(void) {
     leak(200UL * MIB, 10UL * MIB);
     nap(amount);
@@ -254,7 +259,8 @@ FRAME void *contender(void *unused) {
 
 FRAME void contention(void) {
     pthread_barrier_init(&both, NULL, 2);
-    spawn(outer_in_condition, NULL);
+    static pthread_t idler;
+    idler = idler ? idler : spawn(outer_in_condition, NULL);
     pthread_t thread = spawn(contender, NULL);
     for (int turn = 0; turn < 30; turn++) {
         CHECK((turn % 3 ? pthread_rwlock_wrlock(&shared) : pthread_mutex_lock(&gate)) == 0);
@@ -270,7 +276,8 @@ FRAME void contention(void) {
 /* All six at once and for ever, for a pod. */
 FRAME void everything(void) {
     leak(200UL * MIB, 10UL * MIB);
-    for (spawn(outer_in_poll, NULL);; amount = 0.2) {
+    amount = 0.1;
+    for (spawn(outer_in_poll, NULL);; nap(0.2)) {
         pthread_join(spawn(sixty, NULL), NULL);
         churn();
         contention();
@@ -279,15 +286,25 @@ FRAME void everything(void) {
 
 int main(int argc, char **argv) {
     static const struct scene scenes[] = {
-        SCENE(split),          SCENE(quiet),
-        SCENE(short_threads),  SCENE(blocks_everything),
-        SCENE(through_signal), SCENE(through_libc),
-        SCENE(plugins),        SCENE(children),
-        SCENE(waiters),        SCENE(sleepers),
-        SCENE(phases_alone),   SCENE(memory),
-        SCENE(outgrows_limit), SCENE(phases_in_thread),
-        SCENE(killed),         SCENE(contention),
-        SCENE(everything),     {0},
+        SCENE(split),
+        SCENE(quiet),
+        SCENE(short_threads),
+        SCENE(blocks_everything),
+        SCENE(through_signal),
+        SCENE(through_libc),
+        SCENE(plugins),
+        SCENE(children),
+        SCENE(waiters),
+        SCENE(sleepers),
+        SCENE(phases_alone),
+        SCENE(memory),
+        SCENE(outgrows_limit),
+        SCENE(phases_in_thread),
+        SCENE(killed),
+        SCENE(floods),
+        SCENE(contention),
+        SCENE(everything),
+        {0},
     };
     return play(scenes, argc, argv);
 }

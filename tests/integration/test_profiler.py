@@ -1,0 +1,122 @@
+"""The sidecar's side of the agents: restarts, the dead, and containers that break the rules."""
+
+import os
+import random
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.native import program, to_files, whole_run
+from support.pprof import Profile
+from support.profiling import profile
+from support.sidecar import SIDECAR, ticker
+from support.tools import ROOT, wait_for
+
+OFTEN = {"kind": "local", "intervalSeconds": 1, "windowSeconds": 1}
+
+
+def written(out, service="shop", kind="cpu"):
+    return [Profile(path) for path in sorted(out.glob(f"{service}/*_{kind}_*.gz"))]
+
+
+def await_samples(sidecar, out, **which):
+    """Waits for one more profile that has samples."""
+    before = len(written(out, **which))
+    return sidecar.wait(lambda: [each for each in written(out, **which)[before:] if each.samples], "a profile")[0]
+
+
+def test_native_profiles_have_the_sample_types_of_googles_go_agent():
+    run = profile(program("known.c"), "split", 0.05)
+    assert {kind: " ".join(f"{name}/{unit}" for name, unit in run[kind].sample_types) for kind in run.files} == {
+        "cpu": "samples/count cpu/nanoseconds",
+        "wall": "sample/count wall/nanoseconds",
+        "heap": "alloc_objects/count alloc_space/bytes inuse_objects/count inuse_space/bytes",
+        "alloc": "alloc_objects/count alloc_space/bytes",
+        "contention": "contentions/count delay/nanoseconds",
+        "threads": "goroutine/count",
+    }
+
+
+def test_heap_outlives_the_worker(tmp_path):
+    with to_files(tmp_path, ["heap"], schedule=OFTEN) as sidecar:
+        sidecar.launch("shop", program("known.c"), "killed", "100")
+        await_samples(sidecar, tmp_path, kind="heap")
+        sidecar.kill_worker()
+        heap = await_samples(sidecar, tmp_path, kind="heap")
+    assert heap.total("leak") == 200 << 20
+    assert heap.samples[0].labels["process_age"] >= 1
+
+
+def test_running_app_finds_a_new_supervisor(tmp_path):
+    with to_files(tmp_path, ["cpu"], schedule=OFTEN) as sidecar:
+        sidecar.launch("shop", ticker())
+        await_samples(sidecar, tmp_path)
+        os.killpg(sidecar.process.pid, signal.SIGKILL)
+        sidecar.process.wait()
+        sidecar.process = subprocess.Popen([SIDECAR], env=sidecar.env, start_new_session=True)
+        assert await_samples(sidecar, tmp_path).total("main") > 0
+
+
+def test_only_a_killed_process_leaves_a_last_heap(tmp_path):
+    with to_files(tmp_path, ["heap"], schedule={**OFTEN, "intervalSeconds": 86400}) as sidecar:
+        assert sidecar.launch("shop", program("objects.cc")).wait() == 0
+        assert sidecar.launch("shop", program("known.c"), "killed", "0").wait() == -signal.SIGKILL
+        sidecar.stop()
+    assert [heap.total("leak") for heap in written(tmp_path, kind="heap")] == [200 << 20]
+
+
+def test_what_finds_the_ring_full_is_counted_as_lost(tmp_path):
+    with whole_run(tmp_path, types=["alloc"]) as sidecar:
+        app = sidecar.launch("shop", "sh", "-c", f"kill -STOP $$; exec {program('known.c')} floods")
+        os.waitpid(app.pid, os.WUNTRACED)
+        os.kill(sidecar.worker, signal.SIGSTOP)
+        os.kill(app.pid, signal.SIGCONT)
+        assert app.wait() == 0
+        os.kill(sidecar.worker, signal.SIGCONT)
+        sidecar.stop()
+    alloc = Profile(tmp_path / "alloc.pb.gz")
+    assert alloc.share("[lost]") > 50
+    assert alloc.total() == pytest.approx(50_000 * (2 << 20), rel=0.01)
+
+
+def broken_files(folder):
+    whole, chance = Path(program("known.c", "glibc", "-g")).read_bytes(), random.Random(5)
+    os.mkfifo(folder / "0")
+    (folder / "1").symlink_to("1")
+    (folder / "2").symlink_to("/dev/zero")
+    for name in range(3, 40):
+        data = bytearray(whole[: chance.randrange(len(whole))] if name < 10 else whole)
+        for _ in range(30):
+            data[chance.choice([chance.randrange(64), -chance.randrange(3000), chance.randrange(len(data))])] ^= 0xFF
+        (folder / str(name)).write_bytes(data)
+
+
+@pytest.mark.parametrize(
+    "scene, cause",
+    [
+        ("garbage", "no usable shared memory"),
+        ("shrinks", "no usable shared memory"),
+        ("scribbles", "[over budget]"),
+        ("names_broken_files", "FOLDER/"),
+        ("multiplies", "profiled processes at once"),
+    ],
+)
+def test_unruly_container_neither_crashes_the_worker_nor_starves_its_neighbour(scene, cause, tmp_path):
+    protocol = [str(ROOT / "agent" / "protocol" / name) for name in ("enroll.c", "writer.c")]
+    broken_files(tmp_path)
+    cause = cause.replace("FOLDER", str(tmp_path))
+    types = ["cpu", "wall", "heap"] if scene == "scribbles" else ["cpu"]
+    with to_files(tmp_path, types, services=["shop", "unruly"], schedule=OFTEN) as sidecar:
+        sidecar.launch("shop", ticker())
+        command = [program("unruly.c", "glibc", *protocol, name="unruly"), scene, sidecar.volume / "containers/unruly"]
+        with subprocess.Popen(command, cwd=tmp_path) as unruly:
+            assert await_samples(sidecar, tmp_path).total("main") > 0
+        assert unruly.returncode == 0
+        wait_for(lambda: cause in str(sidecar.status()["containers"][1]["problems"]), cause)
+        assert await_samples(sidecar, tmp_path).total("main") > 0
+        status = sidecar.status()
+        peak = Path(f"/proc/{sidecar.worker}/status").read_text().split("VmHWM:")[1].split()[0]
+    assert status["workerRestarts"] == 0 and status["containers"][0]["processes"] == 1
+    assert int(peak) < 48 * 1024
