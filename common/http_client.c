@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <curl/curl.h>
 #include <errno.h>
+#include <glob.h>
+#include <limits.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
@@ -37,7 +39,7 @@ struct http_call {
 
 struct http_client {
     struct event_base *loop;
-    bool owns_loop, ca_only;
+    bool owns_loop, ca_only, roots_are_indexed;
     char *ca_pem;
     CURLM *multi;
     struct event *timer;
@@ -247,6 +249,17 @@ static CURLcode on_tls_context(CURL *easy UNUSED, void *tls, void *pem) {
     return add_certificates(SSL_CTX_get_cert_store(tls), pem) ? CURLE_OK : CURLE_SSL_CACERT_BADFILE;
 }
 
+/* From a folder of hashed names OpenSSL reads the one root that it needs. A bundle of them all takes a megabyte. */
+static bool has_indexed_roots(void) {
+    const char *folder = curl_version_info(CURLVERSION_NOW)->capath;
+    char pattern[PATH_MAX];
+    snprintf(pattern, sizeof pattern, "%s/????????.0", folder ?: "");
+    glob_t found = {0};
+    bool indexed = folder && glob(pattern, GLOB_NOSORT, NULL, &found) == 0;
+    globfree(&found);
+    return indexed;
+}
+
 static void set_trust(const struct http_client *client, CURL *easy) {
     const char *roots = getenv("SSL_CERT_FILE");
     if (client->ca_only) {
@@ -255,6 +268,8 @@ static void set_trust(const struct http_client *client, CURL *easy) {
     } else if (roots && *roots) {
         curl_easy_setopt(easy, CURLOPT_CAINFO, roots);
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    } else if (client->roots_are_indexed) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
     }
     if (client->ca_pem) {
         curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_tls_context);
@@ -402,6 +417,7 @@ struct http_client *http_client_new(struct event_base *loop, const struct http_c
         client->multi = curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ? curl_multi_init() : NULL;
         client->ca_pem = pem ? strdup(pem) : NULL;
         client->ca_only = pem && options->ca_only;
+        client->roots_are_indexed = !client->ca_only && has_indexed_roots();
     }
     if (!client || !client->timer || !client->multi || (pem && !client->ca_pem)) {
         error_no_memory(err);

@@ -29,7 +29,7 @@ def google():
 
 
 def start(google, **settings):
-    """The dearest set-up: a token, HTTP/2, and the system's CA bundle."""
+    """The dearest set-up: a token, HTTP/2, and the system's roots."""
     return Sidecar(google.backend(), SERVICES, google.environment(), apps=False, types=[], **settings)
 
 
@@ -72,7 +72,7 @@ def test_idle_and_peak(google, figure):
     with start(google, retrySeconds=60) as sidecar:
         launch_three(sidecar)
         sidecar.wait(lambda: len(google.api.polls) >= 3, "three polls")
-        began, cpu = time.monotonic(), cpu_seconds(sidecar)
+        cpu = cpu_seconds(sidecar)
         offered = len(google.api.polls[-1].json["profileType"])
         await_uploads(google, sidecar, 3 * offered)
         settle(google, sidecar)

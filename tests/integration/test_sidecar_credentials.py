@@ -5,14 +5,16 @@ import json
 import select
 import socket
 import socketserver
+import subprocess
 import threading
 
 import pytest
 
 from support.google import ACCOUNT, AUTH, PROJECT, ZONE, Google, error, is_upload
 from support.network import no_route_out
-from support.sidecar import Sidecar
+from support.sidecar import Sidecar, with_file_replaced
 from support.stand_in import Reply, Server, make_certificate
+from support.tools import tool
 
 
 @pytest.fixture
@@ -220,6 +222,20 @@ def test_tls_is_verified_against_the_configured_or_the_systems_roots(google, tmp
             assert "backendCa" in sidecar.await_cause("untrusted-certificate")
     assert not google.api.requests
     with start(google, {"SSL_CERT_FILE": str(google.folder / "stand-in.crt")}, ca=stranger) as sidecar:
+        first_upload(google, sidecar)
+
+
+@pytest.mark.parametrize("layout", ["hashed", "bundle"])
+def test_the_systems_roots_are_found_in_either_layout_and_not_used_for_the_collector(google, tmp_path, layout):
+    (roots := tmp_path / "certs").mkdir()
+    (roots / "ca-certificates.crt").write_text(google.api.ca)
+    if layout == "hashed":
+        subprocess.run([tool("openssl"), "rehash", roots], check=True)
+    wrapper = with_file_replaced("/etc/ssl/certs", roots)
+    own_ca = make_certificate(tmp_path, name="own")[0].read_text()
+    with Sidecar(google.backend(kind="collector", ca=own_ca), wrapper=wrapper) as sidecar:
+        sidecar.await_cause("untrusted-certificate")
+    with Sidecar(google.backend(ca=""), env=google.environment(), wrapper=wrapper) as sidecar:
         first_upload(google, sidecar)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from support.google import ACCOUNT, Google, aborted, error, is_poll, is_upload
 from support.network import no_route_out
-from support.sidecar import Sidecar, ticker
+from support.sidecar import Sidecar, ticker, with_file_replaced
 from support.stand_in import BABBLE, HANG, RESET, Reply
 
 SERVICES = ("cart", "shop", "mail")
@@ -62,6 +62,8 @@ FAULTS = [
 
 @pytest.mark.parametrize("google", ["h2", pytest.param("http/1.1", marks=pytest.mark.matrix)], indirect=True)
 def test_no_profile_is_lost_to_any_fault_and_each_is_named(google):
+    google.api.duration = "0.050s"
+
     with start(google) as sidecar:
         await_each(google, sidecar)
         for fault, cause in FAULTS:
@@ -82,6 +84,8 @@ def test_no_profile_is_lost_to_any_fault_and_each_is_named(google):
 
 
 def test_polls_outlast_every_fault_too(google):
+    google.api.pace, google.api.duration = 0, "0.020s"
+
     with start(google, ["shop"], retrySeconds=0.04) as sidecar:
         for fault, cause in [*FAULTS[:-1], (error(400, "INVALID_ARGUMENT", "bad target"), "refused")]:
             polls = len(google.api.polls)
@@ -196,8 +200,7 @@ def test_sigterm_ends_by_itself_when_the_network_is_gone(google, network):
 
 def test_a_name_server_that_never_answers_does_not_hold_up_the_exit(google, tmp_path):
     (tmp_path / "resolv.conf").write_text("nameserver 127.0.0.1\noptions timeout:30\n")
-    mount = 'mount --bind "$0" /etc/resolv.conf && exec "$@"'
-    wrapper = ["unshare", "--mount", "sh", "-c", mount, tmp_path / "resolv.conf"]
+    wrapper = with_file_replaced("/etc/resolv.conf", tmp_path / "resolv.conf")
     with socket.socket(type=socket.SOCK_DGRAM) as mute:
         mute.bind(("127.0.0.1", 53))
         with Sidecar({"endpoint": "https://collector.test"}, wrapper=wrapper) as sidecar:

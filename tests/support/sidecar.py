@@ -24,6 +24,11 @@ def ticker(*flags):
     return program
 
 
+def with_file_replaced(path, replacement):
+    """A `wrapper` under which the sidecar alone sees another file or folder there."""
+    return ["unshare", "--mount", "sh", "-c", f'mount --bind "$0" {path} && exec "$@"', replacement]
+
+
 class Sidecar(contextlib.ExitStack):
     """A context manager. Each service gets a container of the same name, and unless `apps` is false a ticker in it."""
 
