@@ -31,6 +31,14 @@ static const cJSON *first_webhook(const struct installation *installation) {
     return cJSON_GetArrayItem(json_get(installation->webhooks, "webhooks"), 0);
 }
 
+/* Resolves a word that is just $(NAME), as the chart writes it. */
+static const char *expand_variable(const cJSON *container, const char *word) {
+    char name[128];
+    return sscanf(word, "$(%127[^)])", name) == 1
+               ? json_text(named_item(json_get(container, "env"), name, NULL), "value", NULL)
+               : word;
+}
+
 static const char *image_flag(const cJSON *deployment) {
     const cJSON *container = cJSON_GetArrayItem(json_at(deployment, "spec", "template", "spec", "containers"), 0),
                 *word;
@@ -38,8 +46,10 @@ static const char *image_flag(const cJSON *deployment) {
         const cJSON *words = json_get(container, *key);
         cJSON_ArrayForEach (word, words) {
             const char *text = cJSON_GetStringValue(word) ?: "";
-            if (text_is(text, "--image") || text_starts_with(text, "--image="))
-                return strchr(text, '=') ? strchr(text, '=') + 1 : cJSON_GetStringValue(word->next);
+            if (text_starts_with(text, "--image="))
+                return expand_variable(container, text + strlen("--image="));
+            if (text_is(text, "--image"))
+                return expand_variable(container, cJSON_GetStringValue(word->next) ?: "");
         }
     }
     return NULL;

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "webhook/json_arena.h"
 
 static const char *const phase_names[] = {"mutate", "validate"};
 
@@ -40,7 +41,11 @@ static void serve_review(struct webhook *webhook, struct http_exchange *exchange
                                       .context = &webhook->view};
     AUTO(review_result_release) struct review_result result = {0};
     struct error err;
-    if (!review_answer(&reviewer, phase, is_namespace_enabled, exchange->body, exchange->body_length, &result, &err)) {
+    json_arena_begin();
+    bool is_answered =
+        review_answer(&reviewer, phase, is_namespace_enabled, exchange->body, exchange->body_length, &result, &err);
+    json_arena_end();
+    if (!is_answered) {
         webhook->bad_requests++;
         if (may_log(webhook))
             log_warning("refused a request to %s: %s", phase_names[phase], err.text);

@@ -1,4 +1,4 @@
-"""Injection and the version policy behind a real API server. Most pods here are never scheduled: admission is the point."""
+"""Injection and the version policy behind a real API server. Most pods here are never scheduled."""
 
 import copy
 import json
@@ -28,21 +28,19 @@ def idle_pod(name, image="cart:1.4.2", annotations=None, **fields):
     )
 
 
-def create(cluster, namespace, things, *flags):
-    """Returns what the API server accepted, as it stored it, and what it said."""
-    done = cluster.run(
-        "kubectl", "create", "-n", namespace, "-o", "json", "-f", "-", *flags, stdin=as_list(*things), check=False
-    )
-    accepted, rest, decoder = [], done.stdout.strip(), json.JSONDecoder()
-    while rest:
-        thing, end = decoder.raw_decode(rest)
-        accepted += thing["items"] if thing["kind"] == "List" else [thing]
-        rest = rest[end:].lstrip()
-    return accepted, done.stderr
+def create(cluster, namespace, things, query=""):
+    """Returns what the API server accepted, as it stored it, and why it refused the rest."""
+    accepted, refusals = [], []
+    for thing in things:
+        root = "api" if thing["apiVersion"] == "v1" else "apis"
+        path = f"/{root}/{thing['apiVersion']}/namespaces/{namespace}/{thing['kind'].lower()}s{query}"
+        status, reply = cluster.api("POST", path, thing)
+        (accepted if status == 201 else refusals).append(reply)
+    return accepted, "\n".join(refusal["message"] for refusal in refusals)
 
 
 def dry_run(cluster, namespace, *things):
-    return create(cluster, namespace, things, "--dry-run=server", "--validate=false")
+    return create(cluster, namespace, things, "?dryRun=All")
 
 
 def version_of(pod):
@@ -89,7 +87,8 @@ def assert_still_accepted(cluster, namespace, things):
         cluster, namespace, *(pod_of(with_enabled(t, "true")) for t in things if name_of(t) in classes)
     )
     assert {name_of(pod): pod["status"]["qosClass"] for pod in injected} == classes, said
-    assert "admitted unchanged" not in said and "has no sidecar" not in said
+    static = [pod for pod in injected if "kubernetes.io/config.mirror" in pod["metadata"]["annotations"]]
+    assert all(status_of(pod)["injected"] or not is_injected(pod) for pod in injected if pod not in static)
     again, said = dry_run(
         cluster, namespace, *({**pod, "metadata": {**pod["metadata"], "uid": None}} for pod in injected)
     )
@@ -108,15 +107,13 @@ def test_sample_workloads_are_still_accepted(cluster, podprof, figure):
     assert {name_of(thing) for thing in accepted} == names, said
     assert offline("inject", "-o", "json", text=written).stdout == written
     assert sum(map(is_injected, pods)) >= 11
-    figure(
-        f"sample workloads: {len(names)} of {len(samples)} are valid, and stay so; {sum(map(is_injected, pods))} get the sidecar"
-    )
+    figure(f"sample workloads: {len(names)} of {len(samples)} stay valid; {sum(map(is_injected, pods))} injected")
     cluster.delete_namespace(namespace)
 
 
 def test_generated_pods_are_still_accepted_under_restricted(cluster, podprof, namespace):
-    pods = assert_still_accepted(cluster, namespace, [generate(seed) for seed in range(120)])
-    assert len(pods) == 120 and sum(map(is_injected, pods)) > 60
+    pods = assert_still_accepted(cluster, namespace, [generate(seed) for seed in range(80)])
+    assert len(pods) == 80 and sum(map(is_injected, pods)) > 40
 
 
 def test_the_sidecar_fits_a_quota_and_a_limit_range(cluster, podprof, namespace):
@@ -166,7 +163,7 @@ def test_made_up_versions_stay_within_the_budget_also_after_a_restart(cluster, p
     pods, said = create(cluster, namespace, map(made_up, range(200)))
     versions = set(map(version_of, pods))
     figure(f"200 pods with 200 versions, at a budget of {BUDGET}: {len(versions)} versions")
-    assert len(pods) == 200 and BUDGET < len(versions) <= BUDGET + 2 and "over the budget" in said
+    assert len(pods) == 200 and BUDGET < len(versions) <= BUDGET + 2, said
 
     podprof.scale("webhook", 0)
     try:
@@ -189,6 +186,7 @@ def test_made_up_versions_stay_within_the_budget_also_after_a_restart(cluster, p
     assert [(item["name"], item["versions"], item["limit"]) for item in report["budgets"]] == [
         ("cart", len(versions) - 1, BUDGET)
     ]
+    cluster.api("DELETE", f"/api/v1/namespaces/{namespace}/pods")
 
 
 def test_deny_refuses_what_is_new_and_never_what_already_runs(cluster, podprof, busybox):

@@ -66,7 +66,7 @@ def workload(kind, *containers, **options):
 
 
 def template_of(thing):
-    return thing if thing["kind"] == "Pod" else thing["spec"].get("jobTemplate", thing)["spec"]["template"]
+    return thing if thing.get("kind", "Pod") == "Pod" else thing["spec"].get("jobTemplate", thing)["spec"]["template"]
 
 
 def status_of(thing):

@@ -1,5 +1,6 @@
 """Seeded random pods, each valid as it stands."""
 
+import json
 import random
 
 from support.admission import app, pod
@@ -85,4 +86,4 @@ def generate(seed):
         spec["volumes"] = [{"name": "data", "emptyDir": {}}]
     made = pod(*members, annotations=annotations, labels=some({"app.kubernetes.io/version": ["2.0", "prod"]}), **spec)
     made["metadata"]["name"] = f"generated-{seed}"
-    return made
+    return json.loads(json.dumps(made))  # so that no two parts are one object

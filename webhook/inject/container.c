@@ -114,14 +114,15 @@ static void add_preload(const struct target *target) {
 /* A copy of an injected pod may no longer want the agent, and the sidecar would then not publish it. */
 static void withdraw_preload(const struct target *target) {
     int index = 0;
-    const char *libraries = json_text(find_variable(target->container, "LD_PRELOAD", &index), "value", "");
+    const cJSON *entry = find_variable(target->container, "LD_PRELOAD", &index);
+    const char *libraries = json_text(entry, "value", "");
     const char *agent = find_agent(libraries);
     if (!agent)
         return;
     AUTO(buffer_release) struct buffer value = {0};
     buffer_printf(&value, "%.*s%s", (int)(agent - libraries), libraries,
                   next_library(agent + strlen(AGENT_LIBRARY)).at);
-    if (value.length)
+    if (value.length || named_item(json_get(target->container, "env"), "LD_PRELOAD", NULL) != entry)
         inject_variable(target->patch, target->path, target->container, "LD_PRELOAD",
                         patch_value(target->patch, &value));
     else

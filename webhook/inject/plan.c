@@ -103,12 +103,14 @@ static enum treatment skip(struct container_plan *container, const char *reason)
 }
 
 static void note_hazards(struct container_plan *container, enum treatment treatment) {
-    const cJSON *preload = find_variable(container->container, "LD_PRELOAD", NULL),
-                *sources = json_get(container->container, "envFrom");
+    const cJSON *sources = json_get(container->container, "envFrom");
+    if (treatment != TREAT_PRELOAD_ENV || !sources || !sources->child)
+        return;
+    const cJSON *preload = find_variable(container->container, "LD_PRELOAD", NULL);
     const char *libraries = json_text(preload, "value", "");
     bool has_own = cJSON_IsObject(json_get(preload, "valueFrom")) ||
                    (libraries[strspn(libraries, ": ")] && !text_is(libraries, AGENT_LIBRARY));
-    if (treatment == TREAT_PRELOAD_ENV && sources && sources->child && !has_own)
+    if (!has_own)
         remarks_add(&container->notes, "if envFrom sets LD_PRELOAD, podprof's shadows it; keep it with "
                                        "podprof.dev/preload: file, or set it in env");
 }
@@ -127,8 +129,6 @@ static enum treatment choose_treatment(struct planner *planner, struct container
     }
     if (planner->served == SIDECAR_MAX_CONTAINERS)
         return skip(container, "a sidecar serves at most 64 containers; choose them with podprof.dev/containers");
-    if (container->is_init && container->index < planner->sidecar_index)
-        return skip(container, "it starts before the podprof sidecar; move that ahead of it");
     container->types = (unsigned)types->number;
 
     enum treatment treatment = runtime->number == RUNTIME_GO     ? TREAT_LAUNCHER
@@ -141,6 +141,8 @@ static enum treatment choose_treatment(struct planner *planner, struct container
                    "add command: [\"/path/to/program\"] and put the image's CMD in args";
     if (obstacle && !container->pprof_port)
         return skip(container, obstacle);
+    if (container->is_init && container->index < planner->sidecar_index)
+        return skip(container, "it starts before the podprof sidecar; move that ahead of it");
     if (obstacle) {
         remarks_add(&container->notes, "only its pprof port is used: %s", obstacle);
         return TREAT_PORT_ONLY;

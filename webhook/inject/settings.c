@@ -96,7 +96,7 @@ static bool render_config(struct settings *settings, const char *ca, struct erro
 }
 
 /* A mistake here would make every injected pod invalid. */
-static bool check_env(const cJSON *list, struct error *err) {
+static bool read_env(const cJSON *list, struct buffer *json, struct error *err) {
     if (list && !cJSON_IsArray(list))
         return schema_refuse(list, err, "env must be a list");
     for (const cJSON *item = list ? list->child : NULL; item; item = item->next) {
@@ -111,8 +111,10 @@ static bool check_env(const cJSON *list, struct error *err) {
             return schema_refuse(item, err, "%s needs either text as its value, or a mapping as its valueFrom", name);
         if (value)
             value->type = cJSON_String;
+        json_append(json, item);
+        buffer_append(json, "", 1);
     }
-    return true;
+    return !json->failed || error_no_memory(err);
 }
 
 static bool check_pull_secrets(const cJSON *list, struct error *err) {
@@ -142,7 +144,7 @@ static bool read_settings(struct settings *settings, struct error *err) {
     settings->env = schema_member(top, "env");
     settings->pull_secrets = schema_member(top, "imagePullSecrets");
     settings->architectures = schema_member(top, "architectures");
-    return check_env(settings->env, err) && check_pull_secrets(settings->pull_secrets, err) &&
+    return read_env(settings->env, &settings->env_json, err) && check_pull_secrets(settings->pull_secrets, err) &&
            schema_list(settings->architectures, err) &&
            schema_text(schema_member(top, "backendCaFile"), &settings->ca_file, err) &&
            schema_text(schema_member(top, "tokenAudience"), &settings->token_audience, err) &&
@@ -190,6 +192,7 @@ void settings_free(struct settings *settings) {
     if (!settings)
         return;
     buffer_release(&settings->config);
+    buffer_release(&settings->env_json);
     cJSON_Delete(settings->source);
     free(settings);
 }

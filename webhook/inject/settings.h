@@ -24,8 +24,9 @@ struct settings {
     const cJSON *env, *pull_secrets, *architectures;            /* lists, or NULL */
     struct resources resources, guaranteed;
     unsigned metrics_port;
-    struct buffer config; /* the members of PODPROF_CONFIG that every pod shares, each after a comma */
-    cJSON *source;        /* holds the strings */
+    struct buffer env_json; /* the items of `env` as JSON, each ending in a NUL */
+    struct buffer config;   /* the members of PODPROF_CONFIG that every pod shares, each after a comma */
+    cJSON *source;          /* holds the strings */
 };
 
 /* A NULL path gives the defaults. Keeps the pointer `image`. Also reads the CA file that the settings name. */

@@ -100,11 +100,8 @@ static void append_sidecar(struct buffer *out, const struct injection *injection
         buffer_append_text(out, variables[i].json);
         buffer_append_text(out, ",");
     }
-    const cJSON *variable;
-    cJSON_ArrayForEach (variable, settings->env) {
-        json_append(out, variable);
-        buffer_append_text(out, ",");
-    }
+    for (size_t at = 0; at < settings->env_json.length; at += strlen(settings->env_json.data + at) + 1)
+        buffer_printf(out, "%s,", settings->env_json.data + at);
     buffer_append_text(out, "{\"name\":\"" SIDECAR_CONFIG_VARIABLE "\",\"value\":");
     append_string(out, config);
     /* No uid is fixed, for OpenShift's sake, unless the sidecar would inherit root. */
@@ -133,10 +130,11 @@ static void complete_sidecar(const struct injection *injection, const cJSON *sid
         if (!find_variable(sidecar, variables[i].key, NULL))
             patch_insert(patch, path, "env", PATCH_APPEND, variables[i].json);
     const cJSON *variable;
+    const char *json = injection->settings->env_json.data;
     cJSON_ArrayForEach (variable, injection->settings->env) {
-        AUTO(buffer_release) struct buffer text = {0};
-        if (!find_variable(sidecar, json_text(variable, "name", ""), NULL) && json_append(&text, variable))
-            patch_insert(patch, path, "env", PATCH_APPEND, text.data);
+        if (!find_variable(sidecar, json_text(variable, "name", ""), NULL))
+            patch_insert(patch, path, "env", PATCH_APPEND, json);
+        json += strlen(json) + 1;
     }
     inject_variable(patch, path, sidecar, SIDECAR_CONFIG_VARIABLE, config);
     for (size_t i = 0; i < COUNT_OF(mounts); i++)

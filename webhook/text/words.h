@@ -5,10 +5,6 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "common/flag.h"
-
-#define words_parse_flag flag_parse
-
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* A piece of a longer string. */

@@ -42,7 +42,9 @@ static void list_containers(struct reading *reading) {
         const cJSON *list = json_get(reading->subject->spec, *key);
         cJSON_ArrayForEach (container, list) {
             const char *name = json_text(container, "name", "");
-            if (text_is(*key, "containers") || text_is(json_text(container, "restartPolicy", NULL), "Always"))
+            bool keeps_running =
+                text_is(*key, "containers") || text_is(json_text(container, "restartPolicy", NULL), "Always");
+            if (keeps_running && !text_is(name, "podprof"))
                 reading->failed |= table_add(&reading->container_names, name, strlen(name), NULL) == TABLE_NONE;
         }
     }

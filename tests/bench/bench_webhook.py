@@ -1,0 +1,178 @@
+"""What a review costs: in instructions, beside /healthz, as pods grow, and through a real API server."""
+
+import re
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from support import workloads
+from support.admission import Webhook, app, make_certificate, pod, review_body
+from support.cluster import is_injected, running_cluster
+from support.go import cpu_seconds
+from support.profiling import compile_c
+from support.release import Release
+from support.tools import tool
+
+CONNECTIONS, REVIEWS, ROUNDS = 50, 100_000, 10
+
+
+def variables(count):
+    return [{"name": f"SETTING_{index}", "value": f"value-{index}"} for index in range(count)]
+
+
+def typical_review():
+    """A Deployment's pod of at least 4 KB, in a review as the API server sends it."""
+    probe = {"httpGet": {"path": "/healthz", "port": 8080, "scheme": "HTTP"}, "periodSeconds": 10, "timeoutSeconds": 1}
+    main = app(
+        env=variables(42),
+        ports=[{"name": "http", "containerPort": 8080, "protocol": "TCP"}],
+        resources={"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"memory": "256Mi"}},
+        readinessProbe=probe,
+        livenessProbe=probe,
+        securityContext=workloads.container("", "")["securityContext"],
+        volumeMounts=[{"name": "kube-api-access", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount"}],
+    )
+    sources = [
+        {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}},
+        {"configMap": {"name": "kube-root-ca.crt"}},
+    ]
+    tolerations = [
+        {"key": f"node.kubernetes.io/{key}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
+        for key in ("not-ready", "unreachable")
+    ]
+    labels = {"app.kubernetes.io/name": "cart", "app.kubernetes.io/version": "1.4.2", "pod-template-hash": "6c9d7f8b54"}
+    made = pod(
+        main,
+        labels=labels,
+        volumes=[{"name": "kube-api-access", "projected": {"sources": sources}}],
+        tolerations=tolerations,
+    )
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "cart-6c9d7f8b54", "controller": True}
+    made["metadata"].update(name="", generateName="cart-6c9d7f8b54-", ownerReferences=[owner])
+    while len(review_body(made)) - len(review_body({**made, "metadata": {}, "spec": {}})) < 4096:
+        main["env"] = variables(len(main["env"]) + 1)
+    user = {"username": "system:serviceaccount:kube-system:replicaset-controller", "groups": ["system:serviceaccounts"]}
+    return review_body(made, userInfo=user, dryRun=False)
+
+
+@pytest.fixture
+def settings(tmp_path):
+    """As the chart's, with a CA to pass on."""
+    backend = {"kind": "collector", "endpoint": "https://podprof-collector.podprof.svc"}
+    return {
+        "config": {"backend": backend},
+        "backendCaFile": str(make_certificate(tmp_path, "ca")[0]),
+        "tokenAudience": "podprof",
+    }
+
+
+def count_instructions(folder, settings, bodies):
+    """From one reply to the next, so TLS and HTTP are included."""
+    callgrind = [
+        tool("valgrind"),
+        "-q",
+        "--tool=callgrind",
+        "--dump-after=webhook_route",
+        f"--callgrind-out-file={folder}/counts",
+    ]
+    with Webhook(folder, "--request-timeout", "600", settings=settings, wrapper=callgrind) as webhook:
+        for body in bodies:
+            for _ in range(3):
+                status, reply = webhook.request("/mutate", body)
+                assert status == 200 and '"patch"' in reply
+    dumps = [(folder / f"counts.{3 * (index + 1)}").read_text() for index in range(len(bodies))]
+    return [int(re.search(r"^summary: (\d+)", dump, re.MULTILINE)[1]) for dump in dumps]
+
+
+def test_instructions_for_a_4_kb_pod(tmp_path, settings, figure):
+    (count,) = count_instructions(tmp_path, settings, [typical_review()])
+    figure(f"webhook: {count:,} instructions for a review of a 4 KB pod, with TLS and HTTP (target: 1,000,000)")
+    assert count <= 1_000_000
+
+
+SHAPES = {
+    "500 containers": lambda scale: pod(*(app(f"c{index}") for index in range(50 * scale))),
+    "500 LabKit containers, each with its own annotation": lambda scale: pod(
+        *(app(f"c{index}") for index in range(50 * scale)),
+        annotations={"runtime": "labkit", **{f"service.c{index}": f"s{index}" for index in range(50 * scale)}},
+    ),
+    "5,000 env entries": lambda scale: pod(app(env=variables(500 * scale))),
+}
+
+
+def test_cost_grows_linearly(tmp_path, settings, figure):
+    bodies = [review_body(make(scale)) for make in SHAPES.values() for scale in (1, 10)]
+    counts = count_instructions(tmp_path, settings, bodies)
+    for name, small, large in zip(SHAPES, counts[::2], counts[1::2]):
+        figure(f"webhook: {name} take {large:,} instructions, {large / small:.1f} times a tenth as many")
+        assert large <= 11 * small
+
+
+def test_rate_beside_healthz(tmp_path, settings, figure):
+    load = compile_c("webhook/load.c", tmp_path / "load", "-lssl", "-lcrypto")
+    body = typical_review()
+    requests = {
+        "ok": b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n",
+        '"patch":"W3si': b"POST /mutate HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body),
+    }
+    seconds, cpu = dict.fromkeys(requests, 0), dict.fromkeys(requests, 0)
+    with Webhook(tmp_path, settings=settings) as webhook:
+        for _ in range(ROUNDS):  # in turns, so that other load on the machine falls on both
+            for expected, request in requests.items():
+                (tmp_path / "request").write_bytes(request)
+                command = [
+                    load,
+                    *map(str, (webhook.port, CONNECTIONS, REVIEWS // ROUNDS)),
+                    tmp_path / "request",
+                    expected,
+                ]
+                before = cpu_seconds(webhook.process.pid)
+                taken, errors = subprocess.run(command, check=True, capture_output=True).stdout.split()
+                assert int(errors) == 0
+                seconds[expected] += float(taken)
+                cpu[expected] += cpu_seconds(webhook.process.pid) - before
+        assert webhook.metric('podprof_reviews_total{phase="mutate",outcome="injected"}') == REVIEWS
+        peak = int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{webhook.process.pid}/status").read_text())[1]) / 1024
+    (health, mutate), (health_cpu, mutate_cpu) = seconds.values(), cpu.values()
+    figure(
+        f"webhook: /mutate {REVIEWS / mutate:,.0f}/s, /healthz {REVIEWS / health:,.0f}/s: {health / mutate:.2f} (target: 0.20)"
+    )
+    figure(
+        f"webhook: CPU time {mutate_cpu / REVIEWS * 1e6:.0f} us a review, {health_cpu / REVIEWS * 1e6:.0f} us a health check"
+    )
+    figure(f"webhook: no error in {REVIEWS:,} reviews; {peak:.1f} MiB resident at most (target: 16)")
+    assert health / mutate >= 0.2 and peak <= 16
+
+
+def test_pod_creation_through_the_api_server(figure):
+    def create(name, annotations):
+        made = workloads.pod(
+            name, workloads.container("app", "cart:1.4.2", "true"), annotations=annotations, schedulerName="none"
+        )
+        began = time.perf_counter()
+        status, stored = cluster.api("POST", "/api/v1/namespaces/latency/pods", made)
+        taken = time.perf_counter() - began
+        assert status == 201 and is_injected(stored) == bool(annotations)
+        return taken * 1000
+
+    with running_cluster() as cluster:
+        cluster.create_namespace("latency")
+        times = {"without podprof": [create(f"before-{index}", {}) for index in range(100)]}
+        release = Release(cluster)
+        release.load_image()
+        release.install()
+        release.await_injection()
+        turns = [(create(f"plain-{index}", {}), create(f"injected-{index}", workloads.ENABLED)) for index in range(100)]
+        times["not opted in"], times["injected"] = zip(*turns)
+        release_pod = release.pods("webhook")[0]
+        resident = re.search(
+            r"VmHWM:\s+(\d+)", Path(f"/proc/{cluster.processes(release_pod, 'webhook')[0]}/status").read_text()
+        )[1]
+    for name, taken in times.items():
+        figure(
+            f"pod creation, {name}: median {statistics.median(taken):.1f} ms, 90th percentile {statistics.quantiles(taken, n=10)[-1]:.1f} ms"
+        )
+    figure(f"webhook in the cluster, with its watches: {int(resident) / 1024:.1f} MiB resident at most")
