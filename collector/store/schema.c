@@ -81,7 +81,7 @@ static bool set_up(sqlite3 *db, enum store_mode mode, struct error *err) {
     if (!schema_version(db, schema_steps, &version, err) ||
         !sql_run(db,
                  "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;"
-                 "PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 8388608",
+                 "PRAGMA secure_delete = OFF; PRAGMA cache_size = -512; PRAGMA journal_size_limit = 8388608",
                  err))
         return false;
     if (mode != STORE_OWNER)
