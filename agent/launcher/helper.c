@@ -107,18 +107,20 @@ static bool app_has_execd(const struct app *app) {
     return app->memory >= 0 && pread(app->memory, &byte, 1, 0) == 0;
 }
 
-/* Returns 0, or why the app cannot be sampled. */
+/* Returns 0, or why the app cannot be sampled: ENOENT or ESRCH while it is exiting or in the middle of an exec. */
 static int open_app(struct app *app) {
     char path[32];
     struct stat status;
     if (app->memory >= 0)
         close(app->memory);
     format_number(path, "/proc/", (unsigned)app->pid, "/mem");
-    if ((app->memory = open(path, O_RDONLY)) < 0)
-        return errno;
+    app->memory = open(path, O_RDONLY);
+    int failure = app->memory < 0 ? errno : 0;
     format_number(path, "/proc/", (unsigned)app->pid, "/exe");
     if (stat(path, &status) != 0)
         return errno;
+    if (failure)
+        return failure;
     if (status.st_dev == app->program->device && status.st_ino == app->program->inode)
         return 0;
     go_program_close(app->program);
@@ -136,6 +138,8 @@ static bool enroll_app(struct helper *helper) {
         return false;
     helper->epoch = helper->control->epoch;
     helper->refusal = open_app(app);
+    if (helper->refusal == ENOENT || helper->refusal == ESRCH)
+        return false;
     struct enrolment enrolment = {.folder = helper->folder,
                                   .pid = app->pid,
                                   .reuse = app->segment,

@@ -20,7 +20,7 @@
 enum {
     POLL_SHARE = 200,   /* looking for running threads may take one part in this many of a core, or of the app's CPU */
     STEERING_TICKS = 4, /* a difference from the kernel's count is made up over about this many */
-    UNEXPLAINED_TICKS = 25,       /* CPU time that finds no sample for this long goes out with no stack */
+    UNEXPLAINED_TICKS = 25,       /* CPU time that finds no sample for this long goes out as not sampled */
     UNEXPLAINED_TICKS_AT_END = 5, /* less than this is sampling error */
     REFUSALS_TO_REPORT = 10,      /* in a row; a thread that is ending refuses too */
     STOPS_AT_ONCE = 4,
@@ -60,7 +60,7 @@ static void push(struct sampler *sampler, int64_t weight, const uint64_t *frames
 
 static void push_unexplained(struct sampler *sampler, int64_t least_ticks) {
     if (sampler->owed > least_ticks * sampler->period)
-        push(sampler, sampler->owed, &(uint64_t){frame_marker(MARKER_TRUNCATED)}, 1);
+        push(sampler, sampler->owed, &(uint64_t){frame_marker(MARKER_NOT_SAMPLED)}, 1);
 }
 
 static void push_held(struct sampler *sampler) {
@@ -161,8 +161,9 @@ static void wait_for_stops(struct sampler *sampler, int64_t nanoseconds) {
 void sampler_run(struct app *app, bool (*is_open)(void *context), void *context) {
     static struct sampler sampler; /* large, and only the part in use is ever touched */
     sampler.app = app, sampler.period = USUAL_PERIOD_NS, sampler.owed = 0;
-    if (clock_getcpuclockid(app->pid, &sampler.app_clock) != 0 || !threads_open(&sampler.threads, app->pid)) {
-        sampler_report_refusal(app, errno);
+    int failure = clock_getcpuclockid(app->pid, &sampler.app_clock);
+    if (failure || !threads_open(&sampler.threads, app->pid)) {
+        sampler_report_refusal(app, failure ?: errno);
         wait_for_stops(&sampler, LONGEST_PERIOD_NS);
         return;
     }

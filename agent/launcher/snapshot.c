@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+enum { STACK_TOP_SLACK = 256 }; /* for a thread that C started, Go only estimates the top */
 enum { UNKNOWN_STACK_BYTES = 16 * 1024, THREAD_LOCAL_WORDS = 256 };
 
 /* The start of the runtime's `g`, the same in every release. */
@@ -73,7 +74,7 @@ void snapshot_take(struct snapshot *snapshot, const struct app *app, const struc
     struct goroutine goroutine;
     bool found = find_goroutine(app, registers, &goroutine);
     if (found && holds(&goroutine, snapshot->sp)) {
-        copy_stack(app, &snapshot->running, snapshot->sp, goroutine.stack_high);
+        copy_stack(app, &snapshot->running, snapshot->sp, goroutine.stack_high + STACK_TOP_SLACK);
         copy_waiting_goroutine(snapshot, app, &goroutine);
         return;
     }

@@ -286,12 +286,14 @@ static void add_once(cJSON *problems, const char *sentence) {
 void pprof_port_describe(const struct pprof_port *port, cJSON *problems) {
     char silence[PROBLEM_BYTES];
     describe_silence(port, silence);
-    if (!port->answered && !port->paused && clock_steady() - port->born > START_UP_GRACE)
+    bool starting = !port->answered && clock_steady() - port->born < START_UP_GRACE;
+    if (!port->answered && !port->paused && !starting)
         add_once(problems, silence);
     if (port->mutex_off && port->options.types & PROFILE_BIT(PROFILE_CONTENTION))
         add_once(problems, MUTEX_OFF);
     for (const struct window *window = port->windows; window < port->windows + PROFILE_TYPE_COUNT; window++)
-        if (window->problem[0] && strcmp(window->problem, MUTEX_OFF) != 0)
+        if (window->problem[0] && strcmp(window->problem, MUTEX_OFF) != 0 &&
+            !(starting && strcmp(window->problem, silence) == 0))
             add_once(problems, window->problem);
 }
 

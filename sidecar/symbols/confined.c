@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
+
 #include <sys/wait.h>
 
 #include "common/clock.h"
@@ -63,6 +63,11 @@ static bool judge(int status, struct error *err) {
     return status == 0 || error_set(err, EBADMSG, "is damaged, or in a form that cannot be read");
 }
 
+int64_t confined_cpu_time(const struct rusage *usage) {
+    return (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * SECOND +
+           (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * 1000;
+}
+
 bool confined_run(struct confined_job *job, struct error *err) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -84,7 +89,6 @@ bool confined_run(struct confined_job *job, struct error *err) {
     struct rusage usage;
     if (child < 0 || TEMP_FAILURE_RETRY(wait4(child, &status, 0, &usage)) != child)
         return error_set(err, EAGAIN, "cannot be read for want of a process");
-    job->cpu_used += (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
-                     (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
+    job->cpu_used += confined_cpu_time(&usage);
     return judge(status, err);
 }

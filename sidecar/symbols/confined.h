@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 #include "common/error.h"
 
@@ -20,5 +21,6 @@ struct confined_job {
     int64_t cpu_used; /* grows by the child's nanoseconds */
 };
 
+int64_t confined_cpu_time(const struct rusage *usage);
 /* Fails with ENOMEM, ETIMEDOUT, EBADMSG if the child crashed or failed, or EAGAIN if it could not be started. */
 MUST_USE bool confined_run(struct confined_job *job, struct error *err);

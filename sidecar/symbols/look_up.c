@@ -4,14 +4,19 @@
 #include <sys/param.h>
 
 #include "common/utf8.h"
+#include "sidecar/symbols/confined.h"
 #include "sidecar/symbols/debug_files.h"
 #include "sidecar/symbols/demangle.h"
 #include "sidecar/symbols/go_names.h"
 #include "sidecar/symbols/symbol_file.h"
 
 enum { BATCH_ADDRESSES = 8192, GO_ADDRESSES_PER_CLOCK_CHECK = 4 };
-/* The CPU time for one batch, DWARF aside. */
+/* The CPU time for one batch, and as much again for its DWARF. */
 #define BATCH_ALLOWANCE SECOND
+/* Many slow files must not hold the worker up either. Past this debt, a batch gets only what ordinary tables need. */
+#define MAX_CPU_DEBT (5 * SECOND)
+#define HURRIED_ALLOWANCE (50 * MILLISECOND)
+enum { SECONDS_TO_FORGIVE_ONE = 10 };
 
 struct batch {
     struct symbol_file *file;
@@ -19,7 +24,7 @@ struct batch {
     symbols_found *found;
     void *context;
     size_t first; /* its place among the caller's addresses */
-    bool searched_tables;
+    bool hurried, searched_tables;
     struct buffer mini_bytes;
     struct elf_file mini;
     /* The latest name, which the next address often shares. */
@@ -106,7 +111,7 @@ static void prepare_lines(struct symbol_file *file) {
     }
     if (!file->lines)
         return;
-    file->lines->cpu_used = 0;
+
     /* All files share one allowance for what they remember. */
     size_t kept = source_lines_bytes(file->lines);
     struct symbol_file *other;
@@ -119,6 +124,8 @@ static size_t find_native_frames(struct batch *batch, size_t index, struct symbo
     if (!batch->searched_tables) {
         search_tables(batch);
         prepare_lines(batch->file);
+        if (batch->file->lines)
+            batch->file->lines->cpu_left = batch->hurried ? 0 : BATCH_ALLOWANCE;
         batch->searched_tables = true;
     }
     const struct symbol_match *match = &batch->search.matches[index];
@@ -174,31 +181,53 @@ static void look_up_batch(struct batch *batch) {
         }
         batch->found(batch->context, batch->first + i, frames, count, start);
     }
-    if (search->overran)
+    if (search->overran && batch->hurried)
+        symbol_file_note(file, LOSS_SOME_NAMES,
+                         "some names were left out, as other files had used up the time for naming");
+    else if (search->overran)
         symbol_file_note(file, LOSS_ALL_NAMES, "its tables are too large or too tangled to read in time");
     if (file->lines && file->lines->problem.code)
         note_lost_lines(file);
     buffer_release(&batch->mini_bytes);
 }
 
+static int64_t cpu_time_with_children(void) {
+    struct rusage children;
+    getrusage(RUSAGE_CHILDREN, &children);
+    return clock_read(CLOCK_THREAD_CPUTIME_ID) + confined_cpu_time(&children);
+}
+
+static void add_debt(struct symbols *symbols, int64_t cpu_time) {
+    int64_t now = clock_steady();
+    symbols->cpu_debt = MAX(symbols->cpu_debt - (now - symbols->debt_at) / SECONDS_TO_FORGIVE_ONE, 0) + cpu_time;
+    symbols->debt_at = now;
+}
+
 void symbol_file_look_up(struct symbol_file *file, const uint64_t *addresses, size_t count, symbols_found *found,
                          void *context) {
     if (!count)
         return;
+    int64_t mark = cpu_time_with_children();
+    add_debt(file->owner, 0);
     symbol_file_check(file);
     AUTO(release_memory) struct symbol_match *matches = malloc(MIN(count, BATCH_ADDRESSES) * sizeof *matches);
     size_t done = 0;
     while (matches && done < count && file->loss != LOSS_ALL_NAMES) {
+        bool hurried = file->owner->cpu_debt > MAX_CPU_DEBT;
         struct batch batch = {.file = file,
                               .found = found,
                               .context = context,
                               .first = done,
+                              .hurried = hurried,
                               .search = {.addresses = addresses + done,
                                          .matches = matches,
                                          .count = MIN(count - done, BATCH_ADDRESSES),
-                                         .deadline = clock_read(CLOCK_THREAD_CPUTIME_ID) + BATCH_ALLOWANCE}};
+                                         .deadline = clock_read(CLOCK_THREAD_CPUTIME_ID) +
+                                                     (hurried ? HURRIED_ALLOWANCE : BATCH_ALLOWANCE)}};
         look_up_batch(&batch);
         done += batch.search.count;
+        int64_t previous = mark;
+        add_debt(file->owner, (mark = cpu_time_with_children()) - previous);
     }
     if (!matches)
         symbol_file_note(file, LOSS_SOME_NAMES,

@@ -7,7 +7,6 @@
 #include "sidecar/symbols/confined.h"
 
 enum { SPANS_PER_READ = 512 };
-#define READING_ALLOWANCE SECOND /* for one batch */
 
 /* The value in `spans`, whose key is the span. */
 struct row_range {
@@ -100,7 +99,7 @@ static size_t list_unknown_spans(const struct source_lines *lines, const struct 
 static void note_failure(struct source_lines *lines, const struct reading *reading, const struct error *err) {
     lines->problem = *err;
     if (err->code == EAGAIN)
-        lines->cpu_used = READING_ALLOWANCE;
+        lines->cpu_left = 0;
     else if (reading->unit && lines->bad_unit_count < DWARF_MAX_BAD_UNITS)
         lines->bad_units[lines->bad_unit_count++] = reading->unit;
     else
@@ -116,7 +115,7 @@ static size_t read_spans(struct source_lines *lines, const struct dwarf_span *sp
     struct confined_job job = {.work = work, .receive = receive, .context = &reading, .memory = memory};
     struct error err;
     bool finished = confined_run(&job, &err);
-    lines->cpu_used += MAX(job.cpu_used, MILLISECOND);
+    lines->cpu_left -= MAX(job.cpu_used, MILLISECOND);
     if (reading.overflowed && count > 1)
         return count / 2;
     if (reading.overflowed)
@@ -132,9 +131,9 @@ static size_t read_spans(struct source_lines *lines, const struct dwarf_span *sp
 static bool may_read(struct source_lines *lines) {
     if (lines->file->dwarf_inflated + (lines->shared ? lines->shared->dwarf_inflated : 0) > lines->budget / 2)
         return error_set(&lines->problem, EFBIG, "is compressed, and too large to inflate within the memory budget");
-    if (lines->cpu_used >= READING_ALLOWANCE && !lines->problem.code)
+    if (lines->cpu_left <= 0 && !lines->problem.code)
         error_set(&lines->problem, ETIMEDOUT, "takes too long to read");
-    return !lines->abandoned && lines->cpu_used < READING_ALLOWANCE;
+    return !lines->abandoned && lines->cpu_left > 0;
 }
 
 static const char *text_of(const struct source_lines *lines, uint32_t id) {

@@ -11,6 +11,7 @@ enum loss { LOSS_NONE, LOSS_LINES, LOSS_SOME_NAMES, LOSS_ALL_NAMES };
 
 struct symbols {
     size_t budget;
+    int64_t cpu_debt, debt_at; /* naming's recent CPU time, as of that moment; it is forgiven as time passes */
     LIST_HEAD(, symbol_file) files;
 };
 

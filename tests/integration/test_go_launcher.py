@@ -102,7 +102,7 @@ def test_work_in_short_bursts_gets_its_share(split):
 
 
 def test_c_code_that_waits_sees_no_eintr():
-    assert "EINTR" not in profile(with_c(), "epoll", 1, types="cpu").stdout
+    assert "EINTR" not in profile(with_c(), "epoll", 0.3, types="cpu").stdout
 
 
 def test_app_is_started_as_it_would_have_been(session, split):

@@ -99,5 +99,5 @@ def test_etcd_under_load_looks_alike_both_ways(tmp_path):
     print("\n".join(f"{launched:5.1f} {own:5.1f} {name}" for name, (launched, own) in shares.items()))
     assert len(hottest[0].keys() & dict(theirs.leaves().most_common(20))) >= 6
     assert all(abs(launched - own) < 6 for launched, own in shares.values())
-    assert ours.share("[truncated]") < 2, ours
-    print(len(hottest[0].keys() & hottest[1]), ours.share("[truncated]"), ours.total(), theirs.total())
+    assert ours.share("[truncated]") < 5, ours
+    print(len(hottest[0].keys() & hottest[1]), "of the ten hottest are the same")

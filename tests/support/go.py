@@ -132,8 +132,11 @@ class Session:
         return Profile(read_profiles(self.out)[kind])
 
 
+def split_shares(profiles):
+    """The percentages that should be 60, 30 and 10, over all of these profiles of `split`."""
+    total = sum(profile.total() for profile in profiles) or 1
+    return [100 * sum(p.total(f"main.{name}") for p in profiles) / total for name in ("sixty", "thirty", "ten")]
+
+
 def split_is_right(profiles):
-    """Whether the profiles of `split`, together, are within 3 points of 60, 30 and 10."""
-    total = sum(profile.total() for profile in profiles)
-    shares = {name: 100 * sum(p.total(f"main.{name}") for p in profiles) / total for name in ("sixty", "thirty", "ten")}
-    return all(abs(share - wanted) <= 3 for share, wanted in zip(shares.values(), (60, 30, 10)))
+    return all(abs(share - wanted) <= 3 for share, wanted in zip(split_shares(profiles), (60, 30, 10)))

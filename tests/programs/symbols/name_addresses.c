@@ -10,6 +10,7 @@
 
 #include "common/clock.h"
 #include "common/json.h"
+#include "sidecar/symbols/confined.h"
 #include "sidecar/symbols/symbols.h"
 
 enum { MAX_ADDRESSES = 1 << 20 };
@@ -44,8 +45,7 @@ static int ascending(const void *left, const void *right) {
 static int64_t cpu_time(void) {
     struct rusage children;
     getrusage(RUSAGE_CHILDREN, &children);
-    return clock_read(CLOCK_PROCESS_CPUTIME_ID) + (children.ru_utime.tv_sec + children.ru_stime.tv_sec) * SECOND +
-           (children.ru_utime.tv_usec + children.ru_stime.tv_usec) * 1000;
+    return clock_read(CLOCK_PROCESS_CPUTIME_ID) + confined_cpu_time(&children);
 }
 
 static long own_kib(const char *field) {

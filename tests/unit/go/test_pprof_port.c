@@ -203,8 +203,12 @@ TEST(a_bad_reply_is_explained_and_the_next_window_is_whole) {
 
 TEST(a_window_waits_for_a_port_that_is_not_up_yet) {
     begin(SCRIPT({PROFILE, 5, NULL}, {SILENCE, 0, NULL}));
+    open_window(PROFILE_HEAP, 0);
+    RUN_UNTIL(world.done);
+    assert_non_null(strstr(world.problem, "nothing answers on port"));
     open_window(PROFILE_CPU, 600 * SECOND);
-    RUN_UNTIL(status_says("nothing answers on port"));
+    event_base_loopexit(world.loop, &(struct timeval){.tv_usec = 50000});
+    event_base_dispatch(world.loop);
     assert_int_equal(pprof_port_types(world.port), 0);
     listen_now();
     RUN_UNTIL(world.changes && world.requests == 2);

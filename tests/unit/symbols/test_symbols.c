@@ -6,7 +6,7 @@
 #include "common/buffer.h"
 #include "sidecar/symbols/confined.h"
 #include "sidecar/symbols/demangle.h"
-#include "sidecar/symbols/symbols.h"
+#include "sidecar/symbols/symbol_file.h"
 #include "tests/unit/check.h"
 #include "tests/unit/symbols/made_elf.h"
 
@@ -107,6 +107,24 @@ TEST(a_file_is_shared_until_it_is_rewritten_and_then_gives_no_names) {
         close(fd);
         symbols_free(symbols);
     }
+}
+
+TEST(after_slow_files_another_gets_little_time_and_ordinary_ones_keep_their_names) {
+    static struct made_elf elf;
+    made_elf_fill(&elf, SYMBOLS({"f", 100, 10}));
+    elf.sections[1].sh_size = 500 << 20;
+    int slow_fd = file_holding(&elf, sizeof elf), ordinary_fd = make_file(SYMBOLS({"g", 100, 10}));
+    assert_int_equal(ftruncate(slow_fd, 501 << 20), 0);
+    struct error err;
+    struct symbols *symbols = symbols_new(BUDGET);
+    symbols->cpu_debt = 60 * SECOND, symbols->debt_at = clock_steady();
+    struct symbol_file *slow = symbols_open(symbols, slow_fd, -1, "/slow", &err);
+    assert_string_equal(name_at(slow, 100), "(none)");
+    assert_non_null(strstr(symbol_file_problem(slow), "used up the time"));
+    assert_string_equal(name_at(symbols_open(symbols, ordinary_fd, -1, "/ordinary", &err), 100), "g");
+    close(slow_fd);
+    close(ordinary_fd);
+    symbols_free(symbols);
 }
 
 TEST(what_is_no_elf_file_is_refused_with_its_cause) {
@@ -274,6 +292,7 @@ int main(void) {
         cmocka_unit_test(an_address_gets_the_symbol_that_covers_it),
         cmocka_unit_test(more_addresses_than_one_batch_are_each_answered_once),
         cmocka_unit_test(a_file_is_shared_until_it_is_rewritten_and_then_gives_no_names),
+        cmocka_unit_test(after_slow_files_another_gets_little_time_and_ordinary_ones_keep_their_names),
         cmocka_unit_test(what_is_no_elf_file_is_refused_with_its_cause),
         cmocka_unit_test(names_read_as_their_authors_wrote_them),
         cmocka_unit_test(a_name_that_expands_without_end_is_cut),
