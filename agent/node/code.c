@@ -1,0 +1,111 @@
+#include "agent/node/code.h"
+
+#include "agent/node/cache.h"
+
+enum {
+    CODE_ALIGNMENT = 16,
+    SEARCH_STEP = 512,
+    MAX_CODE_BYTES = 1024 * 1024,
+    KIND_MASK = 15,
+    KIND_REGEXP = 3,
+    WRAPPER_SHARED = 8,
+    SUMMARY_SHIFT = 56, /* a cached summary is the depth, the kind and `shared` in one word */
+};
+
+/* Code is an object like any other, so the nearest map of the right type below an address is its header. */
+static struct v8_object find_instructions(struct v8_reader *reader, uintptr_t pc, uintptr_t floor) {
+    floor = pc - floor > MAX_CODE_BYTES ? pc - MAX_CODE_BYTES : floor;
+    for (uintptr_t block = pc - pc % SEARCH_STEP; block >= floor; block -= SEARCH_STEP) {
+        uint64_t words[SEARCH_STEP / V8_WORD];
+        if (!v8_read(reader, block, words, sizeof words))
+            break;
+        for (int at = SEARCH_STEP - CODE_ALIGNMENT; at >= 0; at -= CODE_ALIGNMENT) {
+            uint64_t map = words[at / V8_WORD];
+            uint16_t type = 0;
+            if (block + at <= pc && map % V8_WORD == V8_TAG && map >> 48 == 0 &&
+                v8_read(reader, map - V8_TAG + V8_MAP_TYPE, &type, sizeof type) && type == v8_layout.instructions_type)
+                return (struct v8_object){block + at, type};
+        }
+    }
+    return (struct v8_object){0};
+}
+
+static struct v8_object unwrap_shared(struct v8_reader *reader, struct v8_object object) {
+    if (object.type != v8_layout.shared_type)
+        object = v8_field(reader, object, WRAPPER_SHARED);
+    return object.type == v8_layout.shared_type ? object : (struct v8_object){0};
+}
+
+/* Each inlined call has an entry that gives its function and the position of the call, which may be inlined too. */
+static bool read_frames(struct v8_reader *reader, struct v8_object deopt, struct v8_position position,
+                        struct v8_code *code) {
+    struct v8_object outer = unwrap_shared(reader, v8_element(reader, deopt, v8_layout.deopt_shared));
+    if (!outer.address)
+        return false;
+    while (position.inlining != V8_NOT_INLINED && code->depth < V8_MAX_INLINED - 1) {
+        struct {
+            uint64_t position;
+            int32_t literal, padding;
+        } call;
+        struct v8_object calls = v8_element(reader, deopt, v8_layout.deopt_inlinings);
+        int32_t at = position.inlining * (int32_t)sizeof call;
+        if (at >= v8_integer_field(reader, calls, V8_ARRAY_LENGTH) ||
+            !v8_read(reader, calls.address + V8_ARRAY_DATA + at, &call, sizeof call))
+            return false;
+        struct v8_object literals = v8_element(reader, deopt, v8_layout.deopt_literals);
+        struct v8_object shared =
+            call.literal < 0 ? outer : unwrap_shared(reader, v8_element(reader, literals, call.literal));
+        if (!shared.address)
+            return false;
+        code->frames[code->depth++] = v8_function_frame(reader, shared, position.offset);
+        position = v8_position_unpack(call.position);
+    }
+    code->shared = outer.address;
+    code->frames[code->depth++] =
+        v8_function_frame(reader, outer, position.inlining == V8_NOT_INLINED ? position.offset : V8_NO_POSITION);
+    return true;
+}
+
+static enum v8_code_kind read_code(struct v8_reader *reader, uintptr_t pc, uintptr_t floor, struct v8_code *code) {
+    struct v8_object instructions = find_instructions(reader, pc, floor), details = instructions;
+    if (v8_layout.instructions_code)
+        details = v8_field(reader, instructions, v8_layout.instructions_code);
+    uintptr_t offset = pc - instructions.address - (uintptr_t)v8_layout.instructions_start;
+    uint32_t size = 0, flags = 0;
+    if (!details.address || !v8_read(reader, details.address + v8_layout.code_size, &size, sizeof size) ||
+        !v8_read(reader, details.address + v8_layout.code_flags, &flags, sizeof flags) || offset >= size)
+        return V8_CODE_UNKNOWN;
+    int kind = (int)(flags & KIND_MASK);
+    if (kind <= v8_layout.baseline_kind)
+        return kind == v8_layout.baseline_kind ? V8_CODE_BASELINE : kind == KIND_REGEXP ? V8_CODE_REGEXP : V8_CODE_STUB;
+    struct v8_object table = v8_field(reader, details, v8_layout.code_positions);
+    struct v8_position position = v8_position_in(reader, table, (int64_t)offset);
+    return read_frames(reader, v8_field(reader, details, v8_layout.code_deopt), position, code) ? V8_CODE_OPTIMIZED
+                                                                                                : V8_CODE_UNKNOWN;
+}
+
+static bool recall(uint64_t key, struct v8_code *code) {
+    uint64_t summary;
+    if (!v8_cache_get(key, &summary))
+        return false;
+    code->shared = summary % (UINT64_C(1) << SUMMARY_SHIFT);
+    code->kind = summary >> SUMMARY_SHIFT & 7;
+    code->depth = summary >> (SUMMARY_SHIFT + 3);
+    for (unsigned i = 0; i < code->depth; i++)
+        if (i == V8_MAX_INLINED || !v8_cache_get(v8_key(key, i), &code->frames[i]))
+            return false;
+    return true;
+}
+
+void v8_code_at(struct v8_reader *reader, uintptr_t pc, uintptr_t floor, struct v8_code *code) {
+    uint64_t key = v8_key(reader->address_salt, pc);
+    if (recall(key, code))
+        return;
+    code->depth = code->shared = 0;
+    code->kind = read_code(reader, pc, floor, code);
+    if (code->kind == V8_CODE_UNKNOWN || reader->is_unfinished)
+        return;
+    v8_cache_put(key, (uint64_t)(code->depth << 3 | code->kind) << SUMMARY_SHIFT | code->shared);
+    for (unsigned i = 0; i < code->depth; i++)
+        v8_cache_put(v8_key(key, i), code->frames[i]);
+}

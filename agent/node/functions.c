@@ -1,0 +1,112 @@
+#include "agent/node/functions.h"
+
+#include <string.h>
+
+#include "agent/node/cache.h"
+#include "agent/protocol/enroll.h"
+
+enum {
+    SCRIPT_NAME = 16,
+    DEBUG_INFO_SCRIPT = 24,
+    SCOPE_LOCAL_COUNT = 24,
+    MAX_INLINE_LOCALS = 74, /* the names of more than this are in one hash table */
+    MAX_LOCALS = 1 << 24,
+    MAX_NAME_BYTES = 256,
+};
+
+struct v8_object v8_shared_of(struct v8_reader *reader, uint64_t function) {
+    struct v8_object object = v8_object_of(reader, function);
+    if (object.type < v8_layout.first_function_type || object.type > v8_layout.last_function_type)
+        return (struct v8_object){0};
+    object = v8_field(reader, object, v8_layout.function_shared);
+    return object.type == v8_layout.shared_type ? object : (struct v8_object){0};
+}
+
+static struct v8_object script_of(struct v8_reader *reader, struct v8_object shared) {
+    struct v8_object script = v8_field(reader, shared, v8_layout.shared_script);
+    if (script.type == v8_layout.debug_info_type) /* up to Node 20, with a debugger or coverage */
+        script = v8_field(reader, script, DEBUG_INFO_SCRIPT);
+    return script.type == v8_layout.script_type ? script : (struct v8_object){0};
+}
+
+struct function {
+    char name[MAX_NAME_BYTES];
+    size_t name_length;
+    int32_t start;
+};
+
+/* After the locals' names and details come the function's name, an index, in a function the name that V8 inferred for
+ * it, and up to Node 22 its start. */
+static void read_scope(struct v8_reader *reader, struct v8_object scope, struct function *function) {
+    int32_t locals = v8_integer_field(reader, scope, SCOPE_LOCAL_COUNT);
+    if (locals < 0 || locals > MAX_LOCALS)
+        return;
+    int name = v8_layout.scope_locals + V8_WORD * (locals + (locals > MAX_INLINE_LOCALS ? 1 : locals));
+    struct v8_object inferred = v8_field(reader, scope, name + 2 * V8_WORD);
+    function->name_length = v8_copy_string(reader, v8_field(reader, scope, name), function->name, MAX_NAME_BYTES);
+    if (!function->name_length)
+        function->name_length = v8_copy_string(reader, inferred, function->name, MAX_NAME_BYTES);
+    int start = v8_layout.scope_start ? v8_layout.scope_start : name + (inferred.address ? 3 : 2) * V8_WORD;
+    function->start = v8_integer_field(reader, scope, start);
+}
+
+static size_t copy_file(struct v8_reader *reader, struct v8_object script, char out[NAME_MAX_BYTES]) {
+    static const char scheme[] = "file://"; /* an ES module's, which CommonJS does without */
+    size_t length = v8_copy_string(reader, v8_field(reader, script, SCRIPT_NAME), out, NAME_MAX_BYTES);
+    if (length < sizeof scheme || memcmp(out, scheme, sizeof scheme - 1) != 0)
+        return length;
+    size_t used = 0;
+    for (size_t at = sizeof scheme - 1; at < length; at++) {
+        unsigned byte = (unsigned char)out[at];
+        if (byte == '%' && at + 2 < length) {
+            byte = 0;
+            for (size_t end = at + 2; at < end; at++)
+                byte = byte * 16 + (out[at + 1] & 15) + (out[at + 1] > '9' ? 9 : 0);
+        }
+        out[used++] = (char)byte;
+    }
+    return used;
+}
+
+static uint64_t named_frame(uint32_t place, uint32_t line) {
+    return place ? frame_make(FRAME_NAMED, place, line) : frame_marker(MARKER_NAMES_FULL);
+}
+
+/* Nameless functions in one file are told apart by their lines. */
+static void make_up_name(struct function *function, bool has_script, uint32_t line) {
+    const char *plain = has_script && function->start == 0 ? "(top level)" : line ? NULL : "(anonymous)";
+    if (plain)
+        memcpy(function->name, plain, strlen(plain) + 1);
+    else
+        format_number(function->name, "(anonymous:", line, ")");
+    function->name_length = strlen(function->name);
+}
+
+__attribute__((noinline)) static uint64_t describe(struct v8_reader *reader, struct v8_object shared) {
+    struct function function = {.start = V8_NO_POSITION};
+    struct v8_object script = script_of(reader, shared), name = v8_field(reader, shared, v8_layout.shared_name);
+    if (name.type == v8_layout.scope_type)
+        read_scope(reader, name, &function);
+    else
+        function.name_length = v8_copy_string(reader, name, function.name, MAX_NAME_BYTES);
+    uint32_t line = v8_line_of(reader, script, function.start);
+    if (!function.name_length)
+        make_up_name(&function, script.address, line);
+    char file[NAME_MAX_BYTES];
+    size_t file_length = copy_file(reader, script, file);
+    return named_frame(v8_name_place(reader->segment, function.name, function.name_length, file, file_length), line);
+}
+
+uint64_t v8_function_frame(struct v8_reader *reader, struct v8_object shared, int32_t position) {
+    uint64_t key = v8_key(reader->address_salt, shared.address), frame;
+    if (!v8_cache_get(key, &frame)) {
+        frame = describe(reader, shared);
+        v8_cache_put(reader->is_unfinished ? 0 : key, frame);
+    }
+    uint32_t line = position == V8_NO_POSITION ? 0 : v8_line_of(reader, script_of(reader, shared), position);
+    return line ? named_frame(frame_name(frame), line) : frame;
+}
+
+uint64_t v8_made_up_frame(struct v8_reader *reader, const char *name) {
+    return named_frame(v8_name_place(reader->segment, name, strlen(name), "", 0), 0);
+}

@@ -1,0 +1,82 @@
+#include "agent/node/isolate.h"
+
+#include "agent/link.h"
+#include "agent/node/sampler.h"
+
+enum { GC_SCAVENGE = 1, GC_MARK_COMPACT = 4, GC_COLLECTIONS = 7 };
+
+typedef void gc_callback(void *handle, int type, int flags, void *isolate);
+
+static struct {
+    void *(*current)(void);
+    void (*code_range)(void *handle, uintptr_t *start, size_t *size);
+    void (*builtins_range)(void *handle, uintptr_t *start, size_t *size);
+    void (*before_gc)(void *handle, gc_callback *callback, void *isolate, int types);
+    void (*after_gc)(void *handle, gc_callback *callback, void *isolate, int types);
+} api;
+
+static struct v8_isolate isolates[MAX_THREADS];
+static _Atomic uint64_t last_serial;
+
+struct v8_isolate *v8_isolate_of(const struct thread *thread) {
+    return &isolates[thread->index];
+}
+
+bool v8_isolate_is_current(const struct v8_isolate *isolate) {
+    return isolate->handle == api.current();
+}
+
+bool v8_isolates_prepare(void) {
+#define GC_CALLBACK_PARAMETERS "EPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_S2_"
+    api.current = link_find("_ZN2v87Isolate13TryGetCurrentEv");
+    api.code_range = link_find("_ZN2v87Isolate12GetCodeRangeEPPvPm");
+    api.builtins_range = link_find("_ZN2v87Isolate20GetEmbeddedCodeRangeEPPKvPm");
+    api.before_gc = link_find("_ZN2v87Isolate21AddGCPrologueCallback" GC_CALLBACK_PARAMETERS);
+    api.after_gc = link_find("_ZN2v87Isolate21AddGCEpilogueCallback" GC_CALLBACK_PARAMETERS);
+    return api.current && api.code_range && api.builtins_range && api.before_gc && api.after_gc;
+}
+
+static void before_gc(void *handle, int type, int flags, void *context) {
+    (void)flags;
+    struct v8_isolate *isolate = context;
+    if (isolate->handle != handle)
+        return;
+    if (isolate->sampler)
+        v8_sampler_before_gc(isolate->sampler, type == GC_SCAVENGE);
+    if (type == GC_MARK_COMPACT)
+        isolate->era = 0;
+}
+
+static void after_full_gc(void *handle, int type, int flags, void *context) {
+    (void)type, (void)flags;
+    struct v8_isolate *isolate = context;
+    if (isolate->handle == handle)
+        isolate->era = ++last_serial;
+}
+
+void *v8_isolate_attach(struct thread *thread, bool sample_heap) {
+    struct v8_isolate *isolate = v8_isolate_of(thread);
+    void *handle = api.current();
+    if (!handle || isolate->handle)
+        return NULL;
+    isolate->handle = handle;
+    api.code_range(handle, &isolate->code.start, &isolate->code.size);
+    struct v8_range told = {0};
+    api.builtins_range(handle, &told.start, &told.size);
+    isolate->builtins = v8_builtins_find(told, isolate->code, api.current);
+    api.before_gc(handle, before_gc, isolate, GC_COLLECTIONS);
+    api.after_gc(handle, after_full_gc, isolate, GC_MARK_COMPACT);
+    isolate->era = isolate->serial = ++last_serial;
+    if (sample_heap)
+        isolate->sampler = v8_sampler_start(handle);
+    return handle;
+}
+
+void v8_isolate_forget(struct thread *thread) {
+    struct v8_isolate *isolate = v8_isolate_of(thread);
+    struct v8_sampler *sampler = isolate->sampler;
+    if (isolate->handle)
+        *isolate = (struct v8_isolate){0};
+    if (sampler)
+        v8_sampler_end(sampler);
+}

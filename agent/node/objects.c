@@ -1,0 +1,148 @@
+#include "agent/node/objects.h"
+
+#include <fcntl.h>
+
+enum {
+    STRING_LENGTH = 12,
+    STRING_FIRST = 16,  /* the characters, or the string that this one is made from */
+    STRING_SECOND = 24, /* a concatenation's second half, a slice's offset, or external characters */
+    STRING_FORM_MASK = 7,
+    STRING_IS_ONE_BYTE = 8,
+    STRING_IS_UNCACHED = 16, /* only a C++ call can find its external characters */
+    MAX_STRING_LINKS = 8,
+    MAX_STRING_PARTS = 32,
+};
+enum string_form { SEQUENTIAL = 0, CONCATENATED = 1, EXTERNAL = 2, SLICED = 3, THIN = 5 };
+
+bool v8_read(struct v8_reader *reader, uintptr_t address, void *out, size_t size) {
+    if (!reader->is_remote)
+        return memory_read(&reader->prober, address, out, size);
+    if (!reader->memory_fd)
+        reader->memory_fd = 1 + (int)system_call(SYS_openat, AT_FDCWD, "/proc/self/mem", O_RDONLY | O_CLOEXEC);
+    return reader->memory_fd > 0 && system_call(SYS_pread64, reader->memory_fd - 1, out, size, address) == (long)size;
+}
+
+uint64_t v8_word(struct v8_reader *reader, uintptr_t address) {
+    uint64_t word = 0;
+    return v8_read(reader, address, &word, sizeof word) ? word : 0;
+}
+
+void v8_reader_close(struct v8_reader *reader) {
+    if (reader->memory_fd > 0)
+        system_call(SYS_close, reader->memory_fd - 1);
+}
+
+static bool is_reference(uint64_t word) {
+    return (word % V8_WORD == V8_TAG || word % V8_WORD == V8_TAG + 2) && word >> 56 == 0;
+}
+
+struct v8_object v8_object_of(struct v8_reader *reader, uint64_t word) {
+    if (!is_reference(word))
+        return (struct v8_object){0};
+    uintptr_t address = word - word % V8_WORD;
+    uint64_t map = v8_word(reader, address);
+    if (map && map % V8_WORD == 0) { /* the collector left the new address in place of the map */
+        address = map;
+        map = v8_word(reader, address);
+    }
+    uint16_t type = 0;
+    if (!is_reference(map) || !v8_read(reader, map - V8_TAG + V8_MAP_TYPE, &type, sizeof type))
+        return (struct v8_object){0};
+    return (struct v8_object){address, type};
+}
+
+struct v8_object v8_field(struct v8_reader *reader, struct v8_object object, int offset) {
+    return v8_object_of(reader, object.address ? v8_word(reader, object.address + (uintptr_t)offset) : 0);
+}
+
+int32_t v8_integer_field(struct v8_reader *reader, struct v8_object object, int offset) {
+    uint64_t word = 0;
+    bool found = object.address && v8_read(reader, object.address + (uintptr_t)offset, &word, sizeof word);
+    return found && v8_is_integer(word) ? v8_integer(word) : -1;
+}
+
+struct v8_object v8_element(struct v8_reader *reader, struct v8_object array, int index) {
+    if (index < 0 || index >= v8_integer_field(reader, array, V8_ARRAY_LENGTH) || index > INT32_MAX / 2 / V8_WORD)
+        return (struct v8_object){0};
+    return v8_field(reader, array, V8_ARRAY_DATA + index * V8_WORD);
+}
+
+/* ---- Strings ---- */
+
+static bool read_length(struct v8_reader *reader, struct v8_object string, uint32_t *length) {
+    return string.address && string.type < V8_FIRST_NON_STRING &&
+           v8_read(reader, string.address + STRING_LENGTH, length, sizeof *length);
+}
+
+bool v8_text_of(struct v8_reader *reader, struct v8_object string, struct v8_text *text) {
+    uint32_t length = 0;
+    uint64_t skipped = 0;
+    if (!read_length(reader, string, &text->length))
+        return false;
+    for (unsigned links = 0; links < MAX_STRING_LINKS; links++) {
+        /* A concatenation is in one piece once V8 has put all of it in its first half. */
+        if (!read_length(reader, string, &length) || length < skipped + text->length)
+            return false;
+        enum string_form form = string.type & STRING_FORM_MASK;
+        if (form == SEQUENTIAL || form == EXTERNAL) {
+            if (form == EXTERNAL && string.type & STRING_IS_UNCACHED)
+                return false;
+            text->width = string.type & STRING_IS_ONE_BYTE ? 1 : 2;
+            text->start =
+                form == EXTERNAL ? v8_word(reader, string.address + STRING_SECOND) : string.address + STRING_FIRST;
+            text->start += skipped * text->width;
+            return true;
+        }
+        if (form == SLICED)
+            skipped += (uint32_t)v8_integer_field(reader, string, STRING_SECOND);
+        string = v8_field(reader, string, STRING_FIRST);
+    }
+    return false;
+}
+
+static size_t put_utf8(uint32_t point, char *out) {
+    static const uint8_t first_bits[] = {0, 0, 0xc0, 0xe0, 0xf0};
+    size_t size = point < 0x80 ? 1 : point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
+    for (size_t i = size - 1; i > 0; i--, point >>= 6)
+        out[i] = (char)(0x80 | (point & 0x3f));
+    out[0] = (char)(first_bits[size] | point);
+    return size;
+}
+
+static size_t copy_text(struct v8_reader *reader, struct v8_text text, char *out, size_t room) {
+    enum { BATCH = 64, LONGEST = 4, REPLACEMENT = 0xfffd };
+    union {
+        uint8_t narrow[BATCH];
+        uint16_t wide[BATCH];
+    } batch = {0};
+    size_t used = 0;
+    uint32_t high = 0; /* the first half of a surrogate pair */
+    for (uint32_t i = 0; i < text.length && used + LONGEST <= room; i++) {
+        size_t count = text.length - i < BATCH ? text.length - i : BATCH;
+        if (i % BATCH == 0 && !v8_read(reader, text.start + (size_t)i * text.width, &batch, count * text.width))
+            break;
+        uint32_t point = text.width == 1 ? batch.narrow[i % BATCH] : batch.wide[i % BATCH];
+        if (point >> 10 == 0xdc00 >> 10)
+            point = high ? 0x10000 + ((high & 0x3ff) << 10 | (point & 0x3ff)) : REPLACEMENT;
+        high = point >> 10 == 0xd800 >> 10 ? point : 0;
+        if (!high)
+            used += put_utf8(point, out + used);
+    }
+    return used;
+}
+
+size_t v8_copy_string(struct v8_reader *reader, struct v8_object string, char *out, size_t room) {
+    struct v8_object waiting[MAX_STRING_PARTS] = {string};
+    size_t used = 0;
+    for (unsigned count = 1, steps = 0; count && count < MAX_STRING_PARTS && steps < 4 * MAX_STRING_PARTS; steps++) {
+        struct v8_object part = waiting[--count];
+        struct v8_text text = {0};
+        if (v8_text_of(reader, part, &text)) {
+            used += copy_text(reader, text, out + used, room - used);
+        } else if (text.length && (part.type & STRING_FORM_MASK) == CONCATENATED) {
+            waiting[count++] = v8_field(reader, part, STRING_SECOND);
+            waiting[count++] = v8_field(reader, part, STRING_FIRST);
+        }
+    }
+    return used;
+}

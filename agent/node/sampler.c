@@ -1,0 +1,189 @@
+#include "agent/node/sampler.h"
+
+#include <sys/mman.h>
+
+#include "agent/heap.h"
+#include "agent/link.h"
+#include "agent/node/isolate.h"
+#include "agent/node/layout.h"
+#include "agent/node/observer.h"
+#include "agent/node/stalls.h"
+#include "agent/poisson.h"
+
+enum {
+    MAX_LIVE = 65535,
+    YOUNG_SCAVENGES = 3, /* after which an object is surely in the old generation */
+    FREE_SPACE_SIZE = 8,
+    WEAK_WITH_PARAMETER = 0,
+};
+
+struct live_object {
+    uintptr_t *handle; /* weak: V8 keeps the object's tagged address there. NULL in a free entry */
+    union {
+        struct v8_sampler *sampler;
+        struct live_object *next_free;
+    };
+    uint32_t size, scavenges;
+};
+
+struct v8_sampler {
+    void *isolate, *observer;
+    unsigned filler_type; /* of gaps of one or two words; the next type is that of longer ones */
+    unsigned used;
+    struct live_object *free, objects[MAX_LIVE];
+};
+
+struct weak_callback_info {
+    void *isolate;
+    struct live_object *parameter;
+};
+
+static struct {
+    uintptr_t *(*make_handle)(void *isolate, uintptr_t object);
+    uintptr_t *(*make_handle_from_handle)(void *isolate, uintptr_t *object); /* up to Node 20 */
+    void (*make_weak)(uintptr_t *handle, void *parameter, void (*callback)(const struct weak_callback_info *),
+                      int type);
+    void (*dispose)(uintptr_t *handle);
+} api;
+
+bool v8_samplers_prepare(void) {
+    api.make_handle = link_find("_ZN2v812api_internal18GlobalizeReferenceEPNS_8internal7IsolateEm");
+    api.make_handle_from_handle = link_find("_ZN2v812api_internal18GlobalizeReferenceEPNS_8internal7IsolateEPm");
+    api.make_weak =
+        link_find("_ZN2v812api_internal8MakeWeakEPmPvPFvRKNS_16WeakCallbackInfoIvEEENS_16WeakCallbackTypeE");
+    api.dispose = link_find("_ZN2v812api_internal13DisposeGlobalEPm");
+    return (api.make_handle || api.make_handle_from_handle) && api.make_weak && api.dispose && v8_observers_prepare();
+}
+
+/* These read objects that V8 has vouched for, so they need no checks. */
+static const uint8_t *map_of(uintptr_t address) {
+    return *(const uint8_t *const *)address - V8_TAG;
+}
+
+static unsigned type_of(uintptr_t address) {
+    return *(const uint16_t *)(map_of(address) + V8_MAP_TYPE);
+}
+
+/* ---- Live objects ---- */
+
+static void let_go(struct live_object *object) {
+    struct v8_sampler *sampler = object->sampler;
+    heap_forget(object);
+    api.dispose(object->handle);
+    *object = (struct live_object){.next_free = sampler->free};
+    sampler->free = object;
+}
+
+static void on_collected(const struct weak_callback_info *info) {
+    let_go(info->parameter);
+}
+
+static struct live_object *follow(struct v8_sampler *sampler, uintptr_t address, size_t size) {
+    struct live_object *object = sampler->free;
+    if (!object && sampler->used == MAX_LIVE) {
+        agent_report("the heap profile is short of the truth: more than 65535 sampled JavaScript objects were live");
+        return NULL;
+    }
+    sampler->free = object ? object->next_free : NULL;
+    object = object ? object : &sampler->objects[sampler->used++];
+    sampler->filler_type = type_of(address) - (size > 2 * V8_WORD);
+    uintptr_t tagged = address + V8_TAG;
+    *object = (struct live_object){api.make_handle ? api.make_handle(sampler->isolate, tagged)
+                                                   : api.make_handle_from_handle(sampler->isolate, &tagged),
+                                   {sampler},
+                                   size < UINT32_MAX ? size : UINT32_MAX,
+                                   0};
+    api.make_weak(object->handle, object, on_collected, WEAK_WITH_PARAMETER);
+    return object;
+}
+
+/* 0 for what is no gap. */
+static size_t gap_size(const struct v8_sampler *sampler, uintptr_t address) {
+    unsigned type = type_of(address);
+    if (type == sampler->filler_type)
+        return (size_t)map_of(address)[V8_MAP_WORDS] * V8_WORD;
+    return type == sampler->filler_type + 1 ? *(const uint64_t *)(address + FREE_SPACE_SIZE) >> 32 : 0;
+}
+
+/* Array.shift moves an array's start forward and leaves a gap, which no handle may point at during a collection. */
+static void follow_trimming(struct v8_sampler *sampler, struct live_object *object) {
+    uintptr_t start = *object->handle - V8_TAG, at = start, end = start + object->size;
+    for (size_t gap; at < end && (gap = gap_size(sampler, at));)
+        at += gap;
+    if (at == start)
+        return;
+    int type = at < end ? (int)type_of(at) : 0;
+    if (type == v8_layout.array_type || type == v8_layout.double_array_type) {
+        *object->handle = at + V8_TAG;
+        object->size = end - at;
+    } else {
+        let_go(object);
+    }
+}
+
+void v8_sampler_before_gc(struct v8_sampler *sampler, bool is_scavenge) {
+    int64_t began = v8_stall_begin();
+    for (struct live_object *object = sampler->objects; object < sampler->objects + sampler->used; object++) {
+        if (!object->handle || (is_scavenge && object->scavenges == YOUNG_SCAVENGES))
+            continue;
+        object->scavenges += is_scavenge;
+        follow_trimming(sampler, object);
+    }
+    v8_stall_end(began);
+}
+
+/* ---- Sampling ---- */
+
+static void record(struct v8_sampler *sampler, uintptr_t address, size_t size, const struct stack *stack) {
+    unsigned first = 0; /* V8's allocator would be the leaf of every sample */
+    while (first < stack->depth && frame_form(stack->frames[first]) != FRAME_NAMED)
+        first++;
+    first = first < stack->depth ? first : 0;
+    const void *key = agent_control->allowed & KIND_BIT(KIND_HEAP) ? follow(sampler, address, size) : NULL;
+    uint64_t bytes = poisson_weight(size, v8_heap_period());
+    heap_record(key, bytes, (uint32_t)((bytes + size / 2) / size), stack->frames + first, stack->depth - first);
+}
+
+static void on_allocation(void *observer, int bytes_since, uintptr_t address, size_t size) {
+    (void)observer, (void)bytes_since;
+    const struct v8_isolate *isolate = thread_self ? v8_isolate_of(thread_self) : NULL;
+    bool wanted = agent_control->allowed & KIND_BIT(KIND_HEAP) || agent_open_kinds() & KIND_BIT(KIND_ALLOC);
+    if (!wanted || !address || !size || !isolate || !isolate->sampler || !v8_isolate_is_current(isolate))
+        return;
+    agent_keep_in_touch();
+    const struct stack *stack = stack_of_hook(RECORD_ALLOC, REGISTERS_OF_CALLER(), 0);
+    if (stack) {
+        record(isolate->sampler, address, size, stack);
+        stack_done();
+    }
+}
+
+static intptr_t bytes_to_next_sample(void *observer) {
+    (void)observer;
+    uint64_t period = v8_heap_period();
+    uint64_t distance = thread_self ? poisson_distance(thread_random(thread_self), period) : period;
+    return (intptr_t)(distance < V8_WORD ? V8_WORD : distance);
+}
+
+struct v8_sampler *v8_sampler_start(void *isolate) {
+    static const struct v8_observer_methods methods = {{NULL}, on_allocation, bytes_to_next_sample};
+    struct v8_sampler *sampler =
+        system_map(NULL, sizeof *sampler, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    if (sampler && (sampler->observer = v8_observer_install(isolate, &methods))) {
+        sampler->isolate = isolate;
+        return sampler;
+    }
+    if (sampler)
+        system_call(SYS_munmap, sampler, sizeof *sampler);
+    agent_report("heap and alloc lack JavaScript objects, because V8's allocations could not be observed; "
+                 "use an official build of Node.js");
+    return NULL;
+}
+
+void v8_sampler_end(struct v8_sampler *sampler) {
+    for (unsigned i = 0; i < sampler->used; i++)
+        if (sampler->objects[i].handle)
+            heap_forget(&sampler->objects[i]);
+    v8_observer_free(sampler->observer);
+    system_call(SYS_munmap, sampler, sizeof *sampler);
+}
