@@ -81,8 +81,9 @@ static bool ask_once(int folder, struct buffer *out, struct error *err) {
         connect(fd, (struct sockaddr *)&address, sizeof address) != 0)
         return error_errno(err, "connect to " SOCKET_NAME);
     buffer_clear(out);
-    return file_read_fd(fd, STATUS_MAX_BYTES, out, err) &&
-           (out->length || error_set(err, ECONNRESET, "it hung up without a word"));
+    if (!file_read_fd(fd, STATUS_MAX_BYTES, out, err))
+        return err->code == EAGAIN && error_set(err, EAGAIN, "it has been busy for %d seconds", ASK_SECONDS);
+    return out->length || error_set(err, ECONNRESET, "it hung up without a word");
 }
 
 bool status_socket_ask(const char *volume, struct buffer *out, struct error *err) {

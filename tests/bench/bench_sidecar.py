@@ -1,5 +1,6 @@
 """What the sidecar costs: memory and CPU with three containers, and its behaviour at its memory limit."""
 
+import contextlib
 import platform
 import random
 import re
@@ -118,11 +119,11 @@ def test_ten_times_the_processes_cost_at_most_ten_times_the_cpu(google, figure):
     assert costs[1] <= 10 * costs[0]
 
 
-def build_maze(folder, rooms=400_000):
+def build_maze(folder, rooms=100_000):
     """A program whose symbol table alone is larger than the sidecar's limit."""
     if platform.machine() != "x86_64":
         pytest.skip("the generated functions are x86-64 assembly")
-    names = [f"room_{random.getrandbits(640):0160x}" for _ in range(rooms)]
+    names = [f"room_{random.getrandbits(640):0160x}" + "_" * 600 for _ in range(rooms)]
     body = "push %rax; .cfi_def_cfa_offset 16; call step; pop %rax; .cfi_def_cfa_offset 8; ret"
     with open(folder / "rooms.s", "w") as out:
         out.writelines(
@@ -145,15 +146,17 @@ def test_a_huge_binary_and_a_full_queue_cause_no_oom_event(tmp_path, figure):
         release.install(nowhere, {"schedule": {"intervalSeconds": 5, "windowSeconds": 5}})
         release.await_injection()
         image, namespace = cluster.image("maze:1.0.0", f"{maze}:/bin/maze"), cluster.create_namespace("maze")
-        containers = [workloads.container(name, image, "maze") for name in SERVICES]
+        small = {"requests": {"cpu": "100m"}}  # in a BestEffort pod the sidecar has no limit
+        containers = [workloads.container(name, image, "maze", resources=small) for name in SERVICES]
         cluster.apply(namespace, workloads.deployment("maze", *containers, annotations=workloads.ENABLED))
         (pod,) = cluster.rolled_out(namespace, "maze")
         resources = pod["spec"]["initContainers"][0]["resources"]
         assert resources == {"requests": {"cpu": "10m", "memory": "16Mi"}, "limits": {"memory": "64Mi"}}
 
         def overflowing():
-            status = release.status(pod)
-            return status["uploads"]["droppedBecause"]["full"] > 50 and status
+            with contextlib.suppress(AssertionError):  # on a busy node the worker gets little of a core
+                status = release.status(pod)
+                return status["uploads"]["droppedBecause"]["full"] > 50 and status
 
         status = cluster.wait(overflowing, "the queue to overflow", namespace, timeout=600)
         (pod,) = cluster.pods(namespace, "maze")
