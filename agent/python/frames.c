@@ -2,6 +2,7 @@
 
 #include "agent/python/interpreter.h"
 #include "agent/python/lines.h"
+#include "agent/python/qualify.h"
 
 enum { FIRST_ENTRY_OWNER = 3, POINTER_TAGS = 3, MAX_SEARCH_STEPS = 2 * MAX_THREADS };
 
@@ -117,16 +118,36 @@ static bool read_file(struct reader *reader, uintptr_t string, struct python_nam
     return true;
 }
 
+/* functools.wraps gives a wrapper another function's qualified name. */
+static bool qualifies(const struct python_text *whole, const struct python_text *name) {
+    size_t start = whole->length - name->length;
+    return whole->length > name->length && whole->bytes[start - 1] == '.' &&
+           memcmp(whole->bytes + start, name->bytes, name->length) == 0;
+}
+
+static uint32_t place_of(struct reader *reader, struct segment *segment, const struct python_frame *frame,
+                         const struct code *code, struct python_naming *naming) {
+    const struct python_text *name = &naming->name, *file = &naming->file;
+    bool is_bare = python.layout.minor < 11;
+    uint64_t plain_key = python_hash(name->bytes, name->length, naming->file_hash);
+    uint64_t key = is_bare ? plain_key + code->first_line + 1 : plain_key; /* two classes may each have such a method */
+    uint32_t place = python_recall_name(segment, key);
+    if (!place && is_bare) {
+        if (!python_may_qualify(reader))
+            place = python_recall_name(segment, key = plain_key);
+        else if (python_read_text(reader, python_qualified_name(reader, frame, code->name), &naming->qualified) &&
+                 qualifies(&naming->qualified, name))
+            name = &naming->qualified;
+    }
+    return place ? place : python_add_name(segment, key, name->bytes, name->length, file->bytes, file->length);
+}
+
 uint64_t python_describe_frame(struct reader *reader, struct segment *segment, const struct python_frame *frame,
                                struct python_naming *naming) {
     struct code code;
-    struct python_text *name = &naming->name, *file = &naming->file;
     if (frame->is_entry || !read_code(reader, frame->code, &code) || !read_file(reader, code.file, naming) ||
-        !python_read_text(reader, code.name, name))
+        !python_read_text(reader, code.name, &naming->name))
         return 0;
-    uint64_t key = python_hash(name->bytes, name->length, naming->file_hash);
-    uint32_t place = python_recall_name(segment, key);
-    if (!place)
-        place = python_add_name(segment, key, name->bytes, name->length, file->bytes, file->length);
+    uint32_t place = place_of(reader, segment, frame, &code, naming);
     return place ? frame_make(FRAME_NAMED, place, line_of(reader, frame, &code)) : frame_marker(MARKER_NAMES_FULL);
 }

@@ -29,7 +29,7 @@ bool python_read_frame(struct reader *reader, uintptr_t address, struct python_f
 struct python_naming {
     uintptr_t file_string;
     uint64_t file_hash;
-    struct python_text name, file;
+    struct python_text name, file, qualified;
 };
 
 /* The frame as the sidecar reads it; or 0 if it has no code, as for a moment while it is pushed or popped. */

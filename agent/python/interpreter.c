@@ -45,6 +45,7 @@ bool python_find(void) {
     python.runtime = (uintptr_t)runtime;
     python.code_type = (uintptr_t)code_type;
     python.function_type = (uintptr_t)link_find("PyFunction_Type");
+    python.gil_holder = link_find("_PyThreadState_UncheckedGet");
     python.module_serial = module_table[python.module].serial;
     python.libc = module_of(link_find_next("__libc_start_main"));
     python.evaluator = range_of(evaluator);

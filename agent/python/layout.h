@@ -18,6 +18,16 @@ struct python_offsets {
     uint16_t code_file, code_name, code_first_line, code_lines, code_size; /* from 3.11 the bytecode is at the end */
     uint16_t frame_copy, code_copies; /* a free-threaded 3.14 copies the bytecode for each thread; else 0 */
     uint16_t object_type, bytes_size, bytes_data, text_length, text_state, text_ascii_data, text_wide_data;
+    uint16_t frame_values, frame_locals, frame_generator, function_code, function_name, generator_name; /* until 3.10 */
+};
+
+/* More offsets for 3.9 and 3.10, which are the same in both. */
+enum {
+    PYTHON_FIRST_FIELD = 16,
+    PYTHON_CODE_STACK_SIZE = 32,
+    PYTHON_DICT_KEYS = 32,
+    PYTHON_TYPE_DICT = 264,
+    PYTHON_TYPE_MRO = 344,
 };
 
 struct python_layout {

@@ -29,7 +29,7 @@ static unsigned find_native(const struct native_stack *native, unsigned from,
                             bool (*is_wanted)(const struct native_frame *)) {
     while (from < native->depth && !is_wanted(&native->frames[from]))
         from++;
-    return from;
+    return from < native->depth ? from : native->depth;
 }
 
 static unsigned find_holder(const struct native_stack *native, unsigned from, uintptr_t address) {
@@ -98,17 +98,41 @@ static bool add_frame(struct splice *splice, const struct python_frame *frame) {
     return !described || stack_add(splice->stack, described);
 }
 
-/* 3.9 and 3.10: each frame has an evaluator of its own. */
-static bool walk_one_each(struct splice *splice, uintptr_t address) {
-    struct python_frame frame;
+static bool pair_off(struct splice *splice, uintptr_t address) {
+    const struct native_stack *native = &splice->stack->native;
+    struct python_frame frame = {0};
     for (unsigned steps = 0; address; address = frame.previous) {
         if (steps++ == MAX_STEPS || !python_read_frame(&splice->reader, address, &frame))
             return false;
-        reach_evaluator(splice, find_native(&splice->stack->native, splice->next, is_evaluator));
+        reach_evaluator(splice, find_native(native, splice->next, is_evaluator));
         if (!add_frame(splice, &frame))
             return false;
     }
-    return true;
+    /* While an exception is thrown through a generator, its frame has no link to the thrower's. */
+    return !reader_word(&splice->reader, frame.address, python.layout.at.frame_generator) ||
+           find_native(native, splice->next, is_evaluator) == native->depth;
+}
+
+/* With no greenlet's frames before it, a last evaluator is left over only if the first was starting or ending. */
+static bool is_one_out(const struct splice *splice) {
+    const struct native_stack *native = &splice->stack->native;
+    unsigned spare = splice->next;
+    while (spare < native->depth && is_interpreter(&native->frames[spare]) && !is_evaluator(&native->frames[spare]))
+        spare++;
+    return native->complete && spare < native->depth && is_evaluator(&native->frames[spare]) &&
+           find_native(native, spare + 1, is_evaluator) == native->depth;
+}
+
+/* 3.9 and 3.10: each frame has an evaluator of its own. */
+static bool walk_one_each(struct splice *splice, uintptr_t address) {
+    unsigned depth = splice->stack->depth, next = splice->next;
+    bool whole = pair_off(splice, address);
+    if (!whole || !is_one_out(splice))
+        return whole;
+    splice->stack->depth = depth;
+    splice->next = next;
+    reach_evaluator(splice, find_native(&splice->stack->native, next, is_evaluator));
+    return pair_off(splice, address);
 }
 
 /* 3.11 and 3.12: an evaluator runs the frames from its cframe's down to the previous cframe's. */
@@ -169,7 +193,10 @@ static struct python_position find_position(struct splice *splice, struct thread
         return may_be_in_python && reader_open(&splice->reader) ? python_position_of(&splice->reader, thread)
                                                                 : (struct python_position){0};
     }
-    return python_own_position(&splice->reader);
+    /* Until 3.12 a thread's own state is its first, even while it runs in another interpreter. */
+    struct python_position position = python_own_position(&splice->reader);
+    bool is_elsewhere = !position.frame && python.layout.minor < 12 && find_native(native, 0, is_evaluator) < native->depth;
+    return is_elsewhere ? python_position_of(&splice->reader, thread) : position;
 }
 
 bool python_compose(struct stack *stack, const struct sample *sample) {

@@ -1,9 +1,11 @@
 """Programs whose profiles are known. `known.py NAME` runs one, and prints what it measured of itself."""
 
 import asyncio
+import functools
 import json
 import multiprocessing
 import os
+import re
 import sys
 import threading
 import time
@@ -53,11 +55,11 @@ def cpu():
 
 
 def nap():
-    time.sleep(0.9)  # line: nap
+    time.sleep(1.5)  # line: nap
 
 
 def wait_for_event():
-    threading.Event().wait(0.5)
+    threading.Event().wait(0.9)
 
 
 def work():
@@ -120,9 +122,9 @@ def churn(count):
 
 
 def memory():
-    """Each is some 750 samples, so 15% is four standard deviations."""
+    """The small objects give some 750 samples, which makes 15% four standard deviations."""
     leak_small(880_000)
-    leak_large(98_000)
+    leak_large(25_000)
     churn(880_000)
 
 
@@ -158,6 +160,41 @@ async def serve():
 
 def coroutines():
     asyncio.run(serve())
+
+
+def decorate(function):
+    @functools.wraps(function)
+    def wrapper(*arguments):
+        return function(*arguments)
+
+    return wrapper
+
+
+class Base:
+    def __init__(self):
+        self.total  # noqa: B018
+
+    @property
+    def total(self):
+        return self.decorated()
+
+    @decorate
+    def decorated(self):
+        return self.static()
+
+    @staticmethod
+    def static():
+        return [bytes(20_000_000) for _ in range(1)]
+
+
+class Derived(Base):
+    def __init__(self):
+        super().__init__()
+
+
+def names():
+    for _ in range(30):  # often enough for the interpreter to specialise the calls
+        Derived()
 
 
 def child_work(seconds):
@@ -212,6 +249,70 @@ def extension():
         spinner.spin(0.1)  # line: spin
         spinner.call_back(callback, 0.2)  # line: call_back
     spinner.hold(100_000_000)  # line: hold
+
+
+def plunge(depth):
+    """Deep enough for the interpreter to map and unmap a chunk of its frame stack."""
+    a = b = c = d = e = f = g = h = i = j = k = m = n = o = p = q = r = s = t = u = v = w = x = y = z = 0  # noqa: F841
+    return plunge(depth - 1) if depth else 0
+
+
+def inner():
+    yield 1
+
+
+def outer():
+    yield from inner()
+
+
+def upheaval(seconds):
+    """Spends its time entering and leaving frames, in every way."""
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        exec("(lambda: 0)()")
+        sum(map(add_one, range(30)))
+        Cart()
+        plunge(70)
+        generator = outer()
+        next(generator)
+        try:
+            generator.throw(KeyError)
+        except KeyError:
+            pass
+
+
+def flicker():
+    for _ in range(3):
+        sorted([0], key=lambda _: time.sleep(0.001) or plunge(70))
+
+
+def storm():
+    import spinner
+
+    def start_threads():
+        while True:
+            run_threads([flicker] * 4)
+
+    threading.Thread(target=start_threads, daemon=True).start()
+    with open("/proc/self/timers") as timers:
+        spinner.storm(int(re.search(r"signal: \d+/(\w+)", timers.read())[1], 16))
+    upheaval(float(os.environ.get("STORM_SECONDS", 1)))
+    spinner.call_back(one_call, 0.2)
+
+
+def one_call():
+    pass
+
+
+def traced():
+    import tracemalloc
+
+    tracemalloc.start()
+    churn(1000)
+    facts["traced"] = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    churn(440_000)
+    leak_large(25_000)
 
 
 if __name__ == "__main__":

@@ -45,6 +45,18 @@ int main(void) {
     FIELD(frame_code, PyFrameObject, f_code);
     FIELD(frame_instruction, PyFrameObject, f_lasti);
     FIELD(code_name, PyCodeObject, co_name);
+    FIELD(frame_values, PyFrameObject, f_valuestack);
+    FIELD(frame_locals, PyFrameObject, f_localsplus);
+    FIELD(frame_generator, PyFrameObject, f_gen);
+    FIELD(function_code, PyFunctionObject, func_code);
+    FIELD(function_name, PyFunctionObject, func_qualname);
+    FIELD(generator_name, PyGenObject, gi_qualname);
+    FIELD(generator_name, PyCoroObject, cr_qualname);
+    _Static_assert(PYTHON_FIRST_FIELD == offsetof(PyMethodObject, im_func), "");
+    _Static_assert(PYTHON_CODE_STACK_SIZE == offsetof(PyCodeObject, co_stacksize), "");
+    _Static_assert(PYTHON_DICT_KEYS == offsetof(PyDictObject, ma_keys), "");
+    _Static_assert(PYTHON_TYPE_DICT == offsetof(PyTypeObject, tp_dict), "");
+    _Static_assert(PYTHON_TYPE_MRO == offsetof(PyTypeObject, tp_mro), "");
     CHECK(code_size, sizeof(PyCodeObject));
 #else
     FIELD(interpreter_threads, PyInterpreterState, threads.head);
