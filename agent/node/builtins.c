@@ -61,6 +61,7 @@ struct v8_range v8_builtins_find(struct v8_range told, struct v8_range code, con
     if (!atomic_flag_test_and_set(&found)) {
         v8_builtins = is_copy ? find_original(told, v8_function) : told;
         unwind_stop_in(v8_builtins.start, v8_builtins.start + v8_builtins.size);
+        unwind_stop_outside_modules();
     }
     if (is_copy || code.size < told.size + COPY_SLACK_BYTES)
         return is_copy ? told : (struct v8_range){0};

@@ -16,6 +16,7 @@ void v8_stall_end(int64_t began) {
     if (agent_clock(CLOCK_THREAD_CPUTIME_ID) - began <= LONGEST_STALL_NS || before == MAX_HALVINGS ||
         !atomic_compare_exchange_strong(&halvings, &before, before + 1))
         return;
+    cpu_slow_down();
     agent_report("a sample held JavaScript up for more than 50 ms, so samples are now taken less often and profiles "
                  "are coarser; restart the app to get the full rate back");
 }

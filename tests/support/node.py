@@ -1,9 +1,13 @@
 """The versions of Node.js that the tests run, and the programs that they run on them."""
 
+import os
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
 
+from support.network import no_route_out
 from support.tools import PROGRAMS, TOOLS, tool
 
 FOLDER = PROGRAMS / "node"
@@ -36,3 +40,13 @@ def broken_share(profile):
     """The percentage in stacks that are cut short or hold code with no name."""
     marks = {"[truncated]", "[unknown code]"}
     return 100 * sum(sample.values[-1] for sample in profile.samples if marks & set(sample.names)) / profile.total()
+
+
+def google_agent_modules():
+    """Where Google's Node agent is. Its add-on is compiled on first use, from the headers beside `node`."""
+    node, modules = tool("node"), node_modules("google-node")
+    if subprocess.run([node, "-e", "require('pprof')"], cwd=modules.parent, capture_output=True).returncode:
+        settings = {"npm_config_nodedir": str(Path(node).resolve().parents[1]), "npm_config_build_from_source": "true"}
+        with no_route_out():
+            subprocess.run([tool("npm"), "rebuild", "pprof"], cwd=modules.parent, env=os.environ | settings, check=True)
+    return modules

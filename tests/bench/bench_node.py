@@ -1,0 +1,80 @@
+"""What the agent costs a Node.js app, beside Google's Node agent on the same schedule."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+from support.collector import Collector
+from support.google import PROJECT, Google
+from support.native import preload, to_files
+from support.network import no_route_out
+from support.node import FOLDER, google_agent_modules
+from support.pprof import Profile
+from support.stand_in import make_certificate
+from support.tools import tool
+
+FUNCTIONS, TURNS, ROUNDS = 20000, 8000, 3
+INTERVAL, WINDOW = 3, 0.5  # the usual share of the time, twenty times as often
+
+
+def run_app(env, *address):
+    command = [tool("node"), "--expose-gc", FOLDER / "large_app.js", str(FUNCTIONS), str(TURNS), *address]
+    return json.loads(subprocess.run(command, env=os.environ | env, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def under_podprof(out):
+    """The sidecar's time counts, as Google's agent does the same work in the app."""
+    schedule = {"kind": "local", "intervalSeconds": INTERVAL, "windowSeconds": WINDOW}
+    with to_files(out, types=["cpu", "wall", "heap", "alloc"], schedule=schedule) as sidecar:
+        cost = run_app(preload(sidecar))
+        cost["sidecar"] = int(Path(f"/proc/{sidecar.worker}/schedstat").read_text().split()[0]) / 1e9
+        sidecar.stop()
+    assert any(Profile(path).total("work") for path in out.rglob("*.pb.gz"))
+    return cost
+
+
+def under_googles_agent(folder, modules):
+    folder.mkdir()
+    certificate, options = make_certificate(folder), ["--interval", INTERVAL, "--window", WINDOW]
+    with no_route_out(), Google() as google, Collector(folder, *options, certificate=certificate) as collector:
+        google.metadata.values |= {"instance": "", "instance/name": "node-1"}
+        env = {**google.environment(), "NODE_PATH": str(modules), "NODE_EXTRA_CA_CERTS": str(certificate[0])}
+        cost = run_app(env, f"127.0.0.1:{collector.port}")
+        assert "WALL" in {
+            each["profileType"] for each in collector.get(f"/v2/projects/{PROJECT}/profiles").json["profiles"]
+        }
+    return cost
+
+
+def test_overhead_and_longest_stall(tmp_path, figure):
+    modules = google_agent_modules()
+    rounds = [
+        (run_app({}), under_podprof(tmp_path / f"ours{n}"), under_googles_agent(tmp_path / f"peer{n}", modules))
+        for n in range(ROUNDS)
+    ]
+    bare, ours, peer = ({key: min(cost[key] for cost in side) for key in side[0]} for side in zip(*rounds))
+    app, whole = ours["seconds"], ours["seconds"] + ours["sidecar"]
+    app, whole, theirs = (100 * (seconds / bare["seconds"] - 1) for seconds in (app, whole, peer["seconds"]))
+    figure(f"Node CPU: {app:+.1f}%, with the sidecar {whole:+.1f}%; Google's agent {theirs:+.1f}%")
+    stalls = [side["stall"] for side in (bare, ours, peer)]
+    figure("Node's longest turn: {:.1f} ms alone, {:.1f} ms under podprof, {:.1f} ms under Google's".format(*stalls))
+    assert whole <= theirs and ours["stall"] <= peer["stall"]
+
+
+def test_start_up(tmp_path, figure):
+    def cost(env):
+        process = subprocess.Popen([tool("node"), "-e", ""], env=os.environ | env)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        assert process.returncode == 0
+        return (usage.ru_utime + usage.ru_stime) * 1000, usage.ru_maxrss / 1024
+
+    with to_files(tmp_path, schedule={"kind": "local", "intervalSeconds": 86400, "windowSeconds": 1}) as sidecar:
+        loads_peer = {"NODE_OPTIONS": f"--require={google_agent_modules()}/@google-cloud/profiler"}
+        with no_route_out():
+            rounds = [[cost(env) for env in ({}, preload(sidecar), loads_peer)] for _ in range(10)]
+    bare, ours, peer = ([min(column) for column in zip(*side)] for side in zip(*rounds))
+    for index, unit in enumerate(["ms of CPU", "MB"]):
+        added, theirs = ours[index] - bare[index], peer[index] - bare[index]
+        figure(f"Node start-up: {added:+.1f} {unit} on {bare[index]:.0f}; loading Google's agent {theirs:+.1f}")
+        assert added <= theirs
