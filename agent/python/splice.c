@@ -195,7 +195,8 @@ static struct python_position find_position(struct splice *splice, struct thread
     }
     /* Until 3.12 a thread's own state is its first, even while it runs in another interpreter. */
     struct python_position position = python_own_position(&splice->reader);
-    bool is_elsewhere = !position.frame && python.layout.minor < 12 && find_native(native, 0, is_evaluator) < native->depth;
+    bool is_elsewhere =
+        !position.frame && python.layout.minor < 12 && find_native(native, 0, is_evaluator) < native->depth;
     return is_elsewhere ? python_position_of(&splice->reader, thread) : position;
 }
 

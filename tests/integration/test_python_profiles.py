@@ -117,7 +117,9 @@ def test_an_extensions_frames_are_under_the_line_that_called_them(version):
 
 @every_version
 def test_methods_have_qualified_names(version):
-    methods = "Derived.__init__ > Base.__init__ > Base.total > (decorate.<locals>.)?wrapper > Base.decorated > Base.static"
+    methods = (
+        "Derived.__init__ > Base.__init__ > Base.total > (decorate.<locals>.)?wrapper > Base.decorated > Base.static"
+    )
     chains = [chain(sample) for sample in known(version, "names", "alloc")["alloc"].samples if sample.values[-1] > 1e7]
     assert chains and all(re.match(f"<module> > names > {methods}", text) for text in chains), chains
 

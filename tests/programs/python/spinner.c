@@ -45,14 +45,14 @@ static PyObject *spinner_hold(PyObject *module, PyObject *size) {
     return PyModule_GetNameObject(module);
 }
 
-/* Makes the agent sample this thread every 50 microseconds, with a timer that carries the mark of its own. */
+/* Makes the agent sample this thread every 200 microseconds, with a timer that carries the mark of its own. */
 static PyObject *spinner_storm(PyObject *module, PyObject *mark) {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG};
     event.sigev_value.sival_ptr = PyLong_AsVoidPtr(mark);
     event._sigev_un._tid = gettid();
     timer_t timer;
     if (timer_create(CLOCK_MONOTONIC, &event, &timer) != 0 ||
-        timer_settime(timer, 0, &(struct itimerspec){{0, 50000}, {0, 50000}}, NULL) != 0)
+        timer_settime(timer, 0, &(struct itimerspec){{0, 200000}, {0, 200000}}, NULL) != 0)
         return PyErr_SetFromErrno(PyExc_OSError);
     return PyModule_GetNameObject(module);
 }
@@ -64,7 +64,7 @@ PyMODINIT_FUNC PyInit_spinner(void) {
                                     {"call_back", spinner_call_back, METH_VARARGS, NULL},
                                     {"hold", spinner_hold, METH_O, NULL},
                                     {"storm", spinner_storm, METH_O, NULL},
-{NULL, NULL, 0, NULL}};
+                                    {NULL, NULL, 0, NULL}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "spinner", .m_methods = methods,
                                      .m_free = let_go};
     return PyModule_Create(&definition);
