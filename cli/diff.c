@@ -12,7 +12,7 @@
 #include "common/file.h"
 #include "common/log.h"
 
-enum { FEW_PROFILES = 10 };
+enum { FEW_PROFILES = 10, MAX_DECODED_BYTES = 512 * 1024 * 1024 };
 
 static struct {
     const char *namespace, *service, *type, *since, *scale, *output;
@@ -60,8 +60,8 @@ static void release_comparison(struct comparison *comparison) {
 
 static bool load(struct comparison *comparison, enum side side, const struct buffer *file, struct error *err) {
     struct pprof *profile = &comparison->profiles[side];
-    if (!pprof_merge(profile, file->data, file->length,
-                     &(struct pprof_merging){.amount_only = true, .names_only = true}, err))
+    const struct pprof_merging how = {.amount_only = true, .names_only = true, .max_decoded_bytes = MAX_DECODED_BYTES};
+    if (!pprof_merge(profile, file->data, file->length, &how, err))
         return error_wrap(err, "%s", comparison->names[side]);
     comparison->profile_counts[side] = 1;
     for (uint32_t i = 0; i < profile->comments.count; i++) {

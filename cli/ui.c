@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <openssl/crypto.h>
 #include <openssl/rand.h>
-#include <signal.h>
 #include <spawn.h>
 #include <string.h>
 
@@ -44,15 +43,11 @@ struct proxy {
     struct buffer authorization; /* "Bearer KEY" */
     struct event_base *loop;
     struct http_server *server;
-    struct event *signals[2];
     char listen[32];
 };
 
 static void release_proxy(struct proxy *proxy) {
     http_server_free(proxy->server);
-    for (size_t i = 0; i < COUNT_OF(proxy->signals); i++)
-        if (proxy->signals[i])
-            event_free(proxy->signals[i]);
     if (proxy->loop)
         event_base_free(proxy->loop);
     link_close(&proxy->link);
@@ -104,14 +99,10 @@ static bool listen_on(struct proxy *proxy, unsigned port, struct error *err) {
     return (proxy->server = http_server_start(proxy->loop, &options, err));
 }
 
-static void on_signal(UNUSED evutil_socket_t number, UNUSED short what, void *loop) {
-    event_base_loopbreak(loop);
-}
-
 static bool start(struct proxy *proxy, struct error *err) {
     AUTO(http_reply_release) struct http_reply reply = {0};
     AUTO(buffer_release) struct buffer probe = {0};
-    buffer_append_text(&probe, "/api/services?from=0");
+    buffer_append_text(&probe, "/api/services");
     link_add_parameter(&probe, "namespace", settings.namespace);
     if (!link_open(&proxy->link, err) || !link_get(&proxy->link, buffer_text(&probe), &reply, err) ||
         !link_check_reply(&reply, err))
@@ -122,10 +113,6 @@ static bool start(struct proxy *proxy, struct error *err) {
     if (RAND_bytes(key, sizeof key) != 1 || !base64_encode_url(&proxy->authorization, key, sizeof key) ||
         !(proxy->loop = event_base_new()))
         return error_no_memory(err);
-    for (size_t i = 0; i < COUNT_OF(proxy->signals); i++)
-        if (!(proxy->signals[i] = evsignal_new(proxy->loop, i ? SIGTERM : SIGINT, on_signal, proxy->loop)) ||
-            evsignal_add(proxy->signals[i], NULL) != 0)
-            return error_no_memory(err);
     /* A steady port lets a colleague's link open on this machine. */
     return settings.port >= 0 ? listen_on(proxy, (unsigned)settings.port, err)
                               : listen_on(proxy, USUAL_PORT, err) || listen_on(proxy, 0, err);
@@ -168,6 +155,6 @@ int command_ui(int argc, char **argv) {
     log_info("serving the page at that address until Ctrl-C");
     if (!url.failed)
         open_browser(url.data);
-    event_base_dispatch(proxy.loop);
+    event_base_dispatch(proxy.loop); /* a signal ends it, and kubectl with it */
     return EXIT_FINE;
 }

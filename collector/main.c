@@ -84,10 +84,9 @@ struct program {
     bool has_more_to_prune;
 };
 
-static void prune(struct job *job, sqlite3 *db) {
+static void prune(struct job *job, UNUSED sqlite3 *db) {
     struct program *program = (struct program *)job;
     struct error err;
-    program->collector.store.db = db;
     if (!store_prune(&program->collector.store, clock_calendar(), &program->has_more_to_prune, &err)) {
         program->has_more_to_prune = false;
         log_error("cannot remove old profiles: %s", err.text);
@@ -163,10 +162,17 @@ static bool start(struct program *program, struct error *err) {
                                                 .context = collector};
     if (!(program->loop = event_base_new()) || !(collector->scheduler = scheduler_new(program->loop, schedule)))
         return error_no_memory(err);
-    return (collector->server = http_server_start(program->loop, &options, err)) && start_auth(program, err) &&
-           (collector->writer = workers_start(program->loop, settings.data, STORE_OWNER, err)) &&
-           (collector->readers = workers_start(program->loop, settings.data, STORE_READER, err)) &&
+    if (!(collector->server = http_server_start(program->loop, &options, err)) || !start_auth(program, err) ||
+        !(collector->writer = workers_start(program->loop, settings.data, STORE_OWNER, err)))
+        return false;
+    collector->store.db = workers_connection(collector->writer);
+    return (collector->readers = workers_start(program->loop, settings.data, STORE_READER, err)) &&
            start_events(program, err);
+}
+
+static void free_event(struct event *event) {
+    if (event)
+        event_free(event);
 }
 
 /* The server goes first: that abandons the calls, and so cuts their queries short. */
@@ -177,10 +183,9 @@ static void stop(struct program *program) {
     workers_free(collector->writer);
     reviews_free(collector->reviews);
     scheduler_free(collector->scheduler);
-    struct event *events[] = {program->prune_timer, program->signals[0], program->signals[1]};
-    for (size_t i = 0; i < COUNT_OF(events); i++)
-        if (events[i])
-            event_free(events[i]);
+    free_event(program->prune_timer);
+    free_event(program->signals[0]);
+    free_event(program->signals[1]);
     if (program->loop)
         event_base_free(program->loop);
 }

@@ -92,6 +92,10 @@ struct workers *workers_start(struct event_base *loop, const char *folder, enum 
     return NULL;
 }
 
+sqlite3 *workers_connection(const struct workers *writer) {
+    return writer->threads[0].db;
+}
+
 void workers_submit(struct workers *workers, struct job *job) {
     workers->backlog++;
     pthread_mutex_lock(&workers->lock);

@@ -18,6 +18,8 @@ struct workers;
 /* One writer, or several readers. */
 MUST_USE struct workers *workers_start(struct event_base *loop, const char *folder, enum store_mode mode,
                                        struct error *err);
+/* The connection that a writer's jobs get. */
+sqlite3 *workers_connection(const struct workers *writer);
 /* Jobs start in the order in which they come. */
 void workers_submit(struct workers *workers, struct job *job);
 /* Jobs that are waiting or running. */

@@ -12,10 +12,13 @@
 
 enum {
     PPROF_MAX_COLUMNS = 8,
-    PPROF_MAX_DEPTH = 16384,            /* locations of one sample in a file that is read */
-    PPROF_MAX_INLINED = 256,            /* lines of one location */
-    PPROF_MAX_LABELS = 100,             /* of one sample */
-    PPROF_MAX_BYTES = 16 * 1024 * 1024, /* of a file that is read, once expanded */
+    PPROF_MAX_INLINED = 256, /* lines of one location */
+    PPROF_MAX_LABELS = 100,  /* of one sample */
+    /* The rest bound a file that is read. Frames are counted with those that are inlined. */
+    PPROF_MAX_BYTES = 16 * 1024 * 1024, /* once expanded */
+    PPROF_MAX_DEPTH = 16384,
+    PPROF_MAX_FRAMES = 4 * 1024 * 1024, /* of all stacks together */
+    PPROF_MAX_STRING_BYTES = 16384,     /* a longer one is cut */
 };
 
 /* A heap sample's numeric label: how many seconds its process had run. */
@@ -128,7 +131,7 @@ struct pprof_merging {
     bool names_only;  /* a location becomes one function's name: no inlining, lines, addresses or labels */
     bool by_age;      /* keeps the samples whose PPROF_PROCESS_AGE is at least min_age and under max_age */
     int64_t min_age, max_age;
-    size_t max_decoded_bytes; /* bounds the expanded file, and its decoded records; 0 is the default */
+    size_t max_decoded_bytes; /* 0 is the default. The limits on bytes and frames scale with it */
 };
 
 /* Adds a file, gzipped or not, to `profile`; an empty one takes the file's columns and period. Durations add up and

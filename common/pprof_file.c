@@ -158,25 +158,45 @@ static bool check_sizes(const Wire__Profile *wire, struct error *err) {
                              wire->n_sample_types);
         if (sample->n_labels > PPROF_MAX_LABELS)
             return error_set(err, EFBIG, "a sample has more than the limit of %d labels", PPROF_MAX_LABELS);
-        if (sample->n_location_ids > PPROF_MAX_DEPTH)
-            return error_set(err, EFBIG, "a stack has more than the limit of %d frames", PPROF_MAX_DEPTH);
     }
     return true;
+}
+
+/* The limits on a whole file follow the caller's limit on decoding it. */
+static size_t in_proportion(const struct pprof_file *file, size_t usual_limit) {
+    return file->limit / (PPROF_MAX_DECODED_BYTES / usual_limit);
+}
+
+/* One byte on the wire can name a location with hundreds of lines. */
+static bool check_frames(const struct pprof_file *file, struct error *err) {
+    const Wire__Profile *wire = file->wire;
+    size_t frames = 0, most = in_proportion(file, PPROF_MAX_FRAMES);
+    for (size_t i = 0; i < wire->n_samples; i++) {
+        const Wire__Sample *sample = wire->samples[i];
+        size_t depth = 0;
+        for (size_t each = 0; each < sample->n_location_ids; each++)
+            depth += wire->locations[sample->location_ids[each] - 1]->n_lines ?: 1;
+        if (depth > PPROF_MAX_DEPTH)
+            return error_set(err, EFBIG, "a stack has more than the limit of %d frames", PPROF_MAX_DEPTH);
+        frames += depth;
+    }
+    return frames <= most || error_set(err, EFBIG, "its stacks have more than the limit of %zu frames", most);
 }
 
 static bool decode(struct pprof_file *file, const void *bytes, size_t size, struct error *err) {
     AUTO(buffer_release) struct buffer plain = {0};
     file->limit = file->limit ?: PPROF_MAX_DECODED_BYTES;
+    size_t most = in_proportion(file, PPROF_MAX_BYTES);
     if (gzip_has_magic(bytes, size)) {
-        if (!gzip_expand(&plain, bytes, size, file->limit < PPROF_MAX_BYTES ? file->limit : PPROF_MAX_BYTES, err))
+        if (!gzip_expand(&plain, bytes, size, most, err))
             return false;
         bytes = plain.data;
         size = plain.length;
     }
     if (size == 0)
         return error_set(err, EINVAL, "it is empty");
-    if (size > PPROF_MAX_BYTES)
-        return error_set(err, EFBIG, "it is larger than the limit of %d bytes", PPROF_MAX_BYTES);
+    if (size > most)
+        return error_set(err, EFBIG, "it is larger than the limit of %zu bytes", most);
     file->wire = wire__profile__unpack(&(ProtobufCAllocator){arena_allocate, arena_keep, file}, size, bytes);
     if (file->exhausted)
         return error_set(err, EFBIG, "decoding it takes more than the limit of %zu bytes", file->limit);
@@ -185,6 +205,6 @@ static bool decode(struct pprof_file *file, const void *bytes, size_t size, stru
 
 bool pprof_file_open(struct pprof_file *file, const void *bytes, size_t size, struct error *err) {
     return (decode(file, bytes, size, err) && check_texts(file->wire, err) && check_sizes(file->wire, err) &&
-            resolve_ids(file->wire, err)) ||
+            resolve_ids(file->wire, err) && check_frames(file, err)) ||
            error_wrap(err, "not a usable pprof profile");
 }

@@ -5,7 +5,7 @@
 #include "common/pprof.pb-c.h"
 
 /* What decoding may allocate. A few bytes on the wire can stand for a large record. */
-enum { PPROF_MAX_DECODED_BYTES = 96 * 1024 * 1024 };
+enum { PPROF_MAX_DECODED_BYTES = 48 * 1024 * 1024 };
 
 /* Once it is open, every text index is in range, every sample has a value for each column, and each reference to a
  * mapping, location or function is the record's position plus one, with 0 for no mapping. */

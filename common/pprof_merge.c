@@ -51,7 +51,9 @@ static int64_t process_age(const Wire__Profile *wire, const Wire__Sample *sample
 static uint32_t copy_string(struct merger *merger, int64_t index) {
     const ProtobufCBinaryData *from = &merger->wire->strings[index];
     if (!merger->strings[index])
-        merger->strings[index] = pprof_string_bytes(merger->into, (const char *)from->data, from->len);
+        merger->strings[index] =
+            pprof_string_bytes(merger->into, (const char *)from->data,
+                               from->len < PPROF_MAX_STRING_BYTES ? from->len : PPROF_MAX_STRING_BYTES);
     return merger->strings[index];
 }
 
@@ -230,8 +232,10 @@ static void copy_header(struct merger *merger) {
     if (wire->time_nanos && (!into->time_nanos || wire->time_nanos < into->time_nanos))
         into->time_nanos = wire->time_nanos;
     into->duration_nanos = pprof_sum(into->duration_nanos, scaled(wire->duration_nanos, merger->how.subtract ? -1 : 1));
-    for (size_t i = 0; i < wire->n_comments; i++)
-        pprof_add_comment(into, pprof_text(into, copy_string(merger, wire->comments[i])));
+    for (size_t i = 0; i < wire->n_comments; i++) {
+        uint32_t comment = copy_string(merger, wire->comments[i]);
+        into->failed |= table_add(&into->comments, &comment, sizeof comment, NULL) == TABLE_NONE;
+    }
     if (wire->n_mappings && !merger->how.names_only)
         copy_mapping(merger, 1); /* the main program stays first */
 }

@@ -81,7 +81,7 @@ static bool open_tunnel(struct link *link, struct error *err) {
                          buffer_text(&link->namespace));
     fcntl(link->tunnel_output, F_SETFL, O_NONBLOCK);
     buffer_clear(&link->base_url);
-    return buffer_printf(&link->base_url, "https://127.0.0.1:%ld", port) || error_no_memory(err);
+    return buffer_printf(&link->base_url, "https://localhost:%ld", port) || error_no_memory(err);
 }
 
 static bool renew_token(struct link *link, struct error *err) {
@@ -147,7 +147,7 @@ bool link_check_reply(const struct http_reply *reply, struct error *err) {
 
 void link_add_parameter(struct buffer *path, const char *name, const char *value) {
     if (value) {
-        buffer_printf(path, "&%s=", name);
+        buffer_printf(path, "%c%s=", strpbrk(buffer_text(path), "?#") ? '&' : '?', name);
         http_append_escaped(path, value);
     }
 }

@@ -39,7 +39,7 @@ MUST_USE bool link_get(struct link *link, const char *path, struct http_reply *r
 
 /* False, with the server's message, unless the reply is a success. The code is ENOENT for a 404. */
 MUST_USE bool link_check_reply(const struct http_reply *reply, struct error *err);
-/* Appends "&name=value" to a path that has a query, unless the value is NULL. */
+/* Adds name=value to a path's query, or to its fragment, unless the value is NULL. */
 void link_add_parameter(struct buffer *path, const char *name, const char *value);
 /* Makes a client that also trusts the certificates in `ca_file`, which may be NULL. */
 MUST_USE struct http_client *link_new_client(const char *ca_file, struct error *err);

@@ -22,8 +22,7 @@ static void write_if_read(struct call *call, bool is_read, call_work *work, call
         call_fail(call);
 }
 
-static bool register_deployment(struct call *call, sqlite3 *db) {
-    call->collector->store.db = db;
+static bool register_deployment(struct call *call, UNUSED sqlite3 *db) {
     return store_register(&call->collector->store, &call->upload.deployment, clock_calendar(), &call->err);
 }
 
@@ -34,8 +33,7 @@ static void wait_for_turn(struct call *call) {
         call_refuse(call, ENOMEM, "out of memory");
 }
 
-static bool store_upload(struct call *call, sqlite3 *db) {
-    call->collector->store.db = db;
+static bool store_upload(struct call *call, UNUSED sqlite3 *db) {
     if (!store_add(&call->collector->store, &call->upload, call->own_namespace, clock_calendar(), &call->err))
         return false;
     api_write_profile(&call->reply, &call->upload, false);

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "collector/auth/loopback.h"
 #include "collector/store/read.h"
-#include "common/loopback.h"
 
 #define SERVICE_ACCOUNT_PREFIX "system:serviceaccount:"
 

@@ -27,6 +27,7 @@ struct reviews {
     struct event *wake;
     TAILQ_HEAD(review_list, review) fresh, waiting, under_way;
     unsigned under_way_count;
+    size_t open_bytes;
     bool is_closed;
     /* Forgotten all at once. Each value is where the answer's JSON starts in `answers`. */
     struct table known;
@@ -67,6 +68,7 @@ static void conclude(struct review *review, const cJSON *status, struct error *e
         err->code = EAGAIN;
     }
     review->done(review->context, status, err);
+    review->owner->open_bytes -= review->body.length;
     buffer_release(&review->body);
     free(review);
 }
@@ -126,12 +128,14 @@ static void on_wake(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
 
 /* Takes the body. */
 static bool ask(struct reviews *reviews, const char *path, struct buffer *body, review_done *done, void *context) {
-    struct review *review = body->failed || reviews->is_closed ? NULL : malloc(sizeof *review);
+    bool has_room = !reviews->is_closed && reviews->open_bytes < REVIEW_MAX_OPEN_BYTES;
+    struct review *review = body->failed || !has_room ? NULL : malloc(sizeof *review);
     if (!review) {
         buffer_release(body);
         return false;
     }
     *review = (struct review){.owner = reviews, .path = path, .body = *body, .done = done, .context = context};
+    reviews->open_bytes += body->length;
     SHA256((const unsigned char *)body->data, body->length, review->digest);
     TAILQ_INSERT_TAIL(&reviews->fresh, review, link);
     event_active(reviews->wake, EV_TIMEOUT, 0);

@@ -9,6 +9,7 @@
 enum {
     REVIEW_MEMORY_SECONDS = 60,
     REVIEW_MAX_REMEMBERED_BYTES = 4 * 1024 * 1024,
+    REVIEW_MAX_OPEN_BYTES = 16 * 1024 * 1024,
     REVIEW_MAX_UNDER_WAY = 16,
 };
 
@@ -23,7 +24,7 @@ void reviews_close(struct reviews *reviews);
 /* Takes NULL. */
 void reviews_free(struct reviews *reviews);
 
-/* Each of these calls `done` exactly once, later. False, with no call, once closed or out of memory. */
+/* Each of these calls `done` exactly once, later. False, with no call, when closed, overloaded or out of memory. */
 /* A NULL audience is the API server's own. */
 MUST_USE bool review_token(struct reviews *reviews, const char *token, const char *audience, review_done *done,
                            void *context);

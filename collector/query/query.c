@@ -144,6 +144,9 @@ static bool write_tree(const struct walk *walk, const struct pprof *profile, str
         append_text(out, id > 1 ? ",[" : "[", pprof_text(profile, function_at(profile, id)->name));
         append_text(out, ",", pprof_text(profile, function_at(profile, id)->file));
         buffer_append_text(out, "]");
+        if (out->length > QUERY_MAX_NAMES_BYTES)
+            return error_set(err, EFBIG, "the functions' names take more than the limit of %d bytes",
+                             QUERY_MAX_NAMES_BYTES);
     }
     buffer_printf(out, "],\"nodes\":[-1,-1,%" PRId64, rootless);
     for (uint32_t i = 0; i < nodes.count; i++) {
@@ -166,6 +169,7 @@ bool query_tree(sqlite3 *db, const struct query *query, struct buffer *out, stru
         if (err->code != EFBIG || walk.merged < 2)
             return false;
         /* Too many different stacks: half as many profiles still give a true picture. */
+        buffer_clear(out);
         walk.picks.count = walk.next / 2;
         walk_rewind(&walk);
     }

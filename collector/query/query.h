@@ -10,6 +10,7 @@ enum {
     QUERY_DEFAULT_PROFILES = 250,
     QUERY_MAX_PROFILES = 5000,
     QUERY_MAX_MERGED_BYTES = 24 * 1024 * 1024, /* past it, no further profile is merged, and the reply says so */
+    QUERY_MAX_NAMES_BYTES = 16 * 1024 * 1024,  /* of a call tree's functions, as JSON */
     QUERY_MAX_NODES = 500 * 1000,              /* of a call tree */
 };
 

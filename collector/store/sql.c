@@ -3,10 +3,14 @@
 #include <errno.h>
 #include <string.h>
 
+bool sql_disk_full(struct error *err) {
+    return error_set(err, ENOSPC, "the collector's disk is full: enlarge its volume, or lower --max-size-mb");
+}
+
 bool sql_fail(sqlite3 *db, struct error *err) {
     int status = sqlite3_errcode(db) & 0xff, cause = status == SQLITE_IOERR ? sqlite3_system_errno(db) : 0;
     if (status == SQLITE_FULL || cause == ENOSPC || cause == EDQUOT)
-        return error_set(err, ENOSPC, "the collector's disk is full: enlarge its volume, or lower --max-size-mb");
+        return sql_disk_full(err);
     return error_set(err, status == SQLITE_BUSY ? EAGAIN : EIO, "the store failed: %s%s%s", sqlite3_errmsg(db),
                      cause ? ": " : "", cause ? strerror(cause) : "");
 }

@@ -8,6 +8,7 @@
 
 /* Takes the connection's last error: ENOSPC for a full disk, EAGAIN for a lock, else EIO. Returns false. */
 bool sql_fail(sqlite3 *db, struct error *err);
+bool sql_disk_full(struct error *err);
 MUST_USE bool sql_run(sqlite3 *db, const char *statements, struct error *err);
 /* The first column of the first row; 0 if there is none. */
 MUST_USE bool sql_number(sqlite3 *db, const char *query, int64_t *out, struct error *err);

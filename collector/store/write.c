@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <openssl/evp.h>
 #include <string.h>
+#include <sys/statvfs.h>
 
 #include "common/pprof.h"
 
@@ -109,8 +110,21 @@ static bool find_repeat(sqlite3 *db, struct upload *upload, const unsigned char 
     return !sql.failed;
 }
 
+static bool check_room(sqlite3 *db, size_t bytes, struct error *err) {
+    struct statvfs disk;
+    if (statvfs(sqlite3_db_filename(db, "main"), &disk) != 0 || disk.f_blocks == 0 /* it does not say */ ||
+        disk.f_bavail * disk.f_frsize >= STORE_RESERVE_BYTES + bytes)
+        return true;
+    int64_t reusable;
+    return sql_number(db, "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size", &reusable,
+                      err) &&
+           ((size_t)reusable >= 2 * bytes || sql_disk_full(err));
+}
+
 static bool insert(sqlite3 *db, struct upload *upload, const struct pprof_summary *summary, const unsigned char *digest,
                    struct error *err) {
+    if (!check_room(db, upload->bytes.length, err))
+        return false;
     if (!*upload->name)
         model_random_id(upload->name, 2 * DIGEST_BYTES + 1);
     AUTO(sql_release)
@@ -194,12 +208,8 @@ bool store_add(struct store_writer *store, struct upload *upload, const char *na
                        : find_or_add(store, &upload->deployment, now, err)) &&
         digest_upload(upload, digest, err) && find_repeat(db, upload, digest, &is_repeat, err) &&
         (is_repeat || (insert(db, upload, &summary, digest, err) && evict(store, upload->name, &evicted, err)));
-    if (!sql_end_transaction(db, added, err)) {
-        /* The log may hold the space that the next upload needs. */
-        if (err->code == ENOSPC)
-            sqlite3_wal_checkpoint_v2(db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+    if (!sql_end_transaction(db, added, err))
         return false;
-    }
     store->evicted += evicted;
     store->repeated += is_repeat;
     store->stored += !is_repeat;

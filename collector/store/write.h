@@ -4,6 +4,9 @@
 #include "collector/model.h"
 #include "collector/store/sql.h"
 
+/* Uploads leave this much of the disk free, since removing profiles takes room in SQLite's log too. */
+enum { STORE_RESERVE_BYTES = 16 * 1024 * 1024 };
+
 struct store_limits {
     int64_t retention, max_bytes;
     int64_t deployments_per_day; /* for each namespace; 0 is no limit */

@@ -18,7 +18,7 @@ import pytest
 from support.catalog import catalog_profiles
 from support.collector import PROFILES, Collector, deployment
 from support.pprof import Profile
-from support.stand_in import Reply, Server, make_certificate
+from support.reviewer import checked_collector
 from support.tools import go_environment, tool, wait_for
 
 CATALOG = {"namespace": "shop", "service": "catalog", "type": "heap"}
@@ -111,32 +111,9 @@ def test_an_hours_query_does_not_slow_with_ten_times_the_data(tmp_path, real_pro
     assert ten[1] <= 2 * one[1]
 
 
-class Reviewer(Server):
-    """Stands in for the API server, and allows everything. tests/cluster has the real one judge."""
-
-    async def answer(self, request):
-        user = {"username": "system:serviceaccount:shop:default", "extra": {"pod": [secrets.token_hex(150)]}}
-        audiences = request.json["spec"].get("audiences", [])
-        return Reply(201, {"status": {"authenticated": True, "allowed": True, "user": user, "audiences": audiences}})
-
-
-@contextlib.contextmanager
-def as_in_a_cluster(folder):
-    """A collector with TLS and token reviews."""
-    certificate = make_certificate(folder)
-    (folder / "ca.crt").write_text(certificate[0].read_text())
-    (folder / "token").write_text("collector")
-    with Reviewer(certificate) as api:
-        env = {"KUBERNETES_SERVICE_HOST": api.address, "KUBERNETES_SERVICE_PORT": str(api.port)}
-        env["PODPROF_SERVICE_ACCOUNT_DIR"] = str(folder)
-        with Collector(folder, "--auth=kubernetes", "--interval=3600", certificate=certificate, env=env) as collector:
-            collector.token = "reader"
-            yield collector
-
-
 def test_five_thousand_polls_fit_in_128_mib_and_are_served_during_heavy_queries(tmp_path, real_profiles, figure):
     resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
-    with as_in_a_cluster(tmp_path) as collector, contextlib.ExitStack() as connections:
+    with checked_collector(tmp_path, "--interval=3600") as (collector, _), contextlib.ExitStack() as connections:
         fill(collector, real_profiles)
         replicate(collector, 20)
         for service in range(250):

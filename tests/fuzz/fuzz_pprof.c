@@ -21,8 +21,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         AUTO(pprof_release) struct pprof again = {0};
         bool is_written = pprof_write(&profile, &file, &err);
         assert(is_written);
-        if (ways[i].names_only) /* unfolded inlining may pass the limit on depth */
-            continue;
         bool is_read = pprof_merge(&again, file.data, file.length, NULL, &err);
         assert(is_read && pprof_total(&again) == pprof_total(&profile));
     }

@@ -1,6 +1,7 @@
 """The collector's Cloud Profiler v2 API, its schedule, and its queries."""
 
 import base64
+import contextlib
 import gzip
 import http.client
 import json
@@ -14,6 +15,8 @@ import pytest
 
 from support.collector import PROFILES, Collector, deployment, encode, make_profile
 from support.pprof import Profile
+from support.reviewer import checked_collector
+from support.stand_in import HANG, Reply
 from support.tools import BIN, ROOT, wait_for
 
 SMALL = make_profile({"main;work": 5})
@@ -190,6 +193,26 @@ def test_no_credentials_means_loopback_only(collector, tmp_path):
         assert done.returncode == 2 and cause in done.stderr
     assert collector.request("GET", PROFILES, headers={"Host": "127.0.0.1.example.com"}).status == 403
     assert collector.request("POST", OFFLINE, {}, headers={"Origin": "https://example.com"}).status == 403
+
+
+def test_only_a_clear_yes_from_the_api_server_lets_a_new_token_write(tmp_path):
+    account = {"authenticated": True, "user": {"username": "system:serviceaccount:shop:default"}}
+    answers = [
+        (Reply(500, "down"), 503),
+        (Reply(201, {}), 503),
+        (Reply(201, {"status": account}), 401),  # from an authenticator that ignores audiences
+        (Reply(201, {"status": {**account, "audiences": ["podprof"], "user": {"username": "a-person"}}}), 403),
+    ]
+    with checked_collector(tmp_path) as (collector, api):
+        collector.add(SMALL)
+        for index, (answer, status) in enumerate(answers):
+            api.meddle, collector.token = lambda _, answer=answer: answer, f"new-{index}"
+            assert collector.upload(SMALL).status == status
+        api.meddle, collector.token = lambda _: HANG, "any"
+        with contextlib.closing(collector.connect()) as impatient:
+            impatient.request("POST", OFFLINE, "{}", {"Authorization": "Bearer never-judged"})
+            collector.add(SMALL, pod="remembered")
+    assert "new-" not in collector.log.read_text()
 
 
 def test_every_file_of_the_page_is_built_in(collector):

@@ -94,21 +94,45 @@ def test_the_log_is_synced_before_an_upload_is_acknowledged(tmp_path):
     assert "sync(" in on_the_log[-1] and "pwrite64(" in on_the_log[-2]
 
 
-def test_a_full_disk_is_named_and_loses_nothing(tmp_path):
+@pytest.fixture
+def small_disk(tmp_path):
+    """A folder on a file system of 24 MiB. Yields its path from here, and a wrapper that lets a collector see it."""
     if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode:
-        pytest.skip("a small file system of the test's own takes root")
-    mount = 'mount -t tmpfs -o size=3m tmpfs "$0" && head -c 1500000 /dev/zero >"$0/ballast" && exec "$@"'
-    with Collector(tmp_path, wrapper=["unshare", "--mount", "sh", "-c", mount, tmp_path / "data"]) as collector:
-        kept, refused = [], []
-        while len(refused) < 5:
-            reply = collector.upload(profile := bulky(40))
-            (kept if reply.status == 200 else refused).append(profile)
-            if reply.status != 200:
-                assert reply.error == (429, "RESOURCE_EXHAUSTED") and "disk is full" in reply.message
-        assert len(kept) > 5 and stored(collector) == kept
-        Path(f"/proc/{collector.process.pid}/root{collector.data}/ballast").unlink()
-        collector.add(refused[0])
-        assert stored(collector) == [*kept, refused[0]]
+        pytest.skip("a file system of the test's own takes root")
+    folder = tmp_path / "data"
+    folder.mkdir()
+    hold = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=24m tmpfs "$0" && echo && exec cat', folder]
+    with subprocess.Popen(hold, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline()
+        yield Path(f"/proc/{holder.pid}/root{folder}"), ["nsenter", "--mount", f"--target={holder.pid}"]
+
+
+def is_disk_full(reply):
+    return reply.status != 200 and reply.error == (429, "RESOURCE_EXHAUSTED") and "disk is full" in reply.message
+
+
+def test_a_disk_that_something_else_fills_loses_nothing(tmp_path, small_disk):
+    folder, wrapper = small_disk
+    with Collector(tmp_path, wrapper=wrapper) as collector:
+        collector.add(first := bulky(40))
+        with pytest.raises(OSError, match="No space"):
+            (folder / "ballast").write_bytes(bytes(24 << 20))
+        assert is_disk_full(collector.upload(second := bulky(40))) and is_disk_full(collector.create(version="new"))
+        collector.kill()
+        assert stored(collector.start()) == [first]
+        (folder / "ballast").unlink()
+        collector.add(second)
+        assert stored(collector) == [first, second]
+
+
+def test_a_store_that_fills_its_disk_is_cured_as_the_error_says(tmp_path, small_disk):
+    with Collector(tmp_path, wrapper=small_disk[1]) as collector:
+        kept = []
+        while (reply := collector.upload(profile := bulky(200))).status == 200:
+            kept.append(profile)
+        assert is_disk_full(reply) and len(kept) > 10 and stored(collector) == kept
+    with Collector(tmp_path, "--max-size-mb", 2, wrapper=small_disk[1]) as collector:
+        wait_for(lambda: collector.upload(profile).status == 200, "room to be made")
 
 
 def test_the_size_cap_takes_the_oldest_and_a_lower_cap_shrinks_the_file(tmp_path):

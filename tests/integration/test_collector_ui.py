@@ -13,6 +13,7 @@ from support.catalog import catalog_profiles
 from support.collector import Collector, make_profile
 from support.pprof import Profile, go_pprof
 from support.profiling import compile_c
+from support.reviewer import checked_collector
 from support.tools import BIN, ROOT, wait_for
 
 MS = 10**6
@@ -296,6 +297,17 @@ def test_each_empty_page_says_what_to_do(page, tmp_path):
     page.click("#refresh")
     assert "does not answer" in page.text("#notice")
     assert all("Failed to load resource" in fault for fault in page.faults())
+
+
+def test_the_page_asks_for_a_token_when_it_is_opened_directly(page, tmp_path):
+    with checked_collector(tmp_path, tls=False) as (guarded, api):
+        guarded.add(make_profile({"main": 1}))
+        page.open(guarded.url)
+        assert "podprof ui" in page.text("#notice")
+        page.find("#token").send_keys("pasted")
+        page.press("ENTER")
+        assert list(page.rows()) == ["main"] and "pasted" in [each.json["spec"].get("token") for each in api.requests]
+    assert all("401" in fault for fault in page.faults())
 
 
 def test_podprof_ui_signs_the_page_in_and_keeps_its_key_out_of_the_address(collector, page, small):

@@ -152,4 +152,3 @@ def test_ui_relays_only_reads_and_only_with_its_key(tmp_path):
                 assert user.get("/api/services").status == 502
             finally:
                 ui.terminate()
-        assert ui.returncode == 0

@@ -6,16 +6,16 @@ enum { KIB = 1024, MIB = 1024 * KIB };
 
 static void *volatile held;
 
-__attribute__((noipa)) static void fill_cache(void) {
+__attribute__((noinline)) static void fill_cache(void) {
     held = malloc(512UL * MIB);
 }
 
-__attribute__((noipa)) static void copy_request(void) {
+__attribute__((noinline)) static void copy_request(void) {
     held = malloc(4UL * MIB);
     free(held);
 }
 
-__attribute__((noipa)) static void remember_session(void) {
+__attribute__((noinline)) static void remember_session(void) {
     held = malloc(256UL * KIB);
 }
 

@@ -160,6 +160,31 @@ TEST(small_files_that_would_fill_memory_are_refused) {
     }
 }
 
+TEST(inlining_cannot_multiply_a_small_file) {
+    static const struct {
+        size_t depth, samples;
+        const char *fault;
+    } cases[] = {{65, 1, "a stack has more"}, {64, 257, "its stacks have more"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct pprof profile = {0};
+        struct pprof_line lines[PPROF_MAX_INLINED];
+        uint32_t stack[65];
+        pprof_add_column(&profile, "cpu", "nanoseconds");
+        for (size_t line = 0; line < COUNT_OF(lines); line++)
+            lines[line] = (struct pprof_line){.function = pprof_add_function(&profile, (struct pprof_function){0})};
+        for (size_t sample = 0; sample < cases[i].samples; sample++) {
+            for (size_t frame = 0; frame < cases[i].depth; frame++)
+                stack[frame] = pprof_add_location(&profile, 0, frame ? 0 : sample, lines, COUNT_OF(lines));
+            pprof_add_sample(&profile, stack, cases[i].depth, 0, &(int64_t){1});
+        }
+        struct buffer file = {0};
+        assert_true(pprof_write(&profile, &file, &err));
+        pprof_release(&profile);
+        assert_false(merge(&profile, file, (struct pprof_merging){.names_only = true}));
+        assert_non_null(strstr(err.text, cases[i].fault));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(samples_add_up_whatever_the_order_of_their_labels),
@@ -169,6 +194,7 @@ int main(void) {
         cmocka_unit_test(a_broken_file_names_its_fault),
         cmocka_unit_test(scattered_ids_and_unpacked_numbers_are_read),
         cmocka_unit_test(small_files_that_would_fill_memory_are_refused),
+        cmocka_unit_test(inlining_cannot_multiply_a_small_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-#include "common/loopback.h"
+#include "collector/auth/loopback.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>
