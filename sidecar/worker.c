@@ -16,6 +16,7 @@
 enum {
     METRICS_CONNECTIONS = 8,
     TICKS_PER_REPORT = 3,
+    ENDING_SIGNALS = 2,
 };
 #define FLUSH_TIME_LIMIT (4 * SECOND)
 #define TICK (2 * SECOND)
@@ -24,7 +25,7 @@ struct worker {
     const struct sidecar_config *config;
     unsigned restarts, ticks;
     struct event_base *loop;
-    struct event *tick, *signals[2];
+    struct event *tick, *signals[ENDING_SIGNALS];
     struct delivery delivery;
     bool working, stopping;
     struct pause_watch pause;
@@ -66,7 +67,7 @@ static void serve_reports(struct worker *worker) {
         log_warning("There are no metrics: %s. Choose a sidecar.metricsPort that no container uses.", err.text);
 }
 
-TIMER_CALLBACK(on_tick, context) {
+static void on_tick(evutil_socket_t fd UNUSED, short what UNUSED, void *context) {
     struct worker *worker = context;
     if (!worker->config->plain_log) /* `podprof run` in a pod is not that pod's sidecar */
         delivery_pause(&worker->delivery, pause_watch_check(&worker->pause, worker->config->annotations_file));
@@ -94,13 +95,13 @@ static void on_signal(evutil_socket_t number UNUSED, short what UNUSED, void *co
 }
 
 static bool make_loop(struct worker *worker) {
-    static const int numbers[] = {SIGTERM, SIGINT};
+    static const int numbers[ENDING_SIGNALS] = {SIGTERM, SIGINT};
     signal(SIGPIPE, SIG_IGN);
     if (!(worker->loop = event_base_new()) || !(worker->tick = evtimer_new(worker->loop, on_tick, worker)))
         return false;
     sigset_t handled;
     sigemptyset(&handled);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+    for (size_t i = 0; i < ENDING_SIGNALS; i++) {
         worker->signals[i] = evsignal_new(worker->loop, numbers[i], on_signal, worker);
         if (!worker->signals[i] || evsignal_add(worker->signals[i], NULL) != 0)
             return false;
@@ -140,7 +141,7 @@ static void release_worker(struct worker *worker) {
     delivery_close(&worker->delivery);
     cJSON_Delete(worker->logged_containers);
     timer_free(worker->tick);
-    for (size_t i = 0; i < COUNT_OF(worker->signals); i++)
+    for (size_t i = 0; i < ENDING_SIGNALS; i++)
         timer_free(worker->signals[i]);
     if (worker->loop)
         event_base_free(worker->loop);

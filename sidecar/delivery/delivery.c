@@ -14,7 +14,7 @@ void delivery_review_soon(struct delivery *delivery) {
     timer_set(delivery->review, 0);
 }
 
-TIMER_CALLBACK(review, context) {
+static void review(evutil_socket_t fd UNUSED, short what UNUSED, void *context) {
     struct delivery *delivery = context;
     malloc_trim(0);
     for (size_t i = 0; i < delivery->schedule_count; i++)

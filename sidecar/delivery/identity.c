@@ -77,7 +77,7 @@ static void on_fact(void *context, struct http_reply *reply) {
     timer_set(identity->timer, 0);
 }
 
-TIMER_CALLBACK(ask_next_fact, context) {
+static void ask_next_fact(evutil_socket_t fd UNUSED, short what UNUSED, void *context) {
     static const char *const paths[FACT_COUNT] = {"project/project-id", "instance/zone",
                                                   "instance/service-accounts/default/email"};
     struct identity *identity = context;

@@ -21,7 +21,7 @@ static void plan(struct rounds *rounds) {
     timer_set(rounds->timer, begins + backoff_jitter(slack) - now);
 }
 
-TIMER_CALLBACK(on_due, context) {
+static void on_due(evutil_socket_t fd UNUSED, short what UNUSED, void *context) {
     struct rounds *rounds = context;
     rounds->due = true;
     delivery_review_soon(rounds->delivery);

@@ -104,7 +104,7 @@ static void review_poller(struct poller *poller) {
         start_poll(poller, types, language);
 }
 
-TIMER_CALLBACK(on_timer, context) {
+static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *context) {
     struct poller *poller = context;
     /* A turn may be an hour away. That the poll has not been refused is all the good news there is. */
     if (poller->call.http)

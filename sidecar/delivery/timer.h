@@ -6,8 +6,6 @@
 #include "common/cleanup.h"
 #include "common/clock.h"
 
-#define TIMER_CALLBACK(name, context) static void name(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
-
 /* Replaces what was set before. */
 static inline void timer_set(struct event *timer, int64_t delay) {
     struct timeval timeout = clock_timeval(delay);

@@ -353,7 +353,7 @@ static int64_t continue_flush(struct uploader *uploader, int64_t next_due) {
     return NEVER;
 }
 
-TIMER_CALLBACK(pump, context) {
+static void pump(evutil_socket_t fd UNUSED, short what UNUSED, void *context) {
     struct uploader *uploader = context;
     drop_expired(uploader);
     int64_t next_due = start_uploads(uploader);

@@ -7,6 +7,7 @@ import socket
 import socketserver
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -37,10 +38,10 @@ def in_file(google, credentials, name="credentials.json"):
 
 
 def assert_no_token_escaped(google, sidecar):
-    files = [
-        path.read_bytes() for path in sidecar.volume.glob("queue/*") if path.name == "ledger" or not google.api.pace
-    ]
-    everything = b"".join([sidecar.log.encode(), json.dumps(sidecar.status()).encode(), *files])
+    everything = (sidecar.log + json.dumps(sidecar.status())).encode()
+    for path in filter(Path.is_file, sidecar.volume.rglob("*")):
+        with contextlib.suppress(FileNotFoundError):  # it has been delivered meanwhile
+            everything += path.read_bytes()
     assert google.tokens and not any(token.encode() in everything for token in list(google.tokens))
 
 
@@ -195,8 +196,7 @@ def test_a_401_costs_one_new_token_however_many_meet_it_and_however_long_it_last
         sidecar.wait(lambda: all(map(google.api.uploads_of, services)), "each service again")
         assert len(google.tokens) == 2 and not sidecar.lines(severity="WARNING")
 
-        echo = lambda request: error(401, "UNAUTHENTICATED", f"{request.bearer} is no good")  # noqa: E731
-        google.api.meddle = lambda request: is_upload(request) and echo(request)
+        google.api.meddle = lambda request: is_upload(request) and error(401, "", f"{request.bearer} is no good")
         assert "**** is no good" in sidecar.await_cause("unauthenticated")
         sidecar.wait(lambda: sidecar.status()["uploads"]["queued"] > 6, "more refusals")
         google.api.pace = None
