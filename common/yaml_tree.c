@@ -25,17 +25,34 @@ static cJSON *refuse(struct builder *builder, const char *reason) {
     return NULL;
 }
 
+/* libyaml's own words do not name the usual slips of copying and pasting. */
+static const char *hint_for(const char *text, size_t length, size_t line) {
+    const char *at = text, *end = text + length;
+    for (const char *newline; line && (newline = memchr(at, '\n', (size_t)(end - at))); line--)
+        at = newline + 1;
+    while (at < end && *at == ' ')
+        at++;
+    if (at < end && *at == '\t')
+        return "; indent with spaces, not tabs";
+    if (at < end && *at == '`')
+        return "; remove the Markdown fence";
+    return memmem(text, length, "\xc2\xa0", 2) ? "; the document holds a no-break space, which YAML takes for a letter"
+                                               : "";
+}
+
 static bool advance(struct builder *builder) {
     yaml_event_delete(&builder->event);
     const yaml_parser_t *parser = &builder->parser;
     if (yaml_parser_parse(&builder->parser, &builder->event))
         return true;
-    size_t line = parser->problem_mark.line;
+    const char *text = (const char *)parser->input.string.start;
+    size_t line = parser->problem_mark.line, length = (size_t)(parser->input.string.end - parser->input.string.start);
     if (parser->error == YAML_READER_ERROR)
         for (size_t i = 0; i < parser->problem_offset; i++)
-            line += parser->input.string.start[i] == '\n';
-    return error_set(builder->err, EINVAL, "line %zu: invalid YAML: %s%s%s", (size_t)builder->reading->line + line,
-                     parser->problem ?: "out of memory", parser->context ? " " : "", parser->context ?: "");
+            line += text[i] == '\n';
+    return error_set(builder->err, EINVAL, "line %zu: invalid YAML: %s%s%s%s", (size_t)builder->reading->line + line,
+                     parser->problem ?: "out of memory", parser->context ? " " : "", parser->context ?: "",
+                     hint_for(text, length, line));
 }
 
 /* Charges the alias budget for a copy of `node` that will stand at `depth`. */

@@ -19,6 +19,10 @@ from support.tools import tool
 CONNECTIONS, REVIEWS, ROUNDS = 50, 100_000, 10
 
 
+def peak_mebibytes(pid):
+    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
 def variables(count):
     return [{"name": f"SETTING_{index}", "value": f"value-{index}"} for index in range(count)]
 
@@ -135,16 +139,13 @@ def test_rate_beside_healthz(tmp_path, settings, figure):
                 seconds[expected] += float(taken)
                 cpu[expected] += cpu_seconds(webhook.process.pid) - before
         assert webhook.metric('podprof_reviews_total{phase="mutate",outcome="injected"}') == REVIEWS
-        peak = int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{webhook.process.pid}/status").read_text())[1]) / 1024
-    (health, mutate), (health_cpu, mutate_cpu) = seconds.values(), cpu.values()
-    figure(
-        f"webhook: /mutate {REVIEWS / mutate:,.0f}/s, /healthz {REVIEWS / health:,.0f}/s: {health / mutate:.2f} (target: 0.20)"
-    )
-    figure(
-        f"webhook: CPU time {mutate_cpu / REVIEWS * 1e6:.0f} us a review, {health_cpu / REVIEWS * 1e6:.0f} us a health check"
-    )
+        peak = peak_mebibytes(webhook.process.pid)
+    health, mutate = (REVIEWS / taken for taken in seconds.values())
+    health_cpu, mutate_cpu = (taken / REVIEWS * 1e6 for taken in cpu.values())
+    figure(f"webhook: /mutate {mutate:,.0f}/s, /healthz {health:,.0f}/s: {mutate / health:.2f} (target: 0.20)")
+    figure(f"webhook: CPU time {mutate_cpu:.0f} us a review, {health_cpu:.0f} us a health check")
     figure(f"webhook: no error in {REVIEWS:,} reviews; {peak:.1f} MiB resident at most (target: 16)")
-    assert health / mutate >= 0.2 and peak <= 16
+    assert mutate / health >= 0.2 and peak <= 16
 
 
 def test_pod_creation_through_the_api_server(figure):
@@ -167,12 +168,8 @@ def test_pod_creation_through_the_api_server(figure):
         release.await_injection()
         turns = [(create(f"plain-{index}", {}), create(f"injected-{index}", workloads.ENABLED)) for index in range(100)]
         times["not opted in"], times["injected"] = zip(*turns)
-        release_pod = release.pods("webhook")[0]
-        resident = re.search(
-            r"VmHWM:\s+(\d+)", Path(f"/proc/{cluster.processes(release_pod, 'webhook')[0]}/status").read_text()
-        )[1]
+        peak = peak_mebibytes(cluster.processes(release.pods("webhook")[0], "webhook")[0])
     for name, taken in times.items():
-        figure(
-            f"pod creation, {name}: median {statistics.median(taken):.1f} ms, 90th percentile {statistics.quantiles(taken, n=10)[-1]:.1f} ms"
-        )
-    figure(f"webhook in the cluster, with its watches: {int(resident) / 1024:.1f} MiB resident at most")
+        median, slow = statistics.median(taken), statistics.quantiles(taken, n=10)[-1]
+        figure(f"pod creation, {name}: median {median:.1f} ms, 90th percentile {slow:.1f} ms")
+    figure(f"webhook in the cluster, with its watches: {peak:.1f} MiB resident at most")

@@ -289,6 +289,17 @@ class TestContainers:
         _, go, allocator, plain = containers(webhook.mutate(copied).result)
         assert (go["command"], preloads(allocator), preloads(plain)) == (["/server"], ["a.so"], [])
 
+    def test_a_renamed_container_gets_its_own_folder(self, webhook):
+        copied = webhook.mutate(pod()).result
+        containers(copied)[0]["name"] = "renamed"
+        assert containers(webhook.mutate(copied).result)[0]["volumeMounts"] == [
+            {**MOUNT, "subPath": "containers/renamed"}
+        ]
+
+    def test_a_container_with_its_own_copy_of_the_agent_keeps_it(self, webhook):
+        own = app("own", env=env(LD_PRELOAD=AGENT), volumeMounts=[{"name": "x", "mountPath": "/podprof"}])
+        assert containers(webhook.mutate(pod(app(), own)).result)[1] == own
+
     def test_labkit_is_configured_and_nothing_is_injected(self, webhook):
         own = env(GITLAB_CONTINUOUS_PROFILING="stackdriver?service_version=$(POD_NAME)&project_id=p")
         after = webhook.mutate(
@@ -377,6 +388,7 @@ class TestSidecar:
         (pod(app(volumeMounts=[{"name": "x", "mountPath": "/podprof/data"}])), "mounts something else"),
         (pod(app(volumeMounts=[{"name": "x", "mountPath": "/etc"}]), annotations={"preload": "file"}), "preload: env"),
         (pod(app("istio-proxy")), "no container is selected"),
+        (pod(*(app(f"c{index}") for index in range(2001))), "2,000 containers"),
     ],
 )
 def test_a_skip_leaves_the_spec_alone_and_records_why(webhook, made, reason):

@@ -11,7 +11,8 @@ import time
 
 import pytest
 
-from support.admission import IMAGE, Webhook, make_certificate, pod, review_body
+from support.admission import IMAGE, Webhook, app, make_certificate, pod, review_body
+from support.go import cpu_seconds
 from support.tools import BIN, tool, wait_for
 
 MIB = 1 << 20
@@ -194,3 +195,23 @@ def test_a_bad_start_names_its_cause(tmp_path, flag, value, cause):
     ]
     done = subprocess.run([*command, flag, value], capture_output=True, text=True, timeout=60)
     assert done.returncode == 2 and cause in done.stderr
+
+
+def many(count):
+    return [app(f"c{index}") for index in range(count)]
+
+
+COSTLY = {
+    "service": lambda: pod(*many(2000), annotations={"runtime": "labkit", "service": "_" * 200_000 + "a"}),
+    "version": lambda: pod(*many(2000), annotations={"runtime": "labkit", "version": "1.0" + "-$A" * 160}),
+    "keys": lambda: pod(*many(40_000), annotations={f"types.x{index}": "cpu" for index in range(8000)}),
+    "starters": lambda: pod(initContainers=many(40_000)),
+    "references": lambda: pod(app(args=["-cprof_service_version=" + "${" * 2000 + " " + "x" * 3 * MIB])),
+}
+
+
+@pytest.mark.parametrize("shape", COSTLY)
+def test_no_object_that_the_api_server_lets_through_is_costly_enough_to_stall_the_rest(webhook, shape):
+    body = review_body(COSTLY[shape]())
+    assert [webhook.request(path, body)[0] for path in ("/mutate", "/validate")] == [200, 200]
+    assert cpu_seconds(webhook.process.pid) < 3

@@ -11,17 +11,6 @@ struct target {
     char path[128];
 };
 
-int find_mount(const cJSON *container, const char *mount_path) {
-    const cJSON *mounts = json_get(container, "volumeMounts"), *mount;
-    int index = 0;
-    cJSON_ArrayForEach (mount, mounts) {
-        if (text_is(json_text(mount, "mountPath", NULL), mount_path))
-            return index;
-        index++;
-    }
-    return -1;
-}
-
 static void insert_variable(struct patch *patch, const char *path, int index, const char *name, const char *value) {
     AUTO(buffer_release) struct buffer entry = {0};
     buffer_printf(&entry, "{\"name\":\"%s\",\"value\":", name);
@@ -50,14 +39,22 @@ static void remove_item(const struct target *target, const char *list, int index
     patch_remove(target->patch, path, key);
 }
 
-static void add_mount(const struct target *target, const char *mount_path, const char *file) {
-    if (find_mount(target->container, mount_path) >= 0)
-        return;
-    char mount[256];
-    snprintf(mount, sizeof mount,
-             "{\"name\":\"" SHARED_VOLUME "\",\"mountPath\":\"%s\",\"subPath\":\"containers/%s%s\",\"readOnly\":true}",
-             mount_path, target->name, file);
-    patch_insert(target->patch, target->path, "volumeMounts", PATCH_APPEND, mount);
+/* A mount that names another container's folder, as after a rename, is set right. One of the whole volume was written
+ * by hand, and is left unless the container cannot start without its folder. */
+static void add_mount(const struct target *target, const char *mount_path, const char *file, bool is_vital) {
+    char sub_path[128], text[256];
+    snprintf(sub_path, sizeof sub_path, "containers/%s%s", target->name, file);
+    int index;
+    const cJSON *mount = find_mount(target->container, mount_path, &index);
+    if (!mount) {
+        snprintf(text, sizeof text,
+                 "{\"name\":\"" SHARED_VOLUME "\",\"mountPath\":\"%s\",\"subPath\":\"%s\",\"readOnly\":true}",
+                 mount_path, sub_path);
+        patch_insert(target->patch, target->path, "volumeMounts", PATCH_APPEND, text);
+    } else if (json_get(mount, "subPath") || (is_vital && !json_get(mount, "subPathExpr"))) {
+        snprintf(text, sizeof text, "%s/volumeMounts/%d", target->path, index);
+        patch_set_text(target->patch, text, "subPath", sub_path);
+    }
 }
 
 /* The loader parts LD_PRELOAD at colons and spaces. */
@@ -164,9 +161,11 @@ void inject_container(const struct injection *injection, const struct container_
     if (!injection->plan->needs_sidecar)
         return;
     if (treatment > TREAT_PORT_ONLY)
-        add_mount(&target, SHARED_FOLDER, "");
+        add_mount(&target, SHARED_FOLDER, "", treatment != TREAT_PRELOAD_ENV);
     if (treatment == TREAT_PRELOAD_FILE)
-        add_mount(&target, PRELOAD_LIST_FILE, "/ld.so.preload");
+        add_mount(&target, PRELOAD_LIST_FILE, "/ld.so.preload", true);
+    if (!text_is(json_text(find_mount(target.container, SHARED_FOLDER, NULL), "name", NULL), SHARED_VOLUME))
+        return; /* whatever it loads from /podprof is not ours */
     if (treatment == TREAT_PRELOAD_ENV)
         add_preload(&target);
     else

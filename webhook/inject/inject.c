@@ -40,8 +40,8 @@ static bool check_spec(const cJSON *spec, const struct plan *plan, enum qos_clas
     if (count_items(init_containers, "name", SIDECAR_NAME) != 1 || count_items(volumes, "name", SHARED_VOLUME) != 1 ||
         count_items(volumes, "name", POD_VOLUME) != 1)
         return error_set(err, EINVAL, "it would not have exactly one podprof sidecar and one of each of its volumes");
-    for (const struct container_plan *container = plan->containers; container < plan->containers + plan->count;
-         container++) {
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct container_plan *container = &plan->containers[i];
         if (container->treatment <= TREAT_PORT_ONLY)
             continue;
         if (count_items(json_get(container->container, "volumeMounts"), "mountPath", SHARED_FOLDER) != 1)

@@ -20,6 +20,10 @@ bool is_mesh_proxy(const cJSON *container, const cJSON *spec) {
     return words_find(proxies, span_of(name)) >= 0;
 }
 
+cJSON *find_mount(const cJSON *container, const char *mount_path, int *index) {
+    return list_find(json_get(container, "volumeMounts"), "mountPath", mount_path, index);
+}
+
 bool declares_port(const cJSON *container, unsigned number) {
     const cJSON *ports = json_get(container, "ports"), *port;
     cJSON_ArrayForEach (port, ports)
@@ -118,6 +122,10 @@ const char *obstacle_to_pod(const struct subject *subject, const struct settings
     if (!has_sound_containers(json_get(subject->spec, "containers"), true) ||
         !has_sound_containers(json_get(subject->spec, "initContainers"), false))
         return "its containers are missing or lack valid names";
+    if (cJSON_GetArraySize(json_get(subject->spec, "containers")) +
+            cJSON_GetArraySize(json_get(subject->spec, "initContainers")) >
+        POD_MAX_CONTAINERS)
+        return "it has more than the limit of 2,000 containers";
     if (is_mirror_pod(subject))
         return "it is the mirror of a static pod, which no webhook can change; run podprof inject on its manifest";
     if (is_for_windows(subject->spec))

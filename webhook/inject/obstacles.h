@@ -15,4 +15,6 @@ bool is_mesh_proxy(const cJSON *container, const cJSON *spec);
 cJSON *find_sidecar(const cJSON *spec, int *index);
 /* The last entry of that name, which is the one that counts. `index` may be NULL. */
 cJSON *find_variable(const cJSON *container, const char *name, int *index);
+/* `index` may be NULL. */
+cJSON *find_mount(const cJSON *container, const char *mount_path, int *index);
 bool declares_port(const cJSON *container, unsigned number);

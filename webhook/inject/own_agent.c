@@ -70,9 +70,8 @@ static void append_reference(struct expansion *expansion, struct span reference,
 /* `before` is the entry of env that holds the text, or NULL for an argument. */
 static void expand(struct expansion *expansion, struct span text, const cJSON *before, struct buffer *out) {
     for (const char *at = text.at, *end = at + text.length; at < end && out->length < EXPANDED_MAX_BYTES;) {
-        size_t length = *at == '$' && at[1] != '$' && expansion->references_left > 0 ? per_pod_match_variable(at) : 0;
+        size_t length = *at == '$' && at[1] != '$' && expansion->references_left-- > 0 ? per_pod_match_variable(at) : 0;
         if (length > 1 && at + length <= end) {
-            expansion->references_left--;
             append_reference(expansion, (struct span){at, length}, before, out);
             at += length;
         } else {

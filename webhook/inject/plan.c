@@ -103,8 +103,14 @@ static enum treatment skip(struct container_plan *container, const char *reason)
 }
 
 static void note_hazards(struct container_plan *container, enum treatment treatment) {
-    const cJSON *sources = json_get(container->container, "envFrom");
-    if (treatment != TREAT_PRELOAD_ENV || !sources || !sources->child)
+    if (treatment != TREAT_PRELOAD_ENV)
+        return;
+    const cJSON *mount = find_mount(container->container, SHARED_FOLDER, NULL),
+                *sources = json_get(container->container, "envFrom");
+    if (mount && !json_get(mount, "subPath"))
+        remarks_add(&container->notes, "its hand-written mount at " SHARED_FOLDER
+                                       " has no subPath, so it will not find the agent; remove the mount");
+    if (!sources || !sources->child)
         return;
     const cJSON *preload = find_variable(container->container, "LD_PRELOAD", NULL);
     const char *libraries = json_text(preload, "value", "");
@@ -233,9 +239,8 @@ static bool add_declaration(struct plan *plan, struct judge *judge, const cJSON 
     return true;
 }
 
-static bool add_foreign_sidecar(struct plan *plan, struct judge *judge, const cJSON *sidecar) {
+static bool add_foreign_sidecar(struct plan *plan, struct judge *judge, const cJSON *sidecar, bool is_ours) {
     const cJSON *variable = find_variable(sidecar, SIDECAR_CONFIG_VARIABLE, NULL);
-    bool is_ours = sidecar == find_sidecar(judge->subject->spec, NULL);
     /* Injection overwrites the configuration of the sidecar that it knows. */
     if ((!variable && !is_ours) || (is_ours && plan->needs_sidecar && (!judge->subject->is_pod || !variable)))
         return true;
@@ -258,11 +263,13 @@ bool plan_add_foreign_sidecars(const struct subject *subject, const struct plan_
     enum { MAX_FOREIGN_DECLARATIONS = 1000 };
     struct judge judge = {.policy = inputs->policy, .subject = subject, .ledger = inputs->ledger};
     size_t limit = plan->count + MAX_FOREIGN_DECLARATIONS;
+    const cJSON *ours = find_sidecar(subject->spec, NULL);
     bool is_fine = true;
     for (const char *const *key = WORDS("initContainers", "containers"); *key && !is_mirror_pod(subject); key++) {
         const cJSON *list = json_get(subject->spec, *key), *container;
         cJSON_ArrayForEach (container, list)
-            is_fine = is_fine && (plan->count > limit || add_foreign_sidecar(plan, &judge, container));
+            is_fine =
+                is_fine && (plan->count > limit || add_foreign_sidecar(plan, &judge, container, container == ours));
     }
     ledger_release(&judge.added);
     return is_fine;
@@ -290,8 +297,8 @@ void plan_list_warnings(const struct plan *plan, struct remarks *out) {
     remarks_add_all(out, &plan->warnings);
     if (plan->skipped)
         remarks_add(out, "the pod is not profiled: %s", plan->skipped);
-    for (const struct container_plan *container = plan->containers; container < plan->containers + plan->count;
-         container++) {
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct container_plan *container = &plan->containers[i];
         const struct judgement *judgement = &container->judgement;
         for (const char *text = NULL;
              (text = remarks_next(&judgement->findings, text)) && judgement->rule->mode != MODE_AUDIT;) {

@@ -138,7 +138,7 @@ static void complete_sidecar(const struct injection *injection, const cJSON *sid
     }
     inject_variable(patch, path, sidecar, SIDECAR_CONFIG_VARIABLE, config);
     for (size_t i = 0; i < COUNT_OF(mounts); i++)
-        if (find_mount(sidecar, mounts[i].key) < 0)
+        if (!find_mount(sidecar, mounts[i].key, NULL))
             patch_insert(patch, path, "volumeMounts", PATCH_APPEND, mounts[i].json);
 }
 

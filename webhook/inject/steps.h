@@ -18,5 +18,3 @@ void inject_sidecar(const struct injection *injection);
 /* Gives the last variable of that name this plain value, or adds one. `path` points to the container. */
 void inject_variable(struct patch *patch, const char *path, const cJSON *container, const char *name,
                      const char *value);
-/* The index of the container's mount at `mount_path`, or -1. */
-int find_mount(const cJSON *container, const char *mount_path);

@@ -79,8 +79,8 @@ static void report_plan(struct audit *audit, const struct plan *plan, const stru
         report_once(audit, AUDIT_FINDINGS, place, "%s", text);
     if (plan->skipped)
         report_once(audit, AUDIT_NOT_INJECTED, place, "%s", plan->skipped);
-    for (const struct container_plan *container = plan->containers; container < plan->containers + plan->count;
-         container++) {
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct container_plan *container = &plan->containers[i];
         for (const char *text = NULL; (text = remarks_next(&container->judgement.findings, text));)
             report_once(audit, AUDIT_FINDINGS, place, "%s: %s", container->name, text);
         if (container->treatment != TREAT_SKIP)

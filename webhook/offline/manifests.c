@@ -65,6 +65,10 @@ static bool add_object(struct manifests *manifests, const char *file, cJSON *obj
         return true;
     if (!cJSON_IsObject(object))
         return error_set(err, EINVAL, "line %d: expected a Kubernetes object, but found plain text", yaml_line(object));
+    const struct workload_kind *meant = workload_kind_mistyped(json_text(object, "apiVersion", ""), kind);
+    if (meant)
+        return error_set(err, EINVAL, "line %d: there is no kind " QUOTED "; did you mean %s?", yaml_line(object), kind,
+                         meant->name);
     if (!array_reserve(&manifests->items, &manifests->capacity, manifests->count + 1, sizeof *manifests->items))
         return error_no_memory(err);
     manifests->items[manifests->count++] = (struct manifest){object, file, manifests->document_count - 1};

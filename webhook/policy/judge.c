@@ -52,6 +52,11 @@ static bool varies_by_pod(const char *text, const struct pod_identity *pod) {
 static void take_named_service(const struct subject *subject, const char *origin, const char *text,
                                struct judgement *out) {
     struct span given = span_trim(span_of(text));
+    if (given.length > VERSION_INPUT_MAX_BYTES) {
+        judgement_add_finding(out, FINDING_SERVICE, "%s " QUOTED " is too long; use at most %d characters", origin,
+                              text, SERVICE_MAX_BYTES);
+        return;
+    }
     if (varies_by_pod(text, &subject->identity)) {
         judgement_add_finding(out, FINDING_SERVICE, "%s " QUOTED " differs for each pod; give one fixed name", origin,
                               text);

@@ -57,7 +57,7 @@ static void check_container(struct reading *reading, const char *key, struct spa
     if (table_find(names, name.at, name.length) != TABLE_NONE || remarks_count_if_full(reading->warnings))
         return;
     const char *nearest = "";
-    for (uint32_t id = 0, fewest = UINT32_MAX; id < names->count; id++) {
+    for (uint32_t id = 0, fewest = UINT32_MAX; id < names->count && id < POD_MAX_CONTAINERS; id++) {
         unsigned edits = words_distance(name, span_of(table_key(names, id, NULL)));
         if (edits < fewest) {
             fewest = edits;

@@ -27,6 +27,14 @@ const struct workload_kind *workload_kind_find(const char *api_version, const ch
     return NULL;
 }
 
+const struct workload_kind *workload_kind_mistyped(const char *api_version, const char *name) {
+    for (const struct workload_kind *kind = kinds; *api_version && kind < kinds + COUNT_OF(kinds); kind++)
+        if (!text_is(kind->name, name) && words_distance(span_of(kind->name), span_of(name)) <= 1 &&
+            workload_kind_find(api_version, kind->name))
+            return kind;
+    return NULL;
+}
+
 const char *subject_label(const struct subject *subject, const char *key) {
     return yaml_scalar_text(json_at(subject->pod, "metadata", "labels", key));
 }
@@ -35,10 +43,10 @@ const char *subject_annotation(const struct subject *subject, const char *key) {
     return yaml_scalar_text(json_at(subject->pod, "metadata", "annotations", key));
 }
 
-cJSON *named_item(const cJSON *list, const char *name, int *index) {
+cJSON *list_find(const cJSON *list, const char *key, const char *value, int *index) {
     int position = 0;
     for (cJSON *item = cJSON_IsArray(list) ? list->child : NULL; item; item = item->next, position++) {
-        if (text_is(json_text(item, "name", NULL), name)) {
+        if (text_is(json_text(item, key, NULL), value)) {
             if (index)
                 *index = position;
             return item;
