@@ -177,7 +177,7 @@ bool java_scope_at(struct java_reader *reader, const struct java_blob *blob, uin
     return scope->frame;
 }
 
-bool java_scope_outward(struct java_reader *reader, const struct java_blob *blob, struct java_scope *scope) {
+static bool go_outward(struct java_reader *reader, const struct java_blob *blob, struct java_scope *scope) {
     enum { BY_SCOPE = SITE_ENTRY + 1 };
     uint64_t key = key_for(reader, blob, BY_SCOPE, scope->outer);
     if (java_recall(key, &scope->frame, &scope->outer))
@@ -186,4 +186,22 @@ bool java_scope_outward(struct java_reader *reader, const struct java_blob *blob
         return false;
     java_remember(key, scope->frame, scope->outer);
     return true;
+}
+
+bool java_add_scopes(struct java_reader *reader, const struct java_blob *blob, struct java_scope scope,
+                     struct stack *stack) {
+    while (stack_add(stack, scope.frame)) {
+        if (!scope.outer)
+            return true;
+        if (!go_outward(reader, blob, &scope))
+            break;
+    }
+    return false;
+}
+
+uintptr_t java_original_pc(struct prober *prober, const struct java_blob *blob, uintptr_t pc, uintptr_t sp) {
+    if (blob->kind != BLOB_METHOD || pc < blob->start + int_at(blob->start + vm->stub_offset))
+        return pc;
+    uintptr_t original = peek_word(prober, sp + int_at(blob->start + vm->original_pc));
+    return original >= blob->code && original < blob->end ? original : pc;
 }

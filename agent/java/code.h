@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/java/names.h"
+#include "agent/stack.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -35,6 +36,11 @@ enum site_match {
 
 bool java_scope_at(struct java_reader *reader, const struct java_blob *blob, uintptr_t pc, enum site_match match,
                    struct java_scope *scope);
-bool java_scope_outward(struct java_reader *reader, const struct java_blob *blob, struct java_scope *scope);
+/* Adds the scope and those that it was inlined in. */
+bool java_add_scopes(struct java_reader *reader, const struct java_blob *blob, struct java_scope scope,
+                     struct stack *stack);
+
+/* Deoptimisation points a frame's return address at a handler, and keeps the true one in the frame. */
+uintptr_t java_original_pc(struct prober *prober, const struct java_blob *blob, uintptr_t pc, uintptr_t sp);
 
 #pragma GCC visibility pop

@@ -4,6 +4,7 @@
 #include "agent/hooks/hook.h"
 #include "agent/java/code.h"
 #include "agent/java/contention.h"
+#include "agent/java/frozen.h"
 #include "agent/java/objects.h"
 #include "agent/java/threads.h"
 #include "agent/java/walk.h"
@@ -88,7 +89,7 @@ static bool subscribe(jni_env *env) {
     return true;
 }
 
-static void meet_vm(jni_env *env) {
+static void meet_vm(jni_env *env, java_class_finder *find_class) {
     static _Atomic enum { NOT_YET, TRYING, MET } state;
     static bool knows_threads;
     __typeof__(state + 0) not_yet = NOT_YET;
@@ -96,8 +97,10 @@ static void meet_vm(jni_env *env) {
         return;
     if (runtime_now != &java)
         agent_report("this JVM has native frames alone, because it was loaded late, or into another runtime");
-    if (is_understood && !knows_threads)
+    if (is_understood && !knows_threads) {
         java_threads_learn(env);
+        java_frozen_learn(env, find_class);
+    }
     knows_threads = true;
     state = !is_understood || subscribe(env) ? MET : NOT_YET;
 }
@@ -106,6 +109,6 @@ static void meet_vm(jni_env *env) {
  * native code, with no lock of the VM's held. It is the way in that needs no option, and so prints no banner. */
 HOOK(void *, JVM_FindClassFromBootLoader, jni_env *env, const char *name) {
     if (agent_control->epoch && env)
-        meet_vm(env);
+        meet_vm(env, NEXT(JVM_FindClassFromBootLoader));
     return NEXT(JVM_FindClassFromBootLoader)(env, name);
 }

@@ -37,6 +37,10 @@ static inline java_vm *jni_vm(jni_env *env) {
     return JNI_CALL(int, env, 219, (jni_env *, java_vm **))(env, &vm) == 0 ? vm : NULL;
 }
 
+static inline void jni_delete_local(jni_env *env, void *reference) {
+    JNI_CALL(void, env, 23, (jni_env *, void *))(env, reference);
+}
+
 static inline void *jni_new_weak(jni_env *env, void *object) {
     return JNI_CALL(void *, env, 226, (jni_env *, void *))(env, object);
 }

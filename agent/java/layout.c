@@ -91,6 +91,16 @@ static const struct wanted wanted[] = {
     NEED(anchor_fp, "JavaFrameAnchor", "_last_Java_fp"),
     NEED(anchor_pc, "JavaFrameAnchor", "_last_Java_pc"),
     NEED(wrapper_anchor, "JavaCallWrapper", "_anchor"),
+
+    MAYBE(thread_object, "JavaThread", "_threadObj"),
+    MAYBE(mirror_class, "java_lang_Class", "_klass_offset"),
+    MAYBE(class_fields, "InstanceKlass", "_fieldinfo_stream"),
+    NEED(class_pool, "InstanceKlass", "_constants"),
+    NEED(instance_bytes, "Klass", "_layout_helper"),
+    MAYBE(reference_base, "CompressedOops", "_base"),
+    MAYBE(reference_base, "CompressedOops", "_narrow_oop._base"),
+    MAYBE(reference_shift, "CompressedOops", "_shift"),
+    MAYBE(reference_shift, "CompressedOops", "_narrow_oop._shift"),
 };
 
 static uintptr_t exported(const char *name) {
@@ -146,4 +156,9 @@ bool *java_flag(const char *name) {
             return (bool *)word_at(flag + java_layout.flag_address);
     }
     return NULL;
+}
+
+bool java_flag_is_set(const char *name) {
+    const bool *value = java_flag(name);
+    return value && *value;
 }

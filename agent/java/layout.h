@@ -12,6 +12,10 @@
 enum { JAVA_OLDEST = 8, JAVA_NEWEST = 25 };
 
 #define ABSENT UINTPTR_MAX
+#define WORD sizeof(uintptr_t)
+
+/* An interpreter's frame, in words below FP. Java 8 has no slot for the class, so the last two are one nearer. */
+enum { SLOT_CALLER_SP = 1, SLOT_METHOD = 3, SLOT_LOCALS = 7, SLOT_BCP = 8 };
 
 /* Offsets of fields, addresses of statics and sizes of types. What this release lacks is ABSENT. */
 extern struct java_layout {
@@ -32,12 +36,15 @@ extern struct java_layout {
     uintptr_t pool_bytes, pool_class, pool_source, class_name, class_source, symbol_length, symbol_text;
 
     uintptr_t thread_anchor, os_thread, thread_id, anchor_sp, anchor_fp, anchor_pc, wrapper_anchor;
+
+    uintptr_t thread_object, mirror_class, class_fields, class_pool, instance_bytes, reference_base, reference_shift;
 } java_layout;
 
 /* False if the VM is not a HotSpot that we know. The VM need not have started. */
 bool java_layout_learn(void);
 /* A boolean -XX option; NULL if there is no such. */
 bool *java_flag(const char *name);
+bool java_flag_is_set(const char *name);
 
 /* Checked reads, which give 0 for an address that cannot be read. */
 #define DEFINE_PEEK(name, type)                                                                                        \

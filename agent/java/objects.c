@@ -211,11 +211,6 @@ static void on_death(jvmti_env *jvmti, jni_env *env) {
     heap_freeze();
 }
 
-static bool is_set(const char *flag) {
-    const bool *value = java_flag(flag);
-    return value && *value;
-}
-
 void java_objects_start(jvmti_env *jvmti, struct jvmti_callbacks *callbacks) {
     if (java_layout.version < 11) {
         agent_report("heap and alloc show native memory alone, because Java objects can be sampled only from Java 11");
@@ -232,7 +227,8 @@ void java_objects_start(jvmti_env *jvmti, struct jvmti_callbacks *callbacks) {
     if (!(agent_control->wanted & KIND_BIT(KIND_HEAP)) || !allocate || !release ||
         !jvmti_add_capability(jvmti, CAN_SEE_COLLECTIONS))
         return;
-    pauses_to_judge = is_set("UseZGC") || is_set("UseShenandoahGC") ? PAUSES_IN_CONCURRENT_CYCLE : 1;
+    pauses_to_judge =
+        java_flag_is_set("UseZGC") || java_flag_is_set("UseShenandoahGC") ? PAUSES_IN_CONCURRENT_CYCLE : 1;
     state = IDLE;
     callbacks->of[EVENT_COLLECTION_FINISH - EVENT_FIRST] = on_pause_end;
     callbacks->of[EVENT_VM_DEATH - EVENT_FIRST] = on_death;

@@ -3,14 +3,13 @@
 #include "agent/java/walk.h"
 
 #include "agent/java/code.h"
+#include "agent/java/frozen.h"
 #include "agent/java/threads.h"
 #include "agent/unwind/x86_decode.h"
 
-#define WORD sizeof(uintptr_t)
-
-/* In words below FP. Java 8 has no slot for the class, so its bytecode pointer is one nearer. */
-enum { SLOT_CALLER_SP = 1, SLOT_METHOD = 3, SLOT_BCP = 8, SLOT_CALL_WRAPPER = 6 };
-enum { MAX_STEPS = 2 * STACK_MAX_DEPTH, MAX_STUB_FRAME = 4096, MAX_INTERPRETER_ENTRY = 512, MAX_EPILOGUE = 4 };
+enum { SLOT_CALL_WRAPPER = 6 }; /* words below the call stub's FP */
+enum { MAX_STEPS = 2 * STACK_MAX_DEPTH, MAX_STUB_FRAME = 4096, MAX_INTERPRETER_ENTRY = 512 };
+enum { MAX_LOOK_AHEAD = 128, MAX_POLL = 3 }; /* instructions */
 
 struct position {
     uintptr_t pc, sp, fp;
@@ -27,6 +26,7 @@ enum outcome { GO_ON, WHOLE, BROKEN };
 struct walk {
     struct java_reader *reader;
     struct stack *stack;
+    struct thread *thread;
     struct position at;
     enum standing standing;
     uintptr_t low, high;     /* the readable part of the thread's stack */
@@ -75,8 +75,8 @@ static bool read_anchor(struct walk *walk, uintptr_t anchor, struct position *po
     return position->sp;
 }
 
-static bool start_at_anchor(struct walk *walk, struct thread *thread) {
-    uintptr_t record = java_thread_of(&walk->reader->prober, thread);
+static bool start_at_anchor(struct walk *walk) {
+    uintptr_t record = java_thread_of(&walk->reader->prober, walk->thread);
     walk->standing = CALLED_OUT;
     return record && read_anchor(walk, record + java_layout.thread_anchor, &walk->at) && java_code_holds(walk->at.pc);
 }
@@ -138,6 +138,21 @@ static enum outcome step_interpreted(struct walk *walk) {
     return go_to(walk, (struct position){stack_word(walk, fp + WORD), caller_sp, stack_word(walk, fp)}, CALLED_JAVA);
 }
 
+/* ---- Virtual threads ---- */
+
+/* Above this are the frames of whichever thread carries it just now. */
+static enum outcome end_virtual_thread(struct walk *walk) {
+    return stack_add(walk->stack, JAVA_LABEL(walk->reader, "virtual thread")) ? WHOLE : BROKEN;
+}
+
+/* The one stub that a Java method returns to is the barrier that thaws its callers. */
+static enum outcome cross_return_barrier(struct walk *walk, const struct java_blob *blob) {
+    static const char name[] = "StubRoutines (continuation";
+    bool is_barrier = memory_readable(&walk->reader->prober, blob->name, sizeof name) &&
+                      memcmp((const void *)blob->name, name, sizeof name - 1) == 0;
+    return is_barrier && java_add_frozen(walk->reader, walk->stack, walk->thread) ? end_virtual_thread(walk) : BROKEN;
+}
+
 /* ---- Compiled methods ---- */
 
 static bool caller_in_prologue(struct walk *walk, const struct java_blob *blob, struct position *caller) {
@@ -155,54 +170,55 @@ static bool caller_in_prologue(struct walk *walk, const struct java_blob *blob, 
     return true;
 }
 
-/* An epilogue is: drop the frame, pop FP, poll for a safepoint, return. */
-static bool caller_in_epilogue(struct walk *walk, struct position *caller) {
+/* The straight code ahead shows whether the frame has its usual size. An epilogue drops it, pops FP, polls and returns;
+ * barriers and type checks push registers around a call. True if the frame is partly gone. */
+static bool adjust_by_code_ahead(struct walk *walk, const struct java_blob *blob, struct position *caller) {
     struct x86_instruction instruction;
     uintptr_t at = walk->at.pc;
-    for (unsigned count = 0; count < MAX_EPILOGUE && decode(walk, at, &instruction); count++) {
-        bool pops = count == 0 && instruction.effect == X86_POP_FP;
-        if (pops || instruction.effect == X86_RETURN) {
-            *caller = above(walk, pops ? 2 * WORD : WORD, pops);
-            return true;
+    intptr_t popped = 0;
+    bool may_be_poll = true;
+    for (unsigned count = 0; count < MAX_LOOK_AHEAD && decode(walk, at, &instruction); count++) {
+        bool pops_fp = instruction.effect == X86_POP_FP;
+        if (pops_fp || instruction.effect == X86_RETURN) {
+            *caller = above(walk, (uintptr_t)popped + (pops_fp ? 2 * WORD : WORD), pops_fp);
+            return !popped;
         }
-        if (instruction.effect != X86_PLAIN && instruction.effect != X86_BRANCH)
+        may_be_poll &= count < MAX_POLL && instruction.effect != X86_MOVE_SP && instruction.effect != X86_CALL;
+        if (instruction.effect == X86_MOVE_SP)
+            popped += instruction.value;
+        else if (instruction.effect == X86_BRANCH ? !may_be_poll
+                                                  : instruction.effect != X86_PLAIN && instruction.effect != X86_CALL)
             break;
         at += instruction.length;
     }
+    if (popped > 0 && blob->frame_bytes)
+        *caller = above(walk, blob->frame_bytes + (uintptr_t)popped, true);
     return false;
 }
 
-/* Deoptimisation points a frame's return address at a handler, and keeps the true one in the frame. */
-static uintptr_t original_pc(struct walk *walk, const struct java_blob *blob) {
-    if (blob->kind != BLOB_METHOD || walk->at.pc < blob->start + int_at(blob->start + java_layout.stub_offset))
-        return walk->at.pc;
-    uintptr_t pc = stack_word(walk, walk->at.sp + int_at(blob->start + java_layout.original_pc));
-    return pc >= blob->code && pc < blob->end ? pc : walk->at.pc;
+static bool find_scope(struct walk *walk, const struct java_blob *blob, struct java_scope *scope,
+                       struct position *caller) {
+    *caller = blob->frame_bytes ? above(walk, blob->frame_bytes, true) : above(walk, WORD, false);
+    bool interrupted = walk->standing == INTERRUPTED;
+    uintptr_t site = interrupted ? 0 : java_original_pc(&walk->reader->prober, blob, walk->at.pc, walk->at.sp);
+    if (site && java_scope_at(walk->reader, blob, site, SITE_CALL, scope))
+        return true;
+    if (walk->standing == CALLED_JAVA)
+        return false;
+    bool is_frame_partial = caller_in_prologue(walk, blob, caller) || adjust_by_code_ahead(walk, blob, caller);
+    return java_scope_at(walk->reader, blob, walk->at.pc - !interrupted, is_frame_partial ? SITE_ENTRY : SITE_ANYWHERE,
+                         scope);
 }
 
 static enum outcome step_compiled(struct walk *walk, const struct java_blob *blob) {
-    struct position caller = blob->frame_bytes ? above(walk, blob->frame_bytes, true) : above(walk, WORD, false);
-    enum site_match match = walk->standing == CALLED_JAVA ? SITE_CALL : SITE_ANYWHERE;
-    uintptr_t pc = walk->at.pc;
-    if (walk->standing != INTERRUPTED)
-        pc = original_pc(walk, blob) - (match == SITE_ANYWHERE);
-    else if (caller_in_prologue(walk, blob, &caller) || caller_in_epilogue(walk, &caller))
-        match = SITE_ENTRY;
-
     struct java_scope scope;
-    if (!java_scope_at(walk->reader, blob, pc, match, &scope))
+    struct position caller;
+    if (!find_scope(walk, blob, &scope, &caller))
         return BROKEN;
-    /* Above this are the frames of whichever thread carries it just now. */
     if (blob->kind == BLOB_NATIVE_METHOD &&
         java_frame_begins(walk->reader->segment, scope.frame, "jdk.internal.vm.Continuation.enterSpecial"))
-        return stack_add(walk->stack, JAVA_LABEL(walk->reader, "virtual thread")) ? WHOLE : BROKEN;
-    while (stack_add(walk->stack, scope.frame)) {
-        if (!scope.outer)
-            return go_to(walk, caller, CALLED_JAVA);
-        if (!java_scope_outward(walk->reader, blob, &scope))
-            break;
-    }
-    return BROKEN;
+        return end_virtual_thread(walk);
+    return java_add_scopes(walk->reader, blob, scope, walk->stack) ? go_to(walk, caller, CALLED_JAVA) : BROKEN;
 }
 
 /* ---- Stubs: intrinsics, dispatch, barriers, and the ways into the VM ---- */
@@ -215,24 +231,29 @@ static bool infer_caller(struct walk *walk, struct position *caller) {
     uintptr_t sp = (rule.kind == RULE_SP ? walk->at.sp : walk->at.fp) + (uintptr_t)rule.offset;
     uintptr_t fp = rule.fp_slot < 0 ? stack_word(walk, sp + (uintptr_t)rule.fp_slot * WORD) : walk->at.fp;
     *caller = (struct position){stack_word(walk, sp - WORD), sp, fp};
-    return sp > walk->at.sp && is_return_point(walk, caller->pc);
+    return sp > walk->at.sp;
+}
+
+static void add_stub_name(struct walk *walk, const struct java_blob *blob) {
+    size_t length = memory_string_length(&walk->reader->prober, blob->name, NAME_MAX_BYTES);
+    stack_add(walk->stack, java_label(walk->reader, (const char *)blob->name, length));
 }
 
 static enum outcome step_stub(struct walk *walk, const struct java_blob *blob) {
     bool interrupted = walk->standing == INTERRUPTED;
-    if (interrupted) {
-        size_t length = memory_string_length(&walk->reader->prober, blob->name, NAME_MAX_BYTES);
-        stack_add(walk->stack, java_label(walk->reader, (const char *)blob->name, length));
-    }
+    if (interrupted)
+        add_stub_name(walk, blob);
     struct position caller = above(walk, blob->frame_bytes, true);
     if (!interrupted && blob->frame_bytes && java_code_holds(caller.pc))
         return go_to(walk, caller, CALLED_OUT);
-    if (infer_caller(walk, &caller))
+    if (infer_caller(walk, &caller) && is_return_point(walk, caller.pc))
         return go_to(walk, caller, CALLED_OUT);
-    /* Those that end in a jump have no frame, or a plain one. */
-    caller = above(walk, WORD, false);
-    if (interrupted && is_return_point(walk, caller.pc))
-        return go_to(walk, caller, CALLED_OUT);
+    /* Those that end in a jump have no frame, one word that aligns the stack, or a frame pointer. */
+    for (unsigned words = interrupted ? 1 : 2; words <= 2; words++) {
+        caller = above(walk, words * WORD, false);
+        if (is_return_point(walk, caller.pc))
+            return go_to(walk, caller, CALLED_OUT);
+    }
     caller = above(walk, walk->at.fp + 2 * WORD - walk->at.sp, true);
     if (walk->at.fp - walk->at.sp < MAX_STUB_FRAME && blob->frame_bytes && is_return_point(walk, caller.pc))
         return go_to(walk, caller, CALLED_OUT);
@@ -251,7 +272,7 @@ static enum outcome step(struct walk *walk) {
         return step_interpreted(walk);
     if (blob.kind != BLOB_STUB)
         return step_compiled(walk, &blob);
-    return walk->standing == CALLED_JAVA ? BROKEN : step_stub(walk, &blob);
+    return walk->standing == CALLED_JAVA ? cross_return_barrier(walk, &blob) : step_stub(walk, &blob);
 }
 
 static bool run(struct walk *walk, unsigned limit) {
@@ -261,8 +282,8 @@ static bool run(struct walk *walk, unsigned limit) {
     return outcome == WHOLE;
 }
 
-static struct walk begin(struct java_reader *reader, struct stack *stack, const struct thread *thread, uintptr_t low) {
-    return (struct walk){reader, stack, .low = low, .high = thread->bounds.top & -WORD};
+static struct walk begin(struct java_reader *reader, struct stack *stack, struct thread *thread, uintptr_t low) {
+    return (struct walk){reader, stack, thread, .low = low, .high = thread->bounds.top & -WORD};
 }
 
 static bool start_at_native_frame(struct walk *walk, const struct sample *sample, unsigned index) {
@@ -270,7 +291,7 @@ static bool start_at_native_frame(struct walk *walk, const struct sample *sample
     if (index == native->depth)
         return false;
     const struct native_frame *frame = &native->frames[index];
-    bool interrupted = index == 0 && !sample->registers.after_call;
+    bool interrupted = frame->sp == sample->registers.sp && !sample->registers.after_call;
     walk->at = (struct position){frame->pc + !interrupted, frame->sp, frame->fp};
     walk->standing = interrupted ? INTERRUPTED : CALLED_OUT;
 #if defined(__x86_64__)
@@ -283,15 +304,30 @@ static bool start_at_native_frame(struct walk *walk, const struct sample *sample
     return true;
 }
 
+/* The VM's own code calls stubs too, to copy arrays and flush caches. Then the native walk starts again above. */
+static void skip_stub_under_vm(struct walk *walk, const struct sample *sample) {
+    struct java_blob blob;
+    struct position caller;
+    if (!start_at_native_frame(walk, sample, 0) || !java_blob_at(&walk->reader->prober, walk->at.pc, &blob) ||
+        blob.kind != BLOB_STUB || !infer_caller(walk, &caller) || java_code_holds(caller.pc) ||
+        !x86_follows_call(&walk->reader->prober, caller.pc))
+        return;
+    add_stub_name(walk, &blob);
+    unwind((struct registers){caller.pc, caller.sp, caller.fp, .has_fp = true, .after_call = true},
+           &sample->thread->bounds, &walk->stack->native);
+}
+
 bool java_walk_sample(struct java_reader *reader, struct stack *stack, const struct sample *sample) {
     const struct native_stack *native = &stack->native;
+    uintptr_t proven = sample->thread->bounds.proven, sp = sample->registers.sp;
+    struct walk walk = begin(reader, stack, sample->thread, !proven ? UINTPTR_MAX : proven > sp ? proven : sp);
+    if (sample->context)
+        skip_stub_under_vm(&walk, sample);
     unsigned count = 0, before = stack->depth;
     while (count < native->depth && !java_code_holds(native->frames[count].pc))
         count++;
     if (count == native->depth && native->complete)
         return false;
-    uintptr_t proven = sample->thread->bounds.proven, sp = sample->registers.sp;
-    struct walk walk = begin(reader, stack, sample->thread, !proven ? UINTPTR_MAX : proven > sp ? proven : sp);
     stack_add_native(stack, sample->segment, 0, count);
     unsigned native_end = stack->depth;
     bool reached_java = start_at_native_frame(&walk, sample, count);
@@ -299,7 +335,7 @@ bool java_walk_sample(struct java_reader *reader, struct stack *stack, const str
         return true;
 
     /* The anchor helps where native code has no unwind data or has lost FP, and in a stub that cannot be followed. */
-    if (stack->depth <= native_end + 1 && start_at_anchor(&walk, sample->thread)) {
+    if (stack->depth <= native_end + 1 && start_at_anchor(&walk)) {
         stack->depth = native_end;
         if (!reached_java)
             stack_add(stack, frame_marker(MARKER_UNKNOWN_CODE));
@@ -323,7 +359,7 @@ struct stack *java_stack_of_caller(struct segment *segment, unsigned limit) {
     struct java_reader reader = java_reader_for(segment);
     struct walk walk = begin(&reader, stack, thread, (uintptr_t)__builtin_frame_address(0));
     stack->depth = 0;
-    if (!start_at_anchor(&walk, thread))
+    if (!start_at_anchor(&walk))
         stack_add(stack, JAVA_LABEL(&reader, "JVM"));
     else if (!run(&walk, limit))
         stack_add(stack, frame_marker(MARKER_TRUNCATED));

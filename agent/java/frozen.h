@@ -1,0 +1,17 @@
+/* frozen.h: a virtual thread that goes on gets only its top frames back. The rest lie in chunks in the Java heap. */
+#pragma once
+
+#include "agent/java/jvmti.h"
+#include "agent/java/names.h"
+#include "agent/thread.h"
+
+#pragma GCC visibility push(hidden)
+
+typedef void *java_class_finder(jni_env *env, const char *name);
+
+/* Call once, on a Java thread. */
+void java_frozen_learn(jni_env *env, java_class_finder *find_class);
+/* Adds the frozen frames of the virtual thread that `thread` carries. False if some are missing. Signal-safe. */
+bool java_add_frozen(struct java_reader *reader, struct stack *stack, struct thread *thread);
+
+#pragma GCC visibility pop
