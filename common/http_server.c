@@ -328,8 +328,16 @@ const char *http_exchange_parameter(struct http_exchange *exchange, const char *
 }
 
 void http_exchange_drop_body(struct http_exchange *exchange) {
-    struct evbuffer *body = evhttp_request_get_input_buffer(((struct connection *)exchange)->request);
+    struct connection *connection = (struct connection *)exchange;
+    struct evbuffer *body = evhttp_request_get_input_buffer(connection->request);
     evbuffer_drain(body, evbuffer_get_length(body));
+    /* evhttp reads Connection again when it replies. */
+    struct evkeyvalq *headers = evhttp_request_get_input_headers(connection->request);
+    for (struct evkeyval *header = TAILQ_FIRST(headers), *next; header; header = next) {
+        next = TAILQ_NEXT(header, next);
+        if (strcasecmp(header->key, "Connection") != 0)
+            evhttp_remove_header(headers, header->key);
+    }
     exchange->body = "";
     exchange->body_length = 0;
 }

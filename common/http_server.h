@@ -74,5 +74,5 @@ PRINTF_LIKE(3) void http_reply_text(struct http_exchange *exchange, int status, 
 /* Keeps the exchange open after the handler returns, for as long as it takes. If the client hangs up before the reply,
  * `abandoned` is called instead: forget the exchange there, and do not reply. A second call replaces the callback. */
 void http_defer(struct http_exchange *exchange, void (*abandoned)(void *context), void *context);
-/* Frees the body early (it becomes ""), for an exchange that will wait long. */
+/* Frees the headers and the body early (it becomes ""), for an exchange that will wait long. */
 void http_exchange_drop_body(struct http_exchange *exchange);
