@@ -1,5 +1,6 @@
 /* shop.c: the demo's app. It serves made-up orders at a steady rate, for ever or for the seconds in argv[1].
  * Built with -DREGRESSION it is the next release, in which find_discount scans where it used to bisect. */
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -73,8 +74,14 @@ STEP static uint64_t handle_order(struct order *order) {
     return order->signature;
 }
 
+/* As a container's first process, it would otherwise ignore SIGTERM. */
+static void leave(int signal_number __attribute__((unused))) {
+    _Exit(0);
+}
+
 int main(int argc, char **argv) {
     static struct order order;
+    signal(SIGTERM, leave);
     long orders = argc > 1 ? (long)(strtod(argv[1], NULL) * ORDERS_PER_SECOND) : -1;
     for (int i = 0; i < DISCOUNTS; i++)
         discounted[i] = 3L * i;

@@ -1,0 +1,55 @@
+"""How much later an app's main() runs in an injected pod, beside a pod with an empty native sidecar."""
+
+import statistics
+import subprocess
+import time
+
+from support.cluster import is_injected, is_ready, running_cluster
+from support.release import Release
+from support.tools import PROGRAMS, wait_for
+from support.workloads import ENABLED, container, pod
+
+ROUNDS = 20
+PODS = "/api/v1/namespaces/default/pods"
+
+
+def seconds_to_main(cluster, body, delay):
+    """Returns just after one of the kubelet's ticks, since only a tick shows a pod as ready."""
+    name = body["metadata"]["name"]
+    time.sleep(delay)
+    created = time.time_ns()
+    status, admitted = cluster.api("POST", PODS, body)
+    assert status == 201 and is_injected(admitted) == bool(body["metadata"]["annotations"])
+    wait_for(lambda: is_ready(cluster.api("GET", f"{PODS}/{name}")[1]), name)
+    [log] = cluster.state.glob(f"log/pods/default_{name}_*/app/0.log")
+    return (int(wait_for(log.read_text, "its output").split()[-1]) - created) / 1e9
+
+
+def test_injection_delays_a_pod_no_more_than_an_empty_sidecar(tmp_path, figure):
+    subprocess.run(["cc", "-O2", "-o", tmp_path / "app", PROGRAMS / "platform" / "start_time.c"], check=True)
+    with running_cluster() as cluster:
+        release = Release(cluster)
+        release.load_image()
+        release.install({"schedule": {"intervalSeconds": 60, "windowSeconds": 10}})
+        image = cluster.image("start-time:1.0.0", f"{tmp_path}/app:/bin/app")
+        kinds = {
+            "plain": {},
+            "empty": {"initContainers": [container("empty", image, "app", restartPolicy="Always")]},
+            "podprof": {"annotations": ENABLED},
+        }
+        times = {kind: [] for kind in kinds}
+        for turn in range(ROUNDS):
+            # The kubelet looks at its containers once a second, so each kind starts at the same spread of moments in
+            # that second. The first pod of a round only finds the beat.
+            for kind in ("beat", *kinds):
+                body = pod(f"{kind}-{turn}", container("app", image, "app"), **kinds.get(kind, {}))
+                times.get(kind, []).append(seconds_to_main(cluster, body, turn / ROUNDS))
+            cluster.kubectl("delete", "pods", "--all")
+
+    plain, empty, podprof = (statistics.mean(times[kind]) for kind in kinds)
+    error = statistics.stdev(a - b for a, b in zip(times["podprof"], times["empty"])) / ROUNDS**0.5
+    figure(
+        f"pod creation to main(), mean of {ROUNDS}: {plain:.2f} s plain; an empty native sidecar adds "
+        f"{empty - plain:.2f} s, podprof {podprof - plain:.2f} s (standard error of their difference {error:.2f} s)"
+    )
+    assert podprof - plain <= 1.1 * (empty - plain)
