@@ -48,6 +48,8 @@ static struct segment *join(void) {
     struct segment *segment;
     while (enroll(&(struct enrolment){.folder = folder, .kinds = KINDS_ALL}, &segment) != 0)
         nap(0.01);
+    for (const struct control *control = control_map(folder); !(control->open & KIND_BIT(KIND_CPU));)
+        nap(0.01);
     return segment;
 }
 

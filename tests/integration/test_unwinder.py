@@ -1,0 +1,38 @@
+"""The unwinder against other tools' readings of real code, and on arm64."""
+
+import json
+import re
+import subprocess
+
+import pytest
+
+from support.native import program
+from support.tools import ROOT, tool
+
+UNWINDER = sorted(map(str, (ROOT / "agent" / "unwind").glob("*.c")))
+
+
+def test_instructions_and_frames_of_glibc_are_read_as_objdump_and_its_unwind_data_read_them():
+    command = [tool("objdump"), "-d", "-j", ".text", "--insn-width=16", "/lib/x86_64-linux-gnu/libc.so.6"]
+    listing = re.findall(r"^ +(\w+):\t([^\t]+)\t", subprocess.check_output(command, text=True), re.MULTILINE)
+    # objdump folds FWAIT (9b) into the instruction after it.
+    lines = "".join(f"{address} {len(code.split())}\n" for address, code in listing if not code.startswith("9b"))
+    inspect = program("inspect.c", "glibc", *UNWINDER, name="inspect")
+    seen = json.loads(subprocess.check_output([inspect], input=lines, text=True))
+    print(seen)
+    assert seen["count"] > 300_000 and seen["wrong_lengths"] == 0
+    # Many calls never return. A wrong rule must still land on a return address to be believed.
+    assert seen["inferred"] > 0.8 * seen["calls"] and seen["wrong_rules"] < 0.1 * seen["inferred"]
+
+
+@pytest.mark.parametrize(
+    "compiler, runner",
+    [("gcc", []), pytest.param("aarch64-linux-gnu-gcc", ["qemu-aarch64"], marks=pytest.mark.matrix)],
+    ids=["x86-64", "arm64"],
+)
+@pytest.mark.parametrize("flags", ["-O0", "-O2 -fomit-frame-pointer"])
+def test_unit_test_passes_with_any_optimisation(compiler, runner, flags, tmp_path):
+    source = ROOT / "tests" / "unit" / "agent" / "test_unwind.c"
+    build = [tool(compiler), *flags.split(), "-D_GNU_SOURCE", f"-I{ROOT}", source, *UNWINDER, "-o", tmp_path / "test"]
+    subprocess.run(build, check=True)
+    subprocess.run([*map(tool, runner), tmp_path / "test"], env={"QEMU_LD_PREFIX": "/usr/aarch64-linux-gnu"}, check=True)
