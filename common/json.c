@@ -93,9 +93,11 @@ bool json_flag(const cJSON *object, const char *key, bool fallback) {
 }
 
 bool json_append(struct buffer *out, const cJSON *json) {
-    AUTO(release_memory) char *text = cJSON_PrintUnformatted(json);
+    char *text = cJSON_PrintUnformatted(json);
     out->failed |= !text;
-    return text && buffer_append_text(out, text);
+    bool appended = text && buffer_append_text(out, text);
+    cJSON_free(text);
+    return appended;
 }
 
 bool json_append_string(struct buffer *out, const char *text, size_t length) {

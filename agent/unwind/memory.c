@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <string.h>
 
 /* The kernel copies the signal set before it looks at the invalid `how`, and changes nothing. Default seccomp
  * profiles refuse process_vm_readv, but never this. */
@@ -29,10 +28,16 @@ bool memory_readable(struct prober *prober, uintptr_t address, size_t size) {
     return true;
 }
 
-bool memory_read(struct prober *prober, uintptr_t address, void *out, size_t size) {
+/* Not memcpy, which a sanitizer in the app would replace with one that objects to these addresses. */
+__attribute__((no_sanitize("address"))) bool memory_read(struct prober *prober, uintptr_t address, void *out,
+                                                         size_t size) {
     if (!memory_readable(prober, address, size))
         return false;
-    memcpy(out, (const void *)address, size);
+    size_t at = 0;
+    for (; at + sizeof(any_word) <= size; at += sizeof(any_word))
+        *(any_word *)((char *)out + at) = *(const volatile any_word *)(address + at);
+    for (; at < size; at++)
+        ((char *)out)[at] = *(const volatile char *)(address + at);
     return true;
 }
 

@@ -15,6 +15,8 @@ static inline void memory_prefetch(const void *start, size_t size) {
         __builtin_prefetch((const char *)start + offset);
 }
 
+typedef uintptr_t __attribute__((aligned(1), may_alias)) any_word;
+
 enum { PROBE_PAGE = 4096, PROBES_KEPT = 8 };
 
 /* Remembers the pages that it has probed, so it must not outlive one sample. Start from {0}. */

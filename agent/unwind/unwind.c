@@ -75,7 +75,7 @@ __attribute__((no_sanitize("address"))) static inline bool read_word(struct walk
     if (__builtin_expect(address - walker->low >= walker->span, 0) &&
         !memory_readable(&walker->prober, address, sizeof *word))
         return false;
-    typedef uintptr_t __attribute__((aligned(1))) any_word;
+
     *word = *(const any_word *)address;
     return true;
 }
