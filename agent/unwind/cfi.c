@@ -131,7 +131,7 @@ static bool read_common(struct cursor in, struct common *common) {
 /* One row of the table that the entry's program describes, for the only registers that we follow. */
 struct row {
     int32_t offset;
-    int16_t fp_slot, return_slot;
+    int32_t fp_slot, return_slot;
     uint8_t kind;
     bool is_root;
 };

@@ -16,25 +16,40 @@ enum rule_kind {
     RULE_FP_CHAIN, /* nothing is known: try the frame pointer */
 };
 
-enum { RULE_UNCHANGED = 0, RULE_LOST = 1, RULE_MAX_OFFSET = (1 << 22) - 1, RULE_MIN_SLOT = -4096 };
+enum { RULE_UNCHANGED = 0, RULE_LOST = 1, RULE_BASE_SLOT = 2, RULE_MAX_SLOT = 4095, RULE_MAX_OFFSET = (1 << 22) - 1 };
 
 struct rule {
     uint64_t kind : 3;
     uint64_t inferred : 1; /* from the instructions, so its result must be checked */
     uint64_t module : 11;
     int64_t offset : 23;
-    /* Where the caller's FP and the return address are, in words from the CFA; or RULE_UNCHANGED or RULE_LOST. */
+    /* Where the caller's FP and the return address are, in words: down from the CFA if negative, or else up from the
+     * base register, counting from RULE_BASE_SLOT. Or RULE_UNCHANGED or RULE_LOST. */
     int64_t fp_slot : 13, return_slot : 13;
 };
 _Static_assert(sizeof(struct rule) == sizeof(uint64_t), "a rule is one word");
 
 static inline int rule_slot(int64_t bytes_from_cfa) {
-    bool fits = bytes_from_cfa < 0 && bytes_from_cfa % 8 == 0 && bytes_from_cfa / 8 >= RULE_MIN_SLOT;
+    bool fits = bytes_from_cfa < 0 && bytes_from_cfa % 8 == 0 && bytes_from_cfa >= -RULE_MAX_OFFSET;
     return fits ? (int)(bytes_from_cfa / 8) : RULE_LOST;
 }
 
+/* arm64 saves registers at the bottom of a frame, which may be too far from the CFA to count from there. */
+static inline int rule_pack_slot(int slot, int64_t offset) {
+    int64_t from_base = RULE_BASE_SLOT + offset / 8 + slot;
+    if (slot >= -RULE_MAX_SLOT)
+        return slot;
+    return from_base >= RULE_BASE_SLOT && from_base <= RULE_MAX_SLOT && offset % 8 == 0 ? (int)from_base : RULE_LOST;
+}
+
+static inline uintptr_t rule_slot_address(struct rule rule, int slot, uintptr_t cfa) {
+    return cfa + (uintptr_t)(slot < 0 ? slot * 8 : (slot - RULE_BASE_SLOT) * 8 - rule.offset);
+}
+
 static inline struct rule rule_make(enum rule_kind kind, int64_t offset, int fp_slot, int return_slot) {
+    return_slot = rule_pack_slot(return_slot, offset);
     if (offset > RULE_MAX_OFFSET || offset < -RULE_MAX_OFFSET || return_slot == RULE_LOST)
         return (struct rule){.kind = RULE_NONE};
-    return (struct rule){.kind = kind, .offset = offset, .fp_slot = fp_slot, .return_slot = return_slot};
+    return (struct rule){
+        .kind = kind, .offset = offset, .fp_slot = rule_pack_slot(fp_slot, offset), .return_slot = return_slot};
 }

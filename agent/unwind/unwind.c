@@ -169,12 +169,13 @@ static bool recover_fp(struct walker *walker, struct rule rule) {
 static inline bool apply(struct walker *walker, struct rule rule, uintptr_t cfa) {
     struct registers *now = &walker->now;
     uintptr_t pc = now->link;
-    if (rule.return_slot != RULE_UNCHANGED && !read_word(walker, cfa + (uintptr_t)rule.return_slot * 8, &pc))
+    if (rule.return_slot != RULE_UNCHANGED && !read_word(walker, rule_slot_address(rule, rule.return_slot, cfa), &pc))
         return false;
     if (cfa < now->sp + (HAS_LINK_REGISTER ? 0 : 8))
         return false;
     if (rule.fp_slot != RULE_UNCHANGED)
-        now->has_fp = rule.fp_slot != RULE_LOST && read_word(walker, cfa + (uintptr_t)rule.fp_slot * 8, &now->fp);
+        now->has_fp =
+            rule.fp_slot != RULE_LOST && read_word(walker, rule_slot_address(rule, rule.fp_slot, cfa), &now->fp);
     now->pc = pc & ADDRESS_MASK;
     now->sp = cfa;
     now->link = 0;

@@ -19,10 +19,9 @@ def test_instructions_and_frames_of_glibc_are_read_as_objdump_and_its_unwind_dat
     lines = "".join(f"{address} {len(code.split())}\n" for address, code in listing if not code.startswith("9b"))
     inspect = program("inspect.c", "glibc", *UNWINDER, name="inspect")
     seen = json.loads(subprocess.check_output([inspect], input=lines, text=True))
-    print(seen)
     assert seen["count"] > 300_000 and seen["wrong_lengths"] == 0
-    # Many calls never return. A wrong rule must still land on a return address to be believed.
-    assert seen["inferred"] > 0.8 * seen["calls"] and seen["wrong_rules"] < 0.1 * seen["inferred"]
+    # The others are calls that never return, or that lead on to a switch.
+    assert seen["inferred"] > 0.8 * seen["calls"] and seen["wrong_rules"] < 0.001 * seen["inferred"]
 
 
 @pytest.mark.parametrize(
@@ -36,3 +35,11 @@ def test_unit_test_passes_with_any_optimisation(compiler, runner, flags, tmp_pat
     build = [tool(compiler), *flags.split(), "-D_GNU_SOURCE", f"-I{ROOT}", source, *UNWINDER, "-o", tmp_path / "test"]
     subprocess.run(build, check=True)
     subprocess.run([*map(tool, runner), tmp_path / "test"], env={"QEMU_LD_PREFIX": "/usr/aarch64-linux-gnu"}, check=True)
+
+
+@pytest.mark.matrix
+def test_agent_and_launcher_build_for_arm64(tmp_path):
+    files = [tmp_path / "lib" / name for name in ("libpodprof.so", "podprof-launch")]
+    subprocess.run(["make", f"BUILD={tmp_path}", f"CC={tool('aarch64-linux-gnu-gcc')}", *files], cwd=ROOT, check=True)
+    for file in files:
+        assert "AArch64" in subprocess.check_output([tool("readelf"), "-h", file], text=True)
