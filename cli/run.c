@@ -67,6 +67,7 @@ static pid_t start_sidecar(const char *settings, const char *volume, struct erro
         dup2(nothing, STDOUT_FILENO);
         closefrom(STDERR_FILENO + 1);
         unsetenv("LD_PRELOAD");
+        unsetenv("POD_NAME"); /* or it would hurry to end, as in a pod */
         setenv("PODPROF_CONFIG", settings, 1);
         execl(program.data, program.data, NULL);
         log_error("cannot run %s: %s", program.data, strerror(errno));

@@ -19,6 +19,7 @@
 enum { CALLERS = 8, SPARE_FDS = 512, INTAKE_BUFFER_BYTES = 12 * 1024 };
 #define READY_AT_THE_LATEST (2 * SECOND)
 #define KILL_AFTER (6 * SECOND)
+#define KILL_AFTER_IF_PATIENT (120 * SECOND)
 #define FIRST_RESTART_DELAY (100 * MILLISECOND)
 #define LONGEST_RESTART_DELAY (30 * SECOND)
 
@@ -204,11 +205,11 @@ static void reap(struct supervisor *self) {
         self->worker = 0;
         if (self->intake >= 0)
             close(TAKE_FD(self->intake));
-        if (self->stopping)
+        if (self->stopping && status == 0)
             return;
-        log_error("the worker %s %d; starting another",
-                  WIFSIGNALED(status) ? "was killed by signal" : "exited with status",
-                  WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+        log_error("the worker %s %d; %s", WIFSIGNALED(status) ? "was killed by signal" : "exited with status",
+                  WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status),
+                  self->stopping ? "its last profiles may be lost" : "starting another");
         schedule_restart(self);
     }
 }
@@ -222,7 +223,7 @@ static void take_signals(struct supervisor *self) {
             for (size_t i = 0; i < self->options->container_count; i++)
                 serve_container(self, i);
             self->stopping = true;
-            self->kill_at = clock_steady() + KILL_AFTER;
+            self->kill_at = clock_steady() + (getenv("POD_NAME") ? KILL_AFTER : KILL_AFTER_IF_PATIENT);
         }
     }
 }

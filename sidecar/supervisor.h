@@ -16,6 +16,6 @@ struct supervisor_options {
     void *context;
 };
 
-/* Returns once SIGTERM or SIGINT has been passed to the worker and it has ended (it is killed after 6 seconds),
- * or at once if the volume cannot be prepared. */
+/* Returns once SIGTERM or SIGINT has been passed to the worker and it has ended (in a pod it is killed after 6
+ * seconds), or at once if the volume cannot be prepared. */
 MUST_USE bool supervisor_run(const struct supervisor_options *options, struct error *err);
