@@ -87,7 +87,7 @@ certificates:
   days: 90
   authorityDays: 3650
   # For `secret`: Secrets with tls.crt, tls.key and ca.crt, for podprof-webhook.NAMESPACE.svc and
-  # podprof-collector.NAMESPACE.svc. They may be the same one.
+  # podprof-collector.NAMESPACE.svc (and localhost, for `podprof ui`). They may be the same one.
   webhookSecret: ""
   collectorSecret: ""
   # For `cert-manager`: an issuer that fills in ca.crt. Empty makes an authority for podprof alone.
@@ -108,7 +108,7 @@ collector:
   retentionDays: 30
   # The oldest profiles go when the store reaches this size. Keep it below the volume's.
   maxSizeMb: 4096
-  # How many new combinations of service, version and zone it accepts in a day.
+  # How many new combinations of service, version and zone it accepts in a day, for each namespace.
   deploymentsPerDay: 1000
   persistence:
     # Without it, profiles last as long as the collector's pod.

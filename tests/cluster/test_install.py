@@ -38,6 +38,7 @@ def test_the_examples_are_admitted_with_no_warning(cluster, podprof):
     assert cluster.run(*create).stdout.count("deployment.apps/") == len(list(MANIFESTS.glob("examples/*.yaml")))
 
 
+@pytest.mark.matrix
 def test_validation_can_fail_closed_without_stopping_controllers(cluster, podprof, namespace, shop):
     app = container("app", shop, "shop")
     cluster.apply(namespace, deployment("running", app, annotations=ENABLED, replicas=0))
@@ -75,6 +76,7 @@ def test_an_own_certificate_and_a_persistent_volume(cluster, podprof, namespace,
         podprof.await_profile(namespace, "shop", where=lambda profile: profile.time == stored.time)
 
 
+@pytest.mark.matrix
 def test_the_plain_manifests_install_and_then_show_no_drift(cluster, podprof):
     apply = ["-k", MANIFESTS, "--server-side"]
     ours = [thing for thing in yaml.safe_load_all((MANIFESTS / "podprof.yaml").read_text()) if thing]

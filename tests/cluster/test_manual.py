@@ -3,6 +3,8 @@
 import os
 import re
 
+import pytest
+
 from support.cluster import is_injected
 from support.release import NAMESPACE
 from support.tools import BIN, ROOT
@@ -17,6 +19,7 @@ def commands(page):
     return [line for line in "".join(blocks).replace("\\\n", "").splitlines() if not line.startswith(ELSEWHERE)]
 
 
+@pytest.mark.matrix
 def test_the_commands_of_install_troubleshooting_and_security_work(cluster, podprof, shop):
     said = {}
 

@@ -16,6 +16,6 @@ OLDEST = "kubernetes-1.29"
 def test_kubernetes_1_29_with_helm_3():
     assert "v1.29." in subprocess.check_output([tool("kube-apiserver", OLDEST), "--version"], text=True)
     assert subprocess.check_output([tool("helm", OLDEST), "version", "--short"], text=True).startswith("v3.")
-    suites = [Path(__file__).with_name(f"test_{name}.py") for name in ("end_to_end", "lifecycle", "install", "manual")]
+    suites = [Path(__file__).with_name(f"test_{name}.py") for name in ("end_to_end", "lifecycle")]
     environment = {**os.environ, "SANDBOX_CLUSTER_TOOLS": OLDEST, "PODPROF_TEST_CLUSTER": "", "CI": "true"}
-    subprocess.run([sys.executable, "-m", "pytest", "-m", "not matrix", *suites], env=environment, check=True)
+    subprocess.run([sys.executable, "-m", "pytest", *suites], env=environment, check=True)
