@@ -76,6 +76,7 @@ bool agent_find_sidecar(const char *library_path) {
     if (!length || length >= sizeof folder)
         return false;
     memcpy(folder, library_path, length);
+    folder[length] = '\0';
     const struct control *control = control_map(folder);
     if (!control)
         return false;
@@ -112,7 +113,7 @@ HOT void agent_keep_in_touch(void) {
     if (now < next_try || atomic_flag_test_and_set(&enrolling))
         return;
     next_try = now + RETRY_NS;
-    if (!agent_process.segment || epoch != enrolled_epoch)
+    if ((!agent_process.segment || epoch != enrolled_epoch) && agent_is_ours())
         register_now(epoch);
     atomic_flag_clear(&enrolling);
 }

@@ -155,7 +155,7 @@ void thread_let_go(struct thread *thread) {
 /* The kernel starts a program with SP at argc, which lies just below argv and the environment. */
 static uintptr_t first_stack_pointer(uintptr_t top) {
     uintptr_t **environment = link_find("__environ"), *word = environment ? *environment : NULL;
-    if ((uintptr_t)word > top || (uintptr_t)word < (uintptr_t)__builtin_frame_address(0))
+    if (!word || (uintptr_t)word > top || (uintptr_t)word < (uintptr_t)__builtin_frame_address(0))
         return top;
     word -= 2;
     for (uintptr_t count = 0; *word != count && *word > (uintptr_t)word; count++)
@@ -179,11 +179,14 @@ void threads_forked(void) {
     alive = thread_self != NULL;
     for (unsigned index = 0; index < ever; index++) {
         struct thread *thread = blocks[index];
-        thread->state = thread == thread_self ? THREAD_LIVE : THREAD_FREE;
-        thread->next_free = thread == thread_self ? NULL : free_blocks;
-        free_blocks = thread == thread_self ? free_blocks : thread;
+        if (thread && thread != thread_self) {
+            thread->state = THREAD_FREE;
+            thread->next_free = free_blocks;
+            free_blocks = thread;
+        }
     }
     if (thread_self) {
+        thread_self->state = THREAD_LIVE;
         identify(thread_self);
         cpu_begin_thread(thread_self);
     }

@@ -39,7 +39,7 @@ int main(int argc, char **argv) {
     if (first == argc)
         options_refuse(&usage, "name a command");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i].run && strcmp(argv[first], commands[i].name) == 0)
+        if (strcmp(argv[first], commands[i].name) == 0)
             return commands[i].run(argc - first, argv + first);
     options_refuse(&usage, "unknown command \"%s\"", argv[first]);
 }

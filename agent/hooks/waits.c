@@ -40,7 +40,7 @@ static bool can_afford_stack(bool in_window) {
     return true;
 }
 
-static void describe_wait(struct segment *segment, const char *call, struct registers caller) {
+__attribute__((nonnull)) static void describe_wait(struct segment *segment, const char *call, struct registers caller) {
     static struct {
         const char *call;
         uint32_t generation, name;

@@ -90,25 +90,26 @@ static long open_in_proc(int pid, const char *file) {
 
 /* Closes the descriptors. */
 static long send_hello(long connection, struct hello *hello, const long fds[HELLO_FD_COUNT]) {
-    struct {
+    union {
+        int words[CMSG_SPACE(HELLO_FD_COUNT * sizeof(int)) / sizeof(int)];
         struct cmsghdr header;
-        int fds[(HELLO_FD_COUNT + 1) / 2 * 2];
-    } rights = {{.cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}, {0}};
+    } rights = {{0}};
+    int *sent = &rights.words[CMSG_LEN(0) / sizeof(int)];
     size_t count = 0;
     for (unsigned i = 0; i < HELLO_FD_COUNT; i++) {
         if (fds[i] >= 0) {
             hello->fds |= 1U << i;
-            rights.fds[count++] = (int)fds[i];
+            sent[count++] = (int)fds[i];
         }
     }
-    rights.header.cmsg_len = CMSG_LEN(count * sizeof(int));
+    rights.header = (struct cmsghdr){CMSG_LEN(count * sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
     struct msghdr message = {.msg_iov = &(struct iovec){hello, sizeof *hello},
                              .msg_iovlen = 1,
                              .msg_control = &rights,
                              .msg_controllen = CMSG_SPACE(count * sizeof(int))};
     long result = system_call(SYS_sendmsg, connection, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
     while (count)
-        system_call(SYS_close, rights.fds[--count]);
+        system_call(SYS_close, sent[--count]);
     return result;
 }
 

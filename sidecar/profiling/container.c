@@ -185,8 +185,7 @@ void container_admit(struct container *container, const struct intake_message *m
     struct process *process = process_open(message, descriptors, container->symbols, &container->problems);
     if (process && process->pid)
         retire_the_gone(container, process->pid);
-    struct member *member =
-        process && container->member_count < COUNT_OF(container->members) ? calloc(1, sizeof *member) : NULL;
+    struct member *member = process && container->member_count < MAX_MEMBERS ? calloc(1, sizeof *member) : NULL;
     if (!member) {
         if (process)
             process_close(process);

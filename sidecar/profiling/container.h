@@ -27,6 +27,8 @@ struct window {
     void *context;
 };
 
+enum { MAX_MEMBERS = MAX_PROCESSES + 16 }; /* with those that were calling when the limit was reached */
+
 struct container {
     size_t index;
     const struct profiler_options *options;
@@ -35,7 +37,7 @@ struct container {
     struct control *control;
     struct event *timer;
 
-    struct member *members[MAX_PROCESSES + 16];
+    struct member *members[MAX_MEMBERS];
     size_t member_count, next_to_drain;
     struct window windows[PROFILE_TYPE_COUNT];
     size_t room;

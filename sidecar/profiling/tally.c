@@ -43,9 +43,11 @@ void tally_start(struct tally *tally, size_t *room) {
 void tally_release(struct tally *tally) {
     for (uint32_t id = 0; id < tally->files.count; id++)
         code_file_drop(*(struct code_file **)table_value(&tally->files, id));
-    struct table *tables[] = {&tally->stacks, &tally->frames, &tally->files, &tally->names, &tally->places};
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        table_release(tables[i]);
+    table_release(&tally->stacks);
+    table_release(&tally->frames);
+    table_release(&tally->files);
+    table_release(&tally->names);
+    table_release(&tally->places);
     *tally->room += tally->spent;
     tally->spent = 0;
 }

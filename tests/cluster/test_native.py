@@ -15,7 +15,8 @@ EXPECTED = {
 
 
 def test_all_six_types_and_the_last_heap_of_a_process_killed_for_memory(cluster, podprof, namespace):
-    items = [f"{program('known.c')}:/bin/known", f"{program('known.c', 'musl')}:/bin/known-musl"]
+    musl = program("known.c", "musl", "-Wl,--eh-frame-hdr")  # as Alpine links programs, and Debian's musl-gcc does not
+    items = [f"{program('known.c')}:/bin/known", f"{musl}:/bin/known-musl"]
     image = cluster.image("known:1.0.0", *items, "/lib/ld-musl-x86_64.so.1")
     services = {f"podprof.dev/service.{name}": name for name in ("glibc", "musl")}
     both = [

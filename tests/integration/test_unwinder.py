@@ -34,7 +34,9 @@ def test_unit_test_passes_with_any_optimisation(compiler, runner, flags, tmp_pat
     source = ROOT / "tests" / "unit" / "agent" / "test_unwind.c"
     build = [tool(compiler), *flags.split(), "-D_GNU_SOURCE", f"-I{ROOT}", source, *UNWINDER, "-o", tmp_path / "test"]
     subprocess.run(build, check=True)
-    subprocess.run([*map(tool, runner), tmp_path / "test"], env={"QEMU_LD_PREFIX": "/usr/aarch64-linux-gnu"}, check=True)
+    subprocess.run(
+        [*map(tool, runner), tmp_path / "test"], env={"QEMU_LD_PREFIX": "/usr/aarch64-linux-gnu"}, check=True
+    )
 
 
 @pytest.mark.matrix

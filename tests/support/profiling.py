@@ -1,6 +1,7 @@
 """Builds programs, and profiles them with `podprof run`."""
 
 import json
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -47,5 +48,7 @@ def profile(*command, types=None, status=0, timeout=300, **options):
 def compile_c(source, output, *flags, compiler="gcc"):
     """Builds tests/programs/SOURCE as distributions do: optimised, with no frame pointers."""
     common = ["-O2", "-fomit-frame-pointer", "-D_GNU_SOURCE", f"-I{ROOT}", "-pthread"]
-    subprocess.run([tool(compiler), *common, PROGRAMS / source, "-o", output, *flags], check=True)
+    draft = f"{output}.{os.getpid()}"  # another test process may be running the same program
+    subprocess.run([tool(compiler), *common, PROGRAMS / source, "-o", draft, *flags], check=True)
+    os.replace(draft, output)
     return output

@@ -357,13 +357,7 @@ static void passes_descriptors(void) {
         expect_success(child);
     }
     int ends[2];
-    struct {
-        struct cmsghdr header;
-        int fd;
-    } rights = {{.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}, 0};
-    struct msghdr message = {
-        .msg_iov = &(struct iovec){"x", 1}, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
-    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && sendmsg(ends[0], &message, 0) == 1);
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && send_descriptor(ends[0], "x", 1, 0, 1) == 1);
 }
 
 static void fills_the_ring(void) {

@@ -10,12 +10,12 @@ __attribute__((noinline)) void *malloc(size_t size) {
     return (next += size + 64 - size % 64) - (size + 64 - size % 64);
 }
 
-void free(void *address) {
-    (void)address;
+void free(void *ptr) {
+    (void)ptr;
 }
 
-void *calloc(size_t count, size_t size) {
-    return keep(malloc(count * size));
+void *calloc(size_t nmemb, size_t size) {
+    return keep(malloc(nmemb * size));
 }
 
 int main(void) {

@@ -28,19 +28,8 @@ static int connect_to_sidecar(void) {
 }
 
 static void send_with(const void *bytes, size_t size, int fd, int copies) {
-    struct {
-        struct cmsghdr header;
-        int fds[40];
-    } rights = {{CMSG_LEN(copies * sizeof(int)), SOL_SOCKET, SCM_RIGHTS}, {0}};
-    for (int i = 0; i < copies; i++)
-        rights.fds[i] = fd;
     int connection = connect_to_sidecar();
-    sendmsg(connection,
-            &(struct msghdr){.msg_iov = &(struct iovec){(void *)bytes, size},
-                             .msg_iovlen = 1,
-                             .msg_control = &rights,
-                             .msg_controllen = CMSG_SPACE(copies * sizeof(int))},
-            MSG_NOSIGNAL);
+    send_descriptor(connection, bytes, size, fd, (size_t)copies);
     close(connection);
 }
 

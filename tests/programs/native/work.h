@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -46,6 +47,23 @@ static inline pthread_t spawn(void *(*routine)(void *), void *argument) {
 static inline void *keep(void *address) {
     __asm__ volatile("" : : "r"(address) : "memory");
     return address;
+}
+
+/* Sends the bytes with that many copies of a descriptor. */
+static inline long send_descriptor(int socket, const void *bytes, size_t size, int fd, size_t copies) {
+    union {
+        char room[CMSG_SPACE(64 * sizeof fd)];
+        struct cmsghdr header;
+    } rights = {{0}};
+    rights.header =
+        (struct cmsghdr){.cmsg_len = CMSG_LEN(copies * sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    for (size_t i = 0; i < copies; i++)
+        memcpy(rights.room + CMSG_LEN(i * sizeof fd), &fd, sizeof fd);
+    struct msghdr message = {.msg_iov = &(struct iovec){(void *)bytes, size},
+                             .msg_iovlen = 1,
+                             .msg_control = &rights,
+                             .msg_controllen = CMSG_SPACE(copies * sizeof fd)};
+    return sendmsg(socket, &message, MSG_NOSIGNAL);
 }
 
 struct scene {
