@@ -18,7 +18,7 @@ struct google_auth {
     char asked[160]; /* the URL of the step under way */
 
     struct buffer token;
-    unsigned serial;
+    unsigned serial, replacement_serial;
     int64_t expiry, retry_delay, next_replacement;
     struct error problem;
 };
@@ -167,8 +167,11 @@ unsigned google_auth_serial(const struct google_auth *auth) {
 bool google_auth_refused(struct google_auth *auth, unsigned serial) {
     if (serial != auth->serial || !google_auth_token(auth))
         return true;
-    if (clock_steady() < auth->next_replacement)
+    if (serial == auth->replacement_serial || clock_steady() < auth->next_replacement) {
+        auth->replacement_serial = 0;
         return false; /* the replacement was refused too, so age is not the cause */
+    }
+    auth->replacement_serial = serial + 1;
     auth->next_replacement = clock_steady() + auth->options.patience;
     auth->expiry = 0;
     google_auth_hurry(auth);

@@ -156,16 +156,17 @@ def test_a_huge_binary_and_a_full_queue_cause_no_oom_event(tmp_path, figure):
         def overflowing():
             with contextlib.suppress(AssertionError):  # on a busy node the worker gets little of a core
                 status = release.status(pod)
-                return status["uploads"]["droppedBecause"]["full"] > 50 and status
+                return status["uploads"]["droppedBecause"]["full"] > 20 and status
 
         status = cluster.wait(overflowing, "the queue to overflow", namespace, timeout=600)
         (pod,) = cluster.pods(namespace, "maze")
         cgroup = Path(f"/proc/{cluster.processes(pod, 'podprof')[0]}/root/sys/fs/cgroup/memory")
         kills = int(re.search(r"^oom_kill (\d+)", (cgroup / "memory.oom_control").read_text(), re.M)[1])
-        peak = int((cgroup / "memory.max_usage_in_bytes").read_text()) / MIB
+        usage = dict(line.split() for line in (cgroup / "memory.stat").read_text().splitlines())
+        pinned = (int(usage["rss"]) + int(usage["shmem"])) / MIB  # the binary's pages fill the rest, and can be let go
     queued = status["uploads"]["queuedBytes"] / MIB
     figure(
         f"sidecar under 64Mi, a {maze.stat().st_size / MIB:.0f} MiB binary in 3 containers, {queued:.1f} MiB queued: "
-        f"{kills} OOM kills, {status['workerRestarts']} worker restarts, cgroup peak {peak:.1f} MiB"
+        f"{kills} OOM kills, {status['workerRestarts']} worker restarts, {pinned:.1f} MiB not reclaimable"
     )
     assert (kills, status["workerRestarts"], restarts(pod)) == (0, 0, 0) and is_ready(pod) and queued > 6

@@ -142,4 +142,10 @@ def test_the_commands_exit_as_documented(tmp_path):
     assert (
         silent := run("status", "--volume", tmp_path / "none")
     ).returncode == 1 and "does not answer" in silent.stderr
-    assert run("wait", "--volume", tmp_path, PODPROF_CONFIG="{").returncode == 0  # after its five seconds
+    (tmp_path / "ready").touch()
+    assert run("wait", "--volume", tmp_path).returncode == 0
+
+
+@pytest.mark.matrix
+def test_wait_gives_up_by_itself_and_still_succeeds(tmp_path):
+    subprocess.run([SIDECAR, "wait", "--volume", tmp_path], env={"PODPROF_CONFIG": "{"}, check=True, timeout=60)

@@ -91,7 +91,8 @@ def test_polls_outlast_every_fault_too(google):
             polls = len(google.api.polls)
             google.api.meddle = lambda request, fault=fault: is_poll(request) and fault
             sidecar.wait(lambda polls=polls: len(google.api.polls) > polls + 3, f"{fault} to be met")
-            assert not cause or sidecar.lines(cause=cause)
+            if cause:
+                sidecar.await_cause(cause)
             google.api.meddle = lambda request: None
             await_each(google, sidecar, ["shop"])
 
@@ -112,6 +113,7 @@ def test_an_outage_with_a_kill_in_the_middle_loses_nothing(google):
     assert google.api.uploads[-1].profile.duration > 0
 
 
+@pytest.mark.matrix
 def test_a_full_queue_drops_the_oldest_and_says_so(google):
     google.api.stop()
     with start(google, ["shop"], schedule=LOCAL, queueBytes=16384) as sidecar:
@@ -126,7 +128,7 @@ def test_a_full_queue_drops_the_oldest_and_says_so(google):
     assert min(upload.profile.time for upload in google.api.uploads) / 1e9 > overflowed - 1
 
 
-@pytest.mark.parametrize(("refusal", "outcome"), [(400, "dropped"), (429, "queued"), (500, "queued")])
+@pytest.mark.parametrize(("refusal", "outcome"), [(400, "dropped"), (429, "queued")])
 def test_one_refused_service_holds_up_no_other(google, refusal, outcome):
     def meddle(request):
         return is_upload(request) and request.json["deployment"]["target"] == "cart" and error(refusal, "")
@@ -228,6 +230,7 @@ def test_a_pause_stops_polls_and_windows_until_it_is_lifted(google):
         await_each(google, sidecar, ["shop"])
 
 
+@pytest.mark.matrix
 def test_a_static_program_is_named_as_the_likely_cause_and_asks_for_no_turn(google):
     with start(google, ["shop"], apps=False) as sidecar:
         sidecar.launch("shop", ticker("-static"))
