@@ -40,7 +40,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     AUTO(release_json) cJSON *review = review_parse_json((const char *)data, size, &err);
     cJSON *object = json_at(review, "request", "object");
-    if (inject_once(object, &inputs) && inject_once(object, &inputs))
+    size_t first_patch = inject_once(object, &inputs);
+    if (first_patch && inject_once(object, &inputs))
         abort();
     return 0;
 }

@@ -63,7 +63,7 @@ def test_the_largest_update_fits_and_more_is_refused_unread(webhook):
         assert read_reply(connection)[0] == 413
     with webhook.socket() as connection:
         connection.sendall(b"GET /healthz HTTP/1.1\r\nX: " + b"x" * 66000 + b"\r\n")
-        assert read_reply(connection)[0] in (400, 413)
+        assert read_reply(connection)[0] == 400
 
 
 def test_unfinished_bodies_cannot_fill_the_memory(tmp_path):
@@ -100,6 +100,17 @@ def test_a_connection_over_the_limit_is_told_so(tmp_path):
         with webhook.socket() as welcome:
             welcome.sendall(head(0, "/healthz"))
             assert read_reply(welcome)[0] == 200
+
+
+def test_idle_connections_cannot_keep_others_out(tmp_path):
+    def is_served():
+        with contextlib.suppress(OSError), webhook.socket() as newcomer:
+            newcomer.sendall(head(0, "/healthz"))
+            return read_reply(newcomer)[0] == 200
+
+    with Webhook(tmp_path, "--max-connections", "1", "--request-timeout", "2") as webhook, webhook.socket() as idle:
+        wait_for(is_served, "the idle connection to give way", interval=0.3)
+        assert idle.recv(1) == b""
 
 
 def test_only_tls_1_2_or_later_is_spoken(webhook):

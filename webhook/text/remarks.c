@@ -38,10 +38,10 @@ const char *remarks_next(const struct remarks *remarks, const char *previous) {
 }
 
 void remarks_append_json(struct buffer *out, const struct remarks *first, const struct remarks *second) {
-    const struct remarks *lists[] = {first, second};
+    const struct remarks *lists[] = {first, second, NULL};
     const char *separator = "";
     buffer_append_text(out, "[");
-    for (size_t i = 0; i < COUNT_OF(lists) && lists[i]; i++) {
+    for (size_t i = 0; lists[i]; i++) {
         for (const char *text = NULL; (text = remarks_next(lists[i], text)); separator = ",") {
             buffer_append_text(out, separator);
             json_append_string(out, text, strlen(text));
