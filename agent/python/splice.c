@@ -29,7 +29,7 @@ static unsigned find_native(const struct native_stack *native, unsigned from,
                             bool (*is_wanted)(const struct native_frame *)) {
     while (from < native->depth && !is_wanted(&native->frames[from]))
         from++;
-    return from < native->depth ? from : native->depth;
+    return from;
 }
 
 static unsigned find_holder(const struct native_stack *native, unsigned from, uintptr_t address) {
@@ -54,15 +54,20 @@ static void add_natives(struct splice *splice, unsigned end) {
     }
 }
 
-/* Adds what the evaluator at `index` has called, and steps over it. */
+/* Adds what the evaluator at `index` has called, and steps over it. If none was found, `index` is the depth. */
 static void reach_evaluator(struct splice *splice, unsigned index) {
     const struct native_stack *native = &splice->stack->native;
-    if (splice->next >= native->depth)
-        return;
-    add_natives(splice, index);
-    splice->next++;
-    if (index == native->depth && !native->complete && !is_interpreter(&native->frames[index - 1]))
-        stack_add(splice->stack, frame_marker(MARKER_TRUNCATED));
+    if (index < native->depth) {
+        add_natives(splice, index);
+        splice->next++;
+    } else if (native->complete) { /* the thread's first frames must not pass for callees */
+        index = find_native(native, splice->next, is_interpreter);
+        add_natives(splice, index < native->depth ? index : 0);
+    } else if (splice->next < native->depth) {
+        add_natives(splice, index);
+        if (!is_interpreter(&native->frames[index - 1]))
+            stack_add(splice->stack, frame_marker(MARKER_TRUNCATED));
+    }
 }
 
 /* Keeps the callers in a program that embeds Python. Above a greenlet lie other greenlets' frames, or junk. */
@@ -189,9 +194,13 @@ static bool walk_entries(struct splice *splice, uintptr_t address) {
 static struct python_position find_position(struct splice *splice, struct thread *thread) {
     const struct native_stack *native = &splice->stack->native;
     if (thread != thread_self) {
-        bool may_be_in_python = !native->complete || find_native(native, 0, is_interpreter) < native->depth;
-        return may_be_in_python && reader_open(&splice->reader) ? python_position_of(&splice->reader, thread)
-                                                                : (struct python_position){0};
+        if (native->complete && find_native(native, 0, is_interpreter) == native->depth)
+            return (struct python_position){0};
+        if (reader_open(&splice->reader))
+            return python_position_of(&splice->reader, thread);
+        agent_report("some blocked threads have no Python frames, because the process could not open its own "
+                     "/proc/self/mem; allow that in the sandbox, or raise the limit on open files");
+        return (struct python_position){0};
     }
     /* Until 3.12 a thread's own state is its first, even while it runs in another interpreter. */
     struct python_position position = python_own_position(&splice->reader);

@@ -1,6 +1,7 @@
 /* An extension module. */
 #include <Python.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <time.h>
 
 static double cpu_seconds(void) {
@@ -57,6 +58,40 @@ static PyObject *spinner_storm(PyObject *module, PyObject *mark) {
     return PyModule_GetNameObject(module);
 }
 
+static struct {
+    void (*handler)(int, siginfo_t *, void *);
+    unsigned long flags, restorer, mask;
+} agents;
+static volatile long signals;
+
+static void count_signal(int signal, siginfo_t *info, void *context) {
+    agents.handler(signal, info, context);
+    signals++;
+}
+
+/* The mean CPU time that each of the next samples takes from this thread, the kernel's part included. */
+static PyObject *spinner_time_samples(PyObject *module, PyObject *count) {
+    if (!agents.handler) { /* past libc, where the agent would keep its handler in front */
+        syscall(SYS_rt_sigaction, SIGURG, NULL, &agents, sizeof agents.mask);
+        __typeof__(agents) wrapped = agents;
+        wrapped.handler = count_signal;
+        syscall(SYS_rt_sigaction, SIGURG, &wrapped, NULL, sizeof agents.mask);
+    }
+    long first = signals, wanted = PyLong_AsLong(count);
+    double total = 0;
+    (void)module;
+    for (long seen = first; seen < first + wanted;) {
+        double before = cpu_seconds();
+        while (signals == seen) {
+            double now = cpu_seconds();
+            before = signals == seen ? now : before;
+        }
+        total += cpu_seconds() - before;
+        seen = signals;
+    }
+    return PyFloat_FromDouble(total / (double)wanted);
+}
+
 PyMODINIT_FUNC PyInit_spinner(void);
 
 PyMODINIT_FUNC PyInit_spinner(void) {
@@ -64,6 +99,7 @@ PyMODINIT_FUNC PyInit_spinner(void) {
                                     {"call_back", spinner_call_back, METH_VARARGS, NULL},
                                     {"hold", spinner_hold, METH_O, NULL},
                                     {"storm", spinner_storm, METH_O, NULL},
+                                    {"time_samples", spinner_time_samples, METH_O, NULL},
                                     {NULL, NULL, 0, NULL}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "spinner", .m_methods = methods,
                                      .m_free = let_go};
