@@ -1,5 +1,6 @@
 #include "agent/python/frames.h"
 
+#include "agent/python/cache.h"
 #include "agent/python/interpreter.h"
 #include "agent/python/lines.h"
 #include "agent/python/qualify.h"
@@ -144,10 +145,16 @@ static uint32_t place_of(struct reader *reader, struct segment *segment, const s
 
 uint64_t python_describe_frame(struct reader *reader, struct segment *segment, const struct python_frame *frame,
                                struct python_naming *naming) {
-    struct code code;
-    if (frame->is_entry || !read_code(reader, frame->code, &code) || !read_file(reader, code.file, naming) ||
-        !python_read_text(reader, code.name, &naming->name))
+    if (frame->is_entry)
         return 0;
+    uint64_t key = python_cache_key(segment, frame), described = python_cache_find(key);
+    struct code code;
+    if (described || !read_code(reader, frame->code, &code) || !read_file(reader, code.file, naming) ||
+        !python_read_text(reader, code.name, &naming->name))
+        return described;
     uint32_t place = place_of(reader, segment, frame, &code, naming);
-    return place ? frame_make(FRAME_NAMED, place, line_of(reader, frame, &code)) : frame_marker(MARKER_NAMES_FULL);
+    described = place ? frame_make(FRAME_NAMED, place, line_of(reader, frame, &code)) : frame_marker(MARKER_NAMES_FULL);
+    if (python.layout.minor >= 11 || python_may_qualify(reader))
+        python_cache_put(reader, key, frame->code, described);
+    return described;
 }

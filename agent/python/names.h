@@ -1,6 +1,6 @@
 /* names.h: gives Python's functions their places among the segment's names. Signal-safe.
  *
- * A name is known by its text, never by an address: a freed code object's successor often has the very same addresses,
+ * Here a name is known by its text, never by an address: a freed code object's successor often has the very same addresses,
  * for its strings too. */
 #pragma once
 

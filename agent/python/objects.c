@@ -49,9 +49,9 @@ __attribute__((noinline)) static void sample_here(const void *address, size_t si
         address_;                                                                                                      \
     })
 
-__attribute__((noinline)) static void *sampled_malloc(void *context, size_t size, const struct allocator *allocator) {
+__attribute__((noinline, cold)) static void *sampled_malloc(void *context, size_t size, enum domain domain) {
     heap_mute();
-    void *address = allocator->malloc(context, size);
+    void *address = next[domain].malloc(context, size);
     heap_sample(address, size, REGISTERS_OF_CALLER());
     return address;
 }
@@ -64,7 +64,7 @@ __attribute__((noinline)) static void checked_free(void *context, void *address,
 #define DEFINE_HOOKS(name, domain)                                                                                     \
     static void *name##_pymalloc(void *context, size_t size) {                                                         \
         if (LIKELY(size <= PYMALLOC_LARGEST) && heap_is_due(size))                                                     \
-            return sampled_malloc(context, size, &next[domain]);                                                       \
+            return sampled_malloc(context, size, domain);                                                              \
         return next[domain].malloc(context, size);                                                                     \
     }                                                                                                                  \
     static void *name##_malloc(void *context, size_t size) {                                                           \

@@ -1,5 +1,6 @@
 /* Plugs CPython into the agent. Nothing here runs Python code or takes the GIL. */
 #include "agent/hooks/hook.h"
+#include "agent/python/cache.h"
 #include "agent/python/interpreter.h"
 #include "agent/python/names.h"
 #include "agent/python/objects.h"
@@ -9,6 +10,7 @@
 static bool detect(void) {
     if (!python_find())
         return false;
+    python_cache_start();
     /* The lock that matters is the GIL, and waits for that are in `wall`. */
     agent_set_kinds(0, KIND_BIT(KIND_CONTENTION));
     if (agent_control->wanted & KINDS_OF_MEMORY)

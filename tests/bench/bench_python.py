@@ -78,12 +78,13 @@ def test_cpu_for_each_sample(version, tmp_path, figure):
 def test_instructions_added_to_a_small_object(version, tmp_path, figure):
     def count(objects, variables):
         valgrind = [tool("valgrind"), "--tool=callgrind", f"--callgrind-out-file={tmp_path}/counts"]
+        valgrind.append("--toggle-collect=spinner_make_objects")
         command = [*valgrind, interpreter(version), "-S", COST, "allocate", str(objects)]
-        report = subprocess.run(command, env={"PYTHONHASHSEED": "0", **variables}, **QUIETLY).stderr
+        report = subprocess.run(command, env=environment(version, PYTHONHASHSEED="0", **variables), **QUIETLY).stderr
         return int(re.search(r"Collected : (\d+)", report)[1])
 
     with to_files(tmp_path, schedule={"kind": "local", "intervalSeconds": 86400, "windowSeconds": 1}) as sidecar:
-        bare, ours = ((count(300_000, each) - count(100_000, each)) / 200_000 for each in ({}, preload(sidecar)))
+        bare, ours = (count(300_000, each) / 300_000 for each in ({}, preload(sidecar)))
     figure(
         f"Python {version}: {ours - bare:.1f} instructions added to {bare:.0f} for making and freeing an object (20)"
     )

@@ -2,14 +2,20 @@
 
 import contextlib
 from collections import Counter
+from pathlib import Path
 
 from support.cluster import restarts
 from support.python import FOLDER, under
 from support.workloads import ENABLED, container, deployment
 
 PORTS = {"gunicorn": 8000, "uwsgi": 8001}
+LIBRARY = Path("/usr/lib/python3.11")
+SERVICES = {f"podprof.dev/service.{name}": name for name in PORTS}
 FILES = [
-    *("/usr/bin/python3.11", "/usr/bin/python3.11:/usr/bin/python3", "/usr/lib/python3.11", "/usr/bin/gunicorn"),
+    *(
+        "/usr/bin/python3.11:/usr/bin/python3",
+        *(path for path in LIBRARY.iterdir() if not path.name.startswith(("test", "config-"))),
+    ),
     *(f"/usr/lib/python3/dist-packages/{package}" for package in ("gunicorn", "pkg_resources")),
     *("/usr/bin/uwsgi-core", "/usr/lib/uwsgi/plugins/python311_plugin.so", f"{FOLDER}/service.py:/app/service.py"),
 ]
@@ -24,7 +30,7 @@ COMMANDS = {
 def test_gunicorn_and_uwsgi_show_their_workers_old_and_new(cluster, podprof, namespace):
     image = cluster.image("storefront:2.1.0", *FILES, env=["PYTHONPATH=/app"])
     containers = [container(name, image, *command.split()) for name, command in COMMANDS.items()]
-    cluster.apply(namespace, deployment("storefront", *containers, annotations=ENABLED | services()))
+    cluster.apply(namespace, deployment("storefront", *containers, annotations=ENABLED | SERVICES))
     [pod] = cluster.rolled_out(namespace, "storefront")
 
     def fetch(name):
@@ -57,7 +63,3 @@ def test_gunicorn_and_uwsgi_show_their_workers_old_and_new(cluster, podprof, nam
     status = podprof.status(pod)
     assert [(each["runtime"], each["problems"]) for each in status["containers"]] == [("python", [])] * 2, status
     assert restarts(cluster.pods(namespace, "storefront")[0]) == 0
-
-
-def services():
-    return {f"podprof.dev/service.{name}": name for name in PORTS}

@@ -7,11 +7,13 @@ import pytest
 
 from support.profiling import compile_c, profile
 from support.python import (
+    ALL,
     FOLDER,
     KNOWN,
-    VERSIONS,
+    USUAL,
     build_settings,
     built,
+    cases,
     chain,
     environment,
     interpreter,
@@ -22,7 +24,11 @@ from support.python import (
 )
 from support.tools import ROOT, tool
 
-every_version = pytest.mark.parametrize("version", VERSIONS)
+every_version = cases("version", USUAL, ALL)
+
+
+def usually(version):
+    return cases("version", [version], ALL)
 
 
 def assert_shares(taken, facts, names):
@@ -93,7 +99,7 @@ def test_a_leak_of_small_objects_is_found_at_its_line_and_each_byte_counts_once(
     assert alloc.total("churn") == pytest.approx(run.facts["churn"], rel=0.25)  # the loop's integers count too
 
 
-@pytest.mark.parametrize("allocator", ["default", "malloc", "debug", "malloc_debug", "mimalloc"])
+@cases("allocator", ["default", "debug"], ["default", "malloc", "debug", "malloc_debug", "mimalloc"])
 def test_other_allocators_and_tracemalloc_change_nothing(allocator):
     run = known("3.14", "traced", "heap,alloc", PYTHONMALLOC=allocator)
     assert run.facts["traced"] > 0
@@ -115,7 +121,7 @@ def test_an_extensions_frames_are_under_the_line_that_called_them(version):
     assert under(run["heap"], "<module> > extension > spinner_hold") == 100_000_000
 
 
-@every_version
+@usually("3.9")
 def test_methods_have_qualified_names(version):
     methods = (
         "Derived.__init__ > Base.__init__ > Base.total > (decorate.<locals>.)?wrapper > Base.decorated > Base.static"
@@ -124,7 +130,7 @@ def test_methods_have_qualified_names(version):
     assert chains and all(re.match(f"<module> > names > {methods}", text) for text in chains), chains
 
 
-@every_version
+@usually("debian")
 def test_a_function_at_a_freed_ones_address_has_its_own_name(version):
     run = known(version, "reused_code", "alloc")
     assert run.facts["reuses"] > 100
@@ -132,43 +138,43 @@ def test_a_function_at_a_freed_ones_address_has_its_own_name(version):
     assert {((f"made_{i}", f"file_{i}", i % 7 + 2), i) for i in range(100, 400)} <= found
 
 
-@every_version
+@usually("debian")
 def test_a_running_task_shows_its_coroutines(version):
     cpu = known(version, "coroutines", "cpu")["cpu"]
     assert under(cpu, "handle > view > query > burn") == cpu.total("burn") == cpu.total("coroutines", "burn") > 0.25e9
 
 
-@every_version
+@usually("debian")
 def test_every_thread_is_counted_where_it_waits(version):
     threads = known(version, "parked", "threads")["threads"]
     assert (under(threads, "Thread.run > park > Event.wait"), threads.total()) == (40, 41), threads
 
 
-@every_version
+@usually("debian")
 def test_waiting_for_the_gil_has_its_own_frame(version):
     wall = known(version, "contend", "wall")["wall"]
     waited = wall.total("work", "[waiting for the GIL]")
     assert waited == 0 if version.endswith("t") else waited > 0.3 * wall.total("work"), wall
 
 
-@every_version
+@usually("3.9")
 def test_a_deep_stack_keeps_its_leaf_and_says_that_it_is_cut(version):
     cpu = known(version, "deep", "cpu")["cpu"]
     assert under(cpu, "[truncated] > dive > dive") >= cpu.total("dive", "burn") == cpu.total("burn") > 0.15e9
 
 
-@every_version
+@usually("debian")
 def test_multiprocessing_children_are_profiled_however_they_start(version):
     cpu = known(version, "processes", "cpu")["cpu"]
     assert under(cpu, "child_work > burn") == pytest.approx(0.9e9, rel=0.1)
 
 
-@pytest.mark.parametrize("version", ["3.14", *VERSIONS[5:7]])
+@cases("version", ["3.14"], ["3.12", "3.13", "3.14"])
 def test_a_program_with_one_thread_forks_without_a_warning(version):
     assert known(version, "forks", None).facts["warnings"] == 0
 
 
-@every_version
+@usually("debian")
 def test_a_storm_of_samples_while_frames_come_and_go_gives_only_possible_stacks(version):
     cpu = known(version, "storm", None)["cpu"]
     callers = {
@@ -190,7 +196,7 @@ def test_a_storm_of_samples_while_frames_come_and_go_gives_only_possible_stacks(
     assert not wrong, "\n".join(f"{s.values[0]} {chain(s)}" for s in wrong)
 
 
-@every_version
+@usually("debian")
 def test_a_program_that_loads_and_unloads_libpython(version):
     start = f"import sys, time; sys.path.append('{FOLDER}'); "
     second = "def second():\n    end = time.thread_time() + 0.2\n    while time.thread_time() < end: pass\nsecond()"

@@ -10,11 +10,9 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import pytest
-
 from support.pprof import Profile
 from support.profiling import read_profiles, run_command
-from support.python import FOLDER, under
+from support.python import FOLDER, cases, under
 from support.tools import tool, wait_for
 
 GUNICORN = "gunicorn --workers 2 --bind unix:socket --pid pid service:application"
@@ -84,7 +82,7 @@ def assert_handlers_show(folder, served, blocks=True):
         assert profiles["wall"].total("application", "ask_database") > 0.01e9 * served.total(), profiles["wall"]
 
 
-@pytest.mark.parametrize("server", SERVERS)
+@cases("server", SERVERS.keys() - {"gunicorn-preload", "uwsgi-threads"}, SERVERS)
 def test_every_workers_handlers_show_also_after_recycling(server, tmp_path):
     line, recycles = SERVERS[server]
     with serving(line, tmp_path):

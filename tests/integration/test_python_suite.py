@@ -8,9 +8,9 @@ import pytest
 
 from support.network import no_route_out
 from support.profiling import profile
-from support.python import interpreter
+from support.python import cases, interpreter
 
-SLOW = ["test_signal", "test_threading", "test_subprocess", "test_os", "test_asyncio"]
+SUITES = ["test_select", "test_signal", "test_threading", "test_subprocess", "test_os", "test_asyncio"]
 
 
 def outcomes(report):
@@ -19,7 +19,7 @@ def outcomes(report):
     return {case.get("name"): sorted(part.tag for part in case if part.tag in verdicts) for case in cases}
 
 
-@pytest.mark.parametrize("suite", ["test_select", *(pytest.param(name, marks=pytest.mark.matrix) for name in SLOW)])
+@cases("suite", ["test_select"], SUITES)
 def test_cpythons_own_tests_end_alike(suite, tmp_path):
     if not list(Path("/usr/lib").glob(f"python3.*/test/{suite}*")):
         pytest.skip("CPython's test suite is not installed")

@@ -15,9 +15,13 @@ KNOWN = FOLDER / "known.py"
 BUILT = BUILD / "tests" / "programs" / "python"
 # Debian's is stripped and not position-independent; "t" is a free-threaded build.
 USUAL = ["3.9", "debian", "3.14"]
-VERSIONS = USUAL + [
-    pytest.param(version, marks=pytest.mark.matrix) for version in ("3.10", "3.11", "3.12", "3.13", "3.13t", "3.14t")
-]
+ALL = [*USUAL, "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14t"]
+
+
+def cases(name, usual, every):
+    """Parametrizes a test: `make test` runs the usual values, and `make matrix` the rest."""
+    values = [value if value in usual else pytest.param(value, marks=pytest.mark.matrix) for value in every]
+    return pytest.mark.parametrize(name, values)
 
 
 def interpreter(version):

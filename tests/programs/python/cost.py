@@ -1,12 +1,13 @@
 """Loads for the benchmarks: `spin` and `time_samples` run 32 frames deep, and `allocate COUNT` makes small objects."""
 
-import itertools
 import sys
+
+import spinner
 
 
 def deeply(statements):
     """Each frame has its own function, file and some twenty lines, and none lies near another in memory."""
-    scope, ballast = {}, []
+    scope, ballast = {"spinner": spinner}, []
     padding = "    if level < 0:\n        print(level, len(__name__))\n" * 10
     for level in range(31):
         body = f"level_{level - 1}(level + 1)" if level else statements
@@ -18,7 +19,6 @@ def deeply(statements):
 if sys.argv[1] == "spin":
     deeply("print(flush=True)\n    while True: pass")(0)
 elif sys.argv[1] == "time_samples":
-    deeply("import spinner\n    while True: print(spinner.time_samples(50), flush=True)")(0)
+    deeply("while True: print(spinner.time_samples(50), flush=True)")(0)
 else:
-    for _ in itertools.repeat(None, int(sys.argv[2])):
-        object()
+    spinner.make_objects(int(sys.argv[2]))

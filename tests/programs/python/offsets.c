@@ -34,6 +34,7 @@ int main(void) {
     FIELD(object_type, PyObject, ob_type);
     FIELD(bytes_size, PyBytesObject, ob_base.ob_size);
     FIELD(bytes_data, PyBytesObject, ob_sval);
+    CHECK(bytes_size + 4 * sizeof(void *), offsetof(PyTypeObject, tp_dealloc));
     FIELD(text_length, PyASCIIObject, length);
     FIELD(text_state, PyASCIIObject, state);
     CHECK(text_ascii_data, sizeof(PyASCIIObject));

@@ -34,6 +34,18 @@ static PyObject *spinner_call_back(PyObject *module, PyObject *arguments) {
     return PyModule_GetNameObject(module);
 }
 
+/* Holes among objects that stay keep the allocator from filling or emptying a pool each time round. */
+static PyObject *spinner_make_objects(PyObject *module, PyObject *count) {
+    static PyObject *others[1000];
+    for (int i = 0; i < 1000; i++)
+        others[i] = PyBytes_FromStringAndSize(NULL, 8);
+    for (int i = 0; i < 1000; i += 2)
+        Py_DecRef(others[i]);
+    for (long left = PyLong_AsLong(count); left > 0; left--)
+        Py_DecRef(PyBytes_FromStringAndSize(NULL, 8));
+    return PyModule_GetNameObject(module);
+}
+
 static void *held;
 
 static void let_go(void *module) {
@@ -100,6 +112,7 @@ PyMODINIT_FUNC PyInit_spinner(void) {
                                     {"hold", spinner_hold, METH_O, NULL},
                                     {"storm", spinner_storm, METH_O, NULL},
                                     {"time_samples", spinner_time_samples, METH_O, NULL},
+                                    {"make_objects", spinner_make_objects, METH_O, NULL},
                                     {NULL, NULL, 0, NULL}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "spinner", .m_methods = methods,
                                      .m_free = let_go};
