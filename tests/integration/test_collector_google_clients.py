@@ -3,18 +3,15 @@
 import base64
 import json
 import os
-import shutil
 import subprocess
-from pathlib import Path
-
-import pytest
 
 from support.collector import Collector, encode, make_profile
 from support.google import PROJECT, ZONE, Google
 from support.network import no_route_out
+from support.node import google_agent_modules
 from support.pprof import Profile
 from support.stand_in import make_certificate
-from support.tools import PROGRAMS, TOOLS, tool, wait_for
+from support.tools import PROGRAMS, tool, wait_for
 
 
 def test_the_python_api_client_can_call_every_method(tmp_path):
@@ -33,26 +30,13 @@ def test_the_python_api_client_can_call_every_method(tmp_path):
     assert set(seen["pages"][0]) == set(seen["schemas"]["ListProfilesResponse"])
 
 
-@pytest.fixture
-def node_agent():
-    """The folder of Google's Node agent. Its add-on is compiled on first use, from the headers beside `node`."""
-    node, folder = tool("node"), TOOLS / "google-node"
-    if not (folder / "node_modules").exists():
-        pytest.skip("Google's Node agent is not installed in .tools/google-node")
-    loads = [node, "-e", "require('pprof')"]
-    if subprocess.run(loads, cwd=folder, capture_output=True).returncode:
-        settings = {"npm_config_nodedir": str(Path(node).resolve().parents[1]), "npm_config_build_from_source": "true"}
-        with no_route_out():
-            subprocess.run([shutil.which("npm"), "rebuild", "pprof"], cwd=folder, env=os.environ | settings, check=True)
-    return folder
-
-
-def test_the_node_agent_delivers_wall_and_heap_profiles(tmp_path, node_agent):
+def test_the_node_agent_delivers_wall_and_heap_profiles(tmp_path):
+    modules = google_agent_modules()
     certificate = make_certificate(tmp_path)
     options = ["--interval", 1.5, "--window", 0.3, "--longest-poll", 0.2]  # so that it is throttled between its turns
     with no_route_out(), Google() as google, Collector(tmp_path, *options, certificate=certificate) as collector:
         google.metadata.values |= {"instance": "", "instance/name": "node-1"}
-        environment = {"NODE_PATH": str(node_agent / "node_modules"), "NODE_EXTRA_CA_CERTS": str(certificate[0])}
+        environment = {"NODE_PATH": str(modules), "NODE_EXTRA_CA_CERTS": str(certificate[0])}
         command = [tool("node"), PROGRAMS / "collector" / "google_agent.js", f"127.0.0.1:{collector.port}"]
 
         def delivered():
