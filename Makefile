@@ -93,11 +93,11 @@ $(BUILD)/tests/fuzz/%: $(BUILD)/fuzz/tests/fuzz/%.o $(BUILD)/fuzz/all.a
 unit-tests: $(UNIT_TESTS)
 fuzzers: $(FUZZERS)
 
-# ARGS goes to pytest: make test ARGS='-k policy'
+# ARGS goes to pytest: make test ARGS='-k policy'. Most tests wait more than they compute, so three run at once.
 test:
 	hack/setup build test
 	$(MAKE) all unit-tests
-	$(PYTEST) -m 'not matrix and not soak' tests/unit tests/integration tests/cluster $(ARGS)
+	$(PYTEST) -m 'not matrix and not soak' -n 3 --dist loadgroup tests/cluster tests/integration tests/unit $(ARGS)
 
 matrix soak:
 	hack/setup build test $@

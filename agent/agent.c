@@ -22,10 +22,6 @@ static struct segment *latest, *inherited; /* these two outlive a fork */
 static _Atomic uint32_t kinds = KINDS_ALL, flags, runtime_id;
 static const char *_Atomic problems[MAX_PROBLEMS];
 
-const char *agent_folder(void) {
-    return folder;
-}
-
 bool agent_is_ours(void) {
     return agent_process.pid && agent_process.pid == system_call(SYS_getpid);
 }

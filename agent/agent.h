@@ -28,8 +28,6 @@ static inline uint32_t agent_open_kinds(void) {
     return atomic_load_explicit(&agent_control->open, memory_order_relaxed);
 }
 
-/* The folder that the agent was loaded from. */
-const char *agent_folder(void);
 /* False in a child that shares or copied our memory without the fork handlers, as after vfork. */
 bool agent_is_ours(void);
 

@@ -42,8 +42,7 @@ static void serve(struct segment *segment) {
         }
         if (runtime_now->tend && tend_at >= 0)
             delay = sooner(delay, tend_at - now);
-        if (!(segment->header.flags & SEGMENT_BATCHES) || runtime_now->tend)
-            segment->header.answered = doorbell;
+        segment->header.answered = doorbell;
         tended = doorbell;
         futex_wait(&segment->header.doorbell, doorbell, delay);
     }
@@ -52,10 +51,8 @@ static void serve(struct segment *segment) {
 static void *run(void *unused) {
     helper_tid = (int)system_call(SYS_gettid);
     system_call(SYS_prctl, PR_SET_NAME, "podprof");
-    /* With a descriptor table of its own, its files can never take a number that the app is counting on.
-     * A runtime's code, though, expects the app's table. */
-    if (!runtime_now->tend)
-        system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
+    /* With a descriptor table of its own, its files can never take a number that the app is counting on. */
+    system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
     while (!must_end) {
         agent_keep_in_touch();
         struct segment *segment = agent_process.segment;
@@ -66,8 +63,6 @@ static void *run(void *unused) {
             futex_wait(&must_end, false, RETRY_NS);
         }
     }
-    if (runtime_now->helper_ending)
-        runtime_now->helper_ending();
     return unused;
 }
 

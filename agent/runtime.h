@@ -14,18 +14,16 @@ struct runtime {
     /* Writes stack->frames from stack->native and the runtime's own frames; or writes nothing and returns false.
      * Must be signal-safe. It runs on sample->thread, except for RECORD_BLOCKED, when it may run on the helper. */
     bool (*compose)(struct stack *stack, const struct sample *sample);
-    /* On the thread itself. Threads that were there before `detect` have no thread_began. */
-    void (*thread_began)(struct thread *thread);
+    /* On the thread itself. */
     void (*thread_ending)(struct thread *thread);
     /* True while the runtime tears its objects down, which must stay in the last heap profile. Any thread. */
     bool (*is_ending)(void);
     /* In the child, with only signal-safe calls. */
     void (*forked)(void);
     /* On the helper thread, which a process has once it has a second thread: at its start, when a window opens or
-     * closes, and after the nanoseconds that it last returned (never, if negative). */
+     * closes, and after the nanoseconds that it last returned (never, if negative). It has none of the app's
+     * descriptors. */
     int64_t (*tend)(void);
-    /* On the helper thread, just before it ends. A new one may start later. */
-    void (*helper_ending)(void);
 };
 
 #define REGISTER_RUNTIME(name)                                                                                         \

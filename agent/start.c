@@ -63,15 +63,14 @@ __attribute__((destructor)) static void note_late_exit(void) {
 }
 
 static void follow_process(void) {
-    int (*glibc_atfork)(void (*)(void), void (*)(void), void (*)(void), void *) = link_find_next("__register_atfork");
-    if (!glibc_atfork)
-        glibc_atfork = link_find_next("pthread_atfork");
-    if (glibc_atfork)
-        glibc_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
     /* glibc runs these before any other exit handler, and so before destructors empty the heap. */
     int (*at_thread_exit)(void (*)(void *), void *, void *) = link_find_next("__cxa_thread_atexit_impl");
-    if (at_thread_exit && agent_control->wanted & KIND_BIT(KIND_HEAP))
+    if (at_thread_exit)
         at_thread_exit(note_exit, NULL, &agent_process);
+    /* That allocated, so the allocator has its fork handlers in already, and will take its locks after ours has run. */
+    int (*at_fork)(void (*)(void), void (*)(void), void (*)(void), void *) = link_find_next("__register_atfork");
+    if (at_fork || (at_fork = link_find_next("pthread_atfork")))
+        at_fork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
 }
 
 static bool is_disabled(void) {

@@ -124,8 +124,6 @@ void thread_begin(struct thread *thread, uintptr_t entry) {
     set_specific(ending_key, thread);
     thread->pointer = own_pointer();
     adopt(thread, entry, entry);
-    if (runtime_now->thread_began)
-        runtime_now->thread_began(thread);
 }
 
 static void end_thread(void *block) {

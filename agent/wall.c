@@ -93,7 +93,7 @@ void wall_stop(struct segment *segment) {
 }
 
 int64_t wall_look(struct segment *segment) {
-    if (!(agent_open_kinds() & KINDS_OF_THREAD_STATE) || segment->header.flags & SEGMENT_OWN_WALL) {
+    if (!(agent_open_kinds() & KINDS_OF_THREAD_STATE)) {
         wall_stop(segment);
         return -1;
     }

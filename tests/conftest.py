@@ -1,4 +1,4 @@
-"""Rules for every suite: a skip is a failure in CI, and benchmarks' figures end the report."""
+"""Rules for every suite: a skip is a failure in CI, tests run in groups, and benchmarks' figures end the report."""
 
 import os
 
@@ -13,6 +13,13 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI") == "true" and not hasattr(report, "wasxfail"):
         report.outcome = "failed"
         report.longrepr = f"nothing may be skipped in CI: {report.longrepr[2]}"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """When tests run side by side, those that share the cluster, or one file's fixtures, stay in one process."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("cluster" if item.path.parent.name == "cluster" else item.path.stem))
 
 
 @pytest.fixture

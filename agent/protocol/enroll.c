@@ -126,7 +126,7 @@ int enroll(const struct enrolment *enrolment, struct segment **segment) {
     fds[HELLO_PIDFD] = system_call(SYS_pidfd_open, hello.pid, 0);
     fds[HELLO_ROOT] = open_path("/", O_PATH | O_DIRECTORY);
     fds[HELLO_PROGRAM] = open_in_proc(enrolment->pid, "/exe");
-    fds[HELLO_MEMORY] = open_in_proc(enrolment->pid, "/mem");
+    fds[HELLO_MAPS] = open_in_proc(enrolment->pid, "/maps");
     fds[HELLO_STAT] = open_in_proc(enrolment->pid, "/stat");
     hello.segment_errno = made ? 0 : (int)-fds[HELLO_SEGMENT];
     long sent = send_hello(connection, &hello, fds);

@@ -43,7 +43,7 @@ struct control {
 /* ---- Registration ---- */
 
 /* The descriptors that go with a hello, in this order. Any may be missing. */
-enum hello_fd { HELLO_SEGMENT, HELLO_PIDFD, HELLO_ROOT, HELLO_PROGRAM, HELLO_MEMORY, HELLO_STAT, HELLO_FD_COUNT };
+enum hello_fd { HELLO_SEGMENT, HELLO_PIDFD, HELLO_ROOT, HELLO_PROGRAM, HELLO_MAPS, HELLO_STAT, HELLO_FD_COUNT };
 
 struct hello {
     uint32_t magic;
@@ -111,7 +111,6 @@ enum { RING_WORDS = 128 * 1024 };
 
 enum record_type {
     RECORD_CPU,        /* amount: nanoseconds */
-    RECORD_WALL,       /* amount: nanoseconds, from a runtime that samples wall time by itself */
     RECORD_ALLOC,      /* amount: bytes */
     RECORD_CONTENTION, /* amount: nanoseconds */
     /* A thread's state from now until its next record. amount: the time, by the process's own clock. */
@@ -159,10 +158,9 @@ static inline uint64_t heap_checksum(const uint64_t *frames, unsigned depth, uin
 
 enum { MAX_PROBLEMS = 8 };
 
-#define SEGMENT_WATCHED 1  /* a helper thread writes the threads' states */
-#define SEGMENT_OWN_WALL 2 /* the runtime writes RECORD_WALL, and nothing else counts as wall time */
-#define SEGMENT_EXITING 4  /* it is ending of its own accord */
-#define SEGMENT_BATCHES 8  /* it holds records back until their window closes: the sidecar waits for `answered` */
+#define SEGMENT_WATCHED 1 /* a helper thread writes the threads' states */
+#define SEGMENT_EXITING 2 /* it is ending of its own accord */
+#define SEGMENT_BATCHES 4 /* it holds records back until their window closes: the sidecar waits for `answered` */
 
 struct segment_header {
     _Atomic uint64_t head, tail;

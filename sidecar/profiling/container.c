@@ -22,6 +22,8 @@ _Static_assert((int)KIND_COUNT == PROFILE_TYPE_COUNT && (int)KIND_WALL == PROFIL
 #define ANSWER_LIMIT (1500 * MILLISECOND)
 #define THREADS_WINDOW (120 * MILLISECOND) /* long enough for a running thread to be sampled */
 #define UNASKED_INTERVAL (60 * SECOND)
+#define START_UP (2 * SECOND)
+#define LONGEST_PROBE (5 * SECOND)
 
 /* One container's work in one turn of the loop, so that it cannot starve the others. */
 enum { TURN_WORDS = 4 * RING_WORDS, TURN_HEAP_BYTES = 64 << 20, REST_PER_WORK = 200, WORTH_A_LAST_PROFILE = 4 << 20 };
@@ -44,14 +46,22 @@ static void wake_in(struct container *container, int64_t delay) {
 
 /* ---- What the processes can give ---- */
 
+/* The runtime is part of a deployment's identity, so the first one stays, and a passing exec probe has no say. */
+static bool is_the_app(const struct member *member) {
+    const struct container *container = member->container;
+    int64_t arrived = member->process->arrived;
+    return container->options->last_snapshots || container->member_count == 1 ||
+           arrived - container->first_seen < START_UP || clock_steady() - arrived > LONGEST_PROBE;
+}
+
 static void update_offer(struct container *container) {
     unsigned types = 0;
     enum runtime_id runtime = container->runtime;
     FOR_EACH_MEMBER (member, container) {
         uint32_t kinds = process_kinds(member->process), own = member->process->header->runtime;
         types |= kinds & container->control->wanted;
-        /* The first runtime stays, or each exec probe would move the container to another deployment. */
-        if (runtime == RUNTIME_NATIVE && own < RUNTIME_COUNT && (kinds || container->member_count == 1))
+        if (runtime == RUNTIME_NATIVE && own < RUNTIME_COUNT && (kinds || container->member_count == 1) &&
+            is_the_app(member))
             runtime = own;
     }
     for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++)
@@ -166,7 +176,7 @@ static void retire_the_gone(struct container *container, uint32_t pid) {
     for (size_t i = container->member_count; i-- > 0;) {
         const struct process *process = container->members[i]->process;
         bool same = pid && process->pid == pid;
-        if ((same && process->fds[HELLO_MEMORY] < 0) || ((same || !pid) && process_is_gone(process)))
+        if ((same && process->fds[HELLO_MAPS] < 0) || ((same || !pid) && process_is_gone(process)))
             retire(container->members[i], !same);
     }
 }
@@ -181,7 +191,7 @@ void container_review(struct container *container) {
 
 void container_admit(struct container *container, const struct intake_message *message,
                      struct descriptors *descriptors) {
-    container->ever_seen = true;
+    container->first_seen = container->first_seen ? container->first_seen : message->arrived;
     struct process *process = process_open(message, descriptors, container->symbols, &container->problems);
     if (process && process->pid)
         retire_the_gone(container, process->pid);
@@ -280,7 +290,7 @@ static void finish(struct container *container, enum profile_type type) {
         window->done(window->context, written ? &profile : NULL, written ? NULL : err.text);
     else
         window->done(window->context, NULL,
-                     container->ever_seen ? "no process that can give this type was running" : CONTAINER_NO_AGENT);
+                     container->first_seen ? "no process that can give this type was running" : CONTAINER_NO_AGENT);
 }
 
 /* Returns when to look again. */

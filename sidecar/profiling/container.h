@@ -45,8 +45,8 @@ struct container {
 
     struct problems problems;
     enum runtime_id runtime;
-    unsigned types; /* those that the agents can give */
-    bool ever_seen;
+    unsigned types;     /* those that the agents can give */
+    int64_t first_seen; /* when its first process came, or 0 */
 };
 
 /* The caller fills in the fields up to `control`, and `room`. */

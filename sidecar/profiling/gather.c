@@ -11,14 +11,11 @@ static struct tally *tally_of(const struct member *member, enum profile_type typ
 static bool view_of(struct member *member, enum profile_type type, struct thread_view *view) {
     *view = (struct thread_view){type == PROFILE_WALL ? &member->wall : &member->threads, tally_of(member, type),
                                  member->process, type == PROFILE_WALL};
-    const struct segment_header *header = member->process->header;
-    return view->tally && header->kinds & KIND_BIT(type) && !(header->flags & SEGMENT_OWN_WALL);
+    return view->tally && process_kinds(member->process) & KIND_BIT(type);
 }
 
-static const enum profile_type type_of_record[RECORD_BLOCKED] = {[RECORD_CPU] = PROFILE_CPU,
-                                                                 [RECORD_WALL] = PROFILE_WALL,
-                                                                 [RECORD_ALLOC] = PROFILE_ALLOC,
-                                                                 [RECORD_CONTENTION] = PROFILE_CONTENTION};
+static const enum profile_type type_of_record[RECORD_BLOCKED] = {
+    [RECORD_CPU] = PROFILE_CPU, [RECORD_ALLOC] = PROFILE_ALLOC, [RECORD_CONTENTION] = PROFILE_CONTENTION};
 
 static void route(struct member *member, const struct record *record, const struct process_stack *stack) {
     struct tally *tally = record->type < RECORD_BLOCKED ? tally_of(member, type_of_record[record->type]) : NULL;

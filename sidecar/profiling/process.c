@@ -58,7 +58,7 @@ struct process *process_open(const struct intake_message *message, struct descri
         process->command[i] = hello->command[i] >= ' ' && hello->command[i] <= '~' ? hello->command[i] : '?';
     for (size_t i = 0, next = 0; i < HELLO_FD_COUNT; i++)
         process->fds[i] = hello->fds & 1U << i ? descriptors->fds[next++] : -1;
-    keep_only_if_in_proc(&process->fds[HELLO_MEMORY]);
+    keep_only_if_in_proc(&process->fds[HELLO_MAPS]);
     keep_only_if_in_proc(&process->fds[HELLO_STAT]);
 
     if ((process->header = map_segment(process->fds[HELLO_SEGMENT]))) {
@@ -104,9 +104,10 @@ static bool has_exited(const struct process *process) {
 }
 
 bool process_is_gone(const struct process *process) {
-    /* While the address space lasts, reading address 0 is an error; afterwards it is the end of the file. */
+    /* The list of mappings belongs to one address space, and is empty once that has gone. */
     char byte;
-    return has_exited(process) || pread(process->fds[HELLO_MEMORY], &byte, 1, 0) == 0;
+    ssize_t length = pread(process->fds[HELLO_MAPS], &byte, 1, 0);
+    return length == 0 || (length < 0 && errno == ESRCH) || has_exited(process);
 }
 
 bool process_is_running(const struct process *process) {

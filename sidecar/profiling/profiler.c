@@ -212,7 +212,7 @@ void profiler_describe(const struct profiler *profiler, size_t container, cJSON 
         pprof_port_describe(source->port, problems);
     if (!source->port || has_launcher)
         problems_describe(&agents->problems, problems);
-    if (!agents->ever_seen && !source->port &&
+    if (!agents->first_seen && !source->port &&
         (profiler->flushed || clock_steady() - profiler->started >= AGENT_EXPECTED_BY))
         cJSON_AddItemToArray(problems, cJSON_CreateString(CONTAINER_NO_AGENT));
 }
