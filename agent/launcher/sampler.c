@@ -158,6 +158,15 @@ static void wait_for_stops(struct sampler *sampler, int64_t nanoseconds) {
         take_samples(sampler);
 }
 
+/* Uneven steps cannot keep time with the app's own timers. Ticks that were missed are not made up. */
+static int64_t choose_delay(const struct sampler *sampler, int64_t lateness, int64_t random) {
+    /* A late helper was kept off the CPU with its whole container, as by a CPU limit. The app is about to have its
+     * turn, and that may be over long before a period has passed. */
+    if (lateness > sampler->period / 4 && sampler->owed > sampler->period / 2)
+        return random % (MIN(sampler->period, 2 * sampler->app_cost) + 1);
+    return sampler->period * 3 / 4 + random % (sampler->period / 2);
+}
+
 void sampler_run(struct app *app, bool (*is_open)(void *context), void *context) {
     static struct sampler sampler; /* large, and only the part in use is ever touched */
     sampler.app = app, sampler.period = USUAL_PERIOD_NS, sampler.owed = 0;
@@ -180,8 +189,7 @@ void sampler_run(struct app *app, bool (*is_open)(void *context), void *context)
         if (!is_open(context))
             break;
         tick(&sampler);
-        /* Uneven steps cannot keep time with the app's own timers. Ticks that were missed are not made up. */
-        next = now + sampler.period * 3 / 4 + nrand48(chance) % (sampler.period / 2);
+        next = now + choose_delay(&sampler, now - next, nrand48(chance));
     }
     while (sampler.awaiting_stops)
         wait_for_stops(&sampler, LONGEST_PERIOD_NS);

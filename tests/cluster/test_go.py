@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import workloads
-from support.cluster import container_statuses
+from support.cluster import container_statuses, is_ready
 from support.go import build_go, cpu_seconds, split_is_right, split_shares
 from support.tools import wait_for
 
@@ -40,9 +40,12 @@ class CpuMeter(threading.Thread):
 def test_launcher_and_port_profile_go_containers(cluster, podprof, namespace):
     split = cluster.image("go-split:1.0.0", f"{build_go('split.go')}:/split")
     server = cluster.image("go-server:1.0.0", f"{build_go('server.go')}:/server")
-    annotations = {**workloads.ENABLED, "podprof.dev/runtime.split": "go", "podprof.dev/pprof-port.server": "6060"}
+    limited = cluster.tag(split, "go-throttled:1.0.0")
+    annotations = {**workloads.ENABLED, "podprof.dev/pprof-port.server": "6060"}
+    annotations |= {"podprof.dev/runtime.split": "go", "podprof.dev/runtime.throttled": "go"}
     containers = [
         workloads.container("split", split, "/split", "split", "3600", resources={"requests": {"cpu": "1"}}),
+        workloads.container("throttled", limited, "/split", "split", "3600", resources={"limits": {"cpu": "100m"}}),
         workloads.container("server", server, "/server", "6060", "3600", uid=1001),
     ]
     cluster.apply(namespace, workloads.pod("go", *containers, annotations=annotations, restartPolicy="Never"))
@@ -53,6 +56,7 @@ def test_launcher_and_port_profile_go_containers(cluster, podprof, namespace):
     def split_profiles():
         return [profile for profile in podprof.profiles("go-split", namespace=namespace) if profile.samples]
 
+    cluster.wait(lambda: is_ready(current_pod()), "the pod", namespace)
     podprof.await_profile(namespace, "go-split")
     app, _helper = cluster.processes(current_pod(), "split")
     assert Path(f"/proc/{app}/status").read_text().split("NSpid:")[1].split("\n")[0].split()[-1] == "1"
@@ -68,9 +72,21 @@ def test_launcher_and_port_profile_go_containers(cluster, podprof, namespace):
         try:
             profiles = cluster.wait(enough_and_right, "shares within 3 points of 60, 30 and 10", namespace)
         finally:
-            print(split_shares(split_profiles()), sum(profile.total() for profile in split_profiles()) / 1e9, "seconds")
+            print(
+                split_profiles()[-1:],
+                split_shares(split_profiles()),
+                sum(profile.total() for profile in split_profiles()) / 1e9,
+                "seconds",
+            )
     counted = sum(meter.at(profile.time + profile.duration) - meter.at(profile.time) for profile in profiles)
     assert sum(profile.total() for profile in profiles) == pytest.approx(counted, rel=0.1)
+
+    def throttled_seconds(*names):
+        return sum(profile.total(*names) for profile in podprof.profiles("go-throttled", namespace=namespace)) / 1e9
+
+    cluster.wait(lambda: throttled_seconds() > 0.6, "the work of the container with a CPU limit", namespace)
+    print("throttled:", throttled_seconds("main.spin"), "of", throttled_seconds(), "seconds have stacks")
+    assert throttled_seconds("main.spin") > 0.7 * throttled_seconds()
 
     podprof.await_profile(namespace, "go-server", "THREADS", where=lambda p: p.total("main.leakedGoroutine"))
     status = {container["name"]: container for container in podprof.status(current_pod())["containers"]}
