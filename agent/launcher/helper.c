@@ -184,13 +184,14 @@ void helper_run(const char *folder, pid_t app, int exec_fd, struct go_program *p
     for (int64_t retry = FIRST_RETRY_NS;;) {
         leave_if_orphaned(0);
         if (!enrolment_holds(&helper) && !(helper.enrolled = enroll_app(&helper))) {
-            futex_wait(&(_Atomic uint32_t){0}, 0, retry);
+            usleep((useconds_t)(retry / 1000));
             retry = retry * 2 < IDLE_CHECK_NS ? retry * 2 : IDLE_CHECK_NS;
             continue;
         }
         retry = FIRST_RETRY_NS;
         struct segment_header *header = &helper.app.segment->header;
-        uint32_t doorbell = header->answered = header->doorbell;
+        uint32_t doorbell = header->doorbell;
+        header->answered = doorbell;
         if (window_is_open(&helper))
             sampler_run(&helper.app, window_is_open, &helper);
         else

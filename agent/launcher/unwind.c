@@ -82,7 +82,9 @@ static bool step_by_size(struct walk *walk, uint32_t frame_size) {
 
 static bool step_by_pointer(struct walk *walk, const struct app *app) {
     uint64_t pc, bp, unused;
-    bool climbs = walk->bp >= walk->sp || read_copy(&walk->snapshot->goroutine, walk->bp, &unused);
+    /* Where the goroutine has noted its place, that is the better way onto its stack. */
+    bool crosses = !walk->on_goroutine && read_copy(&walk->snapshot->goroutine, walk->bp, &unused);
+    bool climbs = crosses ? !walk->snapshot->goroutine_pc : walk->bp >= walk->sp;
     if (!climbs || !read_stack(walk, walk->bp, &bp) || !read_stack(walk, walk->bp + 8, &pc) || !modules_find(app, pc))
         return false;
     walk->pc = pc, walk->sp = walk->bp + 16, walk->bp = bp;

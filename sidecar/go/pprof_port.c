@@ -193,7 +193,7 @@ static void close_window(struct window *window) {
 static void take_reply(void *context, struct http_reply *reply) {
     struct window *window = context;
     enum profile_type type = window->readings.type;
-    struct error err;
+    struct error err = reply->error;
     window->call = NULL;
     bool taken = http_reply_ok(reply) && go_readings_add(&window->readings, &reply->body, &err);
     if (taken)
@@ -207,7 +207,7 @@ static void take_reply(void *context, struct http_reply *reply) {
 
     /* Go counts a CPU profile in whole seconds. Asking again for what is too large would only burden the app. */
     int64_t left = window->end - clock_steady();
-    bool too_large = !taken && (reply->status ? http_reply_ok(reply) && err.code == EFBIG : reply->error.code == EFBIG);
+    bool too_large = !taken && err.code == EFBIG;
     bool needs_second_reading = taken && !go_readings_suffice(&window->readings);
     if (too_large || (left <= (type == PROFILE_CPU ? SECOND / 2 : 0) && !needs_second_reading))
         close_window(window);

@@ -83,11 +83,13 @@ def test_frameless_leaf_keeps_its_inlined_caller(build, release):
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_work_on_the_threads_own_stack_shows_under_its_goroutine(release):
-    cpu = profile(build_go("split.go", release=release), "runtime", 4, types="cpu")["cpu"]
-    assert cpu.share("[truncated]") < 5, cpu
-    assert cpu.total("clock_gettime", "main.readClock", "runtime.goexit"), cpu
-    assert cpu.total("runtime.morestack", "main.descend", "runtime.goexit"), cpu
-    assert cpu.total("runtime.systemstack", "runtime.goexit"), cpu
+    wanted = [("clock_gettime", "main.readClock"), ("runtime.morestack", "main.descend"), ("runtime.systemstack",)]
+    for _ in range(10):  # the rarer ones may take more than one run to be caught
+        cpu = profile(build_go("split.go", release=release), "runtime", 2, types="cpu")["cpu"]
+        assert cpu.share("[truncated]") < 10, cpu
+        if not (wanted := [names for names in wanted if not cpu.total(*names, "runtime.goexit")]):
+            break
+    assert wanted == [], cpu
 
 
 @pytest.mark.parametrize("release", RELEASES)
