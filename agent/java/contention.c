@@ -1,11 +1,12 @@
 #include "agent/java/contention.h"
 
 #include "agent/hooks/locks.h"
+#include "agent/java/threads.h"
 #include "agent/java/walk.h"
 #include "agent/link.h"
 
 /* A shorter wait is recorded by chance, and then weighs this much. */
-enum { ALWAYS_RECORDED_NS = 200 * 1000, FRAMES_TO_TELL_A_LOCK = 8 };
+enum { ALWAYS_RECORDED_NS = 200 * 1000, FRAMES_TO_TELL_A_LOCK = 8, MAX_WAITS = 4 * MAX_THREADS };
 
 static bool is_chosen(int64_t waited) {
     return thread_self && (int64_t)(thread_random(thread_self) % ALWAYS_RECORDED_NS) < waited;
@@ -24,25 +25,40 @@ static void record_wait(struct segment *segment, int64_t waited) {
 
 /* ---- Monitors ---- */
 
-/* Outside a window, and once its waits have ended, an event costs no call back into the VM. */
-static _Atomic unsigned waits_open;
+/* From Java 24 a virtual thread may get its monitor on another carrier, so a wait is kept under the thread's Java id.
+ * JVMTI's own storage for a thread would hold up every other virtual thread while it is set. */
+static struct wait {
+    _Atomic uint64_t waiter;
+    _Atomic int64_t since;
+} waits[MAX_WAITS];
+
+static uint64_t waiter_now(void) {
+    if (!thread_self || java_layout.running_id == ABSENT)
+        return thread_self ? thread_self->index + 1U : 0;
+    uintptr_t record = java_thread_of(&(struct prober){0}, thread_self);
+    return record ? word_at(record + java_layout.running_id) : 0;
+}
 
 static void on_monitor_wanted(jvmti_env *jvmti, jni_env *env, void *thread, void *object) {
-    (void)env, (void)thread, (void)object;
-    if (!locks_are_timed())
+    (void)jvmti, (void)env, (void)thread, (void)object;
+    uint64_t waiter = locks_are_timed() ? waiter_now() : 0, nobody = 0;
+    struct wait *wait = &waits[waiter % MAX_WAITS];
+    if (!waiter)
         return;
-    waits_open++;
-    jvmti_set_thread_word(jvmti, agent_clock(CLOCK_MONOTONIC));
+    if (atomic_compare_exchange_strong(&wait->waiter, &nobody, waiter) || nobody == waiter)
+        wait->since = agent_clock(CLOCK_MONOTONIC);
+    else
+        agent_report("contention is short of the truth: too many virtual threads waited for monitors at once");
 }
 
 static void on_monitor_entered(jvmti_env *jvmti, jni_env *env, void *thread, void *object) {
-    (void)env, (void)thread, (void)object;
-    int64_t since = waits_open ? jvmti_thread_word(jvmti) : 0;
-    if (!since)
+    (void)jvmti, (void)env, (void)thread, (void)object;
+    uint64_t waiter = waiter_now();
+    struct wait *wait = &waits[waiter % MAX_WAITS];
+    if (!waiter || wait->waiter != waiter)
         return;
-    jvmti_set_thread_word(jvmti, 0);
-    waits_open--;
-    int64_t waited = agent_clock(CLOCK_MONOTONIC) - since;
+    int64_t waited = agent_clock(CLOCK_MONOTONIC) - wait->since;
+    wait->waiter = 0;
     struct segment *segment = agent_process.segment;
     if (segment && locks_are_timed() && is_chosen(waited))
         record_wait(segment, waited);

@@ -79,13 +79,3 @@ static inline bool jvmti_enable(jvmti_env *jvmti, enum jvmti_event event) {
 static inline bool jvmti_set_sampling_interval(jvmti_env *jvmti, int bytes) {
     return JVMTI_CALL(jvmti, 156, (jvmti_env *, int))(jvmti, bytes) == 0;
 }
-
-/* One word for the calling Java thread, which goes with a virtual thread from carrier to carrier. */
-static inline int64_t jvmti_thread_word(jvmti_env *jvmti) {
-    int64_t word = 0;
-    return JVMTI_CALL(jvmti, 102, (jvmti_env *, void *, int64_t *))(jvmti, NULL, &word) == 0 ? word : 0;
-}
-
-static inline void jvmti_set_thread_word(jvmti_env *jvmti, int64_t word) {
-    JVMTI_CALL(jvmti, 103, (jvmti_env *, void *, int64_t))(jvmti, NULL, word);
-}

@@ -87,6 +87,7 @@ static const struct wanted wanted[] = {
     NEED(os_thread, "JavaThread", "_osthread"),
     NEED(os_thread, "Thread", "_osthread"),
     NEED(thread_id, "OSThread", "_thread_id"),
+    MAYBE(running_id, "JavaThread", "_monitor_owner_id"),
     NEED(anchor_sp, "JavaFrameAnchor", "_last_Java_sp"),
     NEED(anchor_fp, "JavaFrameAnchor", "_last_Java_fp"),
     NEED(anchor_pc, "JavaFrameAnchor", "_last_Java_pc"),

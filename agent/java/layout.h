@@ -35,7 +35,7 @@ extern struct java_layout {
     uintptr_t body, interpreter_entry, body_bytes, body_pool, body_flags, body_code_size, body_name;
     uintptr_t pool_bytes, pool_class, pool_source, class_name, class_source, symbol_length, symbol_text;
 
-    uintptr_t thread_anchor, os_thread, thread_id, anchor_sp, anchor_fp, anchor_pc, wrapper_anchor;
+    uintptr_t thread_anchor, os_thread, thread_id, running_id, anchor_sp, anchor_fp, anchor_pc, wrapper_anchor;
 
     uintptr_t thread_object, mirror_class, class_fields, class_pool, instance_bytes, reference_base, reference_shift;
 } java_layout;

@@ -208,7 +208,6 @@ static void on_death(jvmti_env *jvmti, jni_env *env) {
     sweep_old();
     sweep_young();
     state = ENDED;
-    heap_freeze();
 }
 
 void java_objects_start(jvmti_env *jvmti, struct jvmti_callbacks *callbacks) {

@@ -7,7 +7,8 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Adds stack->native and the Java frames above it. False, with nothing added, if the thread is in no Java method. */
+/* Adds stack->native and the Java frames above it. False if the thread is in no Java method: the
+ * native frames are then the caller's to add. */
 bool java_walk_sample(struct java_reader *reader, struct stack *stack, const struct sample *sample);
 
 /* The Java frames alone of the calling thread, which has called out of Java; at least `limit` of them if it has as

@@ -2,10 +2,9 @@
 
 import subprocess
 
-from support.node import node_program
-
 from support.cluster import name_of, restarts
 from support.java import classes, jdk_home
+from support.node import node_program
 from support.workloads import ENABLED, container, deployment
 
 SCRIPT = """

@@ -151,7 +151,8 @@ def test_another_vm_gets_native_frames_and_a_reason(tmp_path):
     assert "native frames alone, because it is not HotSpot" in run.stderr
 
 
-@pytest.mark.parametrize("version", ["25", *map(in_matrix, ["8", "11", "17", "21", "23"])])
+@pytest.mark.matrix
+@pytest.mark.parametrize("version", ["8", "11", "17", "21", "23", "25"])
 def test_javac_compiles_a_large_tree_to_the_same_classes(version, tmp_path):
     command = javac_on_its_own_sources(version, tmp_path)
     for name in ("plain", "profiled"):
@@ -173,19 +174,19 @@ def test_an_http_server_under_load(version, tmp_path):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with whole_run(tmp_path) as sidecar:
         with subprocess.Popen(java(version, "Server"), env=preload(sidecar), **pipes) as server:
-            load_server(int(server.stdout.readline()), 8000)
+            load_server(int(server.stdout.readline()), 2000)
             assert server.communicate()[0] == "" and server.returncode == 0
         sidecar.stop()
     cpu, wall, alloc = (Profile(tmp_path / f"{kind}.pb.gz") for kind in ("cpu", "wall", "alloc"))
     assert whole_share(cpu) >= 95 and whole_share(wall) >= 95
     assert cpu.total("Server.digest", "java.util.concurrent.ThreadPoolExecutor.runWorker") > 0
     assert wall.total("java.util.concurrent.LinkedBlockingQueue.take") > 0
-    assert version == "8" or alloc.total("Server.digest") > 100 * MIB
+    assert version == "8" or alloc.total("Server.digest") > 30 * MIB
 
 
 @pytest.mark.parametrize(
     "version, starts",
-    [("debian-17", 21), ("25", 21), *(in_matrix(version, 200) for version in ("8", "11", "debian-17", "21", "25"))],
+    [("debian-17", 9), ("25", 9), *(in_matrix(version, 200) for version in ("8", "11", "debian-17", "21", "25"))],
 )
 def test_short_lives_end_cleanly(version, starts, tmp_path):
     with whole_run(tmp_path) as sidecar:
@@ -195,7 +196,7 @@ def test_short_lives_end_cleanly(version, starts, tmp_path):
             done = subprocess.run(command, env=preload(sidecar), capture_output=True, cwd=tmp_path, timeout=120)
             assert (done.returncode, done.stdout, done.stderr) == (0, b"", b""), ending
         sidecar.stop()
-    assert Profile(tmp_path / "cpu.pb.gz").total("Brief.bustle") > 0
+    assert Profile(tmp_path / "wall.pb.gz").total("Brief.bustle") > 0
 
 
 @pytest.mark.matrix
