@@ -77,7 +77,7 @@ def test_leaks_in_and_outside_the_java_heap(version, collector):
 
 @pytest.mark.parametrize("version", [version for version in VERSIONS if version != in_matrix("8")])
 def test_garbage_stays_out_of_the_heap_profile_between_collections(version):
-    run = profile(*java(version, "-XX:+UseSerialGC", "-Xmn400m", "-Xmx1g", "Garbage"), types="heap")
+    run = profile(*java(version, "-XX:+UseSerialGC", "-Xmn400m", "-Xms1g", "-Xmx1g", "Garbage"), types="heap")
     leaves = run["heap"].leaves()
     assert leaves["Memory.leak"] == approx(200 * MIB, rel=0.2) and leaves["Memory.churn"] < 3 * MIB
 
