@@ -32,6 +32,11 @@ static const struct release {
      {.shared_name = 24, .shared_script = 40, .scope_locals = 48, .scope_start = 32, .bytecode_positions = 24,
       .instructions_start = 32, .instructions_code = 8, .code_deopt = 8, .code_positions = 16, .code_size = 56,
       .code_flags = 52, .deopt_literals = 3, .deopt_shared = 7, .deopt_inlinings = 8}},
+    {"14.6.", /* Node 26 */
+     {.shared_name = 24, .shared_script = 40, .scope_locals = 48, .scope_start = 32, .bytecode_positions = 24,
+      .instructions_start = 32, .instructions_code = 8, .code_deopt = 8, .code_positions = 16, .code_size = 56,
+      .code_flags = 52, .deopt_literals = 3, .deopt_shared = 7, .deopt_inlinings = 8,
+      .position_flag_bits = 1}},
     // clang-format on
 };
 

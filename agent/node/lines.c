@@ -53,7 +53,8 @@ struct v8_position v8_position_in(struct v8_reader *reader, struct v8_object tab
     uint64_t position = 0;
     int64_t left = code_offset + 1, code_step = 0, position_step = 0; /* the table starts at -1, the function's entry */
     while (next_number(reader, &bytes, &code_step) && next_number(reader, &bytes, &position_step)) {
-        left -= code_step < 0 ? -(code_step + 1) : code_step; /* the sign tells statements from expressions */
+        /* The sign tells statements from expressions. */
+        left -= (code_step < 0 ? -(code_step + 1) : code_step) >> v8_layout.position_flag_bits;
         if (left < 0)
             break;
         position += (uint64_t)position_step;

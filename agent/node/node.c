@@ -64,7 +64,7 @@ static bool detect(void) {
     if (!KNOWS_THIS_MACHINE || !real_readlink || !v8_layout_load(v8_version()) || !v8_isolates_prepare() ||
         !v8_samplers_prepare()) {
         agent_report("profiles have only native frames and native memory, because the agent does not know this build "
-                     "of Node.js; use Node.js 18, 20, 22 or 24 on x86-64, without pointer compression");
+                     "of Node.js; use Node.js 18, 20, 22, 24 or 26 on x86-64, without pointer compression");
         return true;
     }
     samples_heap = agent_control->wanted & KINDS_OF_MEMORY && !may_build_snapshot();

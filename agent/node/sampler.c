@@ -29,6 +29,7 @@ struct live_object {
 struct v8_sampler {
     void *isolate, *observer;
     unsigned filler_type; /* of gaps of one or two words; the next type is that of longer ones */
+    unsigned gap_unit;    /* the bytes in which a longer one counts its size */
     unsigned used;
     struct live_object *free, objects[MAX_LIVE];
 };
@@ -64,6 +65,28 @@ static unsigned type_of(uintptr_t address) {
     return *(const uint16_t *)(map_of(address) + V8_MAP_TYPE);
 }
 
+/* ---- Gaps: the fillers that V8 writes where there is no object ---- */
+
+static size_t long_gap_units(uintptr_t address) {
+    return *(const uint64_t *)(address + FREE_SPACE_SIZE) >> 32;
+}
+
+/* From the one that stands in for a new object. */
+static void learn_gaps(struct v8_sampler *sampler, uintptr_t address, size_t size) {
+    bool is_long = size > 2 * V8_WORD;
+    sampler->filler_type = type_of(address) - is_long;
+    if (is_long && long_gap_units(address))
+        sampler->gap_unit = size / long_gap_units(address);
+}
+
+/* 0 for what is no gap. */
+static size_t gap_size(const struct v8_sampler *sampler, uintptr_t address) {
+    unsigned type = type_of(address);
+    if (type == sampler->filler_type)
+        return (size_t)map_of(address)[V8_MAP_WORDS] * V8_WORD;
+    return type == sampler->filler_type + 1 ? long_gap_units(address) * sampler->gap_unit : 0;
+}
+
 /* ---- Live objects ---- */
 
 static void let_go(struct live_object *object) {
@@ -86,7 +109,7 @@ static struct live_object *follow(struct v8_sampler *sampler, uintptr_t address,
     }
     sampler->free = object ? object->next_free : NULL;
     object = object ? object : &sampler->objects[sampler->used++];
-    sampler->filler_type = type_of(address) - (size > 2 * V8_WORD);
+    learn_gaps(sampler, address, size);
     uintptr_t tagged = address + V8_TAG;
     *object = (struct live_object){api.make_handle ? api.make_handle(sampler->isolate, tagged)
                                                    : api.make_handle_from_handle(sampler->isolate, &tagged),
@@ -95,14 +118,6 @@ static struct live_object *follow(struct v8_sampler *sampler, uintptr_t address,
                                    0};
     api.make_weak(object->handle, object, on_collected, WEAK_WITH_PARAMETER);
     return object;
-}
-
-/* 0 for what is no gap. */
-static size_t gap_size(const struct v8_sampler *sampler, uintptr_t address) {
-    unsigned type = type_of(address);
-    if (type == sampler->filler_type)
-        return (size_t)map_of(address)[V8_MAP_WORDS] * V8_WORD;
-    return type == sampler->filler_type + 1 ? *(const uint64_t *)(address + FREE_SPACE_SIZE) >> 32 : 0;
 }
 
 /* Array.shift moves an array's start forward and leaves a gap, which no handle may point at during a collection. */

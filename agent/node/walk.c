@@ -24,6 +24,7 @@ struct walk {
     const struct v8_isolate *isolate;
     struct v8_reader reader;
     uintptr_t pc, sp, fp; /* a caller's pc is inside its call */
+    bool is_caller;       /* V8's code was called from here, so the frame is whole and is the code's own */
     unsigned steps;
 };
 
@@ -62,23 +63,33 @@ static void add_optimized(struct walk *walk, const struct v8_code *code) {
 
 /* The interpreter writes its offset to the frame before each call. V8 makes a function's table of positions only when
  * it first needs one. */
-static void add_interpreted(struct walk *walk, struct v8_object shared) {
-    struct v8_reader *reader = &walk->reader;
-    uint64_t bytecode_word = slot(walk, FRAME_BYTECODE), offset = slot(walk, FRAME_BYTECODE_OFFSET), frame;
-    if (!v8_is_integer(offset)) {
-        stack_add(walk->stack, v8_function_frame(reader, shared, V8_NO_POSITION));
-        return;
-    }
-    uint64_t key = v8_key(v8_key(v8_key(reader->address_salt, shared.address), bytecode_word), offset);
+static int32_t interpreter_position(struct walk *walk) {
+    uint64_t offset = slot(walk, FRAME_BYTECODE_OFFSET);
+    struct v8_object bytecode = v8_object_of(&walk->reader, v8_is_integer(offset) ? slot(walk, FRAME_BYTECODE) : 0);
+    if (bytecode.type != v8_layout.bytecode_type)
+        return V8_NO_POSITION;
+    struct v8_object table = v8_field(&walk->reader, bytecode, v8_layout.bytecode_positions);
+    int64_t at = (int64_t)v8_integer(offset) - (v8_layout.bytecode_data - V8_TAG);
+    return v8_position_in(&walk->reader, table, at).offset;
+}
+
+/* Code that does not say whose it is, so the frame must. In a caller, the same code with the same bytecode is the same
+ * function, which spares reading the heap. False if the frame is no function's. */
+static bool add_owner(struct walk *walk, bool may_interpret) {
+    uint64_t key = walk->is_caller ? v8_key(walk->reader.address_salt, ~walk->pc) : 0, frame;
+    if (may_interpret)
+        key = v8_key(v8_key(key, slot(walk, FRAME_BYTECODE)), slot(walk, FRAME_BYTECODE_OFFSET));
+    if (!(slot(walk, FRAME_TYPE) & V8_TAG))
+        return false;
     if (!v8_cache_get(key, &frame)) {
-        struct v8_object bytecode = v8_object_of(reader, bytecode_word), table = {0};
-        if (bytecode.type == v8_layout.bytecode_type)
-            table = v8_field(reader, bytecode, v8_layout.bytecode_positions);
-        int64_t at = (int64_t)v8_integer(offset) - (v8_layout.bytecode_data - V8_TAG);
-        frame = v8_function_frame(reader, shared, v8_position_in(reader, table, at).offset);
-        v8_cache_put(reader->is_unfinished ? 0 : key, frame);
+        struct v8_object shared = frame_owner(walk);
+        if (!shared.address)
+            return false;
+        frame = v8_function_frame(&walk->reader, shared, may_interpret ? interpreter_position(walk) : V8_NO_POSITION);
+        v8_cache_put(walk->reader.is_unfinished ? 0 : key, frame);
     }
     stack_add(walk->stack, frame);
+    return true;
 }
 
 /* What is left is WebAssembly, or code that is not V8's at all. */
@@ -100,13 +111,8 @@ static void add_frame(struct walk *walk) {
     } else if (code.kind == V8_CODE_REGEXP) {
         stack_add(walk->stack, v8_made_up_frame(&walk->reader, "[regexp]"));
     } else {
-        struct v8_object shared = frame_owner(walk);
         bool is_plumbing = is_builtin(walk, walk->pc) || code.kind == V8_CODE_STUB; /* such as the interpreter */
-        if (shared.address && is_plumbing)
-            add_interpreted(walk, shared);
-        else if (shared.address)
-            stack_add(walk->stack, v8_function_frame(&walk->reader, shared, V8_NO_POSITION));
-        else if (!is_plumbing && code.kind == V8_CODE_UNKNOWN)
+        if (!add_owner(walk, is_plumbing) && !is_plumbing && code.kind == V8_CODE_UNKNOWN)
             add_foreign(walk);
     }
 }
@@ -129,8 +135,6 @@ static void leave_frameless_code(struct walk *walk) {
     for (uintptr_t at = walk->sp; owner.address && at < walk->fp && at < walk->sp + MAX_STUB_WORDS * V8_WORD;
          at += V8_WORD) {
         uintptr_t pc = stack_word(walk, at) - 1;
-        if (pc % V8_WORD == 0 && v8_object_of(&walk->reader, pc + V8_TAG).type == v8_layout.instructions_type)
-            continue;
         if (is_builtin(walk, pc))
             return;
         if (is_compiled(walk, pc)) {
@@ -153,16 +157,17 @@ static bool step_out(struct walk *walk) {
 /* False if the chain broke before it came to code that is not V8's. */
 static bool add_v8_frames(struct walk *walk, const struct native_frame *first) {
     walk->pc = first->pc, walk->sp = first->sp, walk->fp = first->fp;
-    for (bool is_first = true; is_first || is_builtin(walk, walk->pc) || is_compiled(walk, walk->pc);
-         is_first = false) {
+    walk->is_caller = false;
+    do {
         if (walk->fp % V8_WORD || walk->fp < walk->sp)
             return false;
-        if (is_first)
+        if (!walk->is_caller)
             leave_frameless_code(walk);
         add_frame(walk);
         if (!step_out(walk))
             return false;
-    }
+        walk->is_caller = true;
+    } while (is_builtin(walk, walk->pc) || is_compiled(walk, walk->pc));
     return true;
 }
 

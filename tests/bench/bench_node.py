@@ -41,9 +41,8 @@ def under_googles_agent(folder, modules):
         google.metadata.values |= {"instance": "", "instance/name": "node-1"}
         env = {**google.environment(), "NODE_PATH": str(modules), "NODE_EXTRA_CA_CERTS": str(certificate[0])}
         cost = run_app(env, f"127.0.0.1:{collector.port}")
-        assert "WALL" in {
-            each["profileType"] for each in collector.get(f"/v2/projects/{PROJECT}/profiles").json["profiles"]
-        }
+        listed = collector.get(f"/v2/projects/{PROJECT}/profiles").json["profiles"]
+        assert "WALL" in {each["profileType"] for each in listed}
     return cost
 
 

@@ -12,7 +12,7 @@ from support.tools import PROGRAMS, TOOLS, tool
 
 FOLDER = PROGRAMS / "node"
 # conda-forge builds V8 as a shared library; the system's Node may be one program, as the official builds are.
-VERSIONS = ["18", "24", *(pytest.param(version, marks=pytest.mark.matrix) for version in ["20", "22", "system"])]
+VERSIONS = ["18", "24", *(pytest.param(version, marks=pytest.mark.matrix) for version in ["20", "22", "26", "system"])]
 
 
 def node_program(version):
