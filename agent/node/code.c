@@ -108,6 +108,7 @@ static enum v8_code_kind read_code(struct v8_reader *reader, uintptr_t pc, uintp
                                                                                                 : V8_CODE_UNKNOWN;
 }
 
+/* The frames follow the summary, so that they tend to share its cache line. */
 static bool recall(uint64_t key, struct v8_code *code) {
     uint64_t summary;
     if (!v8_cache_get(key, &summary))
@@ -116,7 +117,7 @@ static bool recall(uint64_t key, struct v8_code *code) {
     code->kind = summary >> SUMMARY_SHIFT & 7;
     code->depth = summary >> (SUMMARY_SHIFT + 3);
     for (unsigned i = 0; i < code->depth; i++)
-        if (i == V8_MAX_INLINED || !v8_cache_get(v8_key(key, i), &code->frames[i]))
+        if (i == V8_MAX_INLINED || !v8_cache_get(key + 1 + i, &code->frames[i]))
             return false;
     return true;
 }
@@ -127,9 +128,9 @@ void v8_code_at(struct v8_reader *reader, uintptr_t pc, uintptr_t floor, struct 
         return;
     code->depth = code->shared = 0;
     code->kind = read_code(reader, pc, floor, code);
-    if (code->kind == V8_CODE_UNKNOWN || reader->is_unfinished)
+    if (code->kind == V8_CODE_UNKNOWN || reader->is_unfinished || !key)
         return;
     v8_cache_put(key, (uint64_t)(code->depth << 3 | code->kind) << SUMMARY_SHIFT | code->shared);
     for (unsigned i = 0; i < code->depth; i++)
-        v8_cache_put(v8_key(key, i), code->frames[i]);
+        v8_cache_put(key + 1 + i, code->frames[i]);
 }

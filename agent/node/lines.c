@@ -8,8 +8,14 @@ enum {
     SCRIPT_ID = 64,
     MAX_TABLE_BYTES = 256 * 1024,
     CHUNK = 4096,               /* characters between remembered line counts */
-    MAX_SCAN = 2 * 1024 * 1024, /* characters for one sample; the next one goes on from there */
+    MAX_SCAN = 2 * 1024 * 1024, /* characters and table bytes for one sample; the next one goes on from there */
 };
+
+static bool may_scan(struct v8_reader *reader, size_t amount) {
+    reader->scanned += amount;
+    reader->is_unfinished |= reader->scanned > MAX_SCAN;
+    return reader->scanned <= MAX_SCAN;
+}
 
 /* ---- Source position tables: pairs of differences, each a zigzag varint ---- */
 
@@ -48,6 +54,8 @@ struct v8_position v8_position_unpack(uint64_t bits) {
 struct v8_position v8_position_in(struct v8_reader *reader, struct v8_object table, int64_t code_offset) {
     int32_t length = v8_integer_field(reader, table, V8_ARRAY_LENGTH);
     if (table.type != v8_layout.table_type || length <= 0 || length > MAX_TABLE_BYTES)
+        return v8_position_unpack(0);
+    if (!may_scan(reader, (size_t)length))
         return v8_position_unpack(0);
     struct bytes bytes = {.next = table.address + V8_ARRAY_DATA, .end = table.address + V8_ARRAY_DATA + length};
     uint64_t position = 0;
@@ -96,11 +104,8 @@ uint32_t v8_line_of(struct v8_reader *reader, struct v8_object script, int32_t o
     while (chunk && !v8_cache_get(v8_key(key, chunk), &count))
         chunk--;
     for (count = chunk ? count : 0; chunk < last; chunk++) {
-        reader->scanned += CHUNK;
-        if (reader->scanned > MAX_SCAN || !count_newlines(reader, text, chunk * CHUNK, (chunk + 1) * CHUNK, &count)) {
-            reader->is_unfinished = true;
+        if (!may_scan(reader, CHUNK) || !count_newlines(reader, text, chunk * CHUNK, (chunk + 1) * CHUNK, &count))
             return 0;
-        }
         v8_cache_put(v8_key(key, chunk + 1), count);
     }
     if (!count_newlines(reader, text, last * CHUNK, (size_t)offset, &count))

@@ -13,7 +13,7 @@ struct v8_reader {
     struct segment *segment;
     uint64_t isolate_salt; /* for keys that last as long as the isolate */
     uint64_t address_salt; /* for keys that hold an object's address; 0 while objects are moving */
-    size_t scanned;        /* characters of source */
+    size_t scanned;        /* of sources and tables */
     bool is_unfinished;    /* an answer was cut short to save time, so it must not be cached */
     /* The isolate's thread may run meanwhile, and unmap a page between a probe and a read: the kernel must copy. */
     bool is_remote;

@@ -83,8 +83,10 @@ static bool add_owner(struct walk *walk, bool may_interpret) {
         return false;
     if (!v8_cache_get(key, &frame)) {
         struct v8_object shared = frame_owner(walk);
+        if (!shared.address && walk->is_caller)
+            stack_add(walk->stack, frame_marker(MARKER_UNKNOWN_CODE));
         if (!shared.address)
-            return false;
+            return walk->is_caller;
         frame = v8_function_frame(&walk->reader, shared, may_interpret ? interpreter_position(walk) : V8_NO_POSITION);
         v8_cache_put(walk->reader.is_unfinished ? 0 : key, frame);
     }

@@ -130,3 +130,19 @@ def test_each_way_of_running_code(node, option):
     cpu = profile(node, option, KNOWN, "shares", 0.3, types="cpu")["cpu"]
     assert cpu.total("shares", "timed", "large", "spin") > 0.35 * cpu.total("shares") > 0, cpu
     assert broken_share(cpu) < 10
+
+
+def test_lines_far_into_a_large_two_byte_bundle(node, tmp_path):
+    """No one sample may count all of its lines, so the count is carried from sample to sample."""
+    padding = "// \u0a0a\u010a padding of a line in a large bundle\n" * 200_000
+    code = f"function last() {{ require('{FOLDER}/work.js').spin(0.5); }}\nlast();"
+    (tmp_path / "bundle.js").write_text(padding + code)
+    cpu = profile(node, tmp_path / "bundle.js", types="cpu")["cpu"]
+    assert {frame.line for frame in frames_named(cpu, "last")} - {0} == {200_001}
+
+
+@pytest.mark.matrix
+def test_an_unknown_release_gets_native_frames_and_a_reason():
+    run = profile(node_program("25"), KNOWN, "shares", 0.3)
+    assert "does not know this build of Node.js" in run.stderr
+    assert run["cpu"].total("node::Start") > 0 and run["cpu"].total("spin") == 0
