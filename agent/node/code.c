@@ -8,7 +8,6 @@ enum {
     SEARCH_STEP = 512,
     MAX_CODE_BYTES = 1024 * 1024,
     KIND_MASK = 15,
-    KIND_REGEXP = 3,
     WRAPPER_SHARED = 8,
     SUMMARY_SHIFT = 56, /* a cached summary is the depth, the kind and `shared` in one word */
 };
@@ -99,8 +98,10 @@ static enum v8_code_kind read_code(struct v8_reader *reader, uintptr_t pc, uintp
         !v8_read(reader, details.address + v8_layout.code_flags, &flags, sizeof flags) || offset >= size)
         return V8_CODE_UNKNOWN;
     int kind = (int)(flags & KIND_MASK);
+    if (kind == v8_layout.regexp_kind)
+        return V8_CODE_REGEXP;
     if (kind <= v8_layout.baseline_kind)
-        return kind == v8_layout.baseline_kind ? V8_CODE_BASELINE : kind == KIND_REGEXP ? V8_CODE_REGEXP : V8_CODE_STUB;
+        return kind == v8_layout.baseline_kind ? V8_CODE_BASELINE : V8_CODE_STUB;
     struct v8_object table = v8_field(reader, details, v8_layout.code_positions);
     struct v8_position position =
         v8_position_in(reader, table, (int64_t)(offset + skip_slow_allocation(reader, pc) - pc));

@@ -46,8 +46,10 @@ static void read_scope(struct v8_reader *reader, struct v8_object scope, struct 
     function->name_length = v8_copy_string(reader, v8_field(reader, scope, name), function->name, MAX_NAME_BYTES);
     if (!function->name_length)
         function->name_length = v8_copy_string(reader, inferred, function->name, MAX_NAME_BYTES);
-    int start = v8_layout.scope_start ? v8_layout.scope_start : name + (inferred.address ? 3 : 2) * V8_WORD;
-    function->start = v8_integer_field(reader, scope, start);
+    if (v8_layout.scope_start)
+        function->start = v8_integer_field(reader, scope, v8_layout.scope_start);
+    else /* what has no inferred name, not even an empty one, is a whole script or module */
+        function->start = inferred.address ? v8_integer_field(reader, scope, name + 3 * V8_WORD) : 0;
 }
 
 static size_t copy_file(struct v8_reader *reader, struct v8_object script, char out[NAME_MAX_BYTES]) {

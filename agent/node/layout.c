@@ -17,25 +17,25 @@ static const struct release {
     {"10.2.", /* Node 18 */
      {.shared_name = 16, .shared_script = 32, .scope_locals = 32, .bytecode_positions = 32,
       .instructions_start = 128, .code_deopt = 16, .code_positions = 24, .code_size = 40, .code_flags = 48,
-      .deopt_literals = 2, .deopt_shared = 6, .deopt_inlinings = 7,
+      .deopt_literals = 2, .deopt_shared = 6, .deopt_inlinings = 7, .regexp_kind = 3,
       .has_unplaced_allocations = true}},
     {"11.3.", /* Node 20 */
      {.shared_name = 16, .shared_script = 32, .scope_locals = 32, .bytecode_positions = 32,
       .instructions_start = 16, .instructions_code = 8, .code_deopt = 16, .code_positions = 24, .code_size = 56,
-      .code_flags = 48, .deopt_literals = 2, .deopt_shared = 6, .deopt_inlinings = 7,
+      .code_flags = 48, .deopt_literals = 2, .deopt_shared = 6, .deopt_inlinings = 7, .regexp_kind = 3,
       .has_unplaced_allocations = true}},
     {"12.4.", /* Node 22 */
      {.shared_name = 16, .shared_script = 32, .scope_locals = 32, .bytecode_positions = 24,
       .instructions_start = 32, .instructions_code = 8, .code_deopt = 8, .code_positions = 16, .code_size = 52,
-      .code_flags = 48, .deopt_literals = 2, .deopt_shared = 6, .deopt_inlinings = 7}},
+      .code_flags = 48, .deopt_literals = 2, .deopt_shared = 6, .deopt_inlinings = 7, .regexp_kind = 3}},
     {"13.6.", /* Node 24 */
      {.shared_name = 24, .shared_script = 40, .scope_locals = 48, .scope_start = 32, .bytecode_positions = 24,
       .instructions_start = 32, .instructions_code = 8, .code_deopt = 8, .code_positions = 16, .code_size = 56,
-      .code_flags = 52, .deopt_literals = 3, .deopt_shared = 7, .deopt_inlinings = 8}},
+      .code_flags = 52, .deopt_literals = 3, .deopt_shared = 7, .deopt_inlinings = 8, .regexp_kind = 3}},
     {"14.6.", /* Node 26 */
      {.shared_name = 24, .shared_script = 40, .scope_locals = 48, .scope_start = 32, .bytecode_positions = 24,
       .instructions_start = 32, .instructions_code = 8, .code_deopt = 8, .code_positions = 16, .code_size = 56,
-      .code_flags = 52, .deopt_literals = 3, .deopt_shared = 7, .deopt_inlinings = 8,
+      .code_flags = 52, .deopt_literals = 3, .deopt_shared = 7, .deopt_inlinings = 8, .regexp_kind = 4,
       .position_flag_bits = 1}},
     // clang-format on
 };

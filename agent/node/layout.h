@@ -31,7 +31,7 @@ struct v8_layout {
 
     int instructions_start; /* of the machine code, in the object that holds it */
     int instructions_code;  /* the object that describes it; 0 if they are one */
-    int code_deopt, code_positions, code_flags, code_size, baseline_kind;
+    int code_deopt, code_positions, code_flags, code_size, baseline_kind, regexp_kind;
     int deopt_literals, deopt_shared, deopt_inlinings; /* indexes */
     int position_flag_bits;                            /* below each code offset in a table of positions */
     bool has_unplaced_allocations;
