@@ -17,6 +17,7 @@ enum {
 };
 
 __thread uint64_t heap_countdown;
+static __thread bool has_drawn;
 _Atomic uint16_t heap_buckets[1 << 16];
 
 /* A share of a block: one allocation, or what is left of a mapping. */
@@ -122,8 +123,17 @@ static void count_edit(void) {
 static bool begin_edit(void) {
     struct segment *segment = agent_process.segment;
     bool frozen = live.frozen || (runtime_now->is_ending && runtime_now->is_ending());
-    if (!segment || frozen || !agent_control->epoch || !lock_take(&live.lock))
+    if (!segment || frozen || !agent_control->epoch)
         return false;
+    if (!lock_take(&live.lock)) {
+        if (live.lock.abandoned) {
+            heap_freeze();
+            agent_set_kinds(0, KIND_BIT(KIND_HEAP));
+            agent_report(
+                "there is no heap profile, because the app stopped a thread inside the agent; restart it for one");
+        }
+        return false;
+    }
     count_edit();
     if (live.generation != agent_process.generation || live.segment != segment) {
         empty_tables();
@@ -214,34 +224,41 @@ uint64_t heap_estimate(uint64_t size) {
 }
 
 void heap_draw_countdown(struct thread *thread) {
-    heap_countdown = thread ? poisson_distance(thread_random(thread), HEAP_PERIOD_BYTES) : HEAP_PERIOD_BYTES;
+    uint64_t random = thread ? thread_random(thread) : (uint64_t)agent_clock(CLOCK_MONOTONIC) * 0x9e3779b97f4a7c15U;
+    heap_countdown = poisson_distance(random, HEAP_PERIOD_BYTES);
+    has_drawn = true;
 }
 
 static uint32_t objects_for(uint64_t bytes, size_t size) {
     return size ? (uint32_t)((bytes + size / 2) / size) : 1;
 }
 
-static struct stack *stack_if_wanted(const void *address, struct registers caller, uint64_t leaf) {
+static bool is_wanted(const void *address) {
+    bool is_sample = has_drawn; /* a thread that we did not see start has a countdown of 0 */
     heap_draw_countdown(thread_self);
-    if (!address || !(keeps_live_heap() || agent_open_kinds() & KIND_BIT(KIND_ALLOC)))
-        return NULL;
+    if (!address || !is_sample || !(keeps_live_heap() || agent_open_kinds() & KIND_BIT(KIND_ALLOC)))
+        return false;
     agent_keep_in_touch();
-    return stack_of_hook(RECORD_ALLOC, caller, leaf);
+    if (!agent_process.segment)
+        agent_report("the heap profile lacks what was allocated before the sidecar answered");
+    return true;
 }
 
 void heap_sample(const void *address, size_t size, struct registers caller) {
-    const struct stack *stack = stack_if_wanted(address, caller, 0);
-    if (!stack)
+    if (!is_wanted(address))
         return;
-    uint64_t bytes = heap_estimate(size);
-    heap_record(address, bytes, objects_for(bytes, size), stack->frames, stack->depth);
-    stack_done();
+    const struct stack *stack = stack_of_hook(RECORD_ALLOC, caller, 0);
+    uint64_t bytes = heap_estimate(size), unknown = frame_marker(MARKER_TRUNCATED);
+    heap_record(address, bytes, objects_for(bytes, size), stack ? stack->frames : &unknown, stack ? stack->depth : 1);
+    if (stack)
+        stack_done();
 }
 
 /* ---- Mappings ---- */
 
 void heap_sample_mapping(const void *address, size_t size, struct registers caller) {
-    const struct stack *stack = stack_if_wanted(address, caller, frame_marker(MARKER_MMAP));
+    const struct stack *stack =
+        is_wanted(address) ? stack_of_hook(RECORD_ALLOC, caller, frame_marker(MARKER_MMAP)) : NULL;
     if (!stack)
         return;
     uint64_t bytes = heap_estimate(size);

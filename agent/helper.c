@@ -16,6 +16,7 @@ enum state { ABSENT, CHANGING, RUNNING };
 
 DECLARE_NEXT(pthread_create, NULL);
 DECLARE_NEXT(pthread_join, NULL);
+DECLARE_NEXT(sigfillset, NULL);
 DECLARE_NEXT(pthread_attr_init, NULL);
 DECLARE_NEXT(pthread_attr_setstacksize, NULL);
 #define CALL(name, ...)                                                                                                \
@@ -71,7 +72,13 @@ static bool create(void) {
     if (CALL(pthread_attr_init, &attributes) != 0 || CALL(pthread_attr_setstacksize, &attributes, STACK_BYTES) != 0)
         return false;
     must_end = false;
-    uint64_t mask = signals_set_mask(UINT64_MAX); /* the app's signals must go to the app's threads */
+    /* The app's signals must go to the app's threads. libc's own, with which it changes user, must reach every one. */
+    union {
+        sigset_t set;
+        uint64_t word;
+    } apps = {0};
+    CALL(sigfillset, &apps.set);
+    uint64_t mask = signals_set_mask(apps.word);
     bool created = CALL(pthread_create, &handle, &attributes, run, NULL) == 0;
     signals_set_mask(mask);
     return created;
@@ -131,6 +138,7 @@ void helper_step_aside(void) {
 }
 
 void helper_forked(void) {
+    wall_forked();
     state = ABSENT;
     kept_away = helper_tid = 0;
     waits_announce(true);

@@ -83,8 +83,12 @@ HOT static void on_signal(int signal, siginfo_t *info, void *context) {
 
 static int install(struct sigaction *before);
 
+static int set_other_action(int signal, const struct sigaction *action, struct sigaction *before);
+
 HOOK(int, sigaction, int signal, const struct sigaction *action, struct sigaction *before) {
-    if (signal != CPU_SIGNAL || !installed || !agent_is_ours())
+    if (signal != CPU_SIGNAL && installed && signal > 0 && signal <= 64)
+        return set_other_action(signal, action, before);
+    if (signal != CPU_SIGNAL || !installed || (agent_control->epoch && !agent_is_ours()))
         return NEXT(sigaction)(signal, action, before);
     struct sigaction old = app_actions[app_action_now];
     if (action) {
@@ -94,6 +98,25 @@ HOOK(int, sigaction, int signal, const struct sigaction *action, struct sigactio
     if (before)
         *before = old;
     return 0;
+}
+
+/* The app sized its signal stack for one handler, so ours must not arrive on top of that one. */
+static int set_other_action(int signal, const struct sigaction *action, struct sigaction *before) {
+    static _Atomic uint64_t guarded;
+    bool was_guarded = guarded & BIT_OF(signal);
+    bool guards = action && (action->sa_flags & (SA_ONSTACK | SA_NODEFER)) == SA_ONSTACK &&
+                  !(first_word(&action->sa_mask) & BIT_OF(CPU_SIGNAL));
+    struct sigaction changed;
+    if (guards) {
+        changed = *action;
+        set_first_word(&changed.sa_mask, first_word(&changed.sa_mask) | BIT_OF(CPU_SIGNAL));
+    }
+    int result = NEXT(sigaction)(signal, guards ? &changed : action, before);
+    if (result == 0 && action && guards != was_guarded)
+        guarded ^= BIT_OF(signal);
+    if (result == 0 && before && was_guarded)
+        set_first_word(&before->sa_mask, first_word(&before->sa_mask) & ~BIT_OF(CPU_SIGNAL));
+    return result;
 }
 
 static int install(struct sigaction *before) {
@@ -214,6 +237,7 @@ void signals_begin_thread(struct thread *thread) {
 
 void signals_end_thread(struct thread *thread) {
     stack_t now = {0};
-    if (system_call(SYS_sigaltstack, NULL, &now) == 0 && now.ss_sp == thread->signal_stack.ss_sp)
+    if (agent_control->epoch && system_call(SYS_sigaltstack, NULL, &now) == 0 &&
+        now.ss_sp == thread->signal_stack.ss_sp)
         system_call(SYS_sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL);
 }

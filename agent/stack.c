@@ -59,11 +59,17 @@ HOT void stack_capture(struct stack *stack, const struct sample *sample) {
         stack_add(stack, frame_marker(MARKER_TRUNCATED));
 }
 
+/* A handler that has interrupted a hook is further down the same stack, or on another. Else it has jumped out. */
+static bool is_inside_hook(const struct thread *thread, uintptr_t sp) {
+    return thread->in_hook &&
+           !(thread->in_hook >= thread->bounds.proven && sp >= thread->in_hook && sp < thread->bounds.top);
+}
+
 struct stack *stack_of_hook(enum record_type type, struct registers caller, uint64_t leaf) {
     struct sample sample = {type, agent_process.segment, thread_self, caller, NULL, leaf};
-    if (!sample.thread || !sample.segment || sample.thread->in_hook)
+    if (!sample.thread || !sample.segment || is_inside_hook(sample.thread, caller.sp))
         return NULL;
-    sample.thread->in_hook = true;
+    sample.thread->in_hook = caller.sp;
     atomic_signal_fence(memory_order_seq_cst);
     stack_capture(&sample.thread->hook_stack, &sample);
     return &sample.thread->hook_stack;
@@ -71,5 +77,5 @@ struct stack *stack_of_hook(enum record_type type, struct registers caller, uint
 
 void stack_done(void) {
     atomic_signal_fence(memory_order_seq_cst);
-    thread_self->in_hook = false;
+    thread_self->in_hook = 0;
 }

@@ -112,7 +112,7 @@ static void adopt(struct thread *thread, uintptr_t entry, uintptr_t top) {
     thread->bounds = (struct stack_bounds){.top = top, .entry = entry};
     memset(thread->runtime_data, 0, sizeof thread->runtime_data);
     thread->timer.holds = 0;
-    thread->in_hook = false;
+    thread->in_hook = 0;
     identify(thread);
     thread_self = thread;
     signals_begin_thread(thread);

@@ -36,7 +36,7 @@ struct thread {
     } watch;
 
     bool believes_blocked; /* the app blocked our signal along with all the others, and we left it open */
-    bool in_hook;          /* `hook_stack` is in use */
+    uintptr_t in_hook;     /* while `hook_stack` is in use, the stack pointer of its user */
     struct stack hook_stack, handler_stack;
 };
 

@@ -18,6 +18,33 @@ static uint32_t window;
 static uint64_t jitter = 1;
 static int64_t rested_at;
 
+static _Atomic uint32_t reading;
+static _Atomic int unmapping;
+
+void wall_begin_unmapping(void) {
+    unmapping++;
+    while (reading && agent_process.pid)
+        futex_wait(&reading, true, 20 * 1000);
+}
+
+void wall_end_unmapping(void) {
+    unmapping--;
+}
+
+void wall_forked(void) {
+    reading = watching = false;
+    unmapping = 0;
+}
+
+static bool capture(const struct sample *sample) {
+    reading = true;
+    bool is_safe = unmapping <= 0;
+    if (is_safe)
+        stack_capture(&stack, sample);
+    reading = false;
+    return is_safe;
+}
+
 static uintptr_t hex_before(const char *start, const char **end) {
     uintptr_t value = 0;
     const char *at = *end;
@@ -69,11 +96,12 @@ static void look_at(struct segment *segment, struct thread *thread, int64_t now)
 
     struct sample sample = {.type = RECORD_BLOCKED, .segment = segment, .thread = thread};
     enum sight sight = read_registers(thread, &sample.registers);
-    if (sight == IS_BLOCKED) {
-        stack_capture(&stack, &sample);
-    } else if (sight == IS_HIDDEN) {
+    if (sight == IS_HIDDEN)
         agent_report("blocked threads have no stacks, because /proc/self/task is closed to the process, as it is after "
                      "a change of user; start the app as the user that it runs as");
+    if (sight == IS_HIDDEN || (sight == IS_BLOCKED && !capture(&sample))) {
+        if (sight == IS_BLOCKED)
+            thread->watch.cpu_time = -1; /* so that it is tried again */
         stack.frames[0] = frame_marker(MARKER_NO_STACK);
         stack.depth = 1;
     }
@@ -97,14 +125,16 @@ int64_t wall_look(struct segment *segment) {
         wall_stop(segment);
         return -1;
     }
-    bool afresh = !watching || window != agent_control->opened;
+    bool was_watching = watching, afresh = window != agent_control->opened;
     window = agent_control->opened;
     watching = true;
     int64_t now = agent_clock(CLOCK_MONOTONIC), work = -agent_clock(CLOCK_THREAD_CPUTIME_ID);
     for (unsigned index = 0; index < threads_ever(); index++) {
         struct thread *thread = thread_at(index);
-        if (afresh || !thread->watch.tid)
+        if (!thread->watch.tid || !was_watching)
             thread->watch = (struct watch){.state = RECORD_ENDED};
+        else if (afresh && thread->watch.state != RECORD_ENDED)
+            thread->watch.state = RECORD_TYPE_COUNT; /* unlike any, so that the new window is told too */
         if (thread_hold(thread)) {
             look_at(segment, thread, now);
             thread_let_go(thread);

@@ -1,8 +1,10 @@
-/* Counts the anonymous memory that the app maps for itself, where leaks hide from heap profilers. */
+/* Counts the anonymous memory that the app maps for itself, where leaks hide from heap profilers; and keeps
+ * unmapping apart from the helper's reads. */
 #include <sys/mman.h>
 
 #include "agent/heap.h"
 #include "agent/hooks/hook.h"
+#include "agent/wall.h"
 
 /* Address space that is only reserved, and stacks, are not allocations. */
 static bool is_allocation(int protection, int flags) {
@@ -29,7 +31,17 @@ MAP_HOOK(mmap64)
 HOOK(int, munmap, void *address, size_t size) {
     if ((uintptr_t)address % PROBE_PAGE == 0)
         heap_forget_mappings(address, size); /* first, as another thread may be given the range at once */
-    return NEXT(munmap)(address, size);
+    wall_begin_unmapping();
+    int result = NEXT(munmap)(address, size);
+    wall_end_unmapping();
+    return result;
+}
+
+HOOK(int, dlclose, void *library) {
+    wall_begin_unmapping();
+    int result = NEXT(dlclose)(library);
+    wall_end_unmapping();
+    return result;
 }
 
 HOOK(void *, mremap, void *old, size_t old_size, size_t size, int flags, void *wanted) {

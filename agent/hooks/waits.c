@@ -71,7 +71,7 @@ __attribute__((noinline)) static struct segment *begin_wait(const char *call) {
     if (!agent_process.segment)
         agent_keep_in_touch();
     struct segment *segment = agent_process.segment;
-    if (!segment || !thread_self || thread_self->in_hook || !(agent_control->allowed & KINDS_OF_THREAD_STATE))
+    if (!segment || !thread_self || !(agent_control->allowed & KINDS_OF_THREAD_STATE))
         return NULL;
     if (is_waiting(segment)) /* a handler has interrupted a wait, or jumped out of one */
         advance_serial(segment);

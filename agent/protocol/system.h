@@ -37,9 +37,9 @@ static inline void *system_map(void *address, size_t size, int protection, int f
 }
 
 /* Sleeps while *word is `value`; for ever if `nanoseconds` is negative. Works across processes. */
-static inline void futex_wait(_Atomic uint32_t *word, uint32_t value, int64_t nanoseconds) {
+static inline long futex_wait(_Atomic uint32_t *word, uint32_t value, int64_t nanoseconds) {
     struct timespec limit = {nanoseconds / 1000000000, nanoseconds % 1000000000};
-    system_call(SYS_futex, word, FUTEX_WAIT, value, nanoseconds < 0 ? NULL : &limit);
+    return system_call(SYS_futex, word, FUTEX_WAIT, value, nanoseconds < 0 ? NULL : &limit);
 }
 
 static inline void futex_wake(_Atomic uint32_t *word) {

@@ -207,9 +207,11 @@ void container_admit(struct container *container, const struct intake_message *m
     if (process->fds[HELLO_PIDFD] >= 0 &&
         (member->exit_event = event_new(container->loop, process->fds[HELLO_PIDFD], EV_READ, on_exit_of, member)))
         event_add(member->exit_event, NULL);
-    if (!any_window(container))
-        gather_records(member); /* what it recorded for an earlier worker */
-    else if (container->control->open & KINDS_OF_THREAD_STATE && gather_waits(member, process->arrived))
+    if (process->arrived < container->started) /* what it recorded was for an earlier worker */
+        process_skip_records(process);
+    int64_t since = container->windows[PROFILE_WALL].opened;
+    if (container->control->open & KINDS_OF_THREAD_STATE &&
+        gather_waits(member, since > process->arrived ? since : process->arrived))
         wake_in(container, 0);
     update_offer(container);
 }
@@ -386,6 +388,7 @@ void container_pause(struct container *container, bool paused) {
 }
 
 bool container_start(struct container *container, unsigned wanted, struct error *err) {
+    container->started = clock_steady();
     container->control->open = 0;
     container->control->wanted = container->control->allowed = wanted;
     return (container->timer = evtimer_new(container->loop, on_timer, container)) || error_no_memory(err);

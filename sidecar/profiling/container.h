@@ -41,7 +41,7 @@ struct container {
     size_t member_count, next_to_drain;
     struct window windows[PROFILE_TYPE_COUNT];
     size_t room;
-    int64_t drain_at, drain_period, last_unasked;
+    int64_t started, drain_at, drain_period, last_unasked;
 
     struct problems problems;
     enum runtime_id runtime;

@@ -17,11 +17,22 @@ static bool view_of(struct member *member, enum profile_type type, struct thread
 static const enum profile_type type_of_record[RECORD_BLOCKED] = {
     [RECORD_CPU] = PROFILE_CPU, [RECORD_ALLOC] = PROFILE_ALLOC, [RECORD_CONTENTION] = PROFILE_CONTENTION};
 
+/* Time with no samples is reported when it ends, and may have begun long before the window. */
+static uint64_t amount_in_window(const struct member *member, const struct record *record,
+                                 const struct process_stack *stack) {
+    if (record->type != RECORD_CPU || !stack->depth || member->process->header->runtime == RUNTIME_GO ||
+        (stack->frames[0] != frame_marker(MARKER_SIGNAL_BLOCKED) &&
+         stack->frames[0] != frame_marker(MARKER_NOT_SAMPLED)))
+        return record->amount;
+    uint64_t elapsed = (uint64_t)(clock_steady() - member->container->windows[PROFILE_CPU].opened);
+    return record->amount < elapsed ? record->amount : elapsed;
+}
+
 static void route(struct member *member, const struct record *record, const struct process_stack *stack) {
     struct tally *tally = record->type < RECORD_BLOCKED ? tally_of(member, type_of_record[record->type]) : NULL;
     if (tally)
         tally_add(tally, tally_stack(tally, member->process, stack->frames, stack->depth, 0), record->count,
-                  record->amount);
+                  amount_in_window(member, record, stack));
     if (record->type != RECORD_CPU && (record->type < RECORD_BLOCKED || record->type > RECORD_ENDED))
         return;
     struct thread_view view;

@@ -188,6 +188,12 @@ uint64_t process_take_lost(struct process *process, enum record_type type) {
     return process->header->lost[type] ? atomic_exchange(&process->header->lost[type], 0) : 0;
 }
 
+void process_skip_records(struct process *process) {
+    process->header->tail = process->tail = process->header->head;
+    for (enum record_type type = 0; type < RECORD_TYPE_COUNT; type++)
+        process_take_lost(process, type);
+}
+
 void process_trim_ring(struct process *process) {
     /* A late writer can only be just past the tail. */
     size_t ring = offsetof(struct segment, ring), tail = (ring + process->tail % RING_WORDS * 8) / PAGE;

@@ -53,6 +53,7 @@ struct process_stack {
 
 /* False when the ring holds no more. */
 bool process_next_record(struct process *process, struct record *record, struct process_stack *stack);
+void process_skip_records(struct process *process);
 /* The amount that has found the ring full since the last call. */
 uint64_t process_take_lost(struct process *process, enum record_type type);
 /* Gives the app back the memory of an idle ring. */

@@ -147,6 +147,22 @@ static void own_sigsegv(void) {
         CHECK(sigsetjmp(escape, 1) == SIGSEGV || (*page = 1) == 0);
 }
 
+static void work_long(int signal) {
+    burn(0.15 + 0 * signal);
+}
+
+static void busy_on_small_signal_stack(void) {
+    static struct { char below[8192], room[8192]; } memory;
+    struct sigaction now;
+    work(NULL);
+    sigaltstack(&(stack_t){.ss_sp = memory.room, .ss_size = sizeof memory.room}, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = work_long, .sa_flags = SA_ONSTACK}, NULL);
+    CHECK(sigaction(SIGUSR1, NULL, &now) == 0 && !sigismember(&now.sa_mask, SIGURG));
+    raise(SIGUSR1);
+    for (size_t i = 0; i < sizeof memory.below; i++)
+        CHECK(memory.below[i] == 0);
+}
+
 static void waits_for_signals(void) {
     sigset_t all, now;
     sigfillset(&all);
@@ -282,6 +298,13 @@ static void alone_again(void) {
     CHECK(unshare(CLONE_VM) == 0); /* allowed to anyone, if the process has one thread */
 }
 
+/* As ctypes and JNA do. libc then signals every thread, and waits for each to answer. */
+static void changes_group_past_hooks(void) {
+    int (*change)(gid_t) = dlsym(dlopen("libc.so.6", RTLD_NOW), "setgid");
+    work_in_thread();
+    CHECK(change && change(getgid()) == 0);
+}
+
 static void main_leaves_first(void) {
     spawn(work, NULL);
     pthread_exit(NULL);
@@ -385,6 +408,8 @@ int main(int argc, char **argv) {
         SCENE(alone_again),
         SCENE(main_leaves_first),
         SCENE(cancels),
+        SCENE(changes_group_past_hooks),
+        SCENE(busy_on_small_signal_stack),
         SCENE(odd_mutexes),
         SCENE(sandboxes_itself),
         SCENE(without_timers),
