@@ -25,7 +25,7 @@ def is_sealed():
 def no_route_out():
     """Moves this thread into a new network namespace that has only loopback.
 
-    Threads, sockets and programs started inside belong to it. They get an empty home folder, and no proxy or Google
+    Threads, sockets and programs started inside belong to it. They get an empty home folder, and no proxy, CA or Google
     settings. Skips the test where namespaces cannot be made.
     """
     ip = tool("ip")
@@ -39,7 +39,7 @@ def no_route_out():
                 name: value
                 for name, value in os.environ.items()
                 if not name.upper().endswith("_PROXY")
-                and not name.startswith(("GOOGLE_", "GCE_", "GCLOUD_", "CLOUDSDK_"))
+                and not name.startswith(("GOOGLE_", "GCE_", "GCLOUD_", "CLOUDSDK_", "SSL_CERT_"))
             }
             with mock.patch.dict(os.environ, {**kept, "HOME": home}, clear=True):
                 yield
