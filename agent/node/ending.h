@@ -3,7 +3,8 @@
 
 #pragma GCC visibility push(hidden)
 
-/* For the main thread's isolate, on that thread. */
+void node_ending_prepare(void);
+/* Call now and then, on an isolate's thread: it works only once the main thread's context has its environment. */
 void node_watch_for_ending(void *isolate);
 
 #pragma GCC visibility pop

@@ -29,7 +29,7 @@ static ssize_t notice_readlink(const char *path, char *out, size_t size) {
     if (thread_self && agent_control->epoch && path && strcmp(path, "/proc/self/exe") == 0) {
         int saved_errno = errno;
         void *isolate = v8_isolate_attach(thread_self, samples_heap);
-        if (isolate && samples_heap && thread_self->tid == agent_process.pid)
+        if (isolate && samples_heap)
             node_watch_for_ending(isolate);
         errno = saved_errno;
     }
@@ -68,6 +68,7 @@ static bool detect(void) {
         return true;
     }
     samples_heap = agent_control->wanted & KINDS_OF_MEMORY && !may_build_snapshot();
+    node_ending_prepare();
     heap_ignore_mappings_from(v8_version); /* its objects are counted, not their pages */
     link_redirect(&(struct link_redirect){"readlink", real_readlink, notice_readlink, NULL}, 1);
     return true;

@@ -4,6 +4,7 @@
 
 #include "agent/heap.h"
 #include "agent/link.h"
+#include "agent/node/ending.h"
 #include "agent/node/isolate.h"
 #include "agent/node/layout.h"
 #include "agent/node/observer.h"
@@ -166,6 +167,7 @@ static void on_allocation(void *observer, int bytes_since, uintptr_t address, si
     if (!wanted || !address || !size || !isolate || !isolate->sampler || !v8_isolate_is_current(isolate))
         return;
     agent_keep_in_touch();
+    node_watch_for_ending(isolate->handle);
     const struct stack *stack = stack_of_hook(RECORD_ALLOC, REGISTERS_OF_CALLER(), 0);
     if (stack) {
         record(isolate->sampler, address, size, stack);

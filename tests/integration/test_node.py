@@ -91,7 +91,7 @@ def test_workers_and_children_under_npm_start(node, tmp_path):
         assert run["wall"].total(name, "spin") > 0, name
         assert run["alloc"].total(name) > 8e6, name
     assert run["heap"].total("inWorker") < 5e6, "a worker's heap ends with it"
-    assert run["wall"].total("execFileSync", "node::SyncProcessRunner::Run") > 0.1e9, run["wall"]
+    assert run["wall"].total("execFileSync", "uv_run") > 0.1e9, run["wall"]
 
 
 def test_the_app_sees_no_change(node):
@@ -112,6 +112,7 @@ def test_nodes_own_tools_still_work(node, tmp_path):
     assert run["heap"].total("keeps") > 8e6 and run["heap"].total("keepsLater") > 8e6
 
 
+@pytest.mark.matrix
 def test_a_start_up_snapshot_can_be_built_and_run(node, tmp_path):
     (tmp_path / "entry.js").write_text(
         "globalThis.kept = Array.from({length: 1e4}, () => new Array(128).fill(1));\n"
@@ -123,6 +124,7 @@ def test_a_start_up_snapshot_can_be_built_and_run(node, tmp_path):
     assert profile(node, "--snapshot-blob", "blob", cwd=tmp_path)["heap"].total("restored") > 8e6
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     "option", ["--jitless", "--always-sparkplug", "--interpreted-frames-native-stack", "--no-short-builtin-calls"]
 )

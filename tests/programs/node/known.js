@@ -30,7 +30,7 @@ function inlines() {
   return x;
 }
 
-const kept = [];
+const kept = (globalThis.kept = []); // so that it outlives the script
 function leaks() {
   for (let i = 0; i < 1000; i++) kept.push(new Array(128).fill(i));
 }

@@ -15,7 +15,7 @@ function post(method, parameters) {
   return answer;
 }
 
-const kept = [];
+const kept = (globalThis.kept = []); // so that it outlives the script
 function keeps() {
   for (let i = 0; i < 20000; i++) kept.push(new Array(128).fill(i));
 }
