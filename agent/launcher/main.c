@@ -15,6 +15,12 @@
 #include "agent/protocol/enroll.h"
 #include "agent/protocol/writer.h"
 
+#ifdef __x86_64__
+enum { CAN_SAMPLE = 1 };
+#else
+enum { CAN_SAMPLE = 0 }; /* the linker then drops the helper */
+#endif
+
 static const char USAGE[] = "Usage: podprof-launch COMMAND [ARGUMENT...]\n\n"
                             "Runs COMMAND in place of itself. If that is a Go program, a helper process samples its\n"
                             "CPU use for the podprof sidecar. PODPROF_DISABLE=1 leaves the helper out.\n";
@@ -75,6 +81,11 @@ static void prepare_profiling(const char *command) {
     const char *disable = getenv("PODPROF_DISABLE");
     if ((disable && strcmp(disable, "1") == 0) || !find_folder(folder) || !find_command(command, path))
         return;
+    if (!CAN_SAMPLE) {
+        report_no_helper(
+            folder, "the Go launcher samples on x86-64 only, so the app runs unprofiled; use podprof.dev/pprof-port");
+        return;
+    }
     int failure = go_program_open(&program, path);
     if (failure == ENOEXEC)
         snprintf(sentence, sizeof sentence,

@@ -90,6 +90,9 @@ static bool was_on_cpu(struct sampler *sampler, struct thread *thread, const str
         return false;
     if (!thread_read_times(&sampler->threads, thread, &times) || times.waited == thread->times.waited)
         return true;
+    /* A starved container is rarely caught on a CPU. A thread that was pre-empted in its own code is the next best. */
+    if (!stop->in_call && sampler->owed > STEERING_TICKS * sampler->period)
+        return true;
     return thread->shares_cpu && !stop->in_sleep && times.turns == thread->times.turns + 1 &&
            (int64_t)(times.waited - thread->times.waited) <= own_clock(sampler) - thread->asked_to_stop + WAKE_UP_NS;
 }

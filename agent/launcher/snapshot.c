@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#ifdef __x86_64__
+
 enum { STACK_TOP_SLACK = 256 }; /* for a thread that C started, Go only estimates the top */
 enum { UNKNOWN_STACK_BYTES = 16 * 1024, THREAD_LOCAL_WORDS = 256 };
 
@@ -86,3 +88,5 @@ void snapshot_take(struct snapshot *snapshot, const struct app *app, const struc
                    goroutine.stack_high);
     }
 }
+
+#endif

@@ -7,6 +7,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#ifdef __x86_64__
+
 /* The kernel's own results for a call that it will start again. */
 enum { RESTART_FIRST = 512, RESTART_UNLESS_HANDLED = 514, RESTART_LAST = 516 };
 
@@ -52,6 +54,7 @@ static void inspect_call(struct stop *stop) {
     long call = (long)stop->registers.orig_rax, failure = -(long)stop->registers.rax;
     if (call < 0)
         return;
+    stop->in_call = true;
     stop->in_sleep = is_sleep(call);
     stop->was_woken = failure == EINTR || (failure >= RESTART_FIRST && failure <= RESTART_LAST);
     /* If a real signal has a handler to run, the call still fails with EINTR, as it should. */
@@ -83,3 +86,5 @@ void tracer_resume(const struct stop *stop) {
     if (!stop->ended)
         ptrace(PTRACE_DETACH, stop->thread, 0, (uintptr_t)stop->signal);
 }
+
+#endif

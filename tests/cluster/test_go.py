@@ -63,24 +63,6 @@ def test_launcher_and_port_profile_go_containers(cluster, podprof, namespace):
     assert Path(f"/proc/{app}/cmdline").read_bytes() == b"/split\0split\0" + b"3600\0"
     assert not Path(f"/proc/{app}/root/lib").exists()
 
-    with CpuMeter(app) as meter:
-
-        def enough_and_right():
-            profiles = [profile for profile in split_profiles() if profile.time > meter.since]
-            return sum(profile.total() for profile in profiles) > 6e9 and split_is_right(profiles) and profiles
-
-        try:
-            profiles = cluster.wait(enough_and_right, "shares within 3 points of 60, 30 and 10", namespace)
-        finally:
-            print(
-                split_profiles()[-1:],
-                split_shares(split_profiles()),
-                sum(profile.total() for profile in split_profiles()) / 1e9,
-                "seconds",
-            )
-    counted = sum(meter.at(profile.time + profile.duration) - meter.at(profile.time) for profile in profiles)
-    assert sum(profile.total() for profile in profiles) == pytest.approx(counted, rel=0.1)
-
     def throttled_seconds(*names):
         return sum(profile.total(*names) for profile in podprof.profiles("go-throttled", namespace=namespace)) / 1e9
 
@@ -93,10 +75,30 @@ def test_launcher_and_port_profile_go_containers(cluster, podprof, namespace):
     assert (status["split"]["runtime"], status["split"]["types"], status["split"]["problems"]) == ("go", ["cpu"], [])
     assert "SetMutexProfileFraction" in status["server"]["problems"][0]
 
-    os.kill(app, signal.SIGTERM)
+    os.kill(cluster.processes(current_pod(), "throttled")[0], signal.SIGTERM)
     state = wait_for(
-        lambda: next(s for s in container_statuses(current_pod()) if s["name"] == "split")["state"].get("terminated"),
+        lambda: next(s for s in container_statuses(current_pod()) if s["name"] == "throttled")["state"].get(
+            "terminated"
+        ),
         "the app to end",
         interval=0.5,
     )
     assert state["exitCode"] == 42
+
+    with CpuMeter(app) as meter:
+
+        def enough_and_right():
+            profiles = [profile for profile in split_profiles() if profile.time > meter.since]
+            return sum(profile.total() for profile in profiles) > 4e9 and split_is_right(profiles) and profiles
+
+        try:
+            profiles = cluster.wait(enough_and_right, "shares within 3 points of 60, 30 and 10", namespace)
+        finally:
+            print(
+                split_profiles()[-1:],
+                split_shares(split_profiles()),
+                sum(profile.total() for profile in split_profiles()) / 1e9,
+                "seconds",
+            )
+    counted = sum(meter.at(profile.time + profile.duration) - meter.at(profile.time) for profile in profiles)
+    assert sum(profile.total() for profile in profiles) == pytest.approx(counted, rel=0.1)

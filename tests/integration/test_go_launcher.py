@@ -98,6 +98,7 @@ def test_c_code_shows_under_its_go_caller(release):
     assert cpu.share("runtime.cgocall", "main.callC", "runtime.goexit") > 85, cpu
 
 
+@pytest.mark.matrix
 def test_work_in_short_bursts_gets_its_share(split):
     cpu = profile(split, "bursts", 4, types="cpu")["cpu"]
     assert cpu.share("main.brief") == pytest.approx(cpu.share("main.steady"), abs=30), cpu

@@ -7,6 +7,8 @@ import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from support.go import App, Session, build_go, cpu_seconds, free_port
 from support.pprof import Profile, go_pprof
 from support.profiling import read_profiles
@@ -73,6 +75,7 @@ def load_etcd(port, keep_going):
             assert ask_etcd(connection, "range", key="key", range_end="kez").endswith(b'"count":"300"}')
 
 
+@pytest.mark.matrix
 def test_etcd_under_load_looks_alike_both_ways(tmp_path):
     port, peer = free_port(), f"http://127.0.0.1:{free_port()}"
     client = f"http://127.0.0.1:{port}"

@@ -60,7 +60,7 @@ def assert_lines_match_llvm(naming, program, addresses):
     [
         ("g++", "-g", "-pie"),
         ("g++", "-g", "-gz"),
-        ("g++", "-g1 -gdwarf-4", "-no-pie"),
+        pytest.param("g++", "-g1 -gdwarf-4", "-no-pie", marks=pytest.mark.matrix),
         ("clang++", "-g -ffunction-sections", "-fuse-ld=lld"),
     ],
 )
