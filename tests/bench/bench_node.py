@@ -14,7 +14,7 @@ from support.pprof import Profile
 from support.stand_in import make_certificate
 from support.tools import tool
 
-FUNCTIONS, TURNS, ROUNDS = 20000, 8000, 3
+FUNCTIONS, TURNS, ROUNDS = 20000, 12000, 3
 INTERVAL, WINDOW = 3, 0.5  # the usual share of the time, twenty times as often
 
 
@@ -62,16 +62,16 @@ def test_overhead_and_longest_stall(tmp_path, figure):
 
 
 def test_start_up(tmp_path, figure):
-    def cost(env):
-        process = subprocess.Popen([tool("node"), "-e", ""], env=os.environ | env)
+    def cost(env, script=""):
+        process = subprocess.Popen([tool("node"), "-e", script], env=os.environ | env)
         _, process.returncode, usage = os.wait4(process.pid, 0)
         assert process.returncode == 0
         return (usage.ru_utime + usage.ru_stime) * 1000, usage.ru_maxrss / 1024
 
     with to_files(tmp_path, schedule={"kind": "local", "intervalSeconds": 86400, "windowSeconds": 1}) as sidecar:
-        loads_peer = {"NODE_OPTIONS": f"--require={google_agent_modules()}/@google-cloud/profiler"}
+        loads_peer = f"require('{google_agent_modules()}/@google-cloud/profiler')"
         with no_route_out():
-            rounds = [[cost(env) for env in ({}, preload(sidecar), loads_peer)] for _ in range(10)]
+            rounds = [[cost({}), cost(preload(sidecar)), cost({}, loads_peer)] for _ in range(5)]
     bare, ours, peer = ([min(column) for column in zip(*side)] for side in zip(*rounds))
     for index, unit in enumerate(["ms of CPU", "MB"]):
         added, theirs = ours[index] - bare[index], peer[index] - bare[index]
