@@ -1,23 +1,23 @@
 """Python servers in a `restricted` pod, with nothing but the annotation."""
 
 import contextlib
+import shutil
 from collections import Counter
-from pathlib import Path
 
 from support.cluster import restarts
 from support.python import FOLDER, under
 from support.workloads import ENABLED, container, deployment
 
 PORTS = {"gunicorn": 8000, "uwsgi": 8001}
-LIBRARY = Path("/usr/lib/python3.11")
+LIBRARY = "/usr/lib/python3.11"
 SERVICES = {f"podprof.dev/service.{name}": name for name in PORTS}
 FILES = [
-    *(
-        "/usr/bin/python3.11:/usr/bin/python3",
-        *(path for path in LIBRARY.iterdir() if not path.name.startswith(("test", "config-"))),
-    ),
-    *(f"/usr/lib/python3/dist-packages/{package}" for package in ("gunicorn", "pkg_resources")),
-    *("/usr/bin/uwsgi-core", "/usr/lib/uwsgi/plugins/python311_plugin.so", f"{FOLDER}/service.py:/app/service.py"),
+    "/usr/bin/python3.11:/usr/bin/python3",
+    "/usr/bin/uwsgi-core",
+    "/usr/lib/uwsgi/plugins/python311_plugin.so",
+    "/usr/lib/python3/dist-packages/gunicorn",
+    "/usr/lib/python3/dist-packages/pkg_resources",
+    f"{FOLDER}/service.py:/app/service.py",
 ]
 COMMANDS = {
     "gunicorn": "/usr/bin/python3 -m gunicorn --bind :8000 --workers 2 --max-requests 20 --worker-tmp-dir /dev/shm "
@@ -27,8 +27,9 @@ COMMANDS = {
 }
 
 
-def test_gunicorn_and_uwsgi_show_their_workers_old_and_new(cluster, podprof, namespace):
-    image = cluster.image("storefront:2.1.0", *FILES, env=["PYTHONPATH=/app"])
+def test_gunicorn_and_uwsgi_show_their_workers_old_and_new(cluster, podprof, namespace, tmp_path):
+    shutil.copytree(LIBRARY, tmp_path / "lib", symlinks=True, ignore=shutil.ignore_patterns("test", "config-*"))
+    image = cluster.image("storefront:2.1.0", *FILES, f"{tmp_path}/lib:{LIBRARY}", env=["PYTHONPATH=/app"])
     containers = [container(name, image, *command.split()) for name, command in COMMANDS.items()]
     cluster.apply(namespace, deployment("storefront", *containers, annotations=ENABLED | SERVICES))
     [pod] = cluster.rolled_out(namespace, "storefront")
