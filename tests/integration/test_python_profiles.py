@@ -96,14 +96,14 @@ def test_a_leak_of_small_objects_is_found_at_its_line_and_each_byte_counts_once(
     assert heap.total("leak_large") == pytest.approx(run.facts["leak_large"], rel=0.35)
     assert heap.total() < 1.15 * (run.facts["leak_small"] + run.facts["leak_large"])
     assert heap.total("churn") < 2 << 20
-    assert alloc.total("churn") == pytest.approx(run.facts["churn"], rel=0.25)  # the loop's integers count too
+    assert alloc.total("churn") == pytest.approx(run.facts["churn"], rel=0.15)
 
 
 @cases("allocator", ["default", "debug"], ["default", "malloc", "debug", "malloc_debug", "mimalloc"])
 def test_other_allocators_and_tracemalloc_change_nothing(allocator):
     run = known("3.14", "traced", "heap,alloc", PYTHONMALLOC=allocator)
     assert run.facts["traced"] > 0
-    assert 0.8 < run["alloc"].total("churn") / run.facts["churn"] < 1.5  # the debugging ones make blocks larger
+    assert 0.75 < run["alloc"].total("churn") / run.facts["churn"] < 1.5  # the debugging ones make blocks larger
     assert run["heap"].total("leak_large") == pytest.approx(run.facts["leak_large"], rel=0.35)
     assert run["heap"].total("churn") < 2 << 20
 

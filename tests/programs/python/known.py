@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import itertools
 import json
 import multiprocessing
 import os
@@ -101,23 +102,23 @@ def parked():
     os._exit(0)
 
 
-def leak_small(count):
+def leak_small(count, size=415):
     slots = [None] * count
     for i in range(count):
-        slots[i] = b"x" * (415 + i % 1)  # line: leak_small
+        slots[i] = b"x" * size  # line: leak_small
     facts["leak_small"] = count * sys.getsizeof(slots[0])
     kept.append(slots)
 
 
-def leak_large(count):
+def leak_large(count, size=4000):
     for _ in range(count):
-        kept.append(b"x" * (4000 + count % 1))
+        kept.append(b"x" * size)
     facts["leak_large"] = count * sys.getsizeof(kept[-1])
 
 
-def churn(count):
-    for i in range(count):
-        item = b"x" * (415 + i % 1)
+def churn(count, size=415):
+    for _ in itertools.repeat(None, count):
+        item = b"x" * size
     facts["churn"] = count * sys.getsizeof(item)
 
 
