@@ -1,4 +1,5 @@
 /* Compares agent/python/layout.c with an interpreter's own headers, and prints each offset that differs. */
+#if __has_include(<Python.h>) /* the tests say which; the linter has none */
 #define Py_BUILD_CORE
 #include <Python.h>
 #include <frameobject.h>
@@ -87,3 +88,4 @@ int main(void) {
     FIELD(code_copies, PyCodeObject, co_tlbc);
 #endif
 }
+#endif
