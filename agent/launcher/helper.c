@@ -183,7 +183,8 @@ void helper_run(const char *folder, pid_t app, int exec_fd, struct go_program *p
     helper = (struct helper){.folder = folder, .app = {.pid = app, .memory = -1, .program = program}};
     for (int64_t retry = FIRST_RETRY_NS;;) {
         leave_if_orphaned(0);
-        if (!enrolment_holds(&helper) && !(helper.enrolled = enroll_app(&helper))) {
+        helper.enrolled = enrolment_holds(&helper) || enroll_app(&helper);
+        if (!helper.enrolled || !helper.app.segment) {
             usleep((useconds_t)(retry / 1000));
             retry = retry * 2 < IDLE_CHECK_NS ? retry * 2 : IDLE_CHECK_NS;
             continue;
