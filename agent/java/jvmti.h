@@ -29,6 +29,7 @@ struct jvmti_callbacks {
     void *of[EVENT_END - EVENT_FIRST];
 };
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `parameters` is part of a type. */
 #define JNI_CALL(result, table, index, parameters) ((result(*) parameters)(*(table))[index])
 #define JVMTI_CALL(table, position, parameters) JNI_CALL(int, table, (position)-1, parameters)
 

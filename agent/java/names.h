@@ -24,10 +24,10 @@ struct java_reader java_reader_for(struct segment *segment);
 bool java_recall(uint64_t key, uint64_t *frame, uint32_t *link);
 void java_remember(uint64_t key, uint64_t frame, uint32_t link);
 
-/* 0 if `method` is no method. */
-uint64_t java_method_frame(struct java_reader *reader, uintptr_t method, uint32_t bci);
+/* 0 if there is no method at the address. */
+uint64_t java_method_frame(struct java_reader *reader, uintptr_t address, uint32_t bci);
 /* The same for an interpreter's frame, at the first of two bytecode pointers that lies in the method. */
-uint64_t java_interpreted_frame(struct java_reader *reader, uintptr_t method, uintptr_t bcp, uintptr_t other_bcp);
+uint64_t java_interpreted_frame(struct java_reader *reader, uintptr_t address, uintptr_t bcp, uintptr_t other_bcp);
 /* A frame that is no method: `text` in brackets. */
 uint64_t java_label(struct java_reader *reader, const char *text, size_t length);
 #define JAVA_LABEL(reader, literal) java_label(reader, literal, sizeof(literal) - 1)

@@ -48,7 +48,7 @@ static void release_some(jni_env *env) {
         return;
     struct object *taken[RELEASES_PER_SAMPLE];
     unsigned count = 0;
-    for (; dead && count < LENGTH_OF(taken); dead = dead->next)
+    for (; dead && count < RELEASES_PER_SAMPLE; dead = dead->next)
         taken[count++] = dead;
     lock_release(&dead_lock);
     while (count--) {

@@ -211,6 +211,6 @@ def test_two_hundred_windows_leave_memory_as_it_was(version, tmp_path):
             sidecar.wait(lambda: sidecar.status()["uploads"]["ok"] >= windows, f"{windows} windows", 600)
             return resident_kib(app.pid)
 
-        before, after = resident_after(100), resident_after(300)
+        before, after = resident_after(40), resident_after(240)
         assert app.poll() is None
-    assert after - before < 1024
+    assert after - before < 1024, f"from {before} to {after} KiB"
