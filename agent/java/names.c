@@ -192,9 +192,10 @@ uint64_t java_interpreted_frame(struct java_reader *reader, uintptr_t address, u
         return 0;
     uintptr_t bci = bcp - method.code < method.code_size ? bcp - method.code : other_bcp - method.code;
     bci = bci < method.code_size ? bci : 0;
-    /* Another class may come to have all the same addresses, but its name starts with a random hash. */
-    uint64_t identity = peek_word(&reader->prober, method.class_name), frame;
-    uint64_t key = java_mix(java_mix(reader->salt ^ address, identity), method.name ^ bci << 48);
+    /* Once a class is unloaded another may come to have all its addresses, so the names' texts are in the key. */
+    uint64_t frame, key = java_mix(reader->salt ^ address, bci);
+    key = hash_text(key, symbol_text(&reader->prober, method.class_name));
+    key = hash_text(key, symbol_text(&reader->prober, method.name));
     uint32_t link;
     if (!java_recall(key, &frame, &link)) {
         frame = describe(reader, &method, (uint32_t)bci);
