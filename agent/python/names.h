@@ -1,7 +1,7 @@
 /* names.h: gives Python's functions their places among the segment's names. Signal-safe.
  *
- * Here a name is known by its text, never by an address: a freed code object's successor often has the very same addresses,
- * for its strings too. */
+ * Here a name is known by its text, never by an address: a freed code object's successor often has the very same
+ * addresses, for its strings too. */
 #pragma once
 
 #include "agent/protocol/protocol.h"

@@ -5,14 +5,15 @@
 #include "agent/python/frames.h"
 #include "agent/python/interpreter.h"
 
-enum { MAX_STEPS = 4 * STACK_MAX_DEPTH }; /* a stale chain can be a ring */
+/* A stale chain can be a ring, and each junk frame in it costs a system call. */
+enum { MAX_STEPS = 4 * STACK_MAX_DEPTH, MAX_NAMELESS_IN_A_ROW = 8 };
 
 struct splice {
     struct stack *stack;
     struct segment *segment;
     struct reader reader;
     unsigned next; /* the first native frame that is not yet dealt with */
-    unsigned described;
+    unsigned described, nameless;
 };
 
 /* ---- Native frames ---- */
@@ -100,7 +101,8 @@ static void name_gil_wait(struct splice *splice) {
 static bool add_frame(struct splice *splice, const struct python_frame *frame) {
     uint64_t described = python_describe_frame(&splice->reader, splice->segment, frame, naming_of(splice->stack));
     splice->described += described != 0;
-    return !described || stack_add(splice->stack, described);
+    splice->nameless = described ? 0 : splice->nameless + 1;
+    return described ? stack_add(splice->stack, described) : splice->nameless < MAX_NAMELESS_IN_A_ROW;
 }
 
 static bool pair_off(struct splice *splice, uintptr_t address) {
@@ -140,27 +142,32 @@ static bool walk_one_each(struct splice *splice, uintptr_t address) {
     return pair_off(splice, address);
 }
 
+/* A new cframe is linked in before it is given its frame, and until then holds what was on the stack. That leads
+ * nowhere, or round a ring. */
+static bool is_stale(struct reader *reader, uintptr_t address, uintptr_t end) {
+    uintptr_t landmark = 0;
+    struct python_frame frame;
+    for (unsigned steps = 1; address != end && steps <= STACK_MAX_DEPTH; steps++, address = frame.previous) {
+        if (address == landmark || !python_read_frame(reader, address, &frame))
+            return true;
+        if ((steps & (steps - 1)) == 0)
+            landmark = address;
+    }
+    return false;
+}
+
 /* 3.11 and 3.12: an evaluator runs the frames from its cframe's down to the previous cframe's. */
 static bool walk_cframes(struct splice *splice, uintptr_t cframe) {
     struct reader *reader = &splice->reader;
     const struct python_offsets *at = &python.layout.at;
     uintptr_t address = reader_word(reader, cframe, at->cframe_frame);
     for (unsigned steps = 0; address && steps++ < MAX_STEPS;) {
-        bool is_innermost = steps == 1;
-        unsigned holder = find_holder(&splice->stack->native, splice->next, cframe);
+        reach_evaluator(splice, find_holder(&splice->stack->native, splice->next, cframe));
         cframe = reader_word(reader, cframe, at->cframe_previous);
-        uintptr_t end = reader_word(reader, cframe, at->cframe_frame), checked = address;
-        struct python_frame frame;
-        /* A new cframe is linked in before it is given its frame, and until then holds what was on the stack. */
-        for (unsigned left = STACK_MAX_DEPTH; is_innermost && checked != end && left; left--) {
-            if (!python_read_frame(reader, checked, &frame)) {
-                address = end;
-                break;
-            }
-            checked = frame.previous;
-        }
-        reach_evaluator(splice, holder);
-        for (; address != end; address = frame.previous)
+        uintptr_t end = reader_word(reader, cframe, at->cframe_frame);
+        if (steps == 1 && is_stale(reader, address, end))
+            address = end;
+        for (struct python_frame frame; address != end; address = frame.previous)
             if (steps++ >= MAX_STEPS || !python_read_frame(reader, address, &frame) || !add_frame(splice, &frame))
                 return false;
     }

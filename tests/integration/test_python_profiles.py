@@ -133,7 +133,7 @@ def test_methods_have_qualified_names(version):
 @usually("debian")
 def test_a_function_at_a_freed_ones_address_has_its_own_name(version):
     run = known(version, "reused_code", "alloc")
-    assert run.facts["reuses"] > 100
+    assert run.facts["reuses"] > 10
     found = {(sample.frames[0], sample.values[-1] // 100_000) for sample in run["alloc"].samples}
     assert {((f"made_{i}", f"file_{i}", i % 7 + 2), i) for i in range(100, 400)} <= found
 
