@@ -9,7 +9,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from support.tools import BIN, BUILD, PROGRAMS, wait_for
+from support.profiling import compile_c
+from support.tools import BIN, BUILD, wait_for
 
 SIDECAR = BIN / "podprof-sidecar"
 MORTAL = ["setpriv", "--pdeathsig=TERM"]  # so that nothing outlives a test run that is killed
@@ -20,8 +21,7 @@ POD = {"POD_NAME": "shop-7d9f-abcde", "POD_NAMESPACE": "retail", "NODE_NAME": "n
 def ticker(*flags):
     program = BUILD / "tests" / "programs" / "".join(["ticker", *flags])
     program.parent.mkdir(parents=True, exist_ok=True)
-    subprocess.run(["cc", "-O2", *flags, "-o", program, PROGRAMS / "delivery" / "ticker.c"], check=True)
-    return program
+    return compile_c("delivery/ticker.c", program, *flags)
 
 
 def with_file_replaced(path, replacement):
