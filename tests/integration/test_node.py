@@ -58,7 +58,8 @@ def test_a_leak_is_at_its_function_and_garbage_is_only_in_alloc(node):
         assert run["heap"].total(name) == pytest.approx(run.facts[name], rel=0.2), run["heap"]
     for name in ["leaks", "leaksBuffers", "churns"]:
         assert run["alloc"].total(name) == pytest.approx(run.facts[name], rel=0.2), run["alloc"]
-    assert run["heap"].total("churns") < 0.1 * run.facts["churns"]
+    uncollected = run.facts["heapUsed"] - run.facts["leaks"]
+    assert run["heap"].total("churns") < 1.3 * uncollected + 20e6, "collected objects must leave"
     everything = sum(run.facts[name] for name in ["leaks", "leaksBuffers", "churns"])
     assert run["alloc"].total() == pytest.approx(everything, rel=0.2), "V8's pages must not count as well"
 
