@@ -93,7 +93,8 @@ def test_contention_counts_monitors_and_locks_but_not_idle_waits(version):
 
 @every_collector
 def test_unloading_exceptions_and_stack_overflows(version, collector):
-    run = profile(*java(version, *COLLECTORS[collector], "-Xmx256m", "-Xcheck:jni", "Turmoil", 1.5))
+    checks = [] if version == "8" else ["-Xcheck:jni"]  # Java 8 warns about its own library
+    run = profile(*java(version, *COLLECTORS[collector], *checks, "-Xmx256m", "Turmoil", 1.5))
     assert len(run.stdout.splitlines()) == 1
     assert run.facts["unloaded"] > 0 or (version, collector) == ("11", "Z")  # which unloads none
     for result in (run["cpu"], run["alloc"]) if version != "8" else (run["cpu"],):
