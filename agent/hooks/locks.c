@@ -9,18 +9,24 @@
 /* A shorter wait is recorded by chance, and then weighs this much. */
 enum { ALWAYS_RECORDED_NS = 200 * 1000 };
 
-__attribute__((noinline)) void locks_record_wait(int64_t since, uint64_t leaf) {
-    struct thread *thread = thread_self;
-    int64_t waited = agent_clock(CLOCK_MONOTONIC) - since;
-    if (!thread || (int64_t)(thread_random(thread) % ALWAYS_RECORDED_NS) >= waited)
-        return;
-    const struct stack *stack = stack_of_hook(RECORD_CONTENTION, REGISTERS_OF_CALLER(), leaf);
+bool locks_choose_wait(int64_t waited) {
+    return thread_self && (int64_t)(thread_random(thread_self) % ALWAYS_RECORDED_NS) < waited;
+}
+
+void locks_push_wait(const struct stack *stack, int64_t waited) {
     if (!stack)
         return;
     int64_t amount = waited > ALWAYS_RECORDED_NS ? waited : ALWAYS_RECORDED_NS;
-    struct record record = {amount, (amount + waited / 2) / waited, thread->index, stack->depth, RECORD_CONTENTION, 0};
+    struct record record = {amount, (amount + waited / 2) / waited, thread_self->index, stack->depth, RECORD_CONTENTION,
+                            0};
     segment_push(agent_process.segment, record, stack->frames);
     stack_done();
+}
+
+__attribute__((noinline)) void locks_record_wait(int64_t since, uint64_t leaf) {
+    int64_t waited = agent_clock(CLOCK_MONOTONIC) - since;
+    if (locks_choose_wait(waited))
+        locks_push_wait(stack_of_hook(RECORD_CONTENTION, REGISTERS_OF_CALLER(), leaf), waited);
 }
 
 typedef int lock_function(void *lock, const void *deadline);

@@ -1,7 +1,7 @@
 /* locks.h: times the waits for mutexes and rwlocks while a contention window is open. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/stack.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -11,5 +11,8 @@ static inline bool locks_are_timed(void) {
 
 /* Records a wait of the calling thread that began at `since` (CLOCK_MONOTONIC). `leaf` is a first frame, or 0. */
 void locks_record_wait(int64_t since, uint64_t leaf);
+/* The same in two steps, for a runtime that takes the stack itself. The second gives the stack back, and takes NULL. */
+bool locks_choose_wait(int64_t waited);
+void locks_push_wait(const struct stack *stack, int64_t waited);
 
 #pragma GCC visibility pop

@@ -5,22 +5,10 @@
 #include "agent/java/walk.h"
 #include "agent/link.h"
 
-/* A shorter wait is recorded by chance, and then weighs this much. */
-enum { ALWAYS_RECORDED_NS = 200 * 1000, FRAMES_TO_TELL_A_LOCK = 8, MAX_WAITS = 4 * MAX_THREADS };
-
-static bool is_chosen(int64_t waited) {
-    return thread_self && (int64_t)(thread_random(thread_self) % ALWAYS_RECORDED_NS) < waited;
-}
+enum { FRAMES_TO_TELL_A_LOCK = 8, MAX_WAITS = 4 * MAX_THREADS };
 
 static void record_wait(struct segment *segment, int64_t waited) {
-    const struct stack *stack = java_stack_of_caller(segment, STACK_MAX_DEPTH);
-    if (!stack)
-        return;
-    int64_t amount = waited > ALWAYS_RECORDED_NS ? waited : ALWAYS_RECORDED_NS;
-    struct record record = {amount, (amount + waited / 2) / waited, thread_self->index, stack->depth, RECORD_CONTENTION,
-                            0};
-    segment_push(segment, record, stack->frames);
-    stack_done();
+    locks_push_wait(java_stack_of_caller(segment, STACK_MAX_DEPTH), waited);
 }
 
 /* ---- Monitors ---- */
@@ -60,7 +48,7 @@ static void on_monitor_entered(jvmti_env *jvmti, jni_env *env, void *thread, voi
     int64_t waited = agent_clock(CLOCK_MONOTONIC) - wait->since;
     wait->waiter = 0;
     struct segment *segment = agent_process.segment;
-    if (segment && locks_are_timed() && is_chosen(waited))
+    if (segment && locks_are_timed() && locks_choose_wait(waited))
         record_wait(segment, waited);
 }
 
@@ -99,7 +87,7 @@ __attribute__((noinline)) static int timed(void *condition, void *mutex, const v
     int result = next(condition, mutex, deadline);
     int64_t waited = agent_clock(CLOCK_MONOTONIC) - since;
     struct segment *segment = agent_process.segment;
-    if (segment && locks_are_timed() && is_chosen(waited) && is_parked_for_lock(segment))
+    if (segment && locks_are_timed() && locks_choose_wait(waited) && is_parked_for_lock(segment))
         record_wait(segment, waited);
     return result;
 }
