@@ -60,6 +60,9 @@ const char *profiler_runtime(const struct profiler *profiler, size_t container);
 /* The runtime, but "go" for native code: Cloud Profiler has no label of its own for that. */
 const char *profiler_language(const struct profiler *profiler, size_t container);
 
+/* False for a container's first seconds, in which a launcher or a script may yet start a runtime. */
+bool profiler_is_settled(const struct profiler *profiler, size_t container);
+
 #define PROFILER_UNTIL_FLUSH INT64_MAX
 /* Opens a window of `duration` nanoseconds, or takes a snapshot. Processes that start meanwhile join in, so it may
  * be called before any is seen. Unless it fails (EBUSY: that type is under way; EAGAIN: paused), `done` is called

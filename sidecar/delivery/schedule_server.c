@@ -95,6 +95,8 @@ static void review_poller(struct poller *poller) {
     struct delivery *delivery = poller->delivery;
     unsigned types = delivery->paused ? 0 : delivery_types(delivery, poller->container);
     const char *language = profiler_language(delivery->profiler, poller->container);
+    if (!profiler_is_settled(delivery->profiler, poller->container))
+        return; /* a poll in the wrong language would make a deployment of its own, and use up quota */
     if (poller->call.http && (types != poller->offered_types || strcmp(language, poller->language) != 0)) {
         http_call_cancel(TAKE(poller->call.http));
         evtimer_del(poller->timer);

@@ -66,8 +66,11 @@ static void update_offer(struct container *container) {
     }
     for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++)
         container->windows[type].served |= types & PROFILE_BIT(type);
-    if (types == container->types && runtime == container->runtime)
+    bool settled =
+        runtime != RUNTIME_NATIVE || (container->first_seen && clock_steady() - container->first_seen >= START_UP);
+    if (types == container->types && runtime == container->runtime && settled == container->settled)
         return;
+    container->settled = settled;
     container->types = types;
     container->runtime = runtime;
     const struct profiler_listener *listener = &container->options->listener;

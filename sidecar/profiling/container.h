@@ -46,6 +46,7 @@ struct container {
     struct problems problems;
     enum runtime_id runtime;
     unsigned types;     /* those that the agents can give */
+    bool settled;       /* its runtime has shown itself, or has had time to */
     int64_t first_seen; /* when its first process came, or 0 */
 };
 

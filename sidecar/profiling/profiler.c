@@ -61,9 +61,13 @@ static void on_intake(UNUSED evutil_socket_t fd, short what, void *context) {
 
 static void on_review(UNUSED evutil_socket_t fd, UNUSED short what, void *context) {
     struct profiler *profiler = context;
-    for (size_t i = 0; i < profiler->options.container_count; i++)
-        container_review(&profiler->sources[i].agents);
-    struct timeval period = clock_timeval(REVIEW_PERIOD);
+    bool starting = false;
+    for (size_t i = 0; i < profiler->options.container_count; i++) {
+        struct container *agents = &profiler->sources[i].agents;
+        container_review(agents);
+        starting |= agents->first_seen && !agents->settled;
+    }
+    struct timeval period = clock_timeval(starting ? FIRST_REVIEW : REVIEW_PERIOD);
     evtimer_add(profiler->review, &period);
 }
 
@@ -148,6 +152,10 @@ void profiler_free(struct profiler *profiler) {
 unsigned profiler_types(const struct profiler *profiler, size_t container) {
     const struct source *source = &profiler->sources[container];
     return source->agents.types | (source->port ? pprof_port_types(source->port) : 0);
+}
+
+bool profiler_is_settled(const struct profiler *profiler, size_t container) {
+    return profiler->sources[container].agents.settled || profiler->sources[container].port;
 }
 
 const char *profiler_runtime(const struct profiler *profiler, size_t container) {
