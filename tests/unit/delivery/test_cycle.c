@@ -31,6 +31,9 @@ unsigned profiler_types(const struct profiler *profiler, size_t container) {
     return profiler->types[container];
 }
 
+bool profiler_is_settled(const struct profiler *profiler UNUSED, size_t container UNUSED) {
+    return true;
+}
 const char *profiler_language(const struct profiler *profiler UNUSED, size_t container UNUSED) {
     return "go";
 }
