@@ -11,6 +11,7 @@ enum {
     MAX_ENTRIES = UINT16_MAX, /* 32 GiB of small objects */
     MAX_MAPPINGS = 4096,
     MAX_IGNORED = 4,
+    COUNTERS_PER_SAMPLE = 32,
     BLOCK_STEP = 8, /* frames */
     BLOCK_HEADER_WORDS = sizeof(struct heap_block) / 8,
     NO_BLOCK = 0, /* a block is known by its place plus one */
@@ -18,7 +19,8 @@ enum {
 
 __thread uint64_t heap_countdown;
 static __thread bool has_drawn;
-_Atomic uint16_t heap_buckets[1 << 16];
+uint8_t heap_filter[2 << FILTER_MOST_BITS], heap_filter_shift = 63 - FILTER_FEWEST_BITS;
+static _Atomic uint16_t buckets[1 << 16];
 
 /* A share of a block: one allocation, or what is left of a mapping. */
 struct holding {
@@ -106,7 +108,31 @@ static void release(struct holding *holding, uint64_t bytes) {
 
 /* ---- The tables ---- */
 
+static _Atomic uint16_t *heap_bucket(uintptr_t address) {
+    return &buckets[heap_hash(address) >> 48];
+}
+
+/* A counter that reaches its top stays there. */
+static void count_in_filter(uintptr_t address, uint8_t shift, int change) {
+    uint8_t *counter = heap_counter(address, shift);
+    *counter += *counter < UINT8_MAX ? change : 0;
+}
+
+/* The old table is left as it is, for a thread that has just read the old shift. */
+static void grow_filter_if_crowded(void) {
+    unsigned bits = 63 - heap_filter_shift;
+    if (bits == FILTER_MOST_BITS || (unsigned)live.entries_used * COUNTERS_PER_SAMPLE <= 1U << bits)
+        return;
+    for (unsigned index = 1; index <= live.entries_used; index++)
+        if (entries[index].holding.bytes)
+            count_in_filter(entries[index].address, heap_filter_shift - 1, 1);
+    __atomic_store_n(&heap_filter_shift, heap_filter_shift - 1, __ATOMIC_RELEASE);
+}
+
 static void empty_tables(void) {
+    if (live.entries_used)
+        memset(heap_filter, 0, 2U << (63 - heap_filter_shift));
+    heap_filter_shift = 63 - FILTER_FEWEST_BITS;
     for (unsigned index = 1; index <= live.entries_used; index++)
         *heap_bucket(entries[index].address) = 0;
     memset(live.free_blocks, 0, sizeof live.free_blocks);
@@ -168,6 +194,7 @@ static void remove_entry(uintptr_t address) {
     atomic_store_explicit(link, entries[index].next, memory_order_relaxed);
     atomic_store_explicit(&entries[index].next, live.free_entry, memory_order_relaxed);
     live.free_entry = index;
+    count_in_filter(address, heap_filter_shift, -1);
 }
 
 static void add_entry(uintptr_t address, uint64_t bytes, uint32_t objects, const uint64_t *frames, unsigned depth) {
@@ -185,10 +212,12 @@ static void add_entry(uintptr_t address, uint64_t bytes, uint32_t objects, const
     atomic_store_explicit(&entries[index].address, address, memory_order_relaxed);
     atomic_store_explicit(&entries[index].next, *heap_bucket(address), memory_order_relaxed);
     atomic_store_explicit(heap_bucket(address), index, memory_order_release);
+    count_in_filter(address, heap_filter_shift, 1);
+    grow_filter_if_crowded();
 }
 
 void heap_forget(const void *address) {
-    /* Most callers only share a bucket with a sample, and must not queue for the lock. */
+    /* Most callers only share a counter with a sample, and must not queue for the lock. */
     uint32_t edits = live.edits;
     if (!find_link((uintptr_t)address) && edits % 2 == 0 && edits == live.edits)
         return;
@@ -203,7 +232,7 @@ static bool keeps_live_heap(void) {
 }
 
 void heap_keep(const void *key, uint64_t bytes, uint32_t objects, const uint64_t *frames, unsigned depth) {
-    if (keeps_live_heap() && begin_edit()) {
+    if (bytes && keeps_live_heap() && begin_edit()) {
         add_entry((uintptr_t)key, bytes, objects, frames, depth);
         end_edit();
     }

@@ -7,7 +7,12 @@
 #pragma GCC visibility push(hidden)
 
 extern __thread uint64_t heap_countdown; /* bytes to the next sample */
-extern _Atomic uint16_t heap_buckets[1 << 16];
+
+/* Counts the live samples by a hash of their address. Every free looks here, so it is kept small enough to stay in the
+ * CPU's cache, and doubles as the samples grow. The table of 2^N counters starts at index 2^N, so that the shift alone
+ * says which is in use. */
+enum { FILTER_FEWEST_BITS = 8, FILTER_MOST_BITS = 18 };
+extern uint8_t heap_filter[2 << FILTER_MOST_BITS], heap_filter_shift;
 
 static inline bool heap_is_due(size_t size) {
     return UNLIKELY(__builtin_sub_overflow(heap_countdown, size, &heap_countdown));
@@ -24,12 +29,16 @@ static inline void heap_unmute(uint64_t countdown) {
     heap_countdown = countdown;
 }
 
-static inline _Atomic uint16_t *heap_bucket(uintptr_t address) {
-    return &heap_buckets[address * UINT64_C(0x9e3779b97f4a7c15) >> 48];
+static inline uint64_t heap_hash(uintptr_t address) {
+    return address * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+static inline uint8_t *heap_counter(uintptr_t address, uint8_t shift) {
+    return &heap_filter[(heap_hash(address) | UINT64_C(1) << 63) >> shift];
 }
 
 static inline bool heap_may_hold(const void *address) {
-    return UNLIKELY(*(const uint16_t *)heap_bucket((uintptr_t)address));
+    return UNLIKELY(*heap_counter((uintptr_t)address, __atomic_load_n(&heap_filter_shift, __ATOMIC_ACQUIRE)));
 }
 
 /* Call after heap_is_due, with what the allocator returned, even NULL. It starts the next countdown. */

@@ -206,8 +206,18 @@ FRAME void mapper(void) {
     keep(mmap(NULL, 500UL * MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 }
 
+/* Freed only after the agent's tables have grown. */
+FRAME void hoard(void **blocks) {
+    for (size_t i = 0; i < 200; i++)
+        blocks[i] = malloc(MIB);
+}
+
 FRAME void memory(void) {
+    static void *hoarded[200];
+    hoard(hoarded);
     leak(1024UL * MIB, 100 * 1024);
+    for (size_t i = 0; i < 200; i++)
+        free(hoarded[i]);
     churn();
     by_calloc(), by_realloc(), by_posix_memalign(), by_aligned_alloc(), by_memalign();
     mapper();
