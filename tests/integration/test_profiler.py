@@ -8,12 +8,15 @@ from pathlib import Path
 
 import pytest
 
+from support.java import jdk_home
 from support.native import program, to_files, whole_run
+from support.node import node_program
 from support.pprof import Profile
 from support.profiling import profile
 from support.sidecar import SIDECAR, ticker
-from support.tools import ROOT, wait_for
+from support.tools import ROOT, tool, wait_for
 
+WALL = "sample/count wall/nanoseconds"
 OFTEN = {"kind": "local", "intervalSeconds": 1, "windowSeconds": 1}
 
 
@@ -27,16 +30,30 @@ def await_samples(sidecar, out, **which):
     return sidecar.wait(lambda: [each for each in written(out, **which)[before:] if each.samples], "a profile")[0]
 
 
+def sample_types(*command):
+    run = profile(*command)
+    return {kind: " ".join(f"{name}/{unit}" for name, unit in run[kind].sample_types) for kind in run.files}
+
+
 def test_native_profiles_have_the_sample_types_of_googles_go_agent():
-    run = profile(program("known.c"), "split", 0.05)
-    assert {kind: " ".join(f"{name}/{unit}" for name, unit in run[kind].sample_types) for kind in run.files} == {
+    assert sample_types(program("known.c"), "split", 0.05) == {
         "cpu": "samples/count cpu/nanoseconds",
-        "wall": "sample/count wall/nanoseconds",
+        "wall": WALL,
         "heap": "alloc_objects/count alloc_space/bytes inuse_objects/count inuse_space/bytes",
         "alloc": "alloc_objects/count alloc_space/bytes",
         "contention": "contentions/count delay/nanoseconds",
         "threads": "goroutine/count",
     }
+
+
+def test_each_runtime_has_the_sample_types_of_googles_agent_for_it():
+    python = sample_types(tool("python3"), "-c", "pass")
+    assert (python["cpu"], python["wall"]) == ("sample/count CPU/nanoseconds", WALL)
+    java = sample_types(jdk_home("debian-17") / "bin" / "java", "-version")
+    assert (java["cpu"], java["wall"]) == ("sample/count cpu/nanoseconds", WALL)
+    assert java["heap"] == "inuse_objects/count inuse_space/bytes"
+    node = sample_types(node_program("24"), "-e", "0")
+    assert (node["heap"], node["wall"]) == ("objects/count space/bytes", WALL), "but for Google's microseconds"
 
 
 def test_heap_outlives_the_worker(tmp_path):
