@@ -4,7 +4,8 @@
 #include <stdarg.h>
 #include <string.h>
 
-static void compose(struct error *err, const char *cause, const char *format, va_list args) {
+__attribute__((format(printf, 3, 0))) static void compose(struct error *err, const char *cause, const char *format,
+                                                          va_list args) {
     char text[sizeof err->text]; /* an argument may be err->text itself */
     vsnprintf(text, sizeof text, format, args);
     size_t length = strlen(text);

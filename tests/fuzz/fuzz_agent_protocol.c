@@ -38,7 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     fill(segment, data, size < 60000 ? size : 60000);
 
     struct container container = {.room = 20000};
-    struct intake_message message = {.hello = {PROTOCOL_MAGIC, 1U << HELLO_SEGMENT}};
+    struct intake_message message = {.hello = {.magic = PROTOCOL_MAGIC, .fds = 1U << HELLO_SEGMENT}};
     struct member member = {.container = &container};
     member.process = process_open(&message, &(struct descriptors){{fd}, 1}, symbols, &container.problems);
     struct encoding encoding = {.type = size ? data[0] % PROFILE_TYPE_COUNT : 0, .runtime = size % RUNTIME_COUNT};
