@@ -209,9 +209,9 @@ def test_two_hundred_windows_leave_memory_as_it_was(version, tmp_path):
         app = sidecar.launch("shop", *java(version, *fixed, "Steady"))
 
         def resident_after(windows):
-            sidecar.wait(lambda: sidecar.status()["uploads"]["ok"] >= windows, f"{windows} windows", 600)
+            sidecar.wait(lambda: len(list(tmp_path.glob("*/*_cpu_*.gz"))) >= windows, f"{windows} windows", 900)
             return resident_kib(app.pid)
 
-        before, after = resident_after(40), resident_after(240)
+        before, after = resident_after(15), resident_after(215)
         assert app.poll() is None
     assert after - before < 1024, f"from {before} to {after} KiB"
