@@ -57,12 +57,12 @@ def test_the_typescript_compiler(node, modules, tmp_path):
 
 
 def test_an_express_server_under_load(node, modules):
-    run = profile(node, SERVER, 1000, env={**os.environ, "NODE_PATH": str(modules)})
-    assert (run.facts["served"], run.facts["wrong"], run.stderr) == (1000, 0, "")
+    run = profile(node, SERVER, 6000, env={**os.environ, "NODE_PATH": str(modules)})
+    assert (run.facts["served"], run.facts["wrong"], run.stderr) == (6000, 0, "")
     for kind in ["cpu", "wall", "alloc"]:
         assert run[kind].total("parserOnIncoming", "handle", "listOrders") > 0, kind
         assert broken_share(run[kind]) < 2, run[kind]
-    assert run["cpu"].total("listOrders", "gzipSync", "deflate") + run["cpu"].total("listOrders", "processChunkSync")
+    assert run["cpu"].total("listOrders", "processChunkSync") > 0
     assert {frame.file for frame in frames_named(run["cpu"], "listOrders")} == {str(SERVER)}
     assert run["heap"].total("serve", "require") > 0
 
