@@ -283,6 +283,10 @@ void heap_sample(const void *address, size_t size, struct registers caller) {
         stack_done();
 }
 
+__attribute__((noinline)) void heap_sample_here(const void *address, size_t size) {
+    heap_sample(address, size, REGISTERS_OF_CALLER());
+}
+
 /* ---- Mappings ---- */
 
 void heap_sample_mapping(const void *address, size_t size, struct registers caller) {

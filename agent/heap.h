@@ -43,7 +43,21 @@ static inline bool heap_may_hold(const void *address) {
 
 /* Call after heap_is_due, with what the allocator returned, even NULL. It starts the next countdown. */
 void heap_sample(const void *address, size_t size, struct registers caller);
+/* The same, with the stack from the calling function up. */
+void heap_sample_here(const void *address, size_t size);
 void heap_forget(const void *address);
+
+/* Counts an allocating call. Whatever it takes from malloc or mmap is not counted a second time. */
+#define HEAP_COUNTED(size, call)                                                                                       \
+    ({                                                                                                                 \
+        bool due_ = heap_is_due(size);                                                                                 \
+        uint64_t countdown_ = heap_mute();                                                                             \
+        void *address_ = (call);                                                                                       \
+        heap_unmute(countdown_);                                                                                       \
+        if (due_)                                                                                                      \
+            heap_sample_here(address_, size);                                                                          \
+        address_;                                                                                                      \
+    })
 
 /* For a runtime that samples by itself. `key` is any address that is unique until heap_forget; NULL counts the
  * sample in `alloc` alone. */

@@ -46,21 +46,6 @@ EXPORT(void, free, void *address) {
 
 /* ---- The rest, which a libc may build on its own malloc ---- */
 
-__attribute__((noinline)) static void sample_here(const void *address, size_t size) {
-    heap_sample(address, size, REGISTERS_OF_CALLER());
-}
-
-#define COUNTED(size, call)                                                                                            \
-    ({                                                                                                                 \
-        bool due_ = heap_is_due(size);                                                                                 \
-        uint64_t countdown_ = heap_mute();                                                                             \
-        void *address_ = (call);                                                                                       \
-        heap_unmute(countdown_);                                                                                       \
-        if (due_)                                                                                                      \
-            sample_here(address_, size);                                                                               \
-        address_;                                                                                                      \
-    })
-
 static inline void *forgotten(void *address) {
     if (heap_may_hold(address))
         heap_forget(address);
@@ -68,32 +53,32 @@ static inline void *forgotten(void *address) {
 }
 
 HOOK(void *, calloc, size_t count, size_t size) {
-    return COUNTED(count * size, NEXT(calloc)(count, size));
+    return HEAP_COUNTED(count * size, NEXT(calloc)(count, size));
 }
 
 HOOK(void *, realloc, void *address, size_t size) {
-    return COUNTED(size, NEXT(realloc)(forgotten(address), size));
+    return HEAP_COUNTED(size, NEXT(realloc)(forgotten(address), size));
 }
 
 HOOK(void *, aligned_alloc, size_t alignment, size_t size) {
-    return COUNTED(size, NEXT(aligned_alloc)(alignment, size));
+    return HEAP_COUNTED(size, NEXT(aligned_alloc)(alignment, size));
 }
 
 HOOK(void *, memalign, size_t alignment, size_t size) {
-    return COUNTED(size, NEXT(memalign)(alignment, size));
+    return HEAP_COUNTED(size, NEXT(memalign)(alignment, size));
 }
 
 HOOK(void *, valloc, size_t size) {
-    return COUNTED(size, NEXT(valloc)(size));
+    return HEAP_COUNTED(size, NEXT(valloc)(size));
 }
 
 HOOK(void *, pvalloc, size_t size) {
-    return COUNTED(size, NEXT(pvalloc)(size));
+    return HEAP_COUNTED(size, NEXT(pvalloc)(size));
 }
 
 HOOK(int, posix_memalign, void **address, size_t alignment, size_t size) {
     int result = 0;
-    COUNTED(size, (result = NEXT(posix_memalign)(address, alignment, size)) == 0 ? *address : NULL);
+    HEAP_COUNTED(size, (result = NEXT(posix_memalign)(address, alignment, size)) == 0 ? *address : NULL);
     return result;
 }
 
@@ -120,7 +105,7 @@ HOOK(int, posix_memalign, void **address, size_t alignment, size_t size) {
             return real_##name(size, b, c);                                                                            \
         heap_draw_countdown(thread_self);                                                                              \
         void *address = real_##name(size, b, c);                                                                       \
-        sample_here(address, size);                                                                                    \
+        heap_sample_here(address, size);                                                                               \
         return address;                                                                                                \
     }
 #define DEFINE_FREEING(name)                                                                                           \
@@ -131,7 +116,7 @@ HOOK(int, posix_memalign, void **address, size_t alignment, size_t size) {
 #define DEFINE_MOVING(name)                                                                                            \
     static void *(*real_##name)(void *, size_t, long);                                                                 \
     static void *our_##name(void *address, size_t size, long c) {                                                      \
-        return COUNTED(size, real_##name(forgotten(address), size, c));                                                \
+        return HEAP_COUNTED(size, real_##name(forgotten(address), size, c));                                           \
     }
 ALLOCATING(DEFINE_ALLOCATING)
 FREEING(DEFINE_FREEING)

@@ -33,22 +33,6 @@ static struct arena_allocator next_arenas;
 
 /* ---- The hooks ---- */
 
-__attribute__((noinline)) static void sample_here(const void *address, size_t size) {
-    heap_sample(address, size, REGISTERS_OF_CALLER());
-}
-
-/* Whatever the call takes from malloc or mmap is not counted a second time. */
-#define COUNTED(size, call)                                                                                            \
-    ({                                                                                                                 \
-        bool due_ = heap_is_due(size);                                                                                 \
-        uint64_t countdown_ = heap_mute();                                                                             \
-        void *address_ = (call);                                                                                       \
-        heap_unmute(countdown_);                                                                                       \
-        if (due_)                                                                                                      \
-            sample_here(address_, size);                                                                               \
-        address_;                                                                                                      \
-    })
-
 __attribute__((noinline, cold)) static void *sampled_malloc(void *context, size_t size, enum domain domain) {
     heap_mute();
     void *address = next[domain].malloc(context, size);
@@ -68,15 +52,15 @@ __attribute__((noinline)) static void checked_free(void *context, void *address,
         return next[domain].malloc(context, size);                                                                     \
     }                                                                                                                  \
     static void *name##_malloc(void *context, size_t size) {                                                           \
-        return COUNTED(size, next[domain].malloc(context, size));                                                      \
+        return HEAP_COUNTED(size, next[domain].malloc(context, size));                                                 \
     }                                                                                                                  \
     static void *name##_calloc(void *context, size_t count, size_t size) {                                             \
-        return COUNTED(count * size, next[domain].calloc(context, count, size));                                       \
+        return HEAP_COUNTED(count * size, next[domain].calloc(context, count, size));                                  \
     }                                                                                                                  \
     static void *name##_realloc(void *context, void *address, size_t size) {                                           \
         if (heap_may_hold(address))                                                                                    \
             heap_forget(address);                                                                                      \
-        return COUNTED(size, next[domain].realloc(context, address, size));                                            \
+        return HEAP_COUNTED(size, next[domain].realloc(context, address, size));                                       \
     }                                                                                                                  \
     static void name##_free(void *context, void *address) {                                                            \
         if (heap_may_hold(address))                                                                                    \
