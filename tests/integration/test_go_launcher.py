@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 import random
+import select
 import signal
 import subprocess
 import time
@@ -213,7 +214,10 @@ def test_signal_that_meets_a_stop_is_delivered(session, split, helper_dies):
             wait_for(lambda: helper_is_about_to(PTRACE_GETREGS), "the helper to hear of the stop", interval=0.01)
             if helper_dies:
                 os.kill(helper, signal.SIGKILL)
-        assert app.answer(signal.SIGUSR2) + app.answer(signal.SIGTERM) in ("signalwait: true", "wait: truesignal")
+        wait_for(lambda: select.select([app.stderr], [], [], 0)[0], "the signal to arrive")
+        assert app.stderr.readline() == "signal\n"
+        assert app.answer(signal.SIGUSR2) == "wait: true"
+        assert app.answer(signal.SIGTERM) == "", "it arrived twice"
 
 
 @pytest.mark.parametrize(("sandbox", "cause"), [("refuse", "may not trace the app"), ("kill", "was killed")])
