@@ -10,6 +10,7 @@
 #include "collector/store/backup.h"
 #include "common/log.h"
 #include "common/options.h"
+#include "common/timer.h"
 
 enum {
     MAX_CONNECTIONS = 16000,
@@ -95,7 +96,7 @@ static void prune(struct job *job, UNUSED sqlite3 *db) {
 
 static void after_pruning(struct job *job) {
     struct program *program = (struct program *)job;
-    evtimer_add(program->prune_timer, &(struct timeval){.tv_sec = program->has_more_to_prune ? 0 : PRUNE_SECONDS});
+    timer_set(program->prune_timer, program->has_more_to_prune ? 0 : PRUNE_SECONDS * SECOND);
 }
 
 static void on_prune_timer(UNUSED evutil_socket_t fd, UNUSED short what, void *context) {
@@ -170,11 +171,6 @@ static bool start(struct program *program, struct error *err) {
            start_events(program, err);
 }
 
-static void free_event(struct event *event) {
-    if (event)
-        event_free(event);
-}
-
 /* The server goes first: that abandons the calls, and so cuts their queries short. */
 static void stop(struct program *program) {
     struct collector *collector = &program->collector;
@@ -183,9 +179,9 @@ static void stop(struct program *program) {
     workers_free(collector->writer);
     reviews_free(collector->reviews);
     scheduler_free(collector->scheduler);
-    free_event(program->prune_timer);
-    free_event(program->signals[0]);
-    free_event(program->signals[1]);
+    timer_free(program->prune_timer);
+    timer_free(program->signals[0]);
+    timer_free(program->signals[1]);
     if (program->loop)
         event_base_free(program->loop);
 }

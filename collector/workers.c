@@ -5,6 +5,8 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 
+#include "common/timer.h"
+
 enum { READER_THREADS = 2 };
 
 STAILQ_HEAD(job_list, job);
@@ -127,8 +129,7 @@ void workers_free(struct workers *workers) {
         pthread_join(workers->threads[i].thread, NULL);
     for (size_t i = 0; i < COUNT_OF(workers->threads); i++)
         release_store(&workers->threads[i].db);
-    if (workers->on_signal)
-        event_free(workers->on_signal);
+    timer_free(workers->on_signal);
     release_fd(&workers->signal_fd);
     free(workers);
 }

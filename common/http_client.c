@@ -12,7 +12,7 @@
 #include <string.h>
 #include <sys/queue.h>
 
-#include "common/clock.h"
+#include "common/timer.h"
 
 enum {
     HEADERS_MAX_BYTES = 64 * 1024,
@@ -213,8 +213,7 @@ static void on_timer(evutil_socket_t socket UNUSED, short what UNUSED, void *cli
 
 static int watch_socket(CURL *easy UNUSED, curl_socket_t socket, int what, void *context, void *old_watch) {
     struct http_client *client = context;
-    if (old_watch)
-        event_free(old_watch);
+    timer_free(old_watch);
     struct event *watch = NULL;
     if (what != CURL_POLL_REMOVE) {
         short events = EV_PERSIST | (what & CURL_POLL_IN ? EV_READ : 0) | (what & CURL_POLL_OUT ? EV_WRITE : 0);
@@ -436,8 +435,7 @@ void http_client_free(struct http_client *client) {
     while (!LIST_EMPTY(&client->calls))
         http_call_cancel(LIST_FIRST(&client->calls));
     curl_multi_cleanup(client->multi);
-    if (client->timer)
-        event_free(client->timer);
+    timer_free(client->timer);
     if (client->owns_loop && client->loop)
         event_base_free(client->loop);
     free(client->ca_pem);

@@ -15,10 +15,10 @@
 #include <sys/queue.h>
 #include <sys/resource.h>
 
-#include "common/clock.h"
 #include "common/listener.h"
 #include "common/log.h"
 #include "common/metrics.h"
+#include "common/timer.h"
 #include "common/tls.h"
 
 enum {
@@ -69,9 +69,8 @@ struct http_server {
 static LIST_HEAD(, http_server) servers;
 
 static void schedule_sweep(struct http_server *server) {
-    struct timeval delay = clock_timeval(server->drain_ends ? 50 * MILLISECOND : SECOND);
     if (!evtimer_pending(server->sweep, NULL))
-        evtimer_add(server->sweep, &delay);
+        timer_set(server->sweep, server->drain_ends ? 50 * MILLISECOND : SECOND);
 }
 
 static void enter(struct connection *connection, enum phase phase) {
@@ -399,7 +398,7 @@ static void on_deferred_activity(UNUSED evutil_socket_t fd, UNUSED short what, v
     }
     /* Unread bytes keep the socket readable, so from here on look now and then. */
     evtimer_assign(connection->watch, connection->server->base, on_deferred_activity, connection);
-    evtimer_add(connection->watch, &(struct timeval){.tv_usec = 250000});
+    timer_set(connection->watch, 250 * MILLISECOND);
 }
 
 void http_defer(struct http_exchange *exchange, void (*abandoned)(void *context), void *context) {
@@ -478,8 +477,7 @@ void http_server_free(struct http_server *server) {
         next = LIST_NEXT(unadopted, link);
         forget(unadopted);
     }
-    if (server->sweep)
-        event_free(server->sweep);
+    timer_free(server->sweep);
     tls_identity_free(server->tls);
     LIST_REMOVE(server, link);
     free(server->by_fd);

@@ -7,11 +7,11 @@
 #include "common/http_server.h"
 #include "common/log.h"
 #include "common/metrics.h"
+#include "common/timer.h"
 #include "sidecar/delivery/memory.h"
 #include "sidecar/delivery/pause.h"
 #include "sidecar/delivery/report.h"
 #include "sidecar/delivery/status_socket.h"
-#include "sidecar/delivery/timer.h"
 
 enum {
     METRICS_CONNECTIONS = 8,
@@ -70,7 +70,7 @@ static void serve_reports(struct worker *worker) {
 static void on_tick(evutil_socket_t fd UNUSED, short what UNUSED, void *context) {
     struct worker *worker = context;
     if (!worker->config->plain_log) /* `podprof run` in a pod is not that pod's sidecar */
-        delivery_pause(&worker->delivery, pause_watch_check(&worker->pause, worker->config->annotations_file));
+        delivery_pause(&worker->delivery, pause_watch_check(&worker->pause));
     if (++worker->ticks % TICKS_PER_REPORT == 0)
         report_changes(&worker->delivery, &worker->logged_containers);
     timer_set(worker->tick, MIN(TICK, worker->config->retry_delay / 4));
@@ -149,7 +149,8 @@ static void release_worker(struct worker *worker) {
 
 int worker_run(const struct sidecar_config *config, const struct error *mistake, int intake_fd, unsigned restarts) {
     memory_confine(config);
-    AUTO(release_worker) struct worker worker = {.config = config, .restarts = restarts};
+    AUTO(release_worker)
+    struct worker worker = {.config = config, .restarts = restarts, .pause.file.path = config->annotations_file};
     if (!make_loop(&worker)) {
         log_error("The worker cannot make its event loop: %m.");
         return EXIT_FAILURE;

@@ -6,6 +6,7 @@
 #include "collector/api/messages.h"
 #include "collector/api/rota.h"
 #include "common/metrics.h"
+#include "common/timer.h"
 
 /* Spread out, so that a restarted collector does not meet all of its agents at once. */
 enum { LONGEST_RETURN_SECONDS = 10 };
@@ -81,15 +82,13 @@ static void set_timer(struct queue *queue) {
         int64_t due = rota_next_due(&queue->rota), expiry = first_poll(queue)->waiter.since + schedule->longest_wait;
         wake = due < expiry ? due : expiry;
     }
-    struct timeval delay = clock_timeval(wake - now);
-    evtimer_add(queue->timer, &delay);
+    timer_set(queue->timer, wake - now);
 }
 
 static void free_queue(struct queue *queue) {
     tdelete(queue, &queue->scheduler->queues_by_key, compare_keys);
     LIST_REMOVE(queue, link);
-    if (queue->timer)
-        event_free(queue->timer);
+    timer_free(queue->timer);
     buffer_release(&queue->deployment.labels);
     free(queue);
 }

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "common/clock.h"
 #include "common/google/metadata.h"
+#include "common/timer.h"
 
 #define REFRESH_MARGIN (225 * SECOND) /* Google's advice: the metadata server renews its own copy before this */
 
@@ -23,13 +23,8 @@ struct google_auth {
     struct error problem;
 };
 
-static void fetch_in(struct google_auth *auth, int64_t delay) {
-    struct timeval timeout = clock_timeval(delay);
-    evtimer_add(auth->timer, &timeout);
-}
-
 static void settle(struct google_auth *auth, int64_t next_fetch) {
-    fetch_in(auth, next_fetch);
+    timer_set(auth->timer, next_fetch);
     if (auth->options.settled)
         auth->options.settled(auth->options.context);
 }
@@ -120,7 +115,7 @@ struct google_auth *google_auth_new(struct http_client *client, const struct goo
     auth->client = client;
     auth->options = *options;
     auth->options.patience = options->patience ?: 60 * SECOND;
-    fetch_in(auth, 0);
+    timer_set(auth->timer, 0);
     return TAKE(auth);
 }
 
@@ -128,8 +123,7 @@ void google_auth_free(struct google_auth *auth) {
     if (!auth)
         return;
     http_call_cancel(auth->call);
-    if (auth->timer)
-        event_free(auth->timer);
+    timer_free(auth->timer);
     google_credentials_release(&auth->credentials);
     buffer_release(&auth->token);
     free(auth);
@@ -145,7 +139,7 @@ const char *google_auth_token(const struct google_auth *auth) {
 
 void google_auth_hurry(struct google_auth *auth) {
     if (!google_auth_token(auth) && !auth->call)
-        fetch_in(auth, 0);
+        timer_set(auth->timer, 0);
 }
 
 const char *google_auth_wait(struct google_auth *auth, struct error *err) {

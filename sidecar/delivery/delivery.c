@@ -3,8 +3,8 @@
 #include <malloc.h>
 
 #include "common/log.h"
+#include "common/timer.h"
 #include "sidecar/delivery/schedule.h"
-#include "sidecar/delivery/timer.h"
 
 unsigned delivery_types(const struct delivery *delivery, size_t container) {
     return profiler_types(delivery->profiler, container) & delivery->config->containers[container].types;

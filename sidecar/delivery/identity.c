@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/google/metadata.h"
-#include "sidecar/delivery/timer.h"
+#include "common/timer.h"
 #include "sidecar/delivery/verdict.h"
 
 enum fact { FACT_PROJECT, FACT_ZONE, FACT_ACCOUNT, FACT_COUNT };

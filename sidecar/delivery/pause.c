@@ -1,5 +1,6 @@
 #include "sidecar/delivery/pause.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "common/file.h"
@@ -19,16 +20,14 @@ bool pause_is_asked(const char *annotations) {
     return flag_parse(word, &paused) && paused;
 }
 
-bool pause_watch_check(struct pause_watch *watch, const char *path) {
-    struct stat now;
-    if (stat(path, &now) != 0 ||
-        (now.st_ino == watch->seen.st_ino && now.st_size == watch->seen.st_size &&
-         now.st_mtim.tv_sec == watch->seen.st_mtim.tv_sec && now.st_mtim.tv_nsec == watch->seen.st_mtim.tv_nsec))
+bool pause_watch_check(struct pause_watch *watch) {
+    if (!watched_file_changed(&watch->file))
         return watch->paused;
     AUTO(buffer_release) struct buffer text = {0};
-    if (file_read(path, ANNOTATIONS_MAX_BYTES, &text, &(struct error){0})) {
-        watch->seen = now;
+    struct error err;
+    if (file_read(watch->file.path, ANNOTATIONS_MAX_BYTES, &text, &err))
         watch->paused = pause_is_asked(buffer_text(&text));
-    }
+    else if (err.code != ENOENT)
+        watch->file.seen = false; /* so that it is tried again */
     return watch->paused;
 }

@@ -14,7 +14,7 @@ enum { INODE_BYTES = 1024, FILE_NAME_DIGITS = 16 };
 
 /* Written whole by one system call, before the change to the files that it describes. */
 struct ledger {
-    struct tally tally;
+    struct queue_counts counts;
     uint64_t last_id, last_settled_id;
 };
 
@@ -61,7 +61,7 @@ static bool enlist(struct queue *queue, uint64_t id, const struct envelope *enve
 }
 
 static void count_outcome(struct queue *queue, uint64_t id, enum outcome outcome) {
-    queue->ledger.tally.outcomes[outcome]++;
+    queue->ledger.counts.outcomes[outcome]++;
     queue->ledger.last_settled_id = id;
     save_ledger(queue);
     unlinkat(queue->folder, name_of(id).text, 0);
@@ -122,7 +122,7 @@ static bool store(struct queue *queue, uint64_t id, const struct envelope *envel
 
 bool queue_add(struct queue *queue, const struct envelope *envelope, const void *bytes, struct error *err) {
     uint64_t id = ++queue->ledger.last_id;
-    queue->ledger.tally.made++;
+    queue->ledger.counts.made++;
     save_ledger(queue);
     if (store(queue, id, envelope, bytes, err))
         return true;
@@ -186,14 +186,14 @@ static bool recover(struct queue *queue, size_t container_count) {
         free(files[i]);
     }
     free(files);
-    struct tally *tally = &queue->ledger.tally;
-    uint64_t known = tally->outcomes[OUTCOME_OK] + tally_dropped(tally) + queue->length;
-    if (tally->made > known)
-        tally->outcomes[DROPPED_LOST] += tally->made - known;
+    struct queue_counts *counts = &queue->ledger.counts;
+    uint64_t known = counts->outcomes[OUTCOME_OK] + queue_counts_dropped(counts) + queue->length;
+    if (counts->made > known)
+        counts->outcomes[DROPPED_LOST] += counts->made - known;
     else
-        tally->made = known;
-    tally->interrupted_windows += tally->open_windows;
-    tally->open_windows = 0;
+        counts->made = known;
+    counts->interrupted_windows += counts->open_windows;
+    counts->open_windows = 0;
     return save_ledger(queue);
 }
 
@@ -250,30 +250,30 @@ size_t queue_byte_limit(const struct queue *queue) {
     return queue->byte_limit;
 }
 
-const struct tally *queue_tally(const struct queue *queue) {
-    return &queue->ledger.tally;
+const struct queue_counts *queue_counts(const struct queue *queue) {
+    return &queue->ledger.counts;
 }
 
 void queue_count_failed_attempt(struct queue *queue) {
-    queue->ledger.tally.failed_attempts++;
+    queue->ledger.counts.failed_attempts++;
     save_ledger(queue);
 }
 
 void queue_count_window_opened(struct queue *queue) {
-    queue->ledger.tally.open_windows++;
+    queue->ledger.counts.open_windows++;
     save_ledger(queue);
 }
 
 void queue_count_window_closed(struct queue *queue, bool empty) {
-    queue->ledger.tally.open_windows--;
-    queue->ledger.tally.empty_windows += empty;
+    queue->ledger.counts.open_windows--;
+    queue->ledger.counts.empty_windows += empty;
     save_ledger(queue);
 }
 
-uint64_t tally_dropped(const struct tally *tally) {
+uint64_t queue_counts_dropped(const struct queue_counts *counts) {
     uint64_t dropped = 0;
     for (enum outcome outcome = DROPPED_FULL; outcome < OUTCOME_COUNT; outcome++)
-        dropped += tally->outcomes[outcome];
+        dropped += counts->outcomes[outcome];
     return dropped;
 }
 

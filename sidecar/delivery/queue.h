@@ -20,7 +20,7 @@ enum outcome {
     OUTCOME_COUNT
 };
 
-struct tally {
+struct queue_counts {
     uint64_t made, outcomes[OUTCOME_COUNT];
     uint64_t failed_attempts;
     uint64_t open_windows, empty_windows, interrupted_windows;
@@ -72,10 +72,10 @@ size_t queue_length(const struct queue *queue);
 size_t queue_bytes(const struct queue *queue);
 size_t queue_byte_limit(const struct queue *queue);
 
-const struct tally *queue_tally(const struct queue *queue);
+const struct queue_counts *queue_counts(const struct queue *queue);
 void queue_count_failed_attempt(struct queue *queue);
 void queue_count_window_opened(struct queue *queue);
 void queue_count_window_closed(struct queue *queue, bool empty);
-uint64_t tally_dropped(const struct tally *tally);
+uint64_t queue_counts_dropped(const struct queue_counts *counts);
 /* "ok", "full", "refused"... */
 const char *outcome_name(enum outcome outcome);

@@ -4,7 +4,7 @@
 
 #include "common/log.h"
 
-struct window {
+struct recording {
     struct recorder *recorder;
     size_t container;
     bool open, expected;
@@ -15,10 +15,10 @@ struct window {
 
 struct recorder {
     struct recorder_options options;
-    struct window windows[][PROFILE_TYPE_COUNT];
+    struct recording windows[][PROFILE_TYPE_COUNT];
 };
 
-static void enqueue(struct recorder *recorder, const struct profile *profile, const struct window *window) {
+static void enqueue(struct recorder *recorder, const struct profile *profile, const struct recording *window) {
     struct envelope envelope = {.container = (uint32_t)profile->container,
                                 .type = profile->type,
                                 .start = profile->start,
@@ -31,7 +31,7 @@ static void enqueue(struct recorder *recorder, const struct profile *profile, co
     uploader_add(recorder->options.uploader, &envelope, profile->bytes);
 }
 
-static void note_problem(struct window *window, const char *problem) {
+static void note_problem(struct recording *window, const char *problem) {
     const char *container = window->recorder->options.config->containers[window->container].name;
     if (problem && (!window->problem || strcmp(problem, window->problem) != 0))
         log_line(LOG_LEVEL_WARNING, LOG_FIELDS("container", container), "No %s profile: %s",
@@ -41,7 +41,7 @@ static void note_problem(struct window *window, const char *problem) {
 }
 
 static void on_collected(void *context, const struct profile *profile, const char *problem) {
-    struct window *window = context;
+    struct recording *window = context;
     struct recorder *recorder = window->recorder;
     if (profile)
         enqueue(recorder, profile, window);
@@ -54,7 +54,7 @@ static void on_collected(void *context, const struct profile *profile, const cha
 }
 
 void recorder_open(struct recorder *recorder, size_t container, const struct turn *turn, bool expected) {
-    struct window *window = &recorder->windows[container][turn->type];
+    struct recording *window = &recorder->windows[container][turn->type];
     struct error err;
     if (window->open)
         return;

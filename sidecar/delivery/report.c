@@ -61,21 +61,21 @@ static void add_backend(const struct delivery *delivery, cJSON *status) {
 }
 
 static void add_counts(const struct queue *queue, cJSON *status) {
-    const struct tally *tally = queue ? queue_tally(queue) : &(struct tally){0};
+    const struct queue_counts *counts = queue ? queue_counts(queue) : &(struct queue_counts){0};
     cJSON *uploads = cJSON_AddObjectToObject(status, "uploads");
-    cJSON_AddNumberToObject(uploads, "made", (double)tally->made);
-    cJSON_AddNumberToObject(uploads, "ok", (double)tally->outcomes[OUTCOME_OK]);
-    cJSON_AddNumberToObject(uploads, "failed", (double)tally->failed_attempts);
-    cJSON_AddNumberToObject(uploads, "dropped", (double)tally_dropped(tally));
+    cJSON_AddNumberToObject(uploads, "made", (double)counts->made);
+    cJSON_AddNumberToObject(uploads, "ok", (double)counts->outcomes[OUTCOME_OK]);
+    cJSON_AddNumberToObject(uploads, "failed", (double)counts->failed_attempts);
+    cJSON_AddNumberToObject(uploads, "dropped", (double)queue_counts_dropped(counts));
     cJSON_AddNumberToObject(uploads, "queued", queue ? (double)queue_length(queue) : 0);
     cJSON_AddNumberToObject(uploads, "queuedBytes", queue ? (double)queue_bytes(queue) : 0);
     cJSON *reasons = cJSON_AddObjectToObject(uploads, "droppedBecause");
     for (enum outcome outcome = DROPPED_FULL; outcome < OUTCOME_COUNT; outcome++)
-        cJSON_AddNumberToObject(reasons, outcome_name(outcome), (double)tally->outcomes[outcome]);
+        cJSON_AddNumberToObject(reasons, outcome_name(outcome), (double)counts->outcomes[outcome]);
     cJSON *windows = cJSON_AddObjectToObject(status, "windows");
-    cJSON_AddNumberToObject(windows, "open", (double)tally->open_windows);
-    cJSON_AddNumberToObject(windows, "empty", (double)tally->empty_windows);
-    cJSON_AddNumberToObject(windows, "interrupted", (double)tally->interrupted_windows);
+    cJSON_AddNumberToObject(windows, "open", (double)counts->open_windows);
+    cJSON_AddNumberToObject(windows, "empty", (double)counts->empty_windows);
+    cJSON_AddNumberToObject(windows, "interrupted", (double)counts->interrupted_windows);
 }
 
 void report_status(const struct delivery *delivery, unsigned worker_restarts, struct buffer *out) {
@@ -105,25 +105,25 @@ void report_status(const struct delivery *delivery, unsigned worker_restarts, st
 /* ---- Metrics ---- */
 
 static void write_counts(const struct queue *queue, struct buffer *out) {
-    const struct tally *tally = queue_tally(queue);
-    metrics_single(out, METRIC("profiles_total"), "counter", "Profiles made.", (double)tally->made);
+    const struct queue_counts *counts = queue_counts(queue);
+    metrics_single(out, METRIC("profiles_total"), "counter", "Profiles made.", (double)counts->made);
     metrics_single(out, METRIC("profiles_delivered_total"), "counter", "Profiles that the back end accepted.",
-                   (double)tally->outcomes[OUTCOME_OK]);
+                   (double)counts->outcomes[OUTCOME_OK]);
     metrics_describe(out, METRIC("profiles_dropped_total"), "counter", "Profiles given up.");
     for (enum outcome outcome = DROPPED_FULL; outcome < OUTCOME_COUNT; outcome++)
         metrics_value(out, METRIC("profiles_dropped_total"), METRIC_LABELS("reason", outcome_name(outcome)),
-                      (double)tally->outcomes[outcome]);
+                      (double)counts->outcomes[outcome]);
     metrics_single(out, METRIC("upload_failures_total"), "counter", "Attempts to upload that failed.",
-                   (double)tally->failed_attempts);
+                   (double)counts->failed_attempts);
     metrics_single(out, METRIC("queue_profiles"), "gauge", "Profiles that wait to be sent.",
                    (double)queue_length(queue));
     metrics_single(out, METRIC("queue_bytes"), "gauge", "Memory that the queue takes.", (double)queue_bytes(queue));
     metrics_single(out, METRIC("queue_limit_bytes"), "gauge", "Memory that the queue may take.",
                    (double)queue_byte_limit(queue));
     metrics_single(out, METRIC("windows_empty_total"), "counter", "Windows that gave no profile.",
-                   (double)tally->empty_windows);
+                   (double)counts->empty_windows);
     metrics_single(out, METRIC("windows_interrupted_total"), "counter", "Windows that a worker's death cut off.",
-                   (double)tally->interrupted_windows);
+                   (double)counts->interrupted_windows);
 }
 
 static void write_container_sizes(const cJSON *containers, const char *key, const char *name, const char *help,
@@ -205,15 +205,15 @@ void report_changes(const struct delivery *delivery, cJSON **known) {
 }
 
 void report_totals(const struct delivery *delivery) {
-    const struct tally *tally = queue_tally(delivery->queue);
+    const struct queue_counts *counts = queue_counts(delivery->queue);
     char ok[24], dropped[24];
-    snprintf(ok, sizeof ok, "%" PRIu64, tally->outcomes[OUTCOME_OK]);
-    snprintf(dropped, sizeof dropped, "%" PRIu64, tally_dropped(tally));
+    snprintf(ok, sizeof ok, "%" PRIu64, counts->outcomes[OUTCOME_OK]);
+    snprintf(dropped, sizeof dropped, "%" PRIu64, queue_counts_dropped(counts));
     AUTO(buffer_release) struct buffer reasons = {0};
     for (enum outcome outcome = DROPPED_FULL; outcome < OUTCOME_COUNT; outcome++)
-        if (tally->outcomes[outcome])
+        if (counts->outcomes[outcome])
             buffer_printf(&reasons, "%s%s: %" PRIu64, reasons.length ? ", " : " (", outcome_name(outcome),
-                          tally->outcomes[outcome]);
+                          counts->outcomes[outcome]);
     log_line(reasons.length ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, LOG_FIELDS("ok", ok, "dropped", dropped),
              "Stopping. Profiles delivered: %s; dropped: %s%s%s.", ok, dropped, buffer_text(&reasons),
              reasons.length ? ")" : "");

@@ -1,8 +1,8 @@
 #include <sys/param.h>
 
+#include "common/timer.h"
 #include "sidecar/delivery/backoff.h"
 #include "sidecar/delivery/schedule.h"
-#include "sidecar/delivery/timer.h"
 
 struct rounds {
     struct delivery *delivery;

@@ -6,7 +6,7 @@
 #include <sys/un.h>
 
 #include "common/file.h"
-#include "sidecar/delivery/timer.h"
+#include "common/timer.h"
 
 #define SOCKET_NAME "status.sock"
 

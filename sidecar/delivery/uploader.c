@@ -4,11 +4,11 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/timer.h"
 #include "sidecar/delivery/backoff.h"
 #include "sidecar/delivery/cloud_api.h"
 #include "sidecar/delivery/files.h"
 #include "sidecar/delivery/pyroscope.h"
-#include "sidecar/delivery/timer.h"
 
 enum {
     UPLOADS_AT_ONCE = 8,
@@ -366,14 +366,14 @@ static void pump(evutil_socket_t fd UNUSED, short what UNUSED, void *context) {
 /* ---- Taking profiles in ---- */
 
 static void enqueue(struct uploader *uploader, const struct envelope *envelope, const void *bytes) {
-    const struct tally *tally = queue_tally(uploader->queue);
-    uint64_t dropped_before = tally->outcomes[DROPPED_FULL];
+    const struct queue_counts *counts = queue_counts(uploader->queue);
+    uint64_t dropped_before = counts->outcomes[DROPPED_FULL];
     struct problem problem = {0};
     struct error err;
     if (!queue_add(uploader->queue, envelope, bytes, &err))
         problem_set(&problem, err.code == EFBIG ? CAUSE_QUEUE_FULL : CAUSE_STORAGE,
                     "A profile was dropped: %s. Raise podprof.dev/sidecar-memory, which sizes the queue.", err.text);
-    else if (tally->outcomes[DROPPED_FULL] > dropped_before)
+    else if (counts->outcomes[DROPPED_FULL] > dropped_before)
         problem_set(&problem, CAUSE_QUEUE_FULL,
                     "The queue of %zu bytes is full, so the oldest profiles are dropped. Mend what holds up the "
                     "uploads; podprof.dev/sidecar-memory sizes the queue.",

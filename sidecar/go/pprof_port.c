@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "common/clock.h"
 #include "common/http_client.h"
+#include "common/timer.h"
 #include "common/utf8.h"
 #include "sidecar/go/readings.h"
 
@@ -28,7 +28,7 @@ static const char *const PAGES[PROFILE_TYPE_COUNT] = {[PROFILE_CPU] = "profile",
 static const char MUTEX_OFF[] = "the app has mutex profiling off, so there are no contention profiles; "
                                 "call runtime.SetMutexProfileFraction(100) when it starts";
 
-struct window {
+struct port_window {
     struct pprof_port *port;
     profiler_done *done; /* NULL while closed */
     void *context;
@@ -45,7 +45,7 @@ struct window {
 struct pprof_port {
     struct pprof_port_options options;
     struct http_client *client;
-    struct window windows[PROFILE_TYPE_COUNT];
+    struct port_window windows[PROFILE_TYPE_COUNT];
     bool paused, answered, mutex_off;
     int64_t born;
     struct {
@@ -55,11 +55,6 @@ struct pprof_port {
         int64_t retry;
     } probe;
 };
-
-static void wake_in(struct event *timer, int64_t delay) {
-    struct timeval interval = clock_timeval(delay);
-    evtimer_add(timer, &interval);
-}
 
 static int64_t next_retry(int64_t *retry, int64_t longest) {
     return *retry = MIN(MAX(*retry * 2, FIRST_RETRY), longest);
@@ -83,7 +78,7 @@ static void probe_answered(struct pprof_port *port) {
     port->answered = true;
     port->mutex_off = strstr(port->probe.header, "\nsampling period=0\n");
     if (port->mutex_off && port->options.types & PROFILE_BIT(PROFILE_CONTENTION))
-        wake_in(port->probe.timer, next_retry(&port->probe.retry, MUTEX_CHECK_PERIOD));
+        timer_set(port->probe.timer, next_retry(&port->probe.retry, MUTEX_CHECK_PERIOD));
     if (pprof_port_types(port) != before && port->options.changed)
         port->options.changed(port->options.context, port->options.container);
 }
@@ -104,7 +99,7 @@ static void probe_done(void *context, struct http_reply *reply) {
     if (reply->status)
         probe_answered(port);
     else
-        wake_in(port->probe.timer, next_retry(&port->probe.retry, LONGEST_RETRY));
+        timer_set(port->probe.timer, next_retry(&port->probe.retry, LONGEST_RETRY));
 }
 
 static void probe(evutil_socket_t fd UNUSED, short events UNUSED, void *context) {
@@ -117,13 +112,13 @@ static void probe(evutil_socket_t fd UNUSED, short events UNUSED, void *context)
     memset(port->probe.header, 0, sizeof port->probe.header);
     struct http_request request = {.url = url, .on_data = probe_data, .timeout = REPLY_PATIENCE, .direct = true};
     if (!(port->probe.call = http_client_send(port->client, &request, probe_done, port, &err)))
-        wake_in(port->probe.timer, LONGEST_RETRY);
+        timer_set(port->probe.timer, LONGEST_RETRY);
 }
 
 /* ---- Windows ---- */
 
-PRINTF_LIKE(2) static void set_problem(struct window *window, const char *format, ...);
-static void set_problem(struct window *window, const char *format, ...) {
+PRINTF_LIKE(2) static void set_problem(struct port_window *window, const char *format, ...);
+static void set_problem(struct port_window *window, const char *format, ...) {
     int used = snprintf(window->problem, PROBLEM_BYTES, "/debug/pprof/%s on port %u ", PAGES[window->readings.type],
                         window->port->options.port);
     va_list arguments;
@@ -133,7 +128,7 @@ static void set_problem(struct window *window, const char *format, ...) {
     utf8_mend(window->problem, strlen(window->problem));
 }
 
-static void explain_error(struct window *window, const struct error *err) {
+static void explain_error(struct port_window *window, const struct error *err) {
     if (err->code == EFBIG)
         set_problem(window, "is larger than the %zu KiB that the sidecar can decode; raise podprof.dev/sidecar-memory",
                     go_reply_limit(window->readings.budget) >> 10);
@@ -143,7 +138,7 @@ static void explain_error(struct window *window, const struct error *err) {
         set_problem(window, "is not Go's profile (%.160s); check podprof.dev/pprof-port", err->text);
 }
 
-static void explain_refusal(struct window *window, const struct http_reply *reply) {
+static void explain_refusal(struct port_window *window, const struct http_reply *reply) {
     const char *body = buffer_text(&reply->body);
     if (reply->error.code == EFBIG) {
         explain_error(window, &reply->error);
@@ -163,7 +158,7 @@ static void explain_refusal(struct window *window, const struct http_reply *repl
     }
 }
 
-static void close_window(struct window *window) {
+static void close_window(struct port_window *window) {
     struct pprof_port *port = window->port;
     http_call_cancel(TAKE(window->call));
     evtimer_del(window->timer);
@@ -191,7 +186,7 @@ static void close_window(struct window *window) {
 }
 
 static void take_reply(void *context, struct http_reply *reply) {
-    struct window *window = context;
+    struct port_window *window = context;
     enum profile_type type = window->readings.type;
     struct error err = reply->error;
     window->call = NULL;
@@ -203,7 +198,7 @@ static void take_reply(void *context, struct http_reply *reply) {
     else
         explain_refusal(window, reply);
     if (reply->status && !window->port->answered)
-        wake_in(window->port->probe.timer, 0);
+        timer_set(window->port->probe.timer, 0);
 
     /* Go counts a CPU profile in whole seconds. Asking again for what is too large would only burden the app. */
     int64_t left = window->end - clock_steady();
@@ -212,13 +207,13 @@ static void take_reply(void *context, struct http_reply *reply) {
     if (too_large || (left <= (type == PROFILE_CPU ? SECOND / 2 : 0) && !needs_second_reading))
         close_window(window);
     else if (!taken)
-        wake_in(window->timer, MIN(left, next_retry(&window->retry, SLICE)));
+        timer_set(window->timer, MIN(left, next_retry(&window->retry, SLICE)));
     else
-        wake_in(window->timer, type == PROFILE_CPU ? 0 : window->sliced ? MIN(left, SLICE) : left);
+        timer_set(window->timer, type == PROFILE_CPU ? 0 : window->sliced ? MIN(left, SLICE) : left);
 }
 
 static void ask(evutil_socket_t fd UNUSED, short events UNUSED, void *context) {
-    struct window *window = context;
+    struct port_window *window = context;
     enum profile_type type = window->readings.type;
     char url[96];
     int used = snprintf(url, sizeof url, "http://localhost:%u/debug/pprof/%s", window->port->options.port, PAGES[type]);
@@ -240,7 +235,7 @@ static void ask(evutil_socket_t fd UNUSED, short events UNUSED, void *context) {
 
 bool pprof_port_collect(struct pprof_port *port, enum profile_type type, int64_t duration, profiler_done *done,
                         void *context, struct error *err) {
-    struct window *window = &port->windows[type];
+    struct port_window *window = &port->windows[type];
     if (!(port->options.types & PROFILE_BIT(type)))
         return error_set(err, ENOTSUP, "a pprof port gives no %s profiles", profile_type_name(type));
     if (port->paused)
@@ -255,12 +250,12 @@ bool pprof_port_collect(struct pprof_port *port, enum profile_type type, int64_t
     window->end = endless ? INT64_MAX : clock_steady() + duration;
     window->sliced = endless || !window->ever_delivered || window->needs_slices; /* a Job has only its first */
     window->readings = (struct go_readings){.type = type, .budget = port->options.memory_budget, .from_start = endless};
-    wake_in(window->timer, 0);
+    timer_set(window->timer, 0);
     return true;
 }
 
 void pprof_port_flush(struct pprof_port *port) {
-    for (struct window *window = port->windows; window < port->windows + PROFILE_TYPE_COUNT; window++)
+    for (struct port_window *window = port->windows; window < port->windows + PROFILE_TYPE_COUNT; window++)
         if (window->done)
             close_window(window);
 }
@@ -272,7 +267,7 @@ void pprof_port_pause(struct pprof_port *port, bool paused) {
     if (paused)
         pprof_port_flush(port);
     else
-        wake_in(port->probe.timer, 0);
+        timer_set(port->probe.timer, 0);
 }
 
 static void add_once(cJSON *problems, const char *sentence) {
@@ -291,7 +286,7 @@ void pprof_port_describe(const struct pprof_port *port, cJSON *problems) {
         add_once(problems, silence);
     if (port->mutex_off && port->options.types & PROFILE_BIT(PROFILE_CONTENTION))
         add_once(problems, MUTEX_OFF);
-    for (const struct window *window = port->windows; window < port->windows + PROFILE_TYPE_COUNT; window++)
+    for (const struct port_window *window = port->windows; window < port->windows + PROFILE_TYPE_COUNT; window++)
         if (window->problem[0] && strcmp(window->problem, MUTEX_OFF) != 0 &&
             !(starting && strcmp(window->problem, silence) == 0))
             add_once(problems, window->problem);
@@ -308,7 +303,7 @@ struct pprof_port *pprof_port_new(struct event_base *loop, const struct pprof_po
     port->options.types &= PPROF_PORT_TYPES;
     port->born = clock_steady();
     bool whole = (port->probe.timer = evtimer_new(loop, probe, port));
-    for (struct window *window = port->windows; window < port->windows + PROFILE_TYPE_COUNT; window++) {
+    for (struct port_window *window = port->windows; window < port->windows + PROFILE_TYPE_COUNT; window++) {
         window->port = port;
         whole = (window->timer = evtimer_new(loop, ask, window)) && whole;
     }
@@ -316,7 +311,7 @@ struct pprof_port *pprof_port_new(struct event_base *loop, const struct pprof_po
         pprof_port_free(port);
         return NULL;
     }
-    wake_in(port->probe.timer, 0);
+    timer_set(port->probe.timer, 0);
     return port;
 }
 
@@ -324,12 +319,10 @@ void pprof_port_free(struct pprof_port *port) {
     if (!port)
         return;
     release_http_client(&port->client);
-    for (struct window *window = port->windows; window < port->windows + PROFILE_TYPE_COUNT; window++) {
+    for (struct port_window *window = port->windows; window < port->windows + PROFILE_TYPE_COUNT; window++) {
         go_readings_release(&window->readings);
-        if (window->timer)
-            event_free(window->timer);
+        timer_free(window->timer);
     }
-    if (port->probe.timer)
-        event_free(port->probe.timer);
+    timer_free(port->probe.timer);
     free(port);
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "common/clock.h"
+#include "common/timer.h"
 #include "sidecar/profiling/encode.h"
 #include "sidecar/profiling/gather.h"
 
@@ -37,11 +37,6 @@ static bool any_window(const struct container *container) {
         if (container->windows[type].phase != WINDOW_SHUT)
             return true;
     return false;
-}
-
-static void wake_in(struct container *container, int64_t delay) {
-    struct timeval interval = clock_timeval(delay);
-    evtimer_add(container->timer, &interval);
 }
 
 /* ---- What the processes can give ---- */
@@ -112,8 +107,7 @@ static bool write_profile(struct container *container, struct tally *tally, stru
 /* ---- Processes ---- */
 
 static void free_member(struct member *member) {
-    if (member->exit_event)
-        event_free(member->exit_event);
+    timer_free(member->exit_event);
     thread_states_release(&member->wall);
     thread_states_release(&member->threads);
     process_close(member->process);
@@ -215,7 +209,7 @@ void container_admit(struct container *container, const struct intake_message *m
     int64_t since = container->windows[PROFILE_WALL].opened;
     if (container->control->open & KINDS_OF_THREAD_STATE &&
         gather_waits(member, since > process->arrived ? since : process->arrived))
-        wake_in(container, 0);
+        timer_set(container->timer, 0);
     update_offer(container);
 }
 
@@ -331,7 +325,7 @@ static void on_timer(UNUSED evutil_socket_t fd, UNUSED short what, void *context
         next = window->phase != WINDOW_SHUT && due < next ? due : next;
     }
     if (any_window(container))
-        wake_in(container, (next < container->drain_at ? next : container->drain_at) - clock_steady());
+        timer_set(container->timer, (next < container->drain_at ? next : container->drain_at) - clock_steady());
 }
 
 bool container_collect(struct container *container, enum profile_type type, int64_t duration, profiler_done *done,
@@ -360,7 +354,7 @@ bool container_collect(struct container *container, enum profile_type type, int6
     tell_agents(container, container->control->open | (KIND_BIT(type) & container->control->wanted));
     container->drain_period = 4 * SHORTEST_DRAIN;
     container->drain_at = now + container->drain_period;
-    wake_in(container, 0);
+    timer_set(container->timer, 0);
     return true;
 }
 
@@ -407,7 +401,6 @@ void container_release(struct container *container) {
     for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++)
         if (container->windows[type].phase != WINDOW_SHUT)
             tally_release(&container->windows[type].tally);
-    if (container->timer)
-        event_free(container->timer);
+    timer_free(container->timer);
     problems_release(&container->problems);
 }

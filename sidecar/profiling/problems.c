@@ -16,8 +16,8 @@ void problems_note(struct problems *problems, const char *format, ...) {
     va_end(args);
     utf8_mend(text, strlen(text));
 
-    struct problem *place = problems->items;
-    for (struct problem *each = problems->items; each < problems->items + PROBLEMS_KEPT; each++) {
+    struct noted_problem *place = problems->items;
+    for (struct noted_problem *each = problems->items; each < problems->items + PROBLEMS_KEPT; each++) {
         if (each->text && strcmp(each->text, text) == 0) {
             each->noted = clock_steady();
             return;
@@ -25,11 +25,11 @@ void problems_note(struct problems *problems, const char *format, ...) {
         place = each->noted < place->noted ? each : place;
     }
     free(place->text);
-    *place = (struct problem){strdup(text), clock_steady()};
+    *place = (struct noted_problem){strdup(text), clock_steady()};
 }
 
 void problems_describe(const struct problems *problems, cJSON *array) {
-    for (const struct problem *each = problems->items; each < problems->items + PROBLEMS_KEPT; each++)
+    for (const struct noted_problem *each = problems->items; each < problems->items + PROBLEMS_KEPT; each++)
         if (each->text && clock_steady() - each->noted < KEPT_FOR)
             cJSON_AddItemToArray(array, cJSON_CreateString(each->text));
 }

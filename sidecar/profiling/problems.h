@@ -7,7 +7,7 @@ enum { PROBLEMS_KEPT = 16, PROBLEM_MAX_BYTES = 400 };
 
 /* Start from {0}. It keeps the latest, and each for an hour after it was last noted. */
 struct problems {
-    struct problem {
+    struct noted_problem {
         char *text;
         int64_t noted;
     } items[PROBLEMS_KEPT];

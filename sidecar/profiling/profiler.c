@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-#include "common/clock.h"
+#include "common/timer.h"
 #include "sidecar/go/pprof_port.h"
 #include "sidecar/profiling/container.h"
 
@@ -18,7 +18,7 @@ struct profiler {
     struct profiler_options options;
     struct symbols *symbols;
     struct event *intake, *review;
-    int64_t started;
+    int64_t started, review_at;
     bool paused, flushed;
     struct source {
         struct container agents;
@@ -46,6 +46,11 @@ static bool take_message(struct profiler *profiler) {
     return true;
 }
 
+static void review_in(struct profiler *profiler, int64_t delay) {
+    profiler->review_at = clock_steady() + delay;
+    timer_set(profiler->review, delay);
+}
+
 static void on_intake(UNUSED evutil_socket_t fd, short what, void *context) {
     struct profiler *profiler = context;
     if (what & EV_TIMEOUT) /* the first turn of the loop, by when the first windows are open */
@@ -53,10 +58,8 @@ static void on_intake(UNUSED evutil_socket_t fd, short what, void *context) {
                     sizeof(struct intake_message), NULL, 0);
     for (int turns = 0; turns < HELLOS_PER_TURN && take_message(profiler); turns++)
         continue;
-    struct timeval due, soon = clock_timeval(FIRST_REVIEW), now;
-    event_base_gettimeofday_cached(event_get_base(profiler->review), &now);
-    if (!evtimer_pending(profiler->review, &due) || due.tv_sec > now.tv_sec + 1)
-        evtimer_add(profiler->review, &soon);
+    if (profiler->review_at - clock_steady() > FIRST_REVIEW)
+        review_in(profiler, FIRST_REVIEW);
 }
 
 static void on_review(UNUSED evutil_socket_t fd, UNUSED short what, void *context) {
@@ -67,8 +70,7 @@ static void on_review(UNUSED evutil_socket_t fd, UNUSED short what, void *contex
         container_review(agents);
         starting |= agents->first_seen && !agents->settled;
     }
-    struct timeval period = clock_timeval(starting ? FIRST_REVIEW : REVIEW_PERIOD);
-    evtimer_add(profiler->review, &period);
+    review_in(profiler, starting ? FIRST_REVIEW : REVIEW_PERIOD);
 }
 
 static struct control *receive_control(int intake_fd, struct error *err) {
@@ -128,6 +130,7 @@ struct profiler *profiler_new(struct event_base *loop, const struct profiler_opt
         profiler_free(profiler);
         return NULL;
     }
+    review_in(profiler, FIRST_REVIEW);
     event_add(profiler->intake, NULL);
     event_active(profiler->intake, EV_TIMEOUT, 0);
     return profiler;
@@ -140,10 +143,8 @@ void profiler_free(struct profiler *profiler) {
         pprof_port_free(profiler->sources[i].port);
         container_release(&profiler->sources[i].agents);
     }
-    if (profiler->intake)
-        event_free(profiler->intake);
-    if (profiler->review)
-        event_free(profiler->review);
+    timer_free(profiler->intake);
+    timer_free(profiler->review);
     if (profiler->symbols)
         symbols_free(profiler->symbols);
     free(profiler);

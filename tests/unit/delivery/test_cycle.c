@@ -102,15 +102,15 @@ static void on_flushed(void *flushed) {
     *(bool *)flushed = true;
 }
 
-static struct tally finish(void) {
+static struct queue_counts finish(void) {
     bool flushed = false;
     delivery_finish(&delivery, 30 * SECOND, on_flushed, &flushed);
     RUN_UNTIL(flushed);
-    struct tally tally = *queue_tally(delivery.queue);
+    struct queue_counts counts = *queue_counts(delivery.queue);
     delivery_close(&delivery);
     sidecar_config_release(&config);
     event_base_free(loop);
-    return tally;
+    return counts;
 }
 
 static size_t files(const char *pattern) {
@@ -157,10 +157,10 @@ TEST(a_whole_run_gives_a_file_for_each_type_and_misses_only_a_chosen_one) {
     assert_int_equal(fake.windows[0][PROFILE_HEAP].duration, PROFILER_UNTIL_FLUSH);
     see_process(0);
     see_process(1);
-    struct tally tally = finish();
+    struct queue_counts counts = finish();
     assert_int_equal(files("out/a/cpu.pb.gz") + files("out/a/heap.pb.gz") + files("out/b/cpu.pb.gz"), 3);
-    assert_int_equal(tally.made, 3);
-    assert_int_equal(tally.empty_windows, 1); /* b's wall */
+    assert_int_equal(counts.made, 3);
+    assert_int_equal(counts.empty_windows, 1); /* b's wall */
 }
 
 TEST(a_jobs_window_waits_for_an_app_that_starts_late_and_then_stops) {
@@ -176,9 +176,9 @@ TEST(a_jobs_window_waits_for_an_app_that_starts_late_and_then_stops) {
     RUN_UNTIL(files("out/b/*") == 1); /* though the other container is still awaited */
     run_for(20 * MILLISECOND);
     assert_null(fake.windows[1][PROFILE_CPU].done);
-    struct tally tally = finish();
-    assert_int_equal(tally.outcomes[OUTCOME_OK], 1);
-    assert_int_equal(tally.empty_windows, 0);
+    struct queue_counts counts = finish();
+    assert_int_equal(counts.outcomes[OUTCOME_OK], 1);
+    assert_int_equal(counts.empty_windows, 0);
 }
 
 static void offer_unasked(void) {
@@ -201,9 +201,9 @@ TEST(an_outage_fills_the_queue_and_its_end_empties_it) {
     unlink(in_scratch("out"));
     RUN_UNTIL(queue_length(delivery.queue) == 0);
     assert_int_equal(delivery.health.holders[CAUSE_STORAGE] + delivery.health.holders[CAUSE_QUEUE_FULL], 0);
-    struct tally tally = finish();
-    assert_int_equal(tally.outcomes[OUTCOME_OK], waiting);
-    assert_int_equal(tally.outcomes[DROPPED_FULL], 5 - waiting);
+    struct queue_counts counts = finish();
+    assert_int_equal(counts.outcomes[OUTCOME_OK], waiting);
+    assert_int_equal(counts.outcomes[DROPPED_FULL], 5 - waiting);
 }
 
 TEST(what_cannot_be_delivered_is_given_up_after_a_day_or_at_shutdown) {
@@ -214,10 +214,10 @@ TEST(what_cannot_be_delivered_is_given_up_after_a_day_or_at_shutdown) {
     queue_oldest(delivery.queue)->since -= SECOND * 3600 * UPLOAD_MAX_AGE_HOURS;
     unlink(in_scratch("queue/0000000000000002"));
     RUN_UNTIL(queue_length(delivery.queue) == 1);
-    struct tally tally = finish();
-    assert_int_equal(tally.outcomes[DROPPED_EXPIRED], 1);
-    assert_int_equal(tally.outcomes[DROPPED_LOST], 1);
-    assert_int_equal(tally.outcomes[DROPPED_AT_SHUTDOWN], 1);
+    struct queue_counts counts = finish();
+    assert_int_equal(counts.outcomes[DROPPED_EXPIRED], 1);
+    assert_int_equal(counts.outcomes[DROPPED_LOST], 1);
+    assert_int_equal(counts.outcomes[DROPPED_AT_SHUTDOWN], 1);
 }
 
 int main(void) {

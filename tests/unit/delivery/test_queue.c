@@ -21,15 +21,15 @@ static bool add(struct queue *queue, size_t size) {
 }
 
 static void assert_all_accounted_for(const struct queue *queue) {
-    const struct tally *tally = queue_tally(queue);
-    assert_int_equal(tally->made, tally->outcomes[OUTCOME_OK] + tally_dropped(tally) + queue_length(queue));
+    const struct queue_counts *counts = queue_counts(queue);
+    assert_int_equal(counts->made, counts->outcomes[OUTCOME_OK] + queue_counts_dropped(counts) + queue_length(queue));
 }
 
 TEST(a_full_queue_drops_the_oldest_that_is_not_being_sent) {
     struct queue *queue = open_queue();
     for (int i = 0; i < 4; i++)
         assert_true(add(queue, SIZE));
-    assert_int_equal(tally_dropped(queue_tally(queue)), 0);
+    assert_int_equal(queue_counts_dropped(queue_counts(queue)), 0);
     queue_oldest(queue)->sending = true;
     assert_true(add(queue, SIZE));
     assert_int_equal(queue_oldest(queue)->id, 1);
@@ -38,7 +38,7 @@ TEST(a_full_queue_drops_the_oldest_that_is_not_being_sent) {
 
     assert_false(add(queue, LIMIT)); /* and it pushes nothing out in vain */
     assert_int_equal(queue_length(queue), 4);
-    assert_int_equal(queue_tally(queue)->outcomes[DROPPED_FULL], 2);
+    assert_int_equal(queue_counts(queue)->outcomes[DROPPED_FULL], 2);
     assert_all_accounted_for(queue);
     queue_close(queue);
 }
@@ -57,10 +57,10 @@ TEST(the_next_worker_finds_the_profiles_and_counts_what_is_broken) {
     assert_true(queue_envelope(queue, queue_oldest(queue), &envelope, &(struct error){0}));
     assert_string_equal(envelope.name, "the name");
     assert_int_equal(queue_length(queue), 2);
-    assert_int_equal(queue_tally(queue)->outcomes[OUTCOME_OK], 1);
-    assert_int_equal(queue_tally(queue)->outcomes[DROPPED_LOST], 1);
-    assert_int_equal(queue_tally(queue)->interrupted_windows, 1);
-    assert_int_equal(queue_tally(queue)->open_windows, 0);
+    assert_int_equal(queue_counts(queue)->outcomes[OUTCOME_OK], 1);
+    assert_int_equal(queue_counts(queue)->outcomes[DROPPED_LOST], 1);
+    assert_int_equal(queue_counts(queue)->interrupted_windows, 1);
+    assert_int_equal(queue_counts(queue)->open_windows, 0);
     queue_close(queue);
 }
 
@@ -91,9 +91,9 @@ TEST(a_kill_at_any_instant_neither_loses_count_nor_counts_twice) {
 
         struct queue *queue = open_queue();
         assert_all_accounted_for(queue);
-        assert_in_range(queue_tally(queue)->made - made, begun - 1, begun);
-        assert_in_range(queue_tally(queue)->outcomes[DROPPED_LOST], 0, round + 1);
-        made = queue_tally(queue)->made;
+        assert_in_range(queue_counts(queue)->made - made, begun - 1, begun);
+        assert_in_range(queue_counts(queue)->outcomes[DROPPED_LOST], 0, round + 1);
+        made = queue_counts(queue)->made;
         queue_close(queue);
     }
 }
