@@ -2,7 +2,6 @@
 
 #include <signal.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "common/http_server.h"
 #include "common/log.h"
@@ -73,7 +72,7 @@ static void on_tick(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
         delivery_pause(&worker->delivery, pause_watch_check(&worker->pause));
     if (++worker->ticks % TICKS_PER_REPORT == 0)
         report_changes(&worker->delivery, &worker->logged_containers);
-    timer_set(worker->tick, MIN(TICK, worker->config->retry_delay / 4));
+    timer_set(worker->tick, TICK);
 }
 
 static void on_flushed(void *context) {
@@ -94,10 +93,21 @@ static void on_signal(evutil_socket_t number UNUSED, short what UNUSED, void *co
     }
 }
 
+/* libevent's usual clock lags by some milliseconds, so that each timer would wake the worker several times. */
+static struct event_base *new_punctual_loop(void) {
+    struct event_config *settings = event_config_new();
+    if (!settings)
+        return NULL;
+    event_config_set_flag(settings, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NO_CACHE_TIME);
+    struct event_base *loop = event_base_new_with_config(settings);
+    event_config_free(settings);
+    return loop;
+}
+
 static bool make_loop(struct worker *worker) {
     static const int numbers[ENDING_SIGNALS] = {SIGTERM, SIGINT};
     signal(SIGPIPE, SIG_IGN);
-    if (!(worker->loop = event_base_new()) || !(worker->tick = evtimer_new(worker->loop, on_tick, worker)))
+    if (!(worker->loop = new_punctual_loop()) || !(worker->tick = evtimer_new(worker->loop, on_tick, worker)))
         return false;
     sigset_t handled;
     sigemptyset(&handled);

@@ -223,9 +223,10 @@ static void drain(struct container *container) {
         fullest = words > fullest ? words : fullest;
     }
     int64_t longest = container->control->open & KIND_BIT(KIND_ALLOC) ? LONGEST_ALLOC_DRAIN : LONGEST_DRAIN;
-    int64_t period = fullest > RING_WORDS / 4   ? container->drain_period / 4
-                     : fullest > RING_WORDS / 8 ? container->drain_period
-                                                : container->drain_period * 2;
+    int64_t period = fullest > RING_WORDS / 4    ? container->drain_period / 4
+                     : fullest > RING_WORDS / 8  ? container->drain_period
+                     : fullest > RING_WORDS / 64 ? container->drain_period * 2
+                                                 : container->drain_period * 4;
     container->drain_period = period < SHORTEST_DRAIN ? SHORTEST_DRAIN : period > longest ? longest : period;
     container->drain_at = clock_steady() + container->drain_period;
 }

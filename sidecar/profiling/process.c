@@ -63,7 +63,6 @@ struct process *process_open(const struct intake_message *message, struct descri
 
     if ((process->header = map_segment(process->fds[HELLO_SEGMENT]))) {
         process->tail = process->header->tail;
-
         return process;
     }
     if (hello->segment_errno == EFBIG)
@@ -194,14 +193,19 @@ void process_skip_records(struct process *process) {
         process_take_lost(process, type);
 }
 
+static void free_pages(const struct process *process, size_t first, size_t end) {
+    if (first < end)
+        fallocate(process->fds[HELLO_SEGMENT], FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)(first * PAGE),
+                  (off_t)((end - first) * PAGE));
+}
+
+/* The first page holds the header too, and a late writer can only be just past the tail. */
 void process_trim_ring(struct process *process) {
-    /* A late writer can only be just past the tail. */
-    size_t ring = offsetof(struct segment, ring), tail = (ring + process->tail % RING_WORDS * 8) / PAGE;
-    size_t pages = MAPPED_BYTES / PAGE;
-    for (size_t page = 1; page < pages && process->tail > PAGE / 8; page++)
-        if (page != tail && page != tail + 1)
-            fallocate(process->fds[HELLO_SEGMENT], FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)(page * PAGE),
-                      PAGE);
+    if (process->tail <= PAGE / 8)
+        return;
+    size_t tail = (offsetof(struct segment, ring) + process->tail % RING_WORDS * 8) / PAGE;
+    free_pages(process, 1, tail);
+    free_pages(process, tail + 2, MAPPED_BYTES / PAGE);
 }
 
 uint32_t process_read_wait(const struct process *process, uint32_t known, struct process_stack *stack) {
