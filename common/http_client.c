@@ -92,11 +92,8 @@ static size_t on_header(char *bytes, size_t size UNUSED, size_t count, void *con
 
 static size_t on_reply_bytes(char *bytes, size_t size UNUSED, size_t count, void *context) {
     struct http_call *call = context;
-    bool success = status_of(call) / 100 == 2;
-    if (success && call->request.ignore_body)
-        return count;
     /* Held until libcurl has returned, because it may not be entered from its own callbacks. */
-    if (success && call->request.on_data)
+    if (status_of(call) / 100 == 2 && call->request.on_data)
         return keep(call, &call->stream, SIZE_MAX / 2, bytes, count);
     return keep(call, &call->reply.body, call->request.reply_limit, bytes, count);
 }

@@ -37,7 +37,6 @@ struct http_request {
     void (*on_data)(void *context, const char *bytes, size_t count);
     int64_t timeout;    /* nanoseconds, for the whole exchange; 0 is the default */
     size_t reply_limit; /* bytes; 0 is the default */
-    bool ignore_body;   /* of a 2xx reply */
     bool direct;        /* never through a proxy */
 };
 

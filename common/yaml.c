@@ -5,7 +5,6 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "common/file.h"
 #include "common/yaml_tree.h"
 
 static void append_code_point(struct buffer *out, uint32_t point) {
@@ -178,16 +177,6 @@ cJSON *yaml_parse(const char *text, size_t length, struct error *err) {
     if (!root && !(root = cJSON_CreateObject()))
         error_no_memory(err);
     return TAKE(root);
-}
-
-cJSON *yaml_read_file(const char *path, size_t limit, struct error *err) {
-    AUTO(buffer_release) struct buffer text = {0};
-    if (!file_read(path, limit, &text, err))
-        return NULL;
-    cJSON *root = yaml_parse(text.data, text.length, err);
-    if (!root)
-        error_wrap(err, "%s", path);
-    return root;
 }
 
 int yaml_line(const cJSON *node) {

@@ -29,7 +29,6 @@ void yaml_stream_release(struct yaml_stream *stream);
 
 /* For a configuration file: one document, in which a repeated key is an error. An empty file gives {}. */
 MUST_USE cJSON *yaml_parse(const char *text, size_t length, struct error *err);
-MUST_USE cJSON *yaml_read_file(const char *path, size_t limit, struct error *err);
 
 /* Where a node began, from 1. For a member of a mapping it is the line of its key. */
 int yaml_line(const cJSON *node);

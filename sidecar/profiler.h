@@ -55,9 +55,7 @@ void profiler_free(struct profiler *profiler);
 
 /* The types that the container can give now; none until a process of it has been seen. */
 unsigned profiler_types(const struct profiler *profiler, size_t container);
-/* "native", "python", "java", "nodejs" or "go". */
-const char *profiler_runtime(const struct profiler *profiler, size_t container);
-/* The runtime, but "go" for native code: Cloud Profiler has no label of its own for that. */
+/* "python", "java", "nodejs" or "go". Native code is "go" too: Cloud Profiler has no label of its own for that. */
 const char *profiler_language(const struct profiler *profiler, size_t container);
 
 /* False for a container's first seconds, in which a launcher or a script may yet start a runtime. */

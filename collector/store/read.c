@@ -163,14 +163,15 @@ bool store_services(sqlite3 *db, const struct selection *selection, struct buffe
     "json((SELECT json_group_array(json_object('name', name, 'profiles', profiles, 'first', first, 'last', last))"     \
     " FROM (SELECT " column " AS name, count(*) AS profiles, min(start) / 1000000 AS first,"                           \
     " max(start) / 1000000 AS last FROM matches GROUP BY 1 ORDER BY min(start) DESC, 1 DESC LIMIT :most)))"
+#define VERSIONS CHOICES_OF("version")
+#define ZONES CHOICES_OF("zone")
+#define PODS CHOICES_OF("pod")
 
 bool store_choices(sqlite3 *db, const struct selection *selection, struct buffer *out, struct error *err) {
     static const char query[] =
         "WITH matches AS (SELECT d.version, d.zone, p.pod, p.start, p.max_age" OF_ONE_SERVICE ")"
-        " SELECT json_object('versions', " CHOICES_OF("version") ", 'zones', " CHOICES_OF(
-            "zone") ", 'pods', " CHOICES_OF("pod") ","
-                                                   " 'hasAges', json(iif(EXISTS (SELECT 1 FROM matches WHERE max_age "
-                                                   ">= 0), 'true', 'false')))";
+        " SELECT json_object('versions', " VERSIONS ", 'zones', " ZONES ", 'pods', " PODS ","
+        " 'hasAges', json(iif(EXISTS (SELECT 1 FROM matches WHERE max_age >= 0), 'true', 'false')))";
     AUTO(sql_release) struct sql sql = select_by(db, query, selection, err);
     sql_bind_number(&sql, ":most", STORE_MAX_CHOICES);
     return append_result(&sql, out);

@@ -159,10 +159,6 @@ bool profiler_is_settled(const struct profiler *profiler, size_t container) {
     return profiler->sources[container].agents.settled || profiler->sources[container].port;
 }
 
-const char *profiler_runtime(const struct profiler *profiler, size_t container) {
-    return container_runtime(&profiler->sources[container].agents);
-}
-
 const char *profiler_language(const struct profiler *profiler, size_t container) {
     return container_language(&profiler->sources[container].agents);
 }

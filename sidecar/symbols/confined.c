@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
-
 #include <sys/wait.h>
 
 #include "common/clock.h"
