@@ -47,7 +47,7 @@ static const struct usage usage = {
             {"longest-poll", "SECONDS", "How long an agent waits before it must ask again (1800)",
              .number = &settings.poll},
             {"retention-days", "DAYS", "How long profiles are kept (30)", .number = &settings.retention_days},
-            {"max-size-mb", "MIB", "The store's size, beyond which the oldest go (4096)",
+            {"max-size-mb", "MIB", "Beyond it the largest namespace loses its oldest (4096)",
              .number = &settings.max_size_mb},
             {"deployments-per-day", "COUNT", "New deployments for each namespace; 0 is no limit (1000)",
              .number = &settings.deployments_per_day},

@@ -26,6 +26,23 @@ const char *const schema_steps[] = {
     "CREATE INDEX profiles_by_start ON profiles (start);"
     "CREATE INDEX profiles_by_digest ON profiles (digest);"
     "CREATE TABLE bodies (profile INTEGER PRIMARY KEY REFERENCES profiles ON DELETE CASCADE, bytes BLOB NOT NULL);",
+
+    /* What each namespace holds, so that the size cap can take from the largest. */
+    "ALTER TABLE profiles ADD COLUMN owner TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE profiles ADD COLUMN size INTEGER NOT NULL DEFAULT 0;"
+    "UPDATE profiles SET owner = (SELECT namespace FROM deployments WHERE id = deployment),"
+    "  size = 300 + length(labels) + coalesce((SELECT length(bytes) FROM bodies WHERE profile = id), 0);"
+    "CREATE INDEX profiles_by_owner ON profiles (owner, start);"
+    "CREATE TABLE holdings (owner TEXT PRIMARY KEY, size INTEGER NOT NULL);"
+    "CREATE INDEX holdings_by_size ON holdings (size);"
+    "INSERT INTO holdings SELECT owner, sum(size) FROM profiles GROUP BY owner;"
+    "CREATE TRIGGER profile_added AFTER INSERT ON profiles BEGIN"
+    "  INSERT INTO holdings VALUES (new.owner, new.size) ON CONFLICT (owner) DO UPDATE SET size = size + new.size;"
+    "END;"
+    "CREATE TRIGGER profile_removed AFTER DELETE ON profiles BEGIN"
+    "  UPDATE holdings SET size = size - old.size WHERE owner = old.owner;"
+    "  DELETE FROM holdings WHERE owner = old.owner AND NOT EXISTS (SELECT 1 FROM profiles WHERE owner = old.owner);"
+    "END;",
     NULL,
 };
 

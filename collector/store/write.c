@@ -8,7 +8,11 @@
 
 #include "common/pprof.h"
 
-enum { PRUNE_BATCH = 200, DIGEST_BYTES = 16 };
+enum {
+    PRUNE_BATCH = 200,
+    DIGEST_BYTES = 16,
+    ROW_BYTES = 300, /* about what a profile's row and index entries take, so that tiny profiles are not free */
+};
 #define CLOCK_SKEW (600 * SECOND)
 
 #define LABEL(name) "coalesce(json_extract(:labels, '$." name "'), '')"
@@ -130,13 +134,14 @@ static bool insert(sqlite3 *db, struct upload *upload, const struct pprof_summar
     AUTO(sql_release)
     struct sql row = sql_prepare(
         db,
-        "INSERT INTO profiles (name, deployment, type, start, duration, total, min_age, max_age, digest, labels, pod) "
-        "VALUES (:name, (SELECT id FROM deployments WHERE key = :key), :type, :start, :duration, :total, :min_age,"
-        " :max_age, :digest, :labels, " LABEL("pod") ")",
+        "INSERT INTO profiles (name, deployment, owner, size, type, start, duration, total, min_age, max_age, digest,"
+        " labels, pod) SELECT :name, id, namespace, :size, :type, :start, :duration, :total, :min_age, :max_age,"
+        " :digest, :labels, " LABEL("pod") " FROM deployments WHERE key = :key",
         err);
     sql_bind_text(&row, ":name", upload->name);
     sql_bind_text(&row, ":key", upload->deployment.key);
     sql_bind_text(&row, ":labels", buffer_text(&upload->labels));
+    sql_bind_number(&row, ":size", (int64_t)(upload->bytes.length + upload->labels.length) + ROW_BYTES);
     sql_bind_number(&row, ":type", upload->type);
     sql_bind_number(&row, ":start", upload->start);
     sql_bind_number(&row, ":duration", upload->duration);
@@ -162,14 +167,18 @@ static bool measure(struct store_writer *store, struct error *err) {
     return true;
 }
 
-/* Removes up to a batch of the oldest profiles, until the store is under its cap. The profile named `keep` stays. */
+/* Removes up to a batch of profiles, until the store is under its cap. Each is the oldest of the namespace that holds
+ * the most, so that no namespace can push out a smaller one's. The profile named `keep` stays. */
 static bool evict(struct store_writer *store, const char *keep, int64_t *count, struct error *err) {
     for (*count = 0; measure(store, err); ++*count) {
         if (store->bytes <= store->limits.max_bytes || *count == PRUNE_BATCH)
             return true;
         AUTO(sql_release)
         struct sql oldest = sql_prepare(
-            store->db, "DELETE FROM profiles WHERE id = (SELECT id FROM profiles WHERE name != :keep ORDER BY start)",
+            store->db,
+            "DELETE FROM profiles WHERE id = (SELECT"
+            " (SELECT id FROM profiles WHERE owner = holdings.owner AND name != :keep ORDER BY start) AS oldest"
+            " FROM holdings WHERE oldest IS NOT NULL ORDER BY size DESC)",
             err);
         sql_bind_text(&oldest, ":keep", keep);
         if (!sql_finish(&oldest) || sqlite3_changes(store->db) == 0)

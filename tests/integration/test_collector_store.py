@@ -25,8 +25,8 @@ def bulky(kibibytes, **options):
     return make_profile({"main": 1}, comment=os.urandom(900 * kibibytes).hex(), **options)
 
 
-def stored(collector):
-    return [base64.b64decode(profile["profileBytes"]) for profile in collector.profiles()]
+def stored(collector, **filters):
+    return [base64.b64decode(profile["profileBytes"]) for profile in collector.profiles(**filters)]
 
 
 def run(*arguments, **options):
@@ -148,6 +148,22 @@ def test_the_size_cap_takes_the_oldest_and_a_lower_cap_shrinks_the_file(tmp_path
     assert (collector.data / "podprof.db").stat().st_size <= 1 << 20
 
 
+def test_a_namespace_that_overflows_the_cap_pushes_out_only_its_own_until_shares_are_equal(tmp_path):
+    def held(namespace):
+        return stored(collector, namespace=namespace)
+
+    quiet, loud = [bulky(50) for _ in range(4)], [bulky(50) for _ in range(60)]
+    with Collector(tmp_path, "--max-size-mb", 2) as collector:
+        for profile in quiet:
+            collector.add(profile, namespace="quiet")
+        for profile in loud:
+            collector.add(profile, namespace="loud")
+        assert held("quiet") == quiet and 25 < len(held("loud")) < 40 and held("loud") == loud[-len(held("loud")) :]
+        for profile in loud:
+            collector.add(profile, namespace="late")
+        assert held("quiet") == quiet and abs(len(held("loud")) - len(held("late"))) <= 1
+
+
 def test_profiles_expire(tmp_path):
     young, old = (make_profile({"main": 1}, taken=time.time() - days * 86400) for days in (6, 8))
     with Collector(tmp_path) as collector:
@@ -191,6 +207,9 @@ def test_a_store_of_the_first_schema_still_opens(tmp_path):
     with collector:
         collector.add(make_profile({"main;work": 2}), namespace="a", version="1.0")
         assert Profile(collector.get("/api/profile", namespace="a", service="shop", type="cpu").body).total() == 7
+    with contextlib.closing(sqlite3.connect(collector.data / "podprof.db")) as db:
+        [(owner, size)] = db.execute("SELECT owner, size FROM holdings")
+        assert (owner, size) == ("a", *db.execute("SELECT sum(size) FROM profiles WHERE size > 100").fetchone())
 
 
 @pytest.mark.parametrize(
