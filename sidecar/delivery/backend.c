@@ -8,7 +8,7 @@
 enum { HEADERS_MAX_COUNT = 2, SECRET_MIN_BYTES = 8 };
 
 struct credentials {
-    struct buffer token, headers[HEADERS_MAX_COUNT];
+    struct buffer token, basic, headers[HEADERS_MAX_COUNT];
 };
 
 bool backend_open(struct backend *backend, struct event_base *loop, const struct sidecar_config *config,
@@ -41,15 +41,16 @@ bool backend_is_ready(const struct backend *backend) {
 
 static void release_credentials(struct credentials *credentials) {
     buffer_release(&credentials->token);
+    buffer_release(&credentials->basic);
     for (size_t i = 0; i < HEADERS_MAX_COUNT; i++)
         buffer_release(&credentials->headers[i]);
 }
 
-static void add_password(const struct backend_config *settings, struct buffer *header) {
+static void add_password(const struct backend_config *settings, struct buffer *basic, struct buffer *header) {
     AUTO(buffer_release) struct buffer pair = {0};
-    header->failed |= !buffer_printf(&pair, "%s:%s", settings->username, settings->password);
-    buffer_append_text(header, "Authorization: Basic ");
-    base64_encode(header, pair.data, pair.length);
+    header->failed |= !buffer_printf(&pair, "%s:%s", settings->username, settings->password) ||
+                      !base64_encode(basic, pair.data, pair.length);
+    buffer_printf(header, "Authorization: Basic %s", buffer_text(basic));
 }
 
 static bool gather(const struct backend *backend, struct credentials *out, struct error *err) {
@@ -69,7 +70,7 @@ static bool gather(const struct backend *backend, struct credentials *out, struc
         if (!kube_token_read(settings->token_file, &out->token, err))
             return false;
     } else if (*settings->username) {
-        add_password(settings, header);
+        add_password(settings, &out->basic, header);
     }
     return !(out->token.failed || out->headers[0].failed || out->headers[1].failed) || error_no_memory(err);
 }
@@ -107,6 +108,7 @@ void backend_judge(struct backend *backend, struct backend_call *call, struct ht
     AUTO(release_credentials) struct credentials credentials = {0};
     if (!http_reply_ok(reply) && reply->body.length && gather(backend, &credentials, &(struct error){0})) {
         blank_out(&reply->body, buffer_text(&credentials.token));
+        blank_out(&reply->body, buffer_text(&credentials.basic));
         blank_out(&reply->body, backend->origin.config->backend.password);
     }
     if (reply->status == 401 && backend->identity &&

@@ -62,6 +62,14 @@ def test_pyroscope_gets_one_push_for_the_pod_with_its_credentials(tmp_path):
     assert last.headers["authorization"] == "Basic " + base64.b64encode(b"me:open sesame").decode()
 
 
+def test_a_password_that_the_server_repeats_stays_out_of_the_log():
+    with Pyroscope() as pyroscope:
+        pyroscope.meddle = lambda request: Reply(401, f"{request.headers['authorization']} means open sesame")
+        backend = {"kind": "pyroscope", "endpoint": pyroscope.url, "username": "me"}
+        with Sidecar(backend, env={"PODPROF_BACKEND_PASSWORD": "open sesame"}, schedule=LOCAL) as sidecar:
+            assert re.search(r'"Basic \*+ means \*+"', sidecar.await_cause("unauthenticated"))
+
+
 def test_a_service_that_pyroscope_refuses_is_split_off_from_the_push(tmp_path):
     (tmp_path / "token").write_text("first-token\n")
     with Pyroscope() as pyroscope:
