@@ -3,13 +3,15 @@
 import base64
 import contextlib
 import gzip
-import http.client
+import itertools
 import json
+import selectors
+import statistics
 import subprocess
-import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 import pytest
 
@@ -32,13 +34,14 @@ def collector(tmp_path):
 
 
 def test_a_scheduled_profile_is_stored_once_and_listed(collector):
+    began = time.time()
     turn = collector.create(["CPU"], version="1.0").json
     assert (turn["profileType"], turn["duration"], turn["deployment"]) == ("CPU", "10s", deployment(version="1.0"))
     for _ in range(2):
         assert collector.update(turn, SMALL, pod="shop-1").json["name"] == turn["name"]
     [listed] = collector.profiles()
     assert base64.b64decode(listed.pop("profileBytes")) == SMALL
-    assert listed.pop("startTime").startswith(time.strftime("%Y", time.gmtime()))
+    assert began - 1 < datetime.fromisoformat(listed.pop("startTime")).timestamp() <= time.time()
     assert listed == {**turn, "labels": {"pod": "shop-1"}}
 
 
@@ -160,29 +163,26 @@ def test_an_agent_that_hangs_up_is_given_no_turn(collector):
 
 
 def test_fifty_replicas_share_one_turn_for_each_interval_and_type(tmp_path):
-    interval, types, turns, enough = 0.1, ["CPU", "WALL", "HEAP"], [], threading.Event()
-
-    def replica(number):
-        while not enough.is_set():
-            try:
-                reply = collector.create(types)
-            except (OSError, http.client.HTTPException):
-                return
-            if reply.status == 200:
-                turns.append((number, reply.json["profileType"]))
-
-    with Collector(tmp_path, "--interval", interval) as collector, ThreadPoolExecutor(50) as threads:
-        for number in range(50):
-            threads.submit(replica, number)
-        wait_for(lambda: collector.metric("waiting_agents") == 50, "every replica to wait", interval=0.01)
-        start, first = time.monotonic(), len(turns)
-        wait_for(lambda: len(turns) >= first + 150, "three rounds")
-        intervals, counted = (time.monotonic() - start) / interval, turns[first:]
-        enough.set()
-        collector.stop()
-    by_type, by_replica = Counter(kind for _, kind in counted), Counter(number for number, _ in counted)
+    """One thread plays them all, so that a busy machine cannot keep one replica from asking again."""
+    interval, types, by_replica, times = 0.1, ["CPU", "WALL", "HEAP"], Counter(), {}
+    ask = "POST", PROFILES, json.dumps({"deployment": deployment(), "profileType": types})
+    with Collector(tmp_path, "--interval", interval) as collector, contextlib.ExitStack() as stack:
+        start, waiting = time.monotonic(), stack.enter_context(selectors.DefaultSelector())
+        for _ in range(50):
+            replica = stack.enter_context(contextlib.closing(collector.connect()))
+            replica.request(*ask)
+            waiting.register(replica.sock, selectors.EVENT_READ, replica)
+        while by_replica.total() < 150:
+            assert (picked := waiting.select(60)), "no turn came"
+            for replica in (key.data for key, _ in picked):
+                times.setdefault(json.load(replica.getresponse())["profileType"], []).append(time.monotonic())
+                by_replica[replica] += 1
+                replica.request(*ask)
+        intervals = (time.monotonic() - start) / interval
     # A stalled machine loses turns, so the exact rate is the unit test's to check.
-    assert all(intervals / 2 <= by_type[kind] <= intervals + 3 for kind in types), (by_type, intervals)
+    for kind in types:
+        assert 30 <= len(times[kind]) <= intervals + 1
+        assert statistics.median(later - earlier for earlier, later in itertools.pairwise(times[kind])) < 2 * interval
     assert len(by_replica) == 50 and max(by_replica.values()) - min(by_replica.values()) <= 2
 
 

@@ -75,11 +75,13 @@ def await_more(items, count):
 def test_a_hundred_kills_during_uploads_lose_nothing_and_double_nothing(tmp_path):
     with Collector(tmp_path) as collector:
         with uploading(collector, 4) as (acknowledged, unanswered):
-            for _ in range(100):
+            for kills in itertools.count(1):
                 await_more(acknowledged, random.randint(1, 8))
                 collector.kill()
                 collector.start()
-        assert len(unanswered) >= 50, "the kills did not fall during uploads"
+                if kills >= 100 and len(unanswered) >= 100:
+                    break
+                assert kills < 1000, "the kills do not fall during uploads"
         assert sorted(stored(collector)) == sorted(acknowledged)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import statistics
 import subprocess
 import time
 from datetime import datetime, timezone
@@ -78,9 +79,17 @@ def profiled(collector, service, version, kind, program):
 
 def test_one_click_puts_the_demos_regression_first(collector, page, tmp_path):
     subprocess.run([ROOT / "hack" / "demo-app" / "build", tmp_path], check=True)
-    for version, count in (("1.0.0", 8), ("1.1.0", 5)):
-        with profiled(collector, "shop", version, "cpu", tmp_path / f"shop-{version}") as await_more:
-            await_more(count)
+
+    def regression_is_sampled():
+        """A faster machine spends less time there, and needs more profiles to show it."""
+        merged = collector.get("/api/profile", service="shop", type="cpu", version="1.1.0").body
+        return Profile(merged).total("find_discount") >= 300 * MS
+
+    with profiled(collector, "shop", "1.0.0", "cpu", tmp_path / "shop-1.0.0") as await_more:
+        await_more(8)
+    with profiled(collector, "shop", "1.1.0", "cpu", tmp_path / "shop-1.1.0") as await_more:
+        await_more(5)
+        wait_for(regression_is_sampled, "thirty samples of the regression", timeout=120, interval=0.2)
     page.open(collector.url, service="shop")
     page.click("#compare")
     assert (page.view["base.version"], page.view["version"]) == ("1.0.0", "1.1.0")
@@ -91,7 +100,9 @@ def test_one_click_puts_the_demos_regression_first(collector, page, tmp_path):
     page.click("#history-0")
     assert page.texts("#history .version title") == ["1.0.0", "1.1.0"]
     dots = [float(dot.get_attribute("data-value")) for dot in page.driver.find_elements("css selector", "circle")]
-    assert len(dots) >= 13 and sum(dots[-5:]) > 2 * sum(dots[:5])
+    before = len(collector.profiles(service="shop", version="1.0.0"))
+    assert len(dots) == len(collector.profiles(service="shop"))
+    assert statistics.mean(dots[before:]) > 2 * statistics.mean(dots[:8])  # any ninth was cut short, and is noisy
 
 
 def test_two_time_ranges_of_heap_find_a_leak_that_is_not_the_largest_holder(collector, page, tmp_path):
@@ -157,7 +168,7 @@ def test_the_download_is_the_selection(collector, page, catalog):
     page.open(collector.url, **CATALOG, version="v0")
     page.click("#download")
     saved = page.downloads / "catalog-v0-cpu.pb.gz"
-    wait_for(saved.exists, "the download")
+    wait_for(lambda: saved.exists() and saved.stat().st_size, "the download")
     assert page.rows() == pprof_rows([saved])
     assert Profile(saved).total() == sum(Profile(path).total() for path in catalog[:2])
 
@@ -258,7 +269,7 @@ def test_the_theme_follows_the_system_until_it_is_switched(collector, page, smal
     assert lightness() > 200
     dark = {"features": [{"name": "prefers-color-scheme", "value": "dark"}]}
     page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", dark)
-    assert lightness() < 50
+    wait_for(lambda: lightness() < 50, "the dark theme")
     page.click("#theme")
     page.open(collector.url, **small)
     assert lightness() > 200
@@ -307,6 +318,7 @@ def test_the_page_asks_for_a_token_when_it_is_opened_directly(page, tmp_path):
         page.find("#token").send_keys("pasted")
         page.press("ENTER")
         assert list(page.rows()) == ["main"] and "pasted" in [each.json["spec"].get("token") for each in api.requests]
+        page.leave()
     assert all("401" in fault for fault in page.faults())
 
 
@@ -317,4 +329,5 @@ def test_podprof_ui_signs_the_page_in_and_keeps_its_key_out_of_the_address(colle
             page.open(ui.stdout.readline().strip())
             assert "write" in page.rows() and "key" not in page.view
         finally:
+            page.leave()
             ui.terminate()

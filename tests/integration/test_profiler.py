@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ from support.node import node_program
 from support.pprof import Profile
 from support.profiling import profile
 from support.sidecar import SIDECAR, ticker
-from support.tools import ROOT, tool, wait_for
+from support.tools import ROOT, tool
 
 WALL = "sample/count wall/nanoseconds"
 OFTEN = {"kind": "local", "intervalSeconds": 1, "windowSeconds": 1}
@@ -24,10 +25,14 @@ def written(out, service="shop", kind="cpu"):
     return [Profile(path) for path in sorted(out.glob(f"{service}/*_{kind}_*.gz"))]
 
 
-def await_samples(sidecar, out, **which):
-    """Waits for one more profile that has samples."""
-    before = len(written(out, **which))
-    return sidecar.wait(lambda: [each for each in written(out, **which)[before:] if each.samples], "a profile")[0]
+def await_profile(sidecar, out, is_wanted=lambda cpu: cpu.total("main"), kind="cpu"):
+    """Waits for such a profile among those that begin from now on."""
+    since = time.time_ns()
+
+    def wanted():
+        return [each for each in written(out, kind=kind) if each.time > since and is_wanted(each)]
+
+    return sidecar.wait(wanted, f"a {kind} profile")[0]
 
 
 def sample_types(*command):
@@ -57,23 +62,25 @@ def test_each_runtime_has_the_sample_types_of_googles_agent_for_it():
 
 
 def test_heap_outlives_the_worker(tmp_path):
+    def age(heap):
+        return heap.samples[0].labels["process_age"]
+
     with to_files(tmp_path, ["heap"], schedule=OFTEN) as sidecar:
         sidecar.launch("shop", program("known.c"), "killed", "100")
-        await_samples(sidecar, tmp_path, kind="heap")
+        before = await_profile(sidecar, tmp_path, lambda heap: heap.total("leak") == 200 << 20 and age(heap), "heap")
         sidecar.kill_worker()
-        heap = await_samples(sidecar, tmp_path, kind="heap")
-    assert heap.total("leak") == 200 << 20
-    assert heap.samples[0].labels["process_age"] >= 1
+        after = await_profile(sidecar, tmp_path, lambda heap: heap.samples, "heap")
+    assert after.total("leak") == 200 << 20 and age(after) >= age(before)
 
 
 def test_running_app_finds_a_new_supervisor(tmp_path):
     with to_files(tmp_path, ["cpu"], schedule=OFTEN) as sidecar:
         sidecar.launch("shop", ticker())
-        await_samples(sidecar, tmp_path)
+        await_profile(sidecar, tmp_path)
         os.killpg(sidecar.process.pid, signal.SIGKILL)
         sidecar.process.wait()
         sidecar.process = subprocess.Popen([SIDECAR], env=sidecar.env, start_new_session=True)
-        assert await_samples(sidecar, tmp_path).total("main") > 0
+        await_profile(sidecar, tmp_path)
 
 
 def test_only_a_killed_process_leaves_a_last_heap(tmp_path):
@@ -128,11 +135,11 @@ def test_unruly_container_neither_crashes_the_worker_nor_starves_its_neighbour(s
     with to_files(tmp_path, types, services=["shop", "unruly"], schedule=OFTEN) as sidecar:
         sidecar.launch("shop", ticker())
         command = [program("unruly.c", "glibc", *protocol, name="unruly"), scene, sidecar.volume / "containers/unruly"]
-        with subprocess.Popen(command, cwd=tmp_path) as unruly:
-            assert await_samples(sidecar, tmp_path).total("main") > 0
+        with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE) as unruly:
+            sidecar.wait(lambda: cause in str(sidecar.status()["containers"][1]["problems"]), cause)
+            await_profile(sidecar, tmp_path)
         assert unruly.returncode == 0
-        wait_for(lambda: cause in str(sidecar.status()["containers"][1]["problems"]), cause)
-        assert await_samples(sidecar, tmp_path).total("main") > 0
+        await_profile(sidecar, tmp_path)
         status = sidecar.status()
         peak = Path(f"/proc/{sidecar.worker}/status").read_text().split("VmHWM:")[1].split()[0]
     assert status["workerRestarts"] == 0 and status["containers"][0]["processes"] == 1

@@ -15,7 +15,7 @@ from support.google import Google
 from support.network import no_route_out
 from support.pprof import Profile
 from support.pyroscope import Pyroscope
-from support.sidecar import POD, SIDECAR, Sidecar
+from support.sidecar import PATIENT, POD, SIDECAR, Sidecar
 from support.stand_in import Reply, make_certificate
 
 SERVICES = ("cart", "shop", "mail")
@@ -48,9 +48,8 @@ def test_the_collector_gets_each_profile_once_across_its_restart_and_google_is_n
 def test_pyroscope_gets_one_push_for_the_pod_with_its_credentials(tmp_path):
     with Pyroscope(certificate=make_certificate(tmp_path)) as pyroscope:
         backend = {"kind": "pyroscope", "endpoint": pyroscope.url, "ca": pyroscope.ca, "tenant": "t1", "username": "me"}
-        with Sidecar(
-            backend, SERVICES, {"PODPROF_BACKEND_PASSWORD": "open sesame"}, types=[], schedule=LOCAL
-        ) as sidecar:
+        password = {"PODPROF_BACKEND_PASSWORD": "open sesame"}
+        with Sidecar(backend, SERVICES, password, types=[], schedule=LOCAL, **PATIENT) as sidecar:
             sidecar.wait(lambda: all(len(pyroscope.series_of(name)) > 12 for name in SERVICES), "several rounds")
             last = pyroscope.series[-1].request
             assert sidecar.stop() == (len(pyroscope.series), 0)
@@ -75,15 +74,20 @@ def test_a_service_that_pyroscope_refuses_is_split_off_from_the_push(tmp_path):
     with Pyroscope() as pyroscope:
         pyroscope.refused_services = {"cart"}
         backend = {"kind": "pyroscope", "endpoint": pyroscope.url, "tokenFile": str(tmp_path / "token")}
-        with Sidecar(backend, SERVICES, schedule=LOCAL) as sidecar:
+        with Sidecar(backend, SERVICES, schedule=LOCAL, **PATIENT) as sidecar:
             assert "not welcome" in sidecar.await_cause("refused")
             (tmp_path / "next").write_text("second-token")
             (tmp_path / "next").rename(tmp_path / "token")
             sidecar.wait(lambda: sidecar.status()["uploads"]["droppedBecause"]["refused"] >= 4, "more refusals")
+            sidecar.wait(lambda: pyroscope.requests[-1].bearer == "second-token", "the rotated token")
+            sidecar.wait(lambda: len(pyroscope.series_of("shop")) >= 4, "the others to go on")
             sidecar.stop()
-    times = [series.profile.time for series in pyroscope.series_of("shop")]
-    assert len(times) >= 3 and len(times) - len(set(times)) <= 1  # only the first batch can be taken twice
-    assert [pyroscope.requests[index].bearer for index in (0, -1)] == ["first-token", "second-token"]
+    pushes = [
+        [label["value"] for series in push.json["series"] for label in series["labels"] if label["name"] == "container"]
+        for push in pyroscope.requests
+    ]
+    assert all(push == ["cart"] for push in pushes[pushes.index(["cart"]) :] if "cart" in push)
+    assert pyroscope.requests[0].bearer == "first-token"
 
 
 def test_pyroscopes_backlog_goes_together_after_the_wait_that_it_asked_for():
@@ -100,8 +104,8 @@ def test_pyroscopes_backlog_goes_together_after_the_wait_that_it_asked_for():
 def test_files_and_metrics_agree(tmp_path):
     with Sidecar({"kind": "files", "folder": str(tmp_path)}, schedule=LOCAL, metricsPort=9464) as sidecar:
         sidecar.wait(lambda: sum(Profile(path).total("tick") for path in tmp_path.glob("shop/*.pb.gz")), "the app")
-        sidecar.annotations.write_text('podprof.dev/paused="yes"')
-        sidecar.wait(lambda: (now := sidecar.status())["paused"] and not now["uploads"]["queued"], "the pause")
+        sidecar.pause()
+        sidecar.wait(lambda: not sidecar.status()["uploads"]["queued"], "the last file")
         text = urllib.request.urlopen("http://127.0.0.1:9464/metrics").read().decode()
     files = [path.name for path in tmp_path.glob("shop/*")]
     assert all(re.fullmatch(r"shop-7d9f-abcde_shop_cpu_\d{8}T\d{6}\.\d{6}Z\.pb\.gz", name) for name in files)

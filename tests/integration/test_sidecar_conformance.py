@@ -52,6 +52,7 @@ def test_requests_conform_to_the_discovery_document(google):
     settings = {"job": True, "types": [], "schedule": {"windowSeconds": 0.3}}
     with Sidecar(google.backend(), env=google.environment(), **settings) as sidecar:
         sidecar.wait(lambda: sum(bool(upload.name) for upload in google.api.uploads) >= 2, "two turns")
+        sidecar.wait(lambda: not all(upload.name for upload in google.api.uploads), "the Job's first window")
     used = set()
     for request in google.api.requests:
         (name,) = [

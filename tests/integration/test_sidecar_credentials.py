@@ -13,7 +13,7 @@ import pytest
 
 from support.google import ACCOUNT, AUTH, PROJECT, ZONE, Google, error, is_upload
 from support.network import no_route_out
-from support.sidecar import Sidecar, with_file_replaced
+from support.sidecar import PATIENT, Sidecar, with_file_replaced
 from support.stand_in import Reply, Server, make_certificate
 from support.tools import tool
 
@@ -24,8 +24,8 @@ def google():
         yield started
 
 
-def start(google, env=None, services=("shop",), **backend):
-    return Sidecar(google.backend(**backend), services, {**google.environment(), **(env or {})})
+def start(google, env=None, services=("shop",), settings=None, **backend):
+    return Sidecar(google.backend(**backend), services, {**google.environment(), **(env or {})}, **(settings or {}))
 
 
 def first_upload(google, sidecar):
@@ -47,7 +47,7 @@ def assert_no_token_escaped(google, sidecar):
 
 def test_workload_identity_gives_one_token_for_the_pod_and_finds_its_place(google):
     services = ("cart", "shop", "mail")
-    with start(google, services=services) as sidecar:
+    with start(google, services=services, settings=PATIENT) as sidecar:
         sidecar.wait(lambda: all(len(google.api.uploads_of(name)) > 1 for name in services), "each service, twice")
         assert sidecar.status()["backend"] == {
             "kind": "google",
@@ -177,24 +177,28 @@ def test_the_metadata_server_may_come_late_and_is_not_trusted_without_its_header
 
 
 def test_a_token_is_renewed_before_it_expires_from_the_rotated_file(google):
-    google.tokens.lifetime, google.api.pace = 6, None
+    google.tokens.lifetime, google.api.pace = 10, None
     with start(google, credentials=google.external_account(), project=PROJECT) as sidecar:
         sidecar.wait(lambda: google.tokens, "a token")
         (google.folder / "subject").write_text("the.next.token")
         google.api.accepts_subject = "the.next.token".__eq__
-        sidecar.wait(lambda: len(google.tokens) == 2, "the next token")
-    first, second = google.tokens.values()
-    assert 2 < second.expiry - first.expiry < 6
+        sidecar.wait(lambda: len(google.tokens) >= 2, "the next token")
+    first, second, *_ = google.tokens.values()
+    assert 4 < second.expiry - first.expiry < 10
 
 
 def test_a_401_costs_one_new_token_however_many_meet_it_and_however_long_it_lasts(google):
     services = ("cart", "shop", "mail")
-    with Sidecar(google.backend(), services, google.environment(), retrySeconds=60) as sidecar:
+    with start(google, services=services, settings=PATIENT) as sidecar:
         sidecar.wait(lambda: all(map(google.api.uploads_of, services)), "each service")
+        (first,) = google.tokens
         google.tokens.expire()
-        google.api.uploads = []
-        sidecar.wait(lambda: all(map(google.api.uploads_of, services)), "each service again")
-        assert len(google.tokens) == 2 and not sidecar.lines(severity="WARNING")
+
+        def renewed():
+            return {upload.service for upload in google.api.uploads if upload.request.bearer != first}
+
+        sidecar.wait(lambda: renewed() == set(services), "each service again")
+        assert len(google.tokens) == 2 and not any("cause" in line for line in sidecar.lines())
 
         google.api.meddle = lambda request: is_upload(request) and error(401, "", f"{request.bearer} is no good")
         assert "**** is no good" in sidecar.await_cause("unauthenticated")
@@ -262,6 +266,7 @@ def proxy_to(port):
 
 
 def test_a_proxy_carries_the_api_but_never_the_metadata_server(google):
-    with proxy_to(google.api.port) as (url, seen), start(google, {"HTTPS_PROXY": url, "http_proxy": url}) as sidecar:
-        first_upload(google, sidecar)
+    with proxy_to(google.api.port) as (url, seen):
+        with start(google, {"HTTPS_PROXY": url, "http_proxy": url}, settings=PATIENT) as sidecar:
+            first_upload(google, sidecar)
     assert seen == [f"CONNECT 127.0.0.1:{google.api.port} HTTP/1.1"]

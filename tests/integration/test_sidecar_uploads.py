@@ -8,7 +8,7 @@ import pytest
 
 from support.google import ACCOUNT, Google, aborted, error, is_poll, is_upload
 from support.network import no_route_out
-from support.sidecar import Sidecar, ticker, with_file_replaced
+from support.sidecar import PATIENT, Sidecar, ticker, with_file_replaced
 from support.stand_in import BABBLE, HANG, RESET, Reply
 
 SERVICES = ("cart", "shop", "mail")
@@ -79,6 +79,7 @@ def test_no_profile_is_lost_to_any_fault_and_each_is_named(google):
             await_each(google, sidecar)
         assert f"--member serviceAccount:{ACCOUNT}" in sidecar.await_cause("role-missing")
         sidecar.wait(lambda: not sidecar.status()["problems"], "the problems to clear")
+        sidecar.wait(lambda: counts(sidecar)["queued"] == 0, "the last upload that hung to be made again")
         assert sidecar.status()["workerRestarts"] == 0
         assert sidecar.stop() == (distinct(google.api.uploads), 0)
 
@@ -102,9 +103,13 @@ def test_an_outage_with_a_kill_in_the_middle_loses_nothing(google):
         await_each(google, sidecar)
         google.api.stop()
         before = sidecar.wait(lambda: (now := counts(sidecar))["queued"] >= 6 and now, "a backlog")
+        sidecar.await_cause("no-route")
+        sidecar.pause()  # a profile that is being written at the kill is counted as lost, which test_queue.c covers
+        sidecar.resume()
         sidecar.kill_worker()
         assert counts(sidecar)["queued"] >= before["queued"]
         sidecar.wait(lambda: counts(sidecar)["queued"] >= before["queued"] + 9, "profiles from the next worker")
+        sidecar.wait(lambda: len(sidecar.lines(cause="no-route")) == 2, "the next worker to meet the outage")
         google.api.start()
         sidecar.wait(lambda: counts(sidecar)["queued"] == 0, "the backlog to go")
         assert [line["cause"] for line in sidecar.lines(severity="WARNING") if "cause" in line] == ["no-route"] * 2
@@ -134,7 +139,7 @@ def test_one_refused_service_holds_up_no_other(google, refusal, outcome):
         return is_upload(request) and request.json["deployment"]["target"] == "cart" and error(refusal, "")
 
     google.api.meddle = meddle
-    with start(google, schedule=LOCAL) as sidecar:
+    with start(google, schedule=LOCAL, **PATIENT) as sidecar:
         sidecar.wait(lambda: counts(sidecar)[outcome] >= 4 and len(google.api.uploads) >= 8, "the others to go on")
         delivered, dropped = sidecar.stop()
     assert delivered == len(google.api.uploads) and not google.api.uploads_of("cart")
@@ -143,7 +148,7 @@ def test_one_refused_service_holds_up_no_other(google, refusal, outcome):
 
 def test_a_profile_whose_name_has_gone_stale_is_sent_without_it(google):
     google.api.meddle = lambda request: google.api.turns.clear() if request.method == "PATCH" else None
-    with start(google, ["shop"]) as sidecar:
+    with start(google, ["shop"], **PATIENT) as sidecar:
         await_each(google, sidecar, ["shop"])
         assert counts(sidecar)["dropped"] == 0 and sidecar.status()["problems"] == []
     assert google.api.uploads[0].request.path.endswith(":createOffline")
@@ -221,12 +226,11 @@ def test_sigterm_sends_nothing_when_there_is_nothing(google):
 def test_a_pause_stops_polls_and_windows_until_it_is_lifted(google):
     with start(google, ["shop"]) as sidecar:
         await_each(google, sidecar, ["shop"])
-        sidecar.annotations.write_text('a="b"\npodprof.dev/paused="true"')
-        sidecar.wait(lambda: (now := sidecar.status())["paused"] and not now["uploads"]["queued"], "the pause")
+        sidecar.pause()
         made = counts(sidecar)["made"]
         time.sleep(0.6)
         assert counts(sidecar)["made"] == made and sidecar.status()["windows"]["open"] == 0
-        sidecar.annotations.write_text('a="b"')
+        sidecar.resume()
         await_each(google, sidecar, ["shop"])
 
 

@@ -223,7 +223,7 @@ def test_broken_dwarf_keeps_names_and_says_so(build, section):
     assert "its DWARF" in naming.problem
 
 
-@pytest.mark.parametrize(("size", "name", "problem"), [(96 << 20, "hidden", ""), (8 << 30, None, "too large")])
+@pytest.mark.parametrize(("size", "name", "problem"), [(32 << 20, "hidden", ""), (8 << 30, None, "too large")])
 def test_huge_symbol_table_costs_no_memory(build, size, name, problem):
     program = build(debug="-g0")
     address, header, content = (

@@ -45,8 +45,12 @@ class Page:
     def settle(self):
         wait_for(lambda: self.script("return document.body.ariaBusy") == "false", "the page", interval=0.01)
 
-    def open(self, url, **view):
+    def leave(self):
+        """Before a server stops: the browser may still be fetching the icon, and would log the failure."""
         self.driver.get("about:blank")
+
+    def open(self, url, **view):
+        self.leave()
         self.driver.get(f"{url}/#{urlencode(view)}" if view else url)
         self.settle()
 

@@ -5,6 +5,7 @@ import gzip
 import http.client
 import json
 import re
+import socket
 import ssl
 import subprocess
 import time
@@ -147,19 +148,24 @@ class Collector(Client):
         self.data.mkdir(parents=True, exist_ok=True)
         tls = ["--tls-cert", certificate[0], "--tls-key", certificate[1]] if certificate else []
         self.command = [*wrapper, BIN / "podprof-collector", "--data", self.data, *tls, *options]
-        self.env = env
+        self.env, self._holder = env, None
 
     def start(self):
-        """A restart keeps the port."""
+        """A restart keeps the port, which a second socket holds meanwhile so that no other test is given it."""
+        if not self._holder:
+            self._holder = socket.socket()
+            self._holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            self._holder.bind(("127.0.0.1", 0))
+            self.port = self._holder.getsockname()[1]
         with self.log.open("w") as log:
             command = [*map(str, self.command), "--listen", f"127.0.0.1:{self.port}"]
             self.process = subprocess.Popen(command, stderr=log, env=self.env)
 
         def listening():
             assert self.process.poll() is None, self.log.read_text()
-            return re.search(r"listening on \S+:(\d+)", self.log.read_text())
+            return f"listening on {self.url}" in self.log.read_text()
 
-        self.port = int(wait_for(listening, "the collector to listen", interval=0.005)[1])
+        wait_for(listening, "the collector to listen", interval=0.005)
         return self
 
     def kill(self):
@@ -177,4 +183,6 @@ class Collector(Client):
     __enter__ = start
 
     def __exit__(self, *_):
-        self.stop()
+        with self._holder:
+            self.stop()
+        self._holder = None

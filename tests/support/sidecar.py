@@ -15,6 +15,8 @@ from support.tools import BIN, BUILD, wait_for
 SIDECAR = BIN / "podprof-sidecar"
 MORTAL = ["setpriv", "--pdeathsig=TERM"]  # so that nothing outlives a test run that is killed
 POD = {"POD_NAME": "shop-7d9f-abcde", "POD_NAMESPACE": "retail", "NODE_NAME": "node-1"}
+# For a test that counts requests or connections. Under the usual short delays, a slow reply would be asked for again.
+PATIENT = {"retrySeconds": 60}
 
 
 @functools.cache
@@ -34,7 +36,7 @@ class Sidecar(contextlib.ExitStack):
 
     def __init__(self, backend, services=("shop",), env=None, apps=True, types=("cpu",), wrapper=(), **settings):
         super().__init__()
-        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="pp")))
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="pp", ignore_cleanup_errors=True)))
         self.volume, self.annotations = self.folder / "v", self.folder / "annotations"
         self.volume.mkdir()
         config = {
@@ -53,6 +55,7 @@ class Sidecar(contextlib.ExitStack):
             )
         self.callback(self._end)
         self.wait(lambda: (self.volume / "ready").exists(), "the agent to be published")
+        self.status()  # the supervisor does not wait long for a worker, and a late one would miss the apps' start
         self.apps = [self.launch(name, ticker()) for name in services if apps]
 
     def _end(self):
@@ -73,7 +76,8 @@ class Sidecar(contextlib.ExitStack):
 
     def lines(self, **fields):
         """The log's lines that have these fields."""
-        return [line for line in map(json.loads, self.log.splitlines()) if fields.items() <= line.items()]
+        whole = self.log.split("\n")[:-1]
+        return [line for line in map(json.loads, whole) if fields.items() <= line.items()]
 
     def status(self):
         return json.loads(subprocess.run([SIDECAR, "status"], env=self.env, check=True, capture_output=True).stdout)
@@ -82,6 +86,13 @@ class Sidecar(contextlib.ExitStack):
     def worker(self):
         children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children")
         return int(wait_for(children.read_text, "a worker"))
+
+    def pause(self):
+        self.annotations.write_text('podprof.dev/paused="true"')
+        self.wait(lambda: self.status()["paused"], "the pause")
+
+    def resume(self):
+        self.annotations.write_text("")
 
     def kill_worker(self):
         before = self.status()["workerRestarts"]

@@ -22,6 +22,7 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"strconv"
+	"syscall"
 	"time"
 )
 
@@ -73,6 +74,12 @@ func check(err error) {
 	}
 }
 
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 func main() {
 	runtime.MemProfileRate = 16 << 10
 	server := httptest.NewServer(http.HandlerFunc(serve))
@@ -83,8 +90,8 @@ func main() {
 		check(err)
 		if os.Args[2] == "cpu" {
 			check(pprof.StartCPUProfile(file))
-			// Counted, not timed, so that a busy machine gives as many samples.
-			for range 60 {
+			// By CPU time, so that a busy machine and a fast one give as many samples.
+			for end := cpuTime() + 500*time.Millisecond; cpuTime() < end; {
 				call(server.URL)
 			}
 			pprof.StopCPUProfile()

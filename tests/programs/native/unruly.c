@@ -1,5 +1,6 @@
-/* unruly SCENE FOLDER: a container that breaks the agent's protocol. */
+/* unruly SCENE FOLDER: a container that breaks the agent's protocol. What lasts goes on until stdin is closed. */
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -17,6 +18,11 @@ static uint64_t next_random(void) {
     state ^= state << 13;
     state ^= state >> 7;
     return state ^= state << 17;
+}
+
+/* Waits that long, unless stdin is closed. */
+static int goes_on_after(int milliseconds) {
+    return poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, milliseconds) == 0;
 }
 
 static int connect_to_sidecar(void) {
@@ -74,7 +80,7 @@ static void scribble(void *memory, size_t words, int count) {
 /* Records that are well framed but senseless, as fast as the ring takes them, and noise in all the rest. */
 static void scribbles(void) {
     struct segment *segment = join();
-    for (double end = seconds(CLOCK_MONOTONIC) + 3; seconds(CLOCK_MONOTONIC) < end; nap(0.002)) {
+    while (goes_on_after(2)) {
         for (int i = 0; i < 500; i++) {
             uint64_t frames[1024], bits = next_random();
             struct record record = {next_random() >> bits % 64, bits >> 32, bits >> 8, bits % 97, bits >> 24, 0};
@@ -98,7 +104,7 @@ static void names_broken_files(void) {
     struct segment *segment = join();
     char path[NAME_MAX_BYTES], here[NAME_MAX_BYTES / 2];
     CHECK(getcwd(here, sizeof here));
-    for (int turn = 0; turn < 10; turn++, nap(0.1)) {
+    while (goes_on_after(100)) {
         for (int file = 0; file < 40; file++) {
             size_t length = (size_t)snprintf(path, sizeof path, "%s/%d", here, file);
             uint32_t name = segment_add_name(segment, path, length, "", 0, 0);
@@ -113,13 +119,13 @@ static void multiplies(void) {
         struct segment *segment;
         if (fork() == 0) {
             prctl(PR_SET_PDEATHSIG, SIGKILL);
-            enroll(&(struct enrolment){.folder = folder, .kinds = KINDS_ALL}, &segment);
+            /* These are enough to reach the limit, so they try again if the sidecar is busy. */
+            while (enroll(&(struct enrolment){.folder = folder, .kinds = KINDS_ALL}, &segment) != 0 && i < 520)
+                nap(0.1);
             pause();
         }
-        if (i < 800)
-            nap(0.001);
     }
-    nap(1);
+    goes_on_after(-1);
 }
 
 int main(int argc, char **argv) {

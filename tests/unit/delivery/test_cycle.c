@@ -82,10 +82,13 @@ static void start(const char *settings) {
         fail_msg("%s", err.text);
 }
 
+/* At least that long: libevent's coarse clock may end a wait early. */
 static void run_for(int64_t time) {
-    struct timeval timeout = clock_timeval(time);
-    event_base_loopexit(loop, &timeout);
-    event_base_dispatch(loop);
+    for (int64_t end = clock_steady() + time; time > 0; time = end - clock_steady()) {
+        struct timeval timeout = clock_timeval(time);
+        event_base_loopexit(loop, &timeout);
+        event_base_dispatch(loop);
+    }
     event_base_loop(loop, EVLOOP_NONBLOCK);
 }
 
