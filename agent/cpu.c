@@ -146,7 +146,6 @@ static unsigned next_stretch(struct thread *thread, unsigned overruns) {
 }
 
 static void take_sample(struct thread *thread, struct segment *segment, ucontext_t *context, struct record record) {
-
     struct sample sample = {RECORD_CPU, segment, thread, registers_of_context(context), context, 0};
     stack_capture(&thread->handler_stack, &sample);
     record.depth = thread->handler_stack.depth;

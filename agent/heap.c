@@ -11,7 +11,7 @@ enum {
     MAX_ENTRIES = UINT16_MAX, /* 32 GiB of small objects */
     MAX_MAPPINGS = 4096,
     MAX_IGNORED = 4,
-    COUNTERS_PER_SAMPLE = 32,
+    BUCKET_SHIFT = 16,
     BLOCK_STEP = 8, /* frames */
     BLOCK_HEADER_WORDS = sizeof(struct heap_block) / 8,
     NO_BLOCK = 0, /* a block is known by its place plus one */
@@ -19,8 +19,7 @@ enum {
 
 __thread uint64_t heap_countdown;
 static __thread bool has_drawn;
-uint8_t heap_filter[2 << FILTER_MOST_BITS], heap_filter_shift = 63 - FILTER_FEWEST_BITS;
-static _Atomic uint16_t buckets[1 << 16];
+static _Atomic uint16_t buckets[1 << (32 - BUCKET_SHIFT)];
 
 /* A share of a block: one allocation, or what is left of a mapping. */
 struct holding {
@@ -109,30 +108,33 @@ static void release(struct holding *holding, uint64_t bytes) {
 /* ---- The tables ---- */
 
 static _Atomic uint16_t *heap_bucket(uintptr_t address) {
-    return &buckets[heap_hash(address) >> 48];
+    return &buckets[heap_hash(address) >> BUCKET_SHIFT];
 }
 
-/* A counter that reaches its top stays there. */
-static void count_in_filter(uintptr_t address, uint8_t shift, int change) {
-    uint8_t *counter = heap_counter(address, shift);
-    *counter += *counter < UINT8_MAX ? change : 0;
+/* Whether a live sample has the same bit in the filter. Those that may are in neighbouring buckets. */
+static bool shares_filter_bit(uintptr_t address) {
+    unsigned shift = heap_filter_shift(heap_filter);
+    uint32_t first = heap_hash(address) >> shift << shift, last = first + ((1U << shift) - 1);
+    for (uint32_t bucket = first >> BUCKET_SHIFT; bucket <= last >> BUCKET_SHIFT; bucket++)
+        for (unsigned index = buckets[bucket]; index; index = entries[index].next)
+            if (heap_hash(entries[index].address) >> shift == first >> shift)
+                return true;
+    return false;
 }
 
-/* The old table is left as it is, for a thread that has just read the old shift. */
 static void grow_filter_if_crowded(void) {
-    unsigned bits = 63 - heap_filter_shift;
-    if (bits == FILTER_MOST_BITS || (unsigned)live.entries_used * COUNTERS_PER_SAMPLE <= 1U << bits)
+    uint8_t *larger = heap_filter_larger(live.entries_used);
+    if (!larger)
         return;
     for (unsigned index = 1; index <= live.entries_used; index++)
         if (entries[index].holding.bytes)
-            count_in_filter(entries[index].address, heap_filter_shift - 1, 1);
-    __atomic_store_n(&heap_filter_shift, heap_filter_shift - 1, __ATOMIC_RELEASE);
+            heap_filter_set(larger, entries[index].address, true);
+    heap_filter = larger;
 }
 
 static void empty_tables(void) {
     if (live.entries_used)
-        memset(heap_filter, 0, 2U << (63 - heap_filter_shift));
-    heap_filter_shift = 63 - FILTER_FEWEST_BITS;
+        heap_filter_empty();
     for (unsigned index = 1; index <= live.entries_used; index++)
         *heap_bucket(entries[index].address) = 0;
     memset(live.free_blocks, 0, sizeof live.free_blocks);
@@ -194,7 +196,7 @@ static void remove_entry(uintptr_t address) {
     atomic_store_explicit(link, entries[index].next, memory_order_relaxed);
     atomic_store_explicit(&entries[index].next, live.free_entry, memory_order_relaxed);
     live.free_entry = index;
-    count_in_filter(address, heap_filter_shift, -1);
+    heap_filter_set(heap_filter, address, shares_filter_bit(address));
 }
 
 static void add_entry(uintptr_t address, uint64_t bytes, uint32_t objects, const uint64_t *frames, unsigned depth) {
@@ -212,12 +214,12 @@ static void add_entry(uintptr_t address, uint64_t bytes, uint32_t objects, const
     atomic_store_explicit(&entries[index].address, address, memory_order_relaxed);
     atomic_store_explicit(&entries[index].next, *heap_bucket(address), memory_order_relaxed);
     atomic_store_explicit(heap_bucket(address), index, memory_order_release);
-    count_in_filter(address, heap_filter_shift, 1);
+    heap_filter_set(heap_filter, address, true);
     grow_filter_if_crowded();
 }
 
 void heap_forget(const void *address) {
-    /* Most callers only share a counter with a sample, and must not queue for the lock. */
+    /* Most callers only share a bit with a sample, and must not queue for the lock. */
     uint32_t edits = live.edits;
     if (!find_link((uintptr_t)address) && edits % 2 == 0 && edits == live.edits)
         return;
@@ -252,9 +254,13 @@ uint64_t heap_estimate(uint64_t size) {
     return poisson_weight(size, HEAP_PERIOD_BYTES);
 }
 
-void heap_draw_countdown(struct thread *thread) {
+uint64_t heap_next_distance(struct thread *thread) {
     uint64_t random = thread ? thread_random(thread) : (uint64_t)agent_clock(CLOCK_MONOTONIC) * 0x9e3779b97f4a7c15U;
-    heap_countdown = poisson_distance(random, HEAP_PERIOD_BYTES);
+    return poisson_distance(random, HEAP_PERIOD_BYTES);
+}
+
+void heap_draw_countdown(struct thread *thread) {
+    heap_countdown = heap_next_distance(thread);
     has_drawn = true;
 }
 

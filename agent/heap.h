@@ -2,20 +2,25 @@
  * A hook is: if (heap_is_due(size)) take the slow path; and before a free, if (heap_may_hold(address)) forget it. */
 #pragma once
 
+#include "agent/heap_filter.h"
 #include "agent/thread.h"
 
 #pragma GCC visibility push(hidden)
 
 extern __thread uint64_t heap_countdown; /* bytes to the next sample */
 
-/* Counts the live samples by a hash of their address. Every free looks here, so it is kept small enough to stay in the
- * CPU's cache, and doubles as the samples grow. The table of 2^N counters starts at index 2^N, so that the shift alone
- * says which is in use. */
-enum { FILTER_FEWEST_BITS = 8, FILTER_MOST_BITS = 18 };
-extern uint8_t heap_filter[2 << FILTER_MOST_BITS], heap_filter_shift;
+static inline bool heap_counts_down(uint64_t *countdown, size_t size) {
+#if defined(__x86_64__)
+    bool is_due; /* GCC would make three instructions of this */
+    __asm__("sub %2, %1" : "=@ccc"(is_due), "+m"(*countdown) : "r"(size));
+    return UNLIKELY(is_due);
+#else
+    return UNLIKELY(__builtin_sub_overflow(*countdown, size, countdown));
+#endif
+}
 
 static inline bool heap_is_due(size_t size) {
-    return UNLIKELY(__builtin_sub_overflow(heap_countdown, size, &heap_countdown));
+    return heap_counts_down(&heap_countdown, size);
 }
 
 /* Around a call to an allocator that may call another of our hooks, so that the bytes count once. */
@@ -27,18 +32,6 @@ static inline uint64_t heap_mute(void) {
 
 static inline void heap_unmute(uint64_t countdown) {
     heap_countdown = countdown;
-}
-
-static inline uint64_t heap_hash(uintptr_t address) {
-    return address * UINT64_C(0x9e3779b97f4a7c15);
-}
-
-static inline uint8_t *heap_counter(uintptr_t address, uint8_t shift) {
-    return &heap_filter[(heap_hash(address) | UINT64_C(1) << 63) >> shift];
-}
-
-static inline bool heap_may_hold(const void *address) {
-    return UNLIKELY(*heap_counter((uintptr_t)address, __atomic_load_n(&heap_filter_shift, __ATOMIC_ACQUIRE)));
 }
 
 /* Call after heap_is_due, with what the allocator returned, even NULL. It starts the next countdown. */
@@ -77,6 +70,7 @@ bool heap_ignores_mappings_from(const void *code);
 
 /* The program is ending: what it frees from now on stays in its last profile. */
 void heap_freeze(void);
+uint64_t heap_next_distance(struct thread *thread);
 void heap_draw_countdown(struct thread *thread);
 void heap_forked(void);
 

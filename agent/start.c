@@ -80,6 +80,7 @@ static bool is_disabled(void) {
 
 static void start(void) {
     hooks_resolve();
+    waits_announce(false);
     struct link_object self;
     if (is_disabled() || !link_object_at(start, &self) || !agent_find_sidecar(self.path))
         return;

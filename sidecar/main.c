@@ -80,14 +80,7 @@ static int run(struct settings *settings, const struct usage *usage) {
     /* Whatever else is wrong, the containers need the files that their LD_PRELOAD and commands name. */
     if (!config->container_count)
         return stay_out_of_the_way(&settings->mistake);
-    const char *names[CONFIG_MAX_CONTAINERS];
-    for (size_t i = 0; i < config->container_count; i++)
-        names[i] = config->containers[i].name;
-    const struct supervisor_options options = {.volume = config->volume,
-                                               .container_names = names,
-                                               .container_count = config->container_count,
-                                               .worker = run_worker,
-                                               .context = settings};
+    const struct supervisor_options options = {config, run_worker, settings};
     struct error err;
     if (supervisor_run(&options, &err))
         return EXIT_FINE;

@@ -105,7 +105,7 @@ static void forward(struct supervisor *self) {
         if (!tell_worker(self, &next->message, &next->descriptors))
             return;
     }
-    for (size_t i = 0; i < self->options->container_count; i++)
+    for (size_t i = 0; i < self->options->config->container_count; i++)
         if (!has_room(self, i) && !self->callers[i].reported_full)
             self->callers[i].reported_full =
                 tell_worker(self, &(struct intake_message){INTAKE_FULL, i, 0, 0, {0}}, NULL);
@@ -127,7 +127,7 @@ static void release(struct supervisor *self, uint64_t id) {
 static void close_held_files(struct supervisor *self) {
     for (size_t i = 0; i < self->count; i++)
         descriptors_close(&self->registrations[i].descriptors);
-    for (size_t i = 0; i < self->options->container_count; i++) {
+    for (size_t i = 0; i < self->options->config->container_count; i++) {
         close(self->folders[i].listener);
         close(self->folders[i].control);
         while (self->callers[i].count)
@@ -140,7 +140,7 @@ static void close_held_files(struct supervisor *self) {
 
 static void mark_ready(struct supervisor *self) {
     struct error err;
-    if (self->ready_by && !volume_mark_ready(self->options->volume, &err))
+    if (self->ready_by && !volume_mark_ready(self->options->config->volume, &err))
         log_error("%s", err.text);
     self->ready_by = 0;
 }
@@ -174,7 +174,6 @@ static void start_worker(struct supervisor *self) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         close(ends[0]);
         close_held_files(self);
-
         exit(self->options->worker(self->options->context, ends[1], self->starts));
     }
     close(ends[1]);
@@ -188,7 +187,7 @@ static void start_worker(struct supervisor *self) {
     self->intake = ends[0];
     self->starts++;
     self->forwarded = 0;
-    for (size_t i = 0; i < self->options->container_count; i++) {
+    for (size_t i = 0; i < self->options->config->container_count; i++) {
         self->callers[i].reported_full = false;
         tell_worker(self, &(struct intake_message){INTAKE_CONTROL, i, 0, 0, {0}},
                     &(struct descriptors){{self->folders[i].control}, 1});
@@ -220,7 +219,7 @@ static void take_signals(struct supervisor *self) {
             reap(self);
         } else if (!self->stopping) {
             /* A process that has only just called belongs in the last profile. */
-            for (size_t i = 0; i < self->options->container_count; i++)
+            for (size_t i = 0; i < self->options->config->container_count; i++)
                 serve_container(self, i);
             self->stopping = true;
             self->kill_at = clock_steady() + (getenv("POD_NAME") ? KILL_AFTER : KILL_AFTER_IF_PATIENT);
@@ -234,7 +233,7 @@ static void wait_for_events(struct supervisor *self) {
     size_t count = 0;
     self->polls[count++] = (struct pollfd){self->signals, POLLIN, 0};
     self->polls[count++] = (struct pollfd){self->intake, POLLIN | (self->forwarded < self->count ? POLLOUT : 0), 0};
-    for (size_t i = 0; i < self->options->container_count; i++) {
+    for (size_t i = 0; i < self->options->config->container_count; i++) {
         bool listens = has_room(self, i) && !self->stopping;
         self->polls[count++] = (struct pollfd){listens ? self->folders[i].listener : -1, POLLIN, 0};
         for (size_t caller = 0; caller < CALLERS; caller++)
@@ -255,7 +254,7 @@ static void supervise(struct supervisor *self) {
         wait_for_events(self);
         if (self->polls[1].revents & ~POLLOUT)
             listen_to_worker(self);
-        for (size_t slot = 0; slot < self->options->container_count * (1 + CALLERS); slot++)
+        for (size_t slot = 0; slot < self->options->config->container_count * (1 + CALLERS); slot++)
             if (self->polls[2 + slot].revents)
                 serve_container(self, slot / (1 + CALLERS));
         if (self->polls[0].revents)
@@ -284,7 +283,7 @@ static size_t processes_allowed(size_t containers) {
 }
 
 bool supervisor_run(const struct supervisor_options *options, struct error *err) {
-    size_t count = options->container_count;
+    size_t count = options->config->container_count;
     AUTO(release_memory) struct volume_folder *folders = calloc(count + 1, sizeof *folders);
     AUTO(release_memory) struct caller_list *callers = calloc(count + 1, sizeof *callers);
     AUTO(release_memory) struct pollfd *polls = calloc(2 + count * (1 + CALLERS), sizeof *polls);
@@ -303,7 +302,7 @@ bool supervisor_run(const struct supervisor_options *options, struct error *err)
     sigprocmask(SIG_BLOCK, &handled, NULL);
     if ((self.signals = signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC)) < 0)
         return error_errno(err, "watch for signals");
-    if (!volume_prepare(options->volume, options->container_names, count, folders, err))
+    if (!volume_prepare(options->config, folders, err))
         return false;
     self.ready_by = clock_steady() + READY_AT_THE_LATEST;
     supervise(&self);

@@ -5,12 +5,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "common/error.h"
+#include "sidecar/config.h"
 
 struct supervisor_options {
-    const char *volume;                 /* gets containers/NAME/ for each container, and then the file `ready` */
-    const char *const *container_names; /* in the configuration's order */
-    size_t container_count;
+    const struct sidecar_config *config; /* only its volume and containers need be valid */
     /* Runs in a forked child with SIGTERM, SIGINT and SIGCHLD blocked, and returns its exit status. */
     int (*worker)(void *context, int intake_fd, unsigned restarts);
     void *context;

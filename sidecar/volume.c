@@ -12,6 +12,7 @@
 
 #include "agent/protocol/protocol.h"
 #include "common/file.h"
+#include "sidecar/agent_copy.h"
 
 /* Descriptors that wait in the backlog count against the app's own limit, so it is short. */
 enum { BACKLOG = 24, AGENT_FILE_MAX_BYTES = 8 << 20 };
@@ -26,18 +27,22 @@ static bool folder_of(char folder[PATH_MAX], const char *volume, const char *nam
     return path_in(containers, volume, "containers", err) && path_in(folder, containers, name, err);
 }
 
-/* The volume is memory, so every folder but the first gets a link. */
-static bool place_file(const char *source, const char *first_folder, const char *folder, struct error *err) {
+static bool copy_file(const char *source, const char *path, unsigned kinds, struct error *err) {
+    AUTO(buffer_release) struct buffer content = {0};
+    if (!file_read(source, AGENT_FILE_MAX_BYTES, &content, err))
+        return false;
+    agent_copy_trim(&content, kinds);
+    return file_replace(path, content.data, content.length, 0555, err);
+}
+
+/* The volume is memory, so a folder gets a link if its twin, the first with the same files, has the copy. */
+static bool place_file(const char *source, const char *twin, const char *folder, unsigned kinds, struct error *err) {
     const char *name = strrchr(source, '/') + 1;
     char first[PATH_MAX], path[PATH_MAX], draft[PATH_MAX];
-    if (!path_in(first, first_folder, name, err) || !path_in(path, folder, name, err) ||
-        !path_in(draft, folder, ".draft", err))
+    if (!path_in(first, twin, name, err) || !path_in(path, folder, name, err) || !path_in(draft, folder, ".draft", err))
         return false;
-    if (strcmp(first, path) == 0) {
-        AUTO(buffer_release) struct buffer content = {0};
-        return file_read(source, AGENT_FILE_MAX_BYTES, &content, err) &&
-               file_replace(path, content.data, content.length, 0555, err);
-    }
+    if (strcmp(first, path) == 0)
+        return copy_file(source, path, kinds, err);
     unlink(draft);
     return (link(first, draft) == 0 && rename(draft, path) == 0) || error_errno(err, "link %s", path);
 }
@@ -55,7 +60,7 @@ static bool find_agent_files(glob_t *files, struct error *err) {
            error_set(err, ENOENT, "%slibpodprof.so is missing; install podprof again", folder.data);
 }
 
-static bool open_control(const char *folder, int *control_fd, struct error *err) {
+static bool open_control(const char *folder, unsigned kinds, int *control_fd, struct error *err) {
     char path[PATH_MAX];
     if (!path_in(path, folder, PROTOCOL_CONTROL, err))
         return false;
@@ -63,7 +68,7 @@ static bool open_control(const char *folder, int *control_fd, struct error *err)
     struct control control = {0};
     if (fd < 0 || pread(fd, &control, sizeof control, 0) < 0)
         return error_errno(err, "open %s", path);
-    control = (struct control){.epoch = control.epoch + 1, .wanted = KINDS_ALL, .allowed = KINDS_ALL};
+    control = (struct control){.epoch = control.epoch + 1, .wanted = kinds, .allowed = kinds};
     if (pwrite(fd, &control, sizeof control, 0) != sizeof control)
         return error_errno(err, "write %s", path);
     *control_fd = TAKE_FD(fd);
@@ -91,25 +96,35 @@ static bool write_preload_list(const char *folder, struct error *err) {
     return path_in(path, folder, "ld.so.preload", err) && file_replace(path, list, sizeof list - 1, 0444, err);
 }
 
-bool volume_prepare(const char *volume, const char *const *names, size_t count, struct volume_folder *folders,
-                    struct error *err) {
-    char first[PATH_MAX], folder[PATH_MAX];
-    AUTO(globfree) glob_t files = {0};
-    umask(022);
-    if (!path_in(folder, volume, "ready", err) || !find_agent_files(&files, err))
-        return false;
-    unlink(folder);
-    for (size_t i = 0; i < count; i++) {
-        if (!folder_of(first, volume, names[0], err) || !folder_of(folder, volume, names[i], err) ||
-            !file_make_folders(folder, 0755, err))
-            return false;
-        for (size_t file = 0; file < files.gl_pathc; file++)
-            if (!place_file(files.gl_pathv[file], first, folder, err))
-                return false;
-        if (!write_preload_list(folder, err) || !open_listener(folder, &folders[i].listener, err) ||
-            !open_control(folder, &folders[i].control, err))
+static bool place_files(const struct sidecar_config *config, size_t container, const glob_t *files, const char *folder,
+                        struct error *err) {
+    unsigned kinds = config->containers[container].types;
+    size_t alike = 0;
+    while (agent_copy_variant(config->containers[alike].types) != agent_copy_variant(kinds))
+        alike++;
+    for (size_t file = 0; file < files->gl_pathc; file++) {
+        char twin[PATH_MAX];
+        bool is_library = file == 0;
+        if (!folder_of(twin, config->volume, config->containers[is_library ? alike : 0].name, err) ||
+            !place_file(files->gl_pathv[file], twin, folder, kinds, err))
             return false;
     }
+    return true;
+}
+
+bool volume_prepare(const struct sidecar_config *config, struct volume_folder *folders, struct error *err) {
+    char folder[PATH_MAX];
+    AUTO(globfree) glob_t files = {0};
+    umask(022);
+    if (!path_in(folder, config->volume, "ready", err) || !find_agent_files(&files, err))
+        return false;
+    unlink(folder);
+    for (size_t i = 0; i < config->container_count; i++)
+        if (!folder_of(folder, config->volume, config->containers[i].name, err) ||
+            !file_make_folders(folder, 0755, err) || !place_files(config, i, &files, folder, err) ||
+            !write_preload_list(folder, err) || !open_listener(folder, &folders[i].listener, err) ||
+            !open_control(folder, config->containers[i].types, &folders[i].control, err))
+            return false;
     return true;
 }
 

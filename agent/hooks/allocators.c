@@ -28,7 +28,7 @@ __attribute__((noinline)) static void *sampled_malloc(size_t size) {
     return address;
 }
 
-EXPORT(void *, malloc, size_t size) {
+EXPORT(FOR_MEMORY void *, malloc, size_t size) {
     return heap_is_due(size) ? sampled_malloc(size) : NEXT_MALLOC(size);
 }
 
@@ -37,7 +37,7 @@ __attribute__((noinline)) static void checked_free(void *address) {
     NEXT_FREE(address);
 }
 
-EXPORT(void, free, void *address) {
+EXPORT(FOR_MEMORY void, free, void *address) {
     if (heap_may_hold(address))
         checked_free(address);
     else
@@ -52,31 +52,31 @@ static inline void *forgotten(void *address) {
     return address;
 }
 
-HOOK(void *, calloc, size_t count, size_t size) {
+HOOK(FOR_MEMORY void *, calloc, size_t count, size_t size) {
     return HEAP_COUNTED(count * size, NEXT(calloc)(count, size));
 }
 
-HOOK(void *, realloc, void *address, size_t size) {
+HOOK(FOR_MEMORY void *, realloc, void *address, size_t size) {
     return HEAP_COUNTED(size, NEXT(realloc)(forgotten(address), size));
 }
 
-HOOK(void *, aligned_alloc, size_t alignment, size_t size) {
+HOOK(FOR_MEMORY void *, aligned_alloc, size_t alignment, size_t size) {
     return HEAP_COUNTED(size, NEXT(aligned_alloc)(alignment, size));
 }
 
-HOOK(void *, memalign, size_t alignment, size_t size) {
+HOOK(FOR_MEMORY void *, memalign, size_t alignment, size_t size) {
     return HEAP_COUNTED(size, NEXT(memalign)(alignment, size));
 }
 
-HOOK(void *, valloc, size_t size) {
+HOOK(FOR_MEMORY void *, valloc, size_t size) {
     return HEAP_COUNTED(size, NEXT(valloc)(size));
 }
 
-HOOK(void *, pvalloc, size_t size) {
+HOOK(FOR_MEMORY void *, pvalloc, size_t size) {
     return HEAP_COUNTED(size, NEXT(pvalloc)(size));
 }
 
-HOOK(int, posix_memalign, void **address, size_t alignment, size_t size) {
+HOOK(FOR_MEMORY int, posix_memalign, void **address, size_t alignment, size_t size) {
     int result = 0;
     HEAP_COUNTED(size, (result = NEXT(posix_memalign)(address, alignment, size)) == 0 ? *address : NULL);
     return result;
@@ -135,7 +135,8 @@ static void redirect_own_entries(const struct link_object *allocator) {
 
 void allocators_start(void) {
     struct link_object allocator, self;
-    if (!link_object_at(next_malloc.function, &allocator) || !link_object_at(allocators_start, &self))
+    if (!(agent_control->wanted & KINDS_OF_MEMORY) || !link_object_at(next_malloc.function, &allocator) ||
+        !link_object_at(allocators_start, &self))
         return;
     if (!find_in(&self, "malloc"))
         agent_report("malloc is built into the executable, or preloaded ahead of podprof, so `heap` and `alloc` show "

@@ -22,6 +22,11 @@ __attribute__((visibility("hidden"))) void *hook_resolve(struct next *next);
     __attribute__((visibility("default"))) result hook_##name(__VA_ARGS__) __asm__(#name);                             \
     result hook_##name(__VA_ARGS__)
 
+/* Before a hook's result type: it is needed only for some profile types. These also keep the busiest hooks together. */
+#define FOR_MEMORY __attribute__((section(SECTION_OF_MEMORY_HOOKS)))
+#define FOR_WAITS __attribute__((section(SECTION_OF_WAIT_HOOKS)))
+#define FOR_LOCKS __attribute__((section(SECTION_OF_LOCK_HOOKS)))
+
 #define HOOK(result, name, ...)                                                                                        \
     DECLARE_NEXT(name, NULL);                                                                                          \
     EXPORT(result, name, __VA_ARGS__)

@@ -52,7 +52,7 @@ DECLARE_NEXT(pthread_rwlock_trywrlock, NULL);
     static int first_##name(void *lock, const void *deadline) {                                                        \
         return ((lock_function *)hook_resolve(&next_##name))(lock, deadline);                                          \
     }                                                                                                                  \
-    EXPORT(int, name, void *lock, const void *deadline) {                                                              \
+    EXPORT(FOR_LOCKS int, name, void *lock, const void *deadline) {                                                    \
         return locks_are_timed() ? timed(lock, deadline, &next_##name, &next_##try)                                    \
                                  : ((lock_function *)next_##name.function)(lock, deadline);                            \
     }

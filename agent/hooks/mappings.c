@@ -17,7 +17,7 @@ __attribute__((noinline)) static void count(const void *address, size_t size) {
 }
 
 #define MAP_HOOK(name)                                                                                                 \
-    HOOK(void *, name, void *wanted, size_t size, int protection, int flags, int fd, off_t offset) {                   \
+    HOOK(FOR_MEMORY void *, name, void *wanted, size_t size, int protection, int flags, int fd, off_t offset) {        \
         void *address = NEXT(name)(wanted, size, protection, flags, fd, offset);                                       \
         if (address != MAP_FAILED && flags & MAP_FIXED)                                                                \
             heap_forget_mappings(address, size);                                                                       \
@@ -44,7 +44,7 @@ HOOK(int, dlclose, void *library) {
     return result;
 }
 
-HOOK(void *, mremap, void *old, size_t old_size, size_t size, int flags, void *wanted) {
+HOOK(FOR_MEMORY void *, mremap, void *old, size_t old_size, size_t size, int flags, void *wanted) {
     bool was_counted = heap_forget_mappings(old, old_size);
     void *address = NEXT(mremap)(old, old_size, size, flags, wanted);
     if (was_counted)

@@ -8,12 +8,22 @@
 /* Each whole stack spends this much of a budget that time fills; without it a wait shows only its caller. */
 enum { COST_IN_WINDOW_NS = 500 * 1000, COST_OUTSIDE_NS = 25 * 1000 * 1000, BUDGET_NS = 1000 * 1000 * 1000 };
 
+/* Each hook is one jump, straight to libc unless the waits are being announced. */
+struct route {
+    any_function *now, *announced;
+    const struct next *next;
+};
+extern struct route __start_podprof_waits[] __attribute__((visibility("hidden")));
+extern struct route __stop_podprof_waits[] __attribute__((visibility("hidden")));
+
 static bool announcing;
 static int64_t spent_until;
 static uintptr_t waiting_sp;
 
 void waits_announce(bool announce) {
     announcing = announce && agent_control->wanted & KINDS_OF_THREAD_STATE;
+    for (struct route *route = __start_podprof_waits; route < __stop_podprof_waits; route++)
+        route->now = announcing || !route->next->function ? route->announced : route->next->function;
 }
 
 static void advance_serial(struct segment *segment) {
@@ -82,7 +92,7 @@ __attribute__((noinline)) static struct segment *begin_wait(const char *call) {
 }
 
 static inline long wait_in(const struct next *next, any_function *function, ANY_PARAMETERS) {
-    struct segment *segment = begin_wait(next->name);
+    struct segment *segment = announcing ? begin_wait(next->name) : NULL;
     long result = function(ANY_ARGUMENTS);
     if (segment && is_waiting(segment))
         advance_serial(segment);
@@ -90,11 +100,14 @@ static inline long wait_in(const struct next *next, any_function *function, ANY_
 }
 
 #define WAIT_HOOK(name)                                                                                                \
-    static long announced_##name(ANY_PARAMETERS);                                                                      \
-    HOOK(long, name, ANY_PARAMETERS) {                                                                                 \
-        return announcing ? announced_##name(ANY_ARGUMENTS) : NEXT(name)(ANY_ARGUMENTS);                               \
+    static any_function announced_##name;                                                                              \
+    DECLARE_NEXT(name, NULL);                                                                                          \
+    static struct route route_##name __attribute__((used, section("podprof_waits"), aligned(8))) = {                   \
+        announced_##name, announced_##name, &next_##name};                                                             \
+    EXPORT(FOR_WAITS long, name, ANY_PARAMETERS) {                                                                     \
+        return route_##name.now(ANY_ARGUMENTS);                                                                        \
     }                                                                                                                  \
-    __attribute__((noinline)) static long announced_##name(ANY_PARAMETERS) {                                           \
+    static long announced_##name(ANY_PARAMETERS) {                                                                     \
         return wait_in(&next_##name, NEXT(name), ANY_ARGUMENTS);                                                       \
     }
 WAIT_HOOK(accept)

@@ -22,6 +22,11 @@ enum kind { KIND_CPU, KIND_WALL, KIND_HEAP, KIND_ALLOC, KIND_CONTENTION, KIND_TH
 #define KINDS_OF_THREAD_STATE (KIND_BIT(KIND_WALL) | KIND_BIT(KIND_THREADS))
 #define KINDS_OF_MEMORY (KIND_BIT(KIND_HEAP) | KIND_BIT(KIND_ALLOC))
 
+/* The agent's hooks that serve only some kinds. The sidecar hides them where those kinds are not wanted. */
+#define SECTION_OF_MEMORY_HOOKS "podprof_memory_hooks"
+#define SECTION_OF_WAIT_HOOKS "podprof_wait_hooks"
+#define SECTION_OF_LOCK_HOOKS "podprof_lock_hooks"
+
 enum runtime_id { RUNTIME_NATIVE, RUNTIME_PYTHON, RUNTIME_JAVA, RUNTIME_NODE, RUNTIME_GO, RUNTIME_COUNT };
 
 enum {

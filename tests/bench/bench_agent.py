@@ -10,9 +10,13 @@ from pathlib import Path
 import pytest
 
 from support import redis
+from support.google import Google
 from support.native import preload, program, to_files, whole_run
+from support.network import no_route_out
 from support.pprof import Profile
-from support.tools import tool
+from support.profiling import ALL_TYPES
+from support.sidecar import Sidecar
+from support.tools import threads_cpu_seconds, tool
 
 JEMALLOC, JEMALLOC_PROFILING = "libjemalloc.so.2", "prof:true,lg_prof_sample:19"
 QUIETLY = {"check": True, "capture_output": True, "text": True}
@@ -22,15 +26,10 @@ def costs(scene, amount=1, **env):
     return json.loads(subprocess.run([program("costs.c"), scene, str(amount)], env=env, **QUIETLY).stdout)
 
 
-def cpu_seconds(*pids):
-    threads = [thread for pid in pids for thread in Path(f"/proc/{pid}/task").iterdir()]
-    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
-
-
 def sidecar_seconds(sidecar):
     """Its children too: one reads DWARF."""
     reaped = Path(f"/proc/{sidecar.worker}/stat").read_text().rsplit(")")[1].split()[13:15]
-    return cpu_seconds(sidecar.process.pid, sidecar.worker) + sum(map(int, reaped)) / os.sysconf("SC_CLK_TCK")
+    return threads_cpu_seconds(sidecar.process.pid, sidecar.worker) + sum(map(int, reaped)) / os.sysconf("SC_CLK_TCK")
 
 
 def idle(out):
@@ -108,26 +107,35 @@ def share_in_agent(pid, seconds, folder):
     return sum("libpodprof" in place for place in places) / len(places)
 
 
-@pytest.mark.parametrize("window, signal_rate, target", [(True, 101, 0.5), (False, 20.2, 0.1)], ids=["open", "shut"])
-def test_busy_redis(window, signal_rate, target, tmp_path, figure):
+@pytest.mark.parametrize(
+    "window, types, target",
+    [(True, ["cpu"], 0.5), (False, ["cpu"], 0.1), (True, ALL_TYPES, 0.5), (False, ALL_TYPES, 0.1)],
+    ids=["open-cpu", "shut-cpu", "open-all", "shut-all"],
+)
+def test_busy_redis(window, types, target, tmp_path, figure):
     """Two runs differ by far more than the target, so the parts are measured and added."""
     with whole_run(tmp_path, types=["cpu"]) as sidecar:
-        delivery = costs("handler", 200, **preload(sidecar))["delivery"]
-    with always(tmp_path, "cpu", 10) if window else idle(tmp_path) as sidecar:
+        delivery = costs("handler", 400, **preload(sidecar))["delivery"]
+    with (
+        no_route_out(),
+        Google() as google,
+        Sidecar(google.backend(), env=google.environment(), apps=False, types=types) as sidecar,
+    ):
+        google.api.pace, google.api.duration = 0 if window else None, "10s"  # one CPU window after another, or none
         server = sidecar.launch("shop", *redis.server_command(tmp_path), "--save", "")
         redis.ask(tmp_path, "ping")
         load = subprocess.Popen(redis.load_command(tmp_path, "-l", "-t", "set,get"), stdout=subprocess.DEVNULL)
         sidecar.callback(load.wait)
         sidecar.callback(load.kill)
         time.sleep(22 if window else 2)  # names are read in the first windows
-        before = sidecar_seconds(sidecar), cpu_seconds(server.pid)
+        before = sidecar_seconds(sidecar), threads_cpu_seconds(server.pid)
         in_agent = 100 * share_in_agent(server.pid, 30, tmp_path)
-        in_sidecar = 100 * (sidecar_seconds(sidecar) - before[0]) / (cpu_seconds(server.pid) - before[1])
-    assert window == any(Profile(path).total("processCommand") for path in tmp_path.glob("shop/*"))
-    in_kernel = 100 * delivery * signal_rate
+        in_sidecar = 100 * (sidecar_seconds(sidecar) - before[0]) / (threads_cpu_seconds(server.pid) - before[1])
+    assert window == any(upload.profile.total("processCommand") for upload in google.api.uploads)
+    in_kernel = 100 * delivery * (101 if window else 20.2)
     total = in_agent + in_kernel + in_sidecar
     parts = f"agent {in_agent:.3f}, signal delivery {in_kernel:.3f}, sidecar {in_sidecar:.3f}"
-    figure(f"busy redis, window {'open' if window else 'shut'}: {total:.3f}% ({target}); {parts}")
+    figure(f"busy redis, {len(types)} types, window {'open' if window else 'shut'}: {total:.3f}% ({target}); {parts}")
     assert total <= target
 
 
@@ -135,9 +143,9 @@ def test_thousand_sleeping_threads(tmp_path, figure):
     with always(tmp_path, "wall", 10) as sidecar:
         app = sidecar.launch("shop", program("known.c"), "sleepers", "100")
         time.sleep(11)
-        before = sidecar_seconds(sidecar) + cpu_seconds(app.pid)
+        before = sidecar_seconds(sidecar) + threads_cpu_seconds(app.pid)
         time.sleep(20)
-        share = 100 * (sidecar_seconds(sidecar) + cpu_seconds(app.pid) - before) / 20
+        share = 100 * (sidecar_seconds(sidecar) + threads_cpu_seconds(app.pid) - before) / 20
     wall = Profile(max(tmp_path.glob("shop/*")))
     assert wall.total("in_sleep") == pytest.approx(1000 * wall.duration, rel=0.05)
     figure(f"1,000 sleeping threads, wall window open: {share:.2f}% of a core (1)")

@@ -1,12 +1,13 @@
 """Programs with known answers come out right, for each type and each libc."""
 
+import os
 import re
 import subprocess
 
 import pytest
 from pytest import approx
 
-from support.native import LIBCS, plugins, program
+from support.native import LIBCS, plugins, preload, program, whole_run
 from support.pprof import go_pprof
 from support.profiling import profile
 from support.tools import LIB, tool
@@ -28,6 +29,25 @@ def test_agent_needs_only_what_every_libc_has():
 
 
 @each_libc
+def test_each_container_has_only_the_hooks_that_its_types_need(libc, tmp_path):
+    calls = ["malloc", "free", "mmap", "read", "lock", "create"]
+    hooked = {
+        "cpu": ["create"],
+        "heap": ["malloc", "free", "mmap", "create"],
+        "wall": ["read", "create"],
+        "alloc": ["malloc", "free", "mmap", "create"],
+        "contention": ["lock", "create"],
+        "threads": ["read", "create"],
+    }
+    containers = [{"name": kind, "types": [kind]} for kind in hooked]
+    with whole_run(tmp_path, containers=containers) as sidecar:
+        for kind, expected in hooked.items():
+            files = subprocess.check_output([program("known.c", libc), "bindings"], env=preload(sidecar, kind)).split()
+            assert [call for call, file in zip(calls, files, strict=True) if b"libpodprof" in file] == expected
+        assert len({os.stat(preload(sidecar, kind)["LD_PRELOAD"]).st_ino for kind in hooked}) == 4
+
+
+@each_libc
 def test_cpu_is_split_as_the_threads_split_it(libc, tmp_path):
     run = known("split", 2, libc)
     cpu = run["cpu"]
@@ -40,39 +60,39 @@ def test_cpu_is_split_as_the_threads_split_it(libc, tmp_path):
     assert run.stderr == ""
 
 
-@pytest.mark.parametrize("scene, amount, function", [("quiet", 5, "now_and_then"), ("short_threads", 2, "briefly")])
+@pytest.mark.parametrize("scene, amount, function", [("quiet", 10, "now_and_then"), ("short_threads", 4, "briefly")])
 def test_quiet_and_short_lived_threads_count_fairly(scene, amount, function):
-    """The scenes make about 200 samples, whose standard error is at most 7%."""
+    """The scenes make about 400 samples, whose standard error is at most 5%."""
     run = known(scene, amount, types="cpu")
     assert run["cpu"].total() == approx(run.facts["cpu"] * SECOND, rel=0.2)
     assert run["cpu"].share(function) > 90
 
 
 def test_thread_that_blocks_every_signal_is_sampled():
-    assert known("blocks_everything", types="cpu")["cpu"].total("sixty") == approx(0.6 * SECOND, rel=0.1)
+    assert known("blocks_everything", 2, types="cpu")["cpu"].total("sixty") == approx(1.2 * SECOND, rel=0.1)
 
 
 @each_libc
 def test_stacks_go_through_signal_frames_libc_and_the_vdso(libc):
-    assert known("through_signal", 0.3, libc)["cpu"].share("in_handler", "through_signal", "main") > 90
+    assert known("through_signal", 0.6, libc)["cpu"].share("in_handler", "through_signal", "main") > 90
     assert known("through_libc", 0.7, libc)["cpu"].share("through_libc", "main") > 90
 
 
 def test_library_loaded_where_another_was_gets_its_own_names():
-    cpu = known("plugins", cwd=plugins())["cpu"]
+    cpu = known("plugins", 2, cwd=plugins())["cpu"]
     assert [cpu.share(name, "enter", "plugins") for name in ("first_work", "second_work")] == approx([50, 50], abs=8)
 
 
 @each_libc
 def test_forked_and_execd_children_are_merged(libc):
-    cpu = known("children", libc=libc)["cpu"]
+    cpu = known("children", 2, libc)["cpu"]
     assert [cpu.share(name) for name in ("sixty", "in_handler", "ten")] == approx([60, 30, 10], abs=4)
 
 
 def test_stripped_code_shows_its_function_start_and_build_id():
     symbols = subprocess.check_output([tool("nm"), program("known.c")], text=True)
     start = int(re.search(r"(\w+) t sixty", symbols)[1], 16)
-    cpu = known("blocks_everything", 0.3, flags=["-s"])["cpu"]
+    cpu = known("blocks_everything", flags=["-s"])["cpu"]
     assert cpu.share(f"knowns+{start:#x}") > 90
     assert len(cpu.mappings[str(program("known.c", "glibc", "-s"))]) == 40
 
@@ -80,7 +100,7 @@ def test_stripped_code_shows_its_function_start_and_build_id():
 @each_libc
 @pytest.mark.parametrize("flags", [(), ("-fno-omit-frame-pointer",)], ids=["plain", "frame-pointers"])
 def test_blocked_threads_unwind_out_of_every_wait(libc, flags):
-    run = known("waiters", 1.5, libc, flags)
+    run = known("waiters", 2, libc, flags)
     assert run["threads"].total() == 8
     for wait in WAITS:
         assert run["threads"].total(wait, f"outer_{wait}") == 1, run["threads"]
@@ -91,7 +111,7 @@ def test_blocked_threads_unwind_out_of_every_wait(libc, flags):
 @each_libc
 @pytest.mark.parametrize("scene", ["phases_alone", "phases_in_thread"])
 def test_wall_time_follows_sleeping_and_working(libc, scene):
-    run = known(scene, 2, libc, types="wall")
+    run = known(scene, 4, libc, types="wall")
     wall, elapsed = run["wall"], sum(run.facts.values())
     for name, seconds in run.facts.items():
         assert 100 * wall.total(name) / wall.total("phases") == approx(100 * seconds / elapsed, abs=3), wall
@@ -111,12 +131,12 @@ def test_leak_shows_in_heap_and_churn_only_in_alloc(libc):
 
 
 @pytest.mark.parametrize(
-    "flags, preload",
+    "flags, allocator",
     [((), ""), ((), "libjemalloc.so.2"), ((), "libtcmalloc_minimal.so.4"), (("-l:libjemalloc.so.2",), "")],
     ids=["glibc", "jemalloc", "tcmalloc", "linked-jemalloc"],
 )
-def test_new_is_counted_once_with_any_allocator(flags, preload):
-    run = profile(program("objects.cc", "glibc", *flags), env={"LD_PRELOAD": preload})
+def test_new_is_counted_once_with_any_allocator(flags, allocator):
+    run = profile(program("objects.cc", "glibc", *flags), env={"LD_PRELOAD": allocator})
     fill = next(name for name in run["heap"].leaves() if "shop::fill<shop::Item>" in name)
     churn = next(name for name in run["alloc"].leaves() if "shop::churn" in name)
     assert [run["heap"].total(fill), run["heap"].total(), run["alloc"].total(churn)] == approx([GIB] * 3, rel=0.1)

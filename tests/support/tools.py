@@ -38,3 +38,9 @@ def wait_for(condition, what, timeout=60, interval=0.05):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
         time.sleep(interval)
     return result
+
+
+def threads_cpu_seconds(*pids):
+    """The CPU time of the processes' living threads, to the nanosecond."""
+    threads = [thread for pid in pids for thread in Path(f"/proc/{pid}/task").iterdir()]
+    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9

@@ -283,6 +283,16 @@ FRAME void contention(void) {
     printf("{\"for_mutex\": %f, \"for_reading\": %f, \"for_writing\": %f}\n", waited[0], waited[1], waited[2]);
 }
 
+/* Prints the file that each kind of hooked call is bound to. */
+FRAME void bindings(void) {
+    void *const functions[] = {malloc, free, mmap, read, pthread_mutex_lock, pthread_create};
+    for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
+        Dl_info found;
+        CHECK(dladdr(functions[i], &found));
+        puts(found.dli_fname);
+    }
+}
+
 /* All six at once and for ever, for a pod. */
 FRAME void everything(void) {
     leak(200UL * MIB, 10UL * MIB);
@@ -296,25 +306,10 @@ FRAME void everything(void) {
 
 int main(int argc, char **argv) {
     static const struct scene scenes[] = {
-        SCENE(split),
-        SCENE(quiet),
-        SCENE(short_threads),
-        SCENE(blocks_everything),
-        SCENE(through_signal),
-        SCENE(through_libc),
-        SCENE(plugins),
-        SCENE(children),
-        SCENE(waiters),
-        SCENE(sleepers),
-        SCENE(phases_alone),
-        SCENE(memory),
-        SCENE(outgrows_limit),
-        SCENE(phases_in_thread),
-        SCENE(killed),
-        SCENE(floods),
-        SCENE(contention),
-        SCENE(everything),
-        {0},
+        SCENE(split),        SCENE(quiet),      SCENE(short_threads),  SCENE(blocks_everything), SCENE(through_signal),
+        SCENE(through_libc), SCENE(plugins),    SCENE(children),       SCENE(waiters),           SCENE(sleepers),
+        SCENE(phases_alone), SCENE(memory),     SCENE(outgrows_limit), SCENE(phases_in_thread),  SCENE(killed),
+        SCENE(floods),       SCENE(contention), SCENE(everything),     SCENE(bindings),          {0},
     };
     return play(scenes, argc, argv);
 }
