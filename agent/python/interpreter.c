@@ -2,6 +2,7 @@
 
 #include "agent/agent.h"
 #include "agent/link.h"
+#include "agent/python/reader.h"
 
 enum { LARGEST_FUNCTION = 1 << 20 };
 
@@ -52,6 +53,14 @@ bool python_find(void) {
     /* Python's other locks are semaphores. */
     python.gil_wait = range_of(link_find_next("pthread_cond_timedwait"));
     return true;
+}
+
+bool python_may_have_several_gils(void) {
+    if (python.layout.minor < 12)
+        return false;
+    struct reader reader = {0};
+    uintptr_t newest = reader_word(&reader, python.runtime, python.layout.at.runtime_interpreters);
+    return reader_word(&reader, newest, python.layout.at.interpreter_next);
 }
 
 bool python_is_loaded(struct prober *prober) {

@@ -26,6 +26,8 @@ extern struct python {
 
 /* False if there is none, or if it cannot be read, which is then reported. */
 bool python_find(void);
+
+bool python_may_have_several_gils(void);
 /* False once an embedding program has unloaded it. Signal-safe. */
 bool python_is_loaded(struct prober *prober);
 

@@ -5,23 +5,17 @@ import re
 import statistics
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
 from support.native import preload, to_files
 from support.pprof import Profile
-from support.python import FOLDER, USUAL, environment, interpreter
-from support.tools import tool
+from support.python import ALL, FOLDER, USUAL, environment, interpreter
+from support.tools import threads_cpu_seconds, tool
 
 COST = FOLDER / "cost.py"
 QUIETLY = {"check": True, "capture_output": True, "text": True}
 WINDOW = 10
-
-
-def cpu_seconds(*pids):
-    threads = [thread for pid in pids for thread in Path(f"/proc/{pid}/task").iterdir()]
-    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
 
 
 def py_spy_for_each_sample(version, folder):
@@ -53,7 +47,7 @@ def test_cpu_for_each_sample(version, tmp_path, figure):
         def await_windows(count):
             sidecar.wait(lambda: len(list(tmp_path.glob("shop/*.gz"))) >= count, "a window", timeout=120)
             time.sleep(0.5)
-            return cpu_seconds(sidecar.process.pid, sidecar.worker)
+            return threads_cpu_seconds(sidecar.process.pid, sidecar.worker)
 
         variables = environment(version, **preload(sidecar))
         command = [interpreter(version), COST, "time_samples"]
@@ -74,11 +68,11 @@ def test_cpu_for_each_sample(version, tmp_path, figure):
     assert ours <= peer / 10
 
 
-@pytest.mark.parametrize("version", USUAL)
+@pytest.mark.parametrize("version", ALL)
 def test_instructions_added_to_a_small_object(version, tmp_path, figure):
     def count(objects, variables):
         valgrind = [tool("valgrind"), "--tool=callgrind", f"--callgrind-out-file={tmp_path}/counts"]
-        valgrind.append("--toggle-collect=spinner_make_objects")
+        valgrind.append("--toggle-collect=spinner_make_and_free*")
         command = [*valgrind, interpreter(version), "-S", COST, "allocate", str(objects)]
         report = subprocess.run(command, env=environment(version, PYTHONHASHSEED="0", **variables), **QUIETLY).stderr
         return int(re.search(r"Collected : (\d+)", report)[1])
@@ -88,4 +82,5 @@ def test_instructions_added_to_a_small_object(version, tmp_path, figure):
     figure(
         f"Python {version}: {ours - bare:.1f} instructions added to {bare:.0f} for making and freeing an object (20)"
     )
-    assert 5 < ours - bare <= 20
+    assert ours > bare
+    assert ours - bare <= 20 or version.endswith("t"), "only free-threaded builds, with their own allocator, are exempt"

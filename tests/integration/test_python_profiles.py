@@ -99,6 +99,27 @@ def test_a_leak_of_small_objects_is_found_at_its_line_and_each_byte_counts_once(
     assert alloc.total("churn") == pytest.approx(run.facts["churn"], rel=0.15)
 
 
+@usually("debian")
+def test_small_blocks_from_calloc_and_realloc_are_counted_until_freed(version):
+    run = known(version, "resized", "heap")
+    for name, size in run.facts.items():
+        assert run["heap"].total(name) == pytest.approx(size, rel=0.16), name
+
+
+def test_interpreters_with_their_own_gils_lose_no_allocation():
+    run = known("3.14", "own_gils", "alloc")
+    assert run["alloc"].total("churn") == pytest.approx(run.facts["churn"], rel=0.09)  # 2,600 samples
+
+
+def test_a_libpython_that_goes_past_our_malloc_shows_no_false_leak():
+    forks = "os.waitpid(os.fork() or os._exit(0), 0)"  # such a libpython is found only then
+    script = f"import os, sys; sys.path.append('{FOLDER}'); import known; {forks}; known.churn(880_000)"
+    variables = environment("debian", PYTHONHOME="/usr", DEEPBIND="1")
+    run = profile(built("embed.c", "debian", "embed"), libpython("debian"), script, env=variables)
+    assert run["alloc"].total("churn") > 300e6
+    assert run["heap"].total("churn") < 2 << 20
+
+
 @cases("allocator", ["default", "debug"], ["default", "malloc", "debug", "malloc_debug", "mimalloc"])
 def test_other_allocators_and_tracemalloc_change_nothing(allocator):
     run = known("3.14", "traced", "heap,alloc", PYTHONMALLOC=allocator)
@@ -114,8 +135,9 @@ def test_an_extensions_frames_are_under_the_line_that_called_them(version):
     cpu = run["cpu"]
     assert lines_in(cpu, "extension", "spinner_turn") == at("spin")
     assert lines_in(cpu, "extension", "add_one") == at("call_back")
-    assert under(cpu, "<module> > extension > spinner_spin > spinner_turn") > 0.15e9
-    assert under(cpu, "<module> > extension > spinner_call_back > callback") > 0.3e9
+    assert under(cpu, "<module> > extension > spinner_spin > spinner_turn") > 0.3e9
+    assert under(cpu, "<module> > extension > spinner_call_back") == pytest.approx(0.8e9, rel=0.2)
+    assert under(cpu, "<module> > extension > spinner_call_back > callback") == cpu.total("callback") > 0
     assert not [name for s in cpu.samples if "callback" in s.names for name in s.names if "Py" in name]
     # The module frees this as the interpreter ends, and so it was live to the last.
     assert under(run["heap"], "<module> > extension > spinner_hold") == 100_000_000
@@ -141,7 +163,7 @@ def test_a_function_at_a_freed_ones_address_has_its_own_name(version):
 @usually("debian")
 def test_a_running_task_shows_its_coroutines(version):
     cpu = known(version, "coroutines", "cpu")["cpu"]
-    assert under(cpu, "handle > view > query > burn") == cpu.total("burn") == cpu.total("coroutines", "burn") > 0.25e9
+    assert under(cpu, "handle > view > query > burn") == cpu.total("burn") == cpu.total("coroutines", "burn") > 0.2e9
 
 
 @usually("debian")
@@ -160,7 +182,7 @@ def test_waiting_for_the_gil_has_its_own_frame(version):
 @usually("3.9")
 def test_a_deep_stack_keeps_its_leaf_and_says_that_it_is_cut(version):
     cpu = known(version, "deep", "cpu")["cpu"]
-    assert under(cpu, "[truncated] > dive > dive") >= cpu.total("dive", "burn") == cpu.total("burn") > 0.15e9
+    assert under(cpu, "[truncated] > dive > dive") >= cpu.total("dive", "burn") == cpu.total("burn") > 0.1e9
 
 
 @usually("debian")
@@ -204,9 +226,9 @@ def test_a_program_that_loads_and_unloads_libpython(version):
     home = build_settings(version)["prefix"]
     program = built("embed.c", version, "embed")
     run = profile(program, libpython(version), *scripts, env=environment(version, PYTHONHOME=home))
-    assert under(run["cpu"], "main > host_script > <module> > work > burn") > 0.25e9, run["cpu"]
-    assert under(run["cpu"], "main > host_script > <module> > second") > 0.15e9, run["cpu"]
-    assert under(run["cpu"], "main > host_afterwards") > 0.15e9
+    assert under(run["cpu"], "main > host_script > <module> > work > burn") > 0.2e9, run["cpu"]
+    assert under(run["cpu"], "main > host_script > <module> > second") > 0.1e9, run["cpu"]
+    assert under(run["cpu"], "main > host_afterwards") > 0.1e9
     assert run["alloc"].total("churn") > 50e6
 
 

@@ -19,7 +19,7 @@ __attribute__((noinline)) static void host_afterwards(void) {
 }
 
 int main(int count, char **words) {
-    if (!(library = dlopen(words[1], RTLD_NOW | RTLD_GLOBAL)))
+    if (!(library = dlopen(words[1], RTLD_NOW | RTLD_GLOBAL | (getenv("DEEPBIND") ? RTLD_DEEPBIND : 0))))
         return 2;
     CALL("Py_Initialize", NULL);
     host_script(words[2]);

@@ -56,11 +56,11 @@ def cpu():
 
 
 def nap():
-    time.sleep(1.5)  # line: nap
+    time.sleep(3)  # line: nap
 
 
 def wait_for_event():
-    threading.Event().wait(0.9)
+    threading.Event().wait(1.8)
 
 
 def work():
@@ -127,6 +127,36 @@ def memory():
     leak_small(880_000)
     leak_large(25_000)
     churn(880_000)
+
+
+def zeroed(count):
+    kept.append([bytes(415) for _ in range(count)])
+
+
+def regrown(count):
+    for _ in range(count):
+        item = bytearray(b"x")
+        item += b"x" * 30
+        item *= 16
+        kept.append(item)
+
+
+def resized():
+    """Small blocks from calloc and realloc: once to be freed, and once to stay."""
+    for _ in range(2):
+        kept.clear()
+        zeroed(880_000)
+        regrown(700_000)
+    facts["zeroed"] = 880_000 * (sys.getsizeof(bytes(415)) + 8)
+    facts["regrown"] = 700_000 * (sys.getsizeof(kept[-1]) + 8)
+
+
+def own_gils():
+    from concurrent import interpreters
+
+    source = "def churn(size=415):\n for _ in [0] * 1_500_000: item = b'x' * size\nchurn()"
+    run_threads([lambda: interpreters.create().exec(source)] * 2)
+    facts["churn"] = 2 * 1_500_000 * (sys.getsizeof(b"x" * 415) + 8)
 
 
 def reused_code():
@@ -247,8 +277,8 @@ def extension():
     import spinner
 
     for _ in range(2):
-        spinner.spin(0.1)  # line: spin
-        spinner.call_back(callback, 0.2)  # line: call_back
+        spinner.spin(0.2)  # line: spin
+        spinner.call_back(callback, 0.4)  # line: call_back
     spinner.hold(100_000_000)  # line: hold
 
 
@@ -312,7 +342,7 @@ def traced():
     churn(1000)
     facts["traced"] = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    churn(440_000)
+    churn(880_000)
     leak_large(25_000)
 
 

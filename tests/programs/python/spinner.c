@@ -2,6 +2,7 @@
 #if __has_include(<Python.h>) /* the tests say which; the linter has none */
 #include <Python.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -35,15 +36,35 @@ static PyObject *spinner_call_back(PyObject *module, PyObject *arguments) {
     return PyModule_GetNameObject(module);
 }
 
-/* Holes among objects that stay keep the allocator from filling or emptying a pool each time round. */
+enum { ARENA_BYTES = 1 << 20 };
+static char *aligned_arena;
+
+static void *allocate_aligned_arena(void *context, size_t size) {
+    (void)context;
+    char *room = mmap(NULL, size + ARENA_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return aligned_arena = room + -(uintptr_t)room % ARENA_BYTES;
+}
+
+__attribute__((noinline)) static void spinner_make_and_free(long count) {
+    while (count--)
+        Py_DecRef(PyBytes_FromStringAndSize(NULL, 8));
+}
+
+/* CPython's free takes five instructions more in the part of an arena that lies past a 1 MiB boundary, so the objects
+ * come from an aligned one. Holes among objects that stay keep it from filling or emptying a pool each time round. */
 static PyObject *spinner_make_objects(PyObject *module, PyObject *count) {
+    PyObjectArenaAllocator arenas;
+    PyObject_GetArenaAllocator(&arenas);
+    arenas.alloc = allocate_aligned_arena;
+    PyObject_SetArenaAllocator(&arenas);
+    for (int i = 0; i < 200000 && !aligned_arena; i++) /* mimalloc has no such arenas */
+        PyBytes_FromStringAndSize(NULL, 8);
     static PyObject *others[1000];
     for (int i = 0; i < 1000; i++)
         others[i] = PyBytes_FromStringAndSize(NULL, 8);
     for (int i = 0; i < 1000; i += 2)
         Py_DecRef(others[i]);
-    for (long left = PyLong_AsLong(count); left > 0; left--)
-        Py_DecRef(PyBytes_FromStringAndSize(NULL, 8));
+    spinner_make_and_free(PyLong_AsLong(count));
     return PyModule_GetNameObject(module);
 }
 
