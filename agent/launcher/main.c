@@ -75,11 +75,16 @@ static int start_helper(const char *folder, struct go_program *program) {
     return 0;
 }
 
+/* By the agent's rule. */
+static bool is_disabled(void) {
+    const char *value = getenv("PODPROF_DISABLE");
+    return value && value[0] && strcmp(value, "0") != 0;
+}
+
 static void prepare_profiling(const char *command) {
     static struct go_program program;
     char folder[FOLDER_MAX_BYTES], path[PATH_MAX], sentence[NAME_MAX_BYTES];
-    const char *disable = getenv("PODPROF_DISABLE");
-    if ((disable && strcmp(disable, "1") == 0) || !find_folder(folder) || !find_command(command, path))
+    if (is_disabled() || !find_folder(folder) || !find_command(command, path))
         return;
     if (!CAN_SAMPLE) {
         report_no_helper(

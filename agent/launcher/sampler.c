@@ -179,6 +179,7 @@ void sampler_run(struct app *app, bool (*is_open)(void *context), void *context)
         wait_for_stops(&sampler, LONGEST_PERIOD_NS);
         return;
     }
+    tracer_begin();
     sampler.app_time = clock_now(sampler.app_clock);
     int64_t next = clock_now(CLOCK_MONOTONIC);
     unsigned short chance[3] = {(unsigned short)next, (unsigned short)(next >> 16), 1};
@@ -196,6 +197,7 @@ void sampler_run(struct app *app, bool (*is_open)(void *context), void *context)
     }
     while (sampler.awaiting_stops)
         wait_for_stops(&sampler, LONGEST_PERIOD_NS);
+    tracer_end();
     threads_close(&sampler.threads);
     push_held(&sampler);
     push_unexplained(&sampler, UNEXPLAINED_TICKS_AT_END);

@@ -1,10 +1,12 @@
 #include "agent/launcher/tracer.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 #ifdef __x86_64__
@@ -12,8 +14,48 @@
 /* The kernel's own results for a call that it will start again. */
 enum { RESTART_FIRST = 512, RESTART_UNLESS_HANDLED = 514, RESTART_LAST = 516 };
 
+enum { DEADLOCK_CHECK_US = 250 * 1000 };
+
+static volatile sig_atomic_t seizing;
+
+/* Without WNOWAIT the kernel would hand a stop's signal over, and it would be lost if the helper died. */
+static bool peek_event(siginfo_t *event) {
+    *event = (siginfo_t){0};
+    return waitid(P_ALL, 0, event, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) == 0;
+}
+
+/* Passes the news of a thread's end on to its process. */
+static void reap(pid_t thread) {
+    waitid(P_PID, (id_t)thread, &(siginfo_t){0}, WEXITED | WNOHANG | __WALL);
+}
+
+/* An exec kills the app's other threads and waits for their tracer to reap them, under a lock that PTRACE_SEIZE needs.
+ * Only a signal gets the helper out of that call, and the kernel starts it again afterwards. */
+static void break_deadlock(int number __attribute__((unused))) {
+    int saved_errno = errno;
+    for (siginfo_t event; seizing && peek_event(&event) && event.si_pid && event.si_code != CLD_TRAPPED;)
+        reap(event.si_pid);
+    errno = saved_errno;
+}
+
+void tracer_begin(void) {
+    sigset_t alarm;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = break_deadlock, .sa_flags = SA_RESTART}, NULL);
+    sigprocmask(SIG_UNBLOCK, &alarm, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, DEADLOCK_CHECK_US}, {0, DEADLOCK_CHECK_US}}, NULL);
+}
+
+void tracer_end(void) {
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+}
+
 int tracer_ask_to_stop(pid_t thread) {
-    if (ptrace(PTRACE_SEIZE, thread, 0, 0) != 0)
+    seizing = true;
+    long result = ptrace(PTRACE_SEIZE, thread, 0, 0);
+    seizing = false;
+    if (result != 0)
         return errno;
     ptrace(PTRACE_INTERRUPT, thread, 0, 0); /* fails only if the thread is ending, which is reported too */
     return 0;
@@ -63,15 +105,14 @@ static void inspect_call(struct stop *stop) {
 }
 
 enum stop_result tracer_next_stop(struct stop *stop) {
-    /* Without WNOWAIT the kernel would hand a stop's signal over, and it would be lost if the helper died. */
-    siginfo_t event = {0};
-    if (waitid(P_ALL, 0, &event, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0)
+    siginfo_t event;
+    if (!peek_event(&event))
         return STOP_NONE_ASKED;
     if (!event.si_pid)
         return STOP_NOT_YET;
     *stop = (struct stop){.thread = event.si_pid, .ended = event.si_code != CLD_TRAPPED};
     if (stop->ended) {
-        waitid(P_PID, (id_t)stop->thread, &event, WEXITED | WNOHANG | __WALL); /* passes the news to its parent */
+        reap(stop->thread);
         return STOP_FOUND;
     }
     stop->signal = event.si_status >> 8 == PTRACE_EVENT_STOP ? 0 : event.si_status;

@@ -18,6 +18,10 @@ struct stop {
 
 enum stop_result { STOP_FOUND, STOP_NOT_YET, STOP_NONE_ASKED };
 
+/* Around a window. Between them SIGALRM is the tracer's, and may cut a wait short. */
+void tracer_begin(void);
+void tracer_end(void);
+
 /* Returns 0 or an errno. SIGCHLD follows when the thread has stopped. */
 int tracer_ask_to_stop(pid_t thread);
 /* Never waits. Resume each stop before asking for the next. */
