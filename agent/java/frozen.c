@@ -147,9 +147,18 @@ bool java_add_frozen(struct java_reader *reader, struct stack *stack, struct thr
         return false;
     uintptr_t carrier = without_colour(peek_word(prober, peek_word(prober, record + vm->thread_object)));
     uintptr_t chunk = object_in(prober, object_in(prober, carrier, fields.continuation), fields.tail);
-    for (unsigned count = 0; chunk && count < MAX_CHUNKS; count++, chunk = object_in(prober, chunk, fields.parent))
-        if (!add_chunk(reader, stack, chunk))
-            return false;
-    return stack->depth &&
+    unsigned first = stack->depth;
+    bool added = true;
+    for (unsigned count = 0; added && chunk && count < MAX_CHUNKS; count++) {
+        added = add_chunk(reader, stack, chunk);
+        chunk = object_in(prober, chunk, fields.parent);
+    }
+    /* It is just yielding, and the frames that are still on its stack have been frozen too. */
+    if (stack->depth > first &&
+        java_frame_begins(reader->segment, stack->frames[first], "jdk.internal.vm.Continuation.yield")) {
+        stack->depth = first;
+        return false;
+    }
+    return added && stack->depth &&
            java_frame_begins(reader->segment, stack->frames[stack->depth - 1], "jdk.internal.vm.Continuation.enter");
 }

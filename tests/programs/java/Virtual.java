@@ -11,7 +11,8 @@ public class Virtual {
 
     static void work(int rounds) {
         for (int round = 0; round < rounds; round++) {
-            Thread.yield();
+            for (int i = 0; i < 8; i++) // so that samples often fall in the middle of one
+                Thread.yield();
             sink = Shares.inlining(round + 1);
             sink = new byte[8192];
         }
