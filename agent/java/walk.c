@@ -353,11 +353,12 @@ struct stack *java_stack_of_caller(struct segment *segment, unsigned limit) {
     struct thread *thread = thread_self;
     if (!thread || thread->in_hook || !java_code_ready())
         return NULL;
-    thread->in_hook = true;
+    uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
+    thread->in_hook = sp;
     atomic_signal_fence(memory_order_seq_cst);
     struct stack *stack = &thread->hook_stack;
     struct java_reader reader = java_reader_for(segment);
-    struct walk walk = begin(&reader, stack, thread, (uintptr_t)__builtin_frame_address(0));
+    struct walk walk = begin(&reader, stack, thread, sp);
     stack->depth = 0;
     if (!start_at_anchor(&walk))
         stack_add(stack, JAVA_LABEL(&reader, "JVM"));
