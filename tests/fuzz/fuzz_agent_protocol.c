@@ -2,6 +2,7 @@
  * names, the heap and the ring. Whatever comes of it must be a valid pprof. */
 #include <fcntl.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 
 #include "agent/protocol/writer.h"
@@ -24,7 +25,10 @@ static void fill(struct segment *segment, const uint8_t *data, size_t size) {
         memcpy(&record, data + at, sizeof record);
         memcpy(frames, data + at + sizeof record, 32);
         record.type %= RECORD_TYPE_COUNT;
-        segment_push(segment, record, frames);
+        if (record.flags == 3) /* its writer died before the stamp */
+            segment->header.head += RECORD_WORDS + record.depth;
+        else
+            segment_push(segment, record, frames);
     }
 }
 
@@ -38,9 +42,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     fill(segment, data, size < 60000 ? size : 60000);
 
     struct container container = {.room = 20000};
-    struct intake_message message = {.hello = {.magic = PROTOCOL_MAGIC, .fds = 1U << HELLO_SEGMENT}};
+    struct intake_message message = {.hello = {.magic = PROTOCOL_MAGIC, .fds = 1U << HELLO_SEGMENT | 1U << HELLO_PIDFD}};
+    int exited = eventfd(1, 0); /* readable, as a dead process's pidfd is: no record is then waited for */
     struct member member = {.container = &container};
-    member.process = process_open(&message, &(struct descriptors){{fd}, 1}, symbols, &container.problems);
+    member.process = process_open(&message, &(struct descriptors){{fd, exited}, 2}, symbols, &container.problems);
     struct encoding encoding = {.type = size ? data[0] % PROFILE_TYPE_COUNT : 0, .runtime = size % RUNTIME_COUNT};
     struct window *window = &container.windows[encoding.type];
     window->phase = WINDOW_OPEN;
