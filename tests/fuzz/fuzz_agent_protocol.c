@@ -42,7 +42,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     fill(segment, data, size < 60000 ? size : 60000);
 
     struct container container = {.room = 20000};
-    struct intake_message message = {.hello = {.magic = PROTOCOL_MAGIC, .fds = 1U << HELLO_SEGMENT | 1U << HELLO_PIDFD}};
+    struct intake_message message = {
+        .hello = {.magic = PROTOCOL_MAGIC, .fds = 1U << HELLO_SEGMENT | 1U << HELLO_PIDFD}};
     int exited = eventfd(1, 0); /* readable, as a dead process's pidfd is: no record is then waited for */
     struct member member = {.container = &container};
     member.process = process_open(&message, &(struct descriptors){{fd, exited}, 2}, symbols, &container.problems);

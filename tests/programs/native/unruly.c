@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 
 #include "agent/protocol/enroll.h"
 #include "agent/protocol/writer.h"
@@ -114,18 +115,25 @@ static void names_broken_files(void) {
     }
 }
 
+/* They start and end one at a time: thousands at once would starve the tests that run beside this one. */
 static void multiplies(void) {
-    for (int i = 0; i < 5000; i++) {
+    static pid_t children[5000];
+    const size_t count = sizeof children / sizeof *children;
+    int tried[2];
+    CHECK(pipe(tried) == 0);
+    for (size_t i = 0; i < count; i++) {
         struct segment *segment;
-        if (fork() == 0) {
+        if ((children[i] = fork()) == 0) {
             prctl(PR_SET_PDEATHSIG, SIGKILL);
-            /* These are enough to reach the limit, so they try again if the sidecar is busy. */
-            while (enroll(&(struct enrolment){.folder = folder, .kinds = KINDS_ALL}, &segment) != 0 && i < 520)
-                nap(0.1);
+            enroll(&(struct enrolment){.folder = folder, .kinds = KINDS_ALL}, &segment);
+            CHECK(write(tried[1], "", 1) == 1);
             pause();
         }
+        CHECK(children[i] > 0 && read(tried[0], &(char){0}, 1) == 1);
     }
     goes_on_after(-1);
+    for (size_t i = 0; i < count; i++)
+        CHECK(kill(children[i], SIGKILL) == 0 && waitpid(children[i], NULL, 0) == children[i]);
 }
 
 int main(int argc, char **argv) {
