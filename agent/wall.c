@@ -37,6 +37,7 @@ void wall_forked(void) {
 }
 
 static bool capture(const struct sample *sample) {
+    stack.native.is_another_threads = true;
     reading = true;
     bool is_safe = unmapping <= 0;
     if (is_safe)

@@ -16,9 +16,18 @@ __attribute__((noinline)) static void count(const void *address, size_t size) {
         heap_sample_mapping(address, size, REGISTERS_OF_CALLER());
 }
 
+#define UNMAPPING(call)                                                                                                \
+    ({                                                                                                                 \
+        wall_begin_unmapping();                                                                                        \
+        __auto_type result_ = (call);                                                                                  \
+        wall_end_unmapping();                                                                                          \
+        result_;                                                                                                       \
+    })
+
 #define MAP_HOOK(name)                                                                                                 \
-    HOOK(FOR_MEMORY void *, name, void *wanted, size_t size, int protection, int flags, int fd, off_t offset) {        \
-        void *address = NEXT(name)(wanted, size, protection, flags, fd, offset);                                       \
+    HOOK(void *, name, void *wanted, size_t size, int protection, int flags, int fd, off_t offset) {                   \
+        void *address = flags & MAP_FIXED ? UNMAPPING(NEXT(name)(wanted, size, protection, flags, fd, offset))         \
+                                          : NEXT(name)(wanted, size, protection, flags, fd, offset);                   \
         if (address != MAP_FAILED && flags & MAP_FIXED)                                                                \
             heap_forget_mappings(address, size);                                                                       \
         if (is_allocation(protection, flags) && !heap_ignores_mappings_from(__builtin_return_address(0)))              \
@@ -31,22 +40,16 @@ MAP_HOOK(mmap64)
 HOOK(int, munmap, void *address, size_t size) {
     if ((uintptr_t)address % PROBE_PAGE == 0)
         heap_forget_mappings(address, size); /* first, as another thread may be given the range at once */
-    wall_begin_unmapping();
-    int result = NEXT(munmap)(address, size);
-    wall_end_unmapping();
-    return result;
+    return UNMAPPING(NEXT(munmap)(address, size));
 }
 
 HOOK(int, dlclose, void *library) {
-    wall_begin_unmapping();
-    int result = NEXT(dlclose)(library);
-    wall_end_unmapping();
-    return result;
+    return UNMAPPING(NEXT(dlclose)(library));
 }
 
-HOOK(FOR_MEMORY void *, mremap, void *old, size_t old_size, size_t size, int flags, void *wanted) {
+HOOK(void *, mremap, void *old, size_t old_size, size_t size, int flags, void *wanted) {
     bool was_counted = heap_forget_mappings(old, old_size);
-    void *address = NEXT(mremap)(old, old_size, size, flags, wanted);
+    void *address = UNMAPPING(NEXT(mremap)(old, old_size, size, flags, wanted));
     if (was_counted)
         count(address == MAP_FAILED ? old : address, address == MAP_FAILED ? old_size : size);
     return address;

@@ -1,7 +1,5 @@
 #include "agent/python/reader.h"
 
-#include <fcntl.h>
-
 /* A read costs far more than its bytes, and a frame's neighbours are usually wanted next. */
 enum { BLOCK_STEP = 1024, BLOCK_BYTES = 2 * BLOCK_STEP, BLOCK_COUNT = 16 };
 
@@ -12,7 +10,7 @@ static struct {
 static char blocks[BLOCK_COUNT][BLOCK_BYTES], large[READER_MAX_BYTES];
 
 bool reader_open(struct reader *reader) {
-    reader->fd = (int)system_call(SYS_openat, AT_FDCWD, "/proc/thread-self/mem", O_RDONLY | O_CLOEXEC);
+    reader->fd = memory_open();
     reader->copies = reader->fd >= 0;
     memset(held, 0, sizeof held);
     return reader->copies;

@@ -1,6 +1,7 @@
 #include "agent/unwind/memory.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdatomic.h>
 
 /* The kernel copies the signal set before it looks at the invalid `how`, and changes nothing. Default seccomp
@@ -39,6 +40,10 @@ __attribute__((no_sanitize("address"))) bool memory_read(struct prober *prober, 
     for (; at < size; at++)
         ((char *)out)[at] = *(const volatile char *)(address + at);
     return true;
+}
+
+int memory_open(void) {
+    return (int)system_call(SYS_openat, AT_FDCWD, "/proc/thread-self/mem", O_RDONLY | O_CLOEXEC);
 }
 
 size_t memory_string_length(struct prober *prober, uintptr_t address, size_t limit) {

@@ -29,5 +29,7 @@ bool memory_readable(struct prober *prober, uintptr_t address, size_t size);
 bool memory_read(struct prober *prober, uintptr_t address, void *out, size_t size);
 /* The length of the string, or of its first `limit` bytes; 0 if it cannot be read. */
 size_t memory_string_length(struct prober *prober, uintptr_t address, size_t limit);
+/* A descriptor for pread, which cannot fault, or a negative errno. */
+int memory_open(void);
 /* False in a sandbox that answers probes in its own way. Nothing then counts as readable. */
 bool memory_probes_work(void);

@@ -36,6 +36,8 @@ struct walker {
     struct prober prober;
     struct stack_bounds *bounds;
     struct x86_walk *walk;
+    bool copies;
+    int memory_fd; /* negative until it is needed */
 };
 
 static _Atomic uintptr_t stop_low, stop_high;
@@ -70,11 +72,18 @@ HOT static void enter_stack(struct walker *walker) {
     walker->span = sp >= proven && sp < bounds->top ? bounds->top - proven - (sizeof(uintptr_t) - 1) : 0;
 }
 
+__attribute__((noinline)) static bool read_elsewhere(struct walker *walker, uintptr_t address, void *out, size_t size) {
+    if (!walker->copies)
+        return memory_read(&walker->prober, address, out, size);
+    if (walker->memory_fd < 0)
+        walker->memory_fd = memory_open();
+    return system_call(SYS_pread64, walker->memory_fd, out, size, address) == (long)size;
+}
+
 __attribute__((no_sanitize("address"))) static inline bool read_word(struct walker *walker, uintptr_t address,
                                                                      uintptr_t *word) {
-    if (__builtin_expect(address - walker->low >= walker->span, 0) &&
-        !memory_readable(&walker->prober, address, sizeof *word))
-        return false;
+    if (__builtin_expect(address - walker->low >= walker->span, 0))
+        return read_elsewhere(walker, address, word, sizeof *word);
 
     *word = *(const any_word *)address;
     return true;
@@ -148,10 +157,11 @@ static inline struct rule rule_for(struct walker *walker, uintptr_t address, str
 }
 
 static bool leave_signal_frame(struct walker *walker) {
-    uintptr_t context = walker->now.sp + CONTEXT_OFFSET;
-    if (context % 8 || !memory_readable(&walker->prober, context, offsetof(ucontext_t, uc_mcontext) + 40 * 8))
+    enum { SIZE = offsetof(ucontext_t, uc_mcontext) + 40 * 8 };
+    _Static_assert(sizeof *walker->walk >= sizeof(ucontext_t), "the idle working space holds a context");
+    if (!read_elsewhere(walker, walker->now.sp + CONTEXT_OFFSET, walker->walk, SIZE))
         return false;
-    walker->now = registers_of_context((const ucontext_t *)context);
+    walker->now = registers_of_context((const ucontext_t *)walker->walk);
     enter_stack(walker);
     return true;
 }
@@ -224,7 +234,8 @@ HOT __attribute__((noinline)) static bool step(struct walker *walker, struct rul
 }
 
 HOT void unwind(struct registers registers, struct stack_bounds *bounds, struct native_stack *out) {
-    struct walker walker = {.now = registers, .bounds = bounds, .walk = &out->walk};
+    struct walker walker = {
+        .now = registers, .bounds = bounds, .walk = &out->walk, .copies = out->is_another_threads, .memory_fd = -1};
     enter_stack(&walker);
     struct native_frame *frame = out->frames, *end = frame + sizeof out->frames / sizeof *frame;
     bool going = registers.pc >= PROBE_PAGE;
@@ -243,4 +254,6 @@ HOT void unwind(struct registers registers, struct stack_bounds *bounds, struct 
             out->complete = rule.kind == RULE_ROOT || frame->sp - bounds->entry < ROOT_FRAMES_BYTES;
     }
     out->depth = (unsigned)(frame - out->frames);
+    if (walker.memory_fd >= 0)
+        system_call(SYS_close, walker.memory_fd);
 }

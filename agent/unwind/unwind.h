@@ -48,6 +48,9 @@ enum { RECENT_RULES = 128 };
 struct native_stack {
     unsigned depth;
     bool complete; /* it reached the thread's root */
+    /* Set by the caller. That thread could wake and free a fiber's stack between a probe and a read, so what lies off
+     * its own stack is copied by the kernel, which takes a descriptor for the time being. */
+    bool is_another_threads;
     /* A sample comes when the app has long since pushed the agent out of the CPU's caches. These few lines, with the
      * rules that this thread needed last, can be fetched all at once, unlike the scattered shared cache. */
     struct recent_rule {

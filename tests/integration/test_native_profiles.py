@@ -30,12 +30,12 @@ def test_agent_needs_only_what_every_libc_has():
 
 @each_libc
 def test_each_container_has_only_the_hooks_that_its_types_need(libc, tmp_path):
-    calls = ["malloc", "free", "mmap", "read", "lock", "create"]
+    calls = ["malloc", "free", "read", "lock", "create"]
     hooked = {
         "cpu": ["create"],
-        "heap": ["malloc", "free", "mmap", "create"],
+        "heap": ["malloc", "free", "create"],
         "wall": ["read", "create"],
-        "alloc": ["malloc", "free", "mmap", "create"],
+        "alloc": ["malloc", "free", "create"],
         "contention": ["lock", "create"],
         "threads": ["read", "create"],
     }
@@ -106,6 +106,10 @@ def test_blocked_threads_unwind_out_of_every_wait(libc, flags):
         assert run["threads"].total(wait, f"outer_{wait}") == 1, run["threads"]
         assert run["wall"].share(wait, f"outer_{wait}") == approx(12.5, abs=3), run["wall"]
     assert run["threads"].total("[truncated]") == 0
+
+
+def test_thread_that_is_blocked_on_a_fiber_has_its_stack():
+    assert known("fiber_waiter", types="wall")["wall"].share("in_sleep", "outer_in_sleep") > 30
 
 
 @each_libc

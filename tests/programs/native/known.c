@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/select.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 
 #include "tests/programs/native/work.h"
 
@@ -142,6 +143,22 @@ FRAME void waiters(void) {
         spawn(routines[i], NULL);
     nap(amount);
 }
+
+#ifdef __GLIBC__
+FRAME void *sleeps_on_fiber(void *unused) {
+    ucontext_t fiber;
+    getcontext(&fiber);
+    fiber.uc_stack = (stack_t){.ss_sp = malloc(MIB), .ss_size = MIB};
+    makecontext(&fiber, (void (*)(void))outer_in_sleep, 0);
+    setcontext(&fiber);
+    return unused;
+}
+
+FRAME void fiber_waiter(void) {
+    spawn(sleeps_on_fiber, NULL);
+    nap(amount);
+}
+#endif
 
 FRAME void sleepers(void) {
     for (int i = 0; i < 1000; i++)
@@ -285,7 +302,7 @@ FRAME void contention(void) {
 
 /* Prints the file that each kind of hooked call is bound to. */
 FRAME void bindings(void) {
-    void *const functions[] = {malloc, free, mmap, read, pthread_mutex_lock, pthread_create};
+    void *const functions[] = {malloc, free, read, pthread_mutex_lock, pthread_create};
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
         Dl_info found;
         CHECK(dladdr(functions[i], &found));
@@ -309,7 +326,10 @@ int main(int argc, char **argv) {
         SCENE(split),        SCENE(quiet),      SCENE(short_threads),  SCENE(blocks_everything), SCENE(through_signal),
         SCENE(through_libc), SCENE(plugins),    SCENE(children),       SCENE(waiters),           SCENE(sleepers),
         SCENE(phases_alone), SCENE(memory),     SCENE(outgrows_limit), SCENE(phases_in_thread),  SCENE(killed),
-        SCENE(floods),       SCENE(contention), SCENE(everything),     SCENE(bindings),          {0},
+        SCENE(floods),       SCENE(contention), SCENE(everything),     SCENE(bindings),
+#ifdef __GLIBC__
+        SCENE(fiber_waiter),
+#endif{0 },
     };
     return play(scenes, argc, argv);
 }
