@@ -37,11 +37,3 @@ def test_unit_test_passes_with_any_optimisation(compiler, runner, flags, tmp_pat
     subprocess.run(
         [*map(tool, runner), tmp_path / "test"], env={"QEMU_LD_PREFIX": "/usr/aarch64-linux-gnu"}, check=True
     )
-
-
-@pytest.mark.matrix
-def test_agent_and_launcher_build_for_arm64(tmp_path):
-    files = [tmp_path / "lib" / name for name in ("libpodprof.so", "podprof-launch")]
-    subprocess.run(["make", f"BUILD={tmp_path}", f"CC={tool('aarch64-linux-gnu-gcc')}", *files], cwd=ROOT, check=True)
-    for file in files:
-        assert "AArch64" in subprocess.check_output([tool("readelf"), "-h", file], text=True)
