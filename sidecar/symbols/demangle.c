@@ -32,7 +32,8 @@ static void on_tick(int number UNUSED) {
 static void append(const char *text, size_t length, void *context) {
     struct output *output = context;
     size_t count = MIN(length, DEMANGLED_MAX_BYTES - 1 - output->length);
-    memcpy(output->text + output->length, text, count);
+    if (count) /* an empty Rust name comes as NULL */
+        memcpy(output->text + output->length, text, count);
     output->text[output->length += count] = '\0';
     if (count < length)
         memcpy(output->text + output->length - 3, "...", 4);

@@ -158,6 +158,8 @@ TEST(names_read_as_their_authors_wrote_them) {
         {"_ZN4core3ptr13drop_in_place17h1f2e3d4c5b6a7980E", "core::ptr::drop_in_place"},
         {"_ZN4shop15Basket$LT$T$GT$5total17h1f2e3d4c5b6a7980E.llvm.42", "shop::Basket<T>::total"},
         {"_RNvNtCs1234_4shop6basket5total", "shop::basket::total"},
+        {"_RNvC0_5total", "::total"}, /* libiberty prints the empty name from a null pointer */
+        {"_RCs112_0E4a0EB", "_RCs112_0E4a0EB"},
         {"_Znonsense", "_Znonsense"},
         {"_Run", "_Run"},
         {"_", "_"},
