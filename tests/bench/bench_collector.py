@@ -19,7 +19,7 @@ from support.catalog import catalog_profiles
 from support.collector import PROFILES, Collector, deployment
 from support.pprof import Profile
 from support.reviewer import checked_collector
-from support.tools import go_environment, tool, wait_for
+from support.tools import go_environment, threads_cpu_seconds, tool, wait_for
 
 CATALOG = {"namespace": "shop", "service": "catalog", "type": "heap"}
 MINUTE = 60 * 10**9
@@ -49,8 +49,7 @@ def replicate(collector, copies):
 
 
 def cpu_seconds(collector):
-    threads = Path(f"/proc/{collector.process.pid}/task").iterdir()
-    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+    return threads_cpu_seconds(collector.process.pid)
 
 
 def memory_mib(collector, field):

@@ -16,7 +16,7 @@ from support.google import TYPES, Google
 from support.network import no_route_out
 from support.release import Release
 from support.sidecar import Sidecar, ticker
-from support.tools import PROGRAMS, tool
+from support.tools import PROGRAMS, threads_cpu_seconds, tool
 
 MIB = 1 << 20
 SERVICES = ("cache", "shop", "mail")
@@ -51,10 +51,7 @@ def anonymous(sidecar):
 
 
 def cpu_seconds(sidecar):
-    return (
-        sum(int(Path(f"/proc/{p}/schedstat").read_text().split()[0]) for p in (sidecar.process.pid, sidecar.worker))
-        / 1e9
-    )
+    return threads_cpu_seconds(sidecar.process.pid, sidecar.worker)
 
 
 def await_uploads(google, sidecar, count):
