@@ -6,7 +6,6 @@
 #include "cli/manifest_input.h"
 #include "cli/workloads.h"
 #include "common/log.h"
-#include "webhook/admission/review.h"
 #include "webhook/offline/audit.h"
 
 enum { MAX_OWNER_LEVELS = 8 };
@@ -87,11 +86,8 @@ static bool read_installation(const struct kubectl *kubectl, const char *policy_
 /* Appends the listed objects to `into`. */
 static bool list(const struct kubectl *kubectl, const char *namespace, const char *resources, cJSON *into,
                  struct error *err) {
-    AUTO(buffer_release) struct buffer text = {0};
-    if (!kubectl_run(kubectl, KUBECTL_ARGS("get", resources, "-o", "json", namespace ? "-n" : "-A", namespace), NULL,
-                     &text, err))
-        return false;
-    AUTO(release_json) cJSON *listing = review_parse_json(text.data, text.length, err);
+    const char *const *get = KUBECTL_ARGS("get", resources, "-o", "json", namespace ? "-n" : "-A", namespace);
+    AUTO(release_json) cJSON *listing = kubectl_json(kubectl, get, NULL, err);
     for (cJSON *item; (item = cJSON_DetachItemFromArray(json_get(listing, "items"), 0));)
         cJSON_AddItemToArray(into, item);
     return listing;

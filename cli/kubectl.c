@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "common/file.h"
+#include "webhook/admission/review.h"
 
 enum { MAX_COMPLAINT_BYTES = 1024 * 1024, FIXED_ARGUMENTS = 6 };
 
@@ -146,7 +147,7 @@ cJSON *kubectl_json(const struct kubectl *kubectl, const char *const *arguments,
     AUTO(buffer_release) struct buffer out = {0};
     if (!kubectl_run(kubectl, arguments, input, &out, err))
         return NULL;
-    cJSON *json = json_parse(buffer_text(&out), out.length, err);
+    cJSON *json = review_parse_json(buffer_text(&out), out.length, err);
     if (!json)
         error_wrap(err, "kubectl's output");
     return json;

@@ -16,7 +16,7 @@ static bool on_pod(void *context, enum watch_event event, const cJSON *pod) {
     if (!pod || event == WATCH_MODIFIED)
         return true;
     const cJSON *metadata = json_get(pod, "metadata"), *container;
-    AUTO(release_json) cJSON *status = status_read(metadata);
+    AUTO(release_json) cJSON *status = status_read(pod);
     const cJSON *containers = json_get(status, "containers");
     int left = STATUS_MAX_JUDGED;
     cJSON_ArrayForEach (container, containers) {

@@ -42,8 +42,6 @@ bool doctor_unknown(const char *link, const struct error *err);
 bool doctor_has_notes(void);
 
 /* pods.c */
-/* What the webhook wrote on the pod, which the caller deletes; NULL if nothing. */
-MUST_USE cJSON *pod_admission_status(const cJSON *pod);
 bool pod_is_ready(const cJSON *pod);
 /* The status of a container or init container, or NULL. */
 const cJSON *pod_container_status(const cJSON *pod, const char *name);

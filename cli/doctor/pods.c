@@ -1,12 +1,7 @@
 /* Reads the status of pods and workloads. */
 #include "cli/doctor/doctor.h"
 #include "webhook/text/words.h"
-#include "webhook/workload/annotations.h"
-
-cJSON *pod_admission_status(const cJSON *pod) {
-    const char *text = json_text(json_at(pod, "metadata", "annotations"), STATUS_ANNOTATION, "");
-    return json_parse(text, strlen(text), &(struct error){0});
-}
+#include "webhook/workload/subject.h"
 
 const char *condition_message(const cJSON *object, const char *type, const char *status) {
     const cJSON *condition;

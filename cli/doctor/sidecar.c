@@ -1,5 +1,6 @@
 /* The links inside the pod, from the sidecar's image to its uploads. Most come from `podprof-sidecar status`. */
 #include "cli/doctor/doctor.h"
+#include "webhook/inject/status.h"
 #include "webhook/text/words.h"
 #include "webhook/workload/subject.h"
 
@@ -50,7 +51,7 @@ static bool report_problems(bool broken, const char *link, const cJSON *containe
 
 /* The launcher needs no loading, so what it reports is about the program that it was given. */
 static bool is_launched(const cJSON *pod, const char *container) {
-    AUTO(release_json) cJSON *status = pod_admission_status(pod);
+    AUTO(release_json) cJSON *status = status_read(pod);
     return text_is(json_text(named_item(json_get(status, "containers"), container, NULL), "runtime", ""), "go");
 }
 

@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include "cli/doctor/doctor.h"
+#include "webhook/inject/status.h"
 #include "webhook/text/words.h"
 #include "webhook/workload/annotations.h"
 
@@ -32,7 +33,7 @@ static bool examine(const struct doctor *doctor, const cJSON *workload, struct p
 
 static bool wants_profiles(const struct patient *patient) {
     const struct annotation_value *enabled = &patient->enabled;
-    return enabled->text && !enabled->is_bad ? enabled->number != 0 : patient->doctor->namespace_opted_in;
+    return enabled->text ? enabled->number != 0 : patient->doctor->namespace_opted_in;
 }
 
 bool doctor_is_opted_in(const struct doctor *doctor, const cJSON *workload) {
@@ -102,7 +103,7 @@ static const char *creation_failure(const struct patient *patient) {
 
 static bool explain_plain_pod(const struct patient *patient, const cJSON *pod) {
     const char *link = "injection";
-    AUTO(release_json) cJSON *status = pod_admission_status(pod);
+    AUTO(release_json) cJSON *status = status_read(pod);
     const cJSON *first = cJSON_GetArrayItem(json_get(status, "containers"), 0);
     if (text_is(json_text(first, "runtime", ""), "labkit") && !json_get(status, "skipped"))
         return doctor_note(link, "Pod %s runs its own profiler, which podprof only configures.", kube_name(pod));
@@ -125,7 +126,7 @@ static bool explain_plain_pod(const struct patient *patient, const cJSON *pod) {
 }
 
 static void report_verdicts(const cJSON *pod) {
-    AUTO(release_json) cJSON *status = pod_admission_status(pod);
+    AUTO(release_json) cJSON *status = status_read(pod);
     const cJSON *container, *reason;
     cJSON_ArrayForEach (container, json_get(status, "containers")) {
         const char *name = json_text(container, "name", ""), *verdict = json_text(container, "verdict", "");

@@ -20,6 +20,11 @@ VERSION = 'case "$*" in *--raw=/version*) echo \'{"gitVersion": "%s"}\'; exit;; 
         ),
         ("echo '<html>'", "cluster", "kubectl's output"),
         (VERSION % "v1.28.15-gke.100", "cluster version", "v1.28.15-gke.100 has no native sidecars"),
+        (
+            'printf %s \'{"gitVersion": "v1.28.0", "note": "any object may hold a \\u0000"}\'',
+            "cluster version",
+            "v1.28.0 has no native sidecars",
+        ),
         (VERSION % "v1.100.0" + "echo 'Error from server (NotFound)' >&2; exit 1", "webhook", "not installed"),
     ],
 )

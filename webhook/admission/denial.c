@@ -40,7 +40,7 @@ bool denial_explain_forgery(const struct subject *pod, const struct subject *old
         (text_is(subject_annotation(old, STATUS_ANNOTATION), text) &&
          text_is(subject_label(old, INJECTED_LABEL), "true")))
         return false;
-    AUTO(release_json) cJSON *status = status_read(json_get(pod->object, "metadata"));
+    AUTO(release_json) cJSON *status = status_read(pod->object);
     const cJSON *containers = json_get(status, "containers"), *container;
     cJSON_ArrayForEach (container, containers) {
         struct deployment deployment;

@@ -54,8 +54,8 @@ void status_append(struct buffer *out, const struct plan *plan) {
     buffer_append_text(out, "}");
 }
 
-cJSON *status_read(const cJSON *metadata) {
-    const char *text = json_text(json_get(metadata, "annotations"), STATUS_ANNOTATION, "");
+cJSON *status_read(const cJSON *pod) {
+    const char *text = json_text(json_at(pod, "metadata", "annotations"), STATUS_ANNOTATION, "");
     return json_parse(text, strlen(text), &(struct error){0});
 }
 

@@ -7,7 +7,7 @@
 enum { STATUS_MAX_JUDGED = 128, STATUS_MAX_SKIPPED = 32 };
 
 void status_append(struct buffer *out, const struct plan *plan);
-/* The status in a pod's metadata, which the caller deletes; NULL if it has none that can be read. */
-cJSON *status_read(const cJSON *metadata);
+/* A pod's status annotation, which the caller deletes; NULL if it has none that can be read. */
+cJSON *status_read(const cJSON *pod);
 /* Reads one item of a status's "containers". False if it names no service and version. */
 bool status_deployment(const cJSON *container, const char *namespace, struct deployment *out);

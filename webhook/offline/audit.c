@@ -109,7 +109,7 @@ static void read_status(struct audit *audit, const struct subject *pod, const cJ
 
 static void examine_pod(struct audit *audit, const struct subject *pod, const struct plan *plan,
                         const struct place *place) {
-    AUTO(release_json) cJSON *status = status_read(json_get(pod->object, "metadata"));
+    AUTO(release_json) cJSON *status = status_read(pod->object);
     const cJSON *sidecar = find_sidecar(pod->spec, NULL);
     bool is_injected = sidecar || (!plan->needs_sidecar && json_flag(status, "injected", false));
     audit->profiled_pods += is_injected;

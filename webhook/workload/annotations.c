@@ -178,7 +178,6 @@ static void read_one(struct reading *reading, const char *key, const char *text)
     *value = (struct annotation_value){.text = text, .is_for_one = container};
     char room[64];
     const char *advice = parse_value(position, value, room, sizeof room);
-    value->is_bad = advice;
     if (advice && position != ANNOTATION_TYPES) /* the types that were spelt right still count */
         value->number = 0;
     if (advice)

@@ -35,7 +35,6 @@ extern const char *const runtime_names[];
 struct annotation_value {
     const char *text; /* NULL if it is not set */
     int64_t number;   /* a flag, a choice, a mask of types, a port or a quantity's thousandths */
-    bool is_bad;      /* the text could not be read, and a warning says so */
     bool is_for_one;  /* it has the .CONTAINER suffix */
 };
 
