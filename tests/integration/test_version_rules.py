@@ -4,7 +4,7 @@ import csv
 
 import pytest
 
-from support.admission import CASES, app, check, pod
+from support.admission import CASES, app, check, load_case, pod
 
 DIGEST = "@sha256:" + "0123456789abcdef" * 4
 
@@ -130,6 +130,11 @@ def test_service_names_are_valid_and_stable(template, annotation, wanted):
     made["metadata"]["annotations"].update({"podprof.dev/service": annotation} if annotation else {})
     (row,) = check(made, policy={"service": template})
     assert (row["service"], row["verdict"]) == wanted
+
+
+def test_a_workloads_name_is_the_same_in_each_argo_rollout():
+    (row,) = check(*load_case("rollout-owner"), policy={"service": "{workload}"})
+    assert row["service"] == "cart"
 
 
 def test_the_first_matching_rule_overrides_only_what_it_names():
