@@ -147,6 +147,10 @@ class TestDodging:
         edited = json.loads(json.dumps(old).replace('\\"1.4.2\\",\\"versionSource', '\\"6.6.6\\",\\"versionSource'))
         assert not webhook.admit(edited, old=old).allowed and webhook.admit(edited, old=old, namespace="warn").allowed
 
+    def test_a_made_up_owner_escapes_the_refusal_but_not_the_repair(self, webhook):
+        answer = webhook.admit(owned(pod(LATEST), "Invention"), userInfo={"username": "someone"})
+        assert answer.allowed and "latest" in answer.said and version_of(answer) == "unversioned"
+
     def test_a_nul_does_not_make_the_review_fail_open(self, webhook):
         assert not webhook.admit(pod(LATEST, annotations={"example.com/x": "\0"})).allowed
 
