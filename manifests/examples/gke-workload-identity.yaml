@@ -1,13 +1,11 @@
-# With the chart's backend=google, the sidecar uploads as the pod's own service account. Grant it the role:
-#
-#   gcloud projects add-iam-policy-binding PROJECT --role=roles/cloudprofiler.agent --member=\
-#   principal://iam.googleapis.com/projects/NUMBER/locations/global/workloadIdentityPools/PROJECT.svc.id.goog/subject/ns/NAMESPACE/sa/checkout
-#
-# docs/gke.md has the other ways.
+# With the chart's backend=google, the sidecar uploads as the Google service account that the pod's own is linked to.
+# docs/gke.md has the commands that make that account and allow the link.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: checkout
+  annotations:
+    iam.gke.io/gcp-service-account: podprof@my-project.iam.gserviceaccount.com
 ---
 apiVersion: apps/v1
 kind: Deployment
