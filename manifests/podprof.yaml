@@ -326,6 +326,7 @@ spec:
     app.kubernetes.io/component: webhook
   ports:
     - {name: https, port: 443, targetPort: https}
+    - {name: standby, port: 8443, targetPort: standby}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -499,12 +500,14 @@ spec:
     matchLabels:
       app.kubernetes.io/name: podprof
       app.kubernetes.io/component: webhook
+      podprof.dev/role: main
   template:
     metadata:
       labels:
         app.kubernetes.io/component: webhook
         app.kubernetes.io/name: podprof
         app.kubernetes.io/version: 0.1.0
+        podprof.dev/role: main
     spec:
       serviceAccountName: podprof-webhook
       enableServiceLinks: false
@@ -589,6 +592,115 @@ spec:
             name: podprof-ca
             items: [{key: ca.crt, path: ca.crt}]
 ---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: podprof-standby
+  labels:
+    app.kubernetes.io/name: podprof
+    app.kubernetes.io/component: webhook
+    app.kubernetes.io/version: "0.1.0"
+  namespace: "podprof"
+spec:
+  replicas: 1
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: podprof
+      app.kubernetes.io/component: webhook
+      podprof.dev/role: standby
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: webhook
+        app.kubernetes.io/name: podprof
+        app.kubernetes.io/version: 0.1.0
+        podprof.dev/role: standby
+    spec:
+      serviceAccountName: podprof-webhook
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: kubernetes.io/arch, operator: In, values: ["amd64"]}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: podprof
+              app.kubernetes.io/component: webhook
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: podprof
+              app.kubernetes.io/component: webhook
+      containers:
+        -
+          name: webhook
+          image: "podprof:0.1.0"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            runAsNonRoot: true
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          command: [podprof-webhook]
+          args:
+            - --listen=:10250
+            - --tls-cert=/etc/podprof/tls/tls.crt
+            - --tls-key=/etc/podprof/tls/tls.key
+            - --policy=/etc/podprof/config/policy.yaml
+            - --settings=/etc/podprof/config/settings.yaml
+            - --image=$(SIDECAR_IMAGE)
+          env:
+            # A variable, so that Kustomize can rewrite it with the other images.
+            - {name: SIDECAR_IMAGE, value: "podprof:0.1.0"}
+          ports:
+            # A private GKE cluster's firewall lets the control plane reach only this port and 443.
+            - {name: standby, containerPort: 10250}
+          readinessProbe:
+            httpGet: {path: /readyz, port: standby, scheme: HTTPS}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: standby, scheme: HTTPS}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 20m
+              memory: 32Mi
+          volumeMounts:
+            - {name: tls, mountPath: /etc/podprof/tls, readOnly: true}
+            - {name: config, mountPath: /etc/podprof/config, readOnly: true}
+            - {name: ca, mountPath: /etc/podprof/ca, readOnly: true}
+      volumes:
+        -
+          name: tls
+          secret:
+            secretName: "podprof-webhook-tls"
+            # Naming the keys holds the pod back until they are there.
+            items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}]
+        - name: config
+          configMap: {name: podprof-config}
+        - name: ca
+          configMap:
+            name: podprof-ca
+            items: [{key: ca.crt, path: ca.crt}]
+---
 # podprof-certs fills in each caBundle, so that every render is the same.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -606,7 +718,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 5
     clientConfig:
-      service: {name: podprof-webhook, namespace: "podprof", path: /mutate}
+      service: {name: podprof-webhook, namespace: "podprof", port: 443, path: /mutate}
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
@@ -641,7 +753,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 5
     clientConfig:
-      service: {name: podprof-webhook, namespace: "podprof", path: /mutate/namespace}
+      service: {name: podprof-webhook, namespace: "podprof", port: 443, path: /mutate/namespace}
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
@@ -656,7 +768,8 @@ webhooks:
       - {scope: Namespaced, operations: [CREATE, UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [cronjobs]}
       - {scope: Namespaced, operations: [CREATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs]}
       - {scope: Namespaced, operations: [CREATE, UPDATE], apiGroups: [argoproj.io], apiVersions: [v1alpha1], resources: [rollouts]}
-  # The API server never repeats a call. These give a pod a second one if the first met a replica that had crashed.  
+  # The API server never repeats a call, and a Service takes seconds to drop a replica that has crashed. So a pod that
+  # got no answer above goes to the standby, which cannot be that replica.  
   - name: inject-retry.podprof.dev
     reinvocationPolicy: IfNeeded
     admissionReviewVersions: [v1]
@@ -664,7 +777,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 5
     clientConfig:
-      service: {name: podprof-webhook, namespace: "podprof", path: /mutate}
+      service: {name: podprof-webhook, namespace: "podprof", port: 8443, path: /mutate}
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
@@ -697,7 +810,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 5
     clientConfig:
-      service: {name: podprof-webhook, namespace: "podprof", path: /mutate/namespace}
+      service: {name: podprof-webhook, namespace: "podprof", port: 8443, path: /mutate/namespace}
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
@@ -727,7 +840,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 5
     clientConfig:
-      service: {name: podprof-webhook, namespace: "podprof", path: /validate}
+      service: {name: podprof-webhook, namespace: "podprof", port: 443, path: /validate}
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
@@ -765,7 +878,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 5
     clientConfig:
-      service: {name: podprof-webhook, namespace: "podprof", path: /validate/namespace}
+      service: {name: podprof-webhook, namespace: "podprof", port: 443, path: /validate/namespace}
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
@@ -792,7 +905,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 5
     clientConfig:
-      service: {name: podprof-webhook, namespace: "podprof", path: /validate}
+      service: {name: podprof-webhook, namespace: "podprof", port: 443, path: /validate}
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name

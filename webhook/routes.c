@@ -76,6 +76,7 @@ static void append_budget_metrics(struct cluster_view *view, struct buffer *out)
 
 static void serve_metrics(struct webhook *webhook, struct http_exchange *exchange) {
     AUTO(buffer_release) struct buffer out = {0};
+    configuration_refresh(&webhook->configuration); /* so that the answer is about the files as they are now */
     metrics_describe(&out, "podprof_reviews_total", "counter", "Admission reviews answered.");
     for (int phase = 0; phase < REVIEW_PHASE_COUNT; phase++)
         for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)

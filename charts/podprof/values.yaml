@@ -99,6 +99,7 @@ certificates:
     limits: {memory: 64Mi}
 
 webhook:
+  # One more pod, the standby, injects what these miss when one of them crashes.
   replicas: 2
   resources:
     requests: {cpu: 20m, memory: 32Mi}
@@ -106,7 +107,7 @@ webhook:
 
 collector:
   retentionDays: 30
-  # The oldest profiles go when the store reaches this size. Keep it below the volume's.
+  # At this size, the namespace that holds the most loses its oldest profiles. Keep it below the volume's.
   maxSizeMb: 4096
   # How many new combinations of service, version and zone it accepts in a day, for each namespace.
   deploymentsPerDay: 1000

@@ -165,7 +165,6 @@ def test_pod_creation_through_the_api_server(figure):
         release = Release(cluster)
         release.load_image()
         release.install()
-        release.await_injection()
         turns = [(create(f"plain-{index}", {}), create(f"injected-{index}", workloads.ENABLED)) for index in range(100)]
         times["not opted in"], times["injected"] = zip(*turns)
         peak = peak_mebibytes(cluster.processes(release.pods("webhook")[0], "webhook")[0])

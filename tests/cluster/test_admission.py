@@ -132,13 +132,21 @@ def test_the_sidecar_fits_a_quota_and_a_limit_range(cluster, podprof, namespace)
         {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "quota"}, "spec": {"hard": hard}},
     )
     sizes = {"requests": {"cpu": "30m", "memory": "30Mi"}, "limits": {"cpu": "60m", "memory": "60Mi"}}
-    (pod,) = cluster.wait(
-        lambda: dry_run(cluster, namespace, idle_pod("fits", resources=sizes))[0], "the pod to fit", namespace
+    fitted = {"requests": {"cpu": "25m", "memory": "33Mi"}, "limits": {"cpu": "80m", "memory": "64Mi"}}
+
+    def refusal(made):
+        return dry_run(cluster, namespace, made)[1]
+
+    def admitted_sizes():
+        return [sidecar_of(pod)["resources"] for pod in dry_run(cluster, namespace, idle_pod("a", resources=sizes))[0]]
+
+    # The API server, the quota's controller and the webhook each learn of the two objects in their own time.
+    too_large = {"limits": {"cpu": "60m", "memory": "2Gi"}}
+    cluster.wait(lambda: "exceeded quota" in refusal(idle_pod("a", resources=too_large)), "the quota", namespace)
+    cluster.wait(
+        lambda: "maximum cpu" in refusal(idle_pod("a", resources={"limits": {"cpu": "1"}})), "the range", namespace
     )
-    assert sidecar_of(pod)["resources"] == {
-        "requests": {"cpu": "25m", "memory": "33Mi"},
-        "limits": {"cpu": "80m", "memory": "64Mi"},
-    }
+    cluster.wait(lambda: admitted_sizes() == [fitted], f"a sidecar of {fitted}", namespace)
 
 
 def test_a_namespace_label_opts_in_and_a_pod_opts_out(cluster, podprof):
@@ -165,17 +173,13 @@ def test_made_up_versions_stay_within_the_budget_also_after_a_restart(cluster, p
     figure(f"200 pods with 200 versions, at a budget of {BUDGET}: {len(versions)} versions")
     assert len(pods) == 200 and BUDGET < len(versions) <= BUDGET + 2, said
 
-    podprof.scale("webhook", 0)
-    try:
+    with podprof.unreachable("webhook"):
         cluster.apply(
             namespace, workloads.pod("missed", container("app", busybox, "sleep", "600"), annotations=ENABLED)
         )
         cluster.wait(
             lambda: is_ready(cluster.get(namespace, "pod", "missed")), "a pod to start with the webhook down", namespace
         )
-    finally:
-        podprof.scale("webhook", 2)
-    podprof.await_injection()
     probes = [idle_pod("probe", annotations={"podprof.dev/version": version}) for version in ("7.3.0", "7.999.0")] * 3
     assert list(map(version_of, dry_run(cluster, namespace, *probes)[0])) == ["7.3.0", "over-budget"] * 3
 
@@ -214,11 +218,6 @@ def test_deny_refuses_what_is_new_and_never_what_already_runs(cluster, podprof, 
     old["spec"]["strategy"] = {"type": "Recreate"}
     assert '"latest" is mutable' in cluster.apply(namespace, old, cron).stderr
     with podprof.configured({"policy": POLICY}):
-        cluster.wait(
-            lambda: not any(dry_run(cluster, namespace, deployment("new"))[0] for _ in range(8)),
-            "the policy",
-            namespace,
-        )
         refusal = cluster.apply(namespace, deployment("new"), check=False)
         assert refusal.returncode and all(
             text in refusal.stderr for text in ("denied", '"latest"', "podprof.dev/version")

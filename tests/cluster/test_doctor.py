@@ -22,7 +22,7 @@ def await_diagnosis(podprof, link, words, *arguments):
         return done.returncode == 1 and first and first[1].strip() == link and words in first[2]
 
     try:
-        podprof.cluster.wait(named, f"doctor to blame the {link}", NAMESPACE, timeout=120)
+        podprof.cluster.wait(named, f"doctor to blame the {link}", NAMESPACE)
     except AssertionError as error:
         raise AssertionError(f"{said}\n{error}") from None
     return said[0]
@@ -33,27 +33,28 @@ def take_cure(podprof, said):
     podprof.cluster.run(BIN / program if program == "podprof" else program, *arguments)
 
 
-def await_health(podprof, *arguments):
+def await_health(podprof, words, *arguments):
     def healthy():
         done = podprof.cli("doctor", *arguments)
-        return done.returncode == 0 and re.search(r"^ok +uploads", done.stdout, re.MULTILINE) and done.stdout
+        return done.returncode == 0 and words in done.stdout and done.stdout
 
-    return podprof.cluster.wait(healthy, "doctor to find all well", arguments[1])
+    return podprof.cluster.wait(healthy, f"doctor to say {words!r}", arguments[1])
 
 
 def test_a_healthy_workload_passes_every_link_and_a_paused_one_does_not(cluster, podprof, namespace, shop):
     cluster.apply(namespace, deployment("shop", container("app", shop, "shop"), annotations=ENABLED))
-    said = await_health(podprof, "-n", namespace)
+    said = await_health(podprof, "All is well.", "-n", namespace)
     links = [line[8:25].strip() for line in said.splitlines() if line.startswith("ok")]
     assert ", ".join(links) == (
         "cluster version, webhook, certificate, namespace, opt-in, injection, policy, sidecar image, sidecar, "
         "agent, runtime, credentials, uploads"
     )
-    assert said.endswith("All is well.\n")
 
     podprof.cli("pause", "-n", namespace)
     take_cure(podprof, await_diagnosis(podprof, "sidecar", "paused", "-n", namespace, "deploy/shop"))
-    await_health(podprof, "-n", namespace, "shop")
+    await_health(
+        podprof, " delivered, ", "-n", namespace, "shop"
+    )  # with a note on what the pause cost the heap profile
 
     missing = podprof.cli("doctor", "-n", namespace, "shpo")
     assert missing.returncode == 2 and 'no workload "shpo"' in missing.stderr
@@ -106,7 +107,7 @@ def test_a_webhook_that_the_api_server_cannot_reach(cluster, podprof):
         await_diagnosis(podprof, "webhook", "cannot reach them")
     finally:
         aim("https")
-        podprof.await_injection()
+        podprof.await_service()
 
 
 def test_a_wrong_authority_is_named_and_then_mended(cluster, podprof):
@@ -134,6 +135,16 @@ def test_a_workload_that_is_not_opted_in_or_is_refused(cluster, podprof, namespa
         await_diagnosis(podprof, "policy", "latest", "-n", namespace, "floating")
 
 
+def test_a_value_that_cannot_be_read_opts_out_of_a_namespace(cluster, podprof, shop):
+    namespace = cluster.create_namespace("doctor-labelled", labels=ENABLED)
+    unsure = deployment(
+        "unsure", container("app", shop, "shop"), annotations={"podprof.dev/enabled": "ture"}, replicas=0
+    )
+    cluster.apply(namespace, unsure)
+    await_diagnosis(podprof, "opt-in", '"ture"', "-n", namespace, "unsure")
+    cluster.delete_namespace(namespace)
+
+
 def test_an_image_that_cannot_be_pulled(cluster, podprof, namespace, shop):
     image = podprof.image()
     cluster.tag(image, "podprof:aside")
@@ -156,10 +167,10 @@ def test_an_agent_that_is_not_loaded_and_a_runtime_that_is_not_recognised(cluste
 
 
 def test_refused_credentials_and_failing_uploads(cluster, podprof, namespace, shop):
-    cluster.apply(namespace, deployment("shop", container("app", shop, "shop"), annotations=ENABLED))
-    [pod] = cluster.rolled_out(namespace, "shop")
-    with podprof.unreachable("collector"):
+    with podprof.unreachable("collector"):  # which the pod does not need in order to start
+        cluster.apply(namespace, deployment("shop", container("app", shop, "shop"), annotations=ENABLED))
+        [pod] = cluster.rolled_out(namespace, "shop")
         await_diagnosis(podprof, "uploads", "podprof-collector", "-n", namespace, f"pod/{name_of(pod)}")
-        # A pod's token dies with its service account. The next collector has not seen this one before.
+        # A pod's token dies with its service account. Nobody has seen this one, so no cache holds it as good.
         cluster.kubectl("delete", "serviceaccount", "default", "-n", namespace)
     await_diagnosis(podprof, "credentials", "token", "-n", namespace, "shop")

@@ -28,7 +28,7 @@ def test_an_upgrade_to_the_same_values_changes_nothing(cluster, podprof):
 
 def test_every_server_reports_its_certificates_expiry(cluster, podprof):
     for component, port in (("webhook", 10250), ("collector", 8443), ("certs", 8080)):
-        tls = {"ca": podprof.ca(), "server_name": f"podprof-{component}.{NAMESPACE}.svc"} if port != 8080 else {}
+        tls = podprof.tls(f"podprof-{component}") if port != 8080 else {}
         _, metrics = cluster.request(podprof.pods(component)[0]["status"]["podIP"], port, "/metrics", **tls)
         assert any(b"_expiry_timestamp_seconds " in line for line in metrics.splitlines() if line[:1] != b"#")
 
@@ -84,7 +84,7 @@ def test_the_plain_manifests_install_and_then_show_no_drift(cluster, podprof):
     try:
         cluster.kubectl("apply", *apply)
         podprof.await_deployments()
-        podprof.await_injection()
+        podprof.await_service()
         before = revisions(cluster)
         assert cluster.kubectl("diff", *apply) == ""
         cluster.kubectl("apply", *apply)

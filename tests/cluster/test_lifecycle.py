@@ -48,8 +48,7 @@ def served_serials(cluster, podprof):
     serials = set()
     for component, port in PORTS.items():
         for each in podprof.pods(component):
-            name = f"podprof-{component}.{NAMESPACE}.svc"
-            with cluster.connect(each["status"]["podIP"], port, ca=podprof.ca(), server_name=name) as connection:
+            with cluster.connect(each["status"]["podIP"], port, **podprof.tls(f"podprof-{component}")) as connection:
                 serials.add(connection.getpeercert()["serialNumber"])
     return serials
 
@@ -63,7 +62,11 @@ def test_no_pod_fails_or_misses_its_injection_through_the_whole_life(cluster, po
         return podprof.pods("webhook", ending=True)
 
     def settle():
-        cluster.wait(lambda: [is_ready(p) for p in webhooks()] == [True] * 2, "two replicas", NAMESPACE)
+        cluster.wait(lambda: [is_ready(p) for p in webhooks()] == [True] * 3, "the replicas and the standby", NAMESPACE)
+        podprof.await_service()
+
+    def with_role(role):
+        return [each for each in webhooks() if each["metadata"]["labels"]["podprof.dev/role"] == role]
 
     cluster.apply(namespace, deployment("shop", container("app", shop, "shop"), annotations=ENABLED))
     [witness] = cluster.rolled_out(namespace, "shop")
@@ -82,7 +85,6 @@ def test_no_pod_fails_or_misses_its_injection_through_the_whole_life(cluster, po
         with creator.phase("upgrade"):
             image = {"image": {"tag": cluster.tag(podprof.image(), "podprof:0.0.0-next").split(":")[1]}}
             podprof.install(image)
-            settle()
         with creator.phase("rotation"):
             old = served_serials(cluster, podprof)
             secrets = [f"secret/podprof-{component}-tls" for component in PORTS]
@@ -90,11 +92,11 @@ def test_no_pod_fails_or_misses_its_injection_through_the_whole_life(cluster, po
             cluster.wait(lambda: not old & served_serials(cluster, podprof), "new certificates", NAMESPACE)
             assert not any(map(restarts, cluster.pods(NAMESPACE)))
         with creator.phase("replica deleted"):
-            victim = name_of(podprof.pods("webhook")[0])
+            victim = name_of(with_role("main")[0])
             cluster.kubectl("delete", "pod", "-n", NAMESPACE, victim, "--force", "--grace-period=0")
             settle()
         with creator.phase("replica crashed"):
-            for victim in podprof.pods("webhook"):  # one after the other, so that the one in use is among them
+            for victim in with_role("main") + with_role("standby"):  # in turn, so that the one in use is among them
                 before = sum(map(restarts, webhooks()))
                 os.kill(cluster.processes(victim, "webhook")[0], signal.SIGKILL)
                 cluster.wait(lambda n=before: sum(map(restarts, webhooks())) > n, "a restart", NAMESPACE)
@@ -110,8 +112,6 @@ def test_no_pod_fails_or_misses_its_injection_through_the_whole_life(cluster, po
     fates = {phase: dict(counts) for phase, counts in creator.fates.items()}
     figure(f"pods created in each phase: {fates}")
     assert set(fates.pop("uninstall")) | set(fates.pop("install")) == {"injected", "plain"}
-    # Until its Service drops a crashed replica, both of a pod's calls may go there. The pod is then admitted as it is.
-    assert set(fates.pop("replica crashed")) <= {"injected", "plain"}
     assert all(set(counts) == {"injected"} for counts in fates.values()), fates
 
     # A sidecar from before all this reaches the last collector, on a new connection to a rotated certificate.

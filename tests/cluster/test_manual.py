@@ -39,7 +39,7 @@ def test_the_commands_of_install_troubleshooting_and_security_work(cluster, podp
             cluster.wait(lambda command=command: run(command), command, "default")
         assert podprof.injects() and not podprof.injects("kube-system") and not podprof.injects(NAMESPACE)
         run(switch_off)
-        cluster.wait(lambda: not podprof.injects(), "injection to stop", NAMESPACE, timeout=10)
+        cluster.wait(lambda: not podprof.injects(), "injection to stop", NAMESPACE)
         assert "switched off" in podprof.cli("doctor").stdout
         run(uninstall)
         assert all(map(is_injected, cluster.rolled_out("default", "shop")))

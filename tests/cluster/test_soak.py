@@ -112,7 +112,7 @@ class Observer:
 @pytest.mark.soak
 def test_half_an_hour_of_every_runtime(cluster, podprof, namespace, apps, volume, tmp_path, figure):
     runtimes = list(apps)
-    events = [(OUTAGE[0], podprof.scale, "collector", 0), (OUTAGE[1], podprof.scale, "collector", 1)]
+    events = [(at, podprof.scale, {"podprof-collector": replicas}) for at, replicas in zip(OUTAGE, (0, 1))]
     for turn in range(ROLLOUTS):
         runtime = runtimes[turn % len(runtimes)]
         image = cluster.tag(apps[runtime][0], f"{runtime}:1.{turn + 1}.0")

@@ -156,6 +156,39 @@ def test_no_role_has_a_wildcard_or_can_reach_a_secret_that_it_does_not_name():
             assert all(name.startswith("podprof") for name in rule["resourceNames"])
 
 
+def webhooks(objects, kind):
+    return objects[f"{kind}WebhookConfiguration", "podprof"]["webhooks"]
+
+
+@pytest.mark.parametrize("policy", ["Ignore", "Fail"])
+def test_the_webhooks_scope_suits_autopilot_and_cannot_lock_a_cluster_out(policy):
+    objects = render({"validation": {"failurePolicy": policy}})
+    for entry in webhooks(objects, "Mutating") + webhooks(objects, "Validating"):
+        by_name, *by_label = entry["namespaceSelector"]["matchExpressions"]
+        assert by_name["operator"] == "NotIn" and {"kube-system", "kube-node-lease", "profiling"} <= {
+            *by_name["values"]
+        }
+        assert "*" not in json.dumps(entry["rules"]) and {rule["scope"] for rule in entry["rules"]} == {"Namespaced"}
+        conditions = [condition["name"] for condition in entry.get("matchConditions", [])]
+        assert "mentions-podprof" in conditions or "objectSelector" in entry or by_label[0]["operator"] == "In"
+    for entry in webhooks(objects, "Mutating"):
+        assert entry["failurePolicy"] == "Ignore"
+        assert [rule["operations"] for rule in entry["rules"] if "pods" in rule["resources"]] == [["CREATE"]]
+
+
+def test_a_second_call_goes_to_other_pods_and_both_go_to_the_port_that_private_gke_allows():
+    objects = render({})
+    targets = {port["port"]: port["targetPort"] for port in objects["Service", "podprof-webhook"]["spec"]["ports"]}
+    reached = {
+        (entry["name"].startswith("inject-retry"), name, port["containerPort"])
+        for entry in webhooks(objects, "Mutating")
+        for name in ("podprof-webhook", "podprof-standby")
+        for port in objects["Deployment", name]["spec"]["template"]["spec"]["containers"][0]["ports"]
+        if port["name"] == targets[entry["clientConfig"]["service"]["port"]]
+    }
+    assert reached == {(False, "podprof-webhook", 10250), (True, "podprof-standby", 10250)}
+
+
 def test_cert_manager_fills_the_secrets_that_the_pods_mount():
     objects = render({"certificates": {"source": "cert-manager"}})
     assert not any(kind == "Secret" for kind, _ in objects)
@@ -174,11 +207,14 @@ def test_monitors_and_network_policies_name_real_ports():
         monitor, service = objects["ServiceMonitor", name], objects["Service", name]
         assert monitor["metadata"]["labels"]["a"] == "b"
         assert monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
-        assert monitor["spec"]["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
-    for name in ("podprof-webhook", "podprof-collector", "podprof-certs"):
-        policy, pod = objects["NetworkPolicy", name]["spec"], objects["Deployment", name]["spec"]["template"]
+        assert [each["port"] for each in monitor["spec"]["endpoints"]] == [p["name"] for p in service["spec"]["ports"]]
+    for name in ("podprof-webhook", "podprof-standby", "podprof-collector", "podprof-certs"):
+        policy = objects["NetworkPolicy", name.replace("standby", "webhook")]["spec"]
+        pod = objects["Deployment", name]["spec"]["template"]
         assert policy["podSelector"]["matchLabels"].items() <= pod["metadata"]["labels"].items()
-        assert policy["ingress"][0]["ports"][0]["port"] == pod["spec"]["containers"][0]["ports"][0]["name"]
+        assert pod["spec"]["containers"][0]["ports"][0]["name"] in [
+            each["port"] for each in policy["ingress"][0]["ports"]
+        ]
 
 
 def test_the_examples_pass_the_policy():

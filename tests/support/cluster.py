@@ -85,7 +85,7 @@ class Cluster:
     def pods(self, namespace, app=None, ending=False):
         """The pods, but for those `ending`; with `app`, those of that workload of support.workloads."""
         _, found = self.api("GET", f"/api/v1/namespaces/{namespace}/pods?labelSelector={f'app%3D{app}' if app else ''}")
-        return [pod for pod in found["items"] if ending or "deletionTimestamp" not in pod["metadata"]]
+        return [pod for pod in found["items"] if ending or not is_ending(pod)]
 
     def wait(self, condition, what, namespace, timeout=PATIENCE):
         """As wait_for; a timeout shows the namespace's pods, events and logs."""
@@ -192,6 +192,10 @@ def container_statuses(pod):
 
 def restarts(pod):
     return sum(status["restartCount"] for status in container_statuses(pod))
+
+
+def is_ending(pod):
+    return "deletionTimestamp" in pod["metadata"]
 
 
 def is_ready(pod):

@@ -10,7 +10,7 @@ import urllib.parse
 from pathlib import Path
 
 from support import workloads
-from support.cluster import is_injected, name_of
+from support.cluster import is_ending, is_injected, name_of
 from support.pprof import Profile
 from support.tools import BIN, ROOT
 
@@ -50,8 +50,7 @@ class Release:
         self.__dict__.pop("_collector", None)
         self.await_deployments()
         self._await_configuration()
-        if all(layer.get("injection", {}).get("enabled", True) for layer in values):
-            self.await_injection()
+        self.await_service()
         return done.stdout
 
     def uninstall(self):
@@ -69,7 +68,7 @@ class Release:
             self.install(*before)
 
     def await_deployments(self):
-        """What Helm's --wait does, for a fraction of its CPU time."""
+        """What Helm's --wait does, for a fraction of its CPU time. Pods that were replaced are gone too."""
 
         def settled(deployment):
             status, wanted = deployment["status"], deployment["spec"]["replicas"]
@@ -78,17 +77,31 @@ class Release:
 
         path = f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments"
         self.cluster.wait(lambda: all(map(settled, self.cluster.api("GET", path)[1]["items"])), "podprof", NAMESPACE)
+        self.cluster.wait(
+            lambda: not any(map(is_ending, self.cluster.pods(NAMESPACE, ending=True))), "its old pods to go", NAMESPACE
+        )
 
     def _await_configuration(self):
-        """Policy and settings reach running webhooks through a volume, some seconds after Helm is done."""
-        wanted = self.cluster.get(NAMESPACE, "configmap", "podprof-config")["data"]
+        """Policy, settings and CA reach running webhooks through volumes, some seconds after Helm is done."""
+        data = self.cluster.api("GET", f"/api/v1/namespaces/{NAMESPACE}/configmaps/podprof-config")[1]["data"]
+        wanted = {f"config/{name}": text for name, text in data.items()}
+        if self.pods("collector"):
+            wanted["ca/ca.crt"] = self.ca()
 
         def mounted(pod):
             with contextlib.suppress(OSError, IndexError):
-                folder = f"/proc/{self.cluster.processes(pod, 'webhook')[0]}/root/etc/podprof/config"
+                folder = f"/proc/{self.cluster.processes(pod, 'webhook')[0]}/root/etc/podprof"
                 return all(Path(folder, name).read_text() == text for name, text in wanted.items())
 
         self.cluster.wait(lambda: all(map(mounted, self.pods("webhook"))), "the new configuration", NAMESPACE)
+        for pod in self.pods("webhook"):  # a scrape makes it read them now
+            self.cluster.request(pod["status"]["podIP"], 10250, "/metrics", **self.tls("podprof-webhook"))
+
+    def tls(self, service):
+        """The options of Cluster.request for one of podprof's servers."""
+        configuration = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/podprof"
+        bundle = self.cluster.api("GET", configuration)[1]["webhooks"][0]["clientConfig"]["caBundle"]
+        return {"ca": base64.b64decode(bundle).decode(), "server_name": f"{service}.{NAMESPACE}.svc"}
 
     def injects(self, namespace="default"):
         """Whether an opted-in pod would be injected now."""
@@ -96,42 +109,63 @@ class Release:
         status, created = self.cluster.api("POST", f"/api/v1/namespaces/{namespace}/pods?dryRun=All", probe)
         return status == 201 and is_injected(created)
 
-    def await_injection(self):
-        self.cluster.wait(self.injects, "the webhook to inject", NAMESPACE)
+    def await_service(self):
+        """A ready pod is not yet a reachable one. Waits for each port of each Service, then for the API server."""
+
+        def answers(service, port):
+            with contextlib.suppress(OSError):
+                address = service["spec"]["clusterIP"]
+                return self.cluster.request(address, port, "/readyz", **self.tls(name_of(service)))[0] == 200
+
+        def mirrors():  # unlike injection, this cannot come from the standby
+            probe = workloads.deployment("probe", workloads.container("app", "probe:1.0", "true"))
+            probe["metadata"]["annotations"] = workloads.ENABLED
+            status, created = self.cluster.api("POST", "/apis/apps/v1/namespaces/default/deployments?dryRun=All", probe)
+            return status == 201 and "annotations" in created["spec"]["template"]["metadata"]
+
+        for service in self.cluster.api("GET", f"/api/v1/namespaces/{NAMESPACE}/services")[1]["items"]:
+            for port in service["spec"]["ports"]:
+                self.cluster.wait(functools.partial(answers, service, port["port"]), name_of(service), NAMESPACE)
+        self.cluster.wait(mirrors, "the API server to call the webhook", NAMESPACE)
 
     def pods(self, component, ending=False):
-        """The pods of "webhook", "collector" or "certs"; with `ending`, also those that are being deleted."""
+        """The pods of "webhook" (the standby is one), "collector" or "certs"; with `ending`, also deleted ones."""
         everything = self.cluster.pods(NAMESPACE, ending=ending)
         return [pod for pod in everything if pod["metadata"]["labels"]["app.kubernetes.io/component"] == component]
 
-    def scale(self, component, replicas):
-        """Returns when that many are ready and no other is left."""
-        scale = {"spec": {"replicas": replicas}}
-        target = ["-n", NAMESPACE, "deployment", f"podprof-{component}"]
-        # Under Helm's name, or its next server-side apply would meet a conflict.
-        self.cluster.kubectl("patch", *target, "--field-manager=helm", "-p", json.dumps(scale))
+    def scale(self, replicas):
+        """Takes a count for each Deployment's name. Returns when that many are ready and no other is left."""
+        for name, count in replicas.items():
+            change = json.dumps({"spec": {"replicas": count}})
+            # Under Helm's name, or its next server-side apply would meet a conflict.
+            self.cluster.kubectl("patch", "-n", NAMESPACE, "deployment", name, "--field-manager=helm", "-p", change)
         self.await_deployments()
-        self.cluster.wait(lambda: len(self.pods(component, ending=True)) == replicas, component, NAMESPACE)
 
     @contextlib.contextmanager
     def unreachable(self, component):
-        """The webhook or the collector has no replica for a while."""
-        replicas = len(self.pods(component))
+        """The component has no pod for a while."""
+        found = self.cluster.get(NAMESPACE, "deployments", "-l", f"app.kubernetes.io/component={component}")
+        replicas = {name_of(deployment): deployment["spec"]["replicas"] for deployment in found["items"]}
         try:
-            self.scale(component, 0)
+            self.scale(dict.fromkeys(replicas, 0))
             yield
         finally:
-            self.scale(component, replicas)
-            self.await_injection()
+            self.scale(replicas)
+            self.await_service()
 
     def cli(self, *arguments):
         """Runs `podprof` as the cluster's administrator. Returns the CompletedProcess, whatever its status."""
         return self.cluster.run(BIN / "podprof", *arguments, check=False)
 
     def status(self, pod):
-        """The pod's `podprof-sidecar status`."""
+        """The pod's `podprof-sidecar status`, once it has a worker to answer."""
         where = ["-n", pod["metadata"]["namespace"], name_of(pod), "-c", "podprof"]
-        return json.loads(self.cluster.kubectl("exec", *where, "--", "podprof-sidecar", "status"))
+
+        def ask():
+            done = self.cluster.run("kubectl", "exec", *where, "--", "podprof-sidecar", "status", check=False)
+            return done.returncode == 0 and json.loads(done.stdout)
+
+        return self.cluster.wait(ask, f"the status of {name_of(pod)}", pod["metadata"]["namespace"])
 
     def ca(self):
         return self.cluster.api("GET", f"/api/v1/namespaces/{NAMESPACE}/configmaps/podprof-ca")[1]["data"]["ca.crt"]
@@ -182,7 +216,7 @@ class Release:
         """The first such profile that satisfies `where`."""
 
         def match():
-            with contextlib.suppress(ConnectionError):
+            with contextlib.suppress(OSError):  # while the collector is being replaced
                 return next(filter(where, self.profiles(service, kind, namespace=namespace, **labels)), None)
 
         return self.cluster.wait(match, f"a {kind} profile of {service} {labels}", namespace)

@@ -13,14 +13,14 @@
       has(c.env) && c.env.exists(variable, has(variable.name) && variable.name == 'PODPROF_CONFIG'))))
 {{- end -}}
 
-{{/* What every entry has. Takes a dict of root, path and failurePolicy. */}}
+{{/* What every entry has. Takes a dict of root, path, failurePolicy and, optionally, port. */}}
 {{- define "podprof.call" -}}
 admissionReviewVersions: [v1]
 sideEffects: None
 failurePolicy: {{ .failurePolicy }}
 timeoutSeconds: {{ .root.Values.injection.timeoutSeconds }}
 clientConfig:
-  service: {name: podprof-webhook, namespace: {{ quote .root.Release.Namespace }}, path: {{ .path }}}
+  service: {name: podprof-webhook, namespace: {{ quote .root.Release.Namespace }}, port: {{ .port | default 443 }}, path: {{ .path }}}
 namespaceSelector:
   matchExpressions:
     - key: kubernetes.io/metadata.name
@@ -29,7 +29,7 @@ namespaceSelector:
 {{- end -}}
 
 {{/* A pair of webhook entries: one for namespaces that opt in by label, which only a selector can see, and one for
-     the rest. Takes a dict of root, name, path, failurePolicy, pods, workloads and, optionally, condition. */}}
+     the rest. Takes a dict of root, name, path, failurePolicy, pods, workloads and, optionally, condition and port. */}}
 {{- define "podprof.webhooks" -}}
 {{- $entry := . }}
 {{- $mutating := eq .path "/mutate" }}
@@ -39,7 +39,7 @@ namespaceSelector:
   reinvocationPolicy: IfNeeded
   {{- end }}
   {{- $path := printf "%s%s" $entry.path ($labelled | ternary "/namespace" "") }}
-  {{- include "podprof.call" (dict "root" $entry.root "failurePolicy" $entry.failurePolicy "path" $path) | nindent 2 }}
+  {{- include "podprof.call" (dict "root" $entry.root "failurePolicy" $entry.failurePolicy "path" $path "port" $entry.port) | nindent 2 }}
       - key: podprof.dev/enabled
         operator: {{ $labelled | ternary "In" "NotIn" }}
         values: ["true", "True", "TRUE", "yes", "Yes", "YES", "on", "On", "ON", "1", enabled, Enabled, ENABLED]

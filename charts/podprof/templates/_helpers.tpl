@@ -16,6 +16,11 @@
 webhook{{ if include "podprof.hasCollector" . }} collector{{ end }}
 {{- end -}}
 
+{{/* The names of a component's ports, likewise. Takes the component. */}}
+{{- define "podprof.ports" -}}
+{{ get (dict "webhook" "https standby" "collector" "https" "certs" "http") . }}
+{{- end -}}
+
 {{/* What google.federation stands for. */}}
 {{- define "podprof.federation" -}}
 tokenAudience: {{ printf "https://iam.googleapis.com/%s" .provider | quote }}
@@ -118,14 +123,14 @@ securityContext:
   seccompProfile: {type: RuntimeDefault}
 {{- end -}}
 
-{{/* Takes the port's name, which is also its scheme. */}}
+{{/* Takes (list PORT SCHEME). */}}
 {{- define "podprof.probes" -}}
 readinessProbe:
-  httpGet: {path: /readyz, port: {{ . }}, scheme: {{ upper . }}}
+  httpGet: {path: /readyz, port: {{ first . }}, scheme: {{ last . }}}
   periodSeconds: 2
   timeoutSeconds: 5
 livenessProbe:
-  httpGet: {path: /healthz, port: {{ . }}, scheme: {{ upper . }}}
+  httpGet: {path: /healthz, port: {{ first . }}, scheme: {{ last . }}}
   timeoutSeconds: 5
   failureThreshold: 6
 {{- end -}}

@@ -10,8 +10,9 @@ metadata: {{- $metadata | nindent 2 }}
 webhooks:
   {{- include "podprof.webhooks" (merge (dict "name" "inject" "workloads" true) $mutate) | indent 2 }}
   {{- if .Values.injection.enabled }}
-  # The API server never repeats a call. These give a pod a second one if the first met a replica that had crashed.
-  {{- include "podprof.webhooks" (merge (dict "name" "inject-retry" "condition" $unanswered) $mutate) | indent 2 }}
+  # The API server never repeats a call, and a Service takes seconds to drop a replica that has crashed. So a pod that
+  # got no answer above goes to the standby, which cannot be that replica.
+  {{- include "podprof.webhooks" (merge (dict "name" "inject-retry" "condition" $unanswered "port" 8443) $mutate) | indent 2 }}
   {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1

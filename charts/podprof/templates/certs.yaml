@@ -38,7 +38,7 @@ spec:
             {{- end }}
           ports:
             - {name: http, containerPort: 8080}
-          {{- include "podprof.probes" "http" | nindent 10 }}
+          {{- include "podprof.probes" (list "http" "HTTP") | nindent 10 }}
           resources: {{- toYaml $options.resources | nindent 12 }}
 {{- if $generated }}
 {{- range $secrets }}

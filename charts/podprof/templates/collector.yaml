@@ -32,7 +32,7 @@ spec:
             - --deployments-per-day={{ int64 .Values.collector.deploymentsPerDay }}
           ports:
             - {name: https, containerPort: 8443}
-          {{- include "podprof.probes" "https" | nindent 10 }}
+          {{- include "podprof.probes" (list "https" "HTTPS") | nindent 10 }}
           resources: {{- toYaml .Values.collector.resources | nindent 12 }}
           volumeMounts:
             - {name: tls, mountPath: /etc/podprof/tls, readOnly: true}

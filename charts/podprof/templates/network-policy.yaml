@@ -10,7 +10,10 @@ spec:
     matchLabels: {{- include "podprof.selector" (list $ .) | nindent 6 }}
   policyTypes: [Ingress, Egress]
   ingress:
-    - ports: [{protocol: TCP, port: {{ eq . "certs" | ternary "http" "https" }}}]
+    - ports:
+        {{- range include "podprof.ports" . | splitList " " }}
+        - {protocol: TCP, port: {{ . }}}
+        {{- end }}
   egress:
     - ports:
         {{- range $.Values.networkPolicy.apiServerPorts }}

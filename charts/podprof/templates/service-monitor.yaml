@@ -1,5 +1,5 @@
 {{- if .Values.serviceMonitor.enabled }}
-{{- range include "podprof.servers" $ | splitList " " }}
+{{- range $server := include "podprof.servers" $ | splitList " " }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
@@ -9,11 +9,13 @@ spec:
   selector:
     matchLabels: {{- include "podprof.selector" (list $ .) | nindent 6 }}
   endpoints:
-    - port: https
+    {{- range include "podprof.ports" $server | splitList " " }}
+    - port: {{ . }}
       scheme: https
       tlsConfig:
-        serverName: podprof-{{ . }}.{{ $.Release.Namespace }}.svc
+        serverName: podprof-{{ $server }}.{{ $.Release.Namespace }}.svc
         ca:
-          secret: {name: {{ include "podprof.tlsSecret" (list $ .) | quote }}, key: ca.crt}
+          secret: {name: {{ include "podprof.tlsSecret" (list $ $server) | quote }}, key: ca.crt}
+    {{- end }}
 {{- end }}
 {{- end }}

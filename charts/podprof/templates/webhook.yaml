@@ -1,15 +1,23 @@
-{{- $webhook := list $ "webhook" -}}
+{{- $webhook := list $ "webhook" }}
+{{- /* The standby is the same program. Only its port's name differs, which gives it a port of the Service to itself. */}}
+{{- range $standby := list false true }}
+{{- $port := $standby | ternary "standby" "https" }}
+{{- $role := $standby | ternary "standby" "main" }}
+{{- $pod := include "podprof.podMetadata" $webhook | fromYaml }}
+{{- $_ := set $pod.labels "podprof.dev/role" $role }}
+---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {{- include "podprof.metadata" $webhook | nindent 2 }}
+metadata: {{- include "podprof.metadata" (append $webhook ($standby | ternary "podprof-standby" "podprof-webhook")) | nindent 2 }}
 spec:
-  replicas: {{ .Values.webhook.replicas }}
+  replicas: {{ $standby | ternary (min 1 $.Values.webhook.replicas) $.Values.webhook.replicas }}
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels: {{- include "podprof.selector" $webhook | nindent 6 }}
+      podprof.dev/role: {{ $role }}
   template:
-    metadata: {{- include "podprof.podMetadata" $webhook | nindent 6 }}
+    metadata: {{- toYaml $pod | nindent 6 }}
     spec: {{- include "podprof.podSpec" $webhook | nindent 6 }}
       topologySpreadConstraints:
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
@@ -34,9 +42,9 @@ spec:
             - {name: SIDECAR_IMAGE, value: {{ include "podprof.image" $ | quote }}}
           ports:
             # A private GKE cluster's firewall lets the control plane reach only this port and 443.
-            - {name: https, containerPort: 10250}
-          {{- include "podprof.probes" "https" | nindent 10 }}
-          resources: {{- toYaml .Values.webhook.resources | nindent 12 }}
+            - {name: {{ $port }}, containerPort: 10250}
+          {{- include "podprof.probes" (list $port "HTTPS") | nindent 10 }}
+          resources: {{- toYaml $.Values.webhook.resources | nindent 12 }}
           volumeMounts:
             - {name: tls, mountPath: /etc/podprof/tls, readOnly: true}
             - {name: config, mountPath: /etc/podprof/config, readOnly: true}
@@ -53,6 +61,7 @@ spec:
             name: podprof-ca
             items: [{key: ca.crt, path: ca.crt}]
         {{- end }}
+{{- end }}
 ---
 apiVersion: v1
 kind: Service
@@ -61,6 +70,7 @@ spec:
   selector: {{- include "podprof.selector" $webhook | nindent 4 }}
   ports:
     - {name: https, port: 443, targetPort: https}
+    - {name: standby, port: 8443, targetPort: standby}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
