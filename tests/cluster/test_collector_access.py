@@ -54,6 +54,12 @@ def neighbour(cluster, podprof, namespace):
 def grant(cluster, where, account_namespace, role):
     subject = f"--serviceaccount={account_namespace}:default"
     cluster.kubectl("create", "rolebinding", account_namespace, "-n", where, role, subject)
+    # The authorizer learns of a binding a moment later, and the collector would remember its refusal.
+    wanted = {"group": "podprof.dev", "resource": "profiles"} if role.endswith("viewer") else {"resource": "services"}
+    user = f"system:serviceaccount:{account_namespace}:default"
+    review = {"spec": {"user": user, "resourceAttributes": {"namespace": where, "verb": "list", **wanted}}}
+    path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+    cluster.wait(lambda: cluster.api("POST", path, review)[1]["status"]["allowed"], role, where)
 
 
 def test_a_sidecars_token_only_writes_and_only_at_home(cluster, podprof, namespace, neighbour):

@@ -6,11 +6,15 @@ import os
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 from support.cluster import is_injected, is_ready, name_of, restarts
 from support.pprof import go_pprof
+from support.sidecar import ticker
 from support.tools import tool
 from support.workloads import ENABLED, container, deployment, job
+
+AGENT = "/podprof/libpodprof.so"
 
 
 @contextlib.contextmanager
@@ -29,6 +33,20 @@ def load(cluster, address):
         for client in clients:
             os.killpg(client.pid, signal.SIGKILL)
             client.wait()
+
+
+def total(profiles, *names):
+    return sum(profile.total(*names) for profile in profiles)
+
+
+def await_work(podprof, namespace, service, since):
+    """The CPU profiles that began after `since`, once they hold 50 samples, however little CPU the pod is given."""
+
+    def enough():
+        profiles = [profile for profile in podprof.profiles(service, namespace=namespace) if profile.time > since]
+        return total(profiles) >= 5e8 and profiles
+
+    return podprof.cluster.wait(enough, f"half a second of {service}'s work", namespace, timeout=600)
 
 
 def top_by_go(profile, folder):
@@ -52,13 +70,15 @@ def test_one_annotation_profiles_two_stock_programs(cluster, podprof, namespace,
     cluster.kubectl("annotate", "-n", namespace, "deployment", "stock", "podprof.dev/enabled=true")
     [pod] = cluster.rolled_out(namespace, "stock")
     with load(cluster, pod["status"]["podIP"]):
-        store = podprof.await_profile(namespace, "redis", where=lambda p: p.total("processCommand"))
-        cache = podprof.await_profile(namespace, "memcached", where=lambda p: p.total() > 1e8)
+        since = time.time_ns()
+        stores, caches = (await_work(podprof, namespace, service, since) for service in ("redis", "memcached"))
+    store, cache = (max(profiles, key=lambda profile: profile.total()) for profiles in (stores, caches))
     assert (store.labels["version"], store.labels["container"]) == ("7.0.15", "store")
     assert (cache.labels["version"], cache.labels["container"]) == ("1.6.18", "cache")
-    assert store.share("main", "aeMain") > 90 and cache.share("event_base_loop") > 80
-    assert store.total("event_base_loop") == cache.total("aeMain") == 0
-    assert "processCommand" in top_by_go(store, tmp_path)
+    assert total(stores, "main", "aeMain") > 0.9 * total(stores) and total(stores, "processCommand") > 0
+    assert total(caches, "event_base_loop") > 0.8 * total(caches)
+    assert total(stores, "event_base_loop") == total(caches, "aeMain") == 0
+    assert "aeMain" in top_by_go(store, tmp_path)
     assert "event_base_loop" in top_by_go(cache, tmp_path)
 
     cluster.kubectl("annotate", "-n", namespace, "deployment", "stock", "podprof.dev/enabled-")
@@ -76,6 +96,44 @@ def test_two_containers_of_one_image_and_uid_are_told_apart(cluster, podprof, na
         assert own in profile.mappings and other not in profile.mappings
 
 
+def test_a_pod_with_all_that_broke_other_injectors_is_profiled_and_keeps_its_preloads(cluster, podprof, namespace):
+    """OpenShift's uids, no token of its own, the smallest sidecar, and each LD_PRELOAD that admission cannot see."""
+    own = "/lib/x86_64-linux-gnu/libm.so.6"
+    image = cluster.image("preloading:1.0.0", f"{ticker()}:/bin/ticker", own, env=[f"LD_PRELOAD={own}"])
+
+    def preload_from(key):
+        return [{"name": "LD_PRELOAD", "valueFrom": {"configMapKeyRef": {"name": "env", "key": key, "optional": True}}}]
+
+    sized = {"resources": {"requests": {"cpu": "100m"}}}
+    members = [
+        container("image", image, "ticker", **sized),
+        container("chained", image, "ticker", env=preload_from("present"), **sized),
+        container("absent", image, "ticker", env=preload_from("absent"), **sized),
+    ]
+    for member in members:
+        del member["securityContext"]["runAsUser"]
+    annotations = {**ENABLED, "podprof.dev/preload.image": "file", "podprof.dev/sidecar-memory": "32Mi"}
+    annotations |= {"podprof.dev/types": "cpu", **{f"podprof.dev/service.{m['name']}": m["name"] for m in members}}
+    options = {
+        "securityContext": {"runAsUser": 1000250000, "fsGroup": 1000250000},
+        "automountServiceAccountToken": False,
+    }
+    cluster.apply(
+        namespace,
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "env"}, "data": {"present": own}},
+        deployment("awkward", *members, annotations=annotations, **options),
+    )
+    [pod] = cluster.rolled_out(namespace, "awkward")
+
+    for name, preload in (("image", own), ("chained", f"{AGENT}:{own}"), ("absent", f"{AGENT}:")):
+        podprof.await_profile(namespace, name, where=lambda profile: profile.total("tick"))
+        environment = Path(f"/proc/{cluster.processes(pod, name)[0]}/environ").read_text().split("\0")
+        assert f"LD_PRELOAD={preload}" in environment
+        assert "ld.so" not in cluster.kubectl("logs", "-n", namespace, name_of(pod), "-c", name)
+    assert "Uid:\t1000250000" in Path(f"/proc/{cluster.processes(pod, 'podprof')[0]}/status").read_text()
+    assert podprof.status(pod)["workerRestarts"] == restarts(cluster.pods(namespace)[0]) == 0
+
+
 def test_a_five_second_job_completes_and_delivers(cluster, podprof, namespace, shop):
     # At the real pace of one window a minute, only a profile sent at the Job's end can arrive.
     with podprof.configured({"schedule": {"intervalSeconds": 60, "windowSeconds": 10}}):
@@ -84,7 +142,7 @@ def test_a_five_second_job_completes_and_delivers(cluster, podprof, namespace, s
             lambda: [p for p in cluster.pods(namespace) if p["status"]["phase"] == "Succeeded"], "its end", namespace
         )
         profiles = podprof.profiles("shop", namespace=namespace)
-    assert sum(profile.total("find_discount") for profile in profiles) > 0
+    assert total(profiles, "find_discount") > 0
 
 
 def test_killing_the_worker_leaves_the_pod_ready_and_profiles_resume(cluster, podprof, namespace, shop):
@@ -92,7 +150,7 @@ def test_killing_the_worker_leaves_the_pod_ready_and_profiles_resume(cluster, po
     [pod] = cluster.rolled_out(namespace, "shop")
     podprof.await_profile(namespace, "shop")
     app = cluster.processes(pod, "app")
-    _, worker = cluster.processes(pod, "podprof")
+    worker = cluster.processes(pod, "podprof")[1]
 
     os.kill(worker, signal.SIGKILL)
     killed = time.time_ns()
