@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <signal.h>
 
-#include "common/clock.h"
 #include "common/log.h"
 #include "common/options.h"
+#include "common/timer.h"
 #include "webhook/routes.h"
 
 enum { MAX_SECONDS = 3600, MAX_CONNECTIONS = 100000 };
@@ -32,8 +32,7 @@ static void on_second(UNUSED evutil_socket_t fd, UNUSED short what, void *webhoo
 }
 
 static void release_event(struct event **event) {
-    if (*event)
-        event_free(*event);
+    timer_free(*event);
 }
 
 static bool serve(struct process *process, const struct http_server_options *options, struct error *err) {

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "common/clock.h"
 #include "common/log.h"
+#include "common/timer.h"
 #include "webhook/admission/review.h"
 
 #define METADATA_ONLY(kind) "Accept: application/json;as=" kind ";g=meta.k8s.io;v=v1"
@@ -13,8 +13,7 @@
 static void start_over(struct resource_watch *watch, int64_t delay) {
     http_call_cancel(TAKE(watch->call));
     buffer_release(&watch->unfinished_line);
-    struct timeval wait = clock_timeval(delay);
-    evtimer_add(watch->retry, &wait);
+    timer_set(watch->retry, delay);
 }
 
 static void fail(struct resource_watch *watch, const struct error *err) {
@@ -142,6 +141,5 @@ bool resource_watch_start(struct resource_watch *watch, struct event_base *loop,
 void resource_watch_stop(struct resource_watch *watch) {
     http_call_cancel(TAKE(watch->call));
     buffer_release(&watch->unfinished_line);
-    if (watch->retry)
-        event_free(TAKE(watch->retry));
+    timer_free(TAKE(watch->retry));
 }
