@@ -141,7 +141,6 @@ def test_a_huge_binary_and_a_full_queue_cause_no_oom_event(tmp_path, figure):
         release.load_image()
         nowhere = {"backend": "pyroscope", "pyroscope": {"endpoint": "http://127.0.0.1:1"}}  # the pod's own loopback
         release.install(nowhere, {"schedule": {"intervalSeconds": 5, "windowSeconds": 5}})
-        release.await_injection()
         image, namespace = cluster.image("maze:1.0.0", f"{maze}:/bin/maze"), cluster.create_namespace("maze")
         small = {"requests": {"cpu": "100m"}}  # in a BestEffort pod the sidecar has no limit
         containers = [workloads.container(name, image, "maze", resources=small) for name in SERVICES]
