@@ -1,40 +1,15 @@
 """A stripped static Go program as PID 1 of an image with no libc, in a `restricted` pod."""
 
 import os
+import re
 import signal
-import threading
 import time
 from pathlib import Path
 
-import pytest
-
 from support import workloads
 from support.cluster import container_statuses, is_ready
-from support.go import build_go, cpu_seconds, split_is_right, split_shares
+from support.go import SPLIT_SECONDS, assert_split_is_right, build_go
 from support.tools import wait_for
-
-
-class CpuMeter(threading.Thread):
-    """Notes a process's CPU time as it goes, so that a window can be compared with what the kernel counted in it."""
-
-    def __init__(self, pid):
-        super().__init__()
-        self.pid, self.readings, self.done, self.since = pid, [], threading.Event(), time.time_ns()
-
-    def run(self):
-        while not self.done.wait(0.02):
-            self.readings.append((time.time_ns(), cpu_seconds(self.pid) * 1e9))
-
-    def at(self, moment):
-        return min(self.readings, key=lambda reading: abs(reading[0] - moment))[1]
-
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *failure):
-        self.done.set()
-        self.join()
 
 
 def test_launcher_and_port_profile_go_containers(cluster, podprof, namespace):
@@ -43,37 +18,43 @@ def test_launcher_and_port_profile_go_containers(cluster, podprof, namespace):
     limited = cluster.tag(split, "go-throttled:1.0.0")
     annotations = {**workloads.ENABLED, "podprof.dev/pprof-port.server": "6060"}
     annotations |= {"podprof.dev/runtime.split": "go", "podprof.dev/runtime.throttled": "go"}
+    in_windows = {"env": [{"name": "CONTROL", "value": "/podprof/control"}], "resources": {"requests": {"cpu": "1"}}}
     containers = [
-        workloads.container("split", split, "/split", "split", "3600", resources={"requests": {"cpu": "1"}}),
+        workloads.container("split", split, "/split", "split", str(SPLIT_SECONDS), **in_windows),
         workloads.container("throttled", limited, "/split", "split", "3600", resources={"limits": {"cpu": "100m"}}),
-        workloads.container("server", server, "/server", "6060", "3600", uid=1001),
+        workloads.container("server", server, "/server", "6060", uid=1001),
     ]
     cluster.apply(namespace, workloads.pod("go", *containers, annotations=annotations, restartPolicy="Never"))
 
     def current_pod():
         return cluster.pods(namespace, "go")[0]
 
-    def split_profiles():
-        return [profile for profile in podprof.profiles("go-split", namespace=namespace) if profile.samples]
+    def status_of(name):
+        return next(each for each in podprof.status(current_pod())["containers"] if each["name"] == name)
+
+    def log_of_split():
+        return cluster.kubectl("logs", "-n", namespace, "go", "-c", "split")
 
     cluster.wait(lambda: is_ready(current_pod()), "the pod", namespace)
     podprof.await_profile(namespace, "go-split")
     app, _helper = cluster.processes(current_pod(), "split")
     assert Path(f"/proc/{app}/status").read_text().split("NSpid:")[1].split("\n")[0].split()[-1] == "1"
-    assert Path(f"/proc/{app}/cmdline").read_bytes() == b"/split\0split\0" + b"3600\0"
+    assert Path(f"/proc/{app}/cmdline").read_text().split("\0") == ["/split", "split", str(SPLIT_SECONDS), ""]
     assert not Path(f"/proc/{app}/root/lib").exists()
 
-    def throttled_seconds(*names):
-        return sum(profile.total(*names) for profile in podprof.profiles("go-throttled", namespace=namespace)) / 1e9
+    def a_second_of_throttled_work():
+        profiles = podprof.profiles("go-throttled", namespace=namespace)
+        return sum(profile.total() for profile in profiles) > 1e9 and profiles
 
-    cluster.wait(lambda: throttled_seconds() > 0.6, "the work of the container with a CPU limit", namespace)
-    print("throttled:", throttled_seconds("main.spin"), "of", throttled_seconds(), "seconds have stacks")
-    assert throttled_seconds("main.spin") > 0.7 * throttled_seconds()
+    throttled = cluster.wait(a_second_of_throttled_work, "the work of the container with a CPU limit", namespace)
+    with_stacks = sum(p.total("main.spin") for p in throttled) / sum(p.total() for p in throttled)
+    print("share of the throttled container's time that has stacks:", with_stacks)
+    assert with_stacks > 0.7
 
     podprof.await_profile(namespace, "go-server", "THREADS", where=lambda p: p.total("main.leakedGoroutine"))
-    status = {container["name"]: container for container in podprof.status(current_pod())["containers"]}
-    assert (status["split"]["runtime"], status["split"]["types"], status["split"]["problems"]) == ("go", ["cpu"], [])
-    assert "SetMutexProfileFraction" in status["server"]["problems"][0]
+    cluster.wait(lambda: "SetMutexProfileFraction" in str(status_of("server")["problems"]), "status", namespace)
+    status = status_of("split")
+    assert (status["runtime"], status["types"], status["problems"]) == ("go", ["cpu"], [])
 
     os.kill(cluster.processes(current_pod(), "throttled")[0], signal.SIGTERM)
     state = wait_for(
@@ -85,20 +66,8 @@ def test_launcher_and_port_profile_go_containers(cluster, podprof, namespace):
     )
     assert state["exitCode"] == 42
 
-    with CpuMeter(app) as meter:
-
-        def enough_and_right():
-            profiles = [profile for profile in split_profiles() if profile.time > meter.since]
-            return sum(profile.total() for profile in profiles) > 4e9 and split_is_right(profiles) and profiles
-
-        try:
-            profiles = cluster.wait(enough_and_right, "shares within 3 points of 60, 30 and 10", namespace)
-        finally:
-            print(
-                split_profiles()[-1:],
-                split_shares(split_profiles()),
-                sum(profile.total() for profile in split_profiles()) / 1e9,
-                "seconds",
-            )
-    counted = sum(meter.at(profile.time + profile.duration) - meter.at(profile.time) for profile in profiles)
-    assert sum(profile.total() for profile in profiles) == pytest.approx(counted, rel=0.1)
+    # The app works only in windows, so every profile up to its last word makes up the whole of its run.
+    used = cluster.wait(lambda: re.search(r"^\d+$", log_of_split(), re.M), "the app's work", namespace)
+    done = time.time_ns()
+    podprof.await_profile(namespace, "go-split", where=lambda profile: profile.time + profile.duration > done)
+    assert_split_is_right(podprof.profiles("go-split", namespace=namespace), int(used[0]))

@@ -12,13 +12,25 @@ from pathlib import Path
 
 import pytest
 
-from support.go import OLDER_RELEASES, App, Session, build_go, cpu_seconds, line_of, split_is_right, thread_states
+from support.go import (
+    OLDER_RELEASES,
+    SPLIT_SECONDS,
+    App,
+    Session,
+    assert_split_is_right,
+    build_go,
+    cpu_seconds,
+    line_of,
+    thread_states,
+)
 from support.profiling import compile_c, profile
 from support.tools import LIB, tool, wait_for
 
 FOR_EVER = 3600
+STOPS_HOLD_UP_NO_OTHER_THREAD = {"GODEBUG": "asyncpreemptoff=1", "GOMAXPROCS": "4"}
 RELEASES = ["go", *(pytest.param(old, marks=pytest.mark.matrix) for old in OLDER_RELEASES)]
-SYS_TGKILL, SYS_PTRACE, PTRACE_GETREGS = 234, 101, 12
+SYS_TGKILL, SYS_PTRACE = 234, 101
+PTRACE_GETREGS, PTRACE_SEIZE, PTRACE_INTERRUPT = 12, 0x4206, 0x4207
 
 
 @pytest.fixture
@@ -49,13 +61,9 @@ def assert_unharmed(app):
 
 
 def test_stripped_static_program_splits_60_30_10(split):
-    profiles = []
-    while not (profiles and split_is_right(profiles)):  # a busy machine thins the samples at random; a bias would stay
-        assert len(profiles) < 8, profiles
-        run = profile(split, "split", 5, types="cpu")
-        profiles.append(cpu := run["cpu"])
-        assert cpu.total() == pytest.approx(int(run.stdout), rel=0.1)
-        assert run.stderr == "ready\n"
+    run = profile(split, "split", SPLIT_SECONDS, types="cpu")
+    assert_split_is_right([cpu := run["cpu"]], int(run.stdout))
+    assert run.stderr == "ready\n"
     assert cpu.sample_types == [("samples", "count"), ("cpu", "nanoseconds")]
 
 
@@ -74,8 +82,8 @@ def test_stripped_static_program_splits_60_30_10(split):
     ],
 )
 def test_frameless_leaf_keeps_its_inlined_caller(build, release):
-    cpu = profile(build(release), "split", 1, types="cpu")["cpu"]
-    stack = max((sample for sample in cpu.samples if "main.thirty" in sample.names), key=lambda sample: sample.values)
+    cpu = profile(build(release), "split", 2, types="cpu")["cpu"]
+    stack = next(sample for sample in cpu.samples if sample.names[0] == "main.spin" and "main.thirty" in sample.names)
     assert stack.names[:4] == ["main.spin", "main.inlined", "main.thirty", "main.split"]
     assert stack.names[-1] == "runtime.goexit"
     assert stack.frames[1].line == line_of("split.go", "the inlined line")
@@ -84,18 +92,20 @@ def test_frameless_leaf_keeps_its_inlined_caller(build, release):
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_work_on_the_threads_own_stack_shows_under_its_goroutine(release):
-    wanted = [("clock_gettime", "main.readClock"), ("runtime.morestack", "main.descend"), ("runtime.systemstack",)]
-    for _ in range(10):  # the rarer ones may take more than one run to be caught
-        cpu = profile(build_go("split.go", release=release), "runtime", 2, types="cpu")["cpu"]
-        assert cpu.share("[truncated]") < 10, cpu
-        if not (wanted := [names for names in wanted if not cpu.total(*names, "runtime.goexit")]):
-            break
-    assert wanted == [], cpu
+    cpu = profile(build_go("split.go", release=release), "runtime", 4, types="cpu")["cpu"]
+    assert cpu.share("[truncated]") < 10, cpu
+    calls = {
+        "main.readClock": "clock_gettime",
+        "main.descend": "runtime.morestack",
+        "main.traceBack": "runtime.systemstack",
+    }
+    for caller, callee in calls.items():  # each has about forty samples
+        assert cpu.total(callee, caller, "runtime.goexit") > 0, caller
 
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_c_code_shows_under_its_go_caller(release):
-    cpu = profile(with_c(release), "c", 1, types="cpu")["cpu"]
+    cpu = profile(with_c(release), "c", 2, types="cpu")["cpu"]
     assert cpu.share("runtime.cgocall", "main.callC", "runtime.goexit") > 85, cpu
 
 
@@ -175,13 +185,17 @@ def test_killing_the_helper_200_times_never_stops_or_kills_the_app(session, spli
 
 
 @contextlib.contextmanager
-def tampering_with(pid, rule):
-    command = [tool("strace"), "-qq", "-o", os.devnull, "-e", f"inject={rule}", "-p", str(pid)]
+def under_strace(pid, *options):
+    command = [tool("strace"), "-qq", "-o", os.devnull, *options, "-p", str(pid)]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as tracer:
         try:
-            yield
+            yield tracer.pid
         finally:
             tracer.kill()
+
+
+def tampering_with(pid, rule):
+    return under_strace(pid, "-e", f"inject={rule}")
 
 
 @pytest.mark.parametrize("step", [f"ptrace:when={n}" for n in range(1, 9)] + ["waitid:when=1", "waitid:when=2"])
@@ -196,22 +210,43 @@ def test_helper_killed_at_each_step_of_a_stop(session, split, step):
         assert_unharmed(app)
 
 
-@pytest.mark.parametrize("helper_dies", [False, True])
-def test_signal_that_meets_a_stop_is_delivered(session, split, helper_dies):
-    def traced_thread():
-        tasks = Path(f"/proc/{app.pid}/task").iterdir()
-        return next((int(t.name) for t in tasks if f"TracerPid:\t{helper}\n" in (t / "status").read_text()), None)
+def threads_traced_by(tracer, app):
+    tasks = Path(f"/proc/{app.pid}/task").iterdir()
+    return [int(task.name) for task in tasks if f"TracerPid:\t{tracer}\n" in (task / "status").read_text()]
 
-    def helper_is_about_to(request):
-        return Path(f"/proc/{helper}/syscall").read_text().startswith(f"{SYS_PTRACE} {request:#x} ")
 
-    with session.launch(split, "split", FOR_EVER, env={"GODEBUG": "asyncpreemptoff=1", "GOMAXPROCS": "4"}) as app:
+def is_about_to(helper, request):
+    return Path(f"/proc/{helper}/syscall").read_text().startswith(f"{SYS_PTRACE} {request:#x} ")
+
+
+def test_exec_between_two_stops_does_not_hang(session, split):
+    """The exec waits for the helper to reap the first thread, with a lock that seizing the second one needs."""
+
+    def is_between_stops():
+        return set(threads_traced_by(helper, app)) - {app.pid} and is_about_to(helper, PTRACE_SEIZE)
+
+    with session.launch(split, "exec", FOR_EVER, env={**STOPS_HOLD_UP_NO_OTHER_THREAD, "NEXT": split}) as app:
         await_work(app.ready(), 0.1)
         with tampering_with(helper := app.helper, "ptrace:delay_enter=200ms"):
-            wait_for(lambda: helper_is_about_to(0x4207), "a thread to be seized, and not yet stopped", interval=0.01)
-            thread = wait_for(traced_thread, "the seized thread")
+            wait_for(is_between_stops, "one thread to be stopped, and the next not yet", interval=0.01)
+            app.send_signal(signal.SIGHUP)
+            try:
+                wait_for(lambda: select.select([app.stderr], [], [], 0)[0], "the next program")
+            except AssertionError:
+                os.kill(helper, signal.SIGKILL)  # or the app could not even be killed
+                raise
+        assert_unharmed(app.ready())
+
+
+@pytest.mark.parametrize("helper_dies", [False, True])
+def test_signal_that_meets_a_stop_is_delivered(session, split, helper_dies):
+    with session.launch(split, "split", FOR_EVER, env=STOPS_HOLD_UP_NO_OTHER_THREAD) as app:
+        await_work(app.ready(), 0.1)
+        with tampering_with(helper := app.helper, "ptrace:delay_enter=200ms"):
+            wait_for(lambda: is_about_to(helper, PTRACE_INTERRUPT), "a thread to be seized, not stopped", interval=0.01)
+            thread = wait_for(lambda: threads_traced_by(helper, app), "the seized thread")[0]
             assert ctypes.CDLL(None).syscall(SYS_TGKILL, app.pid, thread, signal.SIGUSR1) == 0
-            wait_for(lambda: helper_is_about_to(PTRACE_GETREGS), "the helper to hear of the stop", interval=0.01)
+            wait_for(lambda: is_about_to(helper, PTRACE_GETREGS), "the helper to hear of the stop", interval=0.01)
             if helper_dies:
                 os.kill(helper, signal.SIGKILL)
         wait_for(lambda: select.select([app.stderr], [], [], 0)[0], "the signal to arrive")
@@ -229,12 +264,15 @@ def test_app_runs_on_where_tracing_is_forbidden(session, split, tmp_path, sandbo
 
 
 def test_app_under_a_debugger_runs_on(session, split):
-    with session.launch(split, "split", FOR_EVER) as app:
+    """The work starts only later, as the debugger could not attach to a thread that the helper was stopping."""
+    with session.launch(split, "idle", FOR_EVER, env={"NEXT": split}) as app:
         app.ready()
-        debugger = [tool("strace"), "-qqf", "-o", os.devnull, "-e", "trace=none", "-p", str(app.pid)]
-        with subprocess.Popen(debugger, stderr=subprocess.DEVNULL) as tracer:
+        wait_for(lambda: set(thread_states(app.pid).values()) == {"S"}, "the app to come to rest")
+        wait_for(lambda: not threads_traced_by(app.helper, app), "the helper to let go")
+        with under_strace(app.pid, "-f", "-e", "trace=none") as debugger:
+            wait_for(lambda: set(threads_traced_by(debugger, app)) == set(thread_states(app.pid)), "the debugger")
+            assert app.answer(signal.SIGHUP) == "ready"
             wait_for(lambda: "a debugger" in session.problems(), "status to say why")
-            tracer.terminate()
         assert_unharmed(app)
 
 
@@ -256,8 +294,8 @@ def test_usage_and_failures_to_start(command, status):
     assert subprocess.run([LIB / "podprof-launch", *command], capture_output=True).returncode == status
 
 
-@pytest.mark.parametrize(("environment", "helpers"), [({}, 1), ({"PODPROF_DISABLE": "1"}, 0)])
-def test_app_runs_with_no_sidecar(split, environment, helpers):
-    with App(LIB / "podprof-launch", split, "split", FOR_EVER, env=environment) as app:
+@pytest.mark.parametrize(("disable", "helpers"), [("", 1), ("0", 1), ("1", 0), ("true", 0)])
+def test_app_runs_with_no_sidecar(split, disable, helpers):
+    with App(LIB / "podprof-launch", split, "split", FOR_EVER, env={"PODPROF_DISABLE": disable}) as app:
         assert len(app.ready().children()) == helpers
         assert_unharmed(app)

@@ -19,8 +19,19 @@ MIB = 1 << 20
 
 def test_each_fault_shows_in_its_profile(tmp_path):
     port = free_port()
-    command = [BIN / "podprof", "run", "--out", tmp_path, "--pprof-port", port, "--", build_go("server.go"), port, 4, 1]
-    subprocess.run([str(word) for word in command], check=True)
+    command = [
+        BIN / "podprof",
+        "run",
+        "--out",
+        tmp_path,
+        "--pprof-port",
+        port,
+        "--",
+        build_go("server.go"),
+        port,
+        "once",
+    ]
+    subprocess.run([str(word) for word in command], check=True, timeout=300)
     profiles = {kind: Profile(content) for kind, content in read_profiles(tmp_path).items()}
     assert {kind: [name for name, _ in profile.sample_types] for kind, profile in profiles.items()} == {
         "cpu": ["samples", "cpu"],
@@ -51,9 +62,9 @@ def test_windows_hold_only_their_own_change_and_outlast_a_restart(tmp_path):
     schedule = ["--schedule", "local", "--interval", 1, "--window", 0.5]
     with Session(tmp_path, "--pprof-port", port, "--types", "alloc,contention", *schedule) as session:
         for _ in range(2):
-            with App(build_go("server.go"), port, 3600):
+            with App(build_go("server.go"), port):
                 await_new_garbage()
-                assert "SetMutexProfileFraction" in session.problems()
+                wait_for(lambda: "SetMutexProfileFraction" in session.problems(), "status to say so")
     for profile in alloc_profiles():
         assert profile.total("main.allocateAtStart") == 0
         assert all(value >= 0 for sample in profile.samples for value in sample.values)

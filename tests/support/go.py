@@ -10,12 +10,16 @@ import subprocess
 import time
 from pathlib import Path
 
+from pytest import approx
+
 from support.pprof import Profile
 from support.profiling import read_profiles
 from support.tools import BIN, BUILD, PROGRAMS, go_environment, tool
 
 SOURCES = PROGRAMS / "go"
 OLDER_RELEASES = ["go1.20", "go1.21", "go1.22", "go1.23", "go1.24", "go1.25"]  # environments of hack/needs
+# Each end of a share is uncertain by two or three samples of 20 ms, so 3 points of this are over six standard errors.
+SPLIT_SECONDS = 12
 
 
 @functools.cache
@@ -132,11 +136,10 @@ class Session:
         return Profile(read_profiles(self.out)[kind])
 
 
-def split_shares(profiles):
-    """The percentages that should be 60, 30 and 10, over all of these profiles of `split`."""
-    total = sum(profile.total() for profile in profiles) or 1
-    return [100 * sum(p.total(f"main.{name}") for p in profiles) / total for name in ("sixty", "thirty", "ten")]
-
-
-def split_is_right(profiles):
-    return all(abs(share - wanted) <= 3 for share, wanted in zip(split_shares(profiles), (60, 30, 10)))
+def assert_split_is_right(profiles, used):
+    """Takes all the profiles of `split split SPLIT_SECONDS`, and the nanoseconds that it printed."""
+    total = sum(profile.total() for profile in profiles)
+    shares = [100 * sum(p.total(f"main.{name}") for p in profiles) / total for name in ("sixty", "thirty", "ten")]
+    print("shares:", shares, "total:", total / used)
+    assert shares == approx([60, 30, 10], abs=3)
+    assert total == approx(used, rel=0.1)

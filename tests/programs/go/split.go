@@ -1,7 +1,8 @@
 // A program with known answers: split MODE CPU_SECONDS [IDLE_THREADS]
 //
 // It works on two goroutines until it has used that much CPU time, then prints the nanoseconds. SIGTERM ends it with
-// status 42. It imports little, so that each build mode compiles quickly.
+// status 42, and SIGHUP replaces it with $NEXT. With $CONTROL, the path of the sidecar's control file, it works only in
+// CPU windows and stays when it is done. It imports little, so that each build mode compiles quickly.
 package main
 
 import (
@@ -14,8 +15,10 @@ import (
 )
 
 var (
-	sink  uint64
-	modes = map[string]func(){"split": split, "runtime": inRuntime, "bursts": bursts, "idle": idle}
+	sink    uint64
+	control = os.Getenv("CONTROL")
+	budget  int64 // nanoseconds of CPU time
+	modes   = map[string]func(){"split": split, "runtime": inRuntime, "bursts": bursts, "idle": idle, "exec": workOrExec}
 )
 
 // Has no frame, so frame pointers alone would skip its caller.
@@ -33,17 +36,36 @@ func inlined(count int) uint64 {
 	return spin(count) + 1 // the inlined line
 }
 
-const tenth = 40000000
+const piece = 8000000 // about 10 ms
+
+// Whether less than this share of the CPU time has been used.
+func before(percent int64) bool {
+	awaitWindow()
+	return 100*cpuTime() < percent*budget
+}
 
 //go:noinline
-func sixty() { sink += spin(6 * tenth) }
+func sixty() {
+	for before(60) {
+		sink += spin(piece)
+	}
+}
 
 //go:noinline
-func thirty() { sink += inlined(3 * tenth) } // the calling line
+func thirty() {
+	for before(90) {
+		sink += inlined(piece) // the calling line
+	}
+}
 
 //go:noinline
-func ten() { sink += spin(tenth) }
+func ten() {
+	for before(100) {
+		sink += spin(piece)
+	}
+}
 
+// Each share is one stretch, so chance decides only the few samples at its ends.
 func split() {
 	sixty()
 	thirty()
@@ -56,6 +78,14 @@ var garbage []byte
 func allocate() {
 	for i := 0; i < 2000; i++ {
 		garbage = make([]byte, 64<<10)
+	}
+}
+
+//go:noinline
+func traceBack() {
+	var callers [8]uintptr
+	for i := 0; i < 50000; i++ {
+		runtime.Callers(0, callers[:])
 	}
 }
 
@@ -85,16 +115,23 @@ func growStacks() {
 
 // Leaves the goroutine's stack in each way that the runtime has.
 func inRuntime() {
-	allocate()
-	readClock()
-	growStacks()
+	switch {
+	case before(15):
+		allocate()
+	case before(40):
+		traceBack()
+	case before(65):
+		readClock()
+	default:
+		growStacks()
+	}
 }
 
 //go:noinline
-func brief() { sink += spin(tenth / 40) }
+func brief() { sink += spin(piece / 8) }
 
 //go:noinline
-func steady() { sink += spin(tenth) }
+func steady() { sink += spin(5 * piece) }
 
 // The same work twice: in one go, and in pieces much shorter than the sampling period.
 func bursts() {
@@ -106,6 +143,36 @@ func bursts() {
 }
 
 func idle() { time.Sleep(time.Hour) }
+
+func replaceSelf() { syscall.Exec(os.Getenv("NEXT"), []string{"next", "split", "3600"}, os.Environ()) }
+
+var hangups = make(chan bool)
+
+// Here the exec comes from a busy thread, which the launcher is about to stop.
+func workOrExec() {
+	select {
+	case <-hangups:
+		replaceSelf()
+	default:
+		brief()
+	}
+}
+
+func init() {
+	if os.Args[1] == "exec" {
+		runtime.LockOSThread() // keeps the work off the first thread, which an exec does not wait for
+	}
+}
+
+func awaitWindow() {
+	const openKinds, cpu = 12, 1 // in struct control
+	for control != "" {
+		if bytes, _ := os.ReadFile(control); len(bytes) > openKinds && bytes[openKinds]&cpu != 0 {
+			return
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+}
 
 func cpuTime() int64 {
 	var usage syscall.Rusage
@@ -119,7 +186,10 @@ func report(signals chan os.Signal) {
 		case syscall.SIGTERM:
 			os.Exit(42)
 		case syscall.SIGHUP:
-			syscall.Exec(os.Getenv("NEXT"), []string{"next", "split", "3600"}, os.Environ())
+			if os.Args[1] != "exec" {
+				replaceSelf()
+			}
+			hangups <- true
 		case syscall.SIGUSR2:
 			_, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
 			println("wait:", err == syscall.ECHILD)
@@ -131,22 +201,26 @@ func report(signals chan os.Signal) {
 
 func main() {
 	seconds, _ := strconv.ParseFloat(os.Args[2], 64)
+	budget = int64(seconds * 1e9)
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2)
 	go report(signals)
 	if len(os.Args) > 3 {
 		for count, _ := strconv.Atoi(os.Args[3]); count > 0; count-- {
+			started := make(chan bool, 1)
 			go func() {
 				runtime.LockOSThread()
+				started <- true
 				idle()
 			}()
+			<-started
 		}
 	}
 	println("ready")
 	done := make(chan bool)
 	for worker := 0; worker < 2; worker++ {
 		go func() {
-			for cpuTime() < int64(seconds*1e9) {
+			for cpuTime() < budget {
 				modes[os.Args[1]]()
 			}
 			done <- true
@@ -155,4 +229,7 @@ func main() {
 	<-done
 	<-done
 	os.Stdout.WriteString(strconv.FormatInt(cpuTime(), 10) + "\n")
+	if control != "" {
+		idle()
+	}
 }
