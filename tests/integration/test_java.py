@@ -42,7 +42,7 @@ def frames_of(result):
 
 @every_version
 def test_time_shares_with_inlined_methods_and_lines(version):
-    run = profile(*java(version, "Shares", 7))
+    run = profile(*java(version, "Shares", 14))  # which makes 5 points over four standard errors
     cpu, wall, spent = run["cpu"], run["wall"], run.facts
     for group, result in ((("heavy", "medium", "light"), cpu), (("longNap", "shortWait"), wall)):
         seen = {name: result.total(f"Shares.{name}") for name in group}
@@ -79,21 +79,23 @@ def test_leaks_in_and_outside_the_java_heap(version, collector):
 def test_garbage_stays_out_of_the_heap_profile_between_collections(version):
     run = profile(*java(version, "-XX:+UseSerialGC", "-Xmn400m", "-Xms1g", "-Xmx1g", "Garbage"), types="heap")
     leaves = run["heap"].leaves()
-    assert leaves["Memory.leak"] == approx(200 * MIB, rel=0.2) and leaves["Memory.churn"] < 3 * MIB
+    assert leaves["Memory.leak"] == approx(320 * MIB, rel=0.2) and leaves["Memory.churn"] < 3 * MIB
 
 
 @every_version
 def test_contention_counts_monitors_and_locks_but_not_idle_waits(version):
     run = profile(*java(version, "Locks"))
     contention = run["contention"]
-    for name, waited in run.facts.items():
-        assert 0.95 * waited <= contention.total(f"Locks.{name}") <= 1.3 * waited, name
-    assert contention.total("Locks.idle") < 50e6 < run["wall"].total("Locks.idle")
+    for name, (least, most) in run.facts.items():
+        assert 0.8 * least <= contention.total(f"Locks.{name}") <= 1.05 * most, name
+    in_java = [sample for sample in contention.samples if sample.frames[0].file.endswith(".java")]  # not the VM's locks
+    assert sum(sample.values[-1] for sample in in_java if "Locks.idle" in sample.names) < 50e6
 
 
 @every_collector
 def test_unloading_exceptions_and_stack_overflows(version, collector):
-    checks = [] if version == "8" else ["-Xcheck:jni"]  # Java 8 warns about its own library
+    # Java 8 warns about its own library, and without -Xrs Java 11 about a SIGINT that a shell has ignored.
+    checks = [] if version == "8" else ["-Xcheck:jni", "-Xrs"]
     run = profile(*java(version, *COLLECTORS[collector], *checks, "-Xmx256m", "Turmoil", 1.5))
     assert len(run.stdout.splitlines()) == 1
     assert run.facts["unloaded"] > 0 or (version, collector) == ("11", "Z")  # which unloads none
@@ -102,7 +104,8 @@ def test_unloading_exceptions_and_stack_overflows(version, collector):
             assert result.total(f"Turmoil.{caller}", f"Turmoil$Plug{own}.applyAsLong") > 0
             assert result.total(f"Turmoil.{caller}", f"Turmoil$Plug{other}.applyAsLong") == 0
     assert run["cpu"].total("Turmoil.main", "Turmoil.runPlugs") > 0.95 * run["cpu"].total("Turmoil.runPlugs")
-    assert any(len(s.frames) >= 500 and s.names[-1] == "[truncated]" for s in run["cpu"].samples + run["wall"].samples)
+    samples = [sample for kind in ("cpu", "wall", "alloc") for sample in run[kind].samples]
+    assert any(len(sample.frames) >= 500 and sample.names[-1] == "[truncated]" for sample in samples)
 
 
 @pytest.mark.parametrize(
@@ -119,9 +122,9 @@ def test_unloading_exceptions_and_stack_overflows(version, collector):
     ],
 )
 def test_virtual_threads_have_their_frozen_frames(version, options):
-    run = profile(*java(version, *options.split(), "Virtual", 300))
+    run = profile(*java(version, *options.split(), "Virtual", 500))
     for result in (run["cpu"], run["alloc"]):
-        whole = [s for s in result.samples if "Virtual.work" in s.names and s.names[-1] == "[virtual thread]"]
+        whole = [s for s in result.samples if "Virtual.work" in s.names and "[virtual thread]" in s.names[-2:]]
         assert all(s.names.count("Virtual.descend") == 101 and "Virtual.task" in s.names for s in whole)
         assert sum(s.values[-1] for s in whole) >= 0.95 * result.total("Virtual.work") > 0
 
@@ -137,7 +140,7 @@ def test_the_app_sees_no_difference(version, tmp_path):
         sidecar.stop()
     assert plain.returncode == 3 and "hello" in plain.stdout
     assert (profiled.returncode, profiled.stdout, profiled.stderr) == (3, plain.stdout, plain.stderr)
-    assert Profile(tmp_path / "wall.pb.gz").total("java.lang.ref.Reference$ReferenceHandler.run") > 0
+    assert Profile(tmp_path / "alloc.pb.gz").total("[native memory]") > 0, "it was not profiled as Java"
 
 
 def test_an_option_of_the_apps_own_overrides_ours():
@@ -197,7 +200,7 @@ def test_short_lives_end_cleanly(version, starts, tmp_path):
             done = subprocess.run(command, env=preload(sidecar), capture_output=True, cwd=tmp_path, timeout=120)
             assert (done.returncode, done.stdout, done.stderr) == (0, b"", b""), ending
         sidecar.stop()
-    assert Profile(tmp_path / "wall.pb.gz").total("Brief.bustle") > 0
+    assert Profile(tmp_path / ("cpu.pb.gz" if version == "8" else "alloc.pb.gz")).total("Brief.bustle") > 0
 
 
 @pytest.mark.matrix

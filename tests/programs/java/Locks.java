@@ -7,23 +7,23 @@ import java.util.concurrent.locks.ReentrantLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
 import java.util.concurrent.locks.StampedLock;
 
-/** Waits for each kind of lock, and in idle ways too, and prints the nanoseconds as JSON. */
+/** Waits for each kind of lock, and in idle ways too. Prints the least and most nanoseconds of each wait as JSON. */
 public class Locks {
     static final Object monitor = new Object();
     static final Lock lock = new ReentrantLock();
     static final ReadWriteLock table = new ReentrantReadWriteLock();
     static final StampedLock stamped = new StampedLock();
-    static volatile long entered;
+    static volatile int entries;
 
     static void wantMonitor() {
         synchronized (monitor) {
-            entered = System.nanoTime();
+            entries++;
         }
     }
 
     static void take(Lock which) {
         which.lock();
-        entered = System.nanoTime();
+        entries++;
         which.unlock();
     }
 
@@ -47,24 +47,29 @@ public class Locks {
         }
     }
 
-    static long waitingSince;
+    static long least, most;
 
     static Thread keepWaiting(Runnable waiter) throws InterruptedException {
-        Thread thread = new Thread(waiter);
+        Thread thread = new Thread(() -> {
+            long start = System.nanoTime();
+            waiter.run();
+            most = System.nanoTime() - start;
+        });
         thread.start();
         while (thread.getState() == Thread.State.RUNNABLE)
             Thread.sleep(1);
-        waitingSince = System.nanoTime();
-        Thread.sleep(300);
+        long start = System.nanoTime();
+        Thread.sleep(500);
+        least = System.nanoTime() - start;
         return thread;
     }
 
-    static long waitOf(Thread thread) throws InterruptedException {
+    static String waitOf(Thread thread) throws InterruptedException {
         thread.join();
-        return entered - waitingSince;
+        return "[" + least + "," + most + "]";
     }
 
-    static long contend(Lock held, Runnable waiter) throws InterruptedException {
+    static String contend(Lock held, Runnable waiter) throws InterruptedException {
         held.lock();
         Thread thread = keepWaiting(waiter);
         held.unlock();
@@ -76,7 +81,7 @@ public class Locks {
         synchronized (monitor) {
             thread = keepWaiting(Locks::wantMonitor);
         }
-        System.out.printf("{\"wantMonitor\":%d,\"wantLock\":%d,\"wantToRead\":%d,\"wantStamp\":%d}%n", waitOf(thread),
+        System.out.printf("{\"wantMonitor\":%s,\"wantLock\":%s,\"wantToRead\":%s,\"wantStamp\":%s}%n", waitOf(thread),
                 contend(lock, Locks::wantLock), contend(table.writeLock(), Locks::wantToRead),
                 contend(stamped.asWriteLock(), Locks::wantStamp));
         idle();
