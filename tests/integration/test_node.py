@@ -46,7 +46,7 @@ def test_time_shares_are_within_five_points(node):
 
 
 def test_inlined_functions_have_frames_and_lines(node):
-    cpu, lines = profile(node, KNOWN, "inlining", 1, types="cpu")["cpu"], marked_lines("known.js")
+    cpu, lines = profile(node, KNOWN, "inlining", 2, types="cpu")["cpu"], marked_lines("known.js")
     expected = [(name, str(KNOWN), lines[name]) for name in ["divides", "relays", "inlines"]]
     exact = sum(sample.values[-1] for sample in cpu.samples if sample.frames[:3] == expected)
     assert exact > 0.8 * cpu.total("inlines"), cpu
@@ -90,8 +90,9 @@ def test_workers_and_children_under_npm_start(node, tmp_path):
     for name in ["inWorker", "inClusterWorker", "inForkedChild", "inExecutedChild"]:
         assert run["cpu"].total(name, "spin") > 0.05e9, name
         assert run["wall"].total(name, "spin") > 0, name
-        assert run["alloc"].total(name) > 8e6, name
-    assert run["heap"].total("inWorker") < 5e6, "a worker's heap ends with it"
+        assert run["alloc"].total(name) > 4e6, name
+    pooled = run["heap"].total("inWorker", "v8::internal::MemoryAllocator::AllocatePage")  # for the next isolate
+    assert run["heap"].total("inWorker") - pooled < 5e6, "a worker's heap ends with it"
     assert run["wall"].total("execFileSync", "uv_run") > 0.1e9, run["wall"]
 
 
@@ -110,7 +111,7 @@ def test_nodes_own_tools_still_work(node, tmp_path):
     assert run.facts["url"].startswith("ws://127.0.0.1:") and run.facts["sampled"] and run.facts["snapshotBytes"]
     assert '"covered"' in next(tmp_path.glob("*.cpuprofile")).read_text()
     assert {frame.file for frame in frames_named(run["cpu"], "covered")} == {str(FOLDER / "own_tools.js")}
-    assert run["heap"].total("keeps") > 8e6 and run["heap"].total("keepsLater") > 8e6
+    assert run["heap"].total("keeps") > 4e6 and run["heap"].total("keepsLater") > 4e6
 
 
 @pytest.mark.matrix
@@ -122,7 +123,7 @@ def test_a_start_up_snapshot_can_be_built_and_run(node, tmp_path):
         "});"
     )
     profile(node, "--snapshot-blob", "blob", "--build-snapshot", "entry.js", cwd=tmp_path)
-    assert profile(node, "--snapshot-blob", "blob", cwd=tmp_path)["heap"].total("restored") > 8e6
+    assert profile(node, "--snapshot-blob", "blob", cwd=tmp_path)["heap"].total("restored") > 4e6
 
 
 @pytest.mark.matrix

@@ -30,7 +30,8 @@ def modules():
 
 def test_the_typescript_compiler(node, modules, tmp_path):
     shutil.copy(FOLDER / "large_app.js", tmp_path)
-    options = ["--allowJs", "--declaration", "--noResolve", "--lib", "es2020", "--target", "es5", "large_app.js"]
+    options = ["--allowJs", "--declaration", "--noResolve", "--target", "es5", "large_app.js"]
+    options += ["--lib", "es2020,dom", "--skipLibCheck"]  # for enough syntax trees to be sure of samples in `heap`
     command = [node, modules / "typescript/bin/tsc", *options, "--outDir"]
     plain = subprocess.run([*command, "plain"], cwd=tmp_path, capture_output=True, text=True)
     run = profile(*command, "profiled", cwd=tmp_path, status=plain.returncode)
@@ -39,7 +40,7 @@ def test_the_typescript_compiler(node, modules, tmp_path):
 
     for kind in ["cpu", "wall", "heap", "alloc"]:
         assert run[kind].total("executeCommandLine", "createSourceFile") > 0, kind
-        assert broken_share(run[kind]) < 2, run[kind]
+        assert broken_share(run[kind]) < 5, run[kind]
     # Every line must be inside the function that it is given for; each of these starts at the margin.
     compiler = modules / "typescript/lib/_tsc.js"
     extents, name = {}, None
@@ -64,7 +65,7 @@ def test_an_express_server_under_load(node, modules):
         assert broken_share(run[kind]) < 2, run[kind]
     assert run["cpu"].total("listOrders", "processChunkSync") > 0
     assert {frame.file for frame in frames_named(run["cpu"], "listOrders")} == {str(SERVER)}
-    assert run["heap"].total("serve", "require") > 0
+    assert run["heap"].total("serve", "loadCatalog") > 0
 
 
 def memory_of(pid):

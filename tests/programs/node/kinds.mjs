@@ -68,6 +68,7 @@ if (!isMainThread) {
   inForkedChild();
 } else if (process.argv[2] === "executed") {
   inExecutedChild();
+  setTimeout(() => {}, 1200); // the agent may look at the waiting parent only once a second
 } else if (cluster.isWorker) {
   inClusterWorker();
   process.disconnect();

@@ -15,7 +15,7 @@ class Shop {
   }
 }
 function sleeps() {
-  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 60);
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 600 * seconds);
 }
 
 function divides(x) {
@@ -52,31 +52,31 @@ const modes = {
       timed(facts, "large", large);
       timed(facts, "medium", medium);
       timed(facts, "small", () => new Shop().small());
-      timed(facts, "sleeps", sleeps);
     }
+    timed(facts, "sleeps", sleeps); // in one piece, as only its two ends are then left to chance
   },
   inlining() {
     while (process.cpuUsage().user < seconds * 1e6) inlines();
   },
   memory() {
     const before = heapUsedAfterGc();
-    for (let i = 0; i < 250; i++) leaks();
+    for (let i = 0; i < 350; i++) leaks();
     facts.leaks = heapUsedAfterGc() - before;
     for (let i = 0; i < 250; i++) leaksBuffers();
     facts.leaksBuffers = 250 << 20;
-    for (let i = 0; i < 1000; i++) churns();
-    facts.churns = facts.leaks * 4;
+    for (let i = 0; i < 1050; i++) churns();
+    facts.churns = facts.leaks * 3;
     facts.heapUsed = process.memoryUsage().heapUsed;
   },
   // V8 shifts an array by moving its start, between and during collections of every kind.
   queues() {
     const before = heapUsedAfterGc();
-    for (let i = 0; i < 25000; i++) {
+    for (let i = 0; i < 40000; i++) {
       kept.push(makesQueue());
       kept[i].shift();
       kept[(i * 7919) % kept.length].shift();
       kept[i >> 1].splice(0, 1 + (i % 4));
-      if (i % 5000 === 0) global.gc();
+      if (i % 8000 === 0) global.gc();
     }
     facts.queues = heapUsedAfterGc() - before;
   },

@@ -12,7 +12,12 @@ function listOrders(request, response) {
   response.set("Content-Encoding", "gzip").send(gzipSync(JSON.stringify({ orders, digest })));
 }
 
+function loadCatalog() {
+  globalThis.catalog = Array.from({ length: 15000 }, (_, id) => new Array(128).fill(id));
+}
+
 function serve() {
+  loadCatalog();
   const facts = { served: 0, wrong: 0, workers: 0 };
   const wanted = Number(process.argv[2] ?? Infinity);
   const app = require("express")().get("/orders/:user", listOrders);
