@@ -21,7 +21,7 @@ enum {
     POLL_SHARE = 200,   /* looking for running threads may take one part in this many of a core, or of the app's CPU */
     STEERING_TICKS = 4, /* a difference from the kernel's count is made up over about this many */
     UNEXPLAINED_TICKS = 25,       /* CPU time that finds no sample for this long goes out as not sampled */
-    UNEXPLAINED_TICKS_AT_END = 5, /* less than this is sampling error */
+    UNEXPLAINED_TICKS_AT_END = 5, /* less than this is sampling error, which the next window makes up */
     REFUSALS_TO_REPORT = 10,      /* in a row; a thread that is ending refuses too */
     STOPS_AT_ONCE = 4,
     HELD_WORDS = 16 * 1024,
@@ -172,7 +172,7 @@ static int64_t choose_delay(const struct sampler *sampler, int64_t lateness, int
 
 void sampler_run(struct app *app, bool (*is_open)(void *context), void *context) {
     static struct sampler sampler; /* large, and only the part in use is ever touched */
-    sampler.app = app, sampler.period = USUAL_PERIOD_NS, sampler.owed = 0;
+    sampler.app = app, sampler.period = USUAL_PERIOD_NS;
     int failure = clock_getcpuclockid(app->pid, &sampler.app_clock);
     if (failure || !threads_open(&sampler.threads, app->pid)) {
         sampler_report_refusal(app, failure ?: errno);

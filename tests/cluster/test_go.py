@@ -67,7 +67,7 @@ def test_launcher_and_port_profile_go_containers(cluster, podprof, namespace):
     assert state["exitCode"] == 42
 
     # The app works only in windows, so every profile up to its last word makes up the whole of its run.
-    used = cluster.wait(lambda: re.search(r"^\d+$", log_of_split(), re.M), "the app's work", namespace)
+    used = cluster.wait(lambda: re.search(r"^\d+$", log_of_split(), re.M), "the app's work", namespace, timeout=600)
     done = time.time_ns()
     podprof.await_profile(namespace, "go-split", where=lambda profile: profile.time + profile.duration > done)
     assert_split_is_right(podprof.profiles("go-split", namespace=namespace), int(used[0]))

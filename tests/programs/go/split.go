@@ -10,6 +10,8 @@ import (
 	"os/signal"
 	"runtime"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -164,20 +166,33 @@ func init() {
 	}
 }
 
-func awaitWindow() {
+func windowIsOpen() bool {
 	const openKinds, cpu = 12, 1 // in struct control
-	for control != "" {
-		if bytes, _ := os.ReadFile(control); len(bytes) > openKinds && bytes[openKinds]&cpu != 0 {
-			return
-		}
+	bytes, _ := os.ReadFile(control)
+	return len(bytes) > openKinds && bytes[openKinds]&cpu != 0
+}
+
+var (
+	gate           sync.Mutex
+	betweenWindows atomic.Int64 // CPU time, which does not count
+)
+
+func awaitWindow() {
+	if control == "" {
+		return
+	}
+	gate.Lock()
+	defer gate.Unlock()
+	for start := cpuTime(); !windowIsOpen(); {
 		time.Sleep(50 * time.Millisecond)
+		betweenWindows.Add(cpuTime() - start)
 	}
 }
 
 func cpuTime() int64 {
 	var usage syscall.Rusage
 	syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
-	return usage.Utime.Nano() + usage.Stime.Nano()
+	return usage.Utime.Nano() + usage.Stime.Nano() - betweenWindows.Load()
 }
 
 func report(signals chan os.Signal) {
