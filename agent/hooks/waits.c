@@ -23,7 +23,7 @@ static uintptr_t waiting_sp;
 void waits_announce(bool announce) {
     announcing = announce && agent_control->wanted & KINDS_OF_THREAD_STATE;
     for (struct route *route = __start_podprof_waits; route < __stop_podprof_waits; route++)
-        route->now = announcing || !route->next->function ? route->announced : route->next->function;
+        route->now = announcing || !route->next->function ? route->announced : (any_function *)route->next->function;
 }
 
 static void advance_serial(struct segment *segment) {

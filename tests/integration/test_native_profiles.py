@@ -52,7 +52,7 @@ def test_cpu_is_split_as_the_threads_split_it(libc, tmp_path):
     run = known("split", 2, libc)
     cpu = run["cpu"]
     assert [cpu.share(name) for name in ("sixty", "thirty", "ten")] == approx([60, 30, 10], abs=3)
-    assert cpu.total() == approx(run.facts["cpu"] * SECOND, rel=0.05)
+    assert cpu.total() == approx(2 * SECOND, rel=0.05)
     assert cpu.share("[truncated]") <= 1
     assert all(len(sample.names) > sample.names.index("sixty") + 1 for sample in cpu.samples if "sixty" in sample.names)
     (tmp_path / "cpu").write_bytes(run.files["cpu"])

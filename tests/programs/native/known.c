@@ -144,13 +144,14 @@ FRAME void waiters(void) {
     nap(amount);
 }
 
-#ifdef __GLIBC__
 FRAME void *sleeps_on_fiber(void *unused) {
+#ifdef __GLIBC__ /* musl has no makecontext */
     ucontext_t fiber;
     getcontext(&fiber);
     fiber.uc_stack = (stack_t){.ss_sp = malloc(MIB), .ss_size = MIB};
     makecontext(&fiber, (void (*)(void))outer_in_sleep, 0);
     setcontext(&fiber);
+#endif
     return unused;
 }
 
@@ -158,7 +159,6 @@ FRAME void fiber_waiter(void) {
     spawn(sleeps_on_fiber, NULL);
     nap(amount);
 }
-#endif
 
 FRAME void sleepers(void) {
     for (int i = 0; i < 1000; i++)
@@ -323,13 +323,27 @@ FRAME void everything(void) {
 
 int main(int argc, char **argv) {
     static const struct scene scenes[] = {
-        SCENE(split),        SCENE(quiet),      SCENE(short_threads),  SCENE(blocks_everything), SCENE(through_signal),
-        SCENE(through_libc), SCENE(plugins),    SCENE(children),       SCENE(waiters),           SCENE(sleepers),
-        SCENE(phases_alone), SCENE(memory),     SCENE(outgrows_limit), SCENE(phases_in_thread),  SCENE(killed),
-        SCENE(floods),       SCENE(contention), SCENE(everything),     SCENE(bindings),
-#ifdef __GLIBC__
+        SCENE(split),
+        SCENE(quiet),
+        SCENE(short_threads),
+        SCENE(blocks_everything),
+        SCENE(through_signal),
+        SCENE(through_libc),
+        SCENE(plugins),
+        SCENE(children),
+        SCENE(waiters),
+        SCENE(sleepers),
+        SCENE(phases_alone),
+        SCENE(memory),
+        SCENE(outgrows_limit),
+        SCENE(phases_in_thread),
+        SCENE(killed),
+        SCENE(floods),
+        SCENE(contention),
+        SCENE(everything),
+        SCENE(bindings),
         SCENE(fiber_waiter),
-#endif{0 },
+        {0},
     };
     return play(scenes, argc, argv);
 }
