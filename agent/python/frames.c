@@ -72,6 +72,7 @@ bool python_read_frame(struct reader *reader, uintptr_t address, struct python_f
         .copy = at->code_copies ? (uint32_t)int_in(view, at->frame_copy) : 0,
         .is_entry = minor >= 12 && view[at->frame_owner] >= FIRST_ENTRY_OWNER,
     };
+    frame->may_be_root = minor == 11 ? view[at->frame_owner - 1] : frame->is_entry; /* 3.11 has a flag there */
     return true;
 }
 

@@ -20,7 +20,8 @@ struct python_frame {
     uintptr_t address, previous, code;
     uintptr_t instruction; /* before 3.11, an index */
     uint32_t copy;
-    bool is_entry; /* from 3.12: it runs no code, and lies on the C stack of one call to the evaluator */
+    bool is_entry;    /* from 3.12: it runs no code, and lies on the C stack of one call to the evaluator */
+    bool may_be_root; /* else a chain that ends here was caught before its link was written */
 };
 
 bool python_read_frame(struct reader *reader, uintptr_t address, struct python_frame *frame);

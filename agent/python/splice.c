@@ -161,22 +161,23 @@ static bool walk_cframes(struct splice *splice, uintptr_t cframe) {
     struct reader *reader = &splice->reader;
     const struct python_offsets *at = &python.layout.at;
     uintptr_t address = reader_word(reader, cframe, at->cframe_frame);
+    struct python_frame frame = {0};
     for (unsigned steps = 0; address && steps++ < MAX_STEPS;) {
         reach_evaluator(splice, find_holder(&splice->stack->native, splice->next, cframe));
         cframe = reader_word(reader, cframe, at->cframe_previous);
         uintptr_t end = reader_word(reader, cframe, at->cframe_frame);
         if (steps == 1 && is_stale(reader, address, end))
             address = end;
-        for (struct python_frame frame; address != end; address = frame.previous)
+        for (; address != end; address = frame.previous)
             if (steps++ >= MAX_STEPS || !python_read_frame(reader, address, &frame) || !add_frame(splice, &frame))
                 return false;
     }
-    return !address;
+    return !address && frame.may_be_root;
 }
 
 /* From 3.13: an evaluator's frames end with its entry frame. */
 static bool walk_entries(struct splice *splice, uintptr_t address) {
-    struct python_frame frame;
+    struct python_frame frame = {0};
     for (unsigned steps = 0; address;) {
         uintptr_t entry = address;
         for (unsigned left = STACK_MAX_DEPTH;
@@ -193,7 +194,7 @@ static bool walk_entries(struct splice *splice, uintptr_t address) {
             address = frame.previous;
         } while (address && !frame.is_entry);
     }
-    return true;
+    return frame.may_be_root;
 }
 
 /* ---- The whole ---- */

@@ -201,7 +201,7 @@ def test_a_storm_of_samples_while_frames_come_and_go_gives_only_possible_stacks(
     cpu = known(version, "storm", None)["cpu"]
     callers = {
         "add_one": {"upheaval"},
-        "plunge": {"plunge", "upheaval", "flicker.<locals>.<lambda>"},
+        "plunge": {"plunge", "upheaval", "flicker.<locals>.<lambda>", "[truncated]"},
         "inner": {"outer"},
         "outer": {"upheaval", "[truncated]"},
         "upheaval": {"storm"},
@@ -214,7 +214,7 @@ def test_a_storm_of_samples_while_frames_come_and_go_gives_only_possible_stacks(
         for sample in ours
         if any(caller not in callers.get(name, {caller}) for name, caller in zip(sample.names, sample.names[1:] + [""]))
     ]
-    assert len(ours) > 50
+    assert len(ours) > 50 and cpu.share("plunge", "[truncated]") < 1
     assert not wrong, "\n".join(f"{s.values[0]} {chain(s)}" for s in wrong)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import gc
 import itertools
 import json
 import multiprocessing
@@ -169,6 +170,7 @@ def reused_code():
         addresses[id(scope[f"made_{i}"].__code__)] += 1
         scope[f"made_{i}"](i * 100_000)
         scope.clear()
+        gc.collect(0)  # a free-threaded build frees code only then
     facts["reuses"] = sum(count - 1 for count in addresses.values())
 
 

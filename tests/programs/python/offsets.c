@@ -67,6 +67,9 @@ int main(void) {
     FIELD(code_name, PyCodeObject, co_qualname);
     FIELD(code_size, PyCodeObject, co_code_adaptive);
 #endif
+#if PY_MINOR_VERSION == 11
+    CHECK(frame_owner - 1UL, offsetof(_PyInterpreterFrame, is_entry));
+#endif
 #if PY_MINOR_VERSION == 9
     FIELD(code_lines, PyCodeObject, co_lnotab);
 #else
