@@ -17,6 +17,7 @@ _Static_assert((int)KIND_COUNT == PROFILE_TYPE_COUNT && (int)KIND_WALL == PROFIL
 #define SHORTEST_DRAIN (5 * MILLISECOND)
 #define LONGEST_DRAIN (400 * MILLISECOND)
 #define LONGEST_ALLOC_DRAIN (50 * MILLISECOND) /* allocation comes in bursts that no timer bounds */
+#define LONGEST_WALL_DRAIN (100 * MILLISECOND) /* running time is shared out among the samples of one drain */
 #define LOOK_PERIOD (7 * MILLISECOND)
 #define ANSWER_POLL (5 * MILLISECOND)
 #define ANSWER_LIMIT (1500 * MILLISECOND)
@@ -222,7 +223,10 @@ static void drain(struct container *container) {
         total += words;
         fullest = words > fullest ? words : fullest;
     }
-    int64_t longest = container->control->open & KIND_BIT(KIND_ALLOC) ? LONGEST_ALLOC_DRAIN : LONGEST_DRAIN;
+    uint32_t open = container->control->open;
+    int64_t longest = open & KIND_BIT(KIND_ALLOC)  ? LONGEST_ALLOC_DRAIN
+                      : open & KIND_BIT(KIND_WALL) ? LONGEST_WALL_DRAIN
+                                                   : LONGEST_DRAIN;
     int64_t period = fullest > RING_WORDS / 4    ? container->drain_period / 4
                      : fullest > RING_WORDS / 8  ? container->drain_period
                      : fullest > RING_WORDS / 64 ? container->drain_period * 2

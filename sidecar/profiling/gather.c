@@ -46,9 +46,13 @@ size_t gather_records(struct member *member) {
     struct record record;
     struct process_stack stack;
     size_t words = 0;
+    uint64_t watched_until = member->process->header->watched_until;
     for (; words < RING_WORDS && process_next_record(member->process, &record, &stack);
          words += RECORD_WORDS + stack.depth)
         route(member, &record, &stack);
+    struct thread_view view;
+    if (view_of(member, PROFILE_WALL, &view))
+        thread_states_catch_up(&view, watched_until);
     for (enum record_type type = 0; type < RECORD_BLOCKED; type++) {
         struct tally *tally = tally_of(member, type_of_record[type]);
         uint64_t lost = process_take_lost(member->process, type);

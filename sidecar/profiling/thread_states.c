@@ -4,6 +4,7 @@
 #include "common/pprof.h"
 
 #define LONGEST_BELIEVABLE (INT64_C(366) * 24 * 3600 * SECOND)
+#define SLICE (80 * MILLISECOND)
 enum { LONE = 0, WEIGHT_COST = 80 };
 
 struct thread_track {
@@ -98,15 +99,39 @@ bool thread_states_look(const struct thread_view *view, int64_t now) {
     return true;
 }
 
+/* A thread with no CPU sample since the last time keeps its running time for the next. */
 static void share_out_running_time(const struct thread_view *view) {
     const struct table *weights = &view->states->cpu_weights;
     for (uint32_t id = 0; id < weights->count; id++) {
         const uint32_t *key = table_key(weights, id, NULL);
-        const struct thread_track *track = &view->states->tracks[key[0]];
-        int64_t weight = *(const int64_t *)table_value(weights, id);
-        if (weight)
-            tally_add(view->tally, key[1], 0, (uint64_t)((__int128)track->running * weight / track->cpu));
+        struct thread_track *track = &view->states->tracks[key[0]];
+        int64_t *weight = table_value(weights, id);
+        if (!*weight || track->cpu < *weight)
+            continue;
+        int64_t share = (int64_t)((__int128)track->running * *weight / track->cpu);
+        if (share)
+            tally_add(view->tally, key[1], 0, (uint64_t)share);
+        track->running -= share;
+        track->cpu -= *weight;
+        *weight = 0;
     }
+}
+
+void thread_states_catch_up(const struct thread_view *view, uint64_t watched_until) {
+    struct thread_states *states = view->states;
+    int64_t now = clock_steady();
+    if (now - states->shared_at < SLICE || (has_helper(view->process) && watched_until == states->shared_until))
+        return;
+    states->shared_at = now;
+    states->shared_until = watched_until;
+    for (size_t index = LONE + 1; index < states->capacity; index++)
+        if (!states->tracks[index].blocked && (int64_t)(watched_until - (uint64_t)states->tracks[index].since) > 0)
+            settle(view, &states->tracks[index], watched_until);
+    share_out_running_time(view);
+}
+
+static uint32_t running_stack(const struct thread_view *view, const struct thread_track *track) {
+    return track->sampled ? track->cpu_stack : tally_marker(view->tally, MARKER_RUNNING);
 }
 
 void thread_states_finish(const struct thread_view *view) {
@@ -115,13 +140,9 @@ void thread_states_finish(const struct thread_view *view) {
         struct thread_track *track = &states->tracks[index];
         settle(view, track, index == LONE ? (uint64_t)clock_steady() : view->process->header->watched_until);
         if (track->running && !track->cpu)
-            tally_add(view->tally, tally_marker(view->tally, MARKER_RUNNING), 0, (uint64_t)track->running);
+            tally_add(view->tally, running_stack(view, track), 0, (uint64_t)track->running);
         if (track->present && !view->adds_time)
-            tally_add(view->tally,
-                      track->blocked   ? track->stack
-                      : track->sampled ? track->cpu_stack
-                                       : tally_marker(view->tally, MARKER_RUNNING),
-                      1, 1);
+            tally_add(view->tally, track->blocked ? track->stack : running_stack(view, track), 1, 1);
     }
     share_out_running_time(view);
 }

@@ -1,6 +1,6 @@
 /* thread_states.h: follows what one process's threads are doing through a window, for `wall` and `threads`.
  * Time spent blocked goes to the stack that blocked. Time spent running, or waiting for a CPU, is shared out among
- * that thread's CPU samples. */
+ * that thread's CPU samples from about the same time, so that a starved moment is not blamed on the whole window. */
 #pragma once
 
 #include "sidecar/profiling/tally.h"
@@ -11,6 +11,8 @@ struct thread_states {
     size_t capacity;
     struct table cpu_weights;
     uint32_t wait_serial;
+    int64_t shared_at;
+    uint64_t shared_until;
 };
 
 /* `adds_time` is for `wall`; `threads` only needs the latest states. */
@@ -25,6 +27,8 @@ void thread_states_record(const struct thread_view *view, const struct record *r
                           const struct process_stack *stack);
 /* Samples a process that has no helper to do it. False if it has one. */
 bool thread_states_look(const struct thread_view *view, int64_t now);
+/* Call after reading the records, with the header's `watched_until` from before that. */
+void thread_states_catch_up(const struct thread_view *view, uint64_t watched_until);
 /* Adds what is outstanding to the tally. */
 void thread_states_finish(const struct thread_view *view);
 /* Leaves them as {0}. */

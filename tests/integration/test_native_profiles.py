@@ -122,6 +122,13 @@ def test_wall_time_follows_sleeping_and_working(libc, scene):
     assert wall.total("phases") == approx(elapsed * SECOND, rel=0.1)
 
 
+@pytest.mark.parametrize("scene", ["crowded_alone", "crowded_in_thread"])
+def test_waiting_for_a_cpu_is_blamed_on_the_code_that_waited(scene):
+    """Spread evenly over the window's CPU samples, it would come out at under half."""
+    run = known(scene, 4, types="wall")
+    assert run["wall"].total("crowded") == approx(run.facts["crowded"] * SECOND, rel=0.25), run["wall"]
+
+
 @each_libc
 def test_leak_shows_in_heap_and_churn_only_in_alloc(libc):
     run = known("memory", libc=libc)

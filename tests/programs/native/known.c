@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <malloc.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -186,7 +187,40 @@ FRAME void *phases(void *unused) {
     return unused;
 }
 
+static void *hog(void *unused) {
+    for (;;)
+        burn(1);
+    return unused;
+}
+
+FRAME void crowded(void) {
+    burn(amount * 0.1);
+}
+
+/* The first part shares its CPU with three other processes, so it takes far more wall time for each CPU sample. */
+FRAME void *crowded_then_free(void *unused) {
+    cpu_set_t all, one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    CHECK(sched_getaffinity(0, sizeof all, &all) == 0 && sched_setaffinity(0, sizeof one, &one) == 0);
+    pid_t hogs[3];
+    for (size_t i = 0; i < 3; i++)
+        if ((hogs[i] = fork()) == 0)
+            hog(NULL);
+    double start = seconds(CLOCK_MONOTONIC);
+    crowded();
+    double took = seconds(CLOCK_MONOTONIC) - start;
+    for (size_t i = 0; i < 3; i++)
+        kill(hogs[i], SIGKILL);
+    CHECK(sched_setaffinity(0, sizeof all, &all) == 0);
+    working();
+    printf("{\"crowded\": %f}\n", took);
+    return unused;
+}
+
 // clang-format off
+FRAME void crowded_alone(void) { crowded_then_free(NULL); }
+FRAME void crowded_in_thread(void) { pthread_join(spawn(crowded_then_free, NULL), NULL); }
 FRAME void phases_alone(void) { phases(NULL); }
 FRAME void phases_in_thread(void) { pthread_join(spawn(phases, NULL), NULL); }
 // clang-format on
@@ -343,6 +377,8 @@ int main(int argc, char **argv) {
         SCENE(everything),
         SCENE(bindings),
         SCENE(fiber_waiter),
+        SCENE(crowded_alone),
+        SCENE(crowded_in_thread),
         {0},
     };
     return play(scenes, argc, argv);
