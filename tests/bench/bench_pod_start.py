@@ -31,10 +31,12 @@ def test_injection_delays_a_pod_no_more_than_an_empty_sidecar(tmp_path, figure):
         release = Release(cluster)
         release.load_image()
         release.install({"schedule": {"intervalSeconds": 60, "windowSeconds": 10}})
-        image = cluster.image("start-time:1.0.0", f"{tmp_path}/app:/bin/app")
+        image = cluster.image("start-time:1.0.0", f"{tmp_path}/app:/bin/app", "busybox")
+        empty = container("empty", image, "app", restartPolicy="Always")
         kinds = {
             "plain": {},
-            "empty": {"initContainers": [container("empty", image, "app", restartPolicy="Always")]},
+            "empty": {"initContainers": [empty]},
+            "gated": {"initContainers": [{**empty, "lifecycle": {"postStart": {"exec": {"command": ["/bin/true"]}}}}]},
             "podprof": {"annotations": ENABLED},
         }
         times = {kind: [] for kind in kinds}
@@ -46,10 +48,11 @@ def test_injection_delays_a_pod_no_more_than_an_empty_sidecar(tmp_path, figure):
                 times.get(kind, []).append(seconds_to_main(cluster, body, turn / ROUNDS))
             cluster.kubectl("delete", "pods", "--all")
 
-    plain, empty, podprof = (statistics.mean(times[kind]) for kind in kinds)
+    plain, empty, gated, podprof = (statistics.mean(times[kind]) for kind in kinds)
     error = statistics.stdev(a - b for a, b in zip(times["podprof"], times["empty"])) / ROUNDS**0.5
     figure(
         f"pod creation to main(), mean of {ROUNDS}: {plain:.2f} s plain; an empty native sidecar adds "
-        f"{empty - plain:.2f} s, podprof {podprof - plain:.2f} s (standard error of their difference {error:.2f} s)"
+        f"{empty - plain:.2f} s, one with a postStart hook that does nothing {gated - plain:.2f} s, "
+        f"podprof {podprof - plain:.2f} s (standard error of its difference from the first {error:.2f} s)"
     )
     assert podprof - plain <= 1.1 * (empty - plain)
