@@ -4,12 +4,15 @@
 #include <stdalign.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
-static alignas(cJSON) char block[JSON_ARENA_BYTES];
-static size_t used;
+enum { BLOCK_BYTES = 8 << 20, KEPT_BYTES = 256 << 10 };
+
+static char *block;
+static size_t capacity, used;
 
 static void *allocate(size_t size) {
-    if (size >= sizeof block - used)
+    if (size >= capacity - used)
         return malloc(size);
     void *memory = block + used;
     used += (size + alignof(cJSON) - 1) / alignof(cJSON) * alignof(cJSON);
@@ -17,15 +20,28 @@ static void *allocate(size_t size) {
 }
 
 static void deallocate(void *memory) {
-    if ((uintptr_t)memory - (uintptr_t)block >= sizeof block)
+    if ((uintptr_t)memory - (uintptr_t)block >= capacity)
         free(memory);
 }
 
+static void map_block(void) {
+    void *mapped = mmap(NULL, BLOCK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED)
+        return;
+    madvise(mapped, BLOCK_BYTES, MADV_NOHUGEPAGE);
+    block = mapped;
+    capacity = BLOCK_BYTES;
+}
+
 void json_arena_begin(void) {
+    if (!block)
+        map_block();
     used = 0;
     cJSON_InitHooks(&(cJSON_Hooks){allocate, deallocate});
 }
 
 void json_arena_end(void) {
     cJSON_InitHooks(NULL);
+    if (used > KEPT_BYTES) /* one large review must not stay resident */
+        madvise(block + KEPT_BYTES, capacity - KEPT_BYTES, MADV_DONTNEED);
 }

@@ -2,8 +2,6 @@
  * thousand small nodes, which through malloc is a third of its cost. What does not fit goes to malloc. */
 #pragma once
 
-enum { JSON_ARENA_BYTES = 256 * 1024 };
-
 void json_arena_begin(void);
 /* Every tree made since the beginning must be deleted by now. */
 void json_arena_end(void);
