@@ -56,16 +56,18 @@ def test_cpu_for_each_sample(version, tmp_path, figure):
                 before = await_windows(1)  # the first reads symbols
                 in_sidecar = await_windows(2) - before
                 app.terminate()
-                in_app = statistics.mean(map(float, app.stdout.readlines()[1:]))
+                rounds = [map(float, line.split()) for line in app.stdout.readlines()[1:]]
             finally:
                 app.kill()
     cpu = Profile(sorted(tmp_path.glob("shop/*.gz"))[1])
     assert sum(sample.values[-1] for sample in cpu.samples if len(sample.frames) >= 32) > 0.95 * cpu.total()
     in_sidecar /= cpu.total(column=0)
+    pause, tick = map(statistics.mean, zip(*rounds))
+    in_app = pause - tick
     ours, peer = in_app + in_sidecar, py_spy_for_each_sample(version, tmp_path)
-    parts = f"{in_app * 1e6:.1f} in the app, signal included, and {in_sidecar * 1e6:.1f} in the sidecar"
+    parts = f"{in_app * 1e6:.1f} in the app, on top of a tick's {tick * 1e6:.1f}; {in_sidecar * 1e6:.1f} in the sidecar"
     figure(f"Python {version} sample: {parts}; py-spy {peer * 1e6:.0f} us; ratio {ours / peer:.3f} (0.1)")
-    assert ours <= peer / 10
+    assert in_app > 0 and ours <= peer / 10
 
 
 @pytest.mark.parametrize("version", ALL)

@@ -19,6 +19,6 @@ def deeply(statements):
 if sys.argv[1] == "spin":
     deeply("print(flush=True)\n    while True: pass")(0)
 elif sys.argv[1] == "time_samples":
-    deeply("while True: print(spinner.time_samples(50), flush=True)")(0)
+    deeply("while True: print(*spinner.time_samples(50), flush=True)")(0)
 else:
     spinner.make_objects(int(sys.argv[2]))

@@ -103,7 +103,14 @@ static void count_signal(int signal, siginfo_t *info, void *context) {
     signals++;
 }
 
-/* The mean CPU time that each of the next samples takes from this thread, the kernel's part included. */
+static long last_tick(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+    return time.tv_nsec;
+}
+
+/* A signal comes with one of the kernel's ticks, which pause the thread with or without it. Gives the mean CPU time
+ * of the next pauses with a sample, and that of the plain ticks between them. */
 static PyObject *spinner_time_samples(PyObject *module, PyObject *count) {
     if (!agents.handler) { /* past libc, where the agent would keep its handler in front */
         syscall(SYS_rt_sigaction, SIGURG, NULL, &agents, sizeof agents.mask);
@@ -111,19 +118,25 @@ static PyObject *spinner_time_samples(PyObject *module, PyObject *count) {
         wrapped.handler = count_signal;
         syscall(SYS_rt_sigaction, SIGURG, &wrapped, NULL, sizeof agents.mask);
     }
-    long first = signals, wanted = PyLong_AsLong(count);
-    double total = 0;
+    long wanted = PyLong_AsLong(count), samples = 0, ticks = 0, seen = signals, tick = last_tick();
+    double sampled = 0, plain = 0, earlier = cpu_seconds(), before = earlier;
     (void)module;
-    for (long seen = first; seen < first + wanted;) {
-        double before = cpu_seconds();
-        while (signals == seen) {
-            double now = cpu_seconds();
-            before = signals == seen ? now : before;
+    while (samples < wanted) {
+        long seen_now = signals, tick_now = last_tick();
+        double now = cpu_seconds(); /* the pause may lie on either side of the last reading, so two turns are taken */
+        if (seen_now != seen) {
+            sampled += now - earlier;
+            samples++;
+        } else if (tick_now != tick && signals == seen) {
+            plain += now - earlier;
+            ticks++;
         }
-        total += cpu_seconds() - before;
-        seen = signals;
+        seen = seen_now;
+        tick = tick_now;
+        earlier = before;
+        before = now;
     }
-    return PyFloat_FromDouble(total / (double)wanted);
+    return Py_BuildValue("dd", sampled / (double)samples, plain / (double)ticks);
 }
 
 PyMODINIT_FUNC PyInit_spinner(void);
