@@ -25,7 +25,7 @@ GENERATED := $(PROTOS:%.proto=$(BUILD)/gen/%.pb-c.c)
 COMMON := $(call find,common,*.c) $(GENERATED)
 DECISIONS := $(call find,$(wildcard webhook/*/) /dev/null,*.c)
 SERVERS := webhook sidecar collector certs
-PROGRAMS := $(BUILD)/bin/podprof $(SERVERS:%=$(BUILD)/bin/podprof-%)
+PROGRAMS := $(BUILD)/bin/podprof $(SERVERS:%=$(BUILD)/bin/podprof-%) $(BUILD)/bin/podprof-wait
 AGENT_FILES := $(BUILD)/lib/libpodprof.so $(BUILD)/lib/podprof-launch
 
 .PHONY: all
@@ -46,7 +46,9 @@ $(BUILD)/%.a:
 	$(call quiet,AR) rm -f $@; $(AR) rcsT $@ $^
 
 $(BUILD)/bin/podprof: $(call objects,obj,$(call find,cli,*.c)) $(BUILD)/obj/decisions.a
-$(foreach server,$(SERVERS),$(eval $(BUILD)/bin/podprof-$(server): $(call objects,obj,$(call find,$(server),*.c))))
+$(foreach server,$(SERVERS),$(eval $(BUILD)/bin/podprof-$(server): \
+    $(call objects,obj,$(filter-out sidecar/wait/%,$(call find,$(server),*.c)))))
+$(BUILD)/bin/podprof-wait: $(BUILD)/obj/sidecar/wait/main.o
 $(BUILD)/bin/podprof-sidecar: $(call objects,obj,$(wildcard agent/protocol/go_*.c))
 $(PROGRAMS): $(BUILD)/obj/common.a
 	$(call quiet,LD) $(CC) $(LDFLAGS) -pie -Wl,-z,relro,-z,now,--gc-sections -o $@ \

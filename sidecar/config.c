@@ -196,7 +196,7 @@ bool sidecar_config_parse(const char *json, struct sidecar_config *config, struc
         config->container_count = 0;
     read_backend(&top, &config->backend);
     read_schedule(&top, config->backend.kind, &config->schedule);
-    config->volume = read_text(&top, "volume", "/podprof");
+    config->volume = read_text(&top, "volume", VOLUME_IN_POD);
     config->annotations_file = read_text(&top, "annotationsFile", "/var/run/podprof/annotations");
     config->memory_limit = (size_t)read_number(&top, "memoryLimit", 0, 0, 0x1p50);
     double room = config->memory_limit ? (double)config->memory_limit : 1024.0 * MIB;

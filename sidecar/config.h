@@ -6,6 +6,8 @@
 #include "common/json.h"
 #include "common/profile_type.h"
 
+#define VOLUME_IN_POD "/podprof"
+
 enum {
     CONFIG_MAX_CONTAINERS = 64,
     CONFIG_MAX_NAME_BYTES = 63,

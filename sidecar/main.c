@@ -1,16 +1,13 @@
-/* podprof-sidecar: runs the supervisor and its worker, or one of the two commands that talk to them. */
+/* podprof-sidecar: runs the supervisor and its worker, or asks them for their status. */
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
 
-#include "common/clock.h"
 #include "common/log.h"
 #include "common/options.h"
 #include "sidecar/delivery/status_socket.h"
 #include "sidecar/supervisor.h"
 #include "sidecar/worker.h"
-
-enum { WAIT_SECONDS = 5, WAIT_STEP_MICROSECONDS = 2000 };
 
 struct settings {
     struct sidecar_config config;
@@ -29,16 +26,6 @@ static void read_settings(struct settings *settings) {
 
 static void release_settings(struct settings *settings) {
     sidecar_config_release(&settings->config);
-}
-
-/* A postStart hook that fails has its container killed, so this succeeds whatever it finds. */
-static int wait_until_ready(const char *volume) {
-    AUTO(buffer_release) struct buffer path = {0};
-    buffer_printf(&path, "%s/ready", volume);
-    int64_t deadline = clock_steady() + WAIT_SECONDS * SECOND;
-    while (access(buffer_text(&path), F_OK) != 0 && clock_steady() < deadline)
-        usleep(WAIT_STEP_MICROSECONDS);
-    return EXIT_FINE;
 }
 
 static int print_status(const char *volume) {
@@ -96,22 +83,17 @@ int main(int argc, char **argv) {
     const char *volume = settings.config.volume;
     const struct usage usage = {
         .command = "podprof-sidecar",
-        .synopsis = "[run|wait|status] [options]",
+        .synopsis = "[run|status] [options]",
         .summary = "Profiles a pod's containers and uploads the profiles. PODPROF_CONFIG holds its settings.\n\n"
                    "Commands:\n"
                    "  run      Do the work (the default)\n"
-                   "  wait     Wait until the agent is published, 5 seconds at most, and succeed\n"
                    "  status   Print each container's state, the uploads and any problems, as JSON",
-        .options =
-            (struct option_spec[]){{"volume", "DIR", "For wait and status: the sidecar's volume", .text = &volume},
-                                   {0}},
+        .options = (struct option_spec[]){{"volume", "DIR", "For status: the sidecar's volume", .text = &volume}, {0}},
         .takes_operands = true};
     int first = options_parse(&usage, argc, argv);
     const char *command = first < argc ? argv[first] : "run";
     if (first + 1 < argc)
         options_refuse(&usage, "unexpected \"%s\"", argv[first + 1]);
-    if (strcmp(command, "wait") == 0)
-        return wait_until_ready(volume);
     if (strcmp(command, "status") == 0)
         return print_status(volume);
     if (strcmp(command, "run") != 0)

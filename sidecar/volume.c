@@ -116,7 +116,7 @@ bool volume_prepare(const struct sidecar_config *config, struct volume_folder *f
     char folder[PATH_MAX];
     AUTO(globfree) glob_t files = {0};
     umask(022);
-    if (!path_in(folder, config->volume, "ready", err) || !find_agent_files(&files, err))
+    if (!path_in(folder, config->volume, VOLUME_READY_FILE, err) || !find_agent_files(&files, err))
         return false;
     unlink(folder);
     for (size_t i = 0; i < config->container_count; i++)
@@ -130,5 +130,5 @@ bool volume_prepare(const struct sidecar_config *config, struct volume_folder *f
 
 bool volume_mark_ready(const char *volume, struct error *err) {
     char path[PATH_MAX];
-    return path_in(path, volume, "ready", err) && file_replace(path, "", 0, 0444, err);
+    return path_in(path, volume, VOLUME_READY_FILE, err) && file_replace(path, "", 0, 0444, err);
 }

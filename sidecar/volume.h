@@ -3,6 +3,8 @@
 
 #include "sidecar/config.h"
 
+#define VOLUME_READY_FILE "ready"
+
 struct volume_folder {
     int listener, control;
 };

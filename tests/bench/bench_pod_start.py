@@ -9,7 +9,7 @@ from support.release import Release
 from support.tools import PROGRAMS, wait_for
 from support.workloads import ENABLED, container, pod
 
-ROUNDS = 20
+ROUNDS = 40
 PODS = "/api/v1/namespaces/default/pods"
 
 

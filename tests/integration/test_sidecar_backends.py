@@ -15,7 +15,7 @@ from support.google import Google
 from support.network import no_route_out
 from support.pprof import Profile
 from support.pyroscope import Pyroscope
-from support.sidecar import PATIENT, POD, SIDECAR, Sidecar
+from support.sidecar import PATIENT, POD, SIDECAR, WAIT, Sidecar
 from support.stand_in import Reply, make_certificate
 
 SERVICES = ("cart", "shop", "mail")
@@ -154,10 +154,16 @@ def test_the_commands_exit_as_documented(tmp_path):
     assert (
         silent := run("status", "--volume", tmp_path / "none")
     ).returncode == 1 and "does not answer" in silent.stderr
-    (tmp_path / "ready").touch()
-    assert run("wait", "--volume", tmp_path).returncode == 0
 
 
-@pytest.mark.matrix
-def test_wait_gives_up_by_itself_and_still_succeeds(tmp_path):
-    subprocess.run([SIDECAR, "wait", "--volume", tmp_path], env={"PODPROF_CONFIG": "{"}, check=True, timeout=60)
+def test_the_hook_waits_for_the_agent_and_loads_libc_alone(tmp_path):
+    with subprocess.Popen([WAIT, "--volume", tmp_path]) as hook:
+        with pytest.raises(subprocess.TimeoutExpired):
+            hook.wait(0.2)
+        (tmp_path / "ready").touch()
+    assert hook.returncode == 0
+    assert re.findall(r"NEEDED.*\[(.*)\]", subprocess.check_output(["readelf", "-d", WAIT], text=True)) == ["libc.so.6"]
+
+
+def test_the_hook_gives_up_by_itself_and_still_succeeds(tmp_path):
+    subprocess.run([WAIT, "--volume", tmp_path / "none"], check=True, timeout=60)

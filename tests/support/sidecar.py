@@ -12,7 +12,7 @@ from pathlib import Path
 from support.profiling import compile_c
 from support.tools import BIN, BUILD, wait_for
 
-SIDECAR = BIN / "podprof-sidecar"
+SIDECAR, WAIT = BIN / "podprof-sidecar", BIN / "podprof-wait"
 MORTAL = ["setpriv", "--pdeathsig=TERM"]  # so that nothing outlives a test run that is killed
 POD = {"POD_NAME": "shop-7d9f-abcde", "POD_NAMESPACE": "retail", "NODE_NAME": "node-1"}
 # For a test that counts requests or connections. Under the usual short delays, a slow reply would be asked for again.

@@ -3,6 +3,7 @@
 
 #define SIDECAR_NAME "podprof"
 #define SIDECAR_PROGRAM "podprof-sidecar"
+#define WAIT_PROGRAM "podprof-wait"
 #define SIDECAR_CONFIG_VARIABLE "PODPROF_CONFIG"
 #define SHARED_VOLUME "podprof"
 #define POD_VOLUME "podprof-pod"

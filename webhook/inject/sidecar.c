@@ -11,7 +11,7 @@
     "{\"name\":\"" name "\",\"valueFrom\":{\"fieldRef\":{\"apiVersion\":\"v1\",\"fieldPath\":\"" path "\"}}}"
 
 static const char command[] = "[\"" SIDECAR_PROGRAM "\"]";
-static const char lifecycle[] = "{\"postStart\":{\"exec\":{\"command\":[\"" SIDECAR_PROGRAM "\",\"wait\"]}}}";
+static const char lifecycle[] = "{\"postStart\":{\"exec\":{\"command\":[\"" WAIT_PROGRAM "\"]}}}";
 static const char security[] =
     "\"runAsNonRoot\":true,\"allowPrivilegeEscalation\":false,\"readOnlyRootFilesystem\":true,"
     "\"capabilities\":{\"drop\":[\"ALL\"]},\"seccompProfile\":{\"type\":\"RuntimeDefault\"}";
