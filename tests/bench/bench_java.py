@@ -1,25 +1,13 @@
 """What the agent adds to a JVM's start, beside Flight Recorder in the same run."""
 
-import os
 import statistics
-import subprocess
 
 import pytest
 
 from support.java import java
 from support.native import preload, whole_run
 from support.pprof import Profile
-from support.tools import tool
-
-
-def cost(command, env, folder):
-    """CPU milliseconds, and peak resident MiB. A child of this big process would inherit its peak."""
-    timed = [tool("time"), "-f", "%M", "-o", folder / "peak", "env", *(f"{k}={v}" for k, v in env.items()), *command]
-    process = subprocess.Popen(timed, env={}, cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    assert status == 0
-    return 1000 * (usage.ru_utime + usage.ru_stime), int((folder / "peak").read_text()) / 1024
+from support.tools import cost_of_run
 
 
 @pytest.mark.parametrize("version", ["debian-17", "25"])
@@ -31,7 +19,7 @@ def test_start_up_costs_a_quarter_of_flight_recorders(version, tmp_path, figure)
             (java(version, *program), preload(sidecar)),
             (java(version, "-XX:StartFlightRecording", *program), {}),
         ]
-        rounds = [[cost(command, env, tmp_path) for command, env in sides] for _ in range(7)]
+        rounds = [[cost_of_run(command, env, tmp_path) for command, env in sides] for _ in range(7)]
         sidecar.stop()
     assert Profile(tmp_path / "heap.pb.gz").total("[native memory]") > 0
     for index, unit in enumerate(("ms of CPU", "MiB")):

@@ -12,9 +12,9 @@ from support.network import no_route_out
 from support.node import FOLDER, google_agent_modules
 from support.pprof import Profile
 from support.stand_in import make_certificate
-from support.tools import tool
+from support.tools import cost_of_run, tool
 
-FUNCTIONS, TURNS, ROUNDS = 20000, 12000, 3
+FUNCTIONS, TURNS, ROUNDS = 20000, 12000, 5
 INTERVAL, WINDOW = 3, 0.5  # the usual share of the time, twenty times as often
 
 
@@ -63,17 +63,14 @@ def test_overhead_and_longest_stall(tmp_path, figure):
 
 def test_start_up(tmp_path, figure):
     def cost(env, script=""):
-        process = subprocess.Popen([tool("node"), "-e", script], env=os.environ | env)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        assert process.returncode == 0
-        return (usage.ru_utime + usage.ru_stime) * 1000, usage.ru_maxrss / 1024
+        return cost_of_run([tool("node"), "-e", script], env, tmp_path)
 
     with to_files(tmp_path, schedule={"kind": "local", "intervalSeconds": 86400, "windowSeconds": 1}) as sidecar:
         loads_peer = f"require('{google_agent_modules()}/@google-cloud/profiler')"
         with no_route_out():
-            rounds = [[cost({}), cost(preload(sidecar)), cost({}, loads_peer)] for _ in range(5)]
+            rounds = [[cost({}), cost(preload(sidecar)), cost({}, loads_peer)] for _ in range(20)]
     bare, ours, peer = ([min(column) for column in zip(*side)] for side in zip(*rounds))
-    for index, unit in enumerate(["ms of CPU", "MB"]):
+    for index, unit in enumerate(["ms of CPU", "MiB"]):
         added, theirs = ours[index] - bare[index], peer[index] - bare[index]
         figure(f"Node start-up: {added:+.1f} {unit} on {bare[index]:.0f}; loading Google's agent {theirs:+.1f}")
         assert added <= theirs

@@ -50,6 +50,13 @@ def anonymous(sidecar):
     return memory(sidecar, "smaps_rollup", "Pss_Anon")
 
 
+def descriptors(sidecar):
+    """Less one for each library, which the worker opens when a sample first falls in it."""
+    time.sleep(0.5)  # for the last `status` to be closed
+    targets = [path.readlink() for path in Path(f"/proc/{sidecar.worker}/fd").iterdir()]
+    return len(targets) - len({target for target in targets if ".so" in target.suffixes})
+
+
 def cpu_seconds(sidecar):
     return threads_cpu_seconds(sidecar.process.pid, sidecar.worker)
 
@@ -92,7 +99,7 @@ def test_memory_is_flat_over_a_thousand_windows(google, figure):
         for count in 300, 1300:
             await_uploads(google, sidecar, count)
             pace = settle(google, sidecar)
-            readings.append((anonymous(sidecar), len(list(Path(f"/proc/{sidecar.worker}/fd").iterdir()))))
+            readings.append((anonymous(sidecar), descriptors(sidecar)))
             google.api.pace = pace
         assert sidecar.status()["workerRestarts"] == 0
     (before, files_before), (after, files_after) = readings

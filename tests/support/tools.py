@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import time
 from pathlib import Path
 
@@ -44,3 +45,12 @@ def threads_cpu_seconds(*pids):
     """The CPU time of the processes' living threads, to the nanosecond."""
     threads = [thread for pid in pids for thread in Path(f"/proc/{pid}/task").iterdir()]
     return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+
+
+def cost_of_run(command, env, folder):
+    """CPU milliseconds, and peak resident MiB. A child of this big process would inherit its peak."""
+    timed = [tool("time"), "-f", "%M", "-o", folder / "peak", "env", *(f"{k}={v}" for k, v in env.items()), *command]
+    process = subprocess.Popen(timed, env={}, cwd=folder, stdout=subprocess.DEVNULL)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    assert process.returncode == 0
+    return 1000 * (usage.ru_utime + usage.ru_stime), int((folder / "peak").read_text()) / 1024
