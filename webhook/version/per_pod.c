@@ -8,6 +8,7 @@
 #include "webhook/version/kind.h"
 
 enum { SUFFIX_BYTES = 5, TEMPLATE_HASH_MIN_BYTES = 6, TEMPLATE_HASH_MAX_BYTES = 10, SCHEDULE_DIGITS = 8 };
+enum { ULID_BYTES = 26 };
 
 /* Kubernetes makes names from these, leaving out vowels and digits that look like them. */
 static const char generated_alphabet[] = "bcdfghjklmnpqrstvwxz2456789";
@@ -85,14 +86,14 @@ static const char *name_before(const struct search *search, const char *at) {
 
 size_t per_pod_match_variable(const char *text) {
     static const char *const brackets[][2] = {{"${{", "}}"}, {"{{", "}}"}, {"$(", ")"}, {"${", "}"}, {"#{", "}"},
-                                              {"%{", "}"},   {"%(", ")"},  {"{", "}"},  {"<", ">"}};
-    if (!*text || !strchr("${#%<_@", *text))
+                                              {"%{", "}"},   {"%(", ")"},  {"{", "}"},  {"<", ">"},  {"`", "`"}};
+    if (!*text || !strchr("${#%<_@`", *text))
         return 0;
     if (text[0] == '$' && text[1] == '$')
         return 2 + (text[2] == '(' || text[2] == '{' ? strcspn(text + 2, ")}") + (strpbrk(text, ")}") != NULL) : 0);
     for (size_t i = 0; i < COUNT_OF(brackets); i++) {
         if (text_starts_with(text, brackets[i][0])) {
-            const char *close = strstr(text, brackets[i][1]);
+            const char *close = strstr(text + 1, brackets[i][1]);
             return close ? (size_t)(close - text) + strlen(brackets[i][1]) : strlen(text);
         }
     }
@@ -121,6 +122,13 @@ static struct span match_uuid(UNUSED const struct search *search, const char *at
         if (shape[i] == 'x' ? !isxdigit((unsigned char)at[i]) : at[i] != '-' && at[i] != '_')
             return nothing(at);
     return (struct span){at, strlen(shape)};
+}
+
+/* A clock time and 80 random bits, in Crockford's base 32. A hash has no letter past F. */
+static struct span match_ulid(const struct search *search, const char *at) {
+    bool is_ulid = !search->is_tag && *at == '0' && word_length(at) == ULID_BYTES &&
+                   strcspn(at, "ILOUilou") >= ULID_BYTES && strspn(at, "0123456789ABCDEFabcdef") < ULID_BYTES;
+    return (struct span){at, is_ulid ? ULID_BYTES : 0};
 }
 
 static struct span match_own_name(const struct search *search, const char *at) {
@@ -236,6 +244,7 @@ bool per_pod_find(const char *version, const struct pod_identity *pod, bool is_t
         const char *what;
     } matchers[] = {
         {match_uuid, "a UUID"},
+        {match_ulid, "a ULID"},
         {match_own_name, "a pod name"},
         {match_generated_name, "a pod name"},
         {match_template_hash, "the pod's template hash"},
@@ -256,13 +265,25 @@ bool per_pod_find(const char *version, const struct pod_identity *pod, bool is_t
     return false;
 }
 
+static bool has_word(const char *text) {
+    while (*text && !isalnum((unsigned char)*text))
+        text++;
+    return *text;
+}
+
 void per_pod_cut(char *version, struct span part) {
     char *start = version + (part.at - version);
     const char *rest = start + part.length;
+    if (!has_word(rest)) { /* brackets and quotes around the part go with it */
+        while (start > version && !isalnum((unsigned char)start[-1]))
+            start--;
+        *start = '\0';
+        return;
+    }
     bool was_joined = false;
     for (; start > version && strchr(separators, start[-1]); start--)
         was_joined = true;
-    if (start == version || !rest[strspn(rest, separators)])
+    if (start == version)
         rest += strspn(rest, separators);
     else if (was_joined && !strchr(separators, *rest))
         start++; /* keeps one separator between what is left on each side */
