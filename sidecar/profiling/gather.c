@@ -47,11 +47,13 @@ size_t gather_records(struct member *member) {
     struct process_stack stack;
     size_t words = 0;
     uint64_t watched_until = member->process->header->watched_until;
+    uint64_t head = member->process->header->head;
     for (; words < RING_WORDS && process_next_record(member->process, &record, &stack);
          words += RECORD_WORDS + stack.depth)
         route(member, &record, &stack);
     struct thread_view view;
-    if (view_of(member, PROFILE_WALL, &view))
+    bool has_read_all = (int64_t)(member->process->tail - head) >= 0; /* an unfinished record holds up the rest */
+    if (has_read_all && view_of(member, PROFILE_WALL, &view))
         thread_states_catch_up(&view, watched_until);
     for (enum record_type type = 0; type < RECORD_BLOCKED; type++) {
         struct tally *tally = tally_of(member, type_of_record[type]);

@@ -27,7 +27,7 @@ void thread_states_record(const struct thread_view *view, const struct record *r
                           const struct process_stack *stack);
 /* Samples a process that has no helper to do it. False if it has one. */
 bool thread_states_look(const struct thread_view *view, int64_t now);
-/* Call after reading the records, with the header's `watched_until` from before that. */
+/* Call after reading every record that the ring held when the header's `watched_until` was read. */
 void thread_states_catch_up(const struct thread_view *view, uint64_t watched_until);
 /* Adds what is outstanding to the tally. */
 void thread_states_finish(const struct thread_view *view);

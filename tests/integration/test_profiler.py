@@ -105,6 +105,18 @@ def test_what_finds_the_ring_full_is_counted_as_lost(tmp_path):
     assert alloc.total() == pytest.approx(50_000 * (2 << 20), rel=0.01)
 
 
+def unruly_program():
+    protocol = [str(ROOT / "agent" / "protocol" / name) for name in ("enroll.c", "writer.c")]
+    return program("unruly.c", "glibc", *protocol, name="unruly")
+
+
+def test_wall_time_counts_once_when_an_unfinished_record_holds_up_the_ring(tmp_path):
+    with whole_run(tmp_path, types=["cpu", "wall"]) as sidecar:
+        subprocess.run([unruly_program(), "stalls", sidecar.volume / "containers/shop"], check=True, timeout=120)
+        sidecar.stop()
+    assert Profile(tmp_path / "wall.pb.gz").total() == 10**10
+
+
 def broken_files(folder):
     whole, chance = Path(program("known.c", "glibc", "-g")).read_bytes(), random.Random(5)
     os.mkfifo(folder / "0")
@@ -128,13 +140,12 @@ def broken_files(folder):
     ],
 )
 def test_unruly_container_neither_crashes_the_worker_nor_starves_its_neighbour(scene, cause, tmp_path):
-    protocol = [str(ROOT / "agent" / "protocol" / name) for name in ("enroll.c", "writer.c")]
     broken_files(tmp_path)
     cause = cause.replace("FOLDER", str(tmp_path))
     types = ["cpu", "wall", "heap"] if scene == "scribbles" else ["cpu"]
     with to_files(tmp_path, types, services=["shop", "unruly"], schedule=OFTEN) as sidecar:
         sidecar.launch("shop", ticker())
-        command = [program("unruly.c", "glibc", *protocol, name="unruly"), scene, sidecar.volume / "containers/unruly"]
+        command = [unruly_program(), scene, sidecar.volume / "containers/unruly"]
         with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE) as unruly:
             sidecar.wait(lambda: cause in str(sidecar.status()["containers"][1]["problems"]), cause)
             await_profile(sidecar, tmp_path)

@@ -40,9 +40,9 @@ static void send_with(const void *bytes, size_t size, int fd, int copies) {
     close(connection);
 }
 
-static struct segment *join(void) {
+static struct segment *join(uint32_t flags) {
     struct segment *segment;
-    while (enroll(&(struct enrolment){.folder = folder, .kinds = KINDS_ALL}, &segment) != 0)
+    while (enroll(&(struct enrolment){.folder = folder, .kinds = KINDS_ALL, .flags = flags}, &segment) != 0)
         nap(0.01);
     for (const struct control *control = control_map(folder); !(control->open & KIND_BIT(KIND_CPU));)
         nap(0.01);
@@ -80,7 +80,7 @@ static void scribble(void *memory, size_t words, int count) {
 
 /* Records that are well framed but senseless, as fast as the ring takes them, and noise in all the rest. */
 static void scribbles(void) {
-    struct segment *segment = join();
+    struct segment *segment = join(0);
     while (goes_on_after(2)) {
         for (int i = 0; i < 500; i++) {
             uint64_t frames[1024], bits = next_random();
@@ -102,7 +102,7 @@ static void scribbles(void) {
 
 /* The test has put broken files, a pipe and a loop of links in the working folder. */
 static void names_broken_files(void) {
-    struct segment *segment = join();
+    struct segment *segment = join(0);
     char path[NAME_MAX_BYTES], here[NAME_MAX_BYTES / 2];
     CHECK(getcwd(here, sizeof here));
     while (goes_on_after(100)) {
@@ -113,6 +113,18 @@ static void names_broken_files(void) {
             segment_push(segment, (struct record){CPU_PERIOD_NS, 1, 0, 1, RECORD_CPU, 0}, frames);
         }
     }
+}
+
+/* A thread runs for one second and is blocked for nine. The news of the change lies behind an unfinished record. */
+static void stalls(void) {
+    struct segment *segment = join(SEGMENT_WATCHED);
+    const uint64_t second = 1000 * 1000 * 1000, no_stack = frame_marker(MARKER_NO_STACK);
+    segment_push(segment, (struct record){second, 1, 0, 0, RECORD_RUNNING, 0}, NULL);
+    segment->header.head += RECORD_WORDS;
+    segment_push(segment, (struct record){2 * second, 1, 0, 1, RECORD_BLOCKED, 0}, &no_stack);
+    segment->header.watched_until = 11 * second;
+    while (segment->header.tail != segment->header.head)
+        nap(0.01);
 }
 
 /* They start and end one at a time: thousands at once would starve the tests that run beside this one. */
@@ -138,7 +150,13 @@ static void multiplies(void) {
 
 int main(int argc, char **argv) {
     static const struct scene scenes[] = {
-        SCENE(garbage), SCENE(shrinks), SCENE(scribbles), SCENE(names_broken_files), SCENE(multiplies), {0},
+        SCENE(garbage),
+        SCENE(shrinks),
+        SCENE(scribbles),
+        SCENE(names_broken_files),
+        SCENE(stalls),
+        SCENE(multiplies),
+        {0},
     };
     CHECK(argc == 3);
     folder = argv[2];
