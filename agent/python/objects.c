@@ -98,6 +98,11 @@ static void *pooled_malloc_under_one_gil(void *context, size_t size) {
                                                      : pymalloc.malloc(context, size);
 }
 
+/* By the clock, as the thread's random numbers are still the parent's. */
+void python_objects_forked(void) {
+    shared_countdown = heap_next_distance(NULL);
+}
+
 static void *pooled_calloc(void *context, size_t count, size_t size) {
     size *= count; /* the caller has checked for overflow */
     bool will_be_due = size > heap_countdown;

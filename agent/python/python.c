@@ -18,6 +18,11 @@ static bool detect(void) {
     return true;
 }
 
+static void forked(void) {
+    python_forget_names();
+    python_objects_forked();
+}
+
 static bool is_ending(void) {
     const char *runtime = (const char *)python.runtime;
     return python_is_loaded(&(struct prober){0}) && word_in(runtime, python.layout.at.runtime_finalizing) &&
@@ -28,7 +33,7 @@ static const struct runtime cpython = {
     .id = RUNTIME_PYTHON,
     .detect = detect,
     .compose = python_compose,
-    .forked = python_forget_names,
+    .forked = forked,
     .is_ending = is_ending,
 };
 REGISTER_RUNTIME(cpython);

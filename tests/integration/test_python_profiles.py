@@ -111,6 +111,12 @@ def test_interpreters_with_their_own_gils_lose_no_allocation():
     assert run["alloc"].total("churn") == pytest.approx(run.facts["churn"], rel=0.09)  # 2,600 samples
 
 
+def test_forked_children_do_not_all_sample_the_same_object():
+    alloc = known("debian", "siblings", "alloc")["alloc"]
+    # A line gets 1.4 samples on average, and 18 by chance in one run of 10^11.
+    assert 0 < max(sample.values[-1] for sample in alloc.samples if "churn" in sample.names) < 18 * (512 << 10)
+
+
 def test_a_libpython_that_goes_past_our_malloc_shows_no_false_leak():
     forks = "os.waitpid(os.fork() or os._exit(0), 0)"  # such a libpython is found only then
     script = f"import os, sys; sys.path.append('{FOLDER}'); import known; {forks}; known.churn(880_000)"

@@ -160,6 +160,13 @@ def own_gils():
     facts["churn"] = 2 * 1_500_000 * (sys.getsizeof(b"x" * 415) + 8)
 
 
+def siblings():
+    """Each child allocates 31 KB from each of 256 lines."""
+    steps = compile("churn(70)\n" * 256, "steps", "exec")
+    for _ in range(24):
+        os.waitpid(os.fork() or exec(steps) or os._exit(0), 0)
+
+
 def reused_code():
     """Each function is freed before the next is made, and so takes over its addresses."""
     addresses = Counter()
