@@ -117,6 +117,11 @@ def test_forked_children_do_not_all_sample_the_same_object():
     assert 0 < max(sample.values[-1] for sample in alloc.samples if "churn" in sample.names) < 18 * (512 << 10)
 
 
+@cases("version", ["3.14"], ["3.12", "3.13", "3.14"])
+def test_allocating_does_not_read_an_interpreter_that_another_thread_may_be_freeing(version):
+    assert known(version, "newest_interpreter", "heap").facts["pages_read"] == 0
+
+
 def test_a_libpython_that_goes_past_our_malloc_shows_no_false_leak():
     forks = "os.waitpid(os.fork() or os._exit(0), 0)"  # such a libpython is found only then
     script = f"import os, sys; sys.path.append('{FOLDER}'); import known; {forks}; known.churn(880_000)"

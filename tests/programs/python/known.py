@@ -167,6 +167,23 @@ def siblings():
         os.waitpid(os.fork() or exec(steps) or os._exit(0), 0)
 
 
+def newest_interpreter():
+    """Puts an untouched page at the head of the list of interpreters, while it takes new arenas."""
+    import ctypes
+    import mmap
+
+    api, page, is_resident = ctypes.pythonapi, mmap.mmap(-1, 1 << 16), (ctypes.c_ubyte * 16)()
+    api.PyInterpreterState_Main.restype = ctypes.c_size_t
+    main, address = api.PyInterpreterState_Main(), ctypes.addressof(ctypes.c_char.from_buffer(page))
+    runtime = (ctypes.c_size_t * 256).in_dll(api, "_PyRuntime")
+    head = list(runtime).index(main)
+    runtime[head] = address
+    leak_small(20_000)
+    runtime[head] = main
+    assert ctypes.CDLL(None).mincore(ctypes.c_void_p(address), ctypes.c_size_t(len(page)), is_resident) == 0
+    facts["pages_read"] = sum(flags & 1 for flags in is_resident)
+
+
 def reused_code():
     """Each function is freed before the next is made, and so takes over its addresses."""
     addresses = Counter()
