@@ -50,6 +50,8 @@ HOOK(int, dlclose, void *library) {
 HOOK(void *, mremap, void *old, size_t old_size, size_t size, int flags, void *wanted) {
     bool was_counted = heap_forget_mappings(old, old_size);
     void *address = UNMAPPING(NEXT(mremap)(old, old_size, size, flags, wanted));
+    if (address != MAP_FAILED && flags & MREMAP_FIXED)
+        heap_forget_mappings(address, size);
     if (was_counted)
         count(address == MAP_FAILED ? old : address, address == MAP_FAILED ? old_size : size);
     return address;

@@ -137,7 +137,7 @@ def test_leak_shows_in_heap_and_churn_only_in_alloc(libc):
     assert alloc.total("churn", column=-2) == approx(2 * GIB / 512, rel=0.1)
     for member in ("calloc", "realloc", "posix_memalign", "aligned_alloc", "memalign"):
         assert alloc.total(f"by_{member}") == approx(GIB, rel=0.1), member
-    assert [heap.total("[mmap]", "mapper"), alloc.total("[mmap]", "mapper")] == [60 * MIB, 100 * MIB]
+    assert [heap.total("[mmap]", "mapper"), alloc.total("[mmap]", "mapper")] == [55 * MIB, 100 * MIB]
     assert heap.total() == heap.total("leak") + heap.total("mapper")
 
 
