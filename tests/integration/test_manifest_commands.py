@@ -179,6 +179,20 @@ def test_the_sidecar_keeps_within_a_limit_range(bounds, wanted):
         assert json.loads(offline("inject", "-o", "json", text=done.stdout).stdout)["items"][0] == result
 
 
+def test_a_pod_keeps_within_the_ratio_that_a_limit_range_sets_for_whole_pods():
+    def sized(name, request, limit):
+        return app(name, resources={"requests": {"memory": f"{request}Mi"}, "limits": {"memory": f"{limit}Mi"}})
+
+    bounds = {"kind": "LimitRange", "spec": {"limits": [{"type": "Pod", "maxLimitRequestRatio": {"memory": 2}}]}}
+    plain = pod(sized("app", 100, 200))
+    led_by_init = pod(sized("app", 100, 1000), initContainers=[sized("migrate", 500, 500)])
+    done = offline("inject", "-o", "json", text=as_list(plain, led_by_init, bounds))
+    injected, skipped, _ = json.loads(done.stdout)["items"]
+    size = {key: int(value["memory"].removesuffix("Mi")) for key, value in sidecar_of(injected)["resources"].items()}
+    assert 200 + size["limits"] <= 2 * (100 + size["requests"])
+    assert skipped["spec"] == led_by_init["spec"] and "maxLimitRequestRatio" in done.stderr
+
+
 def test_folders_files_and_the_table(tmp_path):
     (tmp_path / "sub").mkdir()
     (tmp_path / "sub" / "loop").symlink_to(tmp_path)

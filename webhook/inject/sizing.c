@@ -8,8 +8,13 @@
 /* What the containers declare, taken together. */
 struct survey {
     bool has_any, is_guaranteed, lacks_cpu_limit;
-    int64_t running_limits[RESOURCE_COUNT];
+    int64_t running_limits[RESOURCE_COUNT], running_requests[RESOURCE_COUNT], largest_request[RESOURCE_COUNT];
 };
+
+static int64_t sum_of(int64_t one, int64_t other) {
+    int64_t sum;
+    return __builtin_add_overflow(one, other, &sum) ? INT64_MAX : sum;
+}
 
 static void survey_one(struct survey *survey, const cJSON *resources, bool keeps_running) {
     const cJSON *requests = json_get(resources, "requests"), *limits = json_get(resources, "limits");
@@ -20,9 +25,11 @@ static void survey_one(struct survey *survey, const cJSON *resources, bool keeps
         survey->has_any |= request || limit;
         survey->is_guaranteed &= limit && request == limit;
         survey->lacks_cpu_limit |= resource == RESOURCE_CPU && !json_get(limits, "cpu");
-        if (keeps_running &&
-            __builtin_add_overflow(survey->running_limits[resource], limit, &survey->running_limits[resource]))
-            survey->running_limits[resource] = INT64_MAX;
+        survey->largest_request[resource] = MAX(survey->largest_request[resource], request);
+        if (keeps_running) {
+            survey->running_limits[resource] = sum_of(survey->running_limits[resource], limit);
+            survey->running_requests[resource] = sum_of(survey->running_requests[resource], request);
+        }
     }
 }
 
@@ -61,14 +68,18 @@ void bounds_add_limit_range(struct container_bounds *bounds, const cJSON *limit_
         const char *type = json_text(item, "type", "");
         for (int resource = 0; resource < RESOURCE_COUNT; resource++) {
             const char *name = resource_names[resource];
-            if (text_is(type, "Pod"))
+            int64_t ratio = quantity_of(json_at(item, "maxLimitRequestRatio", name));
+            if (text_is(type, "Pod")) {
                 lower_to(&bounds->pod_most[resource], quantity_of(json_at(item, "max", name)));
+                lower_to(&bounds->pod_ratio[resource], ratio);
+                lower_to(&bounds->ratio[resource], ratio); /* a sum of two that keep to it keeps to it */
+            }
             if (!text_is(type, "Container"))
                 continue;
             int64_t least = quantity_of(json_at(item, "min", name));
             bounds->least[resource] = MAX(bounds->least[resource], least);
             lower_to(&bounds->most[resource], quantity_of(json_at(item, "max", name)));
-            lower_to(&bounds->ratio[resource], quantity_of(json_at(item, "maxLimitRequestRatio", name)));
+            lower_to(&bounds->ratio[resource], ratio);
         }
     }
 }
@@ -85,6 +96,13 @@ static void keep_within(const struct container_bounds *bounds, int resource, int
         int64_t needed = (int64_t)((long double)*limit * 1000 / bounds->ratio[resource]) / unit * unit + unit;
         *request = MAX(*request, MIN(needed, *limit));
     }
+}
+
+/* Where an init container sets the pod's request, the sidecar adds to the pod's limit alone. */
+static bool breaks_pod_ratio(const struct survey *survey, int resource, int64_t request, int64_t limit, int64_t ratio) {
+    int64_t pod_request = MAX(sum_of(survey->running_requests[resource], request), survey->largest_request[resource]);
+    return ratio && limit &&
+           (long double)sum_of(survey->running_limits[resource], limit) * 1000 > (long double)pod_request * ratio;
 }
 
 const char *sizing_choose(const cJSON *spec, const struct settings *settings, const struct annotations *annotations,
@@ -118,6 +136,9 @@ const char *sizing_choose(const cJSON *spec, const struct settings *settings, co
             survey.running_limits[resource] > bounds->pod_most[resource] - limit)
             return "the sidecar would take the pod over its LimitRange's maximum; leave it room, or set "
                    "podprof.dev/sidecar-cpu and sidecar-memory";
+        if (bounds && breaks_pod_ratio(&survey, resource, request, limit, bounds->pod_ratio[resource]))
+            return "the sidecar would take the pod over its LimitRange's maxLimitRequestRatio; raise the pod's "
+                   "requests";
         out->resources.requests[resource] = request;
         out->resources.limits[resource] = limit;
     }

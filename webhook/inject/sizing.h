@@ -10,7 +10,7 @@ enum qos_class { QOS_BEST_EFFORT, QOS_BURSTABLE, QOS_GUARANTEED };
 /* What a namespace's LimitRanges ask of each container, and of each pod. In thousandths; 0 is no bound. */
 struct container_bounds {
     int64_t least[RESOURCE_COUNT], most[RESOURCE_COUNT], ratio[RESOURCE_COUNT];
-    int64_t pod_most[RESOURCE_COUNT];
+    int64_t pod_most[RESOURCE_COUNT], pod_ratio[RESOURCE_COUNT];
 };
 
 struct sizing {
