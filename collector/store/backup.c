@@ -61,9 +61,20 @@ bool store_backup(const char *folder, const char *path, struct error *err) {
     return error_wrap(err, "%s", path);
 }
 
+/* SQLite reads what is missing from the last page as zeros, and its own check does not look inside a profile. */
+static bool check_length(sqlite3 *backup, struct error *err) {
+    int64_t wanted;
+    struct stat file;
+    if (stat(sqlite3_db_filename(backup, "main"), &file) != 0)
+        return error_errno(err, "measure it");
+    return sql_number(backup, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size", &wanted, err) &&
+           (file.st_size >= wanted || error_set(err, EINVAL, "it is cut short"));
+}
+
 static bool check_backup(sqlite3 *backup, struct error *err) {
     int64_t version, is_whole;
     return schema_version(backup, schema_steps, &version, err) && (version || error_set(err, EINVAL, "it is empty")) &&
+           check_length(backup, err) &&
            sql_number(backup, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &is_whole, err) &&
            (is_whole || error_set(err, EINVAL, "it is damaged")) && schema_migrate(backup, schema_steps, err);
 }

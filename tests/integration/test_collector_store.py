@@ -196,6 +196,15 @@ def test_a_backup_made_during_uploads_restores_into_a_running_collector(tmp_path
         assert sorted(path.name for path in second.data.iterdir() if "podprof.db" not in path.name) == []
 
 
+def test_a_backup_that_lacks_part_of_its_last_page_is_refused(tmp_path):
+    with Collector(tmp_path) as collector:
+        collector.add(profile := bulky(40))
+        backup = run("--data", collector.data, "--backup", "-").stdout
+        for missing in (1, 1000, 4000):
+            done = run("--data", collector.data, "--restore", "-", input=backup[:-missing])
+            assert done.returncode == 2 and b"cut short" in done.stderr and stored(collector) == [profile]
+
+
 def test_a_backup_overwrites_nothing_and_invents_no_store(tmp_path):
     with Collector(tmp_path) as collector:
         assert run("--data", collector.data, "--backup", tmp_path / "copy").returncode == 0
