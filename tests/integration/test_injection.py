@@ -471,6 +471,27 @@ class TestMirroring:
         third = webhook.mutate({**second, "metadata": {"name": "cart"}}, old=second).result
         assert self.annotations(third) == {"podprof.dev/version": "2.0"}
 
+    @pytest.mark.parametrize("kind", ["Deployment", "CronJob"])
+    @pytest.mark.parametrize("side", ["client", "server"])
+    def test_an_annotation_that_an_apply_moves_into_the_template_stays(self, webhook, kind, side):
+        def fields(node):
+            return {f"f:{key}": fields(value) for key, value in node.items()} if isinstance(node, dict) else {}
+
+        def after_applying(annotations):
+            manifest = {**workload(kind), "metadata": {"name": "cart"}}
+            template_of(manifest)["metadata"]["annotations"] = annotations
+            records = {
+                "client": {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": json.dumps(manifest)}},
+                "server": {"managedFields": [{"operation": "Apply", "fieldsV1": fields(manifest)}]},
+            }
+            merged = {**live, "metadata": {"name": "cart", **records[side]}}
+            return self.annotations(webhook.mutate(merged, old=live).result)
+
+        live = webhook.mutate(workload(kind)).result
+        assert after_applying({"podprof.dev/enabled": "true"}) == {"podprof.dev/enabled": "true"}
+        assert after_applying({}) == {}
+        assert after_applying(self.annotations(live)) == {}  # saved from the cluster, copies and all
+
     def test_a_rollout_that_refers_to_another_workload_says_where_to_annotate(self, webhook):
         answer = webhook.mutate(
             {**workload("Rollout"), "spec": {"workloadRef": {"kind": "Deployment", "name": "cart"}}}

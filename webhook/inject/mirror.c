@@ -2,7 +2,7 @@
 #include "common/yaml.h"
 #include "webhook/inject/inject.h"
 
-enum { MAX_MIRRORED = 1024, KEY_MAX_BYTES = 128 };
+enum { MAX_MIRRORED = 1024, KEY_MAX_BYTES = 128, MAX_MANAGERS = 32 };
 
 static const char *own_annotation(const struct subject *subject, const char *key) {
     return yaml_scalar_text(json_at(subject->object, "metadata", "annotations", key));
@@ -12,6 +12,39 @@ static const char *own_annotation(const struct subject *subject, const char *key
 static bool was_overwritten(const struct subject *subject, const struct subject *old, const char *key) {
     const char *now = subject_annotation(subject, key), *before = old ? subject_annotation(old, key) : NULL;
     return now && before && !text_is(now, before) && !text_is(own_annotation(subject, key), now);
+}
+
+/* What `kubectl apply` last sent, or NULL. */
+static cJSON *read_last_applied(const struct subject *subject) {
+    const char *text = own_annotation(subject, "kubectl.kubernetes.io/last-applied-configuration");
+    return text ? json_parse(text, strlen(text), &(struct error){0}) : NULL;
+}
+
+/* Whether a manifest, or a manager's fields with their prefix, has `key` in its template. One that has the list of
+ * copies too was saved from the cluster, and says nothing of who wrote the key. */
+static bool template_names(const struct subject *subject, const cJSON *node, const char *prefix, const char *key) {
+    char path[96], name[KEY_MAX_BYTES + 8];
+    snprintf(path, sizeof path, "%s/metadata/annotations", subject->kind->pod_path);
+    for (const char *at = path; *at++; at += strcspn(at, "/")) {
+        snprintf(name, sizeof name, "%s%.*s", prefix, (int)strcspn(at, "/"), at);
+        node = json_get(node, name);
+    }
+    snprintf(name, sizeof name, "%s" MIRRORED_ANNOTATION, prefix);
+    if (json_get(node, name))
+        return false;
+    snprintf(name, sizeof name, "%s%s", prefix, key);
+    return json_get(node, name);
+}
+
+/* Applying the value that was mirrored changes nothing in the template, so only the records of the apply show it. */
+static bool is_applied(const struct subject *subject, const cJSON *last_applied, const char *key) {
+    const cJSON *managers = json_at(subject->object, "metadata", "managedFields");
+    const cJSON *manager = cJSON_IsArray(managers) ? managers->child : NULL;
+    for (int count = 0; manager && count < MAX_MANAGERS; manager = manager->next, count++)
+        if (text_is(json_text(manager, "operation", NULL), "Apply") &&
+            template_names(subject, json_get(manager, "fieldsV1"), "f:", key))
+            return true;
+    return template_names(subject, last_applied, "", key);
 }
 
 static int compare_keys(const void *one, const void *other) {
@@ -27,11 +60,14 @@ void inject_mirror(const struct subject *subject, const struct subject *old, str
 
     AUTO(table_release) struct table copies = {0};
     const char *list = subject_annotation(subject, MIRRORED_ANNOTATION) ?: "";
+    AUTO(release_json) cJSON *applied = old && *list ? read_last_applied(subject) : NULL;
+    AUTO(release_json) cJSON *applied_before = applied ? read_last_applied(old) : NULL;
     struct span item;
     for (size_t count = 0; count < MAX_MIRRORED && words_next(&list, &item); count++) {
         char key[KEY_MAX_BYTES];
         snprintf(key, sizeof key, "%.*s", SPAN_ARGS(item));
-        if (!annotation_is_known(key) || was_overwritten(subject, old, key))
+        if (!annotation_is_known(key) || was_overwritten(subject, old, key) ||
+            (old && is_applied(subject, applied, key) && !is_applied(old, applied_before, key)))
             continue;
         if (own_annotation(subject, key))
             table_add(&copies, key, strlen(key), NULL);
