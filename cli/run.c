@@ -15,6 +15,7 @@
 #include "common/go_program.h"
 #include "common/log.h"
 #include "common/options.h"
+#include "webhook/inject/inject.h"
 
 enum { LONGEST_TEMPORARY_FOLDER = 48, CANNOT_RUN = 126, NOT_FOUND = 127, KILLED_BASE = 128 };
 
@@ -84,15 +85,13 @@ static pid_t start_sidecar(const char *settings, const char *volume, struct erro
 }
 
 __attribute__((noreturn)) static void become(char **command, const char *volume, bool launched) {
-    struct buffer path = {0};
-    const char *preloaded = getenv("LD_PRELOAD");
+    struct buffer path = {0}, libraries = {0};
     buffer_printf(&path, "%s/containers/" RUN_CONTAINER "/%s", volume, launched ? "podprof-launch" : "libpodprof.so");
     if (launched) {
         *--command = path.data; /* in place of an argument that has been read */
     } else {
-        if (preloaded && preloaded[0])
-            buffer_printf(&path, ":%s", preloaded);
-        setenv("LD_PRELOAD", buffer_text(&path), 1);
+        inject_append_preload(&libraries, getenv("LD_PRELOAD") ?: "", buffer_text(&path));
+        setenv("LD_PRELOAD", buffer_text(&libraries), 1);
     }
     execvp(command[0], command);
     int cause = errno;

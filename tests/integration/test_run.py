@@ -27,6 +27,13 @@ def test_commands_own_preload_stays_and_the_volume_goes(tmp_path):
     assert agent.startswith("/tmp/podprof-") and not os.path.exists("/".join(agent.split("/")[:3]))
 
 
+def test_a_preloaded_sanitizer_stays_first():
+    """The loader passes over a library that is missing, so the name is enough."""
+    env = {"LD_PRELOAD": "/absent/libasan.so.8 libjemalloc.so.2"}
+    libraries = profile("/bin/sh", "-c", "echo $LD_PRELOAD", env=env).stdout.strip().split(":")
+    assert list(map(os.path.basename, libraries)) == ["libasan.so.8", "libpodprof.so", "libjemalloc.so.2"]
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_signal_reaches_the_command_and_the_profiles_are_written(number, tmp_path):
     command = run_command(tmp_path, "sh", "-c", "echo up; exec sleep 60")

@@ -1,5 +1,6 @@
 /* What changes in an app's container. */
 #include "common/yaml.h"
+#include "webhook/inject/inject.h"
 #include "webhook/inject/names.h"
 #include "webhook/inject/obstacles.h"
 #include "webhook/inject/steps.h"
@@ -81,6 +82,16 @@ static bool is_sanitizer(struct span library) {
 }
 
 /* The agent goes first, or an allocator ahead of it would hide every allocation. A sanitizer exits unless it leads. */
+void inject_append_preload(struct buffer *out, const char *libraries, const char *agent) {
+    struct span rest = next_library(libraries);
+    const char *ahead = rest.at;
+    size_t ahead_length = 0;
+    for (; rest.length && is_sanitizer(rest); rest = next_library(rest.at + rest.length))
+        ahead_length = (size_t)(rest.at + rest.length - ahead);
+    buffer_printf(out, "%.*s%s%s%s%s", (int)ahead_length, ahead, ahead_length ? ":" : "", agent, *rest.at ? ":" : "",
+                  rest.at);
+}
+
 static void add_preload(const struct target *target) {
     int index = 0;
     const cJSON *entry = find_variable(target->container, "LD_PRELOAD", &index);
@@ -97,14 +108,8 @@ static void add_preload(const struct target *target) {
     const char *libraries = yaml_scalar_text(json_get(entry, "value")) ?: "";
     if (find_agent(libraries))
         return;
-    struct span rest = next_library(libraries);
-    const char *ahead = rest.at;
-    size_t ahead_length = 0;
-    for (; rest.length && is_sanitizer(rest); rest = next_library(rest.at + rest.length))
-        ahead_length = (size_t)(rest.at + rest.length - ahead);
     AUTO(buffer_release) struct buffer value = {0};
-    buffer_printf(&value, "%.*s%s" AGENT_LIBRARY "%s%s", (int)ahead_length, ahead, ahead_length ? ":" : "",
-                  *rest.at ? ":" : "", rest.at);
+    inject_append_preload(&value, libraries, AGENT_LIBRARY);
     inject_variable(target->patch, target->path, target->container, "LD_PRELOAD", patch_value(target->patch, &value));
 }
 
