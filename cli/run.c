@@ -136,7 +136,11 @@ static int profile(const struct run_request *request, char **command) {
         log_error("%s", err.text);
         return W_EXITCODE(EXIT_BAD_INPUT, 0);
     }
-    int status = run_command(command, volume.data, launched, on_child);
+    int status = W_EXITCODE(EXIT_BAD_INPUT, 0);
+    if (run_remove_old_profiles(request, &err))
+        status = run_command(command, volume.data, launched, on_child);
+    else
+        log_error("%s", err.text);
     kill(sidecar, SIGTERM);
     waitpid(sidecar, NULL, 0);
     return status;

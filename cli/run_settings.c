@@ -1,5 +1,6 @@
 #include "cli/run_settings.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "common/file.h"
@@ -96,6 +97,22 @@ static bool add_backend(const struct run_request *request, cJSON *backend, struc
     add_text(backend, "zone", request->zone);
     add_text(backend, "ca", ca.data);
     add_text(backend, "tokenFile", request->token_file);
+    return true;
+}
+
+bool run_remove_old_profiles(const struct run_request *request, struct error *err) {
+    if (!request->out || (request->schedule && strcmp(request->schedule, "whole-run") != 0))
+        return true;
+    unsigned types = PROFILE_ALL_TYPES;
+    if (request->types && !profile_types_parse(request->types, &types, err))
+        return false;
+    for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++) {
+        AUTO(buffer_release) struct buffer path = {0};
+        if (!buffer_printf(&path, "%s/%s.pb.gz", request->out, profile_type_name(type)))
+            return error_no_memory(err);
+        if (types & PROFILE_BIT(type) && unlink(path.data) != 0 && errno != ENOENT)
+            return error_errno(err, "replace %s", path.data);
+    }
     return true;
 }
 

@@ -45,6 +45,14 @@ def test_signal_reaches_the_command_and_the_profiles_are_written(number, tmp_pat
     assert "wall" in read_profiles(tmp_path)
 
 
+def test_an_earlier_runs_profile_does_not_pass_for_this_ones(tmp_path):
+    for kind in ("cpu", "heap"):
+        (tmp_path / f"{kind}.pb.gz").write_bytes(b"earlier")
+    command = run_command(tmp_path, program("known.c", "musl", "-static"), "split", 0.01, types="cpu")
+    subprocess.run(command, capture_output=True, check=True)
+    assert read_profiles(tmp_path) == {"heap": b"earlier"}
+
+
 def test_static_program_is_explained():
     assert "static" in profile(program("known.c", "musl", "-static"), "split", 0.01).stderr
 
