@@ -138,11 +138,25 @@ static bool accrues(const struct pprof *profile) {
             strcmp(type, "samples") == 0);
 }
 
+/* The profile type that the amount's name shows, among those that share a unit; NULL for any other name. */
+static const char *measure_of(const struct pprof *profile) {
+    static const char *const measures[][2] = {
+        {"cpu", "cpu"}, {"wall", "wall"}, {"delay", "contention"}, {"inuse_space", "heap"}, {"alloc_space", "alloc"}};
+    for (size_t i = 0; i < COUNT_OF(measures); i++)
+        if (strcasecmp(pprof_text(profile, profile->columns[0].type), measures[i][0]) == 0)
+            return measures[i][1];
+    return NULL;
+}
+
 static bool choose_factors(struct comparison *comparison, struct error *err) {
     const struct pprof *base = &comparison->profiles[SIDE_BASE], *new = &comparison->profiles[SIDE_NEW];
     if (strcmp(unit_of(base), unit_of(new)) != 0)
         return error_set(err, EDOM, "%s is in %s and %s in %s, so they cannot be compared",
                          comparison->names[SIDE_BASE], unit_of(base), comparison->names[SIDE_NEW], unit_of(new));
+    const char *base_measure = measure_of(base), *new_measure = measure_of(new);
+    if (!settings.service && base_measure && new_measure && strcmp(base_measure, new_measure) != 0)
+        return error_set(err, EDOM, "%s measures %s and %s measures %s, so they cannot be compared",
+                         comparison->names[SIDE_BASE], base_measure, comparison->names[SIDE_NEW], new_measure);
     bool by_time = strcmp(settings.scale, "time") == 0;
     comparison->is_rate = by_time && accrues(base) && accrues(new);
     for (enum side side = 0; side < SIDE_COUNT; side++) {

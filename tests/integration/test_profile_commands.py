@@ -89,6 +89,21 @@ def test_diff_never_passes_a_gate_on_bad_input(collector, diff_files):
         assert done.returncode == 2 and cause in done.stderr, cause
 
 
+@pytest.mark.parametrize(
+    "unit, base, new, status",
+    [
+        ("nanoseconds", "wall", "cpu", 2),
+        ("nanoseconds", "CPU", "delay", 2),
+        ("bytes", "alloc_space", "inuse_space", 2),
+        ("nanoseconds", "CPU", "cpu", 0),
+        ("bytes", "space", "inuse_space", 0),
+    ],
+)
+def test_diff_refuses_files_of_two_types_that_share_a_unit(diff_files, unit, base, new, status):
+    done = diff_files(*(make_profile(BEFORE, unit=unit, measure=name) for name in (base, new)), "--threshold", 5)
+    assert done.returncode == status and ("cannot be compared" in done.stderr) == bool(status)
+
+
 def test_diff_keeps_names_from_steering_the_terminal(diff_files):
     done = diff_files(make_profile({"a": 1}), make_profile({"\x1b]0\x07\x9b2J\nb": 9}), "--threshold", 1)
     assert "?]0??2J?b" in done.stdout and "?]0??2J?b" in done.stderr

@@ -50,14 +50,14 @@ def _message(*fields):
     )
 
 
-def make_profile(stacks, unit="nanoseconds", seconds=10, taken=None, age=None, comment=None):
+def make_profile(stacks, unit="nanoseconds", seconds=10, taken=None, age=None, comment=None, measure="amount"):
     """A gzipped pprof from {"root;caller;leaf": amount}. `taken` is a Unix time."""
     strings, functions = {"": 0}, {}
 
     def text(string):
         return strings.setdefault(string, len(strings))
 
-    column = _message((1, text("amount")), (2, text(unit)))
+    column = _message((1, text(measure)), (2, text(unit)))
     fields = [(1, column), (11, column), (9, int((taken or time.time()) * 1e9)), (10, int(seconds * 1e9))]
     labels = [] if age is None else [(3, _message((1, text("process_age")), (3, age)))]
     for stack, amount in stacks.items():
