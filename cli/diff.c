@@ -275,9 +275,12 @@ static int compare(char *const *names, struct error *err) {
         print_table(&comparison, rows);
     else if (!print_json(&comparison, rows, culprit, err))
         return EXIT_BAD_INPUT;
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        error_errno(err, "write the report");
+        return EXIT_BAD_INPUT;
+    }
     if (!culprit)
         return EXIT_FINE;
-    fflush(stdout);
     fprintf(stderr, "podprof: over the threshold of %g%%: %.1f%% more in ", settings.threshold, percent);
     print_name(stderr, culprit);
     return EXIT_FINDING;

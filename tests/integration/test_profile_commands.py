@@ -104,6 +104,15 @@ def test_diff_refuses_files_of_two_types_that_share_a_unit(diff_files, unit, bas
     assert done.returncode == status and ("cannot be compared" in done.stderr) == bool(status)
 
 
+@pytest.mark.parametrize("form", ["table", "json"])
+def test_diff_says_when_its_report_is_lost(tmp_path, form):
+    (file := tmp_path / "cpu").write_bytes(make_profile(BEFORE))
+    with open("/dev/full", "w") as full:
+        command = [BIN / "podprof", "diff", "-o", form, file, file]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, timeout=120)
+    assert done.returncode == 2 and "No space left" in done.stderr
+
+
 def test_diff_keeps_names_from_steering_the_terminal(diff_files):
     done = diff_files(make_profile({"a": 1}), make_profile({"\x1b]0\x07\x9b2J\nb": 9}), "--threshold", 1)
     assert "?]0??2J?b" in done.stdout and "?]0??2J?b" in done.stderr
