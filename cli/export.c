@@ -261,6 +261,8 @@ int command_export(int argc, char **argv) {
                             .api_type = settings.type ? profile_type_api_name(type) : NULL,
                             .from = times_option(&usage, "since", settings.since, 0),
                             .to = times_option(&usage, "until", settings.until, INT64_MAX)};
+    if (settings.since && export.from >= export.to)
+        options_refuse(&usage, "--since %s must be earlier than --until %s", settings.since, settings.until);
     struct error err;
     bool is_complete = run_export(&export, is_google, &err);
     if (!is_complete)

@@ -17,8 +17,11 @@ bool times_parse(const char *text, int64_t *out) {
                 fraction += (*rest - '0') * place;
         rest = rest ? strptime(rest, "%z", &parts) : NULL;
     }
+    /* timegm would take 31 February for a day in March. */
+    struct tm date = {.tm_year = parts.tm_year, .tm_mon = parts.tm_mon, .tm_mday = parts.tm_mday};
+    bool is_day = timegm(&date) != -1 && date.tm_mday == parts.tm_mday;
     int64_t offset = parts.tm_gmtoff, seconds = timegm(&parts) - offset;
-    if (!rest || *rest || seconds < 0 || seconds >= INT64_MAX / SECOND)
+    if (!rest || *rest || !is_day || seconds < 0 || seconds >= INT64_MAX / SECOND)
         return false;
     *out = seconds * SECOND + fraction;
     return true;

@@ -134,6 +134,15 @@ def test_export_filters_resumes_and_stays_in_its_folder(collector, tmp_path):
     assert len(list(tmp_path.rglob("*.pb.gz"))) == 5
 
 
+def test_export_refuses_times_that_cannot_be_meant(collector, tmp_path):
+    command = ["export", "--endpoint", collector.url, "--out", tmp_path / "out"]
+    cases = {"--since 1d --until 7d": "earlier than --until", "--since 2026-02-31": "--since needs"}
+    for options, cause in cases.items():
+        done = podprof(*command, *options.split())
+        assert done.returncode == 2 and cause in done.stderr, options
+    assert "Saved 4 " in podprof(*command, "--since", "2024-02-29T23:59:60Z").stdout
+
+
 def test_export_from_google_pages_retries_and_filters_by_itself(tmp_path):
     def record(name, service, start):
         fields = {"profileType": "CPU", "deployment": deployment(service), "profileBytes": encode(name.encode())}
