@@ -4,11 +4,14 @@
 
 #include "collector/api/messages.h"
 
+static const char *mask_of(struct http_exchange *exchange) {
+    return http_exchange_parameter(exchange, "updateMask") ?: http_exchange_parameter(exchange, "update_mask");
+}
+
 static struct api_request request_of(struct call *call) {
     return (struct api_request){.project = call->project,
                                 .name = call->name,
-                                .update_mask =
-                                    call->name ? http_exchange_parameter(call->exchange, "updateMask") : NULL,
+                                .update_mask = call->name ? mask_of(call->exchange) : NULL,
                                 .body = call->exchange->body,
                                 .body_length = call->exchange->body_length,
                                 .namespace = call->own_namespace};

@@ -116,6 +116,17 @@ def test_protobufs_other_spellings_are_taken(collector):
     assert (reply["profileType"], reply["duration"]) == ("PEAK_HEAP", "0.500s")
 
 
+def test_parameters_are_taken_by_their_protobuf_names_too(collector):
+    names = [collector.add(SMALL, pod=pod) for pod in "ab"]
+    first = collector.get(PROFILES, page_size=1).json
+    assert [profile["name"] for profile in first["profiles"]] == names[:1]
+    second = collector.get(PROFILES, page_token=first["nextPageToken"]).json
+    assert [profile["name"] for profile in second["profiles"]] == names[1:]
+    path = f"/v2/{collector.create().json['name']}?update_mask=profile_bytes"
+    reply = collector.request("PATCH", path, {"profileBytes": encode(SMALL), "labels": {"pod": "p"}})
+    assert reply.status == 200 and "labels" not in reply.json
+
+
 def test_pages_hold_each_profile_once_while_more_arrive(collector):
     names, listed, token = [collector.add(SMALL, pod=f"p{index}") for index in range(5)], [], ""
     while token is not None:
