@@ -13,7 +13,7 @@ static const char *class_members(char letter) {
 }
 
 /* POSIX has no escapes inside [...]; there a literal - goes last. Returns the closing bracket, or NULL. */
-static const char *translate_class(const char *at, struct buffer *out) {
+static const char *translate_class(const char *at, struct buffer *out, struct error *err) {
     const char *first = at + 1 + (at[1] == '^');
     bool has_dash = false;
     buffer_append(out, at, (size_t)(first - at));
@@ -27,22 +27,25 @@ static const char *translate_class(const char *at, struct buffer *out) {
         } else if ((*at == '\\' && at[1] == '-') || (*at == '-' && at[1] == ']')) {
             has_dash = true;
             at += *at == '\\';
+        } else if (*at == '\\' && (isalnum((unsigned char)at[1]) || at[1] == (at == first ? '^' : ']'))) {
+            /* Without its backslash it would mean something else. */
+            error_set(err, EINVAL, "\\%c is not supported there, inside [...]", at[1]);
+            return NULL;
         } else {
             at += *at == '\\' && at[1];
             buffer_append(out, at, 1);
         }
     }
     buffer_append_text(out, has_dash ? "-]" : "]");
+    if (!*at)
+        error_set(err, EINVAL, "a [ is never closed");
     return *at ? at : NULL;
 }
 
 /* Returns the last byte of the atom at `at`, or NULL. */
 static const char *translate_atom(const char *at, struct buffer *out, struct error *err) {
-    if (*at == '[') {
-        if (!(at = translate_class(at, out)))
-            error_set(err, EINVAL, "a [ is never closed");
-        return at;
-    }
+    if (*at == '[')
+        return translate_class(at, out, err);
     if (*at == '\\' && class_members(at[1])) {
         buffer_printf(out, "[%s]", class_members(at[1]));
         return at + 1;
