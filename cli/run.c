@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -10,9 +11,9 @@
 #include <sys/wait.h>
 
 #include "cli/commands.h"
+#include "cli/go_program.h"
 #include "cli/run_settings.h"
 #include "common/file.h"
-#include "common/go_program.h"
 #include "common/log.h"
 #include "common/options.h"
 #include "webhook/inject/inject.h"
@@ -84,6 +85,31 @@ static pid_t start_sidecar(const char *settings, const char *volume, struct erro
     return sidecar;
 }
 
+static int check_program(const char *path) {
+    struct stat file;
+    return stat(path, &file) != 0 ? errno : S_ISREG(file.st_mode) && access(path, X_OK) == 0 ? 0 : EACCES;
+}
+
+/* Looks for the command as execvp does. Returns 0, or why it cannot run. */
+static int find_program(const char *command, char path[PATH_MAX]) {
+    if (strchr(command, '/'))
+        return snprintf(path, PATH_MAX, "%s", command) < PATH_MAX ? check_program(path) : ENAMETOOLONG;
+    int cause = ENOENT;
+    for (const char *folder = getenv("PATH") ?: "/bin:/usr/bin", *end;; folder = end + 1) {
+        end = strchrnul(folder, ':');
+        snprintf(path, PATH_MAX, "%.*s%s%s", (int)(end - folder), folder, end == folder ? "" : "/", command);
+        int found = check_program(path);
+        cause = found == 0 || found == EACCES ? found : cause;
+        if (!found || !*end)
+            return cause;
+    }
+}
+
+static int cannot_run(const char *command, int cause) {
+    log_error("cannot run %s: %s", command, strerror(cause));
+    return cause == ENOENT ? NOT_FOUND : CANNOT_RUN;
+}
+
 __attribute__((noreturn)) static void become(char **command, const char *volume, bool launched) {
     struct buffer path = {0}, libraries = {0};
     buffer_printf(&path, "%s/containers/" RUN_CONTAINER "/%s", volume, launched ? "podprof-launch" : "libpodprof.so");
@@ -94,9 +120,7 @@ __attribute__((noreturn)) static void become(char **command, const char *volume,
         setenv("LD_PRELOAD", buffer_text(&libraries), 1);
     }
     execvp(command[0], command);
-    int cause = errno;
-    log_error("cannot run %s: %s", command[0], strerror(cause));
-    _exit(cause == ENOENT ? NOT_FOUND : CANNOT_RUN);
+    _exit(cannot_run(command[0], errno));
 }
 
 /* Returns its wait status. */
@@ -115,7 +139,7 @@ static int run_command(char **command, const char *volume, bool launched, sighan
     }
     int status = W_EXITCODE(CANNOT_RUN, 0);
     if (child < 0)
-        log_error("cannot run %s: %s", command[0], strerror(errno));
+        cannot_run(command[0], errno);
     for (siginfo_t info; child > 0 && waitpid(child, &status, WNOHANG) == 0;)
         /* What the terminal sends has reached the command already. */
         if (sigwaitinfo(&watched, &info) > 0 && info.si_signo != SIGCHLD && info.si_code != SI_KERNEL)
@@ -128,7 +152,11 @@ static int profile(const struct run_request *request, char **command) {
     AUTO(buffer_release) struct buffer volume = {0};
     AUTO(buffer_release) struct buffer settings = {0};
     struct error err;
-    bool launched = !request->pprof_port && go_is_command(command[0]);
+    char program[PATH_MAX];
+    int cause = find_program(command[0], program);
+    if (cause)
+        return W_EXITCODE(cannot_run(command[0], cause), 0);
+    bool launched = !request->pprof_port && go_is_program(program);
     sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
     pid_t sidecar = -1;
     if (!make_volume(&top, &volume, &err) || !run_settings_write(request, volume.data, launched, &settings, &err) ||

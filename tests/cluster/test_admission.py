@@ -6,6 +6,7 @@ import os
 import time
 from pathlib import Path
 
+import pytest
 import yaml
 
 from support import workloads
@@ -147,6 +148,34 @@ def test_the_sidecar_fits_a_quota_and_a_limit_range(cluster, podprof, namespace)
         lambda: "maximum cpu" in refusal(idle_pod("a", resources={"limits": {"cpu": "1"}})), "the range", namespace
     )
     cluster.wait(lambda: admitted_sizes() == [fitted], f"a sidecar of {fitted}", namespace)
+
+
+def test_the_sidecar_keeps_to_a_ratio_for_whole_pods(cluster, podprof, namespace):
+    limits = [{"type": "Pod", "maxLimitRequestRatio": {"memory": "2"}}]
+    cluster.apply(
+        namespace, {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "ratio"}, "spec": {"limits": limits}}
+    )
+
+    def attempt(limit):
+        sizes = {"requests": {"memory": "100Mi"}, "limits": {"memory": limit}}
+        return dry_run(cluster, namespace, idle_pod("a", resources=sizes))
+
+    cluster.wait(lambda: "ratio" in attempt("400Mi")[1], "the range", namespace)
+    cluster.wait(lambda: any(map(is_injected, attempt("200Mi")[0])), "a sidecar that fits", namespace)
+
+
+@pytest.mark.parametrize("side", ["false", "true"], ids=["client", "server"])
+def test_one_apply_moves_an_annotation_into_the_template(cluster, podprof, namespace, side):
+    def apply(own, in_template):
+        app = container("app", "cart:1.4.2", "true")
+        made = workloads.deployment("cart", app, replicas=0, annotations=in_template)
+        made["metadata"]["annotations"] = own
+        cluster.kubectl("apply", "-n", namespace, f"--server-side={side}", "-f", "-", stdin=json.dumps(made))
+        return template_of(cluster.get(namespace, "deployment/cart"))["metadata"].get("annotations", {})
+
+    assert apply(ENABLED, {}).keys() == {*ENABLED, "podprof.dev/mirrored"}
+    assert apply({}, ENABLED) == ENABLED
+    assert apply({}, {}) == {}
 
 
 def test_a_namespace_label_opts_in_and_a_pod_opts_out(cluster, podprof):

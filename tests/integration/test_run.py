@@ -68,10 +68,12 @@ def test_static_program_is_explained():
         ("--backend tape --service a --service-version 1 -- true", 2, "tape"),
         ("--out OUT --pprof-port 70000 -- true", 2, "65535"),
         ("--out OUT -- /no/such/program", 127, "No such file"),
+        ("--out OUT -- no-such-program", 127, "No such file"),
+        ("--out OUT -- /etc/passwd", 126, "Permission denied"),
     ],
 )
 def test_mistake_is_named(arguments, status, cause, tmp_path):
     words = arguments.replace("OUT", str(tmp_path)).split()
     result = subprocess.run([BIN / "podprof", "run", *words], capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (status, "")
-    assert cause in result.stderr
+    assert cause in result.stderr and "static" not in result.stderr

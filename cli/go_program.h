@@ -5,5 +5,3 @@
 
 /* False too if the file cannot be read. */
 bool go_is_program(const char *path);
-/* The same, for a command that is looked up in PATH as execvp does. */
-bool go_is_command(const char *command);

@@ -1,10 +1,8 @@
-#include "common/go_program.h"
+#include "cli/go_program.h"
 
 #include <fcntl.h>
 #include <gelf.h>
-#include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "common/cleanup.h"
 
@@ -26,19 +24,4 @@ bool go_is_program(const char *path) {
             return true;
     }
     return false;
-}
-
-bool go_is_command(const char *command) {
-    if (strchr(command, '/'))
-        return go_is_program(command);
-    for (const char *folder = getenv("PATH") ?: "/bin:/usr/bin", *end;; folder = end + 1) {
-        char path[PATH_MAX];
-        struct stat status;
-        end = strchrnul(folder, ':');
-        snprintf(path, sizeof path, "%.*s%s%s", (int)(end - folder), folder, end == folder ? "" : "/", command);
-        if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0)
-            return go_is_program(path);
-        if (!*end)
-            return false;
-    }
 }
