@@ -2,6 +2,7 @@
 #include "agent/hooks/locks.h"
 
 #include <errno.h>
+#include <pthread.h>
 
 #include "agent/hooks/hook.h"
 #include "agent/thread.h"
@@ -31,9 +32,23 @@ __attribute__((noinline)) void locks_record_wait(int64_t since, uint64_t leaf) {
 
 typedef int lock_function(void *lock, const void *deadline);
 
+DECLARE_NEXT(pthread_mutex_trylock, NULL);
+DECLARE_NEXT(pthread_rwlock_tryrdlock, NULL);
+DECLARE_NEXT(pthread_rwlock_trywrlock, NULL);
+
+/* glibc's trylock leaves a robust mutex locked for ever when it answers ENOTRECOVERABLE, so that kind is only looked
+ * at. musl's mutex has a zero where glibc's has its kind. */
+static bool is_robust(const pthread_mutex_t *mutex) {
+    enum { GLIBC_ROBUST = 16 };
+    return mutex->__data.__kind & GLIBC_ROBUST;
+}
+
 __attribute__((noinline)) static int timed(void *lock, const void *deadline, struct next *take, struct next *try) {
+    const pthread_mutex_t *robust = try == &next_pthread_mutex_trylock && is_robust(lock) ? lock : NULL;
+    if (robust && !__atomic_load_n(&robust->__data.__lock, __ATOMIC_RELAXED))
+        return ((lock_function *)take->function)(lock, deadline);
     /* Any other answer, such as EOWNERDEAD, is the one that the wait would have given. */
-    int result = try->function ? ((lock_function *)try->function)(lock, NULL) : EBUSY;
+    int result = try->function && !robust ? ((lock_function *)try->function)(lock, NULL) : EBUSY;
     if (result != EBUSY)
         return result;
     int64_t since = agent_clock(CLOCK_MONOTONIC);
@@ -41,10 +56,6 @@ __attribute__((noinline)) static int timed(void *lock, const void *deadline, str
     locks_record_wait(since, 0);
     return result;
 }
-
-DECLARE_NEXT(pthread_mutex_trylock, NULL);
-DECLARE_NEXT(pthread_rwlock_tryrdlock, NULL);
-DECLARE_NEXT(pthread_rwlock_trywrlock, NULL);
 
 #define LOCK_HOOK(name, try)                                                                                           \
     static int first_##name(void *lock, const void *deadline);                                                         \

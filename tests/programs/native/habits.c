@@ -340,6 +340,18 @@ static void odd_mutexes(void) {
     CHECK(pthread_mutex_lock(&mutex) == EDEADLK && pthread_mutex_unlock(&mutex) == 0);
 }
 
+static void unrecoverable_mutex(void) {
+    pthread_mutexattr_t attributes;
+    pthread_mutex_t mutex;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&mutex, &attributes);
+    pthread_join(spawn(die_holding, &mutex), NULL);
+    CHECK(pthread_mutex_lock(&mutex) == EOWNERDEAD && pthread_mutex_unlock(&mutex) == 0);
+    for (int i = 0; i < 2; i++)
+        CHECK(pthread_mutex_lock(&mutex) == ENOTRECOVERABLE);
+}
+
 static void install_filter(struct sock_filter *steps, unsigned short length) {
     CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
     CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){length, steps}) == 0);
@@ -411,6 +423,7 @@ int main(int argc, char **argv) {
         SCENE(changes_group_past_hooks),
         SCENE(busy_on_small_signal_stack),
         SCENE(odd_mutexes),
+        SCENE(unrecoverable_mutex),
         SCENE(sandboxes_itself),
         SCENE(without_timers),
         SCENE(passes_descriptors),
