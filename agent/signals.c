@@ -147,6 +147,15 @@ HOOK(sighandler_t, __sysv_signal, int signal, sighandler_t handler) {
                                 : NEXT(__sysv_signal)(signal, handler);
 }
 
+HOOK(sighandler_t, bsd_signal, int signal, sighandler_t handler) {
+    return signal == CPU_SIGNAL ? hook_signal(signal, handler) : NEXT(bsd_signal)(signal, handler);
+}
+
+HOOK(int, sigignore, int signal) {
+    return signal == CPU_SIGNAL ? hook_sigaction(signal, &(struct sigaction){.sa_handler = SIG_IGN}, NULL)
+                                : NEXT(sigignore)(signal);
+}
+
 /* ---- The mask ---- */
 
 static bool stays_open(uint64_t mask) {
@@ -195,6 +204,17 @@ HOOK(int, pthread_sigmask, int how, const sigset_t *set, sigset_t *before) {
 
 HOOK(int, sigprocmask, int how, const sigset_t *set, sigset_t *before) {
     return change_mask(NEXT(sigprocmask), how, set, before);
+}
+
+HOOK(sighandler_t, sigset, int signal, sighandler_t handler) {
+    if (signal != CPU_SIGNAL)
+        return NEXT(sigset)(signal, handler);
+    struct sigaction before = {0};
+    sigset_t ours = {0}, mask = {0};
+    set_first_word(&ours, BIT_OF(CPU_SIGNAL));
+    hook_sigaction(signal, handler == SIG_HOLD ? NULL : &(struct sigaction){.sa_handler = handler}, &before);
+    hook_sigprocmask(handler == SIG_HOLD ? SIG_BLOCK : SIG_UNBLOCK, &ours, &mask);
+    return first_word(&mask) & BIT_OF(CPU_SIGNAL) ? SIG_HOLD : before.sa_handler;
 }
 
 /* ---- The signal stack: ours, unless the app has one ---- */

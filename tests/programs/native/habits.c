@@ -130,6 +130,19 @@ static void own_sigurg(void) {
     work(NULL);
 }
 
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+void (*bsd_signal(int signal, void (*handler)(int)))(int);
+
+static void own_sigurg_by_old_calls(void) {
+    CHECK(sigset(SIGURG, count) == SIG_DFL);
+    work(NULL);
+    CHECK(sigset(SIGURG, SIG_HOLD) == count && raise(SIGURG) == 0 && caught == 0);
+    sigset(SIGURG, count);
+    CHECK(caught == 1 && sigignore(SIGURG) == 0 && bsd_signal(SIGURG, count) == SIG_IGN);
+    work(NULL);
+    CHECK(caught == 1);
+}
+
 static void own_sigprof(void) {
     signal(SIGPROF, count);
     setitimer(ITIMER_PROF, &(struct itimerval){{0, 5000}, {0, 5000}}, NULL);
@@ -406,6 +419,7 @@ int main(int argc, char **argv) {
         SCENE(no_traces),
         SCENE(closes_everything),
         SCENE(own_sigurg),
+        SCENE(own_sigurg_by_old_calls),
         SCENE(own_sigprof),
         SCENE(own_sigsegv),
         SCENE(waits_for_signals),
