@@ -19,6 +19,9 @@ DECLARE_NEXT(pthread_join, NULL);
 DECLARE_NEXT(sigfillset, NULL);
 DECLARE_NEXT(pthread_attr_init, NULL);
 DECLARE_NEXT(pthread_attr_setstacksize, NULL);
+DECLARE_NEXT(pthread_setcancelstate, NULL);
+DECLARE_NEXT(__pthread_get_minstack, NULL);
+long __pthread_get_minstack(const pthread_attr_t *attributes);
 #define CALL(name, ...)                                                                                                \
     ((__typeof__(&(name)))(next_##name.function ? next_##name.function : hook_resolve(&next_##name)))(__VA_ARGS__)
 
@@ -67,21 +70,27 @@ static void *run(void *unused) {
     return unused;
 }
 
-static bool create(void) {
-    pthread_attr_t attributes;
-    if (CALL(pthread_attr_init, &attributes) != 0 || CALL(pthread_attr_setstacksize, &attributes, STACK_BYTES) != 0)
-        return false;
-    must_end = false;
-    /* The app's signals must go to the app's threads. libc's own, with which it changes user, must reach every one. */
+/* For as long as the state is CHANGING: a handler that forks or changes user would wait for its own thread. The helper
+ * keeps this mask, as the app's signals must go to the app's threads. libc's own, with which it changes user, must
+ * reach every one. Returns the mask before. */
+static uint64_t block_app_signals(void) {
     union {
         sigset_t set;
         uint64_t word;
     } apps = {0};
     CALL(sigfillset, &apps.set);
-    uint64_t mask = signals_set_mask(apps.word);
-    bool created = CALL(pthread_create, &handle, &attributes, run, NULL) == 0;
-    signals_set_mask(mask);
-    return created;
+    return signals_set_mask(apps.word);
+}
+
+static bool create(void) {
+    pthread_attr_t attributes;
+    if (CALL(pthread_attr_init, &attributes) != 0)
+        return false;
+    /* glibc takes the app's thread-local variables out of the stack. musl adds them, and has no such function. */
+    long taken = CALL(__pthread_get_minstack, &attributes);
+    must_end = false;
+    return CALL(pthread_attr_setstacksize, &attributes, STACK_BYTES + (taken > 0 ? (size_t)taken : 0)) == 0 &&
+           CALL(pthread_create, &handle, &attributes, run, NULL) == 0;
 }
 
 static void settle(enum state now) {
@@ -93,9 +102,14 @@ static void settle(enum state now) {
 
 /* Without force, a process that is back to one thread stays so. */
 static void start(bool force) {
-    uint32_t absent = ABSENT;
-    if (state != ABSENT || !atomic_compare_exchange_strong(&state, &absent, CHANGING))
+    if (state != ABSENT)
         return;
+    uint64_t mask = block_app_signals();
+    uint32_t absent = ABSENT;
+    if (!atomic_compare_exchange_strong(&state, &absent, CHANGING)) {
+        signals_set_mask(mask);
+        return;
+    }
     int saved_errno = errno;
     bool has_use = agent_control->wanted & KINDS_OF_THREAD_STATE || (runtime_now->tend && agent_control->epoch);
     bool wanted = has_use && !kept_away && (force || threads_alive() > 1), created = wanted && create();
@@ -103,6 +117,7 @@ static void start(bool force) {
         agent_report("blocked threads have no stacks, because the agent could not start its thread; "
                      "raise the limit on processes");
     settle(created ? RUNNING : ABSENT);
+    signals_set_mask(mask);
     errno = saved_errno;
 }
 
@@ -117,9 +132,14 @@ void helper_come_back(void) {
 
 void helper_step_aside(void) {
     kept_away++;
+    if (state == ABSENT)
+        return;
+    uint64_t mask = block_app_signals();
     for (uint32_t seen = RUNNING; !atomic_compare_exchange_strong(&state, &seen, CHANGING); seen = RUNNING) {
-        if (seen == ABSENT)
+        if (seen == ABSENT) {
+            signals_set_mask(mask);
             return;
+        }
         futex_wait(&state, CHANGING, -1);
     }
     int saved_errno = errno;
@@ -127,13 +147,17 @@ void helper_step_aside(void) {
     futex_wake(&must_end);
     if (agent_process.segment)
         segment_ring_doorbell(agent_process.segment);
-    /* Waiting for the kernel, not in pthread_join, is no cancellation point, and lasts until the thread has left the
-     * process's count. */
+    /* Unlike pthread_join, this lasts until the thread has left the process's count. */
     while (!helper_tid || system_call(SYS_tgkill, agent_process.pid, helper_tid, 0) == 0)
         futex_wait(&state, CHANGING, LINGER_NS);
     helper_tid = 0;
-    CALL(pthread_join, handle, NULL);
+    pthread_t ended = handle;
     settle(ABSENT);
+    signals_set_mask(mask);
+    int cancels = PTHREAD_CANCEL_ENABLE;
+    CALL(pthread_setcancelstate, PTHREAD_CANCEL_DISABLE, &cancels);
+    CALL(pthread_join, ended, NULL);
+    CALL(pthread_setcancelstate, cancels, &cancels);
     errno = saved_errno;
 }
 

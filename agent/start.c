@@ -12,7 +12,10 @@
 #include "agent/runtime.h"
 #include "agent/signals.h"
 
-static __thread struct { bool had_company, helper_left; } forking;
+static __thread struct {
+    bool had_company;
+    unsigned helper_left; /* a count, as a signal handler may fork in the middle of a fork */
+} forking;
 
 static void before_fork(void) {
     if (!agent_control->epoch)
@@ -20,8 +23,8 @@ static void before_fork(void) {
     int saved_errno = errno;
     forking.had_company = threads_alive() > 1;
     /* Python, for one, warns if it forks with a second thread. */
-    forking.helper_left = !forking.had_company && agent_is_ours();
-    if (forking.helper_left) {
+    if (!forking.had_company && agent_is_ours()) {
+        forking.helper_left++;
         runtime_detect();
         helper_step_aside();
     }
@@ -29,13 +32,14 @@ static void before_fork(void) {
 }
 
 static void after_fork_in_parent(void) {
-    if (forking.helper_left)
-        helper_come_back();
-    forking.helper_left = false;
+    if (!forking.helper_left)
+        return;
+    forking.helper_left--;
+    helper_come_back();
 }
 
 static void after_fork_in_child(void) {
-    forking.helper_left = false;
+    forking.helper_left = 0;
     if (!agent_control->epoch)
         return;
     if (forking.had_company)

@@ -76,6 +76,15 @@ def test_static_and_setuid_programs_run_as_before(sampling, tmp_path):
     assert outcome([setuid, "-u"], sampling) == outcome([setuid, "-u"])
 
 
+@pytest.mark.parametrize("libc", LIBCS)
+def test_helper_has_room_beside_large_thread_local_variables(libc, sampling):
+    assert outcome([program("company.c", libc, "-DTHREAD_LOCAL_BYTES=1000000"), "nothing"], sampling) == (0, "3\n", "")
+
+
+def test_helper_starts_after_a_fork_inside_a_fork(sampling):
+    assert outcome([program("company.c"), "forks_in_handler"], sampling) == (0, "3\n", "")
+
+
 def test_switch_turns_the_agent_off():
     run = profile(program("known.c"), "split", 0.1, env={"PODPROF_DISABLE": "1"})
     assert run.files == {}

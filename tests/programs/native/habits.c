@@ -336,6 +336,34 @@ static void cancels(void) {
     CHECK(pthread_cancel(thread) == 0 && pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED);
 }
 
+static void *change_group_while_cancelled(void *survived) {
+    work_in_thread();
+    CHECK(pthread_cancel(pthread_self()) == 0 && setgid(getgid()) == 0);
+    *(int *)survived = 1;
+    pthread_testcancel();
+    return NULL;
+}
+
+static void cancels_only_at_cancellation_points(void) {
+    int survived = 0;
+    CHECK(pthread_join(spawn(change_group_while_cancelled, &survived), NULL) == 0 && survived);
+}
+
+static void unshare_nothing(int signal) {
+    CHECK(unshare(0) == 0);
+    count(signal);
+}
+
+/* Each signal is asked for only after the last, so the loop gets on however slow the handler is. */
+static void unshares_in_handler(void) {
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = unshare_nothing}, NULL);
+    for (int turn = 0; turn < 300; turn++) {
+        ualarm(20 + turn % 50, 0);
+        while (caught == turn)
+            CHECK(unshare(0) == 0);
+    }
+}
+
 static void *die_holding(void *mutex) {
     pthread_mutex_lock(mutex);
     return NULL;
@@ -434,6 +462,8 @@ int main(int argc, char **argv) {
         SCENE(alone_again),
         SCENE(main_leaves_first),
         SCENE(cancels),
+        SCENE(cancels_only_at_cancellation_points),
+        SCENE(unshares_in_handler),
         SCENE(changes_group_past_hooks),
         SCENE(busy_on_small_signal_stack),
         SCENE(odd_mutexes),
