@@ -141,6 +141,12 @@ static void end_thread(void *block) {
     thread_unreserve(thread);
 }
 
+void thread_end_now(void) {
+    /* A thread made by a bare clone() may share its maker's thread_self. */
+    if (thread_self && thread_self->tid == system_call(SYS_gettid))
+        end_thread(thread_self);
+}
+
 bool thread_hold(struct thread *thread) {
     uint32_t live = THREAD_LIVE;
     return atomic_compare_exchange_strong(&thread->state, &live, THREAD_INSPECTED);

@@ -48,6 +48,8 @@ struct thread *thread_reserve(void);
 void thread_unreserve(struct thread *thread);
 /* Runs on the new thread. `entry` is its stack pointer. */
 void thread_begin(struct thread *thread, uintptr_t entry);
+/* For a thread that is about to end without libc's destructors. */
+void thread_end_now(void);
 void threads_start(void);
 void threads_forked(void);
 

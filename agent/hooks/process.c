@@ -1,7 +1,9 @@
 /* The calls that make threads, and those that an extra thread or our system calls would upset. */
 #include <errno.h>
+#include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <stddef.h>
 #include <sys/prctl.h>
 
 #include "agent/cpu.h"
@@ -82,7 +84,49 @@ LONE_HOOK(setresgid)
 LONE_HOOK(setgroups)
 LONE_HOOK(initgroups)
 
+/* ---- A new root folder, which hides the sidecar's socket and /proc ---- */
+
+HOOK(int, chroot, const char *path) {
+    int result = NEXT(chroot)(path);
+    if (result == 0 && agent_control->epoch && agent_is_ours())
+        agent_report("the app called chroot, so its later children are not profiled and its blocked threads have no "
+                     "stacks, unless the new root has podprof's volume and /proc");
+    return result;
+}
+
 /* ---- An app's own seccomp filter, which knows nothing of our system calls ---- */
+
+static bool passes_test(uint16_t code, uint32_t value, uint32_t operand) {
+    return BPF_OP(code) == BPF_JEQ   ? value == operand
+           : BPF_OP(code) == BPF_JGT ? value > operand
+           : BPF_OP(code) == BPF_JGE ? value >= operand
+                                     : value & operand;
+}
+
+/* Runs the filter on a call with no arguments. An instruction that filters seldom have counts as a refusal. */
+static bool allows(const struct sock_fprog *program, uint32_t number) {
+#if defined(__x86_64__)
+    const uint32_t machine = AUDIT_ARCH_X86_64;
+#else
+    const uint32_t machine = AUDIT_ARCH_AARCH64;
+#endif
+    uint32_t value = 0;
+    for (size_t at = 0; at < program->len; at++) {
+        struct sock_filter step = program->filter[at];
+        uint32_t action = step.k & SECCOMP_RET_ACTION;
+        if (step.code == (BPF_LD | BPF_W | BPF_ABS))
+            value = step.k == offsetof(struct seccomp_data, nr)     ? number
+                    : step.k == offsetof(struct seccomp_data, arch) ? machine
+                                                                    : 0;
+        else if (step.code == (BPF_ALU | BPF_AND | BPF_K))
+            value &= step.k;
+        else if (BPF_CLASS(step.code) == BPF_JMP && BPF_SRC(step.code) == BPF_K)
+            at += BPF_OP(step.code) == BPF_JA ? step.k : passes_test(step.code, value, step.k) ? step.jt : step.jf;
+        else
+            return step.code == (BPF_RET | BPF_K) && (action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG);
+    }
+    return true; /* the kernel will not take it */
+}
 
 static bool can_kill(const struct sock_fprog *program) {
     struct prober prober = {0};
@@ -94,13 +138,15 @@ static bool can_kill(const struct sock_fprog *program) {
         if (BPF_CLASS(step->code) == BPF_RET && (action == SECCOMP_RET_KILL_THREAD || action == SECCOMP_RET_TRAP))
             return true;
     }
-    return false;
+    /* Without the first our handler cannot return, and without the second it cannot test an address. */
+    return !(allows(program, SYS_rt_sigreturn) && allows(program, SYS_rt_sigprocmask));
 }
 
 static void before_seccomp(bool is_strict, long program) {
     if (!agent_control->epoch || !agent_is_ours() || !(is_strict || can_kill((const void *)program)))
         return;
-    agent_stop("the app installed a seccomp filter that kills on calls that it does not know, so the agent stopped");
+    agent_stop("the app installed a seccomp filter that kills on calls that it does not know, or refuses those of a "
+               "signal handler, so the agent stopped");
     helper_step_aside();
     cpu_stop();
 }
@@ -124,6 +170,10 @@ __attribute__((noinline)) static long special_syscall(long number, ANY_PARAMETER
     int64_t since = waits && locks_are_timed() ? agent_clock(CLOCK_MONOTONIC) : 0;
     if (number == SYS_seccomp && ((int)a == SECCOMP_SET_MODE_FILTER || ((int)a == SECCOMP_SET_MODE_STRICT && !(int)b)))
         before_seccomp((int)a == SECCOMP_SET_MODE_STRICT, c);
+    if (number == SYS_prctl && (int)a == PR_SET_SECCOMP)
+        before_seccomp((int)b == SECCOMP_MODE_STRICT, c);
+    if (number == SYS_exit && agent_control->epoch)
+        thread_end_now();
     if (lone)
         helper_step_aside();
     long result = next(number, ANY_ARGUMENTS);
@@ -135,8 +185,9 @@ __attribute__((noinline)) static long special_syscall(long number, ANY_PARAMETER
 }
 
 EXPORT(long, syscall, long number, ANY_PARAMETERS) {
-    bool special =
-        number == SYS_futex ? locks_are_timed() : number == SYS_unshare || number == SYS_setns || number == SYS_seccomp;
+    bool special = number == SYS_futex ? locks_are_timed()
+                                       : number == SYS_unshare || number == SYS_setns || number == SYS_seccomp ||
+                                             number == SYS_prctl || number == SYS_exit;
     return (special || !next_syscall.function ? special_syscall
                                               : (syscall_function *)next_syscall.function)(number, ANY_ARGUMENTS);
 }

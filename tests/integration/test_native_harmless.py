@@ -96,7 +96,9 @@ def test_switch_turns_the_agent_off():
     [
         ("$0 without_timers", "timer_create failed"),
         ("$0 sandboxes_itself", "seccomp filter"),
+        ("$0 refuses_unknown_calls", "seccomp filter"),
         ("$0 reads_sigurg", "blocks SIGURG"),
+        pytest.param("/usr/sbin/chroot $(dirname $0) /absent; true", "called chroot", marks=needs_root),
         ("ulimit -f 100; $0 closes_everything; true", "ulimit -f"),
     ],
 )
@@ -106,6 +108,10 @@ def test_what_cannot_be_sampled_is_explained(command, cause):
 
 def test_refused_timer_leaves_the_other_types():
     assert profile(program("habits.c"), "without_timers")["alloc"].total("work") > 0
+
+
+def test_harmless_seccomp_filter_leaves_the_agent_running():
+    assert "seccomp" not in profile(program("habits.c"), "refuses_one_call").stderr
 
 
 def test_deep_stack_is_marked_as_cut():

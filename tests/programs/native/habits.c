@@ -364,6 +364,17 @@ static void unshares_in_handler(void) {
     }
 }
 
+static void *leave_by_system_call(void *unused) {
+    syscall(SYS_exit, 0);
+    return unused;
+}
+
+static void leaves_by_system_call(void) {
+    work_in_thread();
+    spawn(leave_by_system_call, NULL);
+    leave_by_system_call(NULL);
+}
+
 static void *die_holding(void *mutex) {
     pthread_mutex_lock(mutex);
     return NULL;
@@ -411,6 +422,32 @@ static void sandboxes_itself(void) {
                                   ON_CALL(SYS_madvise, SECCOMP_RET_ALLOW),
                                   ON_CALL(SYS_exit_group, SECCOMP_RET_ALLOW),
                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL)};
+    install_filter(steps, sizeof steps / sizeof *steps);
+    work(NULL);
+}
+
+/* A program with no handlers has no reason to allow the return from one. */
+static void refuses_unknown_calls(void) {
+    work(NULL);
+    struct sock_filter steps[] = {LOAD_CALL, ON_CALL(SYS_clock_gettime, SECCOMP_RET_ALLOW),
+                                  ON_CALL(SYS_exit_group, SECCOMP_RET_ALLOW),
+                                  BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM)};
+    install_filter(steps, sizeof steps / sizeof *steps);
+    burn(0.15);
+}
+
+static void sandboxes_itself_by_system_call(void) {
+    struct sock_filter steps[] = {LOAD_CALL, ON_CALL(SYS_rt_sigreturn, SECCOMP_RET_KILL),
+                                  BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    struct sock_fprog filter = {sizeof steps / sizeof *steps, steps};
+    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    CHECK(syscall(SYS_prctl, PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+    burn(0.15);
+}
+
+static void refuses_one_call(void) {
+    struct sock_filter steps[] = {LOAD_CALL, ON_CALL(SYS_ptrace, SECCOMP_RET_ERRNO | EPERM),
+                                  BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
     install_filter(steps, sizeof steps / sizeof *steps);
     work(NULL);
 }
@@ -464,11 +501,15 @@ int main(int argc, char **argv) {
         SCENE(cancels),
         SCENE(cancels_only_at_cancellation_points),
         SCENE(unshares_in_handler),
+        SCENE(leaves_by_system_call),
         SCENE(changes_group_past_hooks),
         SCENE(busy_on_small_signal_stack),
         SCENE(odd_mutexes),
         SCENE(unrecoverable_mutex),
         SCENE(sandboxes_itself),
+        SCENE(refuses_unknown_calls),
+        SCENE(sandboxes_itself_by_system_call),
+        SCENE(refuses_one_call),
         SCENE(without_timers),
         SCENE(passes_descriptors),
         SCENE(fills_the_ring),
