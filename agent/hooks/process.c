@@ -1,9 +1,6 @@
 /* The calls that make threads, and those that an extra thread or our system calls would upset. */
 #include <errno.h>
-#include <linux/audit.h>
-#include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <stddef.h>
 #include <sys/prctl.h>
 
 #include "agent/cpu.h"
@@ -11,6 +8,7 @@
 #include "agent/hooks/hook.h"
 #include "agent/hooks/locks.h"
 #include "agent/runtime.h"
+#include "agent/seccomp_filter.h"
 
 /* ---- Threads ---- */
 
@@ -94,56 +92,10 @@ HOOK(int, chroot, const char *path) {
     return result;
 }
 
-/* ---- An app's own seccomp filter, which knows nothing of our system calls ---- */
-
-static bool passes_test(uint16_t code, uint32_t value, uint32_t operand) {
-    return BPF_OP(code) == BPF_JEQ   ? value == operand
-           : BPF_OP(code) == BPF_JGT ? value > operand
-           : BPF_OP(code) == BPF_JGE ? value >= operand
-                                     : value & operand;
-}
-
-/* Runs the filter on a call with no arguments. An instruction that filters seldom have counts as a refusal. */
-static bool allows(const struct sock_fprog *program, uint32_t number) {
-#if defined(__x86_64__)
-    const uint32_t machine = AUDIT_ARCH_X86_64;
-#else
-    const uint32_t machine = AUDIT_ARCH_AARCH64;
-#endif
-    uint32_t value = 0;
-    for (size_t at = 0; at < program->len; at++) {
-        struct sock_filter step = program->filter[at];
-        uint32_t action = step.k & SECCOMP_RET_ACTION;
-        if (step.code == (BPF_LD | BPF_W | BPF_ABS))
-            value = step.k == offsetof(struct seccomp_data, nr)     ? number
-                    : step.k == offsetof(struct seccomp_data, arch) ? machine
-                                                                    : 0;
-        else if (step.code == (BPF_ALU | BPF_AND | BPF_K))
-            value &= step.k;
-        else if (BPF_CLASS(step.code) == BPF_JMP && BPF_SRC(step.code) == BPF_K)
-            at += BPF_OP(step.code) == BPF_JA ? step.k : passes_test(step.code, value, step.k) ? step.jt : step.jf;
-        else
-            return step.code == (BPF_RET | BPF_K) && (action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG);
-    }
-    return true; /* the kernel will not take it */
-}
-
-static bool can_kill(const struct sock_fprog *program) {
-    struct prober prober = {0};
-    if (!memory_readable(&prober, (uintptr_t)program, sizeof *program) ||
-        !memory_readable(&prober, (uintptr_t)program->filter, program->len * sizeof *program->filter))
-        return false;
-    for (const struct sock_filter *step = program->filter; step < program->filter + program->len; step++) {
-        uint32_t action = step->k & SECCOMP_RET_ACTION;
-        if (BPF_CLASS(step->code) == BPF_RET && (action == SECCOMP_RET_KILL_THREAD || action == SECCOMP_RET_TRAP))
-            return true;
-    }
-    /* Without the first our handler cannot return, and without the second it cannot test an address. */
-    return !(allows(program, SYS_rt_sigreturn) && allows(program, SYS_rt_sigprocmask));
-}
+/* ---- An app's own seccomp filter ---- */
 
 static void before_seccomp(bool is_strict, long program) {
-    if (!agent_control->epoch || !agent_is_ours() || !(is_strict || can_kill((const void *)program)))
+    if (!agent_control->epoch || !agent_is_ours() || !(is_strict || seccomp_filter_is_dangerous((const void *)program)))
         return;
     agent_stop("the app installed a seccomp filter that kills on calls that it does not know, or refuses those of a "
                "signal handler, so the agent stopped");
