@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <threads.h>
 
 #include "agent/hooks/hook.h"
 #include "agent/thread.h"
@@ -30,11 +31,13 @@ __attribute__((noinline)) void locks_record_wait(int64_t since, uint64_t leaf) {
         locks_push_wait(stack_of_hook(RECORD_CONTENTION, REGISTERS_OF_CALLER(), leaf), waited);
 }
 
-typedef int lock_function(void *lock, const void *deadline);
+/* After the lock may come a deadline, or a clock and a deadline. */
+typedef int lock_function(void *lock, long b, long c);
 
 DECLARE_NEXT(pthread_mutex_trylock, NULL);
 DECLARE_NEXT(pthread_rwlock_tryrdlock, NULL);
 DECLARE_NEXT(pthread_rwlock_trywrlock, NULL);
+DECLARE_NEXT(mtx_trylock, NULL);
 
 /* glibc's trylock leaves a robust mutex locked for ever when it answers ENOTRECOVERABLE, so that kind is only looked
  * at. musl's mutex has a zero where glibc's has its kind. */
@@ -43,33 +46,39 @@ static bool is_robust(const pthread_mutex_t *mutex) {
     return mutex->__data.__kind & GLIBC_ROBUST;
 }
 
-__attribute__((noinline)) static int timed(void *lock, const void *deadline, struct next *take, struct next *try) {
+__attribute__((noinline)) static int timed(void *lock, long b, long c, struct next *take, struct next *try) {
     const pthread_mutex_t *robust = try == &next_pthread_mutex_trylock && is_robust(lock) ? lock : NULL;
     if (robust && !__atomic_load_n(&robust->__data.__lock, __ATOMIC_RELAXED))
-        return ((lock_function *)take->function)(lock, deadline);
+        return ((lock_function *)take->function)(lock, b, c);
     /* Any other answer, such as EOWNERDEAD, is the one that the wait would have given. */
-    int result = try->function && !robust ? ((lock_function *)try->function)(lock, NULL) : EBUSY;
-    if (result != EBUSY)
+    int busy = try == &next_mtx_trylock ? thrd_busy : EBUSY;
+    int result = try->function && !robust ? ((lock_function *)try->function)(lock, 0, 0) : busy;
+    if (result != busy)
         return result;
     int64_t since = agent_clock(CLOCK_MONOTONIC);
-    result = ((lock_function *)take->function)(lock, deadline);
+    result = ((lock_function *)take->function)(lock, b, c);
     locks_record_wait(since, 0);
     return result;
 }
 
 #define LOCK_HOOK(name, try)                                                                                           \
-    static int first_##name(void *lock, const void *deadline);                                                         \
+    static int first_##name(void *lock, long b, long c);                                                               \
     DECLARE_NEXT(name, first_##name);                                                                                  \
-    static int first_##name(void *lock, const void *deadline) {                                                        \
-        return ((lock_function *)hook_resolve(&next_##name))(lock, deadline);                                          \
+    static int first_##name(void *lock, long b, long c) {                                                              \
+        return ((lock_function *)hook_resolve(&next_##name))(lock, b, c);                                              \
     }                                                                                                                  \
-    EXPORT(FOR_LOCKS int, name, void *lock, const void *deadline) {                                                    \
-        return locks_are_timed() ? timed(lock, deadline, &next_##name, &next_##try)                                    \
-                                 : ((lock_function *)next_##name.function)(lock, deadline);                            \
+    EXPORT(FOR_LOCKS int, name, void *lock, long b, long c) {                                                          \
+        return locks_are_timed() ? timed(lock, b, c, &next_##name, &next_##try)                                        \
+                                 : ((lock_function *)next_##name.function)(lock, b, c);                                \
     }
 LOCK_HOOK(pthread_mutex_lock, pthread_mutex_trylock)
 LOCK_HOOK(pthread_mutex_timedlock, pthread_mutex_trylock)
+LOCK_HOOK(pthread_mutex_clocklock, pthread_mutex_trylock)
 LOCK_HOOK(pthread_rwlock_rdlock, pthread_rwlock_tryrdlock)
 LOCK_HOOK(pthread_rwlock_timedrdlock, pthread_rwlock_tryrdlock)
+LOCK_HOOK(pthread_rwlock_clockrdlock, pthread_rwlock_tryrdlock)
 LOCK_HOOK(pthread_rwlock_wrlock, pthread_rwlock_trywrlock)
 LOCK_HOOK(pthread_rwlock_timedwrlock, pthread_rwlock_trywrlock)
+LOCK_HOOK(pthread_rwlock_clockwrlock, pthread_rwlock_trywrlock)
+LOCK_HOOK(mtx_lock, mtx_trylock)
+LOCK_HOOK(mtx_timedlock, mtx_trylock)

@@ -171,3 +171,9 @@ def test_contention_is_the_time_spent_waiting_for_locks(libc):
         assert waits.share(name) == approx(100 * seconds / sum(run.facts.values()), abs=3)
     assert waits.total("in_condition") == 0
     assert waits.total("for_mutex", column=0) == approx(10, abs=2)
+
+
+def test_waits_with_a_clock_and_for_c11_mutexes_are_contention():
+    waits = profile(program("more_locks.c"), types="contention")["contention"]
+    for name in ("for_mutex", "for_reading", "for_writing", "for_timed_mtx", "for_mtx"):
+        assert waits.total(name) > 0, waits
