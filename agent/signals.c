@@ -137,19 +137,15 @@ static sighandler_t set_plain_handler(sighandler_t handler, int flags) {
     return before.sa_handler;
 }
 
-HOOK(sighandler_t, signal, int signal, sighandler_t handler) {
-    return signal == CPU_SIGNAL ? set_plain_handler(handler, SA_RESTART) : NEXT(signal)(signal, handler);
-}
-
-/* What `signal` means in strict ISO C. */
-HOOK(sighandler_t, __sysv_signal, int signal, sighandler_t handler) {
-    return signal == CPU_SIGNAL ? set_plain_handler(handler, (int)(SA_RESETHAND | SA_NODEFER))
-                                : NEXT(__sysv_signal)(signal, handler);
-}
-
-HOOK(sighandler_t, bsd_signal, int signal, sighandler_t handler) {
-    return signal == CPU_SIGNAL ? hook_signal(signal, handler) : NEXT(bsd_signal)(signal, handler);
-}
+#define SIGNAL_HOOK(name, flags)                                                                                       \
+    HOOK(sighandler_t, name, int signal, sighandler_t handler) {                                                       \
+        return signal == CPU_SIGNAL ? set_plain_handler(handler, (int)(flags)) : NEXT(name)(signal, handler);          \
+    }
+SIGNAL_HOOK(signal, SA_RESTART)
+SIGNAL_HOOK(bsd_signal, SA_RESTART)
+SIGNAL_HOOK(ssignal, SA_RESTART)
+SIGNAL_HOOK(sysv_signal, SA_RESETHAND | SA_NODEFER)
+SIGNAL_HOOK(__sysv_signal, SA_RESETHAND | SA_NODEFER) /* what `signal` means in strict ISO C */
 
 HOOK(int, sigignore, int signal) {
     return signal == CPU_SIGNAL ? hook_sigaction(signal, &(struct sigaction){.sa_handler = SIG_IGN}, NULL)

@@ -140,6 +140,10 @@ static void own_sigurg_by_old_calls(void) {
     sigset(SIGURG, count);
     CHECK(caught == 1 && sigignore(SIGURG) == 0 && bsd_signal(SIGURG, count) == SIG_IGN);
     work(NULL);
+#ifdef __GLIBC__
+    CHECK(ssignal(SIGURG, count) == count && sysv_signal(SIGURG, count) == count);
+    work(NULL);
+#endif
     CHECK(caught == 1);
 }
 
