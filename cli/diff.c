@@ -58,6 +58,17 @@ static void release_comparison(struct comparison *comparison) {
     changes_release(&comparison->changes);
 }
 
+/* A comment may come from the profiled program, so only its number is repeated. */
+static void warn_if_left_out(const char *name, const char *comment) {
+    static const char prefix[] = "podprof left out ";
+    if (strncmp(comment, prefix, strlen(prefix)) != 0)
+        return;
+    char *reason;
+    unsigned long count = strtoul(comment + strlen(prefix), &reason, 10);
+    log_warning("%s: left out %lu profile%s %s", name, count, count == 1 ? "" : "s",
+                strstr(reason, "no duration") ? "with no duration" : "that could not be read or had other units");
+}
+
 static bool load(struct comparison *comparison, enum side side, const struct buffer *file, struct error *err) {
     struct pprof *profile = &comparison->profiles[side];
     const struct pprof_merging how = {.amount_only = true, .names_only = true, .max_decoded_bytes = MAX_DECODED_BYTES};
@@ -68,6 +79,7 @@ static bool load(struct comparison *comparison, enum side side, const struct buf
         const char *comment = pprof_comment(profile, i);
         if (strncmp(comment, PPROF_MERGED_PREFIX, strlen(PPROF_MERGED_PREFIX)) == 0)
             comparison->profile_counts[side] = strtoul(comment + strlen(PPROF_MERGED_PREFIX), NULL, 10) ?: 1;
+        warn_if_left_out(comparison->names[side], comment);
     }
     return true;
 }
@@ -159,6 +171,9 @@ static bool choose_factors(struct comparison *comparison, struct error *err) {
                          comparison->names[SIDE_BASE], base_measure, comparison->names[SIDE_NEW], new_measure);
     bool by_time = strcmp(settings.scale, "time") == 0;
     comparison->is_rate = by_time && accrues(base) && accrues(new);
+    if (by_time && (base->duration_nanos > 0) != (new->duration_nanos > 0) && accrues(base) != accrues(new))
+        log_warning("%s has no duration, so amounts are for each profile, not each second",
+                    comparison->names[accrues(base) ? SIDE_NEW : SIDE_BASE]);
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         const struct pprof *profile = &comparison->profiles[side];
         /* An empty side would pass any gate, or fail it, for no reason in the code. */

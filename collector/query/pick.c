@@ -15,6 +15,16 @@ static int by_weight(const void *left, const void *right, void *are_snapshots) {
     return COMPARE(weight(right, *(bool *)are_snapshots), weight(left, *(bool *)are_snapshots)) ?: by_time(left, right);
 }
 
+size_t pick_timed(struct store_matches *matches) {
+    size_t kept = 0;
+    for (size_t i = 0; i < matches->count; i++)
+        if (matches->items[i].duration > 0)
+            matches->items[kept++] = matches->items[i];
+    size_t dropped = kept ? matches->count - kept : 0;
+    matches->count -= dropped;
+    return dropped;
+}
+
 void pick_heaviest(struct store_matches *matches, int64_t percent, bool are_snapshots) {
     if (percent >= 100 || matches->count == 0)
         return;

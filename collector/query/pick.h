@@ -3,6 +3,9 @@
 
 #include "collector/store/read.h"
 
+/* Drops the profiles that have no duration, which would add to a rate's amount and not to its time, and returns how
+ * many. If none has one there is no rate to spoil, and all stay. */
+size_t pick_timed(struct store_matches *matches);
 /* Keeps the heaviest `percent`, and at least one. A profile that covers a window weighs its amount for each second. */
 void pick_heaviest(struct store_matches *matches, int64_t percent, bool are_snapshots);
 /* Keeps at most `limit`, evenly over time, in an order of which every beginning is spread over the time as well. */

@@ -15,7 +15,7 @@ struct walk {
     const struct query *query;
     struct pprof_merging how;
     struct store_matches picks;
-    size_t found, matched, next, merged, skipped, unlike;
+    size_t found, matched, next, merged, skipped, unlike, untimed;
     int64_t duration, first, last;
     const struct store_match *current;
     struct buffer bytes, version; /* of `current` */
@@ -36,7 +36,9 @@ static struct walk walk_begin(sqlite3 *db, const struct query *query, struct ppr
     walk.how.min_age = selection->min_age;
     walk.how.max_age = selection->max_age;
     walk.failed = !store_match(db, selection, &walk.picks, err);
-    pick_heaviest(&walk.picks, query->heaviest, api_type_is_snapshot(selection->type));
+    bool are_snapshots = api_type_is_snapshot(selection->type);
+    walk.untimed = are_snapshots ? 0 : pick_timed(&walk.picks);
+    pick_heaviest(&walk.picks, query->heaviest, are_snapshots);
     walk.matched = walk.found = walk.picks.count;
     pick_evenly(&walk.picks, (size_t)query->limit);
     return walk;
@@ -135,6 +137,7 @@ static bool write_tree(const struct walk *walk, const struct pprof *profile, str
                   ",\"last\":%" PRId64,
                   walk->matched, walk->merged, walk->skipped, (double)walk->duration / SECOND,
                   walk->first / MILLISECOND, walk->last / MILLISECOND);
+    buffer_printf(out, ",\"untimed\":%zu", walk->untimed);
     append_text(out, ",\"unit\":", pprof_text(profile, profile->columns[0].unit));
     buffer_append_text(out, ",\"comments\":[");
     for (uint32_t i = 0; i < profile->comments.count; i++)
@@ -190,6 +193,15 @@ bool query_profile(sqlite3 *db, const struct query *query, struct buffer *out, s
     char comment[128];
     snprintf(comment, sizeof comment, PPROF_MERGED_PREFIX "%zu of %zu profiles", walk.merged, walk.matched);
     pprof_add_comment(&profile, comment);
+    if (walk.untimed) {
+        snprintf(comment, sizeof comment, "podprof left out %zu with no duration", walk.untimed);
+        pprof_add_comment(&profile, comment);
+    }
+    if (walk.skipped) {
+        snprintf(comment, sizeof comment, "podprof left out %zu that could not be read or had other units",
+                 walk.skipped);
+        pprof_add_comment(&profile, comment);
+    }
     profile.duration_nanos = walk.duration;
     return pprof_write(&profile, out, err);
 }
@@ -225,6 +237,6 @@ bool query_history(sqlite3 *db, const struct query *query, struct buffer *out, s
         write_point(&walk, &profile, out);
         pprof_release(&profile);
     }
-    buffer_printf(out, "],\"matched\":%zu}", walk.matched);
+    buffer_printf(out, "],\"matched\":%zu,\"untimed\":%zu}", walk.matched, walk.untimed);
     return !walk.failed;
 }

@@ -9,6 +9,7 @@
  * @property {number} matched
  * @property {number} profiles
  * @property {number} skipped
+ * @property {number} untimed how many were left out for having no duration
  * @property {number} seconds
  * @property {number} first
  * @property {number} last
@@ -18,6 +19,7 @@
  * @property {number[]} nodes three numbers for each: its parent, its function and its own amount
  */
 /** @typedef {{time: number, seconds: number, self: number, total: number, all: number, version: string}} Point */
+/** @typedef {{points: Point[], matched: number, untimed: number}} Series */
 
 const REMEMBERED_REPLIES = 8;
 /** @type {Map<string, Promise<any>>} */
@@ -88,7 +90,7 @@ export const getServices = () => ask("services", {});
 export const getChoices = (parameters) => ask("choices", parameters);
 /** @type {(parameters: View) => Promise<Tree>} */
 export const getTree = (parameters) => ask("tree", parameters);
-/** @type {(parameters: View) => Promise<{points: Point[], matched: number}>} */
+/** @type {(parameters: View) => Promise<Series>} */
 export const getHistory = (parameters) => ask("history", parameters);
 /** @type {(parameters: View) => Promise<Blob>} */
 export const getPprof = async (parameters) => (await request(address("profile", parameters))).blob();

@@ -1,6 +1,6 @@
 // One function's amount over time: a dot for each profile, lines for the means, and a mark where a version begins.
 
-/** @import {Point} from "./api.js" */
+/** @import {Point, Series} from "./api.js" */
 /** @import {Measure} from "./format.js" */
 import { button, byId, element, redraw, shape } from "./dom.js";
 import { amount, count, instant, percent } from "./format.js";
@@ -107,13 +107,14 @@ function chart(points, measure, width) {
 
 /**
  * @param {string | undefined} name
- * @param {Point[] | undefined} points
+ * @param {Series | undefined} series
  * @param {Measure} measure
  */
-export function drawHistory(name, points, measure) {
+export function drawHistory(name, series, measure) {
   const panel = byId("history");
-  panel.hidden = !points;
-  if (!points) return;
+  panel.hidden = !series;
+  if (!series) return;
+  const { points, untimed } = series;
   const inOrder = [...points].sort((one, other) => one.time - other.time);
   redraw(
     panel,
@@ -130,6 +131,7 @@ export function drawHistory(name, points, measure) {
         "self",
       ),
       element("span", { class: "quiet" }, `${count(points.length, "profile")}, all versions, unfiltered`),
+      untimed > 0 && element("span", { class: "caution" }, `Left out: ${count(untimed, "profile")} with no duration.`),
       button("Close", () => change({ history: undefined })),
     ),
     points.length > 0 && chart(inOrder, measure, panel.clientWidth),

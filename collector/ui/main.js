@@ -81,7 +81,7 @@ async function drawProfiles(view, subject, isStale) {
   drawFilters(view);
   drawTable(picture);
   drawFlame(picture);
-  drawHistory(view.history, history?.points, picture.measure);
+  drawHistory(view.history, history, picture.measure);
 }
 
 /** @param {() => boolean} isStale */

@@ -116,13 +116,18 @@ function basis({ profiles, matched, seconds }, isRate) {
 }
 
 /** @param {Picture} picture */
-function cautions({ trees, isComparing }) {
+function cautions({ view, trees, measure, isComparing }) {
   const fewest = Math.min(...trees.map((tree) => tree.profiles));
   const skipped = trees.reduce((total, tree) => total + tree.skipped, 0);
+  const untimed = trees.reduce((total, tree) => total + tree.untimed, 0);
   return [
     fewest < FEW_PROFILES &&
       `Only ${count(fewest, "profile")}${isComparing ? " on one side" : ""}: small ${isComparing ? "changes" : "frames"} may be chance.`,
     skipped > 0 && `Left out: ${count(skipped, "profile")} that could not be read or had other units.`,
+    untimed > 0 && `Left out: ${count(untimed, "profile")} with no duration.`,
+    !measure.isRate &&
+      !TYPES[view.type ?? ""].isSnapshot &&
+      `${isComparing ? "One side's" : "These"} profiles have no duration, so amounts are for each profile, not each second.`,
   ].map((text) => text && element("span", { class: "caution" }, text));
 }
 

@@ -310,6 +310,17 @@ def test_each_empty_page_says_what_to_do(page, tmp_path):
     assert all("Failed to load resource" in fault for fault in page.faults())
 
 
+def test_the_page_says_what_it_does_with_profiles_that_have_no_duration(collector, page):
+    for version, seconds in (("1", 1), ("1", 0), ("2", 0)):
+        collector.add(make_profile({"main": 100 * MS}, seconds=seconds), service="untimed", version=version)
+    page.open(collector.url, service="untimed", version="1", history="main")
+    assert page.rows()["main"][0] == 100 * MS
+    assert "Left out: 1 profile with no duration" in page.text("#summary")
+    assert "Left out: 2 profiles with no duration" in page.text("#history")
+    page.open(collector.url, service="untimed", version="2")
+    assert page.rows()["main"][0] == 100 * MS and "for each profile, not each second" in page.text("#summary")
+
+
 def test_the_page_asks_for_a_token_when_it_is_opened_directly(page, tmp_path):
     with checked_collector(tmp_path, tls=False) as (guarded, api):
         guarded.add(make_profile({"main": 1}))

@@ -56,6 +56,19 @@ def test_diff_of_versions_scales_by_profiled_time_and_gates(collector):
     assert podprof(*command, "--threshold", 31).returncode == 0
 
 
+@pytest.mark.parametrize("kind, name", [("CPU", "cpu"), ("WALL", "wall"), ("CONTENTION", "contention")])
+def test_a_profile_with_no_duration_inflates_no_rate_and_is_counted(collector, kind, name):
+    for version, seconds in (("1", 10), ("2", 10), ("2", 0), ("3", 0)):
+        collector.add(make_profile(BEFORE, seconds=seconds), kind=kind, service="mixed", version=version)
+    for heaviest in (100, 1):
+        tree = collector.get("/api/tree", service="mixed", type=name, version="2", heaviest=heaviest).json
+        assert (sum(tree["nodes"][2::3]), tree["seconds"], tree["untimed"]) == (1000 * MS, 10, 1)
+    command = ["diff", "--endpoint", collector.url, "--service=mixed", f"--type={name}", "--threshold=1"]
+    done = podprof(*command, 1, 2)
+    assert done.returncode == 0 and "2: left out 1 profile with no duration" in done.stderr
+    assert "3 has no duration" in podprof(*command, 1, 3).stderr
+
+
 def test_diff_averages_snapshots_and_catches_growth_that_is_spread_out(collector):
     for pod, version, size in (("a", "1", 100), ("b", "1", 100), ("c", "2", 108)):
         heap = make_profile({name: size for name in "wxyz"}, unit="bytes", seconds=0)
