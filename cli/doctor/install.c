@@ -55,16 +55,18 @@ static bool admits_pods(const cJSON *webhook) {
     return false;
 }
 
-static bool explain_no_replica(const struct doctor *doctor, const cJSON *pod) {
+static bool explain_no_replica(const struct doctor *doctor, const cJSON *pod, bool has_standby) {
+    const char *effect =
+        has_standby ? "only the standby injects pods, and nothing is mirrored or refused" : "new pods are not injected";
     const char *link = "webhook", *home = doctor->home;
     const cJSON *status = pod_container_status(pod, "webhook");
     const char *reason = container_wait_reason(status);
     if (!pod) {
-        doctor_broken(link, "It has no pod, so new pods are not injected.");
+        doctor_broken(link, "It has no pod, so %s.", effect);
         return doctor_cure("See why with `kubectl describe -n %s deployment/podprof-webhook`; it needs replicas.",
                            home);
     }
-    doctor_broken(link, "No replica is ready, so new pods are not injected. Pod %s: %s", kube_name(pod),
+    doctor_broken(link, "No replica is ready, so %s. Pod %s: %s", effect, kube_name(pod),
                   *reason ? reason : condition_message(pod, "PodScheduled", "False") ?: "not ready");
     if (container_lacks_image(status))
         return doctor_cure("Push %s where the nodes can pull it, or correct the chart's `image` values.",
@@ -97,14 +99,20 @@ static bool check_replicas(const struct doctor *doctor) {
     if (!pods)
         return doctor_unknown("webhook", &err);
     int ready = 0;
+    bool has_standby = false;
     const cJSON *pod, *example = NULL;
     cJSON_ArrayForEach (pod, json_get(pods, "items")) {
+        /* The standby has a port of the Service to itself, and answers no call that is meant for the replicas. */
+        if (text_is(json_text(json_at(pod, "metadata", "labels"), "podprof.dev/role", ""), "standby")) {
+            has_standby |= pod_is_ready(pod);
+            continue;
+        }
         ready += pod_is_ready(pod);
         if (!json_at(pod, "metadata", "deletionTimestamp"))
             example = pod;
     }
     if (!ready)
-        return explain_no_replica(doctor, example);
+        return explain_no_replica(doctor, example, has_standby);
     return check_road(doctor, ready) && doctor_check_certificate(doctor, example);
 }
 

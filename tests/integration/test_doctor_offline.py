@@ -1,5 +1,6 @@
 """The first links of `podprof doctor`. A script stands in for kubectl, as no old API server is at hand."""
 
+import json
 import subprocess
 
 import pytest
@@ -7,6 +8,22 @@ import pytest
 from support.tools import BIN
 
 VERSION = 'case "$*" in *--raw=/version*) echo \'{"gitVersion": "%s"}\'; exit;; *nodes*) exit;; esac\n'
+
+
+def webhook_with_a_ready_standby(*replicas):
+    ready = {"conditions": [{"type": "Ready", "status": "True"}]}
+    standby = {"metadata": {"name": "standby", "labels": {"podprof.dev/role": "standby"}}, "status": ready}
+    pods, webhooks = {"items": [*replicas, standby]}, {"webhooks": [{"rules": [{"resources": ["pods"]}]}]}
+    return VERSION % "v1.34.0" + (
+        f"case \"$*\" in *mutatingwebhook*) echo '{json.dumps(webhooks)}';; *'get pods'*) echo '{json.dumps(pods)}';;\n"
+        "*) echo 'Error from server (ServiceUnavailable): no endpoints available' >&2; exit 1;; esac"
+    )
+
+
+CRASHING = {
+    "metadata": {"name": "main", "labels": {"podprof.dev/role": "main"}},
+    "status": {"containerStatuses": [{"name": "webhook", "state": {"waiting": {"reason": "CrashLoopBackOff"}}}]},
+}
 
 
 @pytest.mark.parametrize(
@@ -26,6 +43,8 @@ VERSION = 'case "$*" in *--raw=/version*) echo \'{"gitVersion": "%s"}\'; exit;; 
             "v1.28.0 has no native sidecars",
         ),
         (VERSION % "v1.100.0" + "echo 'Error from server (NotFound)' >&2; exit 1", "webhook", "not installed"),
+        (webhook_with_a_ready_standby(), "webhook", "It has no pod, so only the standby injects"),
+        (webhook_with_a_ready_standby(CRASHING), "webhook", "Pod main: CrashLoopBackOff"),
     ],
 )
 def test_doctor_stops_at_the_first_broken_link_with_a_cure(tmp_path, script, link, words):
