@@ -108,6 +108,20 @@ static const char *skip_preamble(const char *text) {
     return text;
 }
 
+/* A command on several objects complains of each. Gives the first complaint that is not about a missing one, or NULL.
+ * Other lines may come from a credential plugin. */
+static const char *worse_than_missing(const char *text) {
+    static const char *const starts[] = {"Error from server", "error: ", "Unable to connect", "The connection to"};
+    for (const char *line = text, *end; *line; line = end + (*end == '\n')) {
+        end = strchrnul(line, '\n');
+        for (size_t i = 0; i < COUNT_OF(starts); i++)
+            if (strncmp(line, starts[i], strlen(starts[i])) == 0 &&
+                !memmem(line, (size_t)(end - line), "(NotFound)", strlen("(NotFound)")))
+                return line;
+    }
+    return NULL;
+}
+
 static bool explain_failure(int complaints, int status, struct error *err) {
     AUTO(buffer_release) struct buffer said = {0};
     if (lseek(complaints, 0, SEEK_SET) < 0 || !file_read_fd(complaints, MAX_COMPLAINT_BYTES, &said, err))
@@ -117,7 +131,13 @@ static bool explain_failure(int complaints, int status, struct error *err) {
     if (!said.length)
         return error_set(err, EIO, "kubectl failed without a message (wait status %d)", status);
     const char *text = skip_preamble(buffer_text(&said));
-    return error_set(err, strstr(text, "(Forbidden)") ? EACCES : strstr(text, "(NotFound)") ? ENOENT : EIO, "%s", text);
+    if (strstr(text, "(NotFound)")) {
+        const char *worse = worse_than_missing(text);
+        if (!worse)
+            return error_set(err, ENOENT, "%s", text);
+        text = worse;
+    }
+    return error_set(err, strstr(text, "(Forbidden)") ? EACCES : EIO, "%s", text);
 }
 
 bool kubectl_run(const struct kubectl *kubectl, const char *const *arguments, const char *input, struct buffer *out,
