@@ -224,6 +224,7 @@ static void write_point(const struct walk *walk, const struct pprof *profile, st
         out, "%s{\"time\":%" PRId64 ",\"seconds\":%.9f,\"self\":%" PRId64 ",\"total\":%" PRId64 ",\"all\":%" PRId64,
         walk->merged > 1 ? "," : "", walk->current->start / MILLISECOND, (double)walk->current->duration / SECOND, self,
         total, pprof_total(profile));
+    append_text(out, ",\"unit\":", pprof_text(profile, profile->columns[0].unit));
     append_text(out, ",\"version\":", buffer_text(&walk->version));
     buffer_append_text(out, "}");
 }

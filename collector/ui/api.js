@@ -18,7 +18,10 @@
  * @property {[name: string, file: string][]} functions
  * @property {number[]} nodes three numbers for each: its parent, its function and its own amount
  */
-/** @typedef {{time: number, seconds: number, self: number, total: number, all: number, version: string}} Point */
+/**
+ * @typedef {{time: number, seconds: number, self: number, total: number, all: number, unit: string, version: string}}
+ *   Point
+ */
 /** @typedef {{points: Point[], matched: number, untimed: number}} Series */
 
 const REMEMBERED_REPLIES = 8;

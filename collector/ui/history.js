@@ -114,7 +114,9 @@ export function drawHistory(name, series, measure) {
   const panel = byId("history");
   panel.hidden = !series;
   if (!series) return;
-  const { points, untimed } = series;
+  const { untimed } = series;
+  const points = series.points.filter((point) => point.unit === measure.unit);
+  const unlike = series.points.length - points.length;
   const inOrder = [...points].sort((one, other) => one.time - other.time);
   redraw(
     panel,
@@ -131,9 +133,10 @@ export function drawHistory(name, series, measure) {
         "self",
       ),
       element("span", { class: "quiet" }, `${count(points.length, "profile")}, all versions, unfiltered`),
-      untimed > 0 && element("span", { class: "caution" }, `Left out: ${count(untimed, "profile")} with no duration.`),
       button("Close", () => change({ history: undefined })),
     ),
     points.length > 0 && chart(inOrder, measure, panel.clientWidth),
+    untimed > 0 && element("div", { class: "caution" }, `Left out: ${count(untimed, "profile")} with no duration.`),
+    unlike > 0 && element("div", { class: "caution" }, `Left out: ${count(unlike, "profile")} in other units.`),
   );
 }

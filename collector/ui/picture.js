@@ -24,6 +24,9 @@ export const TYPES = {
  * @param {View} view
  */
 export function makePicture(trees, view) {
+  if (trees.some((tree) => tree.unit !== trees[0].unit)) {
+    throw new Error(`These are in ${trees[0].unit} and the baseline in ${trees[1].unit}, so they cannot be compared.`);
+  }
   const isRate = !TYPES[view.type ?? ""].isSnapshot && trees.every((tree) => tree.seconds > 0);
   const unfiltered = trees.map(stacksOf);
   const sums = unfiltered.map(sum);

@@ -321,6 +321,15 @@ def test_the_page_says_what_it_does_with_profiles_that_have_no_duration(collecto
     assert page.rows()["main"][0] == 100 * MS and "for each profile, not each second" in page.text("#summary")
 
 
+def test_versions_in_different_units_share_no_picture(collector, page):
+    for version, unit in (("1", "count"), ("2", "nanoseconds")):
+        collector.add(make_profile({"main": 100}, unit=unit), service="unlike", version=version)
+    page.open(collector.url, service="unlike", version="2", history="main")
+    assert len(page.texts("#history circle")) == 1 and "1 profile in other units" in page.text("#history")
+    page.click("#compare")
+    assert "in nanoseconds and the baseline in count" in page.text("#notice")
+
+
 def test_the_page_asks_for_a_token_when_it_is_opened_directly(page, tmp_path):
     with checked_collector(tmp_path, tls=False) as (guarded, api):
         guarded.add(make_profile({"main": 1}))
