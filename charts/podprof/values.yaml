@@ -109,7 +109,7 @@ collector:
   retentionDays: 30
   # At this size, the namespace that holds the most loses its oldest profiles. Keep it below the volume's.
   maxSizeMb: 4096
-  # How many new combinations of service, version and zone it accepts in a day, for each namespace.
+  # How many new combinations of service, version and zone it accepts in a day, for each namespace; 0 is no limit.
   deploymentsPerDay: 1000
   persistence:
     # Without it, profiles last as long as the collector's pod.

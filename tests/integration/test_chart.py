@@ -130,11 +130,28 @@ def test_a_back_ends_values_reach_the_sidecar(tmp_path, values, backend, audienc
         ({"schedule": {"windowSeconds": 61}}, "must not exceed"),
         ({"certificates": {"source": "secret"}}, "needs certificates.webhookSecret"),
         ({"certificates": {"days": 1000}}, "at least 4 times"),
+        ({"certificates": {"days": 1, "checkSeconds": 86400}}, "at most a third"),
+        ({"image": {"repository": "r.example:5000/podprof:1.0"}}, "image.tag"),
+        ({"image": {"pullSecrets": [""]}}, "pullSecrets"),
+        ({"schedule": {"intervalSeconds": 604800}}, "intervalSeconds"),
+        ({"schedule": {"intervalSeconds": 7200, "windowSeconds": 7200}}, "at most 3600"),
+        ({"sidecar": {"retrySeconds": 100000}}, "retrySeconds"),
+        ({"sidecar": {"resources": {"limits": {"ephemeral-storage": "1Gi"}}}}, "ephemeral-storage"),
+        ({"sidecar": {"env": [{"name": "A", "vaule": "b"}]}}, "vaule"),
+        ({"collector": {"retentionDays": 99999}}, "retentionDays"),
+        ({"collector": {"maxSizeMb": 4 << 30}}, "maxSizeMb"),
+        ({"collector": {"persistence": {"existingClaim": "mine"}}}, "persistence.enabled"),
     ],
 )
 def test_a_bad_value_is_refused_by_name(values, complaint):
     done = template(values)
     assert done.returncode != 0 and complaint in done.stderr
+
+
+def test_a_registrys_port_and_no_daily_quota_are_accepted():
+    objects = render({"image": {"repository": "r.example:5000/podprof"}, "collector": {"deploymentsPerDay": 0}})
+    container = objects["Deployment", "podprof-collector"]["spec"]["template"]["spec"]["containers"][0]
+    assert container["image"].startswith("r.example:5000/podprof:") and "--deployments-per-day=0" in container["args"]
 
 
 def test_federation_makes_the_credentials_and_given_keys_win(tmp_path):

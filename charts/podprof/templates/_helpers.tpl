@@ -2,6 +2,9 @@
 
 {{- define "podprof.image" -}}
 {{- with .Values.image -}}
+{{- if regexMatch ":[^/]*$" .repository -}}
+  {{- fail "image.repository must not hold a tag: give that in image.tag" -}}
+{{- end -}}
 {{ .repository }}:{{ .tag | default $.Chart.AppVersion }}{{ with .digest }}@{{ . }}{{ end }}
 {{- end -}}
 {{- end -}}

@@ -8,6 +8,9 @@
 {{- end }}
 {{- if lt (float64 $options.authorityDays) (mulf 4 $options.days) }}
   {{- fail "certificates.authorityDays must be at least 4 times certificates.days" }}
+{{- end }}
+{{- if and $generated (lt (mulf $options.days 86400) (mulf 3 $options.checkSeconds)) }}
+  {{- fail "certificates.checkSeconds must be at most a third of certificates.days" }}
 {{- end -}}
 apiVersion: apps/v1
 kind: Deployment

@@ -1,6 +1,12 @@
 {{- if include "podprof.hasCollector" $ }}
 {{- $collector := list $ "collector" }}
-{{- $persistence := .Values.collector.persistence -}}
+{{- $persistence := .Values.collector.persistence }}
+{{- if and $persistence.existingClaim (not $persistence.enabled) }}
+  {{- fail "collector.persistence.existingClaim needs collector.persistence.enabled=true" }}
+{{- end }}
+{{- if gt (float64 .Values.schedule.windowSeconds) 3600.0 }}
+  {{- fail "backend=collector needs schedule.windowSeconds of at most 3600" }}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "podprof.metadata" $collector | nindent 2 }}
