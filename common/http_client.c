@@ -21,6 +21,7 @@ enum {
     UNACKNOWLEDGED_MAX_MILLISECONDS = 90 * 1000,
     IDLE_CONNECTION_MAX_SECONDS = 3600,
     TRANSFER_BUFFER_BYTES = 16 * 1024,
+    SECRET_MIN_BYTES = 8,
 };
 
 struct http_call {
@@ -28,7 +29,7 @@ struct http_call {
     struct http_client *client;
     CURL *easy;
     struct curl_slist *headers;
-    struct http_request request; /* its scalars and callbacks only */
+    struct http_request request; /* its scalars, callbacks and secret_fields only */
     struct buffer body, stream;
     size_t body_offset;
     struct http_reply reply;
@@ -63,6 +64,38 @@ bool http_reply_header(const struct http_reply *reply, const char *name, char *v
         return true;
     }
     return false;
+}
+
+void http_reply_blank_out(struct http_reply *reply, const char *secret) {
+    size_t length = strlen(secret);
+    for (char *at = reply->body.data; at && length >= SECRET_MIN_BYTES && (at = strstr(at, secret)); at += length)
+        memset(at, '*', length);
+}
+
+static void blank_out_field(struct http_reply *reply, const char *escaped) {
+    AUTO(release_memory) char *plain = curl_easy_unescape(NULL, escaped, 0, NULL);
+    http_reply_blank_out(reply, escaped);
+    if (!plain) {
+        buffer_clear(&reply->body);
+        return;
+    }
+    plain[strcspn(plain, "\r\n")] = '\0'; /* a token's file may end with a line break */
+    http_reply_blank_out(reply, plain);
+}
+
+/* Goes by what this call sent, since a token may have been replaced meanwhile. It cuts the call's body up. */
+static void blank_out_secrets(struct http_call *call, struct http_reply *reply) {
+    static const char authorization[] = "Authorization: ";
+    for (const struct curl_slist *header = call->headers; header; header = header->next)
+        if (strncasecmp(header->data, authorization, strlen(authorization)) == 0)
+            http_reply_blank_out(reply, strrchr(header->data, ' ') + 1);
+    for (char *rest = call->request.secret_fields ? call->body.data : NULL; rest;) {
+        char *value = strsep(&rest, "&");
+        const char *name = strsep(&value, "=");
+        for (const char *const *secret = call->request.secret_fields; value && *secret; secret++)
+            if (strcmp(name, *secret) == 0)
+                blank_out_field(reply, value);
+    }
 }
 
 bool http_append_escaped(struct buffer *out, const char *text) {
@@ -167,6 +200,8 @@ static void finish(struct http_call *call, CURLcode code) {
         reply.status = status_of(call);
     if (!reply.status && !reply.error.code)
         error_set(&reply.error, errno_of(code), "%s", *call->curl_error ? call->curl_error : curl_easy_strerror(code));
+    if (!http_reply_ok(&reply))
+        blank_out_secrets(call, &reply);
     if (code == CURLE_OPERATION_TIMEDOUT && !status_of(call))
         abandon_connection(call);
     http_done *done = call->done;

@@ -30,6 +30,9 @@ struct http_request {
     const char *content_type;   /* NULL is application/json */
     const void *body;
     size_t body_size;
+    /* NULL, or the secret fields of a form in `body`. Not copied. They and the Authorization header's credential are
+     * blanked out of a reply that is not 2xx: it gets quoted in logs, and some servers repeat what they were sent. */
+    const char *const *secret_fields;
     /* In place of `body`: copies `count` bytes from `offset` of a body of body_size bytes. False gives up. */
     bool (*read_body)(void *context, size_t offset, char *into, size_t count);
     /* Takes the body of a 2xx reply piece by piece, in place of the reply's `body`. It may send and cancel calls,
@@ -74,5 +77,7 @@ static inline bool http_reply_ok(const struct http_reply *reply) {
 }
 /* Copies a header's value, cut to fit. False if there is none. */
 bool http_reply_header(const struct http_reply *reply, const char *name, char *value, size_t size);
+/* Puts asterisks in place of `secret` in the body, unless it is so short that it could be any word. */
+void http_reply_blank_out(struct http_reply *reply, const char *secret);
 /* Appends `text` percent-encoded, for a path segment, a query or a form. */
 bool http_append_escaped(struct buffer *out, const char *text);

@@ -181,11 +181,13 @@ static void write_impersonation(const cJSON *account, const char *scope, struct 
 
 bool google_exchange_write(const struct google_credentials *credentials, size_t step, const char *scope,
                            struct http_request *request, struct buffer *body, struct error *err) {
+    static const char *const secret_fields[] = {"assertion", "client_secret", "refresh_token", "subject_token", NULL};
     const cJSON *source = credentials->source;
     if (step < credentials->impersonation_count)
         scope = CLOUD_PLATFORM_SCOPE; /* this token only buys the next */
     *request = (struct http_request){.url = json_text(source, "token_uri", TOKEN_URL),
                                      .content_type = "application/x-www-form-urlencoded",
+                                     .secret_fields = step == 0 ? secret_fields : NULL,
                                      .reply_limit = GOOGLE_CREDENTIALS_MAX_BYTES};
     if (step > 0) {
         request->url = json_text(credentials->impersonations[step - 1], IMPERSONATION_URL, "");

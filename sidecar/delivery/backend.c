@@ -5,7 +5,7 @@
 #include "common/base64.h"
 #include "common/kube_api.h"
 
-enum { HEADERS_MAX_COUNT = 2, SECRET_MIN_BYTES = 8 };
+enum { HEADERS_MAX_COUNT = 2 };
 
 struct credentials {
     struct buffer token, basic, headers[HEADERS_MAX_COUNT];
@@ -95,22 +95,11 @@ bool backend_send(struct backend *backend, const struct http_request *request, h
     return false;
 }
 
-/* Error replies are quoted in the log, and some servers repeat what they were sent. */
-static void blank_out(struct buffer *text, const char *secret) {
-    size_t length = strlen(secret);
-    for (char *at = text->data; at && length >= SECRET_MIN_BYTES && (at = strstr(at, secret)); at += length)
-        memset(at, '*', length);
-}
-
 void backend_judge(struct backend *backend, struct backend_call *call, struct http_reply *reply,
                    struct verdict *verdict) {
     call->http = NULL;
-    AUTO(release_credentials) struct credentials credentials = {0};
-    if (!http_reply_ok(reply) && reply->body.length && gather(backend, &credentials, &(struct error){0})) {
-        blank_out(&reply->body, buffer_text(&credentials.token));
-        blank_out(&reply->body, buffer_text(&credentials.basic));
-        blank_out(&reply->body, backend->origin.config->backend.password);
-    }
+    if (!http_reply_ok(reply)) /* the client knows the password only in its encoded form */
+        http_reply_blank_out(reply, backend->origin.config->backend.password);
     if (reply->status == 401 && backend->identity &&
         google_auth_refused(identity_auth(backend->identity), call->token_serial))
         *verdict = (struct verdict){.action = ACTION_RETRY_NOW};

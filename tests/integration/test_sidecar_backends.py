@@ -69,6 +69,19 @@ def test_a_password_that_the_server_repeats_stays_out_of_the_log():
             assert re.search(r'"Basic \*+ means \*+"', sidecar.await_cause("unauthenticated"))
 
 
+def test_a_token_that_the_server_repeats_after_its_rotation_stays_out_of_the_log(tmp_path):
+    def meddle(request):
+        (tmp_path / "token").write_text(request.bearer + "-next")
+        return Reply(403, f"{request.bearer} is no good")
+
+    (tmp_path / "token").write_text("first-token")
+    with Pyroscope() as pyroscope:
+        pyroscope.meddle = meddle
+        backend = {"kind": "pyroscope", "endpoint": pyroscope.url, "tokenFile": str(tmp_path / "token")}
+        with Sidecar(backend, schedule=LOCAL, **PATIENT) as sidecar:
+            assert re.search(r'"\*+ is no good"', sidecar.await_cause("unauthenticated"))
+
+
 def test_a_service_that_pyroscope_refuses_is_split_off_from_the_push(tmp_path):
     (tmp_path / "token").write_text("first-token\n")
     with Pyroscope() as pyroscope:

@@ -208,6 +208,26 @@ def test_a_401_costs_one_new_token_however_many_meet_it_and_however_long_it_last
         assert_no_token_escaped(google, sidecar)
 
 
+@pytest.mark.parametrize(
+    ("make", "field"),
+    [
+        (Google.service_account, "assertion"),
+        (Google.authorized_user, "refresh_token"),
+        (Google.external_account, "subject_token"),
+        (impersonated(Google.authorized_user), None),
+    ],
+    ids=["key", "user", "federated", "impersonating"],
+)
+def test_a_secret_that_a_token_service_repeats_stays_out_of_the_log(google, make, field):
+    def meddle(request):
+        secret = request.form[field] if field else request.bearer
+        return secret and error(403, "PERMISSION_DENIED", f"<{secret}>")
+
+    google.api.meddle = meddle
+    with start(google, credentials=make(google), settings=PATIENT) as sidecar:
+        assert "(<********" in sidecar.await_cause("bad-credentials" if field else "account-not-linked")
+
+
 def test_no_redirect_is_followed(google):
     with Server(certificate=(google.folder / "stand-in.crt", google.folder / "stand-in.key")) as elsewhere:
         google.api.meddle = lambda request: Reply(307, headers={"location": elsewhere.url + request.target})
