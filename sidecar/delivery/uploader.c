@@ -81,7 +81,7 @@ static void free_upload(struct upload *upload) {
 /* Returns when the lane may send again. A batch's lanes share `agreed`, so that they come back together. */
 static int64_t hold_back(struct uploader *uploader, struct lane *lane, int64_t asked_delay, int64_t agreed) {
     int64_t now = clock_steady();
-    if (lane->not_before > now && !asked_delay)
+    if (lane->not_before > now && (!asked_delay || uploader->flushed))
         return lane->not_before; /* another upload of the same moment has failed already */
     int64_t delay = backoff_next(&lane->backoff);
     lane->told_to_wait = asked_delay > 0;

@@ -114,6 +114,16 @@ def test_pyroscopes_backlog_goes_together_after_the_wait_that_it_asked_for():
     assert second.time - first.time >= 1.99 and len(second.json["series"]) > len(first.json["series"])
 
 
+def test_a_failed_push_at_shutdown_is_one_failure_however_many_profiles_it_holds():
+    with Pyroscope() as pyroscope:
+        limited = Reply(429, {"code": "resource_exhausted", "message": "push rate limit"}, {"retry-after": "3600"})
+        pyroscope.meddle = lambda request: len(pyroscope.requests) <= 2 and limited
+        with Sidecar({"kind": "pyroscope", "endpoint": pyroscope.url}, schedule=LOCAL, **PATIENT) as sidecar:
+            sidecar.await_cause("quota-used-up")
+            sidecar.wait(lambda: sidecar.status()["uploads"]["queued"] >= 3, "a backlog")
+            assert sidecar.stop() == (len(pyroscope.series), 0)
+
+
 def test_files_and_metrics_agree(tmp_path):
     with Sidecar({"kind": "files", "folder": str(tmp_path)}, schedule=LOCAL, metricsPort=9464) as sidecar:
         sidecar.wait(lambda: sum(Profile(path).total("tick") for path in tmp_path.glob("shop/*.pb.gz")), "the app")
