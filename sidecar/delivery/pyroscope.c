@@ -92,7 +92,7 @@ bool pyroscope_fit(const void *bytes, size_t size, struct buffer *out, struct er
     uint32_t count = 0;
     if (!rewrite(bytes, size, PYROSCOPE_MAX_SAMPLES, &count, out, err))
         return false;
-    while (pyroscope_expanded_size(out->data, out->length) > PYROSCOPE_MAX_PROFILE_BYTES) {
+    while (pyroscope_expanded_size(out->data, out->length) > PYROSCOPE_MAX_PUSH_BYTES) {
         uint32_t keep = MIN(count, PYROSCOPE_MAX_SAMPLES) / 2;
         if (keep == 0)
             return error_set(err, EFBIG, "one stack is larger than Pyroscope's limit");

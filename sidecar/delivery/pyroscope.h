@@ -8,8 +8,8 @@
 
 enum {
     PYROSCOPE_MAX_SAMPLES = 16000,
-    PYROSCOPE_MAX_PROFILE_BYTES = 4 * 1024 * 1024, /* expanded */
-    PYROSCOPE_MAX_PUSH_BYTES = 2 * 1000 * 1000,    /* expanded: a tenant's burst */
+    /* Expanded: a tenant's burst. A larger push gets 429 however long it waits, so this bounds one profile too. */
+    PYROSCOPE_MAX_PUSH_BYTES = 2 * 1000 * 1000,
 };
 
 /* Add each profile, then finish. */

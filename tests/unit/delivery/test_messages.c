@@ -151,7 +151,7 @@ static void check_fit(int stacks, int name_length, uint32_t least_kept) {
     assert_true(pprof_write(&profile, &file, &err) && pyroscope_fit(file.data, file.length, &out, &err) &&
                 pprof_merge(&fitted, out.data, out.length, NULL, &err));
     assert_in_range(fitted.samples.count, least_kept, PYROSCOPE_MAX_SAMPLES);
-    assert_in_range(pyroscope_expanded_size(out.data, out.length), 1, PYROSCOPE_MAX_PROFILE_BYTES);
+    assert_in_range(pyroscope_expanded_size(out.data, out.length), 1, PYROSCOPE_MAX_PUSH_BYTES);
     assert_int_equal(pprof_total(&fitted), pprof_total(&profile));
     assert_int_not_equal(table_find(&fitted.strings, name, strlen(name)), TABLE_NONE); /* the heaviest */
     assert_int_not_equal(table_find(&fitted.strings, "[truncated]", strlen("[truncated]")), TABLE_NONE);
@@ -163,7 +163,8 @@ static void check_fit(int stacks, int name_length, uint32_t least_kept) {
 
 TEST(a_profile_is_fitted_to_pyroscopes_limits_and_keeps_its_total) {
     check_fit(PYROSCOPE_MAX_SAMPLES + 1, 8, PYROSCOPE_MAX_SAMPLES);
-    check_fit(3000, 2000, 1000);
+    check_fit(3000, 2000, 700);
+    check_fit(1500, 2000, 700); /* within the limit for a profile, but no push could carry it */
 }
 
 int main(void) {
