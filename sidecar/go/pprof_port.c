@@ -75,9 +75,11 @@ unsigned pprof_port_types(const struct pprof_port *port) {
 
 static void probe_answered(struct pprof_port *port) {
     unsigned before = pprof_port_types(port);
+    bool told = strstr(port->probe.header, "\nsampling period="); /* an app that is starting may serve something else */
     port->answered = true;
-    port->mutex_off = strstr(port->probe.header, "\nsampling period=0\n");
-    if (port->mutex_off && port->options.types & PROFILE_BIT(PROFILE_CONTENTION))
+    if (told)
+        port->mutex_off = strstr(port->probe.header, "\nsampling period=0\n");
+    if ((port->mutex_off || !told) && port->options.types & PROFILE_BIT(PROFILE_CONTENTION))
         timer_set(port->probe.timer, next_retry(&port->probe.retry, MUTEX_CHECK_PERIOD));
     if (pprof_port_types(port) != before && port->options.changed)
         port->options.changed(port->options.context, port->options.container);
@@ -175,6 +177,10 @@ static void close_window(struct port_window *window) {
         made = false;
         snprintf(window->problem, PROBLEM_BYTES, "%s", MUTEX_OFF);
     }
+    struct pprof_summary summary;
+    if (made && profile.type == PROFILE_CONTENTION && pprof_summarize(bytes.data, bytes.length, &summary, &err) &&
+        !summary.total)
+        timer_set(port->probe.timer, 0); /* the app may have turned mutex profiling off, or restarted without it */
     if (made)
         window->problem[0] = '\0';
     else if (window->problem[0])

@@ -28,6 +28,7 @@ static struct {
     struct pprof_port *port;
     const struct reply *script; /* its last reply repeats */
     const char *mutex_page;
+    int mutex_status;
     char last_uri[64], problem[512];
     size_t requests, changes;
     bool done;
@@ -57,7 +58,7 @@ static void make_profile(const char *uri, int64_t amount, struct buffer *out) {
 static void serve(struct evhttp_request *request, void *context UNUSED) {
     static const char zeros[4 * BUDGET];
     const char *uri = evhttp_request_get_uri(request);
-    struct reply reply = {TEXT, 200, world.mutex_page};
+    struct reply reply = {TEXT, world.mutex_status ?: 200, world.mutex_page};
     if (!strstr(uri, "debug=1")) {
         snprintf(world.last_uri, sizeof world.last_uri, "%s", uri);
         world.requests++;
@@ -249,6 +250,34 @@ TEST(contention_is_offered_only_while_the_app_profiles_its_mutexes) {
     finish();
 }
 
+static void await_mutex_off(void) {
+    event_base_loopexit(world.loop, &(struct timeval){.tv_sec = 30});
+    RUN_UNTIL(status_says("SetMutexProfileFraction") || event_base_got_exit(world.loop));
+    assert_true(status_says("SetMutexProfileFraction"));
+    assert_int_equal(pprof_port_types(world.port), PPROF_PORT_TYPES & ~PROFILE_BIT(PROFILE_CONTENTION));
+}
+
+TEST(mutex_profiling_is_checked_again_if_the_app_was_not_ready_to_tell) {
+    begin(SCRIPT({PROFILE, 0, NULL}));
+    world.mutex_status = 503, world.mutex_page = "starting";
+    listen_now();
+    RUN_UNTIL(world.changes == 1);
+    world.mutex_status = 200, world.mutex_page = "--- mutex:\ncycles/second=1\nsampling period=0\n";
+    await_mutex_off();
+    finish();
+}
+
+TEST(mutex_profiling_is_checked_again_after_an_empty_window) {
+    begin(SCRIPT({PROFILE, 4, NULL}));
+    listen_now();
+    RUN_UNTIL(world.changes == 1);
+    world.mutex_page = "--- mutex:\ncycles/second=1\nsampling period=0\n";
+    open_window(PROFILE_CONTENTION, 20 * MILLISECOND);
+    RUN_UNTIL(world.done);
+    await_mutex_off();
+    finish();
+}
+
 TEST(pausing_ends_the_windows_and_refuses_new_ones) {
     struct error err;
     begin(SCRIPT({SILENCE, 0, NULL}));
@@ -274,6 +303,8 @@ int main(void) {
         cmocka_unit_test(a_window_waits_for_a_port_that_is_not_up_yet),
         cmocka_unit_test(only_a_first_window_is_sliced_unless_the_server_limits_a_replys_time),
         cmocka_unit_test(contention_is_offered_only_while_the_app_profiles_its_mutexes),
+        cmocka_unit_test(mutex_profiling_is_checked_again_if_the_app_was_not_ready_to_tell),
+        cmocka_unit_test(mutex_profiling_is_checked_again_after_an_empty_window),
         cmocka_unit_test(pausing_ends_the_windows_and_refuses_new_ones),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
