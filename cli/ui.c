@@ -41,6 +41,8 @@ static const struct usage usage = {
 struct proxy {
     struct link link;
     struct buffer authorization; /* "Bearer KEY" */
+    struct buffer url;           /* of the page, with the key */
+    struct buffer ticket;        /* a path that leads there once; empty when used */
     struct event_base *loop;
     struct http_server *server;
     char listen[32];
@@ -52,12 +54,25 @@ static void release_proxy(struct proxy *proxy) {
         event_base_free(proxy->loop);
     link_close(&proxy->link);
     buffer_release(&proxy->authorization);
+    buffer_release(&proxy->url);
+    buffer_release(&proxy->ticket);
 }
 
-static bool has_key(const struct proxy *proxy, const struct http_exchange *exchange) {
-    const char *given = http_exchange_header(exchange, "Authorization") ?: "";
-    return strlen(given) == proxy->authorization.length &&
-           CRYPTO_memcmp(given, proxy->authorization.data, proxy->authorization.length) == 0;
+static bool make_secret(struct buffer *secret, const char *prefix) {
+    unsigned char key[KEY_BYTES];
+    return buffer_append_text(secret, prefix) && RAND_bytes(key, sizeof key) == 1 &&
+           base64_encode_url(secret, key, sizeof key);
+}
+
+static bool is_secret(const char *given, const struct buffer *secret) {
+    return given && secret->length && strlen(given) == secret->length &&
+           CRYPTO_memcmp(given, secret->data, secret->length) == 0;
+}
+
+static void redeem_ticket(struct proxy *proxy, struct http_exchange *exchange) {
+    buffer_clear(&proxy->ticket);
+    http_exchange_add_header(exchange, "Location", buffer_text(&proxy->url));
+    http_reply_text(exchange, 303, "This way.");
 }
 
 /* The page's own files are one level deep, and hold no data. */
@@ -85,7 +100,10 @@ static void handle(struct http_exchange *exchange, void *context) {
     buffer_printf(&path, "%s?%s", exchange->path, exchange->query);
     if (strcmp(exchange->method, "GET") != 0 || exchange->path[0] != '/')
         http_reply_text(exchange, 405, "podprof ui only reads");
-    else if (!is_page_file(exchange->path) && !has_key(proxy, exchange))
+    else if (is_secret(exchange->path, &proxy->ticket))
+        redeem_ticket(proxy, exchange);
+    else if (!is_page_file(exchange->path) &&
+             !is_secret(http_exchange_header(exchange, "Authorization"), &proxy->authorization))
         http_reply_text(exchange, 403, "Open the address that `podprof ui` printed: it holds the key to this session.");
     else if (link_get(&proxy->link, buffer_text(&path), &reply, &err))
         relay(exchange, &reply);
@@ -108,19 +126,23 @@ static bool start(struct proxy *proxy, struct error *err) {
         !link_check_reply(&reply, err))
         return false;
 
-    unsigned char key[KEY_BYTES];
-    buffer_append_text(&proxy->authorization, "Bearer ");
-    if (RAND_bytes(key, sizeof key) != 1 || !base64_encode_url(&proxy->authorization, key, sizeof key) ||
-        !(proxy->loop = event_base_new()))
+    if (!make_secret(&proxy->authorization, "Bearer ") || !(proxy->loop = event_base_new()))
         return error_no_memory(err);
     /* A steady port lets a colleague's link open on this machine. */
     return settings.port >= 0 ? listen_on(proxy, (unsigned)settings.port, err)
                               : listen_on(proxy, USUAL_PORT, err) || listen_on(proxy, 0, err);
 }
 
-static void open_browser(char *url) {
+/* Any user can read a browser's command line, so that gets a ticket in place of the key. */
+static void open_browser(struct proxy *proxy) {
     if (settings.no_browser || (!getenv("DISPLAY") && !getenv("WAYLAND_DISPLAY")))
         return;
+    if (!make_secret(&proxy->ticket, "/open/")) {
+        buffer_clear(&proxy->ticket);
+        return;
+    }
+    char url[128];
+    snprintf(url, sizeof url, "http://127.0.0.1:%u%s", http_server_port(proxy->server), proxy->ticket.data);
     posix_spawn_file_actions_t quiet;
     posix_spawn_file_actions_init(&quiet);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -145,16 +167,15 @@ int command_ui(int argc, char **argv) {
         log_error("%s", err.text);
         return EXIT_BAD_INPUT;
     }
-    AUTO(buffer_release) struct buffer url = {0};
-    buffer_printf(&url, "http://127.0.0.1:%u/#key=%s", http_server_port(proxy.server),
+    buffer_printf(&proxy.url, "http://127.0.0.1:%u/#key=%s", http_server_port(proxy.server),
                   proxy.authorization.data + strlen("Bearer "));
-    link_add_parameter(&url, "namespace", settings.namespace);
-    link_add_parameter(&url, "service", settings.service);
-    puts(buffer_text(&url));
+    link_add_parameter(&proxy.url, "namespace", settings.namespace);
+    link_add_parameter(&proxy.url, "service", settings.service);
+    puts(buffer_text(&proxy.url));
     fflush(stdout);
     log_info("serving the page at that address until Ctrl-C");
-    if (!url.failed)
-        open_browser(url.data);
+    if (!proxy.url.failed)
+        open_browser(&proxy);
     event_base_dispatch(proxy.loop); /* a signal ends it, and kubectl with it */
     return EXIT_FINE;
 }

@@ -12,7 +12,7 @@ from support.collector import Client, Collector, deployment, encode, make_profil
 from support.google import PROJECT, Google, error
 from support.network import no_route_out
 from support.stand_in import Reply, make_certificate
-from support.tools import BIN
+from support.tools import BIN, wait_for
 
 MS = 10**6
 BEFORE = {"main;parse": 600 * MS, "main;render": 400 * MS}
@@ -177,6 +177,27 @@ def test_export_from_google_pages_retries_and_filters_by_itself(tmp_path):
         assert all(map(google.tokens.live, google.api.requests))
     assert done.returncode == 1 and "could not supply 2 profiles" in done.stderr
     assert [path.name for path in tmp_path.rglob("*.pb.gz")] == ["20260501T120000Z-wanted.pb.gz"]
+
+
+def test_ui_gives_the_browser_a_ticket_that_works_once_and_not_the_key(tmp_path):
+    (tmp_path / "xdg-open").write_text(
+        f'#!/bin/sh\necho "$1" >{tmp_path}/draft; mv {tmp_path}/draft {tmp_path}/opened\n'
+    )
+    (tmp_path / "xdg-open").chmod(0o755)
+    env = {**os.environ, "DISPLAY": ":0", "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    with Collector(tmp_path) as collector:
+        command = [BIN / "podprof", "ui", "--endpoint", collector.url, "--port=0"]
+        with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as ui:
+            try:
+                printed = ui.stdout.readline().strip()
+                wait_for((tmp_path / "opened").exists, "the browser")
+                opened = (tmp_path / "opened").read_text().strip()
+                assert printed.split("key=")[1] not in opened
+                browser, ticket = Client(urlsplit(opened).port), urlsplit(opened).path
+                assert browser.get(ticket).headers["Location"] == printed
+                assert browser.get(ticket).status == 403
+            finally:
+                ui.terminate()
 
 
 def test_ui_relays_only_reads_and_only_with_its_key(tmp_path):
