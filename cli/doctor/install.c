@@ -125,7 +125,8 @@ bool doctor_check_webhook(struct doctor *doctor) {
     const cJSON *first = cJSON_GetArrayItem(json_get(doctor->webhooks, "webhooks"), 0);
     if (!first) {
         doctor_broken("webhook", "podprof is not installed in this cluster.");
-        return doctor_cure("helm install podprof charts/podprof -n podprof --create-namespace");
+        return doctor_cure("helm install podprof charts/podprof -n podprof --create-namespace "
+                           "--set image.repository=REGISTRY/podprof");
     }
     doctor->home = json_text(json_at(first, "clientConfig", "service"), "namespace", "podprof");
     if (!admits_pods(first)) {

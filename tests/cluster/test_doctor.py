@@ -8,7 +8,7 @@ import shlex
 from support.cluster import is_injected, name_of
 from support.release import NAMESPACE
 from support.tools import BIN
-from support.workloads import ENABLED, container, deployment
+from support.workloads import ENABLED, container, deployment, job, pod
 
 
 def await_diagnosis(podprof, link, words, *arguments):
@@ -69,6 +69,22 @@ def test_a_developer_is_told_what_could_not_be_checked(cluster, podprof, namespa
     (tmp_path / "dev").write_text(json.dumps(config))
     said = await_diagnosis(podprof, "opt-in", "not opted in", "--kubeconfig", tmp_path / "dev", "shop")
     assert re.search(r"^note +webhook +Not checked: .*Forbidden", said, re.MULTILINE)
+
+
+def test_a_quota_that_refuses_the_pods_of_any_kind_of_workload(cluster, podprof, namespace, shop):
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "none"}, "spec": {"hard": {"pods": "0"}}}
+    cluster.apply(namespace, quota)
+    app, pods = container("app", shop, "shop"), f"/api/v1/namespaces/{namespace}/pods?dryRun=All"
+    cluster.wait(lambda: "exceeded quota" in str(cluster.api("POST", pods, pod("a", app))), "the quota", namespace)
+    made = [
+        {**deployment(kind.lower(), app, annotations=ENABLED), "kind": kind}
+        for kind in ("Deployment", "StatefulSet", "DaemonSet")
+    ]
+    del made[2]["spec"]["replicas"]
+    made.append(job("job", app, annotations=ENABLED))
+    cluster.apply(namespace, *made)
+    for workload in made:
+        await_diagnosis(podprof, "injection", "exceeded quota", "-n", namespace, name_of(workload))
 
 
 def test_an_old_node(cluster, podprof):
