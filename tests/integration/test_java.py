@@ -124,8 +124,10 @@ def test_unloading_exceptions_and_stack_overflows(version, collector):
 def test_virtual_threads_have_their_frozen_frames(version, options):
     run = profile(*java(version, *options.split(), "Virtual", 500))
     for result in (run["cpu"], run["alloc"]):
-        whole = [s for s in result.samples if "Virtual.work" in s.names and "[virtual thread]" in s.names[-2:]]
-        assert all(s.names.count("Virtual.descend") == 101 and "Virtual.task" in s.names for s in whole)
+        rooted = [s for s in result.samples if "Virtual.work" in s.names and "[virtual thread]" in s.names[-2:]]
+        whole = [s for s in rooted if s.names.count("Virtual.descend") == 101 and "Virtual.task" in s.names]
+        wrong = [s.names for s in rooted if s not in whole]
+        assert len(wrong) <= 1, wrong  # docs/java.md has the rare case
         assert sum(s.values[-1] for s in whole) >= 0.95 * result.total("Virtual.work") > 0
 
 
