@@ -131,7 +131,8 @@ def test_busy_redis(window, types, target, tmp_path, figure):
         before = sidecar_seconds(sidecar), threads_cpu_seconds(server.pid)
         in_agent = 100 * share_in_agent(server.pid, 30, tmp_path)
         in_sidecar = 100 * (sidecar_seconds(sidecar) - before[0]) / (threads_cpu_seconds(server.pid) - before[1])
-    assert window == any(upload.profile.total("processCommand") for upload in google.api.uploads)
+    cpu = [upload.profile for upload in google.api.uploads if upload.kind == "CPU"]  # a killed process leaves a heap
+    assert window == any(profile.total("processCommand") for profile in cpu)
     in_kernel = 100 * delivery * (101 if window else 20.2)
     total = in_agent + in_kernel + in_sidecar
     parts = f"agent {in_agent:.3f}, signal delivery {in_kernel:.3f}, sidecar {in_sidecar:.3f}"
