@@ -3,23 +3,26 @@
 import json
 import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import mean
 
 from support.collector import Collector
 from support.google import PROJECT, Google
 from support.native import preload, to_files
-from support.network import no_route_out
+from support.network import is_sealed, no_route_out
 from support.node import FOLDER, google_agent_modules
 from support.pprof import Profile
 from support.stand_in import make_certificate
 from support.tools import cost_of_run, tool
 
-FUNCTIONS, TURNS, ROUNDS = 20000, 12000, 5
-INTERVAL, WINDOW = 3, 0.5  # the usual share of the time, twenty times as often
+FUNCTIONS, TURNS, ROUNDS = 20000, 12000, 4
+INTERVAL, WINDOW = 9, 1.5  # the usual share of the time; each app gets a third of a core, so 3 s of CPU time
+ONE_CORE = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
 
 
 def run_app(env, *address):
-    command = [tool("node"), "--expose-gc", FOLDER / "large_app.js", str(FUNCTIONS), str(TURNS), *address]
+    command = [*ONE_CORE, tool("node"), "--expose-gc", FOLDER / "large_app.js", str(FUNCTIONS), str(TURNS), *address]
     return json.loads(subprocess.run(command, env=os.environ | env, check=True, stdout=subprocess.PIPE).stdout)
 
 
@@ -35,9 +38,10 @@ def under_podprof(out):
 
 
 def under_googles_agent(folder, modules):
+    assert is_sealed()
     folder.mkdir()
     certificate, options = make_certificate(folder), ["--interval", INTERVAL, "--window", WINDOW]
-    with no_route_out(), Google() as google, Collector(folder, *options, certificate=certificate) as collector:
+    with Google() as google, Collector(folder, *options, certificate=certificate) as collector:
         google.metadata.values |= {"instance": "", "instance/name": "node-1"}
         env = {**google.environment(), "NODE_PATH": str(modules), "NODE_EXTRA_CA_CERTS": str(certificate[0])}
         cost = run_app(env, f"127.0.0.1:{collector.port}")
@@ -47,12 +51,17 @@ def under_googles_agent(folder, modules):
 
 
 def test_overhead_and_longest_stall(tmp_path, figure):
+    """The three share one core at the same time, as a machine's speed drifts by far more than they differ."""
     modules = google_agent_modules()
-    rounds = [
-        (run_app({}), under_podprof(tmp_path / f"ours{n}"), under_googles_agent(tmp_path / f"peer{n}", modules))
-        for n in range(ROUNDS)
-    ]
-    bare, ours, peer = ({key: min(cost[key] for cost in side) for key in side[0]} for side in zip(*rounds))
+
+    def race(turn):
+        with no_route_out(), ThreadPoolExecutor(2) as pool:
+            bare, ours = pool.submit(run_app, {}), pool.submit(under_podprof, tmp_path / f"ours{turn}")
+            peer = under_googles_agent(tmp_path / f"peer{turn}", modules)
+            return bare.result(), ours.result(), peer
+
+    rounds = [race(turn) for turn in range(ROUNDS)]
+    bare, ours, peer = ({key: mean(cost[key] for cost in side) for key in side[0]} for side in zip(*rounds))
     app, whole = ours["seconds"], ours["seconds"] + ours["sidecar"]
     app, whole, theirs = (100 * (seconds / bare["seconds"] - 1) for seconds in (app, whole, peer["seconds"]))
     figure(f"Node CPU: {app:+.1f}%, with the sidecar {whole:+.1f}%; Google's agent {theirs:+.1f}%")
