@@ -18,6 +18,7 @@
 #include "agent/protocol/writer.h"
 
 #define FIRST_RETRY_NS INT64_C(10000000)
+#define AFTER_EXEC_NS INT64_C(50000000)
 #define IDLE_CHECK_NS INT64_C(2000000000) /* for a new sidecar, and for an app that has exec'd */
 enum { SHORTEST_SLICE_NS = 100000 };
 
@@ -195,7 +196,7 @@ void helper_run(const char *folder, pid_t app, int exec_fd, struct go_program *p
         header->answered = doorbell;
         if (window_is_open(&helper))
             sampler_run(&helper.app, window_is_open, &helper);
-        else
-            futex_wait(&header->doorbell, doorbell, IDLE_CHECK_NS);
+        else /* an exec may have come since the enrolment */
+            futex_wait(&header->doorbell, doorbell, enrolment_holds(&helper) ? IDLE_CHECK_NS : AFTER_EXEC_NS);
     }
 }

@@ -169,7 +169,7 @@ def test_job_control_stops_and_continues_the_app(session, split):
 def test_app_that_execs_itself_is_followed(session, split):
     with session.launch(split, "idle", FOR_EVER, env={"NEXT": with_c()}) as app:
         assert app.ready().answer(signal.SIGHUP) == "ready"
-        await_work(app, 1)
+        await_work(app, 3)
         assert_unharmed(app)
     assert session.finish().share("main.spin", "main.split") > 80
 
