@@ -25,7 +25,8 @@ SPLIT_SECONDS = 12
 @functools.cache
 def build_go(*sources, release="go", pie=False, link=""):
     """A stripped binary, named after its first source. `link` adds options for the linker."""
-    variant = hashlib.sha256(repr((sources, release, pie, link)).encode()).hexdigest()[:12]
+    worker = os.environ.get("PYTEST_XDIST_WORKER")  # go touches a finished binary, which another test may be running
+    variant = hashlib.sha256(repr((sources, release, pie, link, worker)).encode()).hexdigest()[:12]
     binary = BUILD / "go-programs" / variant / sources[0].removesuffix(".go")
     with_c = "with_c.go" in sources
     environment = {
