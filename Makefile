@@ -18,12 +18,12 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 COMPILE = $(LANGUAGE) $(WARNINGS) -ffile-prefix-map=$(CURDIR)=. -MMD -MP -c $< -o $@
 LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
 
-# ---- Programs: each is its folder, and what it takes from common/ ----------------------------------------------------
+# ---- Programs: each is its folder, and what it takes from common/ and contract/ --------------------------------------
 
 PROTOS := $(call find,common,*.proto)
 GENERATED := $(PROTOS:%.proto=$(BUILD)/gen/%.pb-c.c)
-COMMON := $(call find,common,*.c) $(GENERATED)
-DECISIONS := $(call find,$(wildcard webhook/*/) /dev/null,*.c)
+COMMON := $(call find,common contract,*.c) $(GENERATED)
+DECISIONS := $(call find,webhook/decisions,*.c)
 SERVERS := webhook sidecar collector certs
 PROGRAMS := $(BUILD)/bin/podprof $(SERVERS:%=$(BUILD)/bin/podprof-%) $(BUILD)/bin/podprof-wait
 AGENT_FILES := $(BUILD)/lib/libpodprof.so $(BUILD)/lib/podprof-launch
@@ -47,9 +47,8 @@ $(BUILD)/%.a:
 
 $(BUILD)/bin/podprof: $(call objects,obj,$(call find,cli,*.c)) $(BUILD)/obj/decisions.a
 $(foreach server,$(SERVERS),$(eval $(BUILD)/bin/podprof-$(server): \
-    $(call objects,obj,$(filter-out sidecar/wait/%,$(call find,$(server),*.c)))))
-$(BUILD)/bin/podprof-wait: $(BUILD)/obj/sidecar/wait/main.o
-$(BUILD)/bin/podprof-sidecar: $(call objects,obj,$(wildcard agent/protocol/go_*.c))
+    $(call objects,obj,$(filter-out sidecar/supervisor/wait/%,$(call find,$(server),*.c)))))
+$(BUILD)/bin/podprof-wait: $(BUILD)/obj/sidecar/supervisor/wait/main.o
 $(PROGRAMS): $(BUILD)/obj/common.a
 	$(call quiet,LD) $(CC) $(LDFLAGS) -pie -Wl,-z,relro,-z,now,--gc-sections -o $@ \
 	    $(filter-out $<,$^) $< $(LDLIBS)
@@ -57,7 +56,8 @@ $(PROGRAMS): $(BUILD)/obj/common.a
 # ---- What runs in the app's container --------------------------------------------------------------------------------
 
 LAUNCHER := $(call find,agent/launcher,*.c)
-AGENT := $(filter-out $(LAUNCHER),$(call find,agent,*.c))
+ENROLMENT := agent/core/enroll.c agent/core/writer.c
+AGENT := $(filter-out $(LAUNCHER),$(call find,agent common/binary,*.c))
 AGENT_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-stack-protector -U_FORTIFY_SOURCE -fno-plt \
     -fasynchronous-unwind-tables -ffunction-sections -fdata-sections \
     $(if $(findstring aarch64,$(shell $(CC) -dumpmachine)),-mno-outline-atomics)
@@ -68,13 +68,13 @@ $(BUILD)/agent/%.o: %.c
 $(BUILD)/lib/libpodprof.so: $(call objects,agent,$(AGENT)) hack/link-agent
 	$(call quiet,LD) CC='$(CC)' hack/link-agent $@ $(filter %.o,$^)
 
-$(BUILD)/lib/podprof-launch: $(call objects,agent,$(LAUNCHER) $(call find,agent/protocol,*.c))
+$(BUILD)/lib/podprof-launch: $(call objects,agent,$(LAUNCHER) $(ENROLMENT) $(call find,common/binary,*.c))
 	$(call quiet,LD) $(CC) -static-pie -s -Wl,--gc-sections -o $@ $^
 
 # ---- Tests -----------------------------------------------------------------------------------------------------------
 
-TESTABLE := $(filter-out %/main.c,$(call find,webhook sidecar collector certs cli agent/unwind agent/protocol,*.c)) \
-    $(COMMON)
+TESTABLE := $(filter-out %/main.c,$(call find,webhook sidecar collector certs cli agent/unwind agent/arch,*.c)) \
+    $(ENROLMENT) $(COMMON)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(call find,tests/unit,test_*.c))
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(call find,tests/fuzz,fuzz_*.c))
 PYTEST := /usr/bin/python3 -m pytest
@@ -118,7 +118,7 @@ fuzz:
 
 # ---- Lint ------------------------------------------------------------------------------------------------------------
 
-FOLDERS := agent certs cli collector common sidecar tests webhook
+FOLDERS := agent certs cli collector common contract sidecar tests webhook
 C_FILES := $(call find,$(FOLDERS),*.c)
 SCRIPTS = $(shell grep -rlE '^#!.*(bash|/sh)$$' .ci hack tests)
 

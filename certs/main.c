@@ -5,7 +5,7 @@
 #include "certs/reconcile.h"
 #include "certs/verify.h"
 #include "common/clock.h"
-#include "common/http_server.h"
+#include "common/http/server.h"
 #include "common/log.h"
 #include "common/metrics.h"
 #include "common/options.h"

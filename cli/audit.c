@@ -6,7 +6,7 @@
 #include "cli/manifest_input.h"
 #include "cli/workloads.h"
 #include "common/log.h"
-#include "webhook/offline/audit.h"
+#include "webhook/decisions/offline/audit.h"
 
 enum { MAX_OWNER_LEVELS = 8 };
 

@@ -3,7 +3,7 @@
 #include "cli/commands.h"
 #include "cli/manifest_input.h"
 #include "common/log.h"
-#include "webhook/admission/denial.h"
+#include "webhook/decisions/admission/denial.h"
 
 struct report {
     struct buffer json;

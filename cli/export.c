@@ -11,7 +11,7 @@
 #include "common/file.h"
 #include "common/google/auth.h"
 #include "common/log.h"
-#include "common/profile_type.h"
+#include "contract/profile_types.h"
 
 #define GOOGLE_ENDPOINT "https://cloudprofiler.googleapis.com"
 

@@ -2,7 +2,7 @@
 #include "cli/commands.h"
 #include "cli/manifest_input.h"
 #include "common/log.h"
-#include "webhook/admission/denial.h"
+#include "webhook/decisions/admission/denial.h"
 
 static bool inject_one(struct manifest_input *input, size_t index, bool *is_denied, struct error *err) {
     struct decision decision = {0};

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 
 #include "common/file.h"
-#include "webhook/admission/review.h"
+#include "webhook/decisions/admission/review.h"
 
 enum { MAX_COMPLAINT_BYTES = 1024 * 1024, FIXED_ARGUMENTS = 6 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/options.h"
-#include "webhook/offline/manifests.h"
+#include "webhook/decisions/offline/manifests.h"
 
 enum { MANIFEST_FILE_MAX_BYTES = 64 * 1024 * 1024, MANIFEST_FOLDER_MAX_DEPTH = 32 };
 

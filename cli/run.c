@@ -16,7 +16,7 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/options.h"
-#include "webhook/inject/inject.h"
+#include "webhook/decisions/inject/inject.h"
 
 enum { LONGEST_TEMPORARY_FOLDER = 48, CANNOT_RUN = 126, NOT_FOUND = 127, KILLED_BASE = 128 };
 

@@ -6,7 +6,7 @@
 #include "common/file.h"
 #include "common/json.h"
 #include "common/options.h"
-#include "common/profile_type.h"
+#include "contract/profile_types.h"
 
 enum { CA_MAX_BYTES = 64 * 1024 };
 

@@ -11,7 +11,7 @@
 #include "cli/commands.h"
 #include "cli/profiles/link.h"
 #include "common/base64.h"
-#include "common/http_server.h"
+#include "common/http/server.h"
 #include "common/log.h"
 
 enum { KEY_BYTES = 18, USUAL_PORT = 4747 };

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "common/profile_type.h"
+#include "contract/profile_types.h"
 
 /* PEAK_HEAP is the one type that the API takes and podprof never makes. */
 static const enum profile_type made_types[API_TYPE_END] = {

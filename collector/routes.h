@@ -1,7 +1,7 @@
 /* routes.h: sends each request to what serves it. */
 #pragma once
 
-#include "common/http_server.h"
+#include "common/http/server.h"
 
 /* Of uploads that have arrived and are not yet stored. Beyond it: 503. */
 enum { ROUTES_MAX_UPLOAD_BACKLOG_BYTES = 32 * 1024 * 1024 };

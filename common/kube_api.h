@@ -3,7 +3,7 @@
  * `token`, `ca.crt` and `namespace`, for running outside a pod. */
 #pragma once
 
-#include "common/http_client.h"
+#include "common/http/client.h"
 #include "common/json.h"
 
 enum { KUBE_TOKEN_MAX_BYTES = 16 * 1024, KUBE_CA_MAX_BYTES = 1 << 20 };

@@ -1,4 +1,4 @@
-#include "common/profile_type.h"
+#include "contract/profile_types.h"
 
 #include <errno.h>
 #include <string.h>

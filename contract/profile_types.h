@@ -1,4 +1,4 @@
-/* profile_type.h: the six kinds of profile, and their names. */
+/* profile_types.h: the six kinds of profile, and their names. */
 #pragma once
 
 #include <stdbool.h>

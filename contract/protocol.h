@@ -15,7 +15,7 @@
 #define PROTOCOL_CONTROL "control"
 enum { PROTOCOL_MAGIC = 0x70700001 };
 
-/* Profile types, in the order of common/profile_type.h. A set of them is a mask. */
+/* Profile types, in the order of contract/profile_types.h. A set of them is a mask. */
 enum kind { KIND_CPU, KIND_WALL, KIND_HEAP, KIND_ALLOC, KIND_CONTENTION, KIND_THREADS, KIND_COUNT };
 #define KIND_BIT(kind) (1U << (kind))
 #define KINDS_ALL (KIND_BIT(KIND_COUNT) - 1)

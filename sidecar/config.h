@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "common/json.h"
-#include "common/profile_type.h"
+#include "contract/profile_types.h"
 
 #define VOLUME_IN_POD "/podprof"
 

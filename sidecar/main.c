@@ -5,8 +5,8 @@
 
 #include "common/log.h"
 #include "common/options.h"
-#include "sidecar/delivery/status_socket.h"
-#include "sidecar/supervisor.h"
+#include "sidecar/status/socket.h"
+#include "sidecar/supervisor/supervisor.h"
 #include "sidecar/worker.h"
 
 struct settings {

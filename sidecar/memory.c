@@ -1,4 +1,4 @@
-#include "sidecar/delivery/memory.h"
+#include "sidecar/memory.h"
 
 #include <malloc.h>
 #include <pthread.h>

@@ -3,14 +3,14 @@
 #include <signal.h>
 #include <string.h>
 
-#include "common/http_server.h"
+#include "common/http/server.h"
 #include "common/log.h"
 #include "common/metrics.h"
 #include "common/timer.h"
-#include "sidecar/delivery/memory.h"
-#include "sidecar/delivery/pause.h"
-#include "sidecar/delivery/report.h"
-#include "sidecar/delivery/status_socket.h"
+#include "sidecar/memory.h"
+#include "sidecar/schedule/pause.h"
+#include "sidecar/status/report.h"
+#include "sidecar/status/socket.h"
 
 enum {
     METRICS_CONNECTIONS = 8,

@@ -1,9 +1,9 @@
-#include "agent/agent.h"
+#include "agent/core/agent.h"
 
 #include <string.h>
 #include <sys/mman.h>
 
-#include "agent/protocol/enroll.h"
+#include "agent/core/enroll.h"
 #include "agent/unwind/modules.h"
 
 enum { RETRY_NS = 500 * 1000 * 1000 };

@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-#include "agent/protocol/writer.h"
+#include "agent/core/writer.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,6 +1,6 @@
 /* The time, read past libc, whose clock_gettime an app may have replaced. */
-#include "agent/agent.h"
-#include "agent/link.h"
+#include "agent/core/agent.h"
+#include "agent/core/link.h"
 
 static int (*vdso_clock)(clockid_t, struct timespec *);
 

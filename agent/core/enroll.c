@@ -1,4 +1,4 @@
-#include "agent/protocol/enroll.h"
+#include "agent/core/enroll.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "agent/protocol/system.h"
+#include "agent/core/system.h"
 
 static char *append(char *out, const char *text) {
     size_t length = strlen(text);

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "agent/protocol/protocol.h"
+#include "contract/protocol.h"
 
 enum { FOLDER_MAX_BYTES = 96 }; /* so that the socket's path fits a sockaddr_un */
 

@@ -1,15 +1,15 @@
-#include "agent/helper.h"
+#include "agent/core/helper.h"
 
 #include <errno.h>
 #include <linux/close_range.h>
 #include <pthread.h>
 #include <sys/prctl.h>
 
+#include "agent/core/runtime.h"
+#include "agent/core/signals.h"
 #include "agent/hooks/hook.h"
 #include "agent/hooks/waits.h"
-#include "agent/runtime.h"
-#include "agent/signals.h"
-#include "agent/wall.h"
+#include "agent/samplers/wall.h"
 
 enum { STACK_BYTES = 512 * 1024, RETRY_NS = 1000 * 1000 * 1000, LINGER_NS = 20 * 1000 };
 enum state { ABSENT, CHANGING, RUNNING };

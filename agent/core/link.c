@@ -1,11 +1,11 @@
-#include "agent/link.h"
+#include "agent/core/link.h"
 
 #include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#include "agent/protocol/system.h"
+#include "agent/core/system.h"
 
 enum { VERSION_HIDDEN = 0x8000 };
 

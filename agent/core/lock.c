@@ -1,4 +1,4 @@
-#include "agent/lock.h"
+#include "agent/core/lock.h"
 
 #include <errno.h>
 

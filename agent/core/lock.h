@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "agent/protocol/system.h"
+#include "agent/core/system.h"
 
 struct lock {
     _Atomic uint32_t state; /* 0 free, 1 held, 2 held and waited for */

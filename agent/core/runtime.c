@@ -1,4 +1,4 @@
-#include "agent/runtime.h"
+#include "agent/core/runtime.h"
 
 extern const struct runtime *const __start_podprof_runtimes[] __attribute__((visibility("hidden")));
 extern const struct runtime *const __stop_podprof_runtimes[] __attribute__((visibility("hidden")));

@@ -2,7 +2,7 @@
  * Every function may be NULL. */
 #pragma once
 
-#include "agent/thread.h"
+#include "agent/core/thread.h"
 
 #pragma GCC visibility push(hidden)
 

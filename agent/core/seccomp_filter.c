@@ -1,4 +1,4 @@
-#include "agent/seccomp_filter.h"
+#include "agent/core/seccomp_filter.h"
 
 #include <linux/audit.h>
 #include <linux/seccomp.h>

@@ -1,10 +1,10 @@
-#include "agent/signals.h"
+#include "agent/core/signals.h"
 
 #include <errno.h>
 #include <string.h>
 
-#include "agent/cpu.h"
 #include "agent/hooks/hook.h"
+#include "agent/samplers/cpu.h"
 
 #define BIT_OF(signal) (UINT64_C(1) << ((signal)-1))
 #define FAULTS (BIT_OF(SIGSEGV) | BIT_OF(SIGBUS) | BIT_OF(SIGILL) | BIT_OF(SIGFPE) | BIT_OF(SIGTRAP) | BIT_OF(SIGSYS))

@@ -4,7 +4,7 @@
  * or those threads would have no samples. Where the app does mean it, it is blocked and the timer is held. */
 #pragma once
 
-#include "agent/thread.h"
+#include "agent/core/thread.h"
 
 #pragma GCC visibility push(hidden)
 

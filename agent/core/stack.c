@@ -1,9 +1,9 @@
-#include "agent/stack.h"
+#include "agent/core/stack.h"
 
 #include <string.h>
 
-#include "agent/runtime.h"
-#include "agent/thread.h"
+#include "agent/core/runtime.h"
+#include "agent/core/thread.h"
 
 /* The sidecar has its own working folder, so a relative path gets ours. */
 static size_t copy_path(struct prober *prober, uintptr_t path, char out[NAME_MAX_BYTES]) {

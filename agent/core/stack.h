@@ -1,7 +1,7 @@
 /* stack.h: takes a thread's stack, in the form that the sidecar reads. Signal-safe. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/core/agent.h"
 #include "agent/unwind/unwind.h"
 
 #pragma GCC visibility push(hidden)

@@ -2,15 +2,15 @@
 #include <errno.h>
 #include <string.h>
 
-#include "agent/cpu.h"
-#include "agent/heap.h"
-#include "agent/helper.h"
+#include "agent/core/helper.h"
+#include "agent/core/link.h"
+#include "agent/core/runtime.h"
+#include "agent/core/signals.h"
 #include "agent/hooks/allocators.h"
 #include "agent/hooks/hook.h"
 #include "agent/hooks/waits.h"
-#include "agent/link.h"
-#include "agent/runtime.h"
-#include "agent/signals.h"
+#include "agent/samplers/cpu.h"
+#include "agent/samplers/heap.h"
 
 static __thread struct {
     bool had_company;

@@ -1,17 +1,17 @@
-#include "agent/thread.h"
+#include "agent/core/thread.h"
 
 #include <pthread.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#include "agent/cpu.h"
-#include "agent/heap.h"
-#include "agent/helper.h"
-#include "agent/link.h"
-#include "agent/lock.h"
-#include "agent/runtime.h"
-#include "agent/signals.h"
+#include "agent/core/helper.h"
+#include "agent/core/link.h"
+#include "agent/core/lock.h"
+#include "agent/core/runtime.h"
+#include "agent/core/signals.h"
+#include "agent/samplers/cpu.h"
+#include "agent/samplers/heap.h"
 
 /* The app's own SA_ONSTACK handlers run on the signal stack too, so it is roomy. Untouched pages are free. */
 enum { GUARD_BYTES = 64 * 1024, SIGNAL_STACK_BYTES = 256 * 1024 };

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "agent/stack.h"
+#include "agent/core/stack.h"
 
 #pragma GCC visibility push(hidden)
 

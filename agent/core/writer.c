@@ -1,4 +1,4 @@
-#include "agent/protocol/writer.h"
+#include "agent/core/writer.h"
 
 #include <string.h>
 

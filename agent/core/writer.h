@@ -5,8 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "agent/protocol/protocol.h"
-#include "agent/protocol/system.h"
+#include "agent/core/system.h"
+#include "contract/protocol.h"
 
 /* Copies record.depth frames. False if the ring is full. */
 bool segment_push(struct segment *segment, struct record record, const uint64_t *frames);

@@ -1,8 +1,8 @@
 #include "agent/hooks/allocators.h"
 
-#include "agent/heap.h"
+#include "agent/core/link.h"
 #include "agent/hooks/hook.h"
-#include "agent/link.h"
+#include "agent/samplers/heap.h"
 
 /* ---- malloc and free, where each instruction counts ---- */
 

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "agent/link.h"
+#include "agent/core/link.h"
 
 extern struct next __start_podprof_next[] __attribute__((visibility("hidden")));
 extern struct next __stop_podprof_next[] __attribute__((visibility("hidden")));

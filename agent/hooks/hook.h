@@ -1,7 +1,7 @@
 /* hook.h: stands in for a libc function, and passes the call on to whichever object has it next. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/core/agent.h"
 
 struct next {
     void *function;

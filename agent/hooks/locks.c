@@ -5,8 +5,8 @@
 #include <pthread.h>
 #include <threads.h>
 
+#include "agent/core/thread.h"
 #include "agent/hooks/hook.h"
-#include "agent/thread.h"
 
 /* A shorter wait is recorded by chance, and then weighs this much. */
 enum { ALWAYS_RECORDED_NS = 200 * 1000 };

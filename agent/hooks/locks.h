@@ -1,7 +1,7 @@
 /* locks.h: times the waits for mutexes and rwlocks while a contention window is open. */
 #pragma once
 
-#include "agent/stack.h"
+#include "agent/core/stack.h"
 
 #pragma GCC visibility push(hidden)
 

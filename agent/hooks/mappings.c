@@ -2,9 +2,9 @@
  * unmapping apart from the helper's reads. */
 #include <sys/mman.h>
 
-#include "agent/heap.h"
 #include "agent/hooks/hook.h"
-#include "agent/wall.h"
+#include "agent/samplers/heap.h"
+#include "agent/samplers/wall.h"
 
 /* Address space that is only reserved, and stacks, are not allocations. */
 static bool is_allocation(int protection, int flags) {

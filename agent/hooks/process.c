@@ -3,12 +3,12 @@
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 
-#include "agent/cpu.h"
-#include "agent/helper.h"
+#include "agent/core/helper.h"
+#include "agent/core/runtime.h"
+#include "agent/core/seccomp_filter.h"
 #include "agent/hooks/hook.h"
 #include "agent/hooks/locks.h"
-#include "agent/runtime.h"
-#include "agent/seccomp_filter.h"
+#include "agent/samplers/cpu.h"
 
 /* ---- Threads ---- */
 

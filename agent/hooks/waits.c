@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "agent/core/thread.h"
 #include "agent/hooks/hook.h"
-#include "agent/thread.h"
 
 /* Each whole stack spends this much of a budget that time fills; without it a wait shows only its caller. */
 enum { COST_IN_WINDOW_NS = 500 * 1000, COST_OUTSIDE_NS = 25 * 1000 * 1000, BUDGET_NS = 1000 * 1000 * 1000 };

@@ -2,7 +2,7 @@
  * it writes its stack in the segment's header, where the sidecar samples it. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/core/agent.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,8 +1,8 @@
 /* app.h: the process that the helper samples, and the code that it has mapped. */
 #pragma once
 
+#include "agent/core/system.h"
 #include "agent/launcher/program.h"
-#include "agent/protocol/system.h"
 
 enum { APP_MAX_MODULES = 256 };
 

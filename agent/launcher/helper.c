@@ -13,9 +13,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/core/enroll.h"
+#include "agent/core/writer.h"
 #include "agent/launcher/sampler.h"
-#include "agent/protocol/enroll.h"
-#include "agent/protocol/writer.h"
 
 #define FIRST_RETRY_NS INT64_C(10000000)
 #define AFTER_EXEC_NS INT64_C(50000000)

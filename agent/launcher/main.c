@@ -11,9 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/core/enroll.h"
+#include "agent/core/writer.h"
 #include "agent/launcher/helper.h"
-#include "agent/protocol/enroll.h"
-#include "agent/protocol/writer.h"
 
 #ifdef __x86_64__
 enum { CAN_SAMPLE = 1 };

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/core/enroll.h"
+#include "agent/core/writer.h"
 #include "agent/launcher/app.h"
-#include "agent/protocol/enroll.h"
-#include "agent/protocol/writer.h"
 
 #define REFRESH_PAUSE_NS INT64_C(1000000000)
 enum { MAX_PROGRAM_HEADERS = 32 };

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "agent/protocol/go_table.h"
+#include "common/binary/go_table.h"
 
 /* The table points back at it, so it must not be moved. */
 struct go_program {

@@ -9,10 +9,10 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "agent/core/writer.h"
 #include "agent/launcher/snapshot.h"
 #include "agent/launcher/threads.h"
 #include "agent/launcher/tracer.h"
-#include "agent/protocol/writer.h"
 
 #define USUAL_PERIOD_NS INT64_C(20000000)
 #define LONGEST_PERIOD_NS INT64_C(500000000)

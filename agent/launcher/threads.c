@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/protocol/enroll.h"
+#include "agent/core/enroll.h"
 
 /* Reading an open file again is several times cheaper, but each holds a page of the container's memory. */
 enum { MAX_OPEN_FDS = 512 };

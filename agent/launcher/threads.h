@@ -5,7 +5,7 @@
 #include <dirent.h>
 
 #include "agent/launcher/app.h"
-#include "agent/protocol/protocol.h"
+#include "contract/protocol.h"
 
 /* A thread's schedstat. All zero where the kernel keeps none. */
 struct thread_times {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "agent/launcher/snapshot.h"
-#include "agent/protocol/protocol.h"
+#include "contract/protocol.h"
 
 enum { RULE_CACHE_BITS = 12 };
 

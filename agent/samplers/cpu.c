@@ -1,6 +1,6 @@
 /* A thread's CPU time is cut into stretches. Each has one sample, at a random point, that weighs as much as the
  * stretch is long. The length changes only between stretches, so any window gets a fair estimate of any thread. */
-#include "agent/cpu.h"
+#include "agent/samplers/cpu.h"
 
 #include "agent/hooks/waits.h"
 

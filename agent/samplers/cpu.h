@@ -1,7 +1,7 @@
 /* cpu.h: samples each thread by a timer on its own CPU clock. A thread that is not running gets no signal. */
 #pragma once
 
-#include "agent/thread.h"
+#include "agent/core/thread.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,11 +1,11 @@
-#include "agent/heap.h"
+#include "agent/samplers/heap.h"
 
 #include <string.h>
 
-#include "agent/link.h"
-#include "agent/lock.h"
-#include "agent/poisson.h"
-#include "agent/runtime.h"
+#include "agent/core/link.h"
+#include "agent/core/lock.h"
+#include "agent/core/runtime.h"
+#include "agent/samplers/poisson.h"
 
 enum {
     MAX_ENTRIES = UINT16_MAX, /* 32 GiB of small objects */

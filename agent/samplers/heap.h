@@ -2,8 +2,8 @@
  * A hook is: if (heap_is_due(size)) take the slow path; and before a free, if (heap_may_hold(address)) forget it. */
 #pragma once
 
-#include "agent/heap_filter.h"
-#include "agent/thread.h"
+#include "agent/core/thread.h"
+#include "agent/samplers/heap_filter.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -3,7 +3,7 @@
  * the samples grow. All but heap_may_hold need the heap's lock. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/core/agent.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,9 +1,9 @@
-#include "agent/wall.h"
+#include "agent/samplers/wall.h"
 
 #include <fcntl.h>
 
-#include "agent/protocol/enroll.h"
-#include "agent/thread.h"
+#include "agent/core/enroll.h"
+#include "agent/core/thread.h"
 
 enum {
     SHORTEST_PERIOD_NS = 7 * 1000 * 1000,

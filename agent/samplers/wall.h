@@ -1,7 +1,7 @@
 /* wall.h: sees what each thread is doing, from the helper thread, and sends no signal to any. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/core/agent.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -4,9 +4,9 @@
 
 #include <ucontext.h>
 
-#include "agent/protocol/protocol.h"
+#include "agent/arch/x86_64/walk.h"
 #include "agent/unwind/modules.h"
-#include "agent/unwind/x86_walk.h"
+#include "contract/protocol.h"
 
 struct registers {
     uintptr_t pc, sp, fp, link; /* link is arm64's return address register */

@@ -5,7 +5,7 @@
 
 #include "cli/doctor/doctor.h"
 #include "common/base64.h"
-#include "webhook/workload/subject.h"
+#include "webhook/decisions/workload/subject.h"
 
 #define LINK "certificate"
 

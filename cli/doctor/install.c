@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "cli/doctor/doctor.h"
-#include "webhook/text/words.h"
+#include "webhook/decisions/text/words.h"
 
 enum { OLDEST_MINOR = 29 }; /* the first with native sidecars on by default */
 

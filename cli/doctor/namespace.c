@@ -3,8 +3,8 @@
 
 #include "cli/doctor/doctor.h"
 #include "common/flag.h"
-#include "webhook/text/words.h"
-#include "webhook/workload/annotations.h"
+#include "webhook/decisions/text/words.h"
+#include "webhook/decisions/workload/annotations.h"
 
 #define LINK "namespace"
 

@@ -1,7 +1,7 @@
 /* Reads the status of pods and workloads. */
 #include "cli/doctor/doctor.h"
-#include "webhook/text/words.h"
-#include "webhook/workload/subject.h"
+#include "webhook/decisions/text/words.h"
+#include "webhook/decisions/workload/subject.h"
 
 const char *condition_message(const cJSON *object, const char *type, const char *status) {
     const cJSON *condition;

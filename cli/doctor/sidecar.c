@@ -1,8 +1,8 @@
 /* The links inside the pod, from the sidecar's image to its uploads. Most come from `podprof-sidecar status`. */
 #include "cli/doctor/doctor.h"
-#include "webhook/inject/status.h"
-#include "webhook/text/words.h"
-#include "webhook/workload/subject.h"
+#include "webhook/decisions/inject/status.h"
+#include "webhook/decisions/text/words.h"
+#include "webhook/decisions/workload/subject.h"
 
 static const char *const credential_causes[] = {"no-metadata-server",
                                                 "bad-credentials",

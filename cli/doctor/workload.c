@@ -2,9 +2,9 @@
 #include <ctype.h>
 
 #include "cli/doctor/doctor.h"
-#include "webhook/inject/status.h"
-#include "webhook/text/words.h"
-#include "webhook/workload/annotations.h"
+#include "webhook/decisions/inject/status.h"
+#include "webhook/decisions/text/words.h"
+#include "webhook/decisions/workload/annotations.h"
 
 struct patient {
     const struct doctor *doctor;

@@ -1,7 +1,7 @@
 /* changes.h: how each function's amount differs between two profiles. No I/O. */
 #pragma once
 
-#include "common/pprof.h"
+#include "common/pprof/pprof.h"
 
 enum side { SIDE_BASE, SIDE_NEW, SIDE_COUNT };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/kubectl.h"
-#include "common/http_client.h"
+#include "common/http/client.h"
 
 enum { LINK_MAX_REPLY_BYTES = 256 * 1024 * 1024, LINK_TIMEOUT_SECONDS = 300 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collector/model.h"
-#include "common/http_server.h"
+#include "common/http/server.h"
 
 struct schedule {
     int64_t interval, window;

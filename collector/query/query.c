@@ -7,7 +7,7 @@
 #include "collector/query/pick.h"
 #include "common/json.h"
 #include "common/log.h"
-#include "common/pprof.h"
+#include "common/pprof/pprof.h"
 
 /* Goes through the profiles that a query picks. */
 struct walk {

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/statvfs.h>
 
-#include "common/pprof.h"
+#include "common/pprof/pprof.h"
 
 enum {
     PRUNE_BATCH = 200,

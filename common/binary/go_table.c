@@ -1,4 +1,4 @@
-#include "agent/protocol/go_table.h"
+#include "common/binary/go_table.h"
 
 enum { MAX_VALUE_STEPS = 1 << 18, INLINED_INDEXES_SLOT = 2, INLINED_CALLS_SLOT = 3 };
 #define ABSENT UINT32_MAX

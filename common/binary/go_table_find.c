@@ -3,7 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "agent/protocol/go_table.h"
+#include "common/binary/go_table.h"
 
 enum { MAX_PROGRAM_HEADERS = 32, MAX_DYNAMIC_ENTRIES = 128, MAX_SCANNED_BYTES = 128 << 20, WORDS_PER_READ = 1536 };
 #define MAGIC_1_18 0xfffffff0U

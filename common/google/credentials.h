@@ -2,7 +2,7 @@
  * access token. It sends nothing; auth.h does. */
 #pragma once
 
-#include "common/http_client.h"
+#include "common/http/client.h"
 #include "common/json.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* metadata.h: asks the GKE or Compute Engine metadata server, at GCE_METADATA_HOST if that is set. */
 #pragma once
 
-#include "common/http_client.h"
+#include "common/http/client.h"
 
 /* `path` follows /computeMetadata/v1/. */
 MUST_USE struct http_call *google_metadata_send(struct http_client *client, const char *path, http_done *done,

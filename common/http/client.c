@@ -1,4 +1,4 @@
-#include "common/http_client.h"
+#include "common/http/client.h"
 
 #include <ctype.h>
 #include <curl/curl.h>

@@ -1,4 +1,4 @@
-/* http_client.h: HTTP requests on an event loop, over one pool of connections (HTTP/2 where the server has it).
+/* client.h: HTTP requests on an event loop, over one pool of connections (HTTP/2 where the server has it).
  * TLS is always verified, and a redirect is never followed, so a credential goes only where it was addressed.
  * HTTPS_PROXY, http_proxy, NO_PROXY and SSL_CERT_FILE apply. The program must ignore SIGPIPE. */
 #pragma once

@@ -1,4 +1,4 @@
-#include "common/listener.h"
+#include "common/http/listener.h"
 
 #include <errno.h>
 #include <netdb.h>

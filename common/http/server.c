@@ -1,4 +1,4 @@
-#include "common/http_server.h"
+#include "common/http/server.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
@@ -15,11 +15,11 @@
 #include <sys/queue.h>
 #include <sys/resource.h>
 
-#include "common/listener.h"
+#include "common/http/listener.h"
+#include "common/http/tls.h"
 #include "common/log.h"
 #include "common/metrics.h"
 #include "common/timer.h"
-#include "common/tls.h"
 
 enum {
     SPARE_CONNECTIONS = 64,     /* beyond the limit, so that a client can be told why it is refused */

@@ -1,4 +1,4 @@
-/* http_server.h: HTTP/1.1 on libevent, plain or with TLS, with limits on everything that a client controls.
+/* server.h: HTTP/1.1 on libevent, plain or with TLS, with limits on everything that a client controls.
  * One thread; a handler must not block. Starting a server ignores SIGPIPE and raises the soft limit on open files. */
 #pragma once
 

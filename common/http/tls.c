@@ -1,4 +1,4 @@
-#include "common/tls.h"
+#include "common/http/tls.h"
 
 #include <errno.h>
 #include <openssl/err.h>

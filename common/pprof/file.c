@@ -1,4 +1,4 @@
-#include "common/pprof_file.h"
+#include "common/pprof/file.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
-/* pprof_file.h: decodes and checks one pprof file. Only pprof_merge.c needs this; others use pprof.h. */
+/* file.h: decodes and checks one pprof file. Only merge.c needs this; others use pprof.h. */
 #pragma once
 
-#include "common/pprof.h"
-#include "common/pprof.pb-c.h"
+#include "common/pprof/pprof.h"
+#include "common/pprof/pprof.pb-c.h"
 
 /* What decoding may allocate. A few bytes on the wire can stand for a large record. */
 enum { PPROF_MAX_DECODED_BYTES = 48 * 1024 * 1024 };

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/clock.h"
-#include "common/pprof_file.h"
+#include "common/pprof/file.h"
 
 enum { MAX_MADE_UP_NAME = 256 };
 

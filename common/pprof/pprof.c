@@ -1,4 +1,4 @@
-#include "common/pprof.h"
+#include "common/pprof/pprof.h"
 
 #include <string.h>
 

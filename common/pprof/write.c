@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "common/gzip.h"
-#include "common/pprof.h"
-#include "common/pprof.pb-c.h"
+#include "common/pprof/pprof.h"
+#include "common/pprof/pprof.pb-c.h"
 
 enum { BATCH_BYTES = 16 * 1024 };
 

@@ -1,4 +1,4 @@
-#include "common/yaml_scalar.h"
+#include "common/yaml/scalar.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-/* yaml_scalar.h: what an unquoted scalar means, by the YAML 1.1 rules that kubectl follows. */
+/* scalar.h: what an unquoted scalar means, by the YAML 1.1 rules that kubectl follows. */
 #pragma once
 
 #include <stdbool.h>

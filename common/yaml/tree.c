@@ -1,11 +1,11 @@
-#include "common/yaml_tree.h"
+#include "common/yaml/tree.h"
 
 #include <errno.h>
 #include <string.h>
 #include <yaml.h>
 
 #include "common/table.h"
-#include "common/yaml_scalar.h"
+#include "common/yaml/scalar.h"
 
 struct builder {
     yaml_parser_t parser;

@@ -1,7 +1,7 @@
-/* yaml_tree.h: builds the tree of one document. Only common/yaml.c uses it. */
+/* tree.h: builds the tree of one document. Only common/yaml/yaml.c uses it. */
 #pragma once
 
-#include "common/yaml.h"
+#include "common/yaml/yaml.h"
 
 /* What lasts from one document of a file to the next. */
 struct yaml_reading {

@@ -2,8 +2,8 @@
 #include <string.h>
 #include <yaml.h>
 
-#include "common/yaml.h"
-#include "common/yaml_scalar.h"
+#include "common/yaml/scalar.h"
+#include "common/yaml/yaml.h"
 
 static int write_to_buffer(void *out, unsigned char *bytes, size_t count) {
     return buffer_append(out, bytes, count);

@@ -1,11 +1,11 @@
 /* Decodes a file and parts it into documents. */
-#include "common/yaml.h"
+#include "common/yaml/yaml.h"
 
 #include <errno.h>
 #include <stdint.h>
 #include <string.h>
 
-#include "common/yaml_tree.h"
+#include "common/yaml/tree.h"
 
 static void append_code_point(struct buffer *out, uint32_t point) {
     int followers = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);

@@ -1,4 +1,4 @@
-#include "sidecar/delivery/backend.h"
+#include "sidecar/backends/backend.h"
 
 #include <string.h>
 

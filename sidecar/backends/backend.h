@@ -1,8 +1,8 @@
 /* backend.h: the pod's one way to its back end: the connections, and the credentials on each request. */
 #pragma once
 
-#include "sidecar/delivery/identity.h"
-#include "sidecar/delivery/verdict.h"
+#include "sidecar/backends/identity.h"
+#include "sidecar/backends/verdict.h"
 
 struct backend {
     struct origin origin;

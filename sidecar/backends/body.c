@@ -1,4 +1,4 @@
-#include "sidecar/delivery/body.h"
+#include "sidecar/backends/body.h"
 
 #include <errno.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/buffer.h"
-#include "sidecar/delivery/queue.h"
+#include "sidecar/upload/queue.h"
 
 struct body {
     struct buffer text; /* the caller appends the JSON around the profiles, and checks `failed` */

@@ -1,4 +1,4 @@
-#include "sidecar/delivery/cloud_api.h"
+#include "sidecar/backends/cloud_api.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 #include "common/clock.h"
-#include "common/http_client.h"
+#include "common/http/client.h"
 
 enum { DAY_SECONDS = 86400 };
 

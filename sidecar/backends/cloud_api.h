@@ -1,8 +1,8 @@
 /* cloud_api.h: the messages of Cloud Profiler v2, which Google and the collector both speak. It sends nothing. */
 #pragma once
 
-#include "sidecar/delivery/body.h"
-#include "sidecar/delivery/origin.h"
+#include "sidecar/backends/body.h"
+#include "sidecar/backends/origin.h"
 
 enum { TURN_MAX_SECONDS = 600 };
 

@@ -1,4 +1,4 @@
-#include "sidecar/delivery/files.h"
+#include "sidecar/backends/files.h"
 
 #include "common/clock.h"
 #include "common/file.h"

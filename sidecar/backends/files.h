@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sidecar/config.h"
-#include "sidecar/delivery/queue.h"
+#include "sidecar/upload/queue.h"
 
 /* A whole run gives FOLDER/TYPE.pb.gz, or FOLDER/CONTAINER/TYPE.pb.gz with several containers. Anything else gives
  * FOLDER/SERVICE/[POD_]CONTAINER_TYPE_TIME.pb.gz. A file appears whole or not at all. */

@@ -1,11 +1,11 @@
-#include "sidecar/delivery/identity.h"
+#include "sidecar/backends/identity.h"
 
 #include <errno.h>
 #include <string.h>
 
 #include "common/google/metadata.h"
 #include "common/timer.h"
-#include "sidecar/delivery/verdict.h"
+#include "sidecar/backends/verdict.h"
 
 enum fact { FACT_PROJECT, FACT_ZONE, FACT_ACCOUNT, FACT_COUNT };
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/google/auth.h"
-#include "sidecar/delivery/health.h"
-#include "sidecar/delivery/origin.h"
+#include "sidecar/backends/origin.h"
+#include "sidecar/status/health.h"
 
 struct identity;
 

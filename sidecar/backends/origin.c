@@ -1,4 +1,4 @@
-#include "sidecar/delivery/origin.h"
+#include "sidecar/backends/origin.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
-#include "sidecar/delivery/pyroscope.h"
+#include "sidecar/backends/pyroscope.h"
 
 #include <endian.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "common/pprof.h"
+#include "common/pprof/pprof.h"
 
 enum { SAMPLE_MIN_BYTES = 6, GZIP_MIN_BYTES = 18 };
 

@@ -1,8 +1,8 @@
 /* pyroscope.h: Pyroscope's Push request, and its default limits. It sends nothing. */
 #pragma once
 
-#include "sidecar/delivery/body.h"
-#include "sidecar/delivery/origin.h"
+#include "sidecar/backends/body.h"
+#include "sidecar/backends/origin.h"
 
 #define PYROSCOPE_PUSH_PATH "/push.v1.PusherService/Push"
 

@@ -1,9 +1,9 @@
-#include "sidecar/delivery/verdict.h"
+#include "sidecar/backends/verdict.h"
 
 #include <errno.h>
 #include <string.h>
 
-#include "sidecar/delivery/cloud_api.h"
+#include "sidecar/backends/cloud_api.h"
 
 #define LINK_CURE                                                                                                      \
     "annotate the pod's ServiceAccount with iam.gke.io/gcp-service-account, and give it "                              \

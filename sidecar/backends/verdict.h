@@ -1,9 +1,9 @@
 /* verdict.h: decides what a back end's reply means: what to do next, and what to tell people. */
 #pragma once
 
-#include "common/http_client.h"
-#include "sidecar/delivery/health.h"
-#include "sidecar/delivery/origin.h"
+#include "common/http/client.h"
+#include "sidecar/backends/origin.h"
+#include "sidecar/status/health.h"
 
 enum action {
     ACTION_DONE,      /* accepted, now or by an earlier attempt */

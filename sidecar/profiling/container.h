@@ -1,7 +1,7 @@
 /* container.h: one app container's processes, and the windows that are open on them. */
 #pragma once
 
-#include "sidecar/profiler.h"
+#include "sidecar/profiling/profiler.h"
 #include "sidecar/profiling/thread_states.h"
 
 #define CONTAINER_NO_AGENT                                                                                             \

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/pprof.h"
+#include "common/pprof/pprof.h"
 
 static const char *const marker_names[ALL_MARKERS] = {
     [MARKER_UNKNOWN_CODE] = "[unknown code]",

@@ -1,7 +1,7 @@
 /* encode.h: names a tally's frames, and writes it as the pprof that Google's agent for the language would send. */
 #pragma once
 
-#include "common/profile_type.h"
+#include "contract/profile_types.h"
 #include "sidecar/profiling/tally.h"
 
 struct encoding {

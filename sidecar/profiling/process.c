@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include "agent/protocol/system.h"
+#include "agent/core/system.h"
 #include "common/clock.h"
 
 /* Only the header and the ring are mapped. The rest is read with pread, which makes no pages where there are holes. */

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/table.h"
-#include "sidecar/intake.h"
 #include "sidecar/profiling/problems.h"
+#include "sidecar/supervisor/intake.h"
 #include "sidecar/symbols/symbols.h"
 
 /* An ELF file that a process has loaded. A window keeps it after the process has gone. */

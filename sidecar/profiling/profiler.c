@@ -1,13 +1,13 @@
 /* Takes processes in from the supervisor, and sends each request to the container's agents or to its pprof port. */
-#include "sidecar/profiler.h"
+#include "sidecar/profiling/profiler.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "common/timer.h"
-#include "sidecar/go/pprof_port.h"
 #include "sidecar/profiling/container.h"
+#include "sidecar/profiling/go/pprof_port.h"
 
 #define REVIEW_PERIOD (10 * SECOND)
 #define FIRST_REVIEW (SECOND / 2) /* a runtime may show itself a moment after its process has registered */

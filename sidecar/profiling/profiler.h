@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "common/json.h"
-#include "common/profile_type.h"
+#include "contract/profile_types.h"
 
 struct profiler;
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/pprof.h"
+#include "common/pprof/pprof.h"
 
 enum { ENTRY_OVERHEAD = 48, FILE_COST = 4096, MAX_FILES = 1024 };
 

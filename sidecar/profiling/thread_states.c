@@ -1,7 +1,7 @@
 #include "sidecar/profiling/thread_states.h"
 
 #include "common/clock.h"
-#include "common/pprof.h"
+#include "common/pprof/pprof.h"
 
 #define LONGEST_BELIEVABLE (INT64_C(366) * 24 * 3600 * SECOND)
 #define SLICE (80 * MILLISECOND)

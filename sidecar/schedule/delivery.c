@@ -1,10 +1,10 @@
-#include "sidecar/delivery/delivery.h"
+#include "sidecar/schedule/delivery.h"
 
 #include <malloc.h>
 
 #include "common/log.h"
 #include "common/timer.h"
-#include "sidecar/delivery/schedule.h"
+#include "sidecar/schedule/schedule.h"
 
 unsigned delivery_types(const struct delivery *delivery, size_t container) {
     return profiler_types(delivery->profiler, container) & delivery->config->containers[container].types;

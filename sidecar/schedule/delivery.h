@@ -6,7 +6,7 @@
  * turn, in which each schedule looks at the present state and starts what is due. */
 #pragma once
 
-#include "sidecar/delivery/recorder.h"
+#include "sidecar/schedule/recorder.h"
 
 enum { DELIVERY_MAX_SCHEDULES = 2 }; /* a Job's first window, and the configured one */
 

@@ -1,5 +1,5 @@
 #include "common/clock.h"
-#include "sidecar/delivery/schedule.h"
+#include "sidecar/schedule/schedule.h"
 
 struct job {
     struct delivery *delivery;

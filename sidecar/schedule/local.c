@@ -1,8 +1,8 @@
 #include <sys/param.h>
 
 #include "common/timer.h"
-#include "sidecar/delivery/backoff.h"
-#include "sidecar/delivery/schedule.h"
+#include "sidecar/schedule/schedule.h"
+#include "sidecar/upload/backoff.h"
 
 struct rounds {
     struct delivery *delivery;

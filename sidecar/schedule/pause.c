@@ -1,4 +1,4 @@
-#include "sidecar/delivery/pause.h"
+#include "sidecar/schedule/pause.h"
 
 #include <errno.h>
 #include <string.h>

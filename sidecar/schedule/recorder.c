@@ -1,4 +1,4 @@
-#include "sidecar/delivery/recorder.h"
+#include "sidecar/schedule/recorder.h"
 
 #include <string.h>
 

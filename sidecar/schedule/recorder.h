@@ -1,9 +1,9 @@
 /* recorder.h: asks the profiler for windows and snapshots on the schedules' behalf, and queues what comes back. */
 #pragma once
 
-#include "sidecar/delivery/cloud_api.h"
-#include "sidecar/delivery/uploader.h"
-#include "sidecar/profiler.h"
+#include "sidecar/backends/cloud_api.h"
+#include "sidecar/profiling/profiler.h"
+#include "sidecar/upload/uploader.h"
 
 struct recorder;
 

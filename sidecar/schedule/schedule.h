@@ -1,7 +1,7 @@
 /* schedule.h: the ways of deciding when to take a profile. */
 #pragma once
 
-#include "sidecar/delivery/delivery.h"
+#include "sidecar/schedule/delivery.h"
 
 struct schedule {
     /* Returns its state, or NULL when out of memory. A review follows. */

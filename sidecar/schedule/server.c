@@ -1,8 +1,8 @@
 #include <string.h>
 
 #include "common/timer.h"
-#include "sidecar/delivery/backoff.h"
-#include "sidecar/delivery/schedule.h"
+#include "sidecar/schedule/schedule.h"
+#include "sidecar/upload/backoff.h"
 
 enum { POLL_TIMEOUT_SECONDS = 3600 + 60, POLL_REPLY_MAX_BYTES = 64 * 1024 }; /* the server's deadline is an hour */
 

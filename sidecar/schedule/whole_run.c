@@ -1,4 +1,4 @@
-#include "sidecar/delivery/schedule.h"
+#include "sidecar/schedule/schedule.h"
 
 struct run {
     struct delivery *delivery;

@@ -1,4 +1,4 @@
-#include "sidecar/delivery/health.h"
+#include "sidecar/status/health.h"
 
 #include <stdarg.h>
 #include <string.h>

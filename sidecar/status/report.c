@@ -1,4 +1,4 @@
-#include "sidecar/delivery/report.h"
+#include "sidecar/status/report.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* report.h: describes the upload cycle, for `podprof-sidecar status`, for Prometheus and for the log. */
 #pragma once
 
-#include "sidecar/delivery/delivery.h"
+#include "sidecar/schedule/delivery.h"
 
 /* `delivery` may be one that never opened, with only its config and health set. */
 void report_status(const struct delivery *delivery, unsigned worker_restarts, struct buffer *out);

@@ -1,4 +1,4 @@
-#include "sidecar/delivery/status_socket.h"
+#include "sidecar/status/socket.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-/* status_socket.h: how `podprof-sidecar status` reaches the worker: a socket at the top of the volume, which no app
+/* socket.h: how `podprof-sidecar status` reaches the worker: a socket at the top of the volume, which no app
  * container mounts. The worker reads nothing from it. It writes its status and hangs up. */
 #pragma once
 

@@ -1,9 +1,9 @@
-#include "sidecar/agent_copy.h"
+#include "sidecar/supervisor/agent_copy.h"
 
 #include <libelf.h>
 #include <string.h>
 
-#include "agent/protocol/protocol.h"
+#include "contract/protocol.h"
 
 static const struct {
     const char *section;

@@ -1,4 +1,4 @@
-#include "sidecar/intake.h"
+#include "sidecar/supervisor/intake.h"
 
 #include <string.h>
 #include <sys/socket.h>

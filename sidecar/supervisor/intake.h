@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "agent/protocol/protocol.h"
+#include "contract/protocol.h"
 
 enum { MAX_PROCESSES = 512 }; /* of one container; more wait their turn */
 

@@ -1,4 +1,4 @@
-#include "sidecar/supervisor.h"
+#include "sidecar/supervisor/supervisor.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -13,8 +13,8 @@
 #include "common/buffer.h"
 #include "common/clock.h"
 #include "common/log.h"
-#include "sidecar/intake.h"
-#include "sidecar/volume.h"
+#include "sidecar/supervisor/intake.h"
+#include "sidecar/supervisor/volume.h"
 
 enum { CALLERS = 8, SPARE_FDS = 512, INTAKE_BUFFER_BYTES = 12 * 1024 };
 #define READY_AT_THE_LATEST (2 * SECOND)

@@ -1,4 +1,4 @@
-#include "sidecar/volume.h"
+#include "sidecar/supervisor/volume.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,9 +10,9 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "agent/protocol/protocol.h"
 #include "common/file.h"
-#include "sidecar/agent_copy.h"
+#include "contract/protocol.h"
+#include "sidecar/supervisor/agent_copy.h"
 
 /* Descriptors that wait in the backlog count against the app's own limit, so it is short. */
 enum { BACKLOG = 24, AGENT_FILE_MAX_BYTES = 8 << 20 };

@@ -1,7 +1,7 @@
 /* go_names.h: names, files, lines and inlined frames from a Go program's own function table. */
 #pragma once
 
-#include "agent/protocol/go_table.h"
+#include "common/binary/go_table.h"
 #include "common/buffer.h"
 #include "sidecar/symbols/search.h"
 #include "sidecar/symbols/symbols.h"

@@ -3,7 +3,7 @@
 
 #include <sys/queue.h>
 
-#include "agent/protocol/go_table.h"
+#include "common/binary/go_table.h"
 #include "sidecar/symbols/source_lines.h"
 
 /* What a problem costs. The worst one is reported, and after the last nothing more is read. */

@@ -1,4 +1,4 @@
-#include "sidecar/delivery/backoff.h"
+#include "sidecar/upload/backoff.h"
 
 #include <event2/util.h>
 

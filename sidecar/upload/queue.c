@@ -1,4 +1,4 @@
-#include "sidecar/delivery/queue.h"
+#include "sidecar/upload/queue.h"
 
 #include <dirent.h>
 #include <errno.h>

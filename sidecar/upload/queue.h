@@ -6,7 +6,7 @@
 #include <sys/queue.h>
 
 #include "common/error.h"
-#include "common/profile_type.h"
+#include "contract/profile_types.h"
 
 enum { PROFILE_NAME_MAX_BYTES = 511 };
 

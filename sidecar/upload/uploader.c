@@ -1,14 +1,14 @@
-#include "sidecar/delivery/uploader.h"
+#include "sidecar/upload/uploader.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "common/timer.h"
-#include "sidecar/delivery/backoff.h"
-#include "sidecar/delivery/cloud_api.h"
-#include "sidecar/delivery/files.h"
-#include "sidecar/delivery/pyroscope.h"
+#include "sidecar/backends/cloud_api.h"
+#include "sidecar/backends/files.h"
+#include "sidecar/backends/pyroscope.h"
+#include "sidecar/upload/backoff.h"
 
 enum {
     UPLOADS_AT_ONCE = 8,

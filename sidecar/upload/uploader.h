@@ -2,8 +2,8 @@
  * refused holds up no other. */
 #pragma once
 
-#include "sidecar/delivery/backend.h"
-#include "sidecar/delivery/queue.h"
+#include "sidecar/backends/backend.h"
+#include "sidecar/upload/queue.h"
 
 enum { UPLOAD_MAX_AGE_HOURS = 24 };
 

@@ -2,8 +2,8 @@
  */
 #include <stdint.h>
 
-#include "webhook/admission/review.h"
-#include "webhook/inject/inject.h"
+#include "webhook/decisions/admission/review.h"
+#include "webhook/decisions/inject/inject.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

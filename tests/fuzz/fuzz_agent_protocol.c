@@ -5,8 +5,8 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
-#include "agent/protocol/writer.h"
-#include "common/pprof.h"
+#include "agent/core/writer.h"
+#include "common/pprof/pprof.h"
 #include "sidecar/profiling/encode.h"
 #include "sidecar/profiling/gather.h"
 

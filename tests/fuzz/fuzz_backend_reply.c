@@ -4,8 +4,8 @@
 #include "common/clock.h"
 #include "common/google/credentials.h"
 #include "common/google/metadata.h"
-#include "sidecar/delivery/cloud_api.h"
-#include "sidecar/delivery/verdict.h"
+#include "sidecar/backends/cloud_api.h"
+#include "sidecar/backends/verdict.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,8 +2,8 @@
  * unescaped. */
 #include <stdint.h>
 
-#include "webhook/policy/judge.h"
-#include "webhook/workload/quantity.h"
+#include "webhook/decisions/policy/judge.h"
+#include "webhook/decisions/workload/quantity.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

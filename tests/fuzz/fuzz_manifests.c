@@ -1,7 +1,7 @@
 /* YAML and JSON manifests, through injection and out again. What is written must be readable. */
 #include <stdint.h>
 
-#include "webhook/offline/manifests.h"
+#include "webhook/decisions/offline/manifests.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,7 @@
 /* The policy and settings files. */
 #include <stdint.h>
 
-#include "webhook/inject/plan.h"
+#include "webhook/decisions/inject/plan.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

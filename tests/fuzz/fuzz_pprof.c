@@ -1,7 +1,7 @@
 /* Any bytes as a pprof file. What is accepted must merge in every way, and survive writing and reading again. */
 #include <assert.h>
 
-#include "common/pprof.h"
+#include "common/pprof/pprof.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

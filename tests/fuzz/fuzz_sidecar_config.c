@@ -3,7 +3,7 @@
 
 #include "common/google/credentials.h"
 #include "sidecar/config.h"
-#include "sidecar/delivery/pause.h"
+#include "sidecar/schedule/pause.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

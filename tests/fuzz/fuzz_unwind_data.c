@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/arch/x86_64/decode.h"
 #include "agent/unwind/cfi.h"
-#include "agent/unwind/x86_decode.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -106,7 +106,7 @@ def test_what_finds_the_ring_full_is_counted_as_lost(tmp_path):
 
 
 def unruly_program():
-    protocol = [str(ROOT / "agent" / "protocol" / name) for name in ("enroll.c", "writer.c")]
+    protocol = [str(ROOT / "agent" / "core" / name) for name in ("enroll.c", "writer.c")]
     return program("unruly.c", "glibc", *protocol, name="unruly")
 
 

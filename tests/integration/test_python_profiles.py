@@ -56,14 +56,14 @@ def at(mark):
 @every_version
 def test_the_layout_is_that_of_the_interpreters_headers(version):
     library = libpython(version)
-    flags = [str(ROOT / "agent/python/layout.c"), library, f"-Wl,-rpath,{build_settings(version)['LIBDIR']}"]
+    flags = [str(ROOT / "agent/runtimes/python/layout.c"), library, f"-Wl,-rpath,{build_settings(version)['LIBDIR']}"]
     assert subprocess.check_output([built("offsets.c", version, "offsets", *flags)], text=True) == ""
 
 
 @every_version
 def test_lines_are_those_that_the_interpreter_gives(version, tmp_path):
     flags = ["-shared", "-fPIC", '-Dvisibility(hidden)=visibility("default")']
-    library = compile_c(ROOT / "agent/python/lines.c", tmp_path / "lines.so", *flags)
+    library = compile_c(ROOT / "agent/runtimes/python/lines.c", tmp_path / "lines.so", *flags)
     assert int(subprocess.check_output([interpreter(version), FOLDER / "lines.py", library])) > 10_000
 
 

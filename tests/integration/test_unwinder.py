@@ -9,7 +9,7 @@ import pytest
 from support.native import program
 from support.tools import ROOT, tool
 
-UNWINDER = sorted(map(str, (ROOT / "agent" / "unwind").glob("*.c")))
+UNWINDER = sorted(map(str, [*ROOT.glob("agent/unwind/*.c"), *ROOT.glob("agent/arch/*/*.c")]))
 
 
 def test_instructions_and_frames_of_glibc_are_read_as_objdump_and_its_unwind_data_read_them():

@@ -1,10 +1,10 @@
-#include "webhook/cluster_view.h"
+#include "webhook/server/cluster_view.h"
 
 #include <errno.h>
 
 #include "common/clock.h"
 #include "common/log.h"
-#include "webhook/inject/status.h"
+#include "webhook/decisions/inject/status.h"
 
 /* Expiry rebuilds the ledger, so times are coarse. */
 static int64_t now_in_seconds(void) {

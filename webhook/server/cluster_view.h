@@ -2,9 +2,9 @@
  * Outside a cluster it knows only the versions that it admits itself. */
 #pragma once
 
-#include "webhook/inject/sizing.h"
-#include "webhook/policy/ledger.h"
-#include "webhook/resource_watch.h"
+#include "webhook/decisions/inject/sizing.h"
+#include "webhook/decisions/policy/ledger.h"
+#include "webhook/server/resource_watch.h"
 
 /* How long a version counts between its admission and the sight of its pod, which something else may yet refuse. */
 enum { VIEW_UNCONFIRMED_SECONDS = 60 };

@@ -1,4 +1,4 @@
-#include "webhook/configuration.h"
+#include "webhook/server/configuration.h"
 
 #include "common/log.h"
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/watched_file.h"
-#include "webhook/inject/settings.h"
-#include "webhook/policy/policy.h"
+#include "webhook/decisions/inject/settings.h"
+#include "webhook/decisions/policy/policy.h"
 
 /* Start from the three names; a path may be NULL. */
 struct configuration {

@@ -1,4 +1,4 @@
-#include "webhook/json_arena.h"
+#include "webhook/server/json_arena.h"
 
 #include <cjson/cJSON.h>
 #include <stdalign.h>

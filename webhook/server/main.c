@@ -5,7 +5,7 @@
 #include "common/log.h"
 #include "common/options.h"
 #include "common/timer.h"
-#include "webhook/routes.h"
+#include "webhook/server/routes.h"
 
 enum { MAX_SECONDS = 3600, MAX_CONNECTIONS = 100000 };
 

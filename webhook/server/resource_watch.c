@@ -1,4 +1,4 @@
-#include "webhook/resource_watch.h"
+#include "webhook/server/resource_watch.h"
 
 #include <errno.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 
 #include "common/log.h"
 #include "common/timer.h"
-#include "webhook/admission/review.h"
+#include "webhook/decisions/admission/review.h"
 
 #define METADATA_ONLY(kind) "Accept: application/json;as=" kind ";g=meta.k8s.io;v=v1"
 

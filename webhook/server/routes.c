@@ -1,8 +1,8 @@
-#include "webhook/routes.h"
+#include "webhook/server/routes.h"
 
 #include "common/clock.h"
 #include "common/log.h"
-#include "webhook/json_arena.h"
+#include "webhook/server/json_arena.h"
 
 static const char *const phase_names[] = {"mutate", "validate"};
 

@@ -1,11 +1,11 @@
 /* routes.h: the webhook's paths, with its metrics and its log of decisions. */
 #pragma once
 
-#include "common/http_server.h"
+#include "common/http/server.h"
 #include "common/metrics.h"
-#include "webhook/admission/review.h"
-#include "webhook/cluster_view.h"
-#include "webhook/configuration.h"
+#include "webhook/decisions/admission/review.h"
+#include "webhook/server/cluster_view.h"
+#include "webhook/server/configuration.h"
 
 enum { WEBHOOK_LOG_LINES_PER_SECOND = 20, WEBHOOK_MAX_SERVICE_METRICS = 5000 };
 

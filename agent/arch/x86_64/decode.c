@@ -1,4 +1,4 @@
-#include "agent/unwind/x86_decode.h"
+#include "agent/arch/x86_64/decode.h"
 
 /* What follows each opcode, 16 opcodes to a row:
  *   .  nothing      m  ModRM           b, w  an immediate of 1 or 2 bytes      z  of 2 or 4      v  of 2, 4 or 8

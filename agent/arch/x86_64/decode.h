@@ -1,4 +1,4 @@
-/* x86_decode.h: the length of an x86-64 instruction, and what it does to control flow and to the stack. */
+/* decode.h: the length of an x86-64 instruction, and what it does to control flow and to the stack. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,6 +1,6 @@
-#include "agent/unwind/x86_walk.h"
+#include "agent/arch/x86_64/walk.h"
 
-#include "agent/unwind/x86_decode.h"
+#include "agent/arch/x86_64/decode.h"
 
 enum { MAX_STEPS = 6000, MAX_FRAME = RULE_MAX_OFFSET };
 

@@ -1,4 +1,4 @@
-/* x86_walk.h: learns a frame's layout by following the instructions, where unwind data is missing (musl's libc has
+/* walk.h: learns a frame's layout by following the instructions, where unwind data is missing (musl's libc has
  * almost none) or is not enough. Searching the stack for likely return addresses would find stale ones. Signal-safe. */
 #pragma once
 

@@ -1,6 +1,6 @@
-#include "agent/java/code.h"
+#include "agent/runtimes/java/code.h"
 
-#include "agent/java/stream.h"
+#include "agent/runtimes/java/stream.h"
 #include "agent/unwind/unwind.h"
 
 enum { MAX_HEAPS = 4, FREE_SEGMENT = 0xff, MAX_HOPS = 4096, HEADER_BYTES = 512, MAX_FRAME_WORDS = 1 << 17 };

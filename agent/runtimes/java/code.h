@@ -2,8 +2,8 @@
  * The cache never gives memory back, so its committed part is read without asking the kernel. */
 #pragma once
 
-#include "agent/java/names.h"
-#include "agent/stack.h"
+#include "agent/core/stack.h"
+#include "agent/runtimes/java/names.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,7 +1,7 @@
 /* contention.h: times the waits for monitors and for the locks of java.util.concurrent. */
 #pragma once
 
-#include "agent/java/jvmti.h"
+#include "agent/runtimes/java/jvmti.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,9 +1,9 @@
 /* The collector may move a chunk while it is read. What is read then fails the checks that every frame must pass. */
-#include "agent/java/frozen.h"
+#include "agent/runtimes/java/frozen.h"
 
-#include "agent/java/code.h"
-#include "agent/java/stream.h"
-#include "agent/java/threads.h"
+#include "agent/runtimes/java/code.h"
+#include "agent/runtimes/java/stream.h"
+#include "agent/runtimes/java/threads.h"
 
 enum { MAX_FIELDS = 256, MAX_CHUNKS = 256, FIRST_WITH_VIRTUAL_THREADS = 21 };
 

@@ -1,9 +1,9 @@
 /* frozen.h: a virtual thread that goes on gets only its top frames back. The rest lie in chunks in the Java heap. */
 #pragma once
 
-#include "agent/java/jvmti.h"
-#include "agent/java/names.h"
-#include "agent/thread.h"
+#include "agent/core/thread.h"
+#include "agent/runtimes/java/jvmti.h"
+#include "agent/runtimes/java/names.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,15 +1,15 @@
 /* Plugs HotSpot into the agent. No thread of ours ever joins the VM: JVMTI is opened, and its events arrive, on the
  * app's own threads, and everything else is read from memory. */
-#include "agent/heap.h"
+#include "agent/core/link.h"
+#include "agent/core/runtime.h"
 #include "agent/hooks/hook.h"
-#include "agent/java/code.h"
-#include "agent/java/contention.h"
-#include "agent/java/frozen.h"
-#include "agent/java/objects.h"
-#include "agent/java/threads.h"
-#include "agent/java/walk.h"
-#include "agent/link.h"
-#include "agent/runtime.h"
+#include "agent/runtimes/java/code.h"
+#include "agent/runtimes/java/contention.h"
+#include "agent/runtimes/java/frozen.h"
+#include "agent/runtimes/java/objects.h"
+#include "agent/runtimes/java/threads.h"
+#include "agent/runtimes/java/walk.h"
+#include "agent/samplers/heap.h"
 
 #if defined(__x86_64__)
 enum { KNOWS_THE_FRAMES = true };

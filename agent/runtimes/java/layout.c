@@ -1,6 +1,6 @@
-#include "agent/java/layout.h"
+#include "agent/runtimes/java/layout.h"
 
-#include "agent/link.h"
+#include "agent/core/link.h"
 
 struct java_layout java_layout;
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "agent/agent.h"
+#include "agent/core/agent.h"
 #include "agent/unwind/memory.h"
 
 #pragma GCC visibility push(hidden)

@@ -1,6 +1,6 @@
-#include "agent/java/names.h"
+#include "agent/runtimes/java/names.h"
 
-#include "agent/java/stream.h"
+#include "agent/runtimes/java/stream.h"
 
 enum { CACHE_SLOTS = 1 << 14, NAME_SLOTS = 1 << 16, NAME_TRIES = 16, PLACE_BITS = 22, LINE_BITS = 16, LINK_BITS = 26 };
 enum { HAS_LINE_TABLE = 1, LONG_LINE_ENTRY = 0xff, MAX_LINE_ENTRIES = UINT16_MAX, MAX_METHOD_BYTES = 256 };

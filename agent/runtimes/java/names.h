@@ -2,7 +2,7 @@
  * unloaded. Signal-safe; any address may be junk. */
 #pragma once
 
-#include "agent/java/layout.h"
+#include "agent/runtimes/java/layout.h"
 
 #pragma GCC visibility push(hidden)
 

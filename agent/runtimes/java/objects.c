@@ -1,11 +1,11 @@
 /* Each sample has a weak reference. Most objects die young, and would drown a leak, so a stack whose objects have been
  * doing that gets into the live heap only with those that survive a collection. */
-#include "agent/java/objects.h"
+#include "agent/runtimes/java/objects.h"
 
-#include "agent/heap.h"
-#include "agent/java/walk.h"
-#include "agent/link.h"
-#include "agent/lock.h"
+#include "agent/core/link.h"
+#include "agent/core/lock.h"
+#include "agent/runtimes/java/walk.h"
+#include "agent/samplers/heap.h"
 
 enum {
     MAX_SAMPLES = 1 << 16,

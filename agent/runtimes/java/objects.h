@@ -1,7 +1,7 @@
 /* objects.h: the Java heap, from the VM's sampled allocations. */
 #pragma once
 
-#include "agent/java/jvmti.h"
+#include "agent/runtimes/java/jvmti.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,7 +1,7 @@
 /* stream.h: reads HotSpot's compressed integers, in which it keeps inlining and line numbers. */
 #pragma once
 
-#include "agent/java/layout.h"
+#include "agent/runtimes/java/layout.h"
 
 struct java_stream {
     struct prober *prober;

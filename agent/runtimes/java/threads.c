@@ -1,6 +1,6 @@
-#include "agent/java/threads.h"
+#include "agent/runtimes/java/threads.h"
 
-#include "agent/link.h"
+#include "agent/core/link.h"
 
 enum { MAX_KEYS = 128 /* all that musl has */, MAX_THREAD_BYTES = 4096 };
 

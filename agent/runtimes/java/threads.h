@@ -1,9 +1,9 @@
 /* threads.h: finds the VM's record of a thread, which says where the thread last left Java code. */
 #pragma once
 
-#include "agent/java/jvmti.h"
-#include "agent/java/layout.h"
-#include "agent/thread.h"
+#include "agent/core/thread.h"
+#include "agent/runtimes/java/jvmti.h"
+#include "agent/runtimes/java/layout.h"
 
 #pragma GCC visibility push(hidden)
 

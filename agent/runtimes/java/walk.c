@@ -1,11 +1,11 @@
 /* HotSpot's frames on x86-64. Compiled code saves the caller's FP under the return address, but then uses the register
  * for anything, so its frames go by their size. The interpreter's go by FP. */
-#include "agent/java/walk.h"
+#include "agent/runtimes/java/walk.h"
 
-#include "agent/java/code.h"
-#include "agent/java/frozen.h"
-#include "agent/java/threads.h"
-#include "agent/unwind/x86_decode.h"
+#include "agent/arch/x86_64/decode.h"
+#include "agent/runtimes/java/code.h"
+#include "agent/runtimes/java/frozen.h"
+#include "agent/runtimes/java/threads.h"
 
 enum { SLOT_CALL_WRAPPER = 6 }; /* words below the call stub's FP */
 enum { MAX_STEPS = 2 * STACK_MAX_DEPTH, MAX_STUB_FRAME = 4096, MAX_INTERPRETER_ENTRY = 512 };

@@ -2,8 +2,8 @@
  * A frame that does not check out ends the stack with [truncated]. */
 #pragma once
 
-#include "agent/java/names.h"
-#include "agent/thread.h"
+#include "agent/core/thread.h"
+#include "agent/runtimes/java/names.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,9 +1,9 @@
-#include "agent/node/builtins.h"
+#include "agent/runtimes/node/builtins.h"
 
 #include <link.h>
 #include <string.h>
 
-#include "agent/link.h"
+#include "agent/core/link.h"
 #include "agent/unwind/unwind.h"
 
 enum { ALIGNMENT = 32, COMPARED_BYTES = 256, COPY_SLACK_BYTES = 256 * 1024 };

@@ -1,8 +1,8 @@
-#include "agent/node/cache.h"
+#include "agent/runtimes/node/cache.h"
 
 #include <string.h>
 
-#include "agent/agent.h"
+#include "agent/core/agent.h"
 
 enum { ENTRIES = 1 << 14, NAME_SLOTS = 1 << 16, NAME_PROBES = 32, PLACE_BITS = 22 };
 

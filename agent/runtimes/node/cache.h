@@ -1,7 +1,7 @@
 /* cache.h: remembers what was dear to work out. All threads and signal handlers share it, without a lock. */
 #pragma once
 
-#include "agent/protocol/writer.h"
+#include "agent/core/writer.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,7 +1,7 @@
-#include "agent/node/code.h"
+#include "agent/runtimes/node/code.h"
 
-#include "agent/node/cache.h"
-#include "agent/unwind/x86_decode.h"
+#include "agent/arch/x86_64/decode.h"
+#include "agent/runtimes/node/cache.h"
 
 enum {
     CODE_ALIGNMENT = 16,

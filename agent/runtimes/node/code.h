@@ -1,7 +1,7 @@
 /* code.h: finds the machine code that V8 generated around an address, and the calls inlined there. Signal-safe. */
 #pragma once
 
-#include "agent/node/functions.h"
+#include "agent/runtimes/node/functions.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,7 +1,7 @@
-#include "agent/node/ending.h"
+#include "agent/runtimes/node/ending.h"
 
-#include "agent/heap.h"
-#include "agent/link.h"
+#include "agent/core/link.h"
+#include "agent/samplers/heap.h"
 
 enum { MAX_TRIES = 64 };
 

@@ -1,9 +1,9 @@
-#include "agent/node/functions.h"
+#include "agent/runtimes/node/functions.h"
 
 #include <string.h>
 
-#include "agent/node/cache.h"
-#include "agent/protocol/enroll.h"
+#include "agent/core/enroll.h"
+#include "agent/runtimes/node/cache.h"
 
 enum {
     SCRIPT_NAME = 16,

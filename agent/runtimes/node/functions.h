@@ -1,7 +1,7 @@
 /* functions.h: names a JavaScript function, from the SharedFunctionInfo that all of its closures have. Signal-safe. */
 #pragma once
 
-#include "agent/node/lines.h"
+#include "agent/runtimes/node/lines.h"
 
 #pragma GCC visibility push(hidden)
 

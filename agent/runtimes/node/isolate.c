@@ -1,7 +1,7 @@
-#include "agent/node/isolate.h"
+#include "agent/runtimes/node/isolate.h"
 
-#include "agent/link.h"
-#include "agent/node/sampler.h"
+#include "agent/core/link.h"
+#include "agent/runtimes/node/sampler.h"
 
 enum { GC_SCAVENGE = 1, GC_MARK_COMPACT = 4, GC_COLLECTIONS = 7 };
 

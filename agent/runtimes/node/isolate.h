@@ -1,8 +1,8 @@
 /* isolate.h: what the agent knows of the V8 instance on a thread: Node's main one, or a worker's. */
 #pragma once
 
-#include "agent/node/builtins.h"
-#include "agent/thread.h"
+#include "agent/core/thread.h"
+#include "agent/runtimes/node/builtins.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,9 +1,9 @@
-#include "agent/node/layout.h"
+#include "agent/runtimes/node/layout.h"
 
 #include <string.h>
 
-#include "agent/agent.h"
-#include "agent/link.h"
+#include "agent/core/agent.h"
+#include "agent/core/link.h"
 
 struct v8_layout v8_layout;
 

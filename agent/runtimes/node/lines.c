@@ -1,6 +1,6 @@
-#include "agent/node/lines.h"
+#include "agent/runtimes/node/lines.h"
 
-#include "agent/node/cache.h"
+#include "agent/runtimes/node/cache.h"
 
 enum {
     SCRIPT_SOURCE = 8,

@@ -1,7 +1,7 @@
 /* lines.h: from an offset in compiled code to a position in the source, and from there to a line. Signal-safe. */
 #pragma once
 
-#include "agent/node/objects.h"
+#include "agent/runtimes/node/objects.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -5,14 +5,14 @@
 #include <string.h>
 #include <sys/types.h>
 
-#include "agent/heap.h"
-#include "agent/link.h"
-#include "agent/node/ending.h"
-#include "agent/node/isolate.h"
-#include "agent/node/layout.h"
-#include "agent/node/sampler.h"
-#include "agent/node/walk.h"
-#include "agent/runtime.h"
+#include "agent/core/link.h"
+#include "agent/core/runtime.h"
+#include "agent/runtimes/node/ending.h"
+#include "agent/runtimes/node/isolate.h"
+#include "agent/runtimes/node/layout.h"
+#include "agent/runtimes/node/sampler.h"
+#include "agent/runtimes/node/walk.h"
+#include "agent/samplers/heap.h"
 
 #if defined(__x86_64__)
 enum { KNOWS_THIS_MACHINE = true };

@@ -1,4 +1,4 @@
-#include "agent/node/objects.h"
+#include "agent/runtimes/node/objects.h"
 
 #include <fcntl.h>
 

@@ -2,8 +2,8 @@
  * is checked and may fail. Signal-safe. */
 #pragma once
 
-#include "agent/node/layout.h"
-#include "agent/protocol/writer.h"
+#include "agent/core/writer.h"
+#include "agent/runtimes/node/layout.h"
 #include "agent/unwind/memory.h"
 
 #pragma GCC visibility push(hidden)

@@ -1,7 +1,7 @@
-#include "agent/node/observer.h"
+#include "agent/runtimes/node/observer.h"
 
-#include "agent/agent.h"
-#include "agent/link.h"
+#include "agent/core/agent.h"
+#include "agent/core/link.h"
 #include "agent/unwind/memory.h"
 
 enum {

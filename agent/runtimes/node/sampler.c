@@ -1,15 +1,15 @@
-#include "agent/node/sampler.h"
+#include "agent/runtimes/node/sampler.h"
 
 #include <sys/mman.h>
 
-#include "agent/heap.h"
-#include "agent/link.h"
-#include "agent/node/ending.h"
-#include "agent/node/isolate.h"
-#include "agent/node/layout.h"
-#include "agent/node/observer.h"
-#include "agent/node/stalls.h"
-#include "agent/poisson.h"
+#include "agent/core/link.h"
+#include "agent/runtimes/node/ending.h"
+#include "agent/runtimes/node/isolate.h"
+#include "agent/runtimes/node/layout.h"
+#include "agent/runtimes/node/observer.h"
+#include "agent/runtimes/node/stalls.h"
+#include "agent/samplers/heap.h"
+#include "agent/samplers/poisson.h"
 
 enum {
     MAX_LIVE = 65535,

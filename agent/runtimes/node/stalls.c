@@ -1,7 +1,7 @@
-#include "agent/node/stalls.h"
+#include "agent/runtimes/node/stalls.h"
 
-#include "agent/agent.h"
-#include "agent/cpu.h"
+#include "agent/core/agent.h"
+#include "agent/samplers/cpu.h"
 
 enum { LONGEST_STALL_NS = 50 * 1000 * 1000, MAX_HALVINGS = 3 };
 

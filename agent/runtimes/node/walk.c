@@ -1,11 +1,11 @@
 /* The native unwinder stops at V8's code, which has no unwind data but keeps frame pointers. We follow them until the
  * caller is native again, and hand back. */
-#include "agent/node/walk.h"
+#include "agent/runtimes/node/walk.h"
 
-#include "agent/node/cache.h"
-#include "agent/node/code.h"
-#include "agent/node/isolate.h"
-#include "agent/node/stalls.h"
+#include "agent/runtimes/node/cache.h"
+#include "agent/runtimes/node/code.h"
+#include "agent/runtimes/node/isolate.h"
+#include "agent/runtimes/node/stalls.h"
 
 /* Places in a frame, from its frame pointer. */
 enum {

@@ -2,7 +2,7 @@
  * never stops the isolate. */
 #pragma once
 
-#include "agent/stack.h"
+#include "agent/core/stack.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,6 +1,6 @@
-#include "agent/python/cache.h"
+#include "agent/runtimes/python/cache.h"
 
-#include "agent/python/interpreter.h"
+#include "agent/runtimes/python/interpreter.h"
 
 enum { ENTRY_COUNT = 2048, DEATH_BITS = 10, LARGEST_POOL = 1 << 20 };
 

@@ -1,9 +1,9 @@
-#include "agent/python/frames.h"
+#include "agent/runtimes/python/frames.h"
 
-#include "agent/python/cache.h"
-#include "agent/python/interpreter.h"
-#include "agent/python/lines.h"
-#include "agent/python/qualify.h"
+#include "agent/runtimes/python/cache.h"
+#include "agent/runtimes/python/interpreter.h"
+#include "agent/runtimes/python/lines.h"
+#include "agent/runtimes/python/qualify.h"
 
 enum { FIRST_ENTRY_OWNER = 3, POINTER_TAGS = 3, MAX_SEARCH_STEPS = 2 * MAX_THREADS };
 

@@ -1,8 +1,8 @@
 /* frames.h: finds a thread's Python frames, and says what each is running. Signal-safe. */
 #pragma once
 
-#include "agent/python/names.h"
-#include "agent/thread.h"
+#include "agent/core/thread.h"
+#include "agent/runtimes/python/names.h"
 
 #pragma GCC visibility push(hidden)
 

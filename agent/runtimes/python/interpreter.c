@@ -1,8 +1,8 @@
-#include "agent/python/interpreter.h"
+#include "agent/runtimes/python/interpreter.h"
 
-#include "agent/agent.h"
-#include "agent/link.h"
-#include "agent/python/reader.h"
+#include "agent/core/agent.h"
+#include "agent/core/link.h"
+#include "agent/runtimes/python/reader.h"
 
 enum { LARGEST_FUNCTION = 1 << 20 };
 

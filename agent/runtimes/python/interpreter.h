@@ -1,7 +1,7 @@
 /* interpreter.h: what is known of this process's CPython. It is filled in once, before the first sample. */
 #pragma once
 
-#include "agent/python/layout.h"
+#include "agent/runtimes/python/layout.h"
 #include "agent/unwind/modules.h"
 
 #pragma GCC visibility push(hidden)

@@ -1,4 +1,4 @@
-#include "agent/python/layout.h"
+#include "agent/runtimes/python/layout.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "agent/python/lines.h"
+#include "agent/runtimes/python/lines.h"
 
 /* 3.9: pairs of how far it is to the next line's start, and that line's change. */
 static uint32_t in_starts(const uint8_t *table, size_t size, uint32_t line, int64_t offset) {

@@ -1,9 +1,9 @@
-#include "agent/python/names.h"
+#include "agent/runtimes/python/names.h"
 
 #include <sys/mman.h>
 
-#include "agent/agent.h"
-#include "agent/python/interpreter.h"
+#include "agent/core/agent.h"
+#include "agent/runtimes/python/interpreter.h"
 
 /* ---- Strings ---- */
 

@@ -4,8 +4,8 @@
  * addresses, for its strings too. */
 #pragma once
 
-#include "agent/protocol/protocol.h"
-#include "agent/python/reader.h"
+#include "agent/runtimes/python/reader.h"
+#include "contract/protocol.h"
 
 #pragma GCC visibility push(hidden)
 

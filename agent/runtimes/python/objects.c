@@ -1,10 +1,10 @@
-#include "agent/python/objects.h"
+#include "agent/runtimes/python/objects.h"
 
 #include <string.h>
 
-#include "agent/heap.h"
-#include "agent/link.h"
-#include "agent/python/interpreter.h"
+#include "agent/core/link.h"
+#include "agent/runtimes/python/interpreter.h"
+#include "agent/samplers/heap.h"
 
 enum domain { DOMAIN_RAW, DOMAIN_MEMORY, DOMAIN_OBJECTS };
 enum { PYMALLOC_LARGEST = 512 }; /* it passes anything larger to malloc */

@@ -1,11 +1,11 @@
 /* Plugs CPython into the agent. Nothing here runs Python code or takes the GIL. */
+#include "agent/core/runtime.h"
 #include "agent/hooks/hook.h"
-#include "agent/python/cache.h"
-#include "agent/python/interpreter.h"
-#include "agent/python/names.h"
-#include "agent/python/objects.h"
-#include "agent/python/splice.h"
-#include "agent/runtime.h"
+#include "agent/runtimes/python/cache.h"
+#include "agent/runtimes/python/interpreter.h"
+#include "agent/runtimes/python/names.h"
+#include "agent/runtimes/python/objects.h"
+#include "agent/runtimes/python/splice.h"
 
 static bool detect(void) {
     if (!python_find())

@@ -1,6 +1,6 @@
-#include "agent/python/qualify.h"
+#include "agent/runtimes/python/qualify.h"
 
-#include "agent/python/interpreter.h"
+#include "agent/runtimes/python/interpreter.h"
 
 enum { WORD = sizeof(uintptr_t), MAX_STACK_SLOTS = 64, MAX_CLASSES = 32, MAX_ATTRIBUTES = 1024 };
 

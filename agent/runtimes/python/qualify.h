@@ -2,7 +2,7 @@
  * its function. Signal-safe. */
 #pragma once
 
-#include "agent/python/frames.h"
+#include "agent/runtimes/python/frames.h"
 
 #pragma GCC visibility push(hidden)
 

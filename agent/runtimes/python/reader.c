@@ -1,4 +1,4 @@
-#include "agent/python/reader.h"
+#include "agent/runtimes/python/reader.h"
 
 /* A read costs far more than its bytes, and a frame's neighbours are usually wanted next. */
 enum { BLOCK_STEP = 1024, BLOCK_BYTES = 2 * BLOCK_STEP, BLOCK_COUNT = 16 };

@@ -1,9 +1,9 @@
 /* Each call to the evaluator runs one or more Python frames, which take its place in the native stack. The rest of the
  * interpreter's native frames are left out; all others stay where they were. */
-#include "agent/python/splice.h"
+#include "agent/runtimes/python/splice.h"
 
-#include "agent/python/frames.h"
-#include "agent/python/interpreter.h"
+#include "agent/runtimes/python/frames.h"
+#include "agent/runtimes/python/interpreter.h"
 
 /* A stale chain can be a ring, and each junk frame in it costs a system call. */
 enum { MAX_STEPS = 4 * STACK_MAX_DEPTH, MAX_NAMELESS_IN_A_ROW = 8 };

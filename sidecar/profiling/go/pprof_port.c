@@ -1,4 +1,4 @@
-#include "sidecar/go/pprof_port.h"
+#include "sidecar/profiling/go/pprof_port.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -6,10 +6,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "common/http_client.h"
+#include "common/http/client.h"
 #include "common/timer.h"
 #include "common/utf8.h"
-#include "sidecar/go/readings.h"
+#include "sidecar/profiling/go/readings.h"
 
 #define FIRST_RETRY (100 * MILLISECOND)
 #define LONGEST_RETRY (5 * SECOND)

@@ -2,7 +2,7 @@
  * keeps the promises of its namesake in profiler.h. The profiles' language is "go". */
 #pragma once
 
-#include "sidecar/profiler.h"
+#include "sidecar/profiling/profiler.h"
 
 #define PPROF_PORT_TYPES (PROFILE_ALL_TYPES & ~PROFILE_BIT(PROFILE_WALL))
 

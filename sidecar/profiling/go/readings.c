@@ -1,4 +1,4 @@
-#include "sidecar/go/readings.h"
+#include "sidecar/profiling/go/readings.h"
 
 #include <errno.h>
 #include <string.h>

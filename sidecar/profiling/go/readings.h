@@ -1,8 +1,8 @@
 /* readings.h: turns what a pprof port served during one window into the profile that Google's Go agent would send. */
 #pragma once
 
-#include "common/pprof.h"
-#include "common/profile_type.h"
+#include "common/pprof/pprof.h"
+#include "contract/profile_types.h"
 
 /* Start from {.type = TYPE, .budget = BYTES}. */
 struct go_readings {

@@ -4,7 +4,7 @@
 
 #include "common/clock.h"
 #include "common/options.h"
-#include "sidecar/volume.h"
+#include "sidecar/supervisor/volume.h"
 
 enum { WAIT_SECONDS = 5, WAIT_STEP_MICROSECONDS = 1000 };
 

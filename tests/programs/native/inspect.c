@@ -2,9 +2,9 @@
  * and by libc's own unwind data. */
 #include <dlfcn.h>
 
+#include "agent/arch/x86_64/decode.h"
+#include "agent/arch/x86_64/walk.h"
 #include "agent/unwind/modules.h"
-#include "agent/unwind/x86_decode.h"
-#include "agent/unwind/x86_walk.h"
 #include "tests/programs/native/work.h"
 
 int main(void) {

@@ -8,8 +8,8 @@
 #include <sys/un.h>
 #include <sys/wait.h>
 
-#include "agent/protocol/enroll.h"
-#include "agent/protocol/writer.h"
+#include "agent/core/enroll.h"
+#include "agent/core/writer.h"
 #include "tests/programs/native/work.h"
 
 static const char *folder;

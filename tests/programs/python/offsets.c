@@ -1,4 +1,4 @@
-/* Compares agent/python/layout.c with an interpreter's own headers, and prints each offset that differs. */
+/* Compares agent/runtimes/python/layout.c with an interpreter's own headers, and prints each offset that differs. */
 #if __has_include(<Python.h>) /* the tests say which; the linter has none */
 #define Py_BUILD_CORE
 #include <Python.h>
@@ -13,7 +13,7 @@
 #include <internal/pycore_interpframe.h>
 #endif
 
-#include "agent/python/layout.h"
+#include "agent/runtimes/python/layout.h"
 
 #define CHECK(name, value) (void)(layout.at.name == (value) || printf(#name " is %zu\n", value))
 #define FIELD(name, type, field) CHECK(name, offsetof(type, field))

@@ -5,8 +5,8 @@
 #include "common/file.h"
 #include "common/json.h"
 #include "common/metrics.h"
-#include "common/profile_type.h"
 #include "common/table.h"
+#include "contract/profile_types.h"
 #include "tests/unit/check.h"
 
 TEST(unreadable_file_reports_its_cause) {

@@ -3,7 +3,7 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-#include "common/http_server.h"
+#include "common/http/server.h"
 
 struct rig {
     struct event_base *loop;

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "common/gzip.h"
-#include "common/pprof.h"
+#include "common/pprof/pprof.h"
 #include "tests/unit/check.h"
 
 static struct error err;

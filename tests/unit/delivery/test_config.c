@@ -2,8 +2,8 @@
 
 #include "common/clock.h"
 #include "sidecar/config.h"
-#include "sidecar/delivery/memory.h"
-#include "sidecar/delivery/pause.h"
+#include "sidecar/memory.h"
+#include "sidecar/schedule/pause.h"
 #include "tests/unit/check.h"
 
 #define APP "\"containers\":[{\"name\":\"app\"}]"

@@ -3,7 +3,7 @@
 
 #include "common/clock.h"
 #include "common/file.h"
-#include "sidecar/delivery/report.h"
+#include "sidecar/status/report.h"
 #include "tests/unit/delivery/scratch.h"
 
 enum { CONTAINERS = 2 };

@@ -2,11 +2,11 @@
 #include <string.h>
 
 #include "common/clock.h"
-#include "common/pprof.h"
-#include "sidecar/delivery/backoff.h"
-#include "sidecar/delivery/cloud_api.h"
-#include "sidecar/delivery/pyroscope.h"
-#include "sidecar/delivery/verdict.h"
+#include "common/pprof/pprof.h"
+#include "sidecar/backends/cloud_api.h"
+#include "sidecar/backends/pyroscope.h"
+#include "sidecar/backends/verdict.h"
+#include "sidecar/upload/backoff.h"
 #include "tests/unit/check.h"
 
 #define ERROR(members) "{\"error\":{" members "}}"

@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 
 #include "common/base64.h"
-#include "sidecar/delivery/body.h"
+#include "sidecar/backends/body.h"
 #include "tests/unit/delivery/scratch.h"
 
 enum { LIMIT = 64 * 1024, SIZE = 10000 }; /* four fit, with pages of 4 KiB */

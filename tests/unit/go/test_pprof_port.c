@@ -8,8 +8,8 @@
 
 #include "common/clock.h"
 #include "common/gzip.h"
-#include "common/pprof.h"
-#include "sidecar/go/pprof_port.h"
+#include "common/pprof/pprof.h"
+#include "sidecar/profiling/go/pprof_port.h"
 #include "tests/unit/check.h"
 
 enum { BUDGET = 1 << 20 };

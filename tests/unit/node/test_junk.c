@@ -12,11 +12,11 @@ static bool is_in_arena(uintptr_t address);
 #define memory_read(prober, address, ...) (is_in_arena(address) && memory_read(prober, address, __VA_ARGS__))
 
 // NOLINTBEGIN(bugprone-suspicious-include): the agent is not in the tests' archive
-#include "agent/node/cache.c"
-#include "agent/node/code.c"
-#include "agent/node/functions.c"
-#include "agent/node/lines.c"
-#include "agent/node/objects.c"
+#include "agent/runtimes/node/cache.c"
+#include "agent/runtimes/node/code.c"
+#include "agent/runtimes/node/functions.c"
+#include "agent/runtimes/node/lines.c"
+#include "agent/runtimes/node/objects.c"
 // NOLINTEND(bugprone-suspicious-include)
 
 enum { OBJECT_WORDS = 16, OBJECTS = 128, HEAP_BYTES = OBJECTS * OBJECT_WORDS * V8_WORD, HEAPS = 400 };

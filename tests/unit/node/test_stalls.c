@@ -1,7 +1,7 @@
 /* No real sample takes 50 ms, so the clock here is a stand-in. */
 #include "tests/unit/check.h"
 
-#include "agent/node/stalls.c" // NOLINT(bugprone-suspicious-include): the agent is not in the tests' archive
+#include "agent/runtimes/node/stalls.c" // NOLINT(bugprone-suspicious-include): the agent is not in the tests' archive
 
 static int64_t now;
 static unsigned slowdowns;

@@ -3,10 +3,10 @@
 #include <glob.h>
 
 #include "common/file.h"
-#include "common/yaml.h"
-#include "webhook/inject/patch.h"
-#include "webhook/offline/manifests.h"
-#include "webhook/workload/quantity.h"
+#include "common/yaml/yaml.h"
+#include "webhook/decisions/inject/patch.h"
+#include "webhook/decisions/offline/manifests.h"
+#include "webhook/decisions/workload/quantity.h"
 
 #define HEX "0123456789abcdef0123456789abcdef"
 

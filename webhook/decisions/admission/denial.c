@@ -1,6 +1,6 @@
-#include "webhook/admission/denial.h"
+#include "webhook/decisions/admission/denial.h"
 
-#include "webhook/inject/status.h"
+#include "webhook/decisions/inject/status.h"
 
 enum { MAX_EXPLAINED = 8 };
 

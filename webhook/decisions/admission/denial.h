@@ -1,7 +1,7 @@
 /* denial.h: decides what `deny` refuses. It must never stop what already runs from running, scaling or going back. */
 #pragma once
 
-#include "webhook/inject/plan.h"
+#include "webhook/decisions/inject/plan.h"
 
 struct change {
     const struct subject *subject;

@@ -1,11 +1,11 @@
-#include "webhook/admission/review.h"
+#include "webhook/decisions/admission/review.h"
 
 #include <errno.h>
 
 #include "common/base64.h"
-#include "webhook/admission/denial.h"
-#include "webhook/inject/inject.h"
-#include "webhook/inject/obstacles.h"
+#include "webhook/decisions/admission/denial.h"
+#include "webhook/decisions/inject/inject.h"
+#include "webhook/decisions/inject/obstacles.h"
 
 /* The API server cuts every warning short once their total passes 4096 characters. */
 enum { WARNINGS_MAX_BYTES = 3500 };

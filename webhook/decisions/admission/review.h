@@ -1,7 +1,7 @@
 /* review.h: answers an AdmissionReview. Mutation never refuses; validation never patches. */
 #pragma once
 
-#include "webhook/inject/plan.h"
+#include "webhook/decisions/inject/plan.h"
 
 /* Two objects of the API server's 3 MiB, and what surrounds them. */
 enum { REVIEW_MAX_BYTES = 8 * 1024 * 1024 };

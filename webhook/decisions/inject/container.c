@@ -1,9 +1,9 @@
 /* What changes in an app's container. */
-#include "common/yaml.h"
-#include "webhook/inject/inject.h"
-#include "webhook/inject/names.h"
-#include "webhook/inject/obstacles.h"
-#include "webhook/inject/steps.h"
+#include "common/yaml/yaml.h"
+#include "webhook/decisions/inject/inject.h"
+#include "webhook/decisions/inject/names.h"
+#include "webhook/decisions/inject/obstacles.h"
+#include "webhook/decisions/inject/steps.h"
 
 struct target {
     struct patch *patch;

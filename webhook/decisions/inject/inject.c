@@ -1,11 +1,11 @@
-#include "webhook/inject/inject.h"
+#include "webhook/decisions/inject/inject.h"
 
 #include <errno.h>
 
-#include "webhook/inject/names.h"
-#include "webhook/inject/obstacles.h"
-#include "webhook/inject/status.h"
-#include "webhook/inject/steps.h"
+#include "webhook/decisions/inject/names.h"
+#include "webhook/decisions/inject/obstacles.h"
+#include "webhook/decisions/inject/status.h"
+#include "webhook/decisions/inject/steps.h"
 
 /* The API server's limit, and Linux's for one variable. */
 enum { ANNOTATIONS_MAX_BYTES = 256 * 1024, VARIABLE_MAX_BYTES = 128 * 1024 - 64 };

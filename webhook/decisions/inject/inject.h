@@ -1,8 +1,8 @@
 /* inject.h: changes a pod or a workload, through a patch on subject->object. */
 #pragma once
 
-#include "webhook/inject/patch.h"
-#include "webhook/inject/plan.h"
+#include "webhook/decisions/inject/patch.h"
+#include "webhook/decisions/inject/plan.h"
 
 /* Carries out a plan, then checks the pod that results. After a failure the patch must not be used. */
 MUST_USE bool inject_plan(const struct subject *subject, const struct plan *plan, const struct settings *settings,

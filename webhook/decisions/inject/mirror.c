@@ -1,6 +1,6 @@
 /* Keeps a workload's template in step with the workload's own annotations. */
-#include "common/yaml.h"
-#include "webhook/inject/inject.h"
+#include "common/yaml/yaml.h"
+#include "webhook/decisions/inject/inject.h"
 
 enum { MAX_MIRRORED = 1024, KEY_MAX_BYTES = 128, MAX_MANAGERS = 32 };
 

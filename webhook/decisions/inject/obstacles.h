@@ -1,8 +1,8 @@
 /* obstacles.h: reasons to leave a pod or a container alone. Each call returns a sentence, or NULL if all is well. */
 #pragma once
 
-#include "webhook/inject/settings.h"
-#include "webhook/workload/subject.h"
+#include "webhook/decisions/inject/settings.h"
+#include "webhook/decisions/workload/subject.h"
 
 /* For anything at all, LabKit's variable included. */
 const char *obstacle_to_pod(const struct subject *subject, const struct settings *settings);

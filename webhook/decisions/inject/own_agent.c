@@ -1,10 +1,10 @@
-#include "webhook/inject/own_agent.h"
+#include "webhook/decisions/inject/own_agent.h"
 
 #include <ctype.h>
 
-#include "common/yaml.h"
-#include "webhook/inject/names.h"
-#include "webhook/inject/obstacles.h"
+#include "common/yaml/yaml.h"
+#include "webhook/decisions/inject/names.h"
+#include "webhook/decisions/inject/obstacles.h"
 
 enum { MAX_REFERENCES = 32, EXPANDED_MAX_BYTES = 4096 };
 

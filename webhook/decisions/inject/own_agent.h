@@ -1,7 +1,7 @@
 /* own_agent.h: finds a Google Cloud Profiler agent that a container sets up itself, and what it declares. */
 #pragma once
 
-#include "webhook/policy/judge.h"
+#include "webhook/decisions/policy/judge.h"
 
 struct own_agent {
     const char *origin;

@@ -1,4 +1,4 @@
-#include "webhook/inject/patch.h"
+#include "webhook/decisions/inject/patch.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,9 +1,9 @@
-#include "webhook/inject/plan.h"
+#include "webhook/decisions/inject/plan.h"
 
-#include "webhook/inject/names.h"
-#include "webhook/inject/obstacles.h"
-#include "webhook/inject/own_agent.h"
-#include "webhook/workload/quantity.h"
+#include "webhook/decisions/inject/names.h"
+#include "webhook/decisions/inject/obstacles.h"
+#include "webhook/decisions/inject/own_agent.h"
+#include "webhook/decisions/workload/quantity.h"
 
 struct planner {
     const struct subject *subject;

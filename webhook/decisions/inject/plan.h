@@ -1,8 +1,8 @@
 /* plan.h: decides what podprof does to a pod, and why. It changes nothing; inject.h carries the plan out. */
 #pragma once
 
-#include "webhook/inject/sizing.h"
-#include "webhook/policy/judge.h"
+#include "webhook/decisions/inject/sizing.h"
+#include "webhook/decisions/policy/judge.h"
 
 enum treatment {
     TREAT_SKIP,      /* neither touched nor judged */

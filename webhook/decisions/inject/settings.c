@@ -1,13 +1,13 @@
-#include "webhook/inject/settings.h"
+#include "webhook/decisions/inject/settings.h"
 
 #include <errno.h>
 
 #include "common/file.h"
 #include "common/flag.h"
-#include "webhook/text/schema.h"
-#include "webhook/version/image_reference.h"
-#include "webhook/workload/annotations.h"
-#include "webhook/workload/quantity.h"
+#include "webhook/decisions/text/schema.h"
+#include "webhook/decisions/version/image_reference.h"
+#include "webhook/decisions/workload/annotations.h"
+#include "webhook/decisions/workload/quantity.h"
 
 #define MEBIBYTES(count) ((count)*INT64_C(1000) << 20)
 

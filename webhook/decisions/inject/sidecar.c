@@ -1,11 +1,11 @@
 /* The sidecar container, its volumes and its pull secrets. */
 #include <inttypes.h>
 
-#include "common/profile_type.h"
-#include "common/yaml.h"
-#include "webhook/inject/names.h"
-#include "webhook/inject/obstacles.h"
-#include "webhook/inject/steps.h"
+#include "common/yaml/yaml.h"
+#include "contract/profile_types.h"
+#include "webhook/decisions/inject/names.h"
+#include "webhook/decisions/inject/obstacles.h"
+#include "webhook/decisions/inject/steps.h"
 
 #define FIELD_VARIABLE(name, path)                                                                                     \
     "{\"name\":\"" name "\",\"valueFrom\":{\"fieldRef\":{\"apiVersion\":\"v1\",\"fieldPath\":\"" path "\"}}}"

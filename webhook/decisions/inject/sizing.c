@@ -1,9 +1,9 @@
-#include "webhook/inject/sizing.h"
+#include "webhook/decisions/inject/sizing.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "webhook/workload/quantity.h"
+#include "webhook/decisions/workload/quantity.h"
 
 /* What the containers declare, taken together. */
 struct survey {

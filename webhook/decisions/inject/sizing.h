@@ -2,8 +2,8 @@
  * LimitRanges and its own pod-level budget. */
 #pragma once
 
-#include "webhook/inject/settings.h"
-#include "webhook/workload/annotations.h"
+#include "webhook/decisions/inject/settings.h"
+#include "webhook/decisions/workload/annotations.h"
 
 enum qos_class { QOS_BEST_EFFORT, QOS_BURSTABLE, QOS_GUARANTEED };
 

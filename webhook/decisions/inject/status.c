@@ -1,4 +1,4 @@
-#include "webhook/inject/status.h"
+#include "webhook/decisions/inject/status.h"
 
 static void append_member(struct buffer *out, const char *key, const char *text) {
     buffer_append_text(out, key);

@@ -1,7 +1,7 @@
 /* status.h: the podprof.dev/status annotation, which records on each pod what was decided and why. */
 #pragma once
 
-#include "webhook/inject/plan.h"
+#include "webhook/decisions/inject/plan.h"
 
 /* Annotations may hold 256 KiB in all, so a very large pod lists only some of its containers. */
 enum { STATUS_MAX_JUDGED = 128, STATUS_MAX_SKIPPED = 32 };

@@ -1,8 +1,8 @@
 /* steps.h: the parts of an injection. Each adds only what the pod lacks, so a second pass changes nothing. */
 #pragma once
 
-#include "webhook/inject/patch.h"
-#include "webhook/inject/plan.h"
+#include "webhook/decisions/inject/patch.h"
+#include "webhook/decisions/inject/plan.h"
 
 struct injection {
     const struct subject *subject;

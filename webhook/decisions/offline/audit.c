@@ -1,10 +1,10 @@
-#include "webhook/offline/audit.h"
+#include "webhook/decisions/offline/audit.h"
 
 #include <stdarg.h>
 
 #include "common/flag.h"
-#include "webhook/inject/obstacles.h"
-#include "webhook/inject/status.h"
+#include "webhook/decisions/inject/obstacles.h"
+#include "webhook/decisions/inject/status.h"
 
 enum { NAME_MAX_BYTES = 400, MAX_NAMED_USERS = 10 };
 

@@ -1,7 +1,7 @@
 /* audit.h: finds what needs attention in a snapshot of a cluster. */
 #pragma once
 
-#include "webhook/inject/plan.h"
+#include "webhook/decisions/inject/plan.h"
 
 enum audit_topic {
     AUDIT_FINDINGS,

@@ -1,9 +1,9 @@
-#include "webhook/offline/manifests.h"
+#include "webhook/decisions/offline/manifests.h"
 
 #include <errno.h>
 
 #include "common/flag.h"
-#include "webhook/inject/inject.h"
+#include "webhook/decisions/inject/inject.h"
 
 struct manifest_file {
     char *name;

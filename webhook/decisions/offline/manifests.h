@@ -1,8 +1,8 @@
 /* manifests.h: Kubernetes objects from files, and the decisions that the webhook would make about them. */
 #pragma once
 
-#include "common/yaml.h"
-#include "webhook/inject/plan.h"
+#include "common/yaml/yaml.h"
+#include "webhook/decisions/inject/plan.h"
 
 struct manifest {
     cJSON *object;    /* never a List: its items stand in its place */

@@ -1,9 +1,9 @@
-#include "webhook/policy/judge.h"
+#include "webhook/decisions/policy/judge.h"
 
 #include <ctype.h>
 #include <stdarg.h>
 
-#include "webhook/version/kind.h"
+#include "webhook/decisions/version/kind.h"
 
 enum { DIGEST_DIGITS = 12 };
 

@@ -1,10 +1,10 @@
 /* judge.h: decides one container's service and version under the policy. */
 #pragma once
 
-#include "webhook/policy/ledger.h"
-#include "webhook/policy/policy.h"
-#include "webhook/policy/service.h"
-#include "webhook/text/remarks.h"
+#include "webhook/decisions/policy/ledger.h"
+#include "webhook/decisions/policy/policy.h"
+#include "webhook/decisions/policy/service.h"
+#include "webhook/decisions/text/remarks.h"
 
 enum { VERSION_MAX_BYTES = 128, VERSION_INPUT_MAX_BYTES = 512 };
 

@@ -1,4 +1,4 @@
-#include "webhook/policy/ledger.h"
+#include "webhook/decisions/policy/ledger.h"
 
 #include <string.h>
 

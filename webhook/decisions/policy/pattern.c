@@ -1,4 +1,4 @@
-#include "webhook/policy/pattern.h"
+#include "webhook/decisions/policy/pattern.h"
 
 #include <ctype.h>
 #include <errno.h>

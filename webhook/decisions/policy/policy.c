@@ -1,12 +1,12 @@
-#include "webhook/policy/policy.h"
+#include "webhook/decisions/policy/policy.h"
 
 #include <fnmatch.h>
 
 #include "common/file.h"
-#include "webhook/policy/pattern.h"
-#include "webhook/policy/service.h"
-#include "webhook/text/schema.h"
-#include "webhook/version/kind.h"
+#include "webhook/decisions/policy/pattern.h"
+#include "webhook/decisions/policy/service.h"
+#include "webhook/decisions/text/schema.h"
+#include "webhook/decisions/version/kind.h"
 
 #define RULE_KEYS "mode", "service", "versionFrom", "allow", "pattern", "maxVersionsPerDay"
 

@@ -1,4 +1,4 @@
-#include "webhook/policy/service.h"
+#include "webhook/decisions/policy/service.h"
 
 #include <ctype.h>
 #include <errno.h>

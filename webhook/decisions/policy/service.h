@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/error.h"
-#include "webhook/version/image_reference.h"
-#include "webhook/workload/subject.h"
+#include "webhook/decisions/version/image_reference.h"
+#include "webhook/decisions/workload/subject.h"
 
 enum { SERVICE_MAX_BYTES = 255 };
 

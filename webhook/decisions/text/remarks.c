@@ -1,4 +1,4 @@
-#include "webhook/text/remarks.h"
+#include "webhook/decisions/text/remarks.h"
 
 #include <stdarg.h>
 #include <string.h>

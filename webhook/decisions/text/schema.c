@@ -1,9 +1,9 @@
-#include "webhook/text/schema.h"
+#include "webhook/decisions/text/schema.h"
 
 #include <errno.h>
 #include <stdarg.h>
 
-#include "webhook/text/remarks.h"
+#include "webhook/decisions/text/remarks.h"
 
 enum { COUNT_MAX = 1000000000 };
 

@@ -1,8 +1,8 @@
 /* schema.h: checks the nodes of a configuration file. Every error names its line. */
 #pragma once
 
-#include "common/yaml.h"
-#include "webhook/text/words.h"
+#include "common/yaml/yaml.h"
+#include "webhook/decisions/text/words.h"
 
 enum { CONFIGURATION_MAX_BYTES = 1024 * 1024 };
 

@@ -1,4 +1,4 @@
-#include "webhook/text/words.h"
+#include "webhook/decisions/text/words.h"
 
 #include <ctype.h>
 #include <limits.h>

@@ -1,4 +1,4 @@
-#include "webhook/version/calendar.h"
+#include "webhook/decisions/version/calendar.h"
 
 #include <ctype.h>
 #include <stdbool.h>

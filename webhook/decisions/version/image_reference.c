@@ -1,4 +1,4 @@
-#include "webhook/version/image_reference.h"
+#include "webhook/decisions/version/image_reference.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,7 @@
 /* image_reference.h: [host[:port]/]path[:tag][@algorithm:hex], by the grammar of distribution/reference. */
 #pragma once
 
-#include "webhook/text/words.h"
+#include "webhook/decisions/text/words.h"
 
 /* Pieces of the parsed text; one that is absent is empty. */
 struct image_reference {

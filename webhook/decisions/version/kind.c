@@ -1,8 +1,8 @@
-#include "webhook/version/kind.h"
+#include "webhook/decisions/version/kind.h"
 
 #include <ctype.h>
 
-#include "webhook/version/calendar.h"
+#include "webhook/decisions/version/calendar.h"
 
 const char *const version_kind_names[] = {"release", "commit", "build", "digest", NULL};
 

@@ -1,7 +1,7 @@
 /* kind.h: what a version string identifies, judged by its shape. */
 #pragma once
 
-#include "webhook/text/words.h"
+#include "webhook/decisions/text/words.h"
 
 enum version_kind { VERSION_RELEASE = 1, VERSION_COMMIT = 2, VERSION_BUILD = 4, VERSION_DIGEST = 8 };
 enum { VERSION_ALL_KINDS = 15 };

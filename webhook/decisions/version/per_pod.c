@@ -1,11 +1,11 @@
-#include "webhook/version/per_pod.h"
+#include "webhook/decisions/version/per_pod.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
 
 #include "common/cleanup.h"
-#include "webhook/version/calendar.h"
-#include "webhook/version/kind.h"
+#include "webhook/decisions/version/calendar.h"
+#include "webhook/decisions/version/kind.h"
 
 enum { SUFFIX_BYTES = 5, TEMPLATE_HASH_MIN_BYTES = 6, TEMPLATE_HASH_MAX_BYTES = 10, SCHEDULE_DIGITS = 8 };
 enum { ULID_BYTES = 26 };

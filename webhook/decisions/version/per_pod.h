@@ -1,7 +1,7 @@
 /* per_pod.h: finds and cuts the parts of a version that would differ from one pod or rollout to the next. */
 #pragma once
 
-#include "webhook/text/words.h"
+#include "webhook/decisions/text/words.h"
 
 /* What is known of the pod. A template reveals less than a pod; what is unknown is empty. */
 struct pod_identity {

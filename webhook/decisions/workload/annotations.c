@@ -1,9 +1,9 @@
-#include "webhook/workload/annotations.h"
+#include "webhook/decisions/workload/annotations.h"
 
 #include "common/flag.h"
-#include "common/profile_type.h"
-#include "common/yaml.h"
-#include "webhook/workload/quantity.h"
+#include "common/yaml/yaml.h"
+#include "contract/profile_types.h"
+#include "webhook/decisions/workload/quantity.h"
 
 enum { PER_CONTAINER_KEYS = ANNOTATION_PRELOAD + 1, PORT_MAX = 65535 };
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/table.h"
-#include "webhook/text/remarks.h"
-#include "webhook/workload/subject.h"
+#include "webhook/decisions/text/remarks.h"
+#include "webhook/decisions/workload/subject.h"
 
 #define ANNOTATION_PREFIX "podprof.dev/"
 #define ENABLED_KEY ANNOTATION_PREFIX "enabled"

@@ -1,9 +1,9 @@
-#include "webhook/workload/quantity.h"
+#include "webhook/decisions/workload/quantity.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "common/yaml.h"
+#include "common/yaml/yaml.h"
 
 bool quantity_parse(const char *text, int64_t *thousandths) {
     static const struct {

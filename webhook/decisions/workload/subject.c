@@ -1,6 +1,6 @@
-#include "webhook/workload/subject.h"
+#include "webhook/decisions/workload/subject.h"
 
-#include "common/yaml.h"
+#include "common/yaml/yaml.h"
 
 enum { SCHEDULE_MIN_DIGITS = 8, SCHEDULE_MAX_DIGITS = 10 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/json.h"
-#include "webhook/version/per_pod.h"
+#include "webhook/decisions/version/per_pod.h"
 
 enum { POD_MAX_CONTAINERS = 2000 }; /* so that no review can hold up the others */
 
