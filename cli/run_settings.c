@@ -10,6 +10,19 @@
 
 enum { CA_MAX_BYTES = 64 * 1024 };
 
+/* Leaves `types` alone if the user named none. */
+static bool read_types(const struct run_request *request, unsigned *types, struct error *err) {
+    if (!request->types)
+        return true;
+    struct profile_type_list list = profile_types_parse(request->types);
+    const char *choices = profile_types_phrase(", ", ", ");
+    if (list.unknown)
+        return error_set(err, EINVAL, "\"%.*s\" is not a profile type; choose from %s", (int)list.unknown_length,
+                         list.unknown, choices);
+    *types = list.types;
+    return list.types || error_set(err, EINVAL, "no profile type is named; choose from %s", choices);
+}
+
 int run_request_parse(int argc, char **argv, struct run_request *request) {
     const struct option_spec options[] = {
         {"out", "DIR", "Write DIR/TYPE.pb.gz, covering the command's whole life", 'o', .text = &request->out},
@@ -47,7 +60,7 @@ int run_request_parse(int argc, char **argv, struct run_request *request) {
         options_refuse(&usage, "--backend is google, collector or pyroscope, not \"%s\"", request->backend);
     if (request->backend && (!request->service || !request->version))
         options_refuse(&usage, "--backend needs --service and --service-version");
-    if (request->types && !profile_types_parse(request->types, &types, &err))
+    if (!read_types(request, &types, &err))
         options_refuse(&usage, "--types: %s", err.text);
     if (request->pprof_port > 65535 || request->pprof_port != (unsigned)request->pprof_port)
         options_refuse(&usage, "--pprof-port needs a port, from 1 to 65535");
@@ -73,7 +86,7 @@ static bool add_container(const struct run_request *request, bool launched, cJSO
     add_text(container, "runtime", launched ? "go" : "auto");
     add_number(container, "pprofPort", request->pprof_port);
     unsigned types = launched ? PROFILE_BIT(PROFILE_CPU) : PROFILE_ALL_TYPES;
-    if (request->types && !profile_types_parse(request->types, &types, err))
+    if (!read_types(request, &types, err))
         return false;
     cJSON *names = cJSON_AddArrayToObject(container, "types");
     for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++)
@@ -104,7 +117,7 @@ bool run_remove_old_profiles(const struct run_request *request, struct error *er
     if (!request->out || (request->schedule && strcmp(request->schedule, "whole-run") != 0))
         return true;
     unsigned types = PROFILE_ALL_TYPES;
-    if (request->types && !profile_types_parse(request->types, &types, err))
+    if (!read_types(request, &types, err))
         return false;
     for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++) {
         AUTO(buffer_release) struct buffer path = {0};

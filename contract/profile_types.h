@@ -1,9 +1,8 @@
-/* profile_types.h: the six kinds of profile, and their names. */
+/* profile_types.h: the types of profile that podprof makes, and what each is called. */
 #pragma once
 
 #include <stdbool.h>
-
-#include "common/error.h"
+#include <stddef.h>
 
 enum profile_type {
     PROFILE_CPU,
@@ -18,14 +17,33 @@ enum profile_type {
 /* A set of types is a mask of these bits. */
 #define PROFILE_BIT(type) (1U << (type))
 #define PROFILE_ALL_TYPES (PROFILE_BIT(PROFILE_TYPE_COUNT) - 1)
+#define PROFILE_THREAD_STATE_TYPES (PROFILE_BIT(PROFILE_WALL) | PROFILE_BIT(PROFILE_THREADS))
+#define PROFILE_MEMORY_TYPES (PROFILE_BIT(PROFILE_HEAP) | PROFILE_BIT(PROFILE_ALLOC))
 
 /* As users write it: "alloc". */
 const char *profile_type_name(enum profile_type type);
 /* As Cloud Profiler writes it: "HEAP_ALLOC". */
 const char *profile_type_api_name(enum profile_type type);
-/* Takes either name, in any case. */
-MUST_USE bool profile_type_find(const char *name, enum profile_type *type);
-/* Reads a list such as "cpu, heap". */
-MUST_USE bool profile_types_parse(const char *list, unsigned *types, struct error *err);
+/* Its number in Cloud Profiler's API, which the collector's store keeps too. */
+int profile_type_api_number(enum profile_type type);
 /* A snapshot describes an instant; the other types cover a window. */
 bool profile_type_is_snapshot(enum profile_type type);
+
+/* Takes either name, in any case. */
+__attribute__((warn_unused_result)) bool profile_type_find(const char *name, enum profile_type *type);
+
+struct profile_type_list {
+    unsigned types;      /* those that were spelt right */
+    const char *unknown; /* the first word that names none, inside the text that was read; or NULL */
+    size_t unknown_length;
+};
+/* Reads a list such as "cpu, heap". */
+struct profile_type_list profile_types_parse(const char *text);
+
+/* Every name, for help and errors: profile_types_phrase(", ", " or ") is "cpu, wall, ... or threads". The text lasts
+ * until the end of the caller's block. */
+enum { PROFILE_TYPES_PHRASE_SIZE = PROFILE_TYPE_COUNT * 24 };
+#define profile_types_phrase(separator, last_separator)                                                                \
+    profile_types_write_phrase((char[PROFILE_TYPES_PHRASE_SIZE]){0}, separator, last_separator)
+const char *profile_types_write_phrase(char out[static PROFILE_TYPES_PHRASE_SIZE], const char *separator,
+                                       const char *last_separator);

@@ -11,23 +11,17 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#include "contract/profile_types.h"
+#include "contract/runtimes.h"
+
 #define PROTOCOL_SOCKET "agent.sock"
 #define PROTOCOL_CONTROL "control"
 enum { PROTOCOL_MAGIC = 0x70700001 };
 
-/* Profile types, in the order of contract/profile_types.h. A set of them is a mask. */
-enum kind { KIND_CPU, KIND_WALL, KIND_HEAP, KIND_ALLOC, KIND_CONTENTION, KIND_THREADS, KIND_COUNT };
-#define KIND_BIT(kind) (1U << (kind))
-#define KINDS_ALL (KIND_BIT(KIND_COUNT) - 1)
-#define KINDS_OF_THREAD_STATE (KIND_BIT(KIND_WALL) | KIND_BIT(KIND_THREADS))
-#define KINDS_OF_MEMORY (KIND_BIT(KIND_HEAP) | KIND_BIT(KIND_ALLOC))
-
-/* The agent's hooks that serve only some kinds. The sidecar hides them where those kinds are not wanted. */
+/* The agent's hooks that serve only some types. The sidecar hides them where those types are not wanted. */
 #define SECTION_OF_MEMORY_HOOKS "podprof_memory_hooks"
 #define SECTION_OF_WAIT_HOOKS "podprof_wait_hooks"
 #define SECTION_OF_LOCK_HOOKS "podprof_lock_hooks"
-
-enum runtime_id { RUNTIME_NATIVE, RUNTIME_PYTHON, RUNTIME_JAVA, RUNTIME_NODE, RUNTIME_GO, RUNTIME_COUNT };
 
 enum {
     CPU_PERIOD_NS = 10 * 1000 * 1000,
@@ -39,9 +33,9 @@ enum {
 /* One for each container; only the sidecar writes it. */
 struct control {
     _Atomic uint32_t epoch;   /* changes when a new supervisor, which knows no process, starts */
-    _Atomic uint32_t wanted;  /* the kinds that the user asked for */
+    _Atomic uint32_t wanted;  /* the types that the user asked for */
     _Atomic uint32_t allowed; /* the same, but none while paused */
-    _Atomic uint32_t open;    /* the kinds with a window open */
+    _Atomic uint32_t open;    /* the types with a window open */
     _Atomic uint32_t opened;  /* counts the windows of thread state, each of which starts from nothing */
 };
 
@@ -174,7 +168,7 @@ struct segment_header {
     _Atomic uint64_t watched_until;           /* the thread states hold up to this time */
     _Atomic uint32_t doorbell;                /* a futex: the sidecar adds one and wakes it when `control` changes */
     _Atomic uint32_t answered;                /* the last doorbell that the process has acted on */
-    _Atomic uint32_t kinds;                   /* those that this process can give */
+    _Atomic uint32_t types;                   /* those that this process can give */
     _Atomic uint32_t tracer; /* a robust futex, which the kernel marks when the Go launcher's helper dies */
     _Atomic uint32_t runtime, flags;
     _Atomic uint32_t names_used, heap_used; /* words */

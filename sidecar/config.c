@@ -82,7 +82,8 @@ static struct reader read_section(const struct reader *reader, const char *key, 
 }
 
 static unsigned read_types(const struct reader *reader) {
-    static const char rule[] = "a list from cpu, wall, heap, alloc, contention and threads";
+    char rule[PROFILE_TYPES_PHRASE_SIZE + 16];
+    snprintf(rule, sizeof rule, "a list from %s", profile_types_phrase(", ", " and "));
     const cJSON *list = read_item(reader, "types", cJSON_IsArray, rule), *item = NULL;
     unsigned types = 0;
     cJSON_ArrayForEach (item, list) {

@@ -19,7 +19,7 @@ static int64_t next_try;
 static struct segment *latest, *inherited; /* these two outlive a fork */
 
 /* What a new segment's header starts with. */
-static _Atomic uint32_t kinds = KINDS_ALL, flags, runtime_id;
+static _Atomic uint32_t types = PROFILE_ALL_TYPES, flags, runtime_id;
 static const char *_Atomic problems[MAX_PROBLEMS];
 
 bool agent_is_ours(void) {
@@ -30,7 +30,7 @@ static void publish(void) {
     struct segment *segment = agent_process.segment;
     if (!segment)
         return;
-    segment->header.kinds = kinds;
+    segment->header.types = types;
     segment->header.flags = flags;
     segment->header.runtime = runtime_id;
     for (size_t i = 0; i < MAX_PROBLEMS && problems[i]; i++)
@@ -53,8 +53,8 @@ static void change(_Atomic uint32_t *mask, uint32_t add, uint32_t remove) {
     publish();
 }
 
-void agent_set_kinds(uint32_t add, uint32_t remove) {
-    change(&kinds, add, remove);
+void agent_set_types(uint32_t add, uint32_t remove) {
+    change(&types, add, remove);
 }
 
 void agent_set_flags(uint32_t add, uint32_t remove) {
@@ -84,7 +84,7 @@ bool agent_find_sidecar(const char *library_path) {
 
 __attribute__((noinline)) static void register_now(uint32_t epoch) {
     struct segment *fresh, *old = agent_process.segment;
-    if (enroll(&(struct enrolment){folder, 0, inherited, runtime_id, kinds, flags}, &fresh) != 0)
+    if (enroll(&(struct enrolment){folder, 0, inherited, runtime_id, types, flags}, &fresh) != 0)
         return;
     latest = fresh;
     inherited = NULL;
@@ -131,6 +131,6 @@ void agent_forked(void) {
 
 void agent_stop(const char *reason) {
     agent_report(reason);
-    agent_set_kinds(0, KINDS_ALL);
+    agent_set_types(0, PROFILE_ALL_TYPES);
     agent_control = &no_sidecar;
 }

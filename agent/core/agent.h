@@ -24,7 +24,7 @@ extern struct agent_process {
     int pid;
 } __attribute__((aligned(4096))) agent_process;
 
-static inline uint32_t agent_open_kinds(void) {
+static inline uint32_t agent_open_types(void) {
     return atomic_load_explicit(&agent_control->open, memory_order_relaxed);
 }
 
@@ -33,7 +33,7 @@ bool agent_is_ours(void);
 
 /* These are signal-safe, and hold for later segments too. `sentence` gives the cause and the cure; it must last. */
 void agent_report(const char *sentence);
-void agent_set_kinds(uint32_t add, uint32_t remove);
+void agent_set_types(uint32_t add, uint32_t remove);
 void agent_set_flags(uint32_t add, uint32_t remove);
 void agent_set_runtime(enum runtime_id runtime);
 

@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "agent/core/system.h"
+#include "agent/arch/system.h"
 
 static char *append(char *out, const char *text) {
     size_t length = strlen(text);
@@ -74,7 +74,7 @@ static long make_segment(const struct enrolment *enrolment, struct segment **seg
     /* A core dump would otherwise fill every hole. */
     system_call(SYS_madvise, *segment, sizeof **segment, MADV_DONTDUMP);
     (*segment)->header.runtime = enrolment->runtime;
-    (*segment)->header.kinds = enrolment->kinds;
+    (*segment)->header.types = enrolment->types;
     (*segment)->header.flags = enrolment->flags;
     return fd;
 }

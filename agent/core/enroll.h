@@ -15,7 +15,7 @@ struct enrolment {
     int pid;               /* of the process to be profiled; 0 for the caller */
     struct segment *reuse; /* a mapping to replace, or NULL */
     enum runtime_id runtime;
-    uint32_t kinds, flags; /* the header's first values */
+    uint32_t types, flags; /* the header's first values */
 };
 
 /* Sets *segment and returns 0, or returns an errno. After EAGAIN (the sidecar is busy) or ECONNREFUSED (it is

@@ -5,7 +5,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#include "agent/core/system.h"
+#include "agent/arch/system.h"
 
 enum { VERSION_HIDDEN = 0x8000 };
 

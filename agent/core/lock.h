@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "agent/core/system.h"
+#include "agent/arch/system.h"
 
 struct lock {
     _Atomic uint32_t state; /* 0 free, 1 held, 2 held and waited for */

@@ -62,7 +62,7 @@ static void note_exit(void *unused) {
 
 __attribute__((destructor)) static void note_late_exit(void) {
     note_exit(NULL);
-    if (thread_self && agent_open_kinds() & KIND_BIT(KIND_CPU) && agent_is_ours())
+    if (thread_self && agent_open_types() & PROFILE_BIT(PROFILE_CPU) && agent_is_ours())
         cpu_end_thread(thread_self);
 }
 
@@ -94,7 +94,7 @@ static void start(void) {
         static const char reason[] = "this is a Go program, which the preloaded agent cannot sample; annotate the pod "
                                      "with podprof.dev/runtime: go, or with podprof.dev/pprof-port";
         agent_set_runtime(RUNTIME_GO);
-        agent_set_kinds(0, KINDS_ALL);
+        agent_set_types(0, PROFILE_ALL_TYPES);
         agent_keep_in_touch();
         agent_stop(reason);
         return;

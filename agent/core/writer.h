@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "agent/core/system.h"
+#include "agent/arch/system.h"
 #include "contract/protocol.h"
 
 /* Copies record.depth frames. False if the ring is full. */

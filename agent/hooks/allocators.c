@@ -135,7 +135,7 @@ static void redirect_own_entries(const struct link_object *allocator) {
 
 void allocators_start(void) {
     struct link_object allocator, self;
-    if (!(agent_control->wanted & KINDS_OF_MEMORY) || !link_object_at(next_malloc.function, &allocator) ||
+    if (!(agent_control->wanted & PROFILE_MEMORY_TYPES) || !link_object_at(next_malloc.function, &allocator) ||
         !link_object_at(allocators_start, &self))
         return;
     if (!find_in(&self, "malloc"))

@@ -6,7 +6,7 @@
 #pragma GCC visibility push(hidden)
 
 static inline bool locks_are_timed(void) {
-    return UNLIKELY(agent_open_kinds() & KIND_BIT(KIND_CONTENTION));
+    return UNLIKELY(agent_open_types() & PROFILE_BIT(PROFILE_CONTENTION));
 }
 
 /* Records a wait of the calling thread that began at `since` (CLOCK_MONOTONIC). `leaf` is a first frame, or 0. */

@@ -21,7 +21,7 @@ static int64_t spent_until;
 static uintptr_t waiting_sp;
 
 void waits_announce(bool announce) {
-    announcing = announce && agent_control->wanted & KINDS_OF_THREAD_STATE;
+    announcing = announce && agent_control->wanted & PROFILE_THREAD_STATE_TYPES;
     for (struct route *route = __start_podprof_waits; route < __stop_podprof_waits; route++)
         route->now = announcing || !route->next->function ? route->announced : (any_function *)route->next->function;
 }
@@ -63,7 +63,7 @@ __attribute__((nonnull)) static void describe_wait(struct segment *segment, cons
                                       segment_add_name(segment, call, strlen(call), "", 0, 0)};
     uint64_t leaf = known->name ? frame_make(FRAME_NAMED, known->name, 0) : frame_marker(MARKER_NAMES_FULL);
 
-    bool in_window = agent_open_kinds() & KINDS_OF_THREAD_STATE;
+    bool in_window = agent_open_types() & PROFILE_THREAD_STATE_TYPES;
     const struct stack *stack = can_afford_stack(in_window) ? stack_of_hook(RECORD_BLOCKED, caller, leaf) : NULL;
     const uint64_t short_stack[] = {leaf, frame_marker(MARKER_NO_STACK)};
     segment->header.wait.depth = stack ? stack->depth : LENGTH_OF(short_stack);
@@ -81,7 +81,7 @@ __attribute__((noinline)) static struct segment *begin_wait(const char *call) {
     if (!agent_process.segment)
         agent_keep_in_touch();
     struct segment *segment = agent_process.segment;
-    if (!segment || !thread_self || !(agent_control->allowed & KINDS_OF_THREAD_STATE))
+    if (!segment || !thread_self || !(agent_control->allowed & PROFILE_THREAD_STATE_TYPES))
         return NULL;
     if (is_waiting(segment)) /* a handler has interrupted a wait, or jumped out of one */
         advance_serial(segment);

@@ -1,7 +1,7 @@
 /* app.h: the process that the helper samples, and the code that it has mapped. */
 #pragma once
 
-#include "agent/core/system.h"
+#include "agent/arch/system.h"
 #include "agent/launcher/program.h"
 
 enum { APP_MAX_MODULES = 256 };

@@ -146,14 +146,14 @@ static bool enroll_app(struct helper *helper) {
                                   .reuse = app->segment,
                                   .runtime = RUNTIME_GO,
                                   .flags = SEGMENT_BATCHES};
-    enrolment.kinds = helper->refusal ? 0 : KIND_BIT(KIND_CPU);
+    enrolment.types = helper->refusal ? 0 : PROFILE_BIT(PROFILE_CPU);
     if (enroll(&enrolment, &app->segment) != 0)
         return false;
     leave_word_of_death(app->segment);
     modules_forget(app);
     /* Only now, as some sandboxes answer ptrace with death. */
     if (!helper->refusal && (helper->refusal = tracing_refusal()))
-        app->segment->header.kinds = 0;
+        app->segment->header.types = 0;
     if (helper->refusal == ENOEXEC)
         segment_report(app->segment,
                        "the app has replaced itself with a program that is not Go, which runs unprofiled; "
@@ -169,7 +169,7 @@ static bool enrolment_holds(const struct helper *helper) {
 
 static bool window_is_open(void *context) {
     const struct helper *helper = context;
-    return !helper->refusal && helper->control->open & helper->control->allowed & KIND_BIT(KIND_CPU) &&
+    return !helper->refusal && helper->control->open & helper->control->allowed & PROFILE_BIT(PROFILE_CPU) &&
            enrolment_holds(helper);
 }
 

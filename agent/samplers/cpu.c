@@ -8,7 +8,7 @@ enum {
     WINDOW_PERIOD = 9901 * 1000, /* 101 Hz, so as not to keep step with work that repeats at round intervals */
     IDLE_PERIOD = 5 * WINDOW_PERIOD,
     PAUSED_PERIOD = 1000 * 1000 * 1000,
-    KINDS_SERVED = KIND_BIT(KIND_CPU) | KINDS_OF_THREAD_STATE,
+    TYPES_SERVED = PROFILE_BIT(PROFILE_CPU) | PROFILE_THREAD_STATE_TYPES,
     SAMPLES_BETWEEN_FORGETTING = 256,
 };
 
@@ -20,8 +20,8 @@ void cpu_slow_down(void) {
 }
 
 static int64_t wanted_period(void) {
-    return agent_open_kinds() & KINDS_SERVED       ? (int64_t)WINDOW_PERIOD << slowdown
-           : agent_control->allowed & KINDS_SERVED ? IDLE_PERIOD
+    return agent_open_types() & TYPES_SERVED       ? (int64_t)WINDOW_PERIOD << slowdown
+           : agent_control->allowed & TYPES_SERVED ? IDLE_PERIOD
                                                    : PAUSED_PERIOD;
 }
 
@@ -70,7 +70,7 @@ void cpu_begin_thread(struct thread *thread) {
 static void account_for_hold(struct thread *thread) {
     int64_t missed = agent_clock(CLOCK_THREAD_CPUTIME_ID) - thread->timer.held_since;
     struct segment *segment = agent_process.segment;
-    if (segment && agent_open_kinds() & KIND_BIT(KIND_CPU))
+    if (segment && agent_open_types() & PROFILE_BIT(PROFILE_CPU))
         segment_push(segment, (struct record){missed, 0, thread->index, 1, RECORD_CPU, 0},
                      (uint64_t[]){frame_marker(MARKER_SIGNAL_BLOCKED)});
 }
@@ -79,7 +79,7 @@ static void account_for_hold(struct thread *thread) {
 static void account_for_missed_ticks(struct thread *thread) {
     const struct cpu_timer *timer = &thread->timer;
     struct segment *segment = agent_process.segment;
-    if (!segment || !(agent_open_kinds() & KIND_BIT(KIND_CPU)))
+    if (!segment || !(agent_open_types() & PROFILE_BIT(PROFILE_CPU)))
         return;
     int64_t overdue = agent_clock(CLOCK_THREAD_CPUTIME_ID) - kernel_tick() - timer->point;
     if (overdue < 0)
@@ -161,7 +161,7 @@ static inline void warm_caches(const struct thread *thread, const ucontext_t *co
     __builtin_prefetch(agent_control);
     __builtin_prefetch(&agent_process);
     __builtin_prefetch(&thread->timer);
-    if (!agent_open_kinds())
+    if (!agent_open_types())
         return;
     memory_prefetch(&module_table[1], 4 * sizeof *module_table);
     memory_prefetch(stack->native.recent, sizeof stack->native.recent);
@@ -186,7 +186,7 @@ HOT bool cpu_on_signal(const siginfo_t *info, ucontext_t *context) {
     unsigned count = next_stretch(thread, (unsigned)info->si_overrun);
     agent_keep_in_touch();
     struct segment *segment = agent_process.segment;
-    if (count && segment && agent_open_kinds() & KINDS_SERVED)
+    if (count && segment && agent_open_types() & TYPES_SERVED)
         take_sample(thread, segment, context, (struct record){count * period, count, thread->index, 0, RECORD_CPU, 0});
     return true;
 }

@@ -156,7 +156,7 @@ static bool begin_edit(void) {
     if (!lock_take(&live.lock)) {
         if (live.lock.abandoned) {
             heap_freeze();
-            agent_set_kinds(0, KIND_BIT(KIND_HEAP));
+            agent_set_types(0, PROFILE_BIT(PROFILE_HEAP));
             agent_report(
                 "there is no heap profile, because the app stopped a thread inside the agent; restart it for one");
         }
@@ -230,7 +230,7 @@ void heap_forget(const void *address) {
 }
 
 static bool keeps_live_heap(void) {
-    return agent_control->allowed & KIND_BIT(KIND_HEAP);
+    return agent_control->allowed & PROFILE_BIT(PROFILE_HEAP);
 }
 
 void heap_keep(const void *key, uint64_t bytes, uint32_t objects, const uint64_t *frames, unsigned depth) {
@@ -242,7 +242,7 @@ void heap_keep(const void *key, uint64_t bytes, uint32_t objects, const uint64_t
 
 void heap_record(const void *key, uint64_t bytes, uint32_t objects, const uint64_t *frames, unsigned depth) {
     struct segment *segment = agent_process.segment;
-    if (segment && agent_open_kinds() & KIND_BIT(KIND_ALLOC))
+    if (segment && agent_open_types() & PROFILE_BIT(PROFILE_ALLOC))
         segment_push(segment, (struct record){bytes, objects, 0, depth, RECORD_ALLOC, 0}, frames);
     if (key)
         heap_keep(key, bytes, objects, frames, depth);
@@ -271,7 +271,7 @@ static uint32_t objects_for(uint64_t bytes, size_t size) {
 static bool is_wanted(const void *address) {
     bool is_sample = has_drawn; /* a thread that we did not see start has a countdown of 0 */
     heap_draw_countdown(thread_self);
-    if (!address || !is_sample || !(keeps_live_heap() || agent_open_kinds() & KIND_BIT(KIND_ALLOC)))
+    if (!address || !is_sample || !(keeps_live_heap() || agent_open_types() & PROFILE_BIT(PROFILE_ALLOC)))
         return false;
     agent_keep_in_touch();
     if (!agent_process.segment)

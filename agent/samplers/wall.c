@@ -117,12 +117,12 @@ void wall_stop(struct segment *segment) {
     watching = false;
     int64_t now = agent_clock(CLOCK_MONOTONIC);
     segment->header.watched_until = now;
-    for (unsigned index = 0; index < threads_ever() && agent_open_kinds() & KINDS_OF_THREAD_STATE; index++)
+    for (unsigned index = 0; index < threads_ever() && agent_open_types() & PROFILE_THREAD_STATE_TYPES; index++)
         record(segment, thread_at(index), RECORD_ENDED, now);
 }
 
 int64_t wall_look(struct segment *segment) {
-    if (!(agent_open_kinds() & KINDS_OF_THREAD_STATE)) {
+    if (!(agent_open_types() & PROFILE_THREAD_STATE_TYPES)) {
         wall_stop(segment);
         return -1;
     }

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "agent/core/system.h"
+#include "agent/arch/system.h"
 
 /* On the signal handler's path. The linker puts these side by side. */
 #define HOT __attribute__((hot))

@@ -9,11 +9,6 @@
 #include "sidecar/profiling/encode.h"
 #include "sidecar/profiling/gather.h"
 
-_Static_assert((int)KIND_COUNT == PROFILE_TYPE_COUNT && (int)KIND_WALL == PROFILE_WALL &&
-                   (int)KIND_HEAP == PROFILE_HEAP && (int)KIND_ALLOC == PROFILE_ALLOC &&
-                   (int)KIND_THREADS == PROFILE_THREADS,
-               "the agent's kinds are the profile types");
-
 #define SHORTEST_DRAIN (5 * MILLISECOND)
 #define LONGEST_DRAIN (400 * MILLISECOND)
 #define LONGEST_ALLOC_DRAIN (50 * MILLISECOND) /* allocation comes in bursts that no timer bounds */
@@ -54,9 +49,9 @@ static void update_offer(struct container *container) {
     unsigned types = 0;
     enum runtime_id runtime = container->runtime;
     FOR_EACH_MEMBER (member, container) {
-        uint32_t kinds = process_kinds(member->process), own = member->process->header->runtime;
-        types |= kinds & container->control->wanted;
-        if (runtime == RUNTIME_NATIVE && own < RUNTIME_COUNT && (kinds || container->member_count == 1) &&
+        uint32_t offered = process_types(member->process), own = member->process->header->runtime;
+        types |= offered & container->control->wanted;
+        if (runtime == RUNTIME_NATIVE && own < RUNTIME_COUNT && (offered || container->member_count == 1) &&
             is_the_app(member))
             runtime = own;
     }
@@ -75,16 +70,11 @@ static void update_offer(struct container *container) {
 }
 
 const char *container_runtime(const struct container *container) {
-    static const char *const names[RUNTIME_COUNT] = {[RUNTIME_NATIVE] = "native",
-                                                     [RUNTIME_PYTHON] = "python",
-                                                     [RUNTIME_JAVA] = "java",
-                                                     [RUNTIME_NODE] = "nodejs",
-                                                     [RUNTIME_GO] = "go"};
-    return names[container->runtime];
+    return runtimes[container->runtime].name;
 }
 
 const char *container_language(const struct container *container) {
-    return container->runtime == RUNTIME_NATIVE ? "go" : container_runtime(container);
+    return runtimes[container->runtime].language;
 }
 
 /* Releases the tally. `profile` borrows from `bytes`. */
@@ -208,7 +198,7 @@ void container_admit(struct container *container, const struct intake_message *m
     if (process->arrived < container->started) /* what it recorded was for an earlier worker */
         process_skip_records(process);
     int64_t since = container->windows[PROFILE_WALL].opened;
-    if (container->control->open & KINDS_OF_THREAD_STATE &&
+    if (container->control->open & PROFILE_THREAD_STATE_TYPES &&
         gather_waits(member, since > process->arrived ? since : process->arrived))
         timer_set(container->timer, 0);
     update_offer(container);
@@ -224,9 +214,9 @@ static void drain(struct container *container) {
         fullest = words > fullest ? words : fullest;
     }
     uint32_t open = container->control->open;
-    int64_t longest = open & KIND_BIT(KIND_ALLOC)  ? LONGEST_ALLOC_DRAIN
-                      : open & KIND_BIT(KIND_WALL) ? LONGEST_WALL_DRAIN
-                                                   : LONGEST_DRAIN;
+    int64_t longest = open & PROFILE_BIT(PROFILE_ALLOC)  ? LONGEST_ALLOC_DRAIN
+                      : open & PROFILE_BIT(PROFILE_WALL) ? LONGEST_WALL_DRAIN
+                                                         : LONGEST_DRAIN;
     int64_t period = fullest > RING_WORDS / 4    ? container->drain_period / 4
                      : fullest > RING_WORDS / 8  ? container->drain_period
                      : fullest > RING_WORDS / 64 ? container->drain_period * 2
@@ -243,7 +233,7 @@ static void tell_agents(struct container *container, uint32_t open) {
 }
 
 static bool all_have_answered(const struct container *container, enum profile_type type) {
-    uint32_t late = SEGMENT_BATCHES | (KIND_BIT(type) & KINDS_OF_THREAD_STATE ? SEGMENT_WATCHED : 0);
+    uint32_t late = SEGMENT_BATCHES | (PROFILE_BIT(type) & PROFILE_THREAD_STATE_TYPES ? SEGMENT_WATCHED : 0);
     for (size_t i = 0; i < container->member_count; i++) {
         const struct process *process = container->members[i]->process;
         if (process->header->flags & late && process->header->answered != process->header->doorbell &&
@@ -256,7 +246,7 @@ static bool all_have_answered(const struct container *container, enum profile_ty
 static void begin_closing(struct container *container, enum profile_type type) {
     container->windows[type].phase = WINDOW_CLOSING;
     container->windows[type].closes_at = clock_steady();
-    tell_agents(container, container->control->open & ~KIND_BIT(type));
+    tell_agents(container, container->control->open & ~PROFILE_BIT(type));
 }
 
 static void gather_everything(struct container *container, enum profile_type type) {
@@ -299,7 +289,7 @@ static void finish(struct container *container, enum profile_type type) {
 
 /* Returns when to look again. */
 static int64_t look_at_waits(struct container *container, int64_t now) {
-    if (!(container->control->open & KINDS_OF_THREAD_STATE))
+    if (!(container->control->open & PROFILE_THREAD_STATE_TYPES))
         return INT64_MAX;
     int64_t work = -clock_read(CLOCK_THREAD_CPUTIME_ID);
     bool looked = false;
@@ -354,9 +344,9 @@ bool container_collect(struct container *container, enum profile_type type, int6
                               .done = done,
                               .context = context};
     tally_start(&window->tally, &container->room);
-    if (KIND_BIT(type) & KINDS_OF_THREAD_STATE)
+    if (PROFILE_BIT(type) & PROFILE_THREAD_STATE_TYPES)
         container->control->opened++;
-    tell_agents(container, container->control->open | (KIND_BIT(type) & container->control->wanted));
+    tell_agents(container, container->control->open | (PROFILE_BIT(type) & container->control->wanted));
     container->drain_period = 4 * SHORTEST_DRAIN;
     container->drain_at = now + container->drain_period;
     timer_set(container->timer, 0);

@@ -11,7 +11,7 @@ static struct tally *tally_of(const struct member *member, enum profile_type typ
 static bool view_of(struct member *member, enum profile_type type, struct thread_view *view) {
     *view = (struct thread_view){type == PROFILE_WALL ? &member->wall : &member->threads, tally_of(member, type),
                                  member->process, type == PROFILE_WALL};
-    return view->tally && process_kinds(member->process) & KIND_BIT(type);
+    return view->tally && process_types(member->process) & PROFILE_BIT(type);
 }
 
 static const enum profile_type type_of_record[RECORD_BLOCKED] = {

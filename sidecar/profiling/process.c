@@ -2,14 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <linux/magic.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 
-#include "agent/core/system.h"
 #include "common/clock.h"
 
 /* Only the header and the ring are mapped. The rest is read with pread, which makes no pages where there are holes. */
@@ -118,11 +119,11 @@ bool process_is_running(const struct process *process) {
 
 void process_ring_doorbell(struct process *process) {
     atomic_fetch_add(&process->header->doorbell, 1);
-    futex_wake(&process->header->doorbell);
+    syscall(SYS_futex, &process->header->doorbell, FUTEX_WAKE, INT32_MAX);
 }
 
-unsigned process_kinds(const struct process *process) {
-    return process->header->tracer & FUTEX_OWNER_DIED ? 0 : process->header->kinds;
+unsigned process_types(const struct process *process) {
+    return process->header->tracer & FUTEX_OWNER_DIED ? 0 : process->header->types;
 }
 
 void process_note_problems(const struct process *process) {

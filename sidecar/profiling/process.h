@@ -41,7 +41,7 @@ bool process_is_gone(const struct process *process);
 /* Whether its first thread is on a CPU or waiting for one. */
 bool process_is_running(const struct process *process);
 /* The profile types that it can give. */
-unsigned process_kinds(const struct process *process);
+unsigned process_types(const struct process *process);
 void process_ring_doorbell(struct process *process);
 /* Notes what its agent has reported. */
 void process_note_problems(const struct process *process);

@@ -4,7 +4,7 @@
 
 #include "common/buffer.h"
 
-/* The copies for two sets of kinds are the same if this is. */
-unsigned agent_copy_variant(unsigned kinds);
+/* The copies for two sets of types are the same if this is. */
+unsigned agent_copy_variant(unsigned types);
 /* Changes the file's bytes in place. What it cannot read stays as it is. */
-void agent_copy_trim(struct buffer *library, unsigned kinds);
+void agent_copy_trim(struct buffer *library, unsigned types);

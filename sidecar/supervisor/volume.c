@@ -27,22 +27,22 @@ static bool folder_of(char folder[PATH_MAX], const char *volume, const char *nam
     return path_in(containers, volume, "containers", err) && path_in(folder, containers, name, err);
 }
 
-static bool copy_file(const char *source, const char *path, unsigned kinds, struct error *err) {
+static bool copy_file(const char *source, const char *path, unsigned types, struct error *err) {
     AUTO(buffer_release) struct buffer content = {0};
     if (!file_read(source, AGENT_FILE_MAX_BYTES, &content, err))
         return false;
-    agent_copy_trim(&content, kinds);
+    agent_copy_trim(&content, types);
     return file_replace(path, content.data, content.length, 0555, err);
 }
 
 /* The volume is memory, so a folder gets a link if its twin, the first with the same files, has the copy. */
-static bool place_file(const char *source, const char *twin, const char *folder, unsigned kinds, struct error *err) {
+static bool place_file(const char *source, const char *twin, const char *folder, unsigned types, struct error *err) {
     const char *name = strrchr(source, '/') + 1;
     char first[PATH_MAX], path[PATH_MAX], draft[PATH_MAX];
     if (!path_in(first, twin, name, err) || !path_in(path, folder, name, err) || !path_in(draft, folder, ".draft", err))
         return false;
     if (strcmp(first, path) == 0)
-        return copy_file(source, path, kinds, err);
+        return copy_file(source, path, types, err);
     unlink(draft);
     return (link(first, draft) == 0 && rename(draft, path) == 0) || error_errno(err, "link %s", path);
 }
@@ -60,7 +60,7 @@ static bool find_agent_files(glob_t *files, struct error *err) {
            error_set(err, ENOENT, "%slibpodprof.so is missing; install podprof again", folder.data);
 }
 
-static bool open_control(const char *folder, unsigned kinds, int *control_fd, struct error *err) {
+static bool open_control(const char *folder, unsigned types, int *control_fd, struct error *err) {
     char path[PATH_MAX];
     if (!path_in(path, folder, PROTOCOL_CONTROL, err))
         return false;
@@ -68,7 +68,7 @@ static bool open_control(const char *folder, unsigned kinds, int *control_fd, st
     struct control control = {0};
     if (fd < 0 || pread(fd, &control, sizeof control, 0) < 0)
         return error_errno(err, "open %s", path);
-    control = (struct control){.epoch = control.epoch + 1, .wanted = kinds, .allowed = kinds};
+    control = (struct control){.epoch = control.epoch + 1, .wanted = types, .allowed = types};
     if (pwrite(fd, &control, sizeof control, 0) != sizeof control)
         return error_errno(err, "write %s", path);
     *control_fd = TAKE_FD(fd);
@@ -98,15 +98,15 @@ static bool write_preload_list(const char *folder, struct error *err) {
 
 static bool place_files(const struct sidecar_config *config, size_t container, const glob_t *files, const char *folder,
                         struct error *err) {
-    unsigned kinds = config->containers[container].types;
+    unsigned types = config->containers[container].types;
     size_t alike = 0;
-    while (agent_copy_variant(config->containers[alike].types) != agent_copy_variant(kinds))
+    while (agent_copy_variant(config->containers[alike].types) != agent_copy_variant(types))
         alike++;
     for (size_t file = 0; file < files->gl_pathc; file++) {
         char twin[PATH_MAX];
         bool is_library = file == 0;
         if (!folder_of(twin, config->volume, config->containers[is_library ? alike : 0].name, err) ||
-            !place_file(files->gl_pathv[file], twin, folder, kinds, err))
+            !place_file(files->gl_pathv[file], twin, folder, types, err))
             return false;
     }
     return true;

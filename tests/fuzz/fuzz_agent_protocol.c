@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static void fill(struct segment *segment, const uint8_t *data, size_t size) {
     size_t part = size / 6, fields = offsetof(struct segment_header, wait) + 64 - offsetof(struct segment_header, lost);
     memcpy((char *)segment + offsetof(struct segment_header, lost), data, part < fields ? part : fields);
-    segment->header.kinds = KINDS_ALL;
+    segment->header.types = PROFILE_ALL_TYPES;
     segment->header.heap_used %= 4096;
     memcpy(segment->names, data + part, part);
     memcpy(segment->heap, data + 2 * part, part);

@@ -31,9 +31,9 @@ static bool detect(void) {
     heap_ignore_mappings_from(vm_code); /* or the Java heap would count twice */
     /* Without it the compilers say what was inlined only at safepoints. The app's own options are read later. */
     bool *describes_all_code = java_flag("DebugNonSafepoints");
-    if (describes_all_code && agent_control->wanted & (KIND_BIT(KIND_CPU) | KIND_BIT(KIND_WALL)))
+    if (describes_all_code && agent_control->wanted & (PROFILE_BIT(PROFILE_CPU) | PROFILE_BIT(PROFILE_WALL)))
         *describes_all_code = true;
-    if (agent_control->wanted & KIND_BIT(KIND_CONTENTION))
+    if (agent_control->wanted & PROFILE_BIT(PROFILE_CONTENTION))
         java_watch_parking(vm_code);
     return true;
 }
@@ -62,7 +62,7 @@ static bool compose(struct stack *stack, const struct sample *sample) {
 }
 
 static int64_t tend(void) {
-    return is_understood && agent_control->wanted & KIND_BIT(KIND_HEAP) ? java_objects_sweep() : -1;
+    return is_understood && agent_control->wanted & PROFILE_BIT(PROFILE_HEAP) ? java_objects_sweep() : -1;
 }
 
 static const struct runtime java = {.id = RUNTIME_JAVA, .detect = detect, .compose = compose, .tend = tend};
@@ -70,16 +70,16 @@ REGISTER_RUNTIME(java);
 
 /* False if it is too early. */
 static bool subscribe(jni_env *env) {
-    if (!(agent_control->wanted & (KINDS_OF_MEMORY | KIND_BIT(KIND_CONTENTION))))
+    if (!(agent_control->wanted & (PROFILE_MEMORY_TYPES | PROFILE_BIT(PROFILE_CONTENTION))))
         return true;
     java_vm *vm = jni_vm(env);
     jvmti_env *jvmti = vm ? jvmti_open(vm) : NULL;
     if (!jvmti)
         return false;
     struct jvmti_callbacks callbacks = {0};
-    if (agent_control->wanted & KINDS_OF_MEMORY)
+    if (agent_control->wanted & PROFILE_MEMORY_TYPES)
         java_objects_start(jvmti, &callbacks);
-    if (agent_control->wanted & KIND_BIT(KIND_CONTENTION))
+    if (agent_control->wanted & PROFILE_BIT(PROFILE_CONTENTION))
         java_watch_monitors(jvmti, &callbacks);
     bool done = jvmti_set_callbacks(jvmti, &callbacks);
     for (enum jvmti_event event = EVENT_FIRST; event < EVENT_END && done; event++)

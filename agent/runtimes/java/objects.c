@@ -90,8 +90,8 @@ static void follow(jni_env *env, void *reference, struct object facts, const str
 
 static void on_allocation(jvmti_env *jvmti, jni_env *env, void *thread, void *reference, void *class, int64_t size) {
     (void)jvmti, (void)thread, (void)class;
-    bool keeps = agent_control->allowed & KIND_BIT(KIND_HEAP) && state != ENDED;
-    if (size <= 0 || !(keeps || agent_open_kinds() & KIND_BIT(KIND_ALLOC)))
+    bool keeps = agent_control->allowed & PROFILE_BIT(PROFILE_HEAP) && state != ENDED;
+    if (size <= 0 || !(keeps || agent_open_types() & PROFILE_BIT(PROFILE_ALLOC)))
         return;
     agent_keep_in_touch();
     struct object facts = {.generation = agent_process.generation, .bytes = heap_estimate((uint64_t)size)};
@@ -223,7 +223,7 @@ void java_objects_start(jvmti_env *jvmti, struct jvmti_callbacks *callbacks) {
     callbacks->of[EVENT_SAMPLED_OBJECT_ALLOC - EVENT_FIRST] = on_allocation;
     allocate = link_find_next("malloc");
     release = link_find_next("free");
-    if (!(agent_control->wanted & KIND_BIT(KIND_HEAP)) || !allocate || !release ||
+    if (!(agent_control->wanted & PROFILE_BIT(PROFILE_HEAP)) || !allocate || !release ||
         !jvmti_add_capability(jvmti, CAN_SEE_COLLECTIONS))
         return;
     pauses_to_judge =

@@ -67,7 +67,7 @@ static bool detect(void) {
                      "of Node.js; use Node.js 18, 20, 22, 24 or 26 on x86-64, without pointer compression");
         return true;
     }
-    samples_heap = agent_control->wanted & KINDS_OF_MEMORY && !may_build_snapshot();
+    samples_heap = agent_control->wanted & PROFILE_MEMORY_TYPES && !may_build_snapshot();
     node_ending_prepare();
     heap_ignore_mappings_from(v8_version); /* its objects are counted, not their pages */
     link_redirect(&(struct link_redirect){"readlink", real_readlink, notice_readlink, NULL}, 1);

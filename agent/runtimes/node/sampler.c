@@ -155,7 +155,7 @@ static void record(struct v8_sampler *sampler, uintptr_t address, size_t size, c
     while (first < stack->depth && frame_form(stack->frames[first]) != FRAME_NAMED)
         first++;
     first = first < stack->depth ? first : 0;
-    const void *key = agent_control->allowed & KIND_BIT(KIND_HEAP) ? follow(sampler, address, size) : NULL;
+    const void *key = agent_control->allowed & PROFILE_BIT(PROFILE_HEAP) ? follow(sampler, address, size) : NULL;
     uint64_t bytes = poisson_weight(size, v8_heap_period());
     heap_record(key, bytes, (uint32_t)((bytes + size / 2) / size), stack->frames + first, stack->depth - first);
 }
@@ -163,7 +163,7 @@ static void record(struct v8_sampler *sampler, uintptr_t address, size_t size, c
 static void on_allocation(void *observer, int bytes_since, uintptr_t address, size_t size) {
     (void)observer, (void)bytes_since;
     const struct v8_isolate *isolate = thread_self ? v8_isolate_of(thread_self) : NULL;
-    bool wanted = agent_control->allowed & KIND_BIT(KIND_HEAP) || agent_open_kinds() & KIND_BIT(KIND_ALLOC);
+    bool wanted = agent_control->allowed & PROFILE_BIT(PROFILE_HEAP) || agent_open_types() & PROFILE_BIT(PROFILE_ALLOC);
     if (!wanted || !address || !size || !isolate || !isolate->sampler || !v8_isolate_is_current(isolate))
         return;
     agent_keep_in_touch();

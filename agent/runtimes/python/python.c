@@ -12,8 +12,8 @@ static bool detect(void) {
         return false;
     python_cache_start();
     /* The lock that matters is the GIL, and waits for that are in `wall`. */
-    agent_set_kinds(0, KIND_BIT(KIND_CONTENTION));
-    if (agent_control->wanted & KINDS_OF_MEMORY)
+    agent_set_types(0, PROFILE_BIT(PROFILE_CONTENTION));
+    if (agent_control->wanted & PROFILE_MEMORY_TYPES)
         python_watch_objects();
     return true;
 }

@@ -42,9 +42,9 @@ static void send_with(const void *bytes, size_t size, int fd, int copies) {
 
 static struct segment *join(uint32_t flags) {
     struct segment *segment;
-    while (enroll(&(struct enrolment){.folder = folder, .kinds = KINDS_ALL, .flags = flags}, &segment) != 0)
+    while (enroll(&(struct enrolment){.folder = folder, .types = PROFILE_ALL_TYPES, .flags = flags}, &segment) != 0)
         nap(0.01);
-    for (const struct control *control = control_map(folder); !(control->open & KIND_BIT(KIND_CPU));)
+    for (const struct control *control = control_map(folder); !(control->open & PROFILE_BIT(PROFILE_CPU));)
         nap(0.01);
     return segment;
 }
@@ -93,7 +93,7 @@ static void scribbles(void) {
         scribble(segment->names, 64, 4);
         scribble(segment->heap, 256, 4);
         scribble(&segment->header.lost, 20, 1);
-        segment->header.kinds = KINDS_ALL;
+        segment->header.types = PROFILE_ALL_TYPES;
         segment->header.flags &= SEGMENT_WATCHED;
     }
     scribble(&segment->header, 2, 4);
@@ -137,7 +137,7 @@ static void multiplies(void) {
         struct segment *segment;
         if ((children[i] = fork()) == 0) {
             prctl(PR_SET_PDEATHSIG, SIGKILL);
-            enroll(&(struct enrolment){.folder = folder, .kinds = KINDS_ALL}, &segment);
+            enroll(&(struct enrolment){.folder = folder, .types = PROFILE_ALL_TYPES}, &segment);
             CHECK(write(tried[1], "", 1) == 1);
             pause();
         }

@@ -97,13 +97,15 @@ TEST(table_keeps_ids_keys_and_values_as_it_grows) {
 }
 
 TEST(type_lists_are_read_as_people_type_them) {
-    unsigned types = 0;
-    struct error err;
-    assert_true(profile_types_parse(" CPU, heap,,HEAP_ALLOC", &types, &err));
-    assert_int_equal(types, PROFILE_BIT(PROFILE_CPU) | PROFILE_BIT(PROFILE_HEAP) | PROFILE_BIT(PROFILE_ALLOC));
-    assert_false(profile_types_parse("cpu,memory", &types, &err));
-    assert_non_null(strstr(err.text, "\"memory\""));
-    assert_false(profile_types_parse(" ,", &types, &err));
+    struct profile_type_list list = profile_types_parse(" CPU, heap,,HEAP_ALLOC");
+    assert_null(list.unknown);
+    assert_int_equal(list.types, PROFILE_BIT(PROFILE_CPU) | PROFILE_BIT(PROFILE_HEAP) | PROFILE_BIT(PROFILE_ALLOC));
+    list = profile_types_parse("cpu,memory,cp");
+    assert_int_equal(list.types, PROFILE_BIT(PROFILE_CPU));
+    assert_string_equal(list.unknown, "memory,cp");
+    assert_int_equal(list.unknown_length, strlen("memory"));
+    assert_int_equal(profile_types_parse(" ,").types, 0);
+    assert_string_equal(profile_types_phrase(", ", " or "), "cpu, wall, heap, alloc, contention or threads");
 }
 
 int main(void) {

@@ -71,7 +71,7 @@ static void assign_ports(const struct planner *planner) {
             container->pprof_port = (unsigned)port->number;
         } else if (shared && !container->is_quiet) {
             int claim = 2 * declares_port(container->container, shared) +
-                        (setting(planner, container, ANNOTATION_RUNTIME)->number == RUNTIME_GO);
+                        (setting(planner, container, ANNOTATION_RUNTIME)->number == RUNTIME_CHOICE_GO);
             owner = claim > best ? container : owner;
             best = claim > best ? claim : best;
         }
@@ -85,7 +85,7 @@ static bool judge_own_agent(struct planner *planner, struct container_plan *cont
     if (!own_agent_find(planner->subject, container->container, &agent))
         return false;
     bool is_labkit = text_is(agent.origin, LABKIT_VARIABLE);
-    if (is_labkit && setting(planner, container, ANNOTATION_RUNTIME)->number == RUNTIME_LABKIT &&
+    if (is_labkit && setting(planner, container, ANNOTATION_RUNTIME)->number == RUNTIME_CHOICE_LABKIT &&
         !cJSON_IsObject(json_get(find_variable(container->container, LABKIT_VARIABLE, NULL), "valueFrom")))
         return false;
     const struct declaration declaration = {agent.origin, buffer_text(&agent.service), buffer_text(&agent.version),
@@ -127,7 +127,7 @@ static enum treatment choose_treatment(struct planner *planner, struct container
     const struct annotation_value *types = setting(planner, container, ANNOTATION_TYPES);
     if (judge_own_agent(planner, container))
         return TREAT_OWN_AGENT;
-    if (runtime->number == RUNTIME_LABKIT)
+    if (runtime->number == RUNTIME_CHOICE_LABKIT)
         return TREAT_LABKIT;
     if (planner->sidecar_obstacle) {
         container->is_quiet = true; /* one warning speaks for the pod */
@@ -137,9 +137,9 @@ static enum treatment choose_treatment(struct planner *planner, struct container
         return skip(container, "a sidecar serves at most 64 containers; choose them with podprof.dev/containers");
     container->types = (unsigned)types->number;
 
-    enum treatment treatment = runtime->number == RUNTIME_GO     ? TREAT_LAUNCHER
-                               : preload->number == PRELOAD_FILE ? TREAT_PRELOAD_FILE
-                                                                 : TREAT_PRELOAD_ENV;
+    enum treatment treatment = runtime->number == RUNTIME_CHOICE_GO ? TREAT_LAUNCHER
+                               : preload->number == PRELOAD_FILE    ? TREAT_PRELOAD_FILE
+                                                                    : TREAT_PRELOAD_ENV;
     const char *obstacle = obstacle_to_mounts(container->container, treatment == TREAT_PRELOAD_FILE);
     const cJSON *command = json_get(container->container, "command");
     if (treatment == TREAT_LAUNCHER && !(cJSON_IsArray(command) && command->child))

@@ -6,9 +6,9 @@ static void append_member(struct buffer *out, const char *key, const char *text)
 }
 
 static const char *runtime_of(enum treatment treatment) {
-    return runtime_names[treatment == TREAT_LABKIT     ? RUNTIME_LABKIT
-                         : treatment == TREAT_LAUNCHER ? RUNTIME_GO
-                                                       : RUNTIME_AUTO];
+    return runtime_names[treatment == TREAT_LABKIT     ? RUNTIME_CHOICE_LABKIT
+                         : treatment == TREAT_LAUNCHER ? RUNTIME_CHOICE_GO
+                                                       : RUNTIME_CHOICE_AUTO];
 }
 
 static void append_container(struct buffer *out, const struct container_plan *container) {

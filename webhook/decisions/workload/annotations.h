@@ -28,7 +28,7 @@ enum annotation {
     ANNOTATION_COUNT
 };
 
-enum runtime { RUNTIME_AUTO, RUNTIME_GO, RUNTIME_LABKIT };
+enum runtime_choice { RUNTIME_CHOICE_AUTO, RUNTIME_CHOICE_GO, RUNTIME_CHOICE_LABKIT };
 enum preload { PRELOAD_ENV, PRELOAD_FILE };
 extern const char *const runtime_names[];
 
