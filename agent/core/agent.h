@@ -24,6 +24,11 @@ extern struct agent_process {
     int pid;
 } __attribute__((aligned(4096))) agent_process;
 
+/* False if no sidecar has prepared the folder, and once the agent has stopped. The hooks then only pass calls on. */
+static inline bool agent_is_on(void) {
+    return agent_control->epoch != 0;
+}
+
 static inline uint32_t agent_open_types(void) {
     return atomic_load_explicit(&agent_control->open, memory_order_relaxed);
 }

@@ -111,7 +111,7 @@ static void start(bool force) {
         return;
     }
     int saved_errno = errno;
-    bool has_use = agent_control->wanted & PROFILE_THREAD_STATE_TYPES || (runtime_now->tend && agent_control->epoch);
+    bool has_use = agent_control->wanted & PROFILE_THREAD_STATE_TYPES || (runtime_now->tend && agent_is_on());
     bool wanted = has_use && !kept_away && (force || threads_alive() > 1), created = wanted && create();
     if (wanted && !created)
         agent_report("blocked threads have no stacks, because the agent could not start its thread; "

@@ -88,7 +88,7 @@ static int set_other_action(int signal, const struct sigaction *action, struct s
 HOOK(int, sigaction, int signal, const struct sigaction *action, struct sigaction *before) {
     if (signal != CPU_SIGNAL && installed && signal > 0 && signal <= 64)
         return set_other_action(signal, action, before);
-    if (signal != CPU_SIGNAL || !installed || (agent_control->epoch && !agent_is_ours()))
+    if (signal != CPU_SIGNAL || !installed || (agent_is_on() && !agent_is_ours()))
         return NEXT(sigaction)(signal, action, before);
     struct sigaction old = app_actions[app_action_now];
     if (action) {
@@ -168,7 +168,7 @@ static void hold_for_mask(struct thread *thread, bool blocked) {
 
 static int change_mask(int (*next)(int, const sigset_t *, sigset_t *), int how, const sigset_t *set, sigset_t *before) {
     struct thread *thread = thread_self;
-    if (!thread || !agent_control->epoch || (set && how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK))
+    if (!thread || !agent_is_on() || (set && how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK))
         return next(how, set, before);
 
     uint64_t named = set ? first_word(set) : 0;
@@ -233,7 +233,7 @@ HOOK(int, sigaltstack, const stack_t *stack, stack_t *before) {
         return result;
     if (before && before->ss_sp == thread->signal_stack.ss_sp)
         *before = (stack_t){.ss_flags = SS_DISABLE};
-    if (stack && agent_control->epoch && agent_is_ours())
+    if (stack && agent_is_on() && agent_is_ours())
         settle_signal_stack(thread);
     return 0;
 }
@@ -253,7 +253,7 @@ void signals_begin_thread(struct thread *thread) {
 
 void signals_end_thread(struct thread *thread) {
     stack_t now = {0};
-    if (agent_control->epoch && system_call(SYS_sigaltstack, NULL, &now) == 0 &&
+    if (agent_is_on() && system_call(SYS_sigaltstack, NULL, &now) == 0 &&
         now.ss_sp == thread->signal_stack.ss_sp)
         system_call(SYS_sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL);
 }

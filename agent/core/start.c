@@ -18,7 +18,7 @@ static __thread struct {
 } forking;
 
 static void before_fork(void) {
-    if (!agent_control->epoch)
+    if (!agent_is_on())
         return;
     int saved_errno = errno;
     forking.had_company = threads_alive() > 1;
@@ -40,7 +40,7 @@ static void after_fork_in_parent(void) {
 
 static void after_fork_in_child(void) {
     forking.helper_left = 0;
-    if (!agent_control->epoch)
+    if (!agent_is_on())
         return;
     if (forking.had_company)
         runtime_stop_detecting();

@@ -21,7 +21,7 @@ static void *run_thread(void *block) {
 
 static struct thread *prepare_thread(void *(*routine)(void *), void *argument) {
     agent_start();
-    if (!agent_control->epoch || !agent_process.pid)
+    if (!agent_is_on() || !agent_process.pid)
         return NULL;
     int saved_errno = errno;
     runtime_detect();
@@ -67,7 +67,7 @@ static long without_helper(any_function *function, ANY_PARAMETERS) {
 
 #define LONE_HOOK(name)                                                                                                \
     HOOK(long, name, ANY_PARAMETERS) {                                                                                 \
-        return agent_control->epoch ? without_helper(NEXT(name), ANY_ARGUMENTS) : NEXT(name)(ANY_ARGUMENTS);           \
+        return agent_is_on() ? without_helper(NEXT(name), ANY_ARGUMENTS) : NEXT(name)(ANY_ARGUMENTS);           \
     }
 LONE_HOOK(unshare)
 LONE_HOOK(setns)
@@ -86,7 +86,7 @@ LONE_HOOK(initgroups)
 
 HOOK(int, chroot, const char *path) {
     int result = NEXT(chroot)(path);
-    if (result == 0 && agent_control->epoch && agent_is_ours())
+    if (result == 0 && agent_is_on() && agent_is_ours())
         agent_report("the app called chroot, so its later children are not profiled and its blocked threads have no "
                      "stacks, unless the new root has podprof's volume and /proc");
     return result;
@@ -95,7 +95,7 @@ HOOK(int, chroot, const char *path) {
 /* ---- An app's own seccomp filter ---- */
 
 static void before_seccomp(bool is_strict, long program) {
-    if (!agent_control->epoch || !agent_is_ours() || !(is_strict || seccomp_filter_is_dangerous((const void *)program)))
+    if (!agent_is_on() || !agent_is_ours() || !(is_strict || seccomp_filter_is_dangerous((const void *)program)))
         return;
     agent_stop("the app installed a seccomp filter that kills on calls that it does not know, or refuses those of a "
                "signal handler, so the agent stopped");
@@ -124,7 +124,7 @@ __attribute__((noinline)) static long special_syscall(long number, ANY_PARAMETER
         before_seccomp((int)a == SECCOMP_SET_MODE_STRICT, c);
     if (number == SYS_prctl && (int)a == PR_SET_SECCOMP)
         before_seccomp((int)b == SECCOMP_MODE_STRICT, c);
-    if (number == SYS_exit && agent_control->epoch)
+    if (number == SYS_exit && agent_is_on())
         thread_end_now();
     if (lone)
         helper_step_aside();
@@ -147,7 +147,7 @@ EXPORT(long, syscall, long number, ANY_PARAMETERS) {
 /* ---- An orderly end, which the sidecar tells from a kill ---- */
 
 HOOK(void, _exit, int status) {
-    if (agent_control->epoch && agent_is_ours())
+    if (agent_is_on() && agent_is_ours())
         agent_set_flags(SEGMENT_EXITING, 0);
     NEXT(_exit)(status);
 }

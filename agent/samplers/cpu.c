@@ -55,7 +55,7 @@ void cpu_begin_thread(struct thread *thread) {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = CPU_SIGNAL};
     event.sigev_value.sival_ptr = (void *)&our_mark;
     event._sigev_un._tid = thread->tid;
-    if (!agent_control->epoch)
+    if (!agent_is_on())
         return;
     thread->timer.exists = system_call(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer.id) == 0;
     if (!thread->timer.exists)
@@ -97,7 +97,7 @@ static void account_for_missed_ticks(struct thread *thread) {
 }
 
 void cpu_end_thread(struct thread *thread) {
-    if (!thread->timer.exists || !agent_control->epoch)
+    if (!thread->timer.exists || !agent_is_on())
         return;
     thread->timer.exists = false;
     system_call(SYS_timer_delete, thread->timer.id);
@@ -111,7 +111,7 @@ void cpu_set_hold(struct thread *thread, enum cpu_hold reason, bool held) {
     struct cpu_timer *timer = &thread->timer;
     unsigned before = timer->holds;
     timer->holds = held ? before | reason : before & ~reason;
-    if (!timer->exists || !before == !timer->holds || !agent_control->epoch)
+    if (!timer->exists || !before == !timer->holds || !agent_is_on())
         return;
     if (held) {
         set_timer(timer, 0, 0, 0);
@@ -180,7 +180,7 @@ HOT bool cpu_on_signal(const siginfo_t *info, ucontext_t *context) {
     struct thread *thread = thread_self;
     if (thread)
         warm_caches(thread, context);
-    if (!thread || !thread->timer.exists || thread->timer.holds || !agent_control->epoch)
+    if (!thread || !thread->timer.exists || thread->timer.holds || !agent_is_on())
         return true;
     int64_t period = thread->timer.period;
     unsigned count = next_stretch(thread, (unsigned)info->si_overrun);

@@ -151,7 +151,7 @@ static void count_edit(void) {
 static bool begin_edit(void) {
     struct segment *segment = agent_process.segment;
     bool frozen = live.frozen || (runtime_now->is_ending && runtime_now->is_ending());
-    if (!segment || frozen || !agent_control->epoch)
+    if (!segment || frozen || !agent_is_on())
         return false;
     if (!lock_take(&live.lock)) {
         if (live.lock.abandoned) {
