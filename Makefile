@@ -6,8 +6,13 @@ MAKEFLAGS += -j$(shell nproc) --no-builtin-rules --no-print-directory
 export VERSION
 
 find = $(sort $(shell find $(1) -type f -name '$(2)' -not -path '*/node_modules/*' 2>/dev/null))
+sources = $(filter-out $(FOREIGN_SOURCES),$(call find,$(1),*.c))
 objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
 quiet = $(if $(V),,@echo '  $(1) $@';) mkdir -p $(@D);
+
+# The compiler decides the architecture. The other folders of agent/arch/ are neither built nor linted.
+ARCH := $(subst aarch64,arm64,$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))))
+FOREIGN_SOURCES := $(filter-out agent/arch/$(ARCH)/%,$(wildcard agent/arch/*/*.c))
 
 PACKAGES := libcurl libcjson openssl yaml-0.1 libprotobuf-c libevent libevent_openssl zlib sqlite3 libelf libdw liblzma
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
@@ -22,8 +27,8 @@ LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
 
 PROTOS := $(call find,common,*.proto)
 GENERATED := $(PROTOS:%.proto=$(BUILD)/gen/%.pb-c.c)
-COMMON := $(call find,common contract,*.c) $(GENERATED)
-DECISIONS := $(call find,webhook/decisions,*.c)
+COMMON := $(call sources,common contract) $(GENERATED)
+DECISIONS := $(call sources,webhook/decisions)
 SERVERS := webhook sidecar collector certs
 PROGRAMS := $(BUILD)/bin/podprof $(SERVERS:%=$(BUILD)/bin/podprof-%) $(BUILD)/bin/podprof-wait
 AGENT_FILES := $(BUILD)/lib/libpodprof.so $(BUILD)/lib/podprof-launch
@@ -45,9 +50,9 @@ $(BUILD)/obj/decisions.a: $(call objects,obj,$(DECISIONS))
 $(BUILD)/%.a:
 	$(call quiet,AR) rm -f $@; $(AR) rcsT $@ $^
 
-$(BUILD)/bin/podprof: $(call objects,obj,$(call find,cli,*.c)) $(BUILD)/obj/decisions.a
+$(BUILD)/bin/podprof: $(call objects,obj,$(call sources,cli)) $(BUILD)/obj/decisions.a
 $(foreach server,$(SERVERS),$(eval $(BUILD)/bin/podprof-$(server): \
-    $(call objects,obj,$(filter-out sidecar/supervisor/wait/%,$(call find,$(server),*.c)))))
+    $(call objects,obj,$(filter-out sidecar/supervisor/wait/%,$(call sources,$(server))))))
 $(BUILD)/bin/podprof-wait: $(BUILD)/obj/sidecar/supervisor/wait/main.o
 $(PROGRAMS): $(BUILD)/obj/common.a
 	$(call quiet,LD) $(CC) $(LDFLAGS) -pie -Wl,-z,relro,-z,now,--gc-sections -o $@ \
@@ -55,12 +60,11 @@ $(PROGRAMS): $(BUILD)/obj/common.a
 
 # ---- What runs in the app's container --------------------------------------------------------------------------------
 
-LAUNCHER := $(call find,agent/launcher,*.c)
+LAUNCHER := $(call sources,agent/launcher)
 ENROLMENT := agent/core/enroll.c agent/core/writer.c
-AGENT := $(filter-out $(LAUNCHER),$(call find,agent common/binary,*.c))
+AGENT := $(filter-out $(LAUNCHER),$(call sources,agent common/binary))
 AGENT_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-stack-protector -U_FORTIFY_SOURCE -fno-plt \
-    -fasynchronous-unwind-tables -ffunction-sections -fdata-sections \
-    $(if $(findstring aarch64,$(shell $(CC) -dumpmachine)),-mno-outline-atomics)
+    -fasynchronous-unwind-tables -ffunction-sections -fdata-sections $(if $(filter arm64,$(ARCH)),-mno-outline-atomics)
 
 $(BUILD)/agent/%.o: %.c
 	$(call quiet,CC) $(CC) $(CFLAGS) $(AGENT_FLAGS) $(COMPILE)
@@ -68,12 +72,12 @@ $(BUILD)/agent/%.o: %.c
 $(BUILD)/lib/libpodprof.so: $(call objects,agent,$(AGENT)) hack/link-agent
 	$(call quiet,LD) CC='$(CC)' hack/link-agent $@ $(filter %.o,$^)
 
-$(BUILD)/lib/podprof-launch: $(call objects,agent,$(LAUNCHER) $(ENROLMENT) $(call find,common/binary,*.c))
+$(BUILD)/lib/podprof-launch: $(call objects,agent,$(LAUNCHER) $(ENROLMENT) $(call sources,common/binary))
 	$(call quiet,LD) $(CC) -static-pie -s -Wl,--gc-sections -o $@ $^
 
 # ---- Tests -----------------------------------------------------------------------------------------------------------
 
-TESTABLE := $(filter-out %/main.c,$(call find,webhook sidecar collector certs cli agent/unwind agent/arch,*.c)) \
+TESTABLE := $(filter-out %/main.c,$(call sources,webhook sidecar collector certs cli agent/unwind agent/arch)) \
     $(ENROLMENT) $(COMMON)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(call find,tests/unit,test_*.c))
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(call find,tests/fuzz,fuzz_*.c))
@@ -119,7 +123,7 @@ fuzz:
 # ---- Lint ------------------------------------------------------------------------------------------------------------
 
 FOLDERS := agent certs cli collector common contract sidecar tests webhook
-C_FILES := $(call find,$(FOLDERS),*.c)
+C_FILES := $(call sources,$(FOLDERS))
 SCRIPTS = $(shell grep -rlE '^#!.*(bash|/sh)$$' .ci hack tests)
 
 $(BUILD)/tidy/%.ok: %.c .clang-tidy | $(GENERATED)
