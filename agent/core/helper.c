@@ -8,8 +8,8 @@
 #include "agent/core/runtime.h"
 #include "agent/core/signals.h"
 #include "agent/hooks/hook.h"
-#include "agent/hooks/waits.h"
-#include "agent/samplers/wall.h"
+#include "agent/samplers/wall/announce.h"
+#include "agent/samplers/wall/wall.h"
 
 enum { STACK_BYTES = 512 * 1024, RETRY_NS = 1000 * 1000 * 1000, LINGER_NS = 20 * 1000 };
 enum state { ABSENT, CHANGING, RUNNING };

@@ -253,7 +253,6 @@ void signals_begin_thread(struct thread *thread) {
 
 void signals_end_thread(struct thread *thread) {
     stack_t now = {0};
-    if (agent_is_on() && system_call(SYS_sigaltstack, NULL, &now) == 0 &&
-        now.ss_sp == thread->signal_stack.ss_sp)
+    if (agent_is_on() && system_call(SYS_sigaltstack, NULL, &now) == 0 && now.ss_sp == thread->signal_stack.ss_sp)
         system_call(SYS_sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL);
 }

@@ -8,9 +8,9 @@
 #include "agent/core/signals.h"
 #include "agent/hooks/allocators.h"
 #include "agent/hooks/hook.h"
-#include "agent/hooks/waits.h"
 #include "agent/samplers/cpu.h"
-#include "agent/samplers/heap.h"
+#include "agent/samplers/heap/heap.h"
+#include "agent/samplers/wall/announce.h"
 
 static __thread struct {
     bool had_company;

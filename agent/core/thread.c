@@ -11,7 +11,7 @@
 #include "agent/core/runtime.h"
 #include "agent/core/signals.h"
 #include "agent/samplers/cpu.h"
-#include "agent/samplers/heap.h"
+#include "agent/samplers/heap/heap.h"
 
 /* The app's own SA_ONSTACK handlers run on the signal stack too, so it is roomy. Untouched pages are free. */
 enum { GUARD_BYTES = 64 * 1024, SIGNAL_STACK_BYTES = 256 * 1024 };

@@ -2,7 +2,7 @@
 
 #include "agent/core/link.h"
 #include "agent/hooks/hook.h"
-#include "agent/samplers/heap.h"
+#include "agent/samplers/heap/heap.h"
 
 /* ---- malloc and free, where each instruction counts ---- */
 

@@ -1,5 +1,5 @@
 /* A condition variable takes its mutex back inside libc, past these hooks, so idle waits are never counted. */
-#include "agent/hooks/locks.h"
+#include "agent/samplers/contention.h"
 
 #include <errno.h>
 #include <pthread.h>

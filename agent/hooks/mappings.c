@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 
 #include "agent/hooks/hook.h"
-#include "agent/samplers/heap.h"
-#include "agent/samplers/wall.h"
+#include "agent/samplers/heap/heap.h"
+#include "agent/samplers/wall/wall.h"
 
 /* Address space that is only reserved, and stacks, are not allocations. */
 static bool is_allocation(int protection, int flags) {

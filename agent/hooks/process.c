@@ -7,7 +7,7 @@
 #include "agent/core/runtime.h"
 #include "agent/core/seccomp_filter.h"
 #include "agent/hooks/hook.h"
-#include "agent/hooks/locks.h"
+#include "agent/samplers/contention.h"
 #include "agent/samplers/cpu.h"
 
 /* ---- Threads ---- */
@@ -67,7 +67,7 @@ static long without_helper(any_function *function, ANY_PARAMETERS) {
 
 #define LONE_HOOK(name)                                                                                                \
     HOOK(long, name, ANY_PARAMETERS) {                                                                                 \
-        return agent_is_on() ? without_helper(NEXT(name), ANY_ARGUMENTS) : NEXT(name)(ANY_ARGUMENTS);           \
+        return agent_is_on() ? without_helper(NEXT(name), ANY_ARGUMENTS) : NEXT(name)(ANY_ARGUMENTS);                  \
     }
 LONE_HOOK(unshare)
 LONE_HOOK(setns)

@@ -1,4 +1,4 @@
-#include "agent/hooks/waits.h"
+#include "agent/samplers/wall/announce.h"
 
 #include <string.h>
 

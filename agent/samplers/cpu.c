@@ -2,7 +2,7 @@
  * stretch is long. The length changes only between stretches, so any window gets a fair estimate of any thread. */
 #include "agent/samplers/cpu.h"
 
-#include "agent/hooks/waits.h"
+#include "agent/samplers/wall/announce.h"
 
 enum {
     WINDOW_PERIOD = 9901 * 1000, /* 101 Hz, so as not to keep step with work that repeats at round intervals */

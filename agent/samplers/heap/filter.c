@@ -1,4 +1,4 @@
-#include "agent/samplers/heap_filter.h"
+#include "agent/samplers/heap/filter.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
-#include "agent/samplers/heap.h"
+#include "agent/samplers/heap/heap.h"
 
 #include <string.h>
 
 #include "agent/core/link.h"
 #include "agent/core/lock.h"
 #include "agent/core/runtime.h"
-#include "agent/samplers/poisson.h"
+#include "agent/samplers/heap/poisson.h"
 
 enum {
     MAX_ENTRIES = UINT16_MAX, /* 32 GiB of small objects */

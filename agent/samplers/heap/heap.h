@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/core/thread.h"
-#include "agent/samplers/heap_filter.h"
+#include "agent/samplers/heap/filter.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,4 +1,4 @@
-#include "agent/samplers/wall.h"
+#include "agent/samplers/wall/wall.h"
 
 #include <fcntl.h>
 

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "agent/samplers/poisson.h"
+#include "agent/samplers/heap/poisson.h"
 #include "tests/unit/check.h"
 
 enum { MEAN = 512 * 1024 };

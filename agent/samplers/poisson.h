@@ -1,0 +1,2 @@
+/* Moved: include the header below instead. */
+#include "agent/samplers/heap/poisson.h"
