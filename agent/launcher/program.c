@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/binary/go_binary.h"
+
 static bool read_mapped(void *file, uint64_t offset, void *out, size_t size) {
     const struct go_program *program = file;
     if (offset > program->size || size > program->size - offset)
@@ -26,8 +28,10 @@ int go_program_open(struct go_program *program, const char *path) {
     close(fd);
     if (bytes == MAP_FAILED)
         return ENOEXEC;
-    *program = (struct go_program){bytes, (size_t)status.st_size, status.st_dev, status.st_ino, {0}};
-    if (go_table_find(&program->table, read_mapped, program))
+    *program = (struct go_program){
+        .bytes = bytes, .size = (size_t)status.st_size, .device = status.st_dev, .inode = status.st_ino};
+    struct binary_source file = {read_mapped, program};
+    if (go_binary_is_file(&file) && go_table_find(&program->table, file))
         return 0;
     go_program_close(program);
     return ENOEXEC;

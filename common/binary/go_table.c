@@ -13,7 +13,7 @@ struct function_record {
 
 static uint32_t read_word(const struct go_table *table, uint64_t offset) {
     uint32_t word;
-    return table->read(table->file, offset, &word, sizeof word) ? word : ABSENT;
+    return binary_read(&table->file, offset, &word, sizeof word) ? word : ABSENT;
 }
 
 struct number_stream {
@@ -28,7 +28,7 @@ static uint32_t next_number(struct number_stream *stream) {
     uint32_t number = 0;
     for (unsigned shift = 0; shift < 32; shift += 7) {
         if (stream->used == sizeof stream->bytes) {
-            if (!stream->table->read(stream->table->file, stream->offset, stream->bytes, sizeof stream->bytes))
+            if (!binary_read(&stream->table->file, stream->offset, stream->bytes, sizeof stream->bytes))
                 return 0;
             stream->offset += sizeof stream->bytes, stream->used = 0;
         }
@@ -71,7 +71,7 @@ bool go_table_function(const struct go_table *table, uint64_t address, struct go
     struct function_record record = {0};
     size_t size = sizeof record - (table->before_1_20 ? sizeof record.last[0] : 0), last = !table->before_1_20;
     uint64_t offset = table->functions + read_word(table, table->functions + 8 * low + 4);
-    if (!table->read(table->file, offset, &record, size) || wanted < record.entry)
+    if (!binary_read(&table->file, offset, &record, size) || wanted < record.entry)
         return false;
     *function = (struct go_function){.entry = table->text + record.entry,
                                      .name = table->names + record.name,
@@ -110,7 +110,7 @@ size_t go_table_places(const struct go_table *table, const struct go_function *f
         uint32_t call[2];
         uint64_t at = table->before_1_20 ? UINT64_C(20) * index + 12 : UINT64_C(16) * index + 4;
         if (count + 1 == capacity || !table->function_data ||
-            !table->read(table->file, table->function_data + function->inlined_calls + at, call, sizeof call)) {
+            !binary_read(&table->file, table->function_data + function->inlined_calls + at, call, sizeof call)) {
             places[count] = (struct go_place){.name = function->name}; /* the line here is another function's */
             return count + 1;
         }

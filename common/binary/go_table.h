@@ -3,16 +3,10 @@
  * Addresses are the file's own. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-/* Copies all of the bytes, or fails. */
-typedef bool go_file_reader(void *file, uint64_t offset, void *out, size_t size);
+#include "common/binary/source.h"
 
 struct go_table {
-    go_file_reader *read;
-    void *file;
+    struct binary_source file;
     uint64_t text, function_count;
     bool before_1_20;
     /* Offsets in the file. `function_data` is 0 if it was not found, and inlined calls are then unknown. */
@@ -38,8 +32,8 @@ struct go_place {
     uint32_t line;
 };
 
-/* False if the ELF file holds no such table. Needs no section headers. */
-bool go_table_find(struct go_table *table, go_file_reader *read, void *file);
+/* False if the Go program has no table of a known form. Needs no section headers. */
+bool go_table_find(struct go_table *table, struct binary_source file);
 /* False if the address is not in a Go function. `frame_size` is how far the return address is above the stack pointer.
  */
 bool go_table_function(const struct go_table *table, uint64_t address, struct go_function *function,

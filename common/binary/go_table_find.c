@@ -1,11 +1,9 @@
 /* The table is found through the runtime's `moduledata`, which also says where the code and the inlining data begin.
  * Stripping takes its symbol away, but its first words are unmistakable: the table's address, then slices of it. */
-#include <elf.h>
-#include <string.h>
-
+#include "common/binary/elf_headers.h"
 #include "common/binary/go_table.h"
 
-enum { MAX_PROGRAM_HEADERS = 32, MAX_DYNAMIC_ENTRIES = 128, MAX_SCANNED_BYTES = 128 << 20, WORDS_PER_READ = 1536 };
+enum { MAX_DYNAMIC_ENTRIES = 128, MAX_SCANNED_BYTES = 128 << 20, WORDS_PER_READ = 1536 };
 #define MAGIC_1_18 0xfffffff0U
 #define MAGIC_1_20 0xfffffff1U
 
@@ -29,18 +27,18 @@ struct table_header {
 
 struct finder {
     struct go_table *table;
-    Elf64_Phdr segments[MAX_PROGRAM_HEADERS];
-    size_t segment_count;
+    struct elf_segments segments;
     uint64_t bytes_left;
 };
 
 static bool read_file(const struct finder *finder, uint64_t offset, void *out, size_t size) {
-    return finder->table->read(finder->table->file, offset, out, size);
+    return binary_read(&finder->table->file, offset, out, size);
 }
 
 /* 0 if the address is not loaded from the file. */
 static uint64_t offset_of(const struct finder *finder, uint64_t address) {
-    for (const Elf64_Phdr *segment = finder->segments; segment < finder->segments + finder->segment_count; segment++)
+    const struct elf_segments *segments = &finder->segments;
+    for (const Elf64_Phdr *segment = segments->all; segment < segments->all + segments->count; segment++)
         if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
             return segment->p_offset + (address - segment->p_vaddr);
     return 0;
@@ -136,21 +134,17 @@ static bool scan_relocations(struct finder *finder, const Elf64_Phdr *dynamic) {
     return false;
 }
 
-bool go_table_find(struct go_table *table, go_file_reader *read, void *file) {
-    *table = (struct go_table){.read = read, .file = file};
+bool go_table_find(struct go_table *table, struct binary_source file) {
+    *table = (struct go_table){.file = file};
     struct finder finder = {.table = table, .bytes_left = MAX_SCANNED_BYTES};
-    Elf64_Ehdr elf;
-    if (!read(file, 0, &elf, sizeof elf) || memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0 ||
-        elf.e_ident[EI_CLASS] != ELFCLASS64 || elf.e_phnum > MAX_PROGRAM_HEADERS ||
-        !read(file, elf.e_phoff, finder.segments, elf.e_phnum * sizeof *finder.segments))
+    if (!elf_segments_read(&file, &finder.segments))
         return false;
-    finder.segment_count = elf.e_phnum;
-    for (size_t i = finder.segment_count; i--;) /* it is nearly always in the last */
-        if (finder.segments[i].p_type == PT_LOAD && finder.segments[i].p_flags & PF_W &&
-            scan_data(&finder, &finder.segments[i]))
+    const Elf64_Phdr *segments = finder.segments.all;
+    for (size_t i = finder.segments.count; i--;) /* it is nearly always in the last */
+        if (elf_segment_is_data(&segments[i]) && scan_data(&finder, &segments[i]))
             return true;
-    for (size_t i = 0; i < finder.segment_count; i++)
-        if (finder.segments[i].p_type == PT_DYNAMIC && scan_relocations(&finder, &finder.segments[i]))
+    for (size_t i = 0; i < finder.segments.count; i++)
+        if (segments[i].p_type == PT_DYNAMIC && scan_relocations(&finder, &segments[i]))
             return true;
     return false;
 }

@@ -4,7 +4,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { MAX_SECTIONS = 4096, MAX_PROGRAM_HEADERS = 128, MAX_NOTES = 16, MAX_DYNAMIC_ENTRIES = 512 };
+#include "common/binary/elf_headers.h"
+
+enum { MAX_SECTIONS = 4096, MAX_PROGRAM_HEADERS = 128, MAX_DYNAMIC_ENTRIES = 512 };
 
 static const char *const PART_NAMES[ELF_PART_COUNT] = {
     [ELF_SYMTAB] = ".symtab",
@@ -22,7 +24,6 @@ static const char *const PART_NAMES[ELF_PART_COUNT] = {
     [ELF_DEBUG_LINK] = ".gnu_debuglink",
     [ELF_DEBUG_ALT_LINK] = ".gnu_debugaltlink",
     [ELF_DEBUG_INFO] = ".debug_info",
-    [ELF_GO_BUILD_INFO] = ".go.buildinfo",
 };
 
 static bool holds(const struct elf_file *file, uint64_t offset, uint64_t size) {
@@ -57,6 +58,22 @@ bool elf_reader_read(struct elf_reader *reader, uint64_t offset, void *out, size
     return true;
 }
 
+static bool read_from_file(void *file, uint64_t offset, void *out, size_t size) {
+    return elf_file_read(file, offset, out, size);
+}
+
+struct binary_source elf_file_source(const struct elf_file *file) {
+    return (struct binary_source){read_from_file, (void *)file};
+}
+
+static bool read_from_reader(void *reader, uint64_t offset, void *out, size_t size) {
+    return elf_reader_read(reader, offset, out, size);
+}
+
+struct binary_source elf_reader_source(struct elf_reader *reader) {
+    return (struct binary_source){read_from_reader, reader};
+}
+
 void elf_file_string(const struct elf_file *file, const struct elf_span *table, uint64_t index, char *out,
                      size_t size) {
     size_t count = index < table->size ? MIN(size - 1, table->size - index) : 0;
@@ -81,21 +98,14 @@ static void set_part(struct elf_file *file, enum elf_part part, struct elf_span 
 }
 
 static void read_build_id(struct elf_file *file, uint64_t offset, uint64_t size) {
-    struct {
-        Elf64_Nhdr header;
-        char owner[4];
-    } note;
+    struct binary_source source = elf_file_source(file);
+    struct elf_range found;
     unsigned char id[ELF_MAX_BUILD_ID];
-    for (uint64_t at = 0, seen = 0; !file->build_id[0] && at < size && seen < MAX_NOTES; seen++) {
-        if (!elf_file_read(file, offset + at, &note, sizeof note))
-            return;
-        uint64_t owner_size = note.header.n_namesz, id_size = note.header.n_descsz;
-        if (note.header.n_type == NT_GNU_BUILD_ID && owner_size == 4 && memcmp(note.owner, "GNU", 4) == 0 &&
-            id_size <= sizeof id && elf_file_read(file, offset + at + sizeof note, id, id_size))
-            for (size_t i = 0; i < id_size; i++)
-                snprintf(file->build_id + 2 * i, 3, "%02x", id[i]);
-        at += sizeof note.header + roundup(owner_size, 4) + roundup(id_size, 4);
-    }
+    if (file->build_id[0] || !elf_note_find(&source, (struct elf_range){offset, size}, "GNU", NT_GNU_BUILD_ID, &found))
+        return;
+    if (found.size <= sizeof id && elf_file_read(file, found.start, id, found.size))
+        for (size_t i = 0; i < found.size; i++)
+            snprintf(file->build_id + 2 * i, 3, "%02x", id[i]);
 }
 
 /* With no section headers, only the loader's view says where .dynsym is. Linkers put the names or another

@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
+#include "common/binary/source.h"
 #include "common/error.h"
 
 enum { ELF_MAX_SEGMENTS = 16, ELF_MAX_BUILD_ID = 64 };
@@ -26,7 +27,6 @@ enum elf_part {
     ELF_DEBUG_LINK,
     ELF_DEBUG_ALT_LINK,
     ELF_DEBUG_INFO,
-    ELF_GO_BUILD_INFO,
     ELF_PART_COUNT
 };
 
@@ -61,6 +61,8 @@ bool elf_file_changed(const struct elf_file *file);
 
 /* All of the bytes, or false. */
 MUST_USE bool elf_file_read(const struct elf_file *file, uint64_t offset, void *out, size_t size);
+/* The same, for the readers of common/binary. Borrows `file`. */
+struct binary_source elf_file_source(const struct elf_file *file);
 /* The string at `index` of a table, cut to fit; "" if it lies outside. */
 void elf_file_string(const struct elf_file *file, const struct elf_span *table, uint64_t index, char *out, size_t size);
 /* Where in the file an address is loaded from. */
@@ -77,3 +79,5 @@ struct elf_reader {
     unsigned char blocks[ELF_READER_BLOCKS][ELF_READER_BLOCK_BYTES];
 };
 MUST_USE bool elf_reader_read(struct elf_reader *reader, uint64_t offset, void *out, size_t size);
+/* Borrows `reader`. */
+struct binary_source elf_reader_source(struct elf_reader *reader);

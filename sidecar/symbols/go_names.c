@@ -7,15 +7,12 @@
 
 enum { TEXT_STEP = 64, MAX_TEXT = 1024 };
 
-static bool read_file(void *reader, uint64_t offset, void *out, size_t size) {
-    return elf_reader_read(reader, offset, out, size);
-}
-
 bool go_names_begin(struct go_names *names, struct go_table *known) {
-    if (!known->function_count && !go_table_find(known, read_file, &names->reader))
+    struct binary_source file = elf_reader_source(&names->reader);
+    if (!known->function_count && !go_table_find(known, file))
         return false;
     names->table = *known;
-    names->table.file = &names->reader;
+    names->table.file = file;
     /* Reserved once, so that the frames' pointers hold. */
     return buffer_reserve(&names->texts, (size_t)2 * SYMBOL_MAX_FRAMES * (MAX_TEXT + 1));
 }

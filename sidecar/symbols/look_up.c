@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/binary/go_binary.h"
 #include "common/utf8.h"
 #include "sidecar/symbols/confined.h"
 #include "sidecar/symbols/debug_files.h"
@@ -142,17 +143,25 @@ static size_t find_native_frames(struct batch *batch, size_t index, struct symbo
     return count;
 }
 
+static bool is_go_program(const struct symbol_file *file) {
+    struct binary_source source = elf_file_source(&file->elf);
+    return file->go.function_count || go_binary_is_file(&source);
+}
+
 static bool begin_go(struct symbol_file *file, struct go_names *names) {
-    const struct elf_file *elf = &file->elf;
-    if (file->skip_go || (elf->has_sections && !elf->parts[ELF_GO_BUILD_INFO].size))
+    if (file->skip_go || !is_go_program(file)) {
+        file->skip_go = true;
         return false;
-    file->skip_go = !go_names_begin(names, &file->go);
-    if (file->skip_go && elf->has_sections)
+    }
+    if (!go_names_begin(names, &file->go)) {
+        file->skip_go = true;
         symbol_file_note(file, LOSS_SOME_NAMES, "its Go function table cannot be read; build it with Go 1.18 to 1.26");
-    else if (!file->skip_go && !file->go.function_data)
+        return false;
+    }
+    if (!file->go.function_data)
         symbol_file_note(file, LOSS_LINES,
                          "its Go is newer than podprof, so inlined frames are missing; upgrade podprof");
-    return !file->skip_go;
+    return true;
 }
 
 static void note_lost_lines(struct symbol_file *file) {

@@ -9,6 +9,7 @@ enum { BASE = 0x400000, TEXT = 0x1000, CODE_BYTES = 64 };
 struct made_go {
     Elf64_Ehdr elf;
     Elf64_Phdr segments[2];
+    char build_info[16];
     uint32_t magic;
     uint8_t sizes[4];
     uint64_t counts[3], offsets[5];
@@ -28,6 +29,7 @@ static const struct made_go PROGRAM = {
             .e_phnum = 2},
     .segments = {{.p_type = PT_LOAD, .p_flags = PF_W, .p_vaddr = BASE, .p_filesz = sizeof(struct made_go)},
                  {.p_type = PT_DYNAMIC}},
+    .build_info = "\xff Go buildinf:",
     .magic = 0xfffffff1,
     .sizes = {0, 0, 1, 8},
     .counts = {1, 1},

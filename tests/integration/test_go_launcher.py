@@ -22,13 +22,15 @@ from support.go import (
     cpu_seconds,
     line_of,
     thread_states,
+    without_section_headers,
 )
 from support.profiling import compile_c, profile
-from support.tools import LIB, tool, wait_for
+from support.tools import BIN, LIB, ROOT, tool, wait_for
 
 FOR_EVER = 3600
 STOPS_HOLD_UP_NO_OTHER_THREAD = {"GODEBUG": "asyncpreemptoff=1", "GOMAXPROCS": "4"}
 RELEASES = ["go", *(pytest.param(old, marks=pytest.mark.matrix) for old in OLDER_RELEASES)]
+LLD, NO_ID = "-extldflags=-fuse-ld=lld", "-buildid="
 SYS_TGKILL, SYS_PTRACE = 234, 101
 PTRACE_GETREGS, PTRACE_SEIZE, PTRACE_INTERRUPT = 12, 0x4206, 0x4207
 
@@ -45,7 +47,7 @@ def session(tmp_path):
 
 
 def with_c(release="go"):
-    return build_go("split.go", "with_c.go", release=release, pie=True, link="-extldflags=-fuse-ld=lld")
+    return build_go("split.go", "with_c.go", release=release, pie=True, link=LLD)
 
 
 def await_work(app, seconds):
@@ -58,6 +60,29 @@ def assert_unharmed(app):
     wait_for(lambda: not set("tT") & set(thread_states(app.pid).values()), "no thread to be stopped", interval=0.002)
     app.terminate()
     assert app.wait() == 42
+
+
+@pytest.mark.parametrize(
+    "sources, options",
+    [
+        pytest.param([], {}, id="static"),
+        pytest.param([], {"link": NO_ID}, id="static-no-id"),
+        pytest.param(["with_c.go"], {"pie": True, "link": f"{LLD} {NO_ID}"}, id="lld-no-id"),
+        pytest.param(["with_c.go"], {"pie": True, "link": NO_ID}, id="ld-no-id"),
+    ],
+)
+def test_go_file_is_recognised_with_no_section_headers(sources, options, tmp_path):
+    bare = without_section_headers(build_go("split.go", *sources, **options), tmp_path)
+    assert profile(bare, "split", 0.5, types="cpu")["cpu"].total("main.spin") > 0
+
+
+def test_loaded_go_program_is_told_from_others(tmp_path):
+    readers = [ROOT / "common" / "binary" / name for name in ("go_binary.c", "elf_headers.c")]
+    judge = compile_c("go/recognise.c", tmp_path / "recognise.so", "-shared", "-fPIC", *readers)
+    go = [without_section_headers(with_c(), tmp_path), build_go("split.go", pie=True, link=NO_ID)]
+    others = [tool("sh"), tool("python3"), BIN / "podprof"]  # the last has the marks among its constants
+    verdicts = [subprocess.check_output([each], env={"LD_PRELOAD": judge}, text=True) for each in go + others]
+    assert verdicts == ["Go"] * len(go) + ["other"] * len(others)
 
 
 def test_stripped_static_program_splits_60_30_10(split):

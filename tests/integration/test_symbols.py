@@ -10,7 +10,7 @@ import struct
 
 import pytest
 
-from support.go import OLDER_RELEASES, SOURCES, build_go, line_of
+from support.go import OLDER_RELEASES, SOURCES, build_go, line_of, without_section_headers
 from support.symbols import Naming, functions_of, output_of
 from support.tools import PROGRAMS, tool
 
@@ -282,10 +282,7 @@ def test_stripped_go_program_has_names_lines_and_inlined_frames(tmp_path, releas
     program = build_go("split.go", *options.pop("sources", []), release=release, **options)
     size, start = (int(n, 16) for n in re.search(r"\.text +(\w+) +(\w+)", output_of("objdump", "-h", program)).groups())
     if sections == "removed":
-        content = bytearray(program.read_bytes())
-        content[0x28:0x30] = bytes(8)
-        program = tmp_path / "split"
-        program.write_bytes(content)
+        program = without_section_headers(program, tmp_path)
     naming = Naming(program, range(start + size - (64 << 10), start + size))
     source = str(SOURCES / "split.go")
     wanted = [

@@ -41,6 +41,15 @@ def build_go(*sources, release="go", pie=False, link=""):
     return binary
 
 
+def without_section_headers(binary, folder):
+    """A copy in that folder."""
+    content, copy = bytearray(binary.read_bytes()), folder / binary.name
+    content[0x28:0x30] = bytes(8)  # e_shoff
+    copy.write_bytes(content)
+    copy.chmod(0o755)
+    return copy
+
+
 def line_of(source, text):
     """The number of the line that holds `text`."""
     lines = (SOURCES / source).read_text().splitlines()
