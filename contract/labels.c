@@ -1,0 +1,17 @@
+#include "contract/labels.h"
+
+#include <string.h>
+
+const struct label_facts profile_labels[] = {
+    {LABEL_LANGUAGE, .of_deployment = true},   {LABEL_VERSION, .of_deployment = true},
+    {LABEL_ZONE, .of_deployment = true},       {LABEL_NAMESPACE, .of_deployment = true},
+    {LABEL_CONTAINER, .of_deployment = false}, {LABEL_POD, .of_deployment = false},
+    {LABEL_NODE, .of_deployment = false},
+};
+
+bool label_is_of_deployment(const char *name) {
+    for (size_t i = 0; i < LABEL_COUNT; i++)
+        if (strcmp(profile_labels[i].name, name) == 0)
+            return profile_labels[i].of_deployment;
+    return false;
+}

@@ -1,0 +1,68 @@
+#include "contract/sidecar_settings.h"
+
+#include <string.h>
+
+#include "contract/backends.h"
+#include "contract/labels.h"
+#include "contract/schedules.h"
+
+#define IN_CONTAINER (&sidecar_settings[SETTING_CONTAINERS])
+#define IN_BACKEND (&sidecar_settings[SETTING_BACKEND])
+#define IN_SCHEDULE (&sidecar_settings[SETTING_SCHEDULE])
+
+#define SHORTEST_SECONDS 0.01
+#define PETABYTE 0x1p50
+enum { DAY_SECONDS = 86400, PORT_MAX = 65535 };
+
+static const char *runtime_choice_at(size_t index) {
+    static const char *const choices[] = {SETTING_RUNTIME_PRELOADED, SETTING_RUNTIME_LAUNCHED};
+    return index < sizeof choices / sizeof *choices ? choices[index] : NULL;
+}
+
+const struct setting_facts sidecar_settings[SETTING_COUNT] = {
+    [SETTING_CONTAINERS] = {"containers", SETTING_IS_LIST, .least = 1, .most = 64, .per_pod = true},
+    [SETTING_CONTAINER_NAME] = {"name", SETTING_IS_TEXT, IN_CONTAINER, .most = SETTING_MAX_NAME_BYTES},
+    [SETTING_CONTAINER_SERVICE] = {"service", SETTING_IS_TEXT, IN_CONTAINER, .most = SETTING_MAX_SERVICE_BYTES},
+    [SETTING_CONTAINER_VERSION] = {"version", SETTING_IS_TEXT, IN_CONTAINER, .most = LABEL_MAX_VALUE_BYTES},
+    [SETTING_CONTAINER_TYPES] = {"types", SETTING_IS_LIST, IN_CONTAINER},
+    [SETTING_CONTAINER_RUNTIME] = {"runtime", SETTING_IS_TEXT, IN_CONTAINER, .choices = runtime_choice_at,
+                                   .default_text = SETTING_RUNTIME_PRELOADED},
+    [SETTING_CONTAINER_PPROF_PORT] = {"pprofPort", SETTING_IS_NUMBER, IN_CONTAINER, .most = PORT_MAX},
+
+    [SETTING_BACKEND] = {"backend", SETTING_IS_OBJECT},
+    [SETTING_BACKEND_KIND] = {"kind", SETTING_IS_TEXT, IN_BACKEND, .choices = backend_name_at,
+                              .default_text = BACKEND_DEFAULT},
+    [SETTING_BACKEND_ENDPOINT] = {"endpoint", SETTING_IS_TEXT, IN_BACKEND},
+    [SETTING_BACKEND_PROJECT] = {"project", SETTING_IS_TEXT, IN_BACKEND, .most = SETTING_MAX_NAME_BYTES},
+    [SETTING_BACKEND_ZONE] = {"zone", SETTING_IS_TEXT, IN_BACKEND, .most = SETTING_MAX_NAME_BYTES},
+    [SETTING_BACKEND_CA] = {"ca", SETTING_IS_TEXT, IN_BACKEND},
+    [SETTING_BACKEND_TOKEN_FILE] = {"tokenFile", SETTING_IS_TEXT, IN_BACKEND},
+    [SETTING_BACKEND_CREDENTIALS] = {"credentials", SETTING_IS_OBJECT, IN_BACKEND},
+    [SETTING_BACKEND_TENANT] = {"tenant", SETTING_IS_TEXT, IN_BACKEND, .most = LABEL_MAX_VALUE_BYTES},
+    [SETTING_BACKEND_USERNAME] = {"username", SETTING_IS_TEXT, IN_BACKEND, .most = LABEL_MAX_VALUE_BYTES},
+    [SETTING_BACKEND_FOLDER] = {"folder", SETTING_IS_TEXT, IN_BACKEND},
+
+    [SETTING_SCHEDULE] = {"schedule", SETTING_IS_OBJECT},
+    [SETTING_SCHEDULE_KIND] = {"kind", SETTING_IS_TEXT, IN_SCHEDULE, .choices = schedule_name_at},
+    [SETTING_SCHEDULE_INTERVAL] = {"intervalSeconds", SETTING_IS_NUMBER, IN_SCHEDULE, .least = SHORTEST_SECONDS,
+                                   .most = DAY_SECONDS, .default_number = 60},
+    [SETTING_SCHEDULE_WINDOW] = {"windowSeconds", SETTING_IS_NUMBER, IN_SCHEDULE, .least = SHORTEST_SECONDS,
+                                 .most = DAY_SECONDS, .default_number = 10},
+
+    [SETTING_JOB] = {"job", SETTING_IS_FLAG, .per_pod = true},
+    [SETTING_MEMORY_LIMIT] = {"memoryLimit", SETTING_IS_NUMBER, .most = PETABYTE, .per_pod = true},
+    [SETTING_QUEUE_BYTES] = {"queueBytes", SETTING_IS_NUMBER, .least = 16 * 1024}, /* the memory limit bounds it */
+    [SETTING_RETRY_DELAY] = {"retrySeconds", SETTING_IS_NUMBER, .least = SHORTEST_SECONDS, .most = DAY_SECONDS,
+                             .default_number = 60},
+    [SETTING_METRICS_PORT] = {"metricsPort", SETTING_IS_NUMBER, .most = PORT_MAX, .per_pod = true},
+    [SETTING_VOLUME] = {"volume", SETTING_IS_TEXT, .default_text = "/podprof"},
+    [SETTING_ANNOTATIONS_FILE] = {"annotationsFile", SETTING_IS_TEXT, .default_text = "/var/run/podprof/annotations"},
+    [SETTING_FOR_PODPROF_RUN] = {"plainLog", SETTING_IS_FLAG},
+};
+
+bool setting_is_per_pod(const char *key) {
+    for (enum setting_id id = 0; id < SETTING_COUNT; id++)
+        if (sidecar_settings[id].per_pod && strcmp(sidecar_settings[id].key, key) == 0)
+            return true;
+    return false;
+}
