@@ -1,7 +1,7 @@
 /* What changes in an app's container. */
 #include "common/yaml/yaml.h"
+#include "contract/pod.h"
 #include "webhook/decisions/inject/inject.h"
-#include "webhook/decisions/inject/names.h"
 #include "webhook/decisions/inject/obstacles.h"
 #include "webhook/decisions/inject/steps.h"
 

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "webhook/decisions/inject/names.h"
+#include "contract/pod.h"
 #include "webhook/decisions/inject/obstacles.h"
 #include "webhook/decisions/inject/status.h"
 #include "webhook/decisions/inject/steps.h"

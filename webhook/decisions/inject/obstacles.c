@@ -1,7 +1,7 @@
 #include "webhook/decisions/inject/obstacles.h"
 
 #include "common/yaml/yaml.h"
-#include "webhook/decisions/inject/names.h"
+#include "contract/pod.h"
 
 bool is_mirror_pod(const struct subject *subject) {
     return subject_annotation(subject, "kubernetes.io/config.mirror");

@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "common/yaml/yaml.h"
-#include "webhook/decisions/inject/names.h"
+#include "contract/pod.h"
 #include "webhook/decisions/inject/obstacles.h"
 
 enum { MAX_REFERENCES = 32, EXPANDED_MAX_BYTES = 4096 };

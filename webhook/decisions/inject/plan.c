@@ -1,6 +1,6 @@
 #include "webhook/decisions/inject/plan.h"
 
-#include "webhook/decisions/inject/names.h"
+#include "contract/pod.h"
 #include "webhook/decisions/inject/obstacles.h"
 #include "webhook/decisions/inject/own_agent.h"
 #include "webhook/decisions/workload/quantity.h"

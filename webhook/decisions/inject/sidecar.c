@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "common/yaml/yaml.h"
+#include "contract/pod.h"
 #include "contract/profile_types.h"
-#include "webhook/decisions/inject/names.h"
 #include "webhook/decisions/inject/obstacles.h"
 #include "webhook/decisions/inject/steps.h"
 
