@@ -47,7 +47,7 @@ static void add_row(struct report *report, const struct decision *decision, cons
 static void add_skipped_pod(struct report *report, const struct decision *decision) {
     struct row row = {.container = "", .service = "", .version = "", .verdict = "skipped"};
     remarks_add(&row.reasons, "%s",
-                decision->plan.skipped ?: "not opted in; set the annotation " ENABLED_KEY ": \"true\"");
+                decision->plan.skipped ?: "not opted in; set the annotation podprof.dev/enabled: \"true\"");
     const cJSON *containers = json_get(decision->subject.spec, "containers"), *container;
     cJSON_ArrayForEach (container, containers) {
         row.container = yaml_scalar_text(json_get(container, "name")) ?: "";

@@ -5,15 +5,16 @@
 #include "cli/commands.h"
 #include "cli/workloads.h"
 #include "common/log.h"
+#include "contract/annotations.h"
 
-#define INJECTED "podprof.dev/injected"
-#define RUNNING_INJECTED "--selector=" INJECTED "=true", "--field-selector=status.phase!=Succeeded,status.phase!=Failed"
+#define RUNNING_INJECTED                                                                                               \
+    "--selector=" INJECTED_LABEL "=true", "--field-selector=status.phase!=Succeeded,status.phase!=Failed"
 
 enum { PODS_PER_CALL = 200, FIXED_WORDS = 6 };
 
 struct change {
     struct kubectl kubectl;
-    const char *annotation; /* as kubectl annotate takes it */
+    char annotation[64]; /* as kubectl annotate takes it */
     size_t pods;
 };
 
@@ -43,7 +44,7 @@ static bool annotate_workload(struct change *change, const char *namespace, cons
     const char *batch[PODS_PER_CALL + 1];
     size_t count = 0;
     cJSON_ArrayForEach (pod, workloads.items) {
-        if (workloads_is_live_pod_of(&workloads, pod, workload) && json_at(pod, "metadata", "labels", INJECTED))
+        if (workloads_is_live_pod_of(&workloads, pod, workload) && json_at(pod, "metadata", "labels", INJECTED_LABEL))
             batch[count++] = kube_name(pod);
         if (count == PODS_PER_CALL || (count && !pod->next)) {
             batch[count] = NULL;
@@ -67,7 +68,9 @@ static bool annotate_namespace(struct change *change, const char *given, const c
 }
 
 static int set_paused(bool paused, int argc, char **argv) {
-    struct change change = {.annotation = paused ? "podprof.dev/paused=true" : "podprof.dev/paused-"};
+    struct change change = {0};
+    snprintf(change.annotation, sizeof change.annotation, "%s%s", annotation_key(ANNOTATION_PAUSED),
+             paused ? "=true" : "-");
     const char *namespace = NULL;
     bool everywhere = false;
     const struct option_spec options[] = {

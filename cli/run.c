@@ -16,6 +16,7 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/options.h"
+#include "contract/pod.h"
 #include "webhook/decisions/inject/inject.h"
 
 enum { LONGEST_TEMPORARY_FOLDER = 48, CANNOT_RUN = 126, NOT_FOUND = 127, KILLED_BASE = 128 };
@@ -56,7 +57,7 @@ static void remove_volume(struct buffer *top) {
 static pid_t start_sidecar(const char *settings, const char *volume, struct error *err) {
     AUTO(buffer_release) struct buffer program = {0};
     AUTO(buffer_release) struct buffer ready = {0};
-    if (!file_beside_program("podprof-sidecar", &program, err) || !buffer_printf(&ready, "%s/ready", volume))
+    if (!file_beside_program(SIDECAR_PROGRAM, &program, err) || !buffer_printf(&ready, "%s/" VOLUME_READY_FILE, volume))
         return -1;
     pid_t sidecar = fork();
     if (sidecar == 0) {
@@ -68,9 +69,9 @@ static pid_t start_sidecar(const char *settings, const char *volume, struct erro
         dup2(nothing, STDIN_FILENO);
         dup2(nothing, STDOUT_FILENO);
         closefrom(STDERR_FILENO + 1);
-        unsetenv("LD_PRELOAD");
-        unsetenv("POD_NAME"); /* or it would hurry to end, as in a pod */
-        setenv("PODPROF_CONFIG", settings, 1);
+        unsetenv(PRELOAD_VARIABLE);
+        unsetenv(POD_NAME_VARIABLE); /* or it would hurry to end, as in a pod */
+        setenv(SIDECAR_CONFIG_VARIABLE, settings, 1);
         execl(program.data, program.data, NULL);
         log_error("cannot run %s: %s", program.data, strerror(errno));
         _exit(EXIT_BAD_INPUT);
@@ -112,12 +113,13 @@ static int cannot_run(const char *command, int cause) {
 
 __attribute__((noreturn)) static void become(char **command, const char *volume, bool launched) {
     struct buffer path = {0}, libraries = {0};
-    buffer_printf(&path, "%s/containers/" RUN_CONTAINER "/%s", volume, launched ? "podprof-launch" : "libpodprof.so");
+    buffer_printf(&path, "%s/" VOLUME_CONTAINERS_FOLDER "/" RUN_CONTAINER "/%s", volume,
+                  launched ? LAUNCHER_FILE : AGENT_FILE);
     if (launched) {
         *--command = path.data; /* in place of an argument that has been read */
     } else {
-        inject_append_preload(&libraries, getenv("LD_PRELOAD") ?: "", buffer_text(&path));
-        setenv("LD_PRELOAD", buffer_text(&libraries), 1);
+        inject_append_preload(&libraries, getenv(PRELOAD_VARIABLE) ?: "", buffer_text(&path));
+        setenv(PRELOAD_VARIABLE, buffer_text(&libraries), 1);
     }
     execvp(command[0], command);
     _exit(cannot_run(command[0], errno));

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "cli/doctor/doctor.h"
+#include "contract/pod.h"
 #include "webhook/decisions/text/words.h"
 
 enum { OLDEST_MINOR = 29 }; /* the first with native sidecars on by default */
@@ -103,7 +104,7 @@ static bool check_replicas(const struct doctor *doctor) {
     const cJSON *pod, *example = NULL;
     cJSON_ArrayForEach (pod, json_get(pods, "items")) {
         /* The standby has a port of the Service to itself, and answers no call that is meant for the replicas. */
-        if (text_is(json_text(json_at(pod, "metadata", "labels"), "podprof.dev/role", ""), "standby")) {
+        if (text_is(json_text(json_at(pod, "metadata", "labels"), ROLE_LABEL, ""), "standby")) {
             has_standby |= pod_is_ready(pod);
             continue;
         }

@@ -10,7 +10,7 @@
 
 static const char probe[] =
     "{\"apiVersion\": \"v1\", \"kind\": \"Pod\","
-    " \"metadata\": {\"generateName\": \"podprof-doctor-\", \"annotations\": {\"" ENABLED_KEY "\": \"true\"}},"
+    " \"metadata\": {\"generateName\": \"podprof-doctor-\", \"annotations\": {\"podprof.dev/enabled\": \"true\"}},"
     " \"spec\": {\"containers\": [{\"name\": \"probe\", \"image\": \"podprof-doctor:1.0.0\", \"securityContext\": {"
     "   \"runAsNonRoot\": true, \"allowPrivilegeEscalation\": false, \"capabilities\": {\"drop\": [\"ALL\"]},"
     "   \"seccompProfile\": {\"type\": \"RuntimeDefault\"}}}]}}";
@@ -38,7 +38,7 @@ static bool check_dry_run(const struct doctor *doctor) {
         probe, &err);
     if (!pod)
         return doctor_unknown("webhook", &err);
-    if (json_at(pod, "metadata", "annotations", STATUS_ANNOTATION))
+    if (json_at(pod, "metadata", "annotations", annotation_key(ANNOTATION_STATUS)))
         return doctor_ok(LINK, "The webhook answers for pods in %s%s", doctor->namespace,
                          doctor->namespace_opted_in ? ", whose label opts them all in" : "");
     doctor_broken("webhook", "A trial pod in %s passed admission without reaching it.", doctor->namespace);
@@ -64,9 +64,10 @@ bool doctor_check_namespace(struct doctor *doctor) {
     }
     if (!namespace)
         doctor_unknown(LINK, &err);
-    flag_parse(json_text(json_at(namespace, "metadata", "labels"), ENABLED_KEY, ""), &doctor->namespace_opted_in);
-    if (!doctor->namespace_opted_in && json_at(namespace, "metadata", "annotations", ENABLED_KEY))
-        doctor_note(LINK, "An annotation opts no namespace in. Use: kubectl label namespace %s " ENABLED_KEY "=true",
+    flag_parse(json_text(json_at(namespace, "metadata", "labels"), ENABLED_LABEL, ""), &doctor->namespace_opted_in);
+    if (!doctor->namespace_opted_in &&
+        json_at(namespace, "metadata", "annotations", annotation_key(ANNOTATION_ENABLED)))
+        doctor_note(LINK, "An annotation opts no namespace in. Use: kubectl label namespace %s " ENABLED_LABEL "=true",
                     name);
     return check_dry_run(doctor);
 }

@@ -15,7 +15,7 @@ static const char *const credential_causes[] = {"no-metadata-server",
 bool doctor_check_image(const cJSON *pods) {
     const cJSON *pod;
     cJSON_ArrayForEach (pod, pods) {
-        const cJSON *status = pod_container_status(pod, "podprof");
+        const cJSON *status = pod_container_status(pod, SIDECAR_NAME);
         if (!container_lacks_image(status))
             continue;
         doctor_broken("sidecar image", "Pod %s cannot start, because its node cannot pull %s: %s", kube_name(pod),
@@ -52,7 +52,7 @@ static bool report_problems(bool broken, const char *link, const cJSON *containe
 /* The launcher needs no loading, so what it reports is about the program that it was given. */
 static bool is_launched(const cJSON *pod, const char *container) {
     AUTO(release_json) cJSON *status = status_read(pod);
-    return text_is(json_text(named_item(json_get(status, "containers"), container, NULL), "runtime", ""), "go");
+    return status_has_runtime(named_item(json_get(status, "containers"), container, NULL), RUNTIME_CHOICE_GO);
 }
 
 static bool check_container(const struct doctor *doctor, const cJSON *pod, const cJSON *container) {
@@ -119,13 +119,13 @@ static bool check_sidecar(const struct doctor *doctor, const cJSON *pod) {
     AUTO(release_json)
     cJSON *status = kubectl_json(
         &doctor->kubectl,
-        KUBECTL_ARGS("exec", "-n", doctor->namespace, name, "-c", "podprof", "--", "podprof-sidecar", "status"), NULL,
+        KUBECTL_ARGS("exec", "-n", doctor->namespace, name, "-c", SIDECAR_NAME, "--", SIDECAR_PROGRAM, "status"), NULL,
         &err);
     if (!status && !strstr(err.text, "command terminated with exit code"))
         return doctor_unknown("sidecar", &err);
     if (!status) {
         doctor_broken("sidecar", "Its worker in pod %s does not answer: %s", name, err.text);
-        return doctor_cure("kubectl logs -n %s %s -c podprof", doctor->namespace, name);
+        return doctor_cure("kubectl logs -n %s %s -c " SIDECAR_NAME, doctor->namespace, name);
     }
     if (json_flag(status, "paused", false)) {
         doctor_broken("sidecar", "Sampling is paused in pod %s.", name);
@@ -145,8 +145,8 @@ bool doctor_check_sidecars(const struct doctor *doctor, const cJSON *pods) {
     int asked = 0, count = cJSON_GetArraySize(pods);
     const cJSON *pod;
     cJSON_ArrayForEach (pod, pods) {
-        if (!is_running(pod, "podprof"))
-            return explain_stopped(doctor, pod, "podprof");
+        if (!is_running(pod, SIDECAR_NAME))
+            return explain_stopped(doctor, pod, SIDECAR_NAME);
     }
     doctor_ok("sidecar image", "Pulled for every pod");
     cJSON_ArrayForEach (pod, pods) {

@@ -44,11 +44,13 @@ bool doctor_is_opted_in(const struct doctor *doctor, const cJSON *workload) {
 /* Under `deny`, an opt-in that was refused leaves no trace on the workload. So try one. */
 static bool policy_allows_opt_in(const struct patient *patient) {
     struct error err;
+    char opt_in[64];
+    snprintf(opt_in, sizeof opt_in, "%s=true", annotation_key(ANNOTATION_ENABLED));
     const char *const *annotate = KUBECTL_ARGS("annotate", "-n", patient->doctor->namespace, "--dry-run=server",
-                                               "--overwrite", patient->target, "podprof.dev/enabled=true");
+                                               "--overwrite", patient->target, opt_in);
     if (kubectl_run(&patient->doctor->kubectl, annotate, NULL, NULL, &err))
         return true;
-    const char *refusal = strstr(err.text, "podprof.dev\" denied the request: ");
+    const char *refusal = strstr(err.text, PODPROF_DOMAIN "\" denied the request: ");
     if (!refusal)
         return true;
     doctor_broken("policy", "It refuses to let %s opt in: %s", patient->target, strchr(refusal, ':') + 2);
@@ -63,25 +65,25 @@ static bool check_opt_in(const struct patient *patient) {
         return doctor_ok(link, "%s is opted in by %s", patient->target,
                          patient->enabled.text ? "its annotation" : "its namespace");
     if (patient->enabled.text) {
-        doctor_broken(link, "%s has " ENABLED_KEY "=" QUOTED ".", patient->target, patient->enabled.text);
+        doctor_broken(link, "%s has podprof.dev/enabled=" QUOTED ".", patient->target, patient->enabled.text);
         return doctor_cure("Set it to \"true\". A value in the pod template wins over the workload's own.");
     }
     if (!policy_allows_opt_in(patient))
         return false;
     doctor_broken(link, "%s is not opted in.", patient->target);
     if (patient->subject.kind->mirroring != MIRROR_ALWAYS)
-        return doctor_cure("Create it anew, with the pod annotation " ENABLED_KEY ": \"true\".");
-    return doctor_cure("kubectl annotate -n %s %s " ENABLED_KEY "=true", namespace, patient->target);
+        return doctor_cure("Create it anew, with the pod annotation podprof.dev/enabled: \"true\".");
+    return doctor_cure("kubectl annotate -n %s %s podprof.dev/enabled=true", namespace, patient->target);
 }
 
 static bool check_mirroring(const struct patient *patient) {
-    if (!patient->enabled.text || subject_annotation(&patient->subject, ENABLED_KEY))
+    if (!patient->enabled.text || subject_annotation(&patient->subject, annotation_key(ANNOTATION_ENABLED)))
         return true;
     doctor_broken("mirroring", "The annotation never reached the pod template: it was set before podprof was "
                                "installed, or while the webhook was down.");
     if (patient->subject.kind->mirroring != MIRROR_ALWAYS)
         return doctor_cure("Create it anew, with the annotation in its pod template.");
-    return doctor_cure("kubectl annotate -n %s %s --overwrite " ENABLED_KEY "=true", patient->doctor->namespace,
+    return doctor_cure("kubectl annotate -n %s %s --overwrite podprof.dev/enabled=true", patient->doctor->namespace,
                        patient->target);
 }
 
@@ -129,7 +131,7 @@ static bool explain_plain_pod(const struct patient *patient, const cJSON *pod) {
     const char *link = "injection";
     AUTO(release_json) cJSON *status = status_read(pod);
     const cJSON *first = cJSON_GetArrayItem(json_get(status, "containers"), 0);
-    if (text_is(json_text(first, "runtime", ""), "labkit") && !json_get(status, "skipped"))
+    if (status_has_runtime(first, RUNTIME_CHOICE_LABKIT) && !json_get(status, "skipped"))
         return doctor_note(link, "Pod %s runs its own profiler, which podprof only configures.", kube_name(pod));
     if (status) {
         doctor_broken(link, "The webhook left pod %s alone: %s", kube_name(pod),
@@ -141,7 +143,7 @@ static bool explain_plain_pod(const struct patient *patient, const cJSON *pod) {
     const char *installed = json_text(json_get(patient->doctor->webhooks, "metadata"), "creationTimestamp", "");
     doctor_broken(link, "Pod %s has no sidecar: it was made %s.", kube_name(pod),
                   strcmp(made, installed) < 0 ? "before podprof was installed"
-                  : json_at(pod, "metadata", "annotations", ENABLED_KEY)
+                  : json_at(pod, "metadata", "annotations", annotation_key(ANNOTATION_ENABLED))
                       ? "while the webhook was down or switched off"
                       : "before the opt-in, or while the webhook was down");
     if (words_find(WORDS("Deployment", "StatefulSet", "DaemonSet"), span_of(patient->subject.kind->name)) < 0)
@@ -171,7 +173,7 @@ static bool check_pods(const struct patient *patient) {
     cJSON_ArrayForEach (pod, doctor->workloads.items) {
         if (!workloads_is_live_pod_of(&doctor->workloads, pod, patient->subject.object))
             continue;
-        if (named_item(json_at(pod, "spec", "initContainers"), "podprof", NULL))
+        if (named_item(json_at(pod, "spec", "initContainers"), SIDECAR_NAME, NULL))
             cJSON_AddItemReferenceToArray(injected, pod);
         else
             plain = pod;

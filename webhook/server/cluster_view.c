@@ -54,12 +54,12 @@ bool cluster_view_start(struct cluster_view *view, struct event_base *loop, stru
         return err->code == ENOENT;
     }
     view->pods = (struct resource_watch){.resource = "pods",
-                                         .selector = "labelSelector=podprof.dev%2Finjected%3Dtrue",
+                                         .selector = INJECTED_LABEL "=true",
                                          .is_metadata_only = true,
                                          .on_event = on_pod,
                                          .context = view};
     view->limit_ranges =
-        (struct resource_watch){.resource = "limitranges", .selector = "", .on_event = on_limit_range, .context = view};
+        (struct resource_watch){.resource = "limitranges", .on_event = on_limit_range, .context = view};
     return resource_watch_start(&view->pods, loop, view->api, err) &&
            resource_watch_start(&view->limit_ranges, loop, view->api, err);
 }

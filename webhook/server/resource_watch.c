@@ -29,7 +29,13 @@ static void send_request(struct resource_watch *watch, struct http_request reque
                          const char *position, http_done *done) {
     AUTO(buffer_release) struct buffer path = {0};
     struct error err;
-    buffer_printf(&path, "/api/v1/%s?%s%s%s", watch->resource, watch->selector, *watch->selector ? "&" : "", query);
+    buffer_printf(&path, "/api/v1/%s?", watch->resource);
+    if (watch->selector) {
+        buffer_append_text(&path, "labelSelector=");
+        http_append_escaped(&path, watch->selector);
+        buffer_append_text(&path, "&");
+    }
+    buffer_append_text(&path, query);
     http_append_escaped(&path, position);
     request.url = buffer_text(&path);
     if (!(watch->call = kube_api_send(watch->api, &request, done, watch, &err)))

@@ -35,9 +35,9 @@ bool denial_explain(const struct change *change, struct buffer *out) {
 
 bool denial_explain_forgery(const struct subject *pod, const struct subject *old, const struct policy *policy,
                             struct buffer *out) {
-    const char *text = subject_annotation(pod, STATUS_ANNOTATION);
+    const char *text = subject_annotation(pod, annotation_key(ANNOTATION_STATUS));
     if (!text || !text_is(subject_label(pod, INJECTED_LABEL), "true") ||
-        (text_is(subject_annotation(old, STATUS_ANNOTATION), text) &&
+        (text_is(subject_annotation(old, annotation_key(ANNOTATION_STATUS)), text) &&
          text_is(subject_label(old, INJECTED_LABEL), "true")))
         return false;
     AUTO(release_json) cJSON *status = status_read(pod->object);
@@ -46,7 +46,7 @@ bool denial_explain_forgery(const struct subject *pod, const struct subject *old
         struct deployment deployment;
         if (status_deployment(container, pod->namespace, &deployment) &&
             policy_rule_for(policy, pod->namespace, deployment.service)->mode == MODE_DENY)
-            return buffer_append_text(out, "denied by podprof's version policy: only podprof writes " STATUS_ANNOTATION
+            return buffer_append_text(out, "denied by podprof's version policy: only podprof writes podprof.dev/status"
                                            " and " INJECTED_LABEL "; set podprof.dev/version on the workload instead.");
     }
     return false;

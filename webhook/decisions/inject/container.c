@@ -44,7 +44,7 @@ static void remove_item(const struct target *target, const char *list, int index
  * by hand, and is left unless the container cannot start without its folder. */
 static void add_mount(const struct target *target, const char *mount_path, const char *file, bool is_vital) {
     char sub_path[128], text[256];
-    snprintf(sub_path, sizeof sub_path, "containers/%s%s", target->name, file);
+    snprintf(sub_path, sizeof sub_path, VOLUME_CONTAINERS_FOLDER "/%s%s", target->name, file);
     int index;
     const cJSON *mount = find_mount(target->container, mount_path, &index);
     if (!mount) {
@@ -94,15 +94,16 @@ void inject_append_preload(struct buffer *out, const char *libraries, const char
 
 static void add_preload(const struct target *target) {
     int index = 0;
-    const cJSON *entry = find_variable(target->container, "LD_PRELOAD", &index);
+    const cJSON *entry = find_variable(target->container, PRELOAD_VARIABLE, &index);
     if (cJSON_IsObject(json_get(entry, "valueFrom"))) {
         /* The user's entry stays, and a second one of the same name extends it. An optional one may be undefined, and
          * would then stay in ours as literal text, so an empty one goes before it. */
         const cJSON *source = json_get(entry, "valueFrom")->child;
-        insert_variable(target->patch, target->path, index + 1, "LD_PRELOAD", AGENT_LIBRARY ":$(LD_PRELOAD)");
+        insert_variable(target->patch, target->path, index + 1, PRELOAD_VARIABLE,
+                        AGENT_LIBRARY ":$(" PRELOAD_VARIABLE ")");
         if (json_flag(source, "optional", false) &&
-            named_item(json_get(target->container, "env"), "LD_PRELOAD", NULL) == entry)
-            insert_variable(target->patch, target->path, index, "LD_PRELOAD", "");
+            named_item(json_get(target->container, "env"), PRELOAD_VARIABLE, NULL) == entry)
+            insert_variable(target->patch, target->path, index, PRELOAD_VARIABLE, "");
         return;
     }
     const char *libraries = yaml_scalar_text(json_get(entry, "value")) ?: "";
@@ -110,13 +111,14 @@ static void add_preload(const struct target *target) {
         return;
     AUTO(buffer_release) struct buffer value = {0};
     inject_append_preload(&value, libraries, AGENT_LIBRARY);
-    inject_variable(target->patch, target->path, target->container, "LD_PRELOAD", patch_value(target->patch, &value));
+    inject_variable(target->patch, target->path, target->container, PRELOAD_VARIABLE,
+                    patch_value(target->patch, &value));
 }
 
 /* A copy of an injected pod may no longer want the agent, and the sidecar would then not publish it. */
 static void withdraw_preload(const struct target *target) {
     int index = 0;
-    const cJSON *entry = find_variable(target->container, "LD_PRELOAD", &index);
+    const cJSON *entry = find_variable(target->container, PRELOAD_VARIABLE, &index);
     const char *libraries = json_text(entry, "value", "");
     const char *agent = find_agent(libraries);
     if (!agent)
@@ -124,8 +126,8 @@ static void withdraw_preload(const struct target *target) {
     AUTO(buffer_release) struct buffer value = {0};
     buffer_printf(&value, "%.*s%s", (int)(agent - libraries), libraries,
                   next_library(agent + strlen(AGENT_LIBRARY)).at);
-    if (value.length || named_item(json_get(target->container, "env"), "LD_PRELOAD", NULL) != entry)
-        inject_variable(target->patch, target->path, target->container, "LD_PRELOAD",
+    if (value.length || named_item(json_get(target->container, "env"), PRELOAD_VARIABLE, NULL) != entry)
+        inject_variable(target->patch, target->path, target->container, PRELOAD_VARIABLE,
                         patch_value(target->patch, &value));
     else
         remove_item(target, "env", index);
@@ -168,7 +170,7 @@ void inject_container(const struct injection *injection, const struct container_
     if (treatment > TREAT_PORT_ONLY)
         add_mount(&target, SHARED_FOLDER, "", treatment != TREAT_PRELOAD_ENV);
     if (treatment == TREAT_PRELOAD_FILE)
-        add_mount(&target, PRELOAD_LIST_FILE, "/ld.so.preload", true);
+        add_mount(&target, PRELOAD_LIST_PATH, "/" PRELOAD_LIST_FILE, true);
     if (!text_is(json_text(find_mount(target.container, SHARED_FOLDER, NULL), "name", NULL), SHARED_VOLUME))
         return; /* whatever it loads from /podprof is not ours */
     if (treatment == TREAT_PRELOAD_ENV)

@@ -16,7 +16,7 @@ static bool check_annotations(const cJSON *pod, struct error *err) {
     cJSON_ArrayForEach (item, annotations)
         size += strlen(item->string ?: "") + strlen(item->valuestring ?: "");
     return size <= ANNOTATIONS_MAX_BYTES ||
-           error_set(err, E2BIG, "its annotations leave no room for " STATUS_ANNOTATION);
+           error_set(err, E2BIG, "its annotations leave no room for %s", annotation_key(ANNOTATION_STATUS));
 }
 
 static int count_items(const cJSON *list, const char *key, const char *value) {
@@ -46,7 +46,7 @@ static bool check_spec(const cJSON *spec, const struct plan *plan, enum qos_clas
             continue;
         if (count_items(json_get(container->container, "volumeMounts"), "mountPath", SHARED_FOLDER) != 1)
             return error_set(err, EINVAL, "%s would not have exactly one mount at " SHARED_FOLDER, container->name);
-        if (!fits_variable(container->container, "LD_PRELOAD", err))
+        if (!fits_variable(container->container, PRELOAD_VARIABLE, err))
             return false;
     }
     return fits_variable(named_item(init_containers, SIDECAR_NAME, NULL), SIDECAR_CONFIG_VARIABLE, err);
@@ -61,9 +61,9 @@ static void write_marks(const struct subject *subject, const struct plan *plan, 
         AUTO(buffer_release) struct buffer status = {0};
         buffer_reserve(&status, 512);
         status_append(&status, plan);
-        patch_set_text(patch, annotations, STATUS_ANNOTATION, patch_value(patch, &status));
+        patch_set_text(patch, annotations, annotation_key(ANNOTATION_STATUS), patch_value(patch, &status));
     } else {
-        patch_remove(patch, annotations, STATUS_ANNOTATION);
+        patch_remove(patch, annotations, annotation_key(ANNOTATION_STATUS));
     }
     if (plan_changes_spec(plan))
         patch_set_text(patch, labels, INJECTED_LABEL, "true");

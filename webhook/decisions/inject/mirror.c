@@ -4,6 +4,13 @@
 
 enum { MAX_MIRRORED = 1024, KEY_MAX_BYTES = 128, MAX_MANAGERS = 32 };
 
+static bool is_mirrored_key(const char *key) {
+    enum annotation annotation;
+    const char *container;
+    return annotation_find(key, &annotation, &container) && annotation_table[annotation].is_mirrored &&
+           (!container || annotation_table[annotation].takes_container);
+}
+
 static const char *own_annotation(const struct subject *subject, const char *key) {
     return yaml_scalar_text(json_at(subject->object, "metadata", "annotations", key));
 }
@@ -29,7 +36,7 @@ static bool template_names(const struct subject *subject, const cJSON *node, con
         snprintf(name, sizeof name, "%s%.*s", prefix, (int)strcspn(at, "/"), at);
         node = json_get(node, name);
     }
-    snprintf(name, sizeof name, "%s" MIRRORED_ANNOTATION, prefix);
+    snprintf(name, sizeof name, "%s%s", prefix, annotation_key(ANNOTATION_MIRRORED));
     if (json_get(node, name))
         return false;
     snprintf(name, sizeof name, "%s%s", prefix, key);
@@ -59,14 +66,14 @@ void inject_mirror(const struct subject *subject, const struct subject *old, str
     snprintf(path, sizeof path, "%s/metadata/annotations", subject->kind->pod_path);
 
     AUTO(table_release) struct table copies = {0};
-    const char *list = subject_annotation(subject, MIRRORED_ANNOTATION) ?: "";
+    const char *list = subject_annotation(subject, annotation_key(ANNOTATION_MIRRORED)) ?: "";
     AUTO(release_json) cJSON *applied = old && *list ? read_last_applied(subject) : NULL;
     AUTO(release_json) cJSON *applied_before = applied ? read_last_applied(old) : NULL;
     struct span item;
     for (size_t count = 0; count < MAX_MIRRORED && words_next(&list, &item); count++) {
         char key[KEY_MAX_BYTES];
         snprintf(key, sizeof key, "%.*s", SPAN_ARGS(item));
-        if (!annotation_is_known(key) || was_overwritten(subject, old, key) ||
+        if (!is_mirrored_key(key) || was_overwritten(subject, old, key) ||
             (old && is_applied(subject, applied, key) && !is_applied(old, applied_before, key)))
             continue;
         if (own_annotation(subject, key))
@@ -81,7 +88,7 @@ void inject_mirror(const struct subject *subject, const struct subject *old, str
     for (const cJSON *entry = cJSON_IsObject(own) ? own->child : NULL; entry && count < MAX_MIRRORED;
          entry = entry->next) {
         const char *key = entry->string;
-        if (annotation_is_known(key) && yaml_scalar_text(entry) && strlen(key) < KEY_MAX_BYTES &&
+        if (is_mirrored_key(key) && yaml_scalar_text(entry) && strlen(key) < KEY_MAX_BYTES &&
             !strpbrk(key, ", \t\r\n") &&
             (!subject_annotation(subject, key) || table_find(&copies, key, strlen(key)) != TABLE_NONE)) {
             patch_set_text(patch, path, key, yaml_scalar_text(entry));
@@ -94,7 +101,7 @@ void inject_mirror(const struct subject *subject, const struct subject *old, str
     for (size_t i = 0; i < count; i++)
         buffer_printf(&mirrored, "%s%s", i ? "," : "", keys[i]);
     if (count)
-        patch_set_text(patch, path, MIRRORED_ANNOTATION, patch_value(patch, &mirrored));
+        patch_set_text(patch, path, annotation_key(ANNOTATION_MIRRORED), patch_value(patch, &mirrored));
     else
-        patch_remove(patch, path, MIRRORED_ANNOTATION);
+        patch_remove(patch, path, annotation_key(ANNOTATION_MIRRORED));
 }

@@ -176,12 +176,12 @@ const char *obstacle_to_mounts(const cJSON *container, bool mounts_preload_list)
     cJSON_ArrayForEach (item, mounts) {
         const char *path = json_text(item, "mountPath", "");
         if (text_is(json_text(item, "name", NULL), SHARED_VOLUME) &&
-            (text_is(path, SHARED_FOLDER) || text_is(path, PRELOAD_LIST_FILE)))
+            (text_is(path, SHARED_FOLDER) || text_is(path, PRELOAD_LIST_PATH)))
             continue;
         if (is_within(path, SHARED_FOLDER) || is_within(SHARED_FOLDER, path))
             return "it mounts something else at " SHARED_FOLDER "; move that";
-        if (mounts_preload_list && is_within(PRELOAD_LIST_FILE, path))
-            return "it mounts something else over " PRELOAD_LIST_FILE "; use podprof.dev/preload: env";
+        if (mounts_preload_list && is_within(PRELOAD_LIST_PATH, path))
+            return "it mounts something else over " PRELOAD_LIST_PATH "; use podprof.dev/preload: env";
     }
     cJSON_ArrayForEach (item, devices)
         if (is_within(json_text(item, "devicePath", ""), SHARED_FOLDER))

@@ -112,7 +112,7 @@ static void note_hazards(struct container_plan *container, enum treatment treatm
                                        " has no subPath, so it will not find the agent; remove the mount");
     if (!sources || !sources->child)
         return;
-    const cJSON *preload = find_variable(container->container, "LD_PRELOAD", NULL);
+    const cJSON *preload = find_variable(container->container, PRELOAD_VARIABLE, NULL);
     const char *libraries = json_text(preload, "value", "");
     bool has_own = cJSON_IsObject(json_get(preload, "valueFrom")) ||
                    (libraries[strspn(libraries, ": ")] && !text_is(libraries, AGENT_LIBRARY));
@@ -283,6 +283,17 @@ void plan_release(struct plan *plan) {
     free(plan->containers);
     remarks_release(&plan->warnings);
     *plan = (struct plan){0};
+}
+
+const char *treatment_runtime_name(enum treatment treatment) {
+    switch (treatment) {
+    case TREAT_LABKIT:
+        return annotation_choice(ANNOTATION_RUNTIME, RUNTIME_CHOICE_LABKIT);
+    case TREAT_LAUNCHER:
+        return annotation_choice(ANNOTATION_RUNTIME, RUNTIME_CHOICE_GO);
+    default:
+        return annotation_choice(ANNOTATION_RUNTIME, RUNTIME_CHOICE_AUTO);
+    }
 }
 
 const char *container_plan_verdict(const struct container_plan *container) {

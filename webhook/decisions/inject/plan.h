@@ -60,6 +60,8 @@ bool plan_changes_spec(const struct plan *plan);
 static inline bool treatment_needs_sidecar(enum treatment treatment) {
     return treatment >= TREAT_PORT_ONLY;
 }
+/* The value of the annotation `runtime` that leads to it. */
+const char *treatment_runtime_name(enum treatment treatment);
 /* "ok", "repaired" or "skipped". */
 const char *container_plan_verdict(const struct container_plan *container);
 /* Whether it has a finding under a rule in `deny` mode. */

@@ -5,12 +5,6 @@ static void append_member(struct buffer *out, const char *key, const char *text)
     json_append_string(out, text, strlen(text));
 }
 
-static const char *runtime_of(enum treatment treatment) {
-    return runtime_names[treatment == TREAT_LABKIT     ? RUNTIME_CHOICE_LABKIT
-                         : treatment == TREAT_LAUNCHER ? RUNTIME_CHOICE_GO
-                                                       : RUNTIME_CHOICE_AUTO];
-}
-
 static void append_container(struct buffer *out, const struct container_plan *container) {
     const struct judgement *judgement = &container->judgement;
     append_member(out, "{\"name\":", container->name);
@@ -22,7 +16,7 @@ static void append_container(struct buffer *out, const struct container_plan *co
         append_member(out, ",\"versionSource\":", judgement->version_source);
     }
     if (container->treatment > TREAT_OWN_AGENT)
-        append_member(out, ",\"runtime\":", runtime_of(container->treatment));
+        append_member(out, ",\"runtime\":", treatment_runtime_name(container->treatment));
     if (judgement->finding_mask & 1U << FINDING_OVER_BUDGET)
         buffer_append_text(out, ",\"overBudget\":true");
     buffer_append_text(out, ",\"reasons\":");
@@ -55,8 +49,12 @@ void status_append(struct buffer *out, const struct plan *plan) {
 }
 
 cJSON *status_read(const cJSON *pod) {
-    const char *text = json_text(json_at(pod, "metadata", "annotations"), STATUS_ANNOTATION, "");
+    const char *text = json_text(json_at(pod, "metadata", "annotations"), annotation_key(ANNOTATION_STATUS), "");
     return json_parse(text, strlen(text), &(struct error){0});
+}
+
+bool status_has_runtime(const cJSON *container, enum runtime_choice choice) {
+    return text_is(json_text(container, "runtime", NULL), annotation_choice(ANNOTATION_RUNTIME, choice));
 }
 
 bool status_deployment(const cJSON *container, const char *namespace, struct deployment *out) {

@@ -9,5 +9,8 @@ enum { STATUS_MAX_JUDGED = 128, STATUS_MAX_SKIPPED = 32 };
 void status_append(struct buffer *out, const struct plan *plan);
 /* A pod's status annotation, which the caller deletes; NULL if it has none that can be read. */
 cJSON *status_read(const cJSON *pod);
-/* Reads one item of a status's "containers". False if it names no service and version. */
+
+/* These read one item of a status's "containers". */
+bool status_has_runtime(const cJSON *container, enum runtime_choice choice);
+/* False if it names no service and version. */
 bool status_deployment(const cJSON *container, const char *namespace, struct deployment *out);

@@ -61,7 +61,7 @@ void audit_add_namespace(struct audit *audit, const cJSON *namespace) {
     const cJSON *metadata = json_get(namespace, "metadata");
     const char *name = json_text(metadata, "name", "");
     bool is_enabled = false;
-    if (flag_parse(json_text(json_get(metadata, "labels"), ENABLED_KEY, ""), &is_enabled) && is_enabled)
+    if (flag_parse(json_text(json_get(metadata, "labels"), ENABLED_LABEL, ""), &is_enabled) && is_enabled)
         audit->failed |= table_add(&audit->enabled_namespaces, name, strlen(name), NULL) == TABLE_NONE;
 }
 
@@ -146,8 +146,9 @@ void audit_add_object(struct audit *audit, cJSON *object, const cJSON *top) {
     report_plan(audit, &plan, &place);
     if (subject.is_pod)
         examine_pod(audit, &subject, &plan, &place);
-    else if (plan.is_opted_in && !is_enabled && subject.pod && !subject_annotation(&subject, ENABLED_KEY) &&
-             json_at(top_metadata, "annotations", ENABLED_KEY))
+    else if (plan.is_opted_in && !is_enabled && subject.pod &&
+             !subject_annotation(&subject, annotation_key(ANNOTATION_ENABLED)) &&
+             json_at(top_metadata, "annotations", annotation_key(ANNOTATION_ENABLED)))
         report_once(
             audit, AUDIT_NOT_INJECTED, &place,
             "it was annotated before podprof or while the webhook was down, so its template lacks the annotation; %s",

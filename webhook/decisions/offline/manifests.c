@@ -33,7 +33,7 @@ static bool learn_namespace(struct manifests *manifests, const cJSON *object, st
     struct namespace_facts *facts = table_value(&manifests->namespaces, id);
     facts->has_bounds |= !is_namespace;
     if (is_namespace)
-        flag_parse(yaml_scalar_text(json_at(object, "metadata", "labels", ENABLED_KEY)) ?: "", &facts->is_enabled);
+        flag_parse(yaml_scalar_text(json_at(object, "metadata", "labels", ENABLED_LABEL)) ?: "", &facts->is_enabled);
     else
         bounds_add_limit_range(&facts->bounds, object);
     return true;

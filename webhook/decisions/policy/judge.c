@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdarg.h>
 
+#include "contract/annotations.h"
 #include "webhook/decisions/version/kind.h"
 
 enum { DIGEST_DIGITS = 12 };
@@ -206,7 +207,7 @@ static bool fetch(enum version_source source, struct offer *offer, struct candid
     candidate->cure = "use a release, commit or build number";
     switch (source) {
     case SOURCE_ANNOTATION:
-        candidate->origin = "podprof.dev/version";
+        candidate->origin = annotation_key(ANNOTATION_VERSION);
         text = offer->annotation;
         break;
     case SOURCE_LABEL:
@@ -299,7 +300,7 @@ void judge_container(struct judge *judge, const cJSON *container, const char *se
     const struct service_facts facts = {judge->subject, json_text(container, "name", ""), &image};
     out->service_source = "annotation";
     if (service && span_trim(span_of(service)).length)
-        take_named_service(judge->subject, "podprof.dev/service", service, out);
+        take_named_service(judge->subject, annotation_key(ANNOTATION_SERVICE), service, out);
     choose_service_and_rule(judge->policy, &facts, out);
     choose_version(&(struct offer){.subject = judge->subject, .image = &image, .annotation = version}, out);
     if (fits_budget(judge, out))
