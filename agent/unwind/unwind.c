@@ -1,6 +1,5 @@
 #include "agent/unwind/unwind.h"
 
-#include <signal.h>
 #include <string.h>
 
 enum { CACHE_BITS = 13, MAX_STACK_BYTES = 64 << 20, ROOT_FRAMES_BYTES = 256, MAX_CHAIN_STEP = 1 << 20 };
@@ -9,33 +8,13 @@ enum { CACHE_BITS = 13, MAX_STACK_BYTES = 64 << 20, ROOT_FRAMES_BYTES = 256, MAX
  * one for a module that has gone, is simply a miss. */
 static struct { _Atomic uint64_t check, rule; } cache[1 << CACHE_BITS];
 
-#if defined(__x86_64__)
-static const uint8_t sigreturn_code[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05};
-enum { CONTEXT_OFFSET = 0, HAS_LINK_REGISTER = false };
-#define ADDRESS_MASK UINTPTR_MAX
-
-HOT struct registers registers_of_context(const ucontext_t *context) {
-    const greg_t *saved = context->uc_mcontext.gregs;
-    return (struct registers){.pc = saved[REG_RIP], .sp = saved[REG_RSP], .fp = saved[REG_RBP], .has_fp = true};
-}
-#else
-static const uint8_t sigreturn_code[] = {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4};
-enum { CONTEXT_OFFSET = sizeof(siginfo_t), HAS_LINK_REGISTER = true };
-#define ADDRESS_MASK ((UINT64_C(1) << 48) - 1) /* takes off pointer authentication */
-
-struct registers registers_of_context(const ucontext_t *context) {
-    const mcontext_t *saved = &context->uc_mcontext;
-    return (struct registers){saved->pc, saved->sp, saved->regs[29], saved->regs[30], .has_fp = true};
-}
-#endif
-
 struct walker {
     struct registers now;
     uintptr_t low, span; /* a word at low + N is readable if N < span */
     uint64_t checked;    /* the serial of the last module that was seen to be still loaded */
     struct prober prober;
     struct stack_bounds *bounds;
-    struct x86_walk *walk;
+    struct code_walk *walk;
     bool copies;
     int memory_fd; /* negative until it is needed */
 };
@@ -90,18 +69,12 @@ __attribute__((no_sanitize("address"))) static inline bool read_word(struct walk
 }
 
 static bool is_sigreturn(struct prober *prober, uintptr_t pc) {
-    uint8_t code[sizeof sigreturn_code];
-    return memory_read(prober, pc, code, sizeof code) && memcmp(code, sigreturn_code, sizeof code) == 0;
+    uint8_t code[sizeof SIGRETURN_CODE];
+    return memory_read(prober, pc, code, sizeof code) && memcmp(code, SIGRETURN_CODE, sizeof code) == 0;
 }
 
 static bool is_return_address(struct walker *walker, uintptr_t address) {
-    if (is_sigreturn(&walker->prober, address))
-        return true;
-    if (!HAS_LINK_REGISTER)
-        return x86_follows_call(&walker->prober, address);
-    uint32_t before;
-    return address % 4 == 0 && memory_read(&walker->prober, address - 4, &before, sizeof before) &&
-           (before >> 26 == 0x25 || (before & 0xfeff0000) == 0xd63f0000); /* BL, BLR */
+    return is_sigreturn(&walker->prober, address) || code_follows_call(&walker->prober, address);
 }
 
 __attribute__((noinline)) static struct rule learn_rule(struct walker *walker, uintptr_t address, size_t slot) {
@@ -114,9 +87,8 @@ __attribute__((noinline)) static struct rule learn_rule(struct walker *walker, u
     bool described = cfi_find(&module_table[place].cfi, address, &rule, &start);
     if (is_sigreturn(&walker->prober, walker->now.pc))
         rule = (struct rule){.kind = RULE_SIGNAL};
-    else if (place && (!described || rule.kind == RULE_NONE) &&
-             !HAS_LINK_REGISTER) /* odd data means hand-written code */
-        x86_infer_rule(walker->walk, &walker->prober, walker->now.pc, walker->now.after_call && !described, &rule);
+    else if (place && (!described || rule.kind == RULE_NONE)) /* odd data means hand-written code */
+        code_infer_rule(walker->walk, &walker->prober, walker->now.pc, walker->now.after_call && !described, &rule);
     rule.module = place;
     if (sure) {
         uint64_t bits;
@@ -159,7 +131,7 @@ static inline struct rule rule_for(struct walker *walker, uintptr_t address, str
 static bool leave_signal_frame(struct walker *walker) {
     enum { SIZE = offsetof(ucontext_t, uc_mcontext) + 40 * 8 };
     _Static_assert(sizeof *walker->walk >= sizeof(ucontext_t), "the idle working space holds a context");
-    if (!read_elsewhere(walker, walker->now.sp + CONTEXT_OFFSET, walker->walk, SIZE))
+    if (!read_elsewhere(walker, walker->now.sp + SIGNAL_CONTEXT_OFFSET, walker->walk, SIZE))
         return false;
     walker->now = registers_of_context((const ucontext_t *)walker->walk);
     enter_stack(walker);
@@ -168,9 +140,9 @@ static bool leave_signal_frame(struct walker *walker) {
 
 static bool recover_fp(struct walker *walker, struct rule rule) {
     uintptr_t start = 0;
-    int64_t distance = 0; /* on arm64 the frame record is at the bottom of the frame, unless there is alloca */
+    int64_t distance;
     cfi_find(&module_table[rule.module].cfi, walker->now.pc - walker->now.after_call, &rule, &start);
-    if (!HAS_LINK_REGISTER && !x86_infer_fp(walker->walk, &walker->prober, start, walker->now.pc, &distance))
+    if (!code_infer_fp(walker->walk, &walker->prober, start, walker->now.pc, &distance))
         return false;
     walker->now.fp = walker->now.sp + (uintptr_t)distance;
     return true;
@@ -181,12 +153,12 @@ static inline bool apply(struct walker *walker, struct rule rule, uintptr_t cfa)
     uintptr_t pc = now->link;
     if (rule.return_slot != RULE_UNCHANGED && !read_word(walker, rule_slot_address(rule, rule.return_slot, cfa), &pc))
         return false;
-    if (cfa < now->sp + (HAS_LINK_REGISTER ? 0 : 8))
+    if (cfa < now->sp + BYTES_PUSHED_BY_CALL)
         return false;
     if (rule.fp_slot != RULE_UNCHANGED)
         now->has_fp =
             rule.fp_slot != RULE_LOST && read_word(walker, rule_slot_address(rule, rule.fp_slot, cfa), &now->fp);
-    now->pc = pc & ADDRESS_MASK;
+    now->pc = pc & CODE_ADDRESS_MASK;
     now->sp = cfa;
     now->link = 0;
     now->after_call = true;

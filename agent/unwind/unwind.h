@@ -2,32 +2,10 @@
  * wait for, allocates nothing, calls no unwinder of the app's, and reads only memory that it has proved readable. */
 #pragma once
 
-#include <ucontext.h>
-
-#include "agent/arch/x86_64/walk.h"
+#include "agent/arch/native_frames.h"
+#include "agent/arch/registers.h"
 #include "agent/unwind/modules.h"
 #include "contract/protocol.h"
-
-struct registers {
-    uintptr_t pc, sp, fp, link; /* link is arm64's return address register */
-    bool has_fp;
-    bool after_call; /* pc is a return address, not the next instruction of interrupted code */
-};
-
-struct registers registers_of_context(const ucontext_t *context);
-
-/* Those of the caller of the function that this is written in, which gets a frame pointer by it. */
-#if defined(__x86_64__)
-#define CALLER_SP() ((uintptr_t)__builtin_frame_address(0) + 16)
-#else
-#define CALLER_SP() ((uintptr_t)__builtin_dwarf_cfa())
-#endif
-#define REGISTERS_OF_CALLER()                                                                                          \
-    ((struct registers){.pc = (uintptr_t)__builtin_return_address(0),                                                  \
-                        .sp = CALLER_SP(),                                                                             \
-                        .fp = *(uintptr_t *)__builtin_frame_address(0),                                                \
-                        .has_fp = true,                                                                                \
-                        .after_call = true})
 
 /* A thread's stack. What lies between `proven` and `top` is read without asking the kernel. */
 struct stack_bounds {
@@ -58,7 +36,7 @@ struct native_stack {
         struct rule rule;
     } recent[RECENT_RULES];
     struct native_frame frames[STACK_MAX_DEPTH - 2];
-    struct x86_walk walk;
+    struct code_walk walk; /* idle between walks, when the owner may borrow it */
 };
 
 void unwind(struct registers registers, struct stack_bounds *bounds, struct native_stack *out);

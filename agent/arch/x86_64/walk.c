@@ -7,7 +7,7 @@ enum { MAX_STEPS = 6000, MAX_FRAME = RULE_MAX_OFFSET };
 /* A path's `base` is the register, as it was where the walk began, that its offsets count from. */
 enum { SP_LOST = 1, FP_KNOWN = 2, FP_PUSHED = 4, FP_RESTORED = 8, SAW_CALL = 16 };
 
-static void queue(struct x86_walk *walk, struct x86_path path, uintptr_t at) {
+static void queue(struct code_walk *walk, struct x86_path path, uintptr_t at) {
     for (unsigned i = 0; i < walk->count; i++)
         if (walk->paths[i].at == at)
             return;
@@ -32,7 +32,7 @@ static void pop_fp(struct x86_path *path) {
 }
 
 /* False when the path ends here. Jumps go on as new paths, so that a loop is followed once. */
-static bool advance(struct x86_walk *walk, struct x86_path *path, struct x86_instruction instruction) {
+static bool advance(struct code_walk *walk, struct x86_path *path, struct x86_instruction instruction) {
     path->at += instruction.length;
     bool is_far = instruction.value > MAX_FRAME || instruction.value < -MAX_FRAME;
     int32_t amount = is_far ? 2 * MAX_FRAME : instruction.value;
@@ -87,7 +87,7 @@ static bool is_true_return(const struct x86_path *path) {
 }
 
 /* Ends at `goal`, or with no goal at a return. */
-static bool explore(struct x86_walk *walk, struct prober *prober, struct x86_path *path, uintptr_t goal) {
+static bool explore(struct code_walk *walk, struct prober *prober, struct x86_path *path, uintptr_t goal) {
     walk->paths[0] = *path;
     walk->count = 1;
     for (unsigned next = 0, steps = 0; next < walk->count; next++) {
@@ -103,7 +103,7 @@ static bool explore(struct x86_walk *walk, struct prober *prober, struct x86_pat
     return false;
 }
 
-bool x86_infer_rule(struct x86_walk *walk, struct prober *prober, uintptr_t pc, bool after_call, struct rule *rule) {
+bool x86_infer_rule(struct code_walk *walk, struct prober *prober, uintptr_t pc, bool after_call, struct rule *rule) {
     struct x86_path path = {.at = pc, .base = RULE_SP, .facts = after_call ? SAW_CALL : 0};
     if (!explore(walk, prober, &path, 0))
         return false;
@@ -127,7 +127,7 @@ static uintptr_t find_prologue(struct prober *prober, uintptr_t pc) {
     return 0;
 }
 
-bool x86_infer_fp(struct x86_walk *walk, struct prober *prober, uintptr_t start, uintptr_t pc, int64_t *distance) {
+bool x86_infer_fp(struct code_walk *walk, struct prober *prober, uintptr_t start, uintptr_t pc, int64_t *distance) {
     struct x86_path path = {.at = start ? start : find_prologue(prober, pc), .base = RULE_SP};
     if (!explore(walk, prober, &path, pc)) {
         /* A switch hides the way there. The frame is as it was at the first call. */

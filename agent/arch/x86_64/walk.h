@@ -7,8 +7,7 @@
 
 enum { WALK_MAX_PATHS = 192 };
 
-/* Working space, which is too large for a small stack. */
-struct x86_walk {
+struct code_walk {
     unsigned count;
     struct x86_path {
         uintptr_t at;
@@ -17,12 +16,8 @@ struct x86_walk {
     } paths[WALK_MAX_PATHS];
 };
 
-/* Follows the code from `pc` to a return. `after_call` says that pc follows a call by the rules of the ABI. On failure
- * `rule` is left as it was. */
-bool x86_infer_rule(struct x86_walk *walk, struct prober *prober, uintptr_t pc, bool after_call, struct rule *rule);
-
-/* Follows it from the function's start to `pc`, for FP minus SP there: the kernel gives a blocked thread's SP alone.
- * `start` is 0 if it is not known. */
-bool x86_infer_fp(struct x86_walk *walk, struct prober *prober, uintptr_t start, uintptr_t pc, int64_t *distance);
-
+/* These serve agent/arch/native_frames.h. The first follows the code from `pc` to a return, and the second from the
+ * function's start to `pc`. */
+bool x86_infer_rule(struct code_walk *walk, struct prober *prober, uintptr_t pc, bool after_call, struct rule *rule);
+bool x86_infer_fp(struct code_walk *walk, struct prober *prober, uintptr_t start, uintptr_t pc, int64_t *distance);
 bool x86_follows_call(struct prober *prober, uintptr_t address);

@@ -8,7 +8,7 @@
 #include "tests/programs/native/work.h"
 
 int main(void) {
-    static struct x86_walk walk;
+    static struct code_walk walk;
     struct prober prober = {0};
     modules_start();
     const struct module *libc = &module_table[modules_find(&prober, (uintptr_t)dlsym(RTLD_NEXT, "qsort"), &(bool){0})];
