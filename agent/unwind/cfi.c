@@ -1,134 +1,50 @@
+/* A function's record holds a program that describes a table: for each stretch of its code, a row that says where the
+ * CFA and the caller's registers are. This runs the program as far as one address, and makes a rule of that row. */
 #include "agent/unwind/cfi.h"
 
-#include <stddef.h>
+#include "agent/arch/native_frames.h"
+#include "common/binary/eh_frame.h"
 
-#if defined(__x86_64__)
-enum { DWARF_FP = 6, DWARF_SP = 7 };
-#else
-enum { DWARF_FP = 29, DWARF_SP = 31 };
-#endif
+/* DWARF's DW_CFA_ instructions. The last three have their first operand in their low bits. */
+enum {
+    CFA_NOP = 0x00,
+    CFA_SET_LOC = 0x01,
+    CFA_ADVANCE_LOC1 = 0x02,
+    CFA_ADVANCE_LOC2 = 0x03,
+    CFA_ADVANCE_LOC4 = 0x04,
+    CFA_OFFSET_EXTENDED = 0x05,
+    CFA_RESTORE_EXTENDED = 0x06,
+    CFA_UNDEFINED = 0x07,
+    CFA_SAME_VALUE = 0x08,
+    CFA_REGISTER = 0x09,
+    CFA_REMEMBER_STATE = 0x0a,
+    CFA_RESTORE_STATE = 0x0b,
+    CFA_DEF_CFA = 0x0c,
+    CFA_DEF_CFA_REGISTER = 0x0d,
+    CFA_DEF_CFA_OFFSET = 0x0e,
+    CFA_DEF_CFA_EXPRESSION = 0x0f,
+    CFA_EXPRESSION = 0x10,
+    CFA_OFFSET_EXTENDED_SF = 0x11,
+    CFA_DEF_CFA_SF = 0x12,
+    CFA_DEF_CFA_OFFSET_SF = 0x13,
+    CFA_VAL_OFFSET = 0x14,
+    CFA_VAL_OFFSET_SF = 0x15,
+    CFA_VAL_EXPRESSION = 0x16,
+    CFA_NEGATE_RA_STATE = 0x2d,
+    CFA_GNU_ARGS_SIZE = 0x2e,
+    CFA_GNU_NEGATIVE_OFFSET_EXTENDED = 0x2f,
+    CFA_ADVANCE_LOC = 0x40,
+    CFA_OFFSET = 0x80,
+    CFA_RESTORE = 0xc0,
+    CFA_OPERAND_MASK = 0x3f,
+};
 
-/* Pointer encodings and expression operators, as the LSB and DWARF number them. */
-enum { FORM_MASK = 0x0f, BASE_MASK = 0x70, BASE_HERE = 0x10, SORTED_TABLE_ENCODING = 0x3b };
+/* DWARF's expression operators. */
 enum { OP_DEREF = 0x06, OP_PLUS_CONSTANT = 0x23, OP_LITERAL_0 = 0x30, OP_REGISTER_0 = 0x70 };
+
 enum { MAX_REMEMBERED = 8 };
 
-/* A read past the end gives 0 and sets `failed`. */
-struct cursor {
-    uintptr_t at, end;
-    bool failed;
-};
-
-static bool skip(struct cursor *in, uint64_t count) {
-    in->failed |= in->at > in->end || count > in->end - in->at;
-    in->at = in->failed ? in->end : in->at + count;
-    return !in->failed;
-}
-
-static uint64_t read_fixed(struct cursor *in, unsigned size) {
-    const uint8_t *bytes = (const uint8_t *)in->at;
-    uint64_t value = 0;
-    if (skip(in, size))
-        while (size--)
-            value = value << 8 | bytes[size];
-    return value;
-}
-
-static uint64_t read_leb(struct cursor *in, bool is_signed) {
-    uint64_t value = 0, byte;
-    unsigned shift = 0;
-    do {
-        byte = read_fixed(in, 1);
-        value |= shift < 64 ? (byte & 0x7f) << shift : 0;
-        shift += 7;
-    } while (byte & 0x80 && shift < 70);
-    return is_signed && byte & 0x40 && shift < 64 ? value | UINT64_MAX << shift : value;
-}
-
-static uint64_t read_pointer(struct cursor *in, unsigned encoding) {
-    uint64_t base = (encoding & BASE_MASK) == BASE_HERE ? in->at : 0;
-    switch (encoding & FORM_MASK) {
-    case 0x1:
-    case 0x9:
-        return base + read_leb(in, encoding & 0x8);
-    case 0x2:
-        return base + read_fixed(in, 2);
-    case 0x3:
-        return base + read_fixed(in, 4);
-    case 0xa:
-        return base + (uint64_t)(int16_t)read_fixed(in, 2);
-    case 0xb:
-        return base + (uint64_t)(int32_t)read_fixed(in, 4);
-    default:
-        return base + read_fixed(in, 8);
-    }
-}
-
-/* Splits the next `length` bytes off. */
-static struct cursor take(struct cursor *in, uint64_t length) {
-    uintptr_t start = in->at;
-    return skip(in, length) ? (struct cursor){start, in->at, false} : (struct cursor){.failed = true};
-}
-
-static struct cursor open_entry(const struct cfi_table *table, uintptr_t address) {
-    struct cursor in = {address, table->high, address < table->low};
-    return take(&in, read_fixed(&in, 4));
-}
-
-/* The entry with the last start at or before pc, or 0. */
-static uintptr_t search_index(const struct cfi_table *table, uintptr_t pc) {
-    struct cursor in = {table->header, table->high, table->header < table->low};
-    uint64_t version = read_fixed(&in, 1), frame_encoding = read_fixed(&in, 1), count_encoding = read_fixed(&in, 1);
-    if (version != 1 || read_fixed(&in, 1) != SORTED_TABLE_ENCODING)
-        return 0;
-    read_pointer(&in, frame_encoding);
-    uint64_t count = read_pointer(&in, count_encoding), low = 0;
-    const int32_t(*rows)[2] = (const void *)in.at;
-    if (in.at % 4 || count > UINT32_MAX || !skip(&in, count * sizeof *rows))
-        return 0;
-    while (low < count) {
-        uint64_t middle = (low + count) / 2;
-        if (table->header + (uintptr_t)rows[middle][0] <= pc)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low ? table->header + (uintptr_t)rows[low - 1][1] : 0;
-}
-
-/* What all of a group of functions share (a CIE). */
-struct common {
-    uint64_t code_unit, data_unit, return_register;
-    unsigned pointer_encoding;
-    bool has_extras;
-    struct cursor program;
-};
-
-static bool read_common(struct cursor in, struct common *common) {
-    uint64_t id = read_fixed(&in, 4), version = read_fixed(&in, 1);
-    const char *letters = (const char *)in.at;
-    while (read_fixed(&in, 1))
-        continue;
-    if (in.failed || id != 0 || (letters[0] && letters[0] != 'z'))
-        return false;
-    common->code_unit = read_leb(&in, false);
-    common->data_unit = read_leb(&in, true);
-    common->return_register = version == 1 ? read_fixed(&in, 1) : read_leb(&in, false);
-    common->has_extras = letters[0];
-    struct cursor extras = take(&in, common->has_extras ? read_leb(&in, false) : 0);
-    for (; *letters; letters++) {
-        if (*letters == 'R')
-            common->pointer_encoding = read_fixed(&extras, 1);
-        else if (*letters == 'P')
-            read_pointer(&extras, read_fixed(&extras, 1));
-        else if (*letters == 'L')
-            skip(&extras, 1);
-    }
-    common->program = in;
-    return !in.failed && !extras.failed;
-}
-
-/* One row of the table that the entry's program describes, for the only registers that we follow. */
+/* One row of the table, for the only registers that we follow. */
 struct row {
     int32_t offset;
     int32_t fp_slot, return_slot;
@@ -137,11 +53,15 @@ struct row {
 };
 
 struct machine {
-    const struct common *common;
+    const struct eh_common *common;
     uintptr_t location, pc;
     struct row row, initial, remembered[MAX_REMEMBERED];
     unsigned remembered_count;
 };
+
+static void advance(struct machine *machine, uint64_t units) {
+    machine->location += units * machine->common->code_unit;
+}
 
 static void set_slot(struct machine *machine, uint64_t reg, int slot) {
     if (reg == DWARF_FP)
@@ -158,27 +78,41 @@ static void restore(struct machine *machine, uint64_t reg) {
     set_slot(machine, reg, reg == DWARF_FP ? machine->initial.fp_slot : machine->initial.return_slot);
 }
 
+/* One that does not fit stays too large for a rule. */
 static void set_offset(struct machine *machine, uint64_t offset) {
-    machine->row.offset = (int64_t)offset == (int32_t)offset ? (int32_t)offset : INT32_MAX;
+    bool fits = (int64_t)offset == (int32_t)offset;
+    machine->row.offset = fits ? (int32_t)offset : INT32_MAX;
 }
 
 static void set_base(struct machine *machine, uint64_t reg) {
-    machine->row.kind = reg == DWARF_SP ? RULE_SP : reg == DWARF_FP ? RULE_FP : RULE_NONE;
+    if (reg == DWARF_SP)
+        machine->row.kind = RULE_SP;
+    else
+        machine->row.kind = reg == DWARF_FP ? RULE_FP : RULE_NONE;
 }
 
-/* Knows the three expressions that compilers, linkers and OpenSSL write. */
+/* A stub of the procedure linkage table pushes one word, at a byte of its 16 that the expression names. */
+static uint64_t pushed_by_stub(const struct machine *machine, struct cursor *in) {
+    enum { STUB_BYTES = 16 };
+    uint64_t pushed_from = cursor_fixed(in, 1) - OP_LITERAL_0;
+    return machine->pc % STUB_BYTES >= pushed_from ? sizeof(uintptr_t) : 0;
+}
+
+/* Knows the three expressions that compilers, OpenSSL and linkers write. Each starts with a register and an offset. */
 static void set_expression(struct machine *machine, struct cursor in) {
-    uint64_t base = read_fixed(&in, 1) - OP_REGISTER_0, offset = read_leb(&in, true), next = read_fixed(&in, 1);
+    uint64_t base = cursor_fixed(&in, 1) - OP_REGISTER_0, offset = cursor_signed(&in), next = cursor_fixed(&in, 1);
     machine->row.kind = RULE_NONE;
     if (base == DWARF_FP && next == OP_DEREF && in.at == in.end) {
         machine->row.kind = RULE_AT_FP;
     } else if (base == DWARF_SP && next == OP_DEREF) {
-        if (read_fixed(&in, 1) == OP_PLUS_CONSTANT && read_leb(&in, false) == 8 && in.at == in.end)
+        bool adds_a_word = cursor_fixed(&in, 1) == OP_PLUS_CONSTANT && cursor_unsigned(&in) == sizeof(uintptr_t);
+        if (adds_a_word && in.at == in.end)
             machine->row.kind = RULE_AT_SP;
-    } else if (base == DWARF_SP && next == OP_REGISTER_0 + machine->common->return_register && skip(&in, 3)) {
-        /* A PLT stub: one more word is on the stack from a given byte of its 16. */
-        machine->row.kind = RULE_SP;
-        offset += (machine->pc & 15) >= read_fixed(&in, 1) - OP_LITERAL_0 ? 8 : 0;
+    } else if (base == DWARF_SP && next == OP_REGISTER_0 + machine->common->return_register) {
+        if (cursor_skip(&in, 3)) { /* "+ 0, and 15" */
+            machine->row.kind = RULE_SP;
+            offset += pushed_by_stub(machine, &in);
+        }
     }
     set_offset(machine, offset);
 }
@@ -186,41 +120,43 @@ static void set_expression(struct machine *machine, struct cursor in) {
 /* The instructions that name a register first. */
 static void run_on_register(struct machine *machine, struct cursor *in, unsigned op, uint64_t reg) {
     switch (op) {
-    case 0x05: /* offset_extended */
-    case 0x11: /* offset_extended_sf */
-        save_at(machine, reg, read_leb(in, op == 0x11));
+    case CFA_OFFSET_EXTENDED:
+        save_at(machine, reg, cursor_unsigned(in));
         break;
-    case 0x06: /* restore_extended */
+    case CFA_OFFSET_EXTENDED_SF:
+        save_at(machine, reg, cursor_signed(in));
+        break;
+    case CFA_RESTORE_EXTENDED:
         restore(machine, reg);
         break;
-    case 0x07: /* undefined */
+    case CFA_UNDEFINED:
         machine->row.is_root |= reg == machine->common->return_register;
         set_slot(machine, reg, RULE_LOST);
         break;
-    case 0x08: /* same_value */
+    case CFA_SAME_VALUE:
         set_slot(machine, reg, RULE_UNCHANGED);
         break;
-    case 0x09: /* register */
-    case 0x14: /* val_offset */
-    case 0x15: /* val_offset_sf */
-    case 0x2f: /* GNU_negative_offset_extended */
-        read_leb(in, false);
+    case CFA_REGISTER:
+    case CFA_VAL_OFFSET:
+    case CFA_VAL_OFFSET_SF:
+    case CFA_GNU_NEGATIVE_OFFSET_EXTENDED:
+        cursor_unsigned(in);
         set_slot(machine, reg, RULE_LOST);
         break;
-    case 0x0c: /* def_cfa */
+    case CFA_DEF_CFA:
         set_base(machine, reg);
-        set_offset(machine, read_leb(in, false));
+        set_offset(machine, cursor_unsigned(in));
         break;
-    case 0x12: /* def_cfa_sf */
+    case CFA_DEF_CFA_SF:
         set_base(machine, reg);
-        set_offset(machine, read_leb(in, true) * machine->common->data_unit);
+        set_offset(machine, cursor_signed(in) * machine->common->data_unit);
         break;
-    case 0x0d: /* def_cfa_register */
+    case CFA_DEF_CFA_REGISTER:
         set_base(machine, reg);
         break;
-    case 0x10: /* expression */
-    case 0x16: /* val_expression */
-        skip(in, read_leb(in, false));
+    case CFA_EXPRESSION:
+    case CFA_VAL_EXPRESSION:
+        cursor_skip(in, cursor_unsigned(in));
         set_slot(machine, reg, RULE_LOST);
         break;
     default:
@@ -230,80 +166,90 @@ static void run_on_register(struct machine *machine, struct cursor *in, unsigned
 
 static void run_extended(struct machine *machine, struct cursor *in, unsigned op) {
     switch (op) {
-    case 0x00: /* nop */
-    case 0x2d: /* AARCH64_negate_ra_state: signatures are always masked off */
+    case CFA_NOP:
+    case CFA_NEGATE_RA_STATE: /* a return address's signature is always taken off */
         break;
-    case 0x01: /* set_loc */
-        machine->location = read_pointer(in, machine->common->pointer_encoding);
+    case CFA_SET_LOC:
+        machine->location = eh_pointer_read(in, machine->common->pointer_encoding);
         break;
-    case 0x02: /* advance_loc1, 2 and 4 */
-    case 0x03:
-    case 0x04:
-        machine->location += read_fixed(in, 1U << (op - 0x02)) * machine->common->code_unit;
+    case CFA_ADVANCE_LOC1:
+        advance(machine, cursor_fixed(in, 1));
         break;
-    case 0x0a: /* remember_state */
+    case CFA_ADVANCE_LOC2:
+        advance(machine, cursor_fixed(in, 2));
+        break;
+    case CFA_ADVANCE_LOC4:
+        advance(machine, cursor_fixed(in, 4));
+        break;
+    case CFA_REMEMBER_STATE:
         in->failed |= machine->remembered_count == MAX_REMEMBERED;
         if (!in->failed)
             machine->remembered[machine->remembered_count++] = machine->row;
         break;
-    case 0x0b: /* restore_state */
+    case CFA_RESTORE_STATE:
         in->failed |= machine->remembered_count == 0;
         if (!in->failed)
             machine->row = machine->remembered[--machine->remembered_count];
         break;
-    case 0x0e: /* def_cfa_offset */
-        set_offset(machine, read_leb(in, false));
+    case CFA_DEF_CFA_OFFSET:
+        set_offset(machine, cursor_unsigned(in));
         break;
-    case 0x13: /* def_cfa_offset_sf */
-        set_offset(machine, read_leb(in, true) * machine->common->data_unit);
+    case CFA_DEF_CFA_OFFSET_SF:
+        set_offset(machine, cursor_signed(in) * machine->common->data_unit);
         break;
-    case 0x0f: /* def_cfa_expression */
-        set_expression(machine, take(in, read_leb(in, false)));
+    case CFA_DEF_CFA_EXPRESSION:
+        set_expression(machine, cursor_take(in, cursor_unsigned(in)));
         break;
-    case 0x2e: /* GNU_args_size */
-        read_leb(in, false);
+    case CFA_GNU_ARGS_SIZE:
+        cursor_unsigned(in);
         break;
     default:
-        run_on_register(machine, in, op, read_leb(in, false));
+        run_on_register(machine, in, op, cursor_unsigned(in));
     }
 }
 
-static bool run(struct machine *machine, struct cursor in) {
-    while (in.at < in.end && !in.failed && machine->location <= machine->pc) {
-        unsigned op = read_fixed(&in, 1), operand = op & 0x3f;
-        if (op >> 6 == 1)
-            machine->location += operand * machine->common->code_unit;
-        else if (op >> 6 == 2)
-            save_at(machine, operand, read_leb(&in, false));
-        else if (op >> 6 == 3)
+static bool run(struct machine *machine, struct cursor *in) {
+    while (in->at < in->end && !in->failed && machine->location <= machine->pc) {
+        unsigned op = cursor_fixed(in, 1), operand = op & CFA_OPERAND_MASK;
+        switch (op - operand) {
+        case CFA_ADVANCE_LOC:
+            advance(machine, operand);
+            break;
+        case CFA_OFFSET:
+            save_at(machine, operand, cursor_unsigned(in));
+            break;
+        case CFA_RESTORE:
             restore(machine, operand);
-        else
-            run_extended(machine, &in, op);
+            break;
+        default:
+            run_extended(machine, in, op);
+        }
     }
-    return !in.failed;
+    return !in->failed;
+}
+
+/* Uses up the function's programs. */
+static struct rule rule_at(struct eh_function *function, uintptr_t pc) {
+    struct machine machine = {.common = &function->common, .location = function->start, .pc = pc};
+    bool understood = run(&machine, &function->common.program);
+    machine.initial = machine.row;
+    understood = understood && run(&machine, &function->program);
+    const struct row *row = &machine.row;
+    if (row->is_root)
+        return (struct rule){.kind = RULE_ROOT};
+    return rule_make(understood ? row->kind : RULE_NONE, row->offset, row->fp_slot, row->return_slot);
 }
 
 bool cfi_find(const struct cfi_table *table, uintptr_t pc, struct rule *rule, uintptr_t *function_start) {
-    uintptr_t entry = table->header ? search_index(table, pc) : 0;
-    if (!entry)
+    struct eh_region segment = {table->low, table->high, NULL};
+    struct eh_index index;
+    struct eh_function function;
+    if (!table->header || !eh_index_open(&segment, table->header, &index))
         return false;
-    struct cursor in = open_entry(table, entry);
-    struct common common = {0};
-    if (!read_common(open_entry(table, entry + 4 - read_fixed(&in, 4)), &common))
+    uint64_t record = eh_index_find(&index, pc);
+    if (!record || !eh_function_read(&segment, record, &function) || pc - function.start >= function.size)
         return false;
-    uintptr_t start = read_pointer(&in, common.pointer_encoding);
-    if (pc - start >= read_pointer(&in, common.pointer_encoding & FORM_MASK))
-        return false;
-    if (common.has_extras)
-        skip(&in, read_leb(&in, false));
-
-    struct machine machine = {.common = &common, .location = start, .pc = pc};
-    bool understood = run(&machine, common.program);
-    machine.initial = machine.row;
-    understood = understood && run(&machine, in);
-    const struct row *row = &machine.row;
-    *rule = row->is_root ? (struct rule){.kind = RULE_ROOT}
-                         : rule_make(understood ? row->kind : RULE_NONE, row->offset, row->fp_slot, row->return_slot);
-    *function_start = start;
+    *rule = rule_at(&function, pc);
+    *function_start = function.start;
     return true;
 }

@@ -80,14 +80,18 @@ void elf_file_string(const struct elf_file *file, const struct elf_span *table, 
     out[elf_file_read(file, table->offset + index, out, count) ? count : 0] = '\0';
 }
 
+const struct elf_span *elf_file_segment_at(const struct elf_file *file, uint64_t address) {
+    for (size_t i = 0; i < file->segment_count; i++)
+        if (address - file->segments[i].address < file->segments[i].size)
+            return &file->segments[i];
+    return NULL;
+}
+
 bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset) {
-    for (size_t i = 0; i < file->segment_count; i++) {
-        if (address - file->segments[i].address < file->segments[i].size) {
-            *offset = file->segments[i].offset + (address - file->segments[i].address);
-            return true;
-        }
-    }
-    return false;
+    const struct elf_span *segment = elf_file_segment_at(file, address);
+    if (segment)
+        *offset = segment->offset + (address - segment->address);
+    return segment != NULL;
 }
 
 static void set_part(struct elf_file *file, enum elf_part part, struct elf_span span) {

@@ -65,6 +65,8 @@ MUST_USE bool elf_file_read(const struct elf_file *file, uint64_t offset, void *
 struct binary_source elf_file_source(const struct elf_file *file);
 /* The string at `index` of a table, cut to fit; "" if it lies outside. */
 void elf_file_string(const struct elf_file *file, const struct elf_span *table, uint64_t index, char *out, size_t size);
+/* The loaded segment that holds an address, or NULL. */
+const struct elf_span *elf_file_segment_at(const struct elf_file *file, uint64_t address);
 /* Where in the file an address is loaded from. */
 MUST_USE bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset);
 

@@ -1,133 +1,77 @@
 /* Stripping keeps .eh_frame, which has one record for each function. */
-#include <dwarf.h>
-#include <string.h>
-
+#include "common/binary/eh_frame.h"
 #include "sidecar/symbols/search.h"
 
 enum { RECORDS_PER_CLOCK_CHECK = 1024 };
 
-struct cursor {
+/* A span of the file, read by address. It points into itself, so it must not be moved. */
+struct view {
     struct elf_reader *reader;
-    uint64_t offset, to_address; /* their sum is the address */
-    bool failed;
+    struct elf_span span;
+    struct binary_source source;
+    struct eh_region region;
 };
 
-struct function_bounds {
-    uint64_t start, size;
-};
-
-static uint64_t take(struct cursor *cursor, size_t size) {
-    uint64_t value = 0;
-    cursor->failed |= !elf_reader_read(cursor->reader, cursor->offset, &value, size);
-    cursor->offset += size;
-    return value;
+static bool read_by_address(void *context, uint64_t address, void *out, size_t size) {
+    const struct view *view = context;
+    return elf_reader_read(view->reader, view->span.offset + (address - view->span.address), out, size);
 }
 
-static void skip_number(struct cursor *cursor) {
-    for (int i = 0; i < 10 && take(cursor, 1) & 0x80; i++) {
-    }
+static void view_open(struct view *view, struct elf_reader *reader, const struct elf_span *span) {
+    *view = (struct view){.reader = reader,
+                          .span = *span,
+                          .source = {read_by_address, view},
+                          .region = {span->address, span->address + span->size, &view->source}};
 }
 
-static uint64_t take_pointer(struct cursor *cursor, unsigned encoding) {
-    uint64_t base = (encoding & 0x70) == DW_EH_PE_pcrel ? cursor->offset + cursor->to_address : 0;
-    switch (encoding & 0x0f) {
-    case DW_EH_PE_sdata4:
-        return base + (uint64_t)(int32_t)take(cursor, 4);
-    case DW_EH_PE_udata4:
-        return base + take(cursor, 4);
-    case DW_EH_PE_absptr:
-    case DW_EH_PE_udata8:
-    case DW_EH_PE_sdata8:
-        return base + take(cursor, 8);
-    default:
-        cursor->failed = true;
-        return 0;
-    }
-}
-
-/* Reads from a common record how its functions' records write addresses. */
-static unsigned read_encoding(struct cursor cursor) {
-    char letters[8] = "";
-    cursor.offset += 9; /* length, id and version */
-    for (size_t i = 0; i < sizeof letters - 1 && (letters[i] = (char)take(&cursor, 1)); i++) {
-    }
-    for (int i = 0; i < 4; i++) /* two alignments, the return register, and the length of what follows */
-        skip_number(&cursor);
-    for (const char *letter = letters + 1; letters[0] == 'z' && *letter; letter++) {
-        if (*letter == 'R')
-            return take(&cursor, 1);
-        if (*letter == 'P')
-            take_pointer(&cursor, take(&cursor, 1));
-        cursor.offset += *letter == 'L';
-    }
-    return DW_EH_PE_absptr;
-}
-
-/* Moves past one record. A common record has no bounds. */
-static struct function_bounds take_record(struct cursor *cursor) {
-    struct function_bounds bounds = {0};
-    uint64_t length = take(cursor, 4), body = cursor->offset, back = take(cursor, 4);
-    cursor->failed |= length == 0 || length == UINT32_MAX;
-    if (back && !cursor->failed) {
-        unsigned encoding = read_encoding((struct cursor){.reader = cursor->reader, .offset = body - back});
-        bounds.start = take_pointer(cursor, encoding);
-        bounds.size = take_pointer(cursor, encoding & 0x0f);
-    }
-    cursor->offset = body + length;
-    return cursor->failed ? (struct function_bounds){0} : bounds;
-}
-
-static void apply(struct symbol_search *search, struct function_bounds bounds) {
-    size_t i = search_first_from(search, bounds.start);
-    for (; i < search->count && search->addresses[i] - bounds.start < bounds.size; i++)
-        if (!search->matches[i].size)
-            search->matches[i].start = bounds.start, search->matches[i].size = bounds.size;
-}
-
-static struct function_bounds find_in_index(struct cursor table, uint64_t count, uint64_t base, uint64_t address) {
-    uint64_t first = table.offset, record = 0;
-    for (uint64_t low = 0, high = count; low < high && !table.failed;) {
-        uint64_t middle = (low + high) / 2;
-        table.offset = first + 8 * middle;
-        if (base + take_pointer(&table, DW_EH_PE_sdata4) <= address) {
-            record = base + take_pointer(&table, DW_EH_PE_sdata4);
-            low = middle + 1;
-        } else {
-            high = middle;
+static void apply_record(struct symbol_search *search, const struct view *records, uint64_t record) {
+    struct eh_function function;
+    if (!eh_function_read(&records->region, record, &function))
+        return;
+    size_t i = search_first_from(search, function.start);
+    for (; i < search->count && search->addresses[i] - function.start < function.size; i++) {
+        if (!search->matches[i].size) {
+            search->matches[i].start = function.start;
+            search->matches[i].size = function.size;
         }
     }
-    if (!record || !elf_file_offset_of(table.reader->file, record, &table.offset))
-        return (struct function_bounds){0};
-    table.to_address = record - table.offset;
-    return take_record(&table);
 }
 
-static bool search_index(struct symbol_search *search, struct elf_reader *reader) {
-    const struct elf_span *index = &reader->file->parts[ELF_EH_FRAME_HDR];
-    struct cursor cursor = {reader, index->offset, index->address - index->offset, !index->size};
-    uint64_t version = take(&cursor, 1), frame_encoding = take(&cursor, 1), count_encoding = take(&cursor, 1);
-    if (version != 1 || take(&cursor, 1) != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+/* False if there is no index. */
+static bool search_by_index(struct symbol_search *search, struct elf_reader *reader) {
+    struct view header, records;
+    struct eh_index index;
+    view_open(&header, reader, &reader->file->parts[ELF_EH_FRAME_HDR]);
+    if (!eh_index_open(&header.region, header.region.low, &index))
         return false;
-    take_pointer(&cursor, frame_encoding);
-    uint64_t count = take_pointer(&cursor, count_encoding);
-    if (cursor.failed || count > index->size / 8)
-        return false;
-    for (size_t i = 0; i < search->count; i++)
-        if (!search->matches[i].size && !search_overran(search))
-            apply(search, find_in_index(cursor, count, index->address, search->addresses[i]));
+    for (size_t i = 0; i < search->count; i++) {
+        if (search->matches[i].size || search_overran(search))
+            continue;
+        /* With no section headers, only the record's address says where .eh_frame is. */
+        uint64_t record = eh_index_find(&index, search->addresses[i]);
+        const struct elf_span *segment = record ? elf_file_segment_at(reader->file, record) : NULL;
+        if (segment) {
+            view_open(&records, reader, segment);
+            apply_record(search, &records, record);
+        }
+    }
     return true;
+}
+
+static void search_every_record(struct symbol_search *search, struct elf_reader *reader) {
+    struct view records;
+    view_open(&records, reader, &reader->file->parts[ELF_EH_FRAME]);
+    uint64_t record = records.region.low;
+    size_t seen = 0;
+    do {
+        if (seen++ % RECORDS_PER_CLOCK_CHECK == 0 && search_overran(search))
+            return;
+        apply_record(search, &records, record);
+    } while (eh_record_skip(&records.region, &record));
 }
 
 void search_unwind_data(struct symbol_search *search, const struct elf_file *file) {
     struct elf_reader reader = {.file = file};
-    if (search_index(search, &reader))
-        return;
-    /* Static programs often have no index. */
-    const struct elf_span *records = &file->parts[ELF_EH_FRAME];
-    struct cursor cursor = {&reader, records->offset, records->address - records->offset, false};
-    for (size_t seen = 0; !cursor.failed && cursor.offset - records->offset < records->size; seen++) {
-        if (seen % RECORDS_PER_CLOCK_CHECK == 0 && search_overran(search))
-            return;
-        apply(search, take_record(&cursor));
-    }
+    if (!search_by_index(search, &reader)) /* static programs often have none */
+        search_every_record(search, &reader);
 }

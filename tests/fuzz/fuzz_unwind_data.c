@@ -1,4 +1,5 @@
-/* The agent's readers of .eh_frame and of instructions. A seed has a CIE at its start and an FDE in its middle. */
+/* The readers of .eh_frame and of instructions, as the agent uses them. A seed has a CIE at its start and an FDE in its
+ * middle. */
 #include <stdlib.h>
 #include <string.h>
 
