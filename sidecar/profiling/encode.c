@@ -1,175 +1,71 @@
 #include "sidecar/profiling/encode.h"
 
-#include <inttypes.h>
 #include <string.h>
 
-#include "common/pprof/pprof.h"
+#include "sidecar/profiling/frame_names.h"
 
-static const char *const marker_names[ALL_MARKERS] = {
-    [MARKER_UNKNOWN_CODE] = "[unknown code]",
-    [MARKER_TRUNCATED] = "[truncated]",
-    [MARKER_NO_STACK] = "[blocked, no stack]",
-    [MARKER_AGENT] = "[podprof]",
-    [MARKER_MMAP] = "[mmap]",
-    [MARKER_SIGNAL_BLOCKED] = "[signal blocked]",
-    [MARKER_NAMES_FULL] = "[too many names]",
-    [MARKER_NOT_SAMPLED] = "[not sampled]",
-    [MARKER_FUTEX] = "[futex]",
-    [MARKER_LOST] = "[lost]",
-    [MARKER_OVER_BUDGET] = "[over budget]",
-    [MARKER_RUNNING] = "[running, no stack]",
-};
+/* ---- Columns ---- */
 
-#define IN(runtime) (1U << RUNTIME_##runtime)
-#define LIKE_GO (IN(GO) | IN(NATIVE))
-#define ANY UINT32_MAX
+#define RUNTIME_BIT(runtime) (1U << (runtime))
+#define LIKE_GO (RUNTIME_BIT(RUNTIME_GO) | RUNTIME_BIT(RUNTIME_NATIVE))
+#define ANY_RUNTIME UINT32_MAX
 
-/* The first row that fits is used. */
-static const struct layout {
+/* The names that Google's agent for each language uses. The first row that fits is taken. */
+static const struct columns {
     enum profile_type type;
     unsigned runtimes;
-    const char *count, *amount, *unit, *period_type;
+    const char *count; /* the column of samples, objects or waits; NULL for none */
+    const char *amount, *unit;
+    const char *period_type; /* in `unit`; NULL if the period counts what `count` does */
     int64_t period;
-} layouts[] = {
-    {PROFILE_CPU, IN(PYTHON), "sample", "CPU", "nanoseconds", "CPU", CPU_PERIOD_NS},
+} all_columns[] = {
+    {PROFILE_CPU, RUNTIME_BIT(RUNTIME_PYTHON), "sample", "CPU", "nanoseconds", "CPU", CPU_PERIOD_NS},
     {PROFILE_CPU, LIKE_GO, "samples", "cpu", "nanoseconds", "cpu", CPU_PERIOD_NS},
-    {PROFILE_CPU, ANY, "sample", "cpu", "nanoseconds", "cpu", CPU_PERIOD_NS},
-    {PROFILE_WALL, ANY, "sample", "wall", "nanoseconds", "wall", CPU_PERIOD_NS},
-    {PROFILE_HEAP, IN(NODE), "objects", "space", "bytes", "space", HEAP_PERIOD_BYTES},
-    {PROFILE_HEAP, IN(JAVA), "inuse_objects", "inuse_space", "bytes", "inuse_space", HEAP_PERIOD_BYTES},
-    {PROFILE_HEAP, ANY, "inuse_objects", "inuse_space", "bytes", "space", HEAP_PERIOD_BYTES},
-    {PROFILE_ALLOC, ANY, "alloc_objects", "alloc_space", "bytes", "space", HEAP_PERIOD_BYTES},
-    {PROFILE_CONTENTION, ANY, "contentions", "delay", "nanoseconds", NULL, 1},
+    {PROFILE_CPU, ANY_RUNTIME, "sample", "cpu", "nanoseconds", "cpu", CPU_PERIOD_NS},
+    {PROFILE_WALL, ANY_RUNTIME, "sample", "wall", "nanoseconds", "wall", CPU_PERIOD_NS},
+    {PROFILE_HEAP, RUNTIME_BIT(RUNTIME_NODE), "objects", "space", "bytes", "space", HEAP_PERIOD_BYTES},
+    {PROFILE_HEAP, RUNTIME_BIT(RUNTIME_JAVA), "inuse_objects", "inuse_space", "bytes", "inuse_space",
+     HEAP_PERIOD_BYTES},
+    {PROFILE_HEAP, ANY_RUNTIME, "inuse_objects", "inuse_space", "bytes", "space", HEAP_PERIOD_BYTES},
+    {PROFILE_ALLOC, ANY_RUNTIME, "alloc_objects", "alloc_space", "bytes", "space", HEAP_PERIOD_BYTES},
+    {PROFILE_CONTENTION, ANY_RUNTIME, "contentions", "delay", "nanoseconds", NULL, 1},
     {PROFILE_THREADS, LIKE_GO, NULL, "goroutine", "count", "goroutine", 1},
-    {PROFILE_THREADS, ANY, NULL, "threads", "count", "threads", 1},
+    {PROFILE_THREADS, ANY_RUNTIME, NULL, "threads", "count", "threads", 1},
 };
 
 static void add_columns(struct pprof *profile, const struct encoding *encoding) {
-    const struct layout *layout = layouts;
-    while (layout->type != encoding->type || !(layout->runtimes & 1U << encoding->runtime))
-        layout++;
-    if (encoding->type == PROFILE_HEAP && LIKE_GO & 1U << encoding->runtime) { /* Go's agent sends these as zero */
+    unsigned runtime = RUNTIME_BIT(encoding->runtime);
+    const struct columns *columns = all_columns;
+    while (columns->type != encoding->type || !(columns->runtimes & runtime))
+        columns++;
+    if (encoding->type == PROFILE_HEAP && runtime & LIKE_GO) { /* Go's agent sends these as zero */
         pprof_add_column(profile, "alloc_objects", "count");
         pprof_add_column(profile, "alloc_space", "bytes");
     }
-    if (layout->count)
-        pprof_add_column(profile, layout->count, "count");
-    pprof_add_column(profile, layout->amount, layout->unit);
-    pprof_set_period(profile, layout->period_type ? layout->period_type : layout->count,
-                     layout->period_type ? layout->unit : "count", layout->period);
+    if (columns->count)
+        pprof_add_column(profile, columns->count, "count");
+    pprof_add_column(profile, columns->amount, columns->unit);
+    if (columns->period_type)
+        pprof_set_period(profile, columns->period_type, columns->unit, columns->period);
+    else
+        pprof_set_period(profile, columns->count, "count", columns->period);
 }
 
-/* ---- Frames ---- */
+/* ---- Stacks ---- */
 
-struct numbered_frame {
-    uint64_t frame;
-    uint32_t id;
+enum { LOCK_PATH_DEPTH = 6 }; /* how far above the futex call a lock's function is looked for */
+
+struct located_stack {
+    const uint32_t *locations; /* the leaf first */
+    size_t depth;
 };
 
-struct naming {
-    struct pprof *profile;
-    uint32_t *locations; /* by the tally's id for the frame */
-    const struct numbered_frame *frames;
-    const struct code_file *file;
-    uint32_t mapping;
-};
-
-static void add_native(void *context, size_t index, const struct symbol_frame *found, size_t count,
-                       uint64_t function_start) {
-    const struct naming *naming = context;
-    struct pprof *profile = naming->profile;
-    char nameless[NAME_MAX_BYTES];
-    const struct symbol_frame stand_in = {nameless, nameless, "", 0};
-    if (count == 0) {
-        const char *slash = strrchr(naming->file->path, '/');
-        snprintf(nameless, sizeof nameless, "%.255s+0x%" PRIx64, slash ? slash + 1 : naming->file->path,
-                 function_start);
-        found = &stand_in;
-        count = 1;
-    }
-    struct pprof_line lines[PPROF_MAX_INLINED];
-    count = count < PPROF_MAX_INLINED ? count : PPROF_MAX_INLINED;
-    for (size_t i = 0; i < count; i++) {
-        struct pprof_function function = {pprof_string(profile, found[i].name),
-                                          pprof_string(profile, found[i].system_name),
-                                          pprof_string(profile, found[i].source), 0};
-        lines[i] = (struct pprof_line){pprof_add_function(profile, function), found[i].line};
-    }
-    const struct numbered_frame *frame = &naming->frames[index];
-    naming->locations[frame->id] =
-        pprof_add_location(profile, naming->mapping, frame->frame & FRAME_VALUE_MASK, lines, count);
+static void drop_leaf(struct located_stack *stack) {
+    stack->locations++;
+    stack->depth--;
 }
 
-static uint32_t add_mapping(struct pprof *profile, const struct code_file *file) {
-    /* Addresses are the file's own. Saying that all is resolved keeps readers from trying on another machine. */
-    return pprof_add_mapping(profile,
-                             (struct pprof_mapping){
-                                 .limit = FRAME_VALUE_MASK,
-                                 .file = pprof_string(profile, file->path),
-                                 .build_id = pprof_string(profile, file->build_id),
-                                 .has = PPROF_HAS_FUNCTIONS | PPROF_HAS_FILES | PPROF_HAS_LINES | PPROF_HAS_INLINED,
-                             });
-}
-
-static const struct code_file *file_at(const struct tally *tally, uint32_t id) {
-    return *(struct code_file **)table_value(&tally->files, id);
-}
-
-static void name_file(struct naming *naming, const uint64_t *addresses, size_t count, struct problems *problems) {
-    naming->mapping = add_mapping(naming->profile, naming->file);
-    struct symbol_file *symbols = naming->file->symbols;
-    for (size_t i = 0; !symbols && i < count; i++)
-        add_native(naming, i, NULL, 0, addresses[i]);
-    if (symbols)
-        symbol_file_look_up(symbols, addresses, count, add_native, naming);
-    if (symbols && symbol_file_problem(symbols))
-        problems_note(problems, "%s", symbol_file_problem(symbols));
-}
-
-static uint32_t add_own_frame(struct pprof *profile, const struct tally *tally, uint64_t frame) {
-    if (frame_form(frame) == FRAME_MARKER)
-        return pprof_add_frame(profile, marker_names[frame], NULL, 0);
-    const char *name = table_key(&tally->names, frame_name(frame), NULL);
-    return pprof_add_frame(profile, name, name + strlen(name) + 1, (uint32_t)frame & INT32_MAX);
-}
-
-static int by_frame(const void *left, const void *right) {
-    uint64_t a = ((const struct numbered_frame *)left)->frame, b = ((const struct numbered_frame *)right)->frame;
-    return (a > b) - (a < b);
-}
-
-/* Sorted, the frames of one file are together and in order of address. */
-static bool name_frames(struct pprof *profile, const struct tally *tally, uint32_t *locations,
-                        struct problems *problems) {
-    size_t count = tally->frames.count;
-    AUTO(release_memory) struct numbered_frame *sorted = calloc(count + 1, sizeof *sorted);
-    AUTO(release_memory) uint64_t *addresses = calloc(count + 1, sizeof *addresses);
-    if (!sorted || !addresses)
-        return false;
-    for (uint32_t id = 0; id < count; id++)
-        sorted[id] = (struct numbered_frame){*(const uint64_t *)table_key(&tally->frames, id, NULL), id};
-    qsort(sorted, count, sizeof *sorted, by_frame);
-    for (uint32_t id = 0; id < tally->files.count; id++)
-        if (file_at(tally, id)->is_program)
-            add_mapping(profile, file_at(tally, id));
-
-    for (size_t first = 0, run; first < count; first += run) {
-        uint64_t frame = sorted[first].frame;
-        if (frame_form(frame) != FRAME_NATIVE) {
-            locations[sorted[first].id] = add_own_frame(profile, tally, frame);
-            run = 1;
-            continue;
-        }
-        for (run = 0; first + run < count && (sorted[first + run].frame ^ frame) <= FRAME_VALUE_MASK; run++)
-            addresses[run] = sorted[first + run].frame & FRAME_VALUE_MASK;
-        struct naming naming = {profile, locations, &sorted[first], file_at(tally, frame_name(frame)), 0};
-        name_file(&naming, addresses, run, problems);
-    }
-    return true;
-}
-
-/* ---- Samples ---- */
-
+/* Whether the name of a function there, inlined or not, contains one of `parts`. */
 static bool location_has(const struct pprof *profile, uint32_t id, const char *const *parts) {
     const struct pprof_location *location = id ? pprof_location(profile, id) : NULL;
     for (uint32_t line = 0; location && line < location->line_count; line++)
@@ -180,7 +76,7 @@ static bool location_has(const struct pprof *profile, uint32_t id, const char *c
 }
 
 /* A bare futex wait may be a lock or an idle thread. These are the lock paths of Rust's std and of parking_lot. */
-static bool waits_for_lock(const struct pprof *profile, const uint32_t *locations, size_t depth) {
+static bool waits_for_lock(const struct pprof *profile, struct located_stack stack) {
     static const char *const lock_paths[] = {"::lock_contended",
                                              "::read_contended",
                                              "::write_contended",
@@ -188,39 +84,57 @@ static bool waits_for_lock(const struct pprof *profile, const uint32_t *location
                                              "::lock_shared_slow",
                                              "::lock_exclusive_slow",
                                              NULL};
-    for (size_t i = 0; i < depth && i < 6; i++)
-        if (location_has(profile, locations[i], lock_paths))
+    for (size_t i = 0; i < stack.depth && i < LOCK_PATH_DEPTH; i++)
+        if (location_has(profile, stack.locations[i], lock_paths))
             return true;
     return false;
 }
 
+/* As with malloc, the leaf is to be the code that asked. */
+static void drop_allocators(const struct pprof *profile, struct located_stack *stack) {
+    static const char *const allocators[] = {"operator new", NULL};
+    while (stack->depth > 1 && location_has(profile, stack->locations[0], allocators))
+        drop_leaf(stack);
+}
+
+/* ---- Samples ---- */
+
+static uint32_t add_age_label(struct pprof *profile, uint32_t seconds) {
+    const struct pprof_label age = {
+        .key = pprof_string(profile, PPROF_PROCESS_AGE), .number = seconds, .unit = pprof_string(profile, "seconds")};
+    return pprof_add_labels(profile, &age, 1);
+}
+
+/* Wall time is measured and not sampled, so its count is the periods that it would fill. */
+static int64_t count_of(enum profile_type type, const struct tally_amount *sum) {
+    return type == PROFILE_WALL ? (sum->amount - 1) / CPU_PERIOD_NS + 1 : sum->count;
+}
+
 static void add_sample(struct pprof *profile, const struct tally *tally, uint32_t id, enum profile_type type,
                        const uint32_t *location_of) {
-    static const char *const allocators[] = {"operator new", NULL};
     size_t length;
-    const uint32_t *key = table_key(&tally->stacks, id, &length), *frames = key + 1;
-    uint32_t stack[STACK_MAX_DEPTH] = {0}, *locations = stack, labels = 0;
-    size_t depth = length / sizeof *key - 1;
-    for (size_t i = 0; i < depth; i++)
-        stack[i] = location_of[frames[i]];
+    const uint32_t *key = table_key(&tally->stacks, id, &length); /* as much of a struct tally_stack as is used */
+    const uint32_t age = key[0], *frames = key + 1;
+    uint32_t locations[STACK_MAX_DEPTH] = {0};
+    struct located_stack stack = {locations, length / sizeof *key - 1};
+    for (size_t i = 0; i < stack.depth; i++)
+        locations[i] = location_of[frames[i]];
 
-    if (*(const uint64_t *)table_key(&tally->frames, frames[0], NULL) == frame_marker(MARKER_FUTEX) &&
-        !waits_for_lock(profile, ++locations, --depth))
-        return;
-    /* As with malloc, the leaf is the code that asked. */
-    while ((type == PROFILE_HEAP || type == PROFILE_ALLOC) && depth > 1 &&
-           location_has(profile, *locations, allocators))
-        locations++, depth--;
-    if (type == PROFILE_HEAP)
-        labels = pprof_add_labels(profile,
-                                  &(struct pprof_label){.key = pprof_string(profile, PPROF_PROCESS_AGE),
-                                                        .number = key[0],
-                                                        .unit = pprof_string(profile, "seconds")},
-                                  1);
+    uint64_t leaf = *(const uint64_t *)table_key(&tally->frames, frames[0], NULL);
+    if (leaf == frame_marker(MARKER_FUTEX)) {
+        drop_leaf(&stack);
+        if (!waits_for_lock(profile, stack))
+            return;
+    }
+    if (PROFILE_BIT(type) & PROFILE_MEMORY_TYPES)
+        drop_allocators(profile, &stack);
+    uint32_t labels = type == PROFILE_HEAP ? add_age_label(profile, age) : 0;
     const struct tally_amount *sum = table_value(&tally->stacks, id);
-    int64_t values[] = {0, 0, type == PROFILE_WALL ? (sum->amount - 1) / CPU_PERIOD_NS + 1 : sum->count, sum->amount};
+    /* Every column that add_columns can make. A profile with fewer has the last ones. */
+    const int64_t all_values[] = {0, 0, count_of(type, sum), sum->amount};
+    const int64_t *values = all_values + COUNT_OF(all_values) - profile->column_count;
     if (sum->amount)
-        pprof_add_sample(profile, locations, depth, labels, values + COUNT_OF(values) - profile->column_count);
+        pprof_add_sample(profile, stack.locations, stack.depth, labels, values);
 }
 
 bool encode_profile(const struct tally *tally, const struct encoding *encoding, struct problems *problems,

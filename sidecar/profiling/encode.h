@@ -1,4 +1,4 @@
-/* encode.h: names a tally's frames, and writes it as the pprof that Google's agent for the language would send. */
+/* encode.h: writes a tally as the pprof that Google's agent for the language would send. */
 #pragma once
 
 #include "contract/profile_types.h"

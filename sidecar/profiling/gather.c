@@ -1,9 +1,11 @@
 #include "sidecar/profiling/gather.h"
 
 #include "common/clock.h"
+#include "sidecar/profiling/live_heap.h"
+#include "sidecar/profiling/ring.h"
 
 static struct tally *tally_of(const struct member *member, enum profile_type type) {
-    struct window *window = &member->container->windows[type];
+    struct window *window = &member->windows[type];
     return window->phase == WINDOW_SHUT ? NULL : &window->tally;
 }
 
@@ -17,15 +19,23 @@ static bool view_of(struct member *member, enum profile_type type, struct thread
 static const enum profile_type type_of_record[RECORD_BLOCKED] = {
     [RECORD_CPU] = PROFILE_CPU, [RECORD_ALLOC] = PROFILE_ALLOC, [RECORD_CONTENTION] = PROFILE_CONTENTION};
 
-/* Time with no samples is reported when it ends, and may have begun long before the window. */
+static bool is_unsampled_time(const struct record *record, const struct process_stack *stack) {
+    return record->type == RECORD_CPU && stack->depth &&
+           (stack->frames[0] == frame_marker(MARKER_SIGNAL_BLOCKED) ||
+            stack->frames[0] == frame_marker(MARKER_NOT_SAMPLED));
+}
+
+/* The preloaded agent reports time with no samples when it ends, and it may have begun long before the window. */
 static uint64_t amount_in_window(const struct member *member, const struct record *record,
                                  const struct process_stack *stack) {
-    if (record->type != RECORD_CPU || !stack->depth || member->process->header->runtime == RUNTIME_GO ||
-        (stack->frames[0] != frame_marker(MARKER_SIGNAL_BLOCKED) &&
-         stack->frames[0] != frame_marker(MARKER_NOT_SAMPLED)))
+    if (!is_unsampled_time(record, stack) || member->process->header->runtime == RUNTIME_GO)
         return record->amount;
-    uint64_t elapsed = (uint64_t)(clock_steady() - member->container->windows[PROFILE_CPU].opened);
+    uint64_t elapsed = (uint64_t)(clock_steady() - member->windows[PROFILE_CPU].opened);
     return record->amount < elapsed ? record->amount : elapsed;
+}
+
+static bool tells_thread_state(const struct record *record) {
+    return record->type == RECORD_CPU || (record->type >= RECORD_BLOCKED && record->type <= RECORD_ENDED);
 }
 
 static void route(struct member *member, const struct record *record, const struct process_stack *stack) {
@@ -33,7 +43,7 @@ static void route(struct member *member, const struct record *record, const stru
     if (tally)
         tally_add(tally, tally_stack(tally, member->process, stack->frames, stack->depth, 0), record->count,
                   amount_in_window(member, record, stack));
-    if (record->type != RECORD_CPU && (record->type < RECORD_BLOCKED || record->type > RECORD_ENDED))
+    if (!tells_thread_state(record))
         return;
     struct thread_view view;
     if (view_of(member, PROFILE_WALL, &view))
@@ -48,8 +58,7 @@ size_t gather_records(struct member *member) {
     size_t words = 0;
     uint64_t watched_until = member->process->header->watched_until;
     uint64_t head = member->process->header->head;
-    for (; words < RING_WORDS && process_next_record(member->process, &record, &stack);
-         words += RECORD_WORDS + stack.depth)
+    for (; words < RING_WORDS && ring_next(member->process, &record, &stack); words += RECORD_WORDS + stack.depth)
         route(member, &record, &stack);
     struct thread_view view;
     bool has_read_all = (int64_t)(member->process->tail - head) >= 0; /* an unfinished record holds up the rest */
@@ -57,7 +66,7 @@ size_t gather_records(struct member *member) {
         thread_states_catch_up(&view, watched_until);
     for (enum record_type type = 0; type < RECORD_BLOCKED; type++) {
         struct tally *tally = tally_of(member, type_of_record[type]);
-        uint64_t lost = process_take_lost(member->process, type);
+        uint64_t lost = ring_take_lost(member->process, type);
         if (tally && lost)
             tally_add(tally, tally_marker(tally, MARKER_LOST), 0, lost);
     }
@@ -86,8 +95,8 @@ size_t gather_heap(struct member *member, struct tally *tally) {
     uint64_t lost = process->header->heap_lost;
     if (lost)
         tally_add(tally, tally_marker(tally, MARKER_LOST), 0, lost);
-    return process_read_heap(process, add_block,
-                             &(struct heap_target){tally, process, (clock_steady() - process->arrived) / SECOND});
+    return live_heap_read(process, add_block,
+                          &(struct heap_target){tally, process, (clock_steady() - process->arrived) / SECOND});
 }
 
 void gather_rest(struct member *member, enum profile_type type, bool keep) {

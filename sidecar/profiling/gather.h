@@ -1,7 +1,29 @@
-/* gather.h: moves what a container's processes have recorded into its open windows. */
+/* gather.h: moves what one process has recorded into the windows that are open on its container. */
 #pragma once
 
-#include "sidecar/profiling/container.h"
+#include "sidecar/profiling/profile.h"
+#include "sidecar/profiling/thread_states.h"
+
+enum window_phase { WINDOW_SHUT, WINDOW_OPEN, WINDOW_CLOSING /* waiting for the agents' last records */ };
+
+struct window {
+    enum window_phase phase;
+    struct tally tally;
+    bool served;               /* a process that has this type was there */
+    int64_t start;             /* calendar time */
+    int64_t opened, closes_at; /* steady time */
+    profiler_done *done;
+    void *context;
+};
+
+/* A process as one of its container's. */
+struct member {
+    struct container *container;
+    struct window *windows; /* the container's, one for each type */
+    struct process *process;
+    struct event *exit_event;
+    struct thread_states wall, threads;
+};
 
 /* Reads up to a ringful, and returns how many words that was. */
 size_t gather_records(struct member *member);

@@ -6,13 +6,14 @@
 #include <sys/socket.h>
 
 #include "common/timer.h"
-#include "sidecar/profiling/container.h"
 #include "sidecar/profiling/go/pprof_port.h"
+#include "sidecar/profiling/members.h"
+#include "sidecar/profiling/windows.h"
 
 #define REVIEW_PERIOD (10 * SECOND)
 #define FIRST_REVIEW (SECOND / 2) /* a runtime may show itself a moment after its process has registered */
 #define AGENT_EXPECTED_BY (10 * SECOND)
-enum { UNLIMITED_MEMORY = 1 << 30, HELLOS_PER_TURN = 16, PROCESSES_LISTED = 64 };
+enum { UNLIMITED_MEMORY = 1 << 30, HELLOS_PER_PASS = 16, PROCESSES_LISTED = 64 };
 
 struct profiler {
     struct profiler_options options;
@@ -38,7 +39,7 @@ static bool take_message(struct profiler *profiler) {
         return false;
     struct container *container = &profiler->sources[message.container].agents;
     if (message.kind == INTAKE_HELLO)
-        container_admit(container, &message, &descriptors);
+        members_admit(container, &message, &descriptors);
     else
         problems_note(&container->problems,
                       "the container reached the limit of %d profiled processes at once; later ones wait for a place",
@@ -53,10 +54,10 @@ static void review_in(struct profiler *profiler, int64_t delay) {
 
 static void on_intake(UNUSED evutil_socket_t fd, short what, void *context) {
     struct profiler *profiler = context;
-    if (what & EV_TIMEOUT) /* the first turn of the loop, by when the first windows are open */
+    if (what & EV_TIMEOUT) /* the first pass of the loop, by when the first windows are open */
         intake_send(profiler->options.intake_fd, &(struct intake_message){.kind = INTAKE_READY},
                     sizeof(struct intake_message), NULL, 0);
-    for (int turns = 0; turns < HELLOS_PER_TURN && take_message(profiler); turns++)
+    for (int taken = 0; taken < HELLOS_PER_PASS && take_message(profiler); taken++)
         continue;
     if (profiler->review_at - clock_steady() > FIRST_REVIEW)
         review_in(profiler, FIRST_REVIEW);
@@ -67,7 +68,7 @@ static void on_review(UNUSED evutil_socket_t fd, UNUSED short what, void *contex
     bool starting = false;
     for (size_t i = 0; i < profiler->options.container_count; i++) {
         struct container *agents = &profiler->sources[i].agents;
-        container_review(agents);
+        members_review(agents);
         starting |= agents->first_seen && !agents->settled;
     }
     review_in(profiler, starting ? FIRST_REVIEW : REVIEW_PERIOD);
@@ -93,22 +94,30 @@ static bool start_source(struct profiler *profiler, struct event_base *loop, siz
         source->port_types = wanted->types & PPROF_PORT_TYPES & ~(wanted->launched ? PROFILE_BIT(PROFILE_CPU) : 0);
     struct container *agents = &source->agents;
     agents->index = index;
-    agents->options = options;
+    agents->listener = &options->listener;
+    agents->intake_fd = options->intake_fd;
+    agents->last_snapshots = options->last_snapshots;
     agents->loop = loop;
     agents->symbols = profiler->symbols;
     agents->room = memory / 8 / options->container_count;
     agents->runtime = wanted->pprof_port || wanted->launched ? RUNTIME_GO : RUNTIME_NATIVE;
-    if (!(agents->control = receive_control(options->intake_fd, err)) ||
-        !container_start(agents, wanted->types & ~source->port_types, err))
+    agents->control = receive_control(options->intake_fd, err);
+    if (!agents->control)
         return false;
-    struct pprof_port_options port = {index,
-                                      wanted->pprof_port,
-                                      source->port_types,
-                                      memory / 4,
-                                      options->last_snapshots,
-                                      options->listener.changed,
-                                      options->listener.context};
-    return !source->port_types || (source->port = pprof_port_new(loop, &port, err));
+    container_start(agents, wanted->types & ~source->port_types);
+    if (!windows_start(agents, err))
+        return false;
+    if (!source->port_types)
+        return true;
+    const struct pprof_port_options port = {.container = index,
+                                            .port = wanted->pprof_port,
+                                            .types = source->port_types,
+                                            .memory_budget = memory / 4,
+                                            .last_snapshots = options->last_snapshots,
+                                            .changed = options->listener.changed,
+                                            .context = options->listener.context};
+    source->port = pprof_port_new(loop, &port, err);
+    return source->port;
 }
 
 struct profiler *profiler_new(struct event_base *loop, const struct profiler_options *options, struct error *err) {
@@ -141,6 +150,8 @@ void profiler_free(struct profiler *profiler) {
         return;
     for (size_t i = 0; i < profiler->options.container_count; i++) {
         pprof_port_free(profiler->sources[i].port);
+        members_release(&profiler->sources[i].agents);
+        windows_release(&profiler->sources[i].agents);
         container_release(&profiler->sources[i].agents);
     }
     timer_free(profiler->intake);
@@ -160,7 +171,7 @@ bool profiler_is_settled(const struct profiler *profiler, size_t container) {
 }
 
 const char *profiler_language(const struct profiler *profiler, size_t container) {
-    return container_language(&profiler->sources[container].agents);
+    return runtimes[profiler->sources[container].agents.runtime].language;
 }
 
 bool profiler_collect(struct profiler *profiler, size_t container, enum profile_type type, int64_t duration,
@@ -170,18 +181,18 @@ bool profiler_collect(struct profiler *profiler, size_t container, enum profile_
         return error_set(err, EAGAIN, "sampling is paused");
     if (source->port_types & PROFILE_BIT(type))
         return pprof_port_collect(source->port, type, duration, done, context, err);
-    return container_collect(&source->agents, type, duration, done, context, err);
+    return windows_open(&source->agents, type, duration, done, context, err);
 }
 
 void profiler_flush(struct profiler *profiler) {
     profiler->flushed = !profiler->paused;
-    for (int turns = 0; turns < MAX_PROCESSES && take_message(profiler); turns++)
+    for (int taken = 0; taken < MAX_PROCESSES && take_message(profiler); taken++)
         continue;
     for (size_t i = 0; i < profiler->options.container_count; i++)
-        container_begin_flush(&profiler->sources[i].agents);
+        windows_begin_flush(&profiler->sources[i].agents);
     for (size_t i = 0; i < profiler->options.container_count; i++) {
-        container_end_flush(&profiler->sources[i].agents);
-        container_review(&profiler->sources[i].agents);
+        windows_end_flush(&profiler->sources[i].agents);
+        members_review(&profiler->sources[i].agents);
         if (profiler->sources[i].port)
             pprof_port_flush(profiler->sources[i].port);
     }
@@ -201,7 +212,7 @@ void profiler_pause(struct profiler *profiler, bool paused) {
 void profiler_describe(const struct profiler *profiler, size_t container, cJSON *status) {
     const struct source *source = &profiler->sources[container];
     const struct container *agents = &source->agents;
-    cJSON_AddStringToObject(status, "runtime", container_runtime(agents));
+    cJSON_AddStringToObject(status, "runtime", runtimes[agents->runtime].name);
     cJSON *types = cJSON_AddArrayToObject(status, "types");
     for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++)
         if (profiler_types(profiler, container) & PROFILE_BIT(type))

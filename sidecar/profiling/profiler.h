@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "common/json.h"
-#include "contract/profile_types.h"
+#include "sidecar/profiling/profile.h"
 
 struct profiler;
 
@@ -16,27 +16,6 @@ struct profiler_container {
     unsigned types;      /* those that the user allows */
     bool launched;       /* started through the Go launcher */
     unsigned pprof_port; /* or 0 */
-};
-
-/* Borrowed for the length of a callback. */
-struct profile {
-    size_t container;
-    enum profile_type type;
-    const char *language; /* Cloud Profiler's label; it decides the sample types' names */
-    const void *bytes;    /* a gzipped pprof */
-    size_t size;
-    int64_t start, duration; /* calendar time; a snapshot lasts 0 */
-};
-
-/* `profile` is NULL when there was none to be had, and `problem` then says why. */
-typedef void profiler_done(void *context, const struct profile *profile, const char *problem);
-
-struct profiler_listener {
-    /* A container's types or language changed. */
-    void (*changed)(void *context, size_t container);
-    /* A profile that nobody asked for: the last heap of a process that was killed. */
-    void (*unasked)(void *context, const struct profile *profile);
-    void *context;
 };
 
 struct profiler_options {
@@ -55,13 +34,12 @@ void profiler_free(struct profiler *profiler);
 
 /* The types that the container can give now; none until a process of it has been seen. */
 unsigned profiler_types(const struct profiler *profiler, size_t container);
-/* "python", "java", "nodejs" or "go". Native code is "go" too: Cloud Profiler has no label of its own for that. */
+/* Cloud Profiler's label, from contract/runtimes.h. */
 const char *profiler_language(const struct profiler *profiler, size_t container);
 
 /* False for a container's first seconds, in which a launcher or a script may yet start a runtime. */
 bool profiler_is_settled(const struct profiler *profiler, size_t container);
 
-#define PROFILER_UNTIL_FLUSH INT64_MAX
 /* Opens a window of `duration` nanoseconds, or takes a snapshot. Processes that start meanwhile join in, so it may
  * be called before any is seen. Unless it fails (EBUSY: that type is under way; EAGAIN: paused), `done` is called
  * exactly once, and never from within this call. */

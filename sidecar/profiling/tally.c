@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/pprof/pprof.h"
+#include "sidecar/profiling/names.h"
 
 enum { ENTRY_OVERHEAD = 48, FILE_COST = 4096, MAX_FILES = 1024 };
 
@@ -67,9 +68,9 @@ static uint32_t add_file(struct tally *tally, struct code_file *file) {
 }
 
 static uint32_t add_name(struct tally *tally, const struct process *process, uint32_t place) {
-    struct process_name name;
+    struct name_pair name;
     char key[sizeof name.first + sizeof name.second];
-    if (!process_read_name(process, place, &name))
+    if (!names_read(process->fds[HELLO_SEGMENT], place, &name))
         return TABLE_NONE;
     char *end = stpcpy(stpcpy(key, name.first) + 1, name.second);
     return intern(tally, &tally->names, key, (size_t)(end - key), NULL);
@@ -84,9 +85,13 @@ static uint32_t translate(struct tally *tally, struct process *process, uint64_t
         return TABLE_NONE;
     uint32_t *id = table_value(&tally->places, known);
     if (added)
-        *id = frame_form(frame) == FRAME_NATIVE ? add_file(tally, process_code_file(process, frame_name(frame)))
+        *id = frame_form(frame) == FRAME_NATIVE ? add_file(tally, code_files_at(&process->files, frame_name(frame)))
                                                 : add_name(tally, process, frame_name(frame));
     return *id;
+}
+
+static uint64_t marker_for_nameless(const struct tally *tally) {
+    return frame_make(FRAME_MARKER, 0, tally->over_budget ? MARKER_OVER_BUDGET : MARKER_UNKNOWN_CODE);
 }
 
 uint32_t tally_stack(struct tally *tally, struct process *process, const uint64_t *frames, unsigned depth,
@@ -95,7 +100,7 @@ uint32_t tally_stack(struct tally *tally, struct process *process, const uint64_
         return tally_marker(tally, MARKER_TRUNCATED);
     struct tally_stack key;
     key.age = age;
-    uint64_t last_source = 0;
+    uint64_t last_source = 0; /* neighbouring frames are often in one file, which is then looked up once */
     for (uint32_t i = 0, id = TABLE_NONE; i < depth; i++) {
         uint64_t frame = frames[i], value = frame & FRAME_VALUE_MASK;
         enum frame_form form = frame_form(frame);
@@ -103,13 +108,12 @@ uint32_t tally_stack(struct tally *tally, struct process *process, const uint64_
             if (frame - value != last_source)
                 id = translate(tally, process, frame);
             last_source = frame - value;
-            frame = id != TABLE_NONE
-                        ? frame_make(form, id, value)
-                        : frame_make(FRAME_MARKER, 0, tally->over_budget ? MARKER_OVER_BUDGET : MARKER_UNKNOWN_CODE);
+            frame = id != TABLE_NONE ? frame_make(form, id, value) : marker_for_nameless(tally);
         } else if (frame >= MARKER_COUNT) {
             frame = frame_marker(MARKER_UNKNOWN_CODE);
         }
-        if ((key.frames[i] = intern(tally, &tally->frames, &frame, sizeof frame, NULL)) == TABLE_NONE)
+        key.frames[i] = intern(tally, &tally->frames, &frame, sizeof frame, NULL);
+        if (key.frames[i] == TABLE_NONE)
             return tally_marker(tally, MARKER_OVER_BUDGET);
     }
     uint32_t stack = intern(tally, &tally->stacks, &key, (1 + depth) * sizeof(uint32_t), NULL);

@@ -7,8 +7,8 @@
 
 #include "agent/core/writer.h"
 #include "common/pprof/pprof.h"
+#include "sidecar/profiling/container.h"
 #include "sidecar/profiling/encode.h"
-#include "sidecar/profiling/gather.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -45,7 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct intake_message message = {
         .hello = {.magic = PROTOCOL_MAGIC, .fds = 1U << HELLO_SEGMENT | 1U << HELLO_PIDFD}};
     int exited = eventfd(1, 0); /* readable, as a dead process's pidfd is: no record is then waited for */
-    struct member member = {.container = &container};
+    struct member member = {.windows = container.windows};
     member.process = process_open(&message, &(struct descriptors){{fd, exited}, 2}, symbols, &container.problems);
     struct encoding encoding = {.type = size ? data[0] % PROFILE_TYPE_COUNT : 0, .runtime = size % RUNTIME_COUNT};
     struct window *window = &container.windows[encoding.type];

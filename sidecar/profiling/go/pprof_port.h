@@ -2,7 +2,10 @@
  * keeps the promises of its namesake in profiler.h. The profiles' language is "go". */
 #pragma once
 
-#include "sidecar/profiling/profiler.h"
+#include <event2/event.h>
+
+#include "common/json.h"
+#include "sidecar/profiling/profile.h"
 
 #define PPROF_PORT_TYPES (PROFILE_ALL_TYPES & ~PROFILE_BIT(PROFILE_WALL))
 

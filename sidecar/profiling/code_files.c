@@ -1,0 +1,89 @@
+#include "sidecar/profiling/code_files.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "sidecar/profiling/names.h"
+
+enum { MAX_FILES = 256 }; /* past it, all are closed, and opened again as needed */
+
+void code_file_drop(struct code_file *file) {
+    if (!file || --file->holders)
+        return;
+    if (file->symbols)
+        symbol_file_close(file->symbols);
+    free(file);
+}
+
+void code_files_release(struct code_files *files) {
+    for (uint32_t id = 0; id < files->by_place.count; id++)
+        code_file_drop(*(struct code_file **)table_value(&files->by_place, id));
+    table_release(&files->by_place);
+}
+
+static void name_program(const struct code_files *files, struct name_pair *name) {
+    char link[32];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", files->program_fd);
+    ssize_t length = readlink(link, name->first, NAME_MAX_BYTES);
+    if (length > 0)
+        name->first[length] = '\0';
+    else
+        snprintf(name->first, sizeof name->first, "%s", files->command);
+}
+
+static struct symbol_file *open_symbols(const struct code_files *files, const struct code_file *file, uint32_t flags,
+                                        struct error *err) {
+    if (flags & MODULE_IS_VDSO)
+        return symbols_open_vdso(files->symbols, err);
+    int root = files->root_fd;
+    if (file->is_program)
+        return symbols_open(files->symbols, files->program_fd, root, file->path, err);
+    AUTO(release_fd) int fd = open_beneath(root, file->path, err);
+    return fd < 0 ? NULL : symbols_open(files->symbols, fd, root, file->path, err);
+}
+
+static struct code_file *open_code_file(const struct code_files *files, struct name_pair *name) {
+    if (name->flags & MODULE_IS_VDSO)
+        snprintf(name->first, sizeof name->first, "[vdso]");
+    else if (name->flags & MODULE_IS_PROGRAM && !name->first[0])
+        name_program(files, name);
+    size_t path_size = strlen(name->first) + 1;
+    struct code_file *file = calloc(1, sizeof *file + path_size);
+    if (!file)
+        return NULL;
+    file->holders = 1;
+    file->is_program = name->flags & MODULE_IS_PROGRAM;
+    memcpy(file->path, name->first, path_size);
+    for (size_t i = 0; i < name->second_length && i < sizeof file->build_id / 2; i++)
+        sprintf(file->build_id + 2 * i, "%02x", (unsigned char)name->second[i]);
+
+    struct error err;
+    file->symbols = open_symbols(files, file, name->flags, &err);
+    if (!file->symbols) {
+        problems_note(files->problems, "%s has no function names%s: %s", file->path,
+                      err.code == EACCES ? "; make it readable by all users in the image" : "", err.text);
+    } else if (!file->build_id[0]) {
+        snprintf(file->build_id, sizeof file->build_id, "%s", symbol_file_build_id(file->symbols));
+    } else if (strcmp(file->build_id, symbol_file_build_id(file->symbols)) != 0) {
+        problems_note(files->problems, "%s has no function names: it was replaced after the app loaded it", file->path);
+        symbol_file_close(TAKE(file->symbols));
+    }
+    return file;
+}
+
+struct code_file *code_files_at(struct code_files *files, uint32_t place) {
+    uint32_t id = table_find(&files->by_place, &place, sizeof place);
+    if (id != TABLE_NONE)
+        return *(struct code_file **)table_value(&files->by_place, id);
+    if (files->by_place.count == MAX_FILES)
+        code_files_release(files);
+    struct name_pair name;
+    if (!names_read(files->segment_fd, place, &name))
+        return NULL;
+    id = table_add(&files->by_place, &place, sizeof place, NULL);
+    if (id == TABLE_NONE)
+        return NULL;
+    struct code_file *file = open_code_file(files, &name);
+    *(struct code_file **)table_value(&files->by_place, id) = file;
+    return file;
+}

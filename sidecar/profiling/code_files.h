@@ -1,0 +1,28 @@
+/* code_files.h: opens the ELF files that one process's frames point into, each once. */
+#pragma once
+
+#include "common/table.h"
+#include "sidecar/profiling/problems.h"
+#include "sidecar/symbols/symbols.h"
+
+/* An ELF file that a process has loaded. A window keeps it after the process has gone. */
+struct code_file {
+    unsigned holders;
+    struct symbol_file *symbols; /* NULL if it cannot be read */
+    bool is_program;
+    char build_id[129], path[];
+};
+void code_file_drop(struct code_file *file);
+
+/* All but `by_place` are borrowed from the process. */
+struct code_files {
+    int segment_fd, root_fd, program_fd;
+    const char *command;
+    struct symbols *symbols;
+    struct problems *problems;
+    struct table by_place; /* of the module's name -> struct code_file * */
+};
+
+/* The module that is named at `place`, or NULL. Borrowed until the next call. */
+struct code_file *code_files_at(struct code_files *files, uint32_t place);
+void code_files_release(struct code_files *files);

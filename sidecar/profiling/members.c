@@ -1,0 +1,184 @@
+#include "sidecar/profiling/members.h"
+
+#include <sys/param.h>
+
+#include "common/timer.h"
+#include "sidecar/profiling/ring.h"
+
+#define START_UP (2 * SECOND)
+#define LONGEST_PROBE (5 * SECOND)
+#define UNASKED_INTERVAL (60 * SECOND)
+enum { WORTH_A_LAST_PROFILE = 4 << 20 }; /* bytes */
+
+/* ---- What the processes can give ---- */
+
+/* A passing exec probe comes late and is soon gone. */
+static bool is_the_app(const struct container *container, const struct process *process) {
+    bool came_at_start = process->arrived - container->first_seen < START_UP;
+    bool has_stayed = clock_steady() - process->arrived > LONGEST_PROBE;
+    return container->last_snapshots || container->member_count == 1 || came_at_start || has_stayed;
+}
+
+/* The runtime is part of a deployment's identity, so the first one that shows itself stays. */
+static enum runtime_id find_runtime(const struct container *container) {
+    enum runtime_id runtime = container->runtime;
+    for (size_t i = 0; i < container->member_count && runtime == RUNTIME_NATIVE; i++) {
+        const struct process *process = container->members[i]->process;
+        uint32_t claimed = process->header->runtime;
+        bool has_a_say = process_types(process) || container->member_count == 1;
+        if (claimed < RUNTIME_COUNT && has_a_say && is_the_app(container, process))
+            runtime = claimed;
+    }
+    return runtime;
+}
+
+static void update_offer(struct container *container) {
+    unsigned types = 0;
+    for (size_t i = 0; i < container->member_count; i++)
+        types |= process_types(container->members[i]->process) & container->control->wanted;
+    for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++)
+        container->windows[type].served |= types & PROFILE_BIT(type);
+    enum runtime_id runtime = find_runtime(container);
+    bool has_started_up = container->first_seen && clock_steady() - container->first_seen >= START_UP;
+    bool settled = runtime != RUNTIME_NATIVE || has_started_up;
+    if (types == container->types && runtime == container->runtime && settled == container->settled)
+        return;
+    container->settled = settled;
+    container->types = types;
+    container->runtime = runtime;
+    const struct profiler_listener *listener = container->listener;
+    if (listener->changed)
+        listener->changed(listener->context, container->index);
+}
+
+/* ---- Leaving ---- */
+
+static void free_member(struct member *member) {
+    timer_free(member->exit_event);
+    thread_states_release(&member->wall);
+    thread_states_release(&member->threads);
+    process_close(member->process);
+    free(member);
+}
+
+static void let_go(const struct container *container, uint64_t id) {
+    struct intake_message message = {.kind = INTAKE_RELEASE, .id = id};
+    intake_send(container->intake_fd, &message, sizeof message, NULL, 0);
+}
+
+static bool may_send_last_heap(const struct container *container, const struct process *process) {
+    bool was_killed = !(process->header->flags & SEGMENT_EXITING);
+    bool is_too_soon = container->last_unasked && clock_steady() - container->last_unasked < UNASKED_INTERVAL;
+    return container->listener->unasked && was_killed && process->header->heap_used && !is_too_soon;
+}
+
+static void send_last_heap(struct container *container, struct member *member) {
+    struct tally tally;
+    tally_start(&tally, &container->room);
+    gather_heap(member, &tally);
+    if (tally_total(&tally) < WORTH_A_LAST_PROFILE) {
+        tally_release(&tally);
+        return;
+    }
+    container->last_unasked = clock_steady();
+    AUTO(buffer_release) struct buffer bytes = {0};
+    struct profile profile = {.type = PROFILE_HEAP, .start = clock_calendar()};
+    struct error err;
+    if (container_write_profile(container, &tally, &profile, &bytes, &err))
+        container->listener->unasked(container->listener->context, &profile);
+    else
+        problems_note(&container->problems, "the last heap profile of %s was lost: %s", member->process->command,
+                      err.text);
+}
+
+static void retire(struct member *member, bool exited) {
+    struct container *container = member->container;
+    bool is_last_look = exited && container->last_snapshots;
+    update_offer(container);
+    process_note_problems(member->process);
+    gather_records(member);
+    gather_rest(member, PROFILE_WALL, true);
+    gather_rest(member, PROFILE_THREADS, is_last_look);
+    if (is_last_look && container->windows[PROFILE_HEAP].phase != WINDOW_SHUT)
+        gather_heap(member, &container->windows[PROFILE_HEAP].tally);
+    else if (exited && !is_last_look && may_send_last_heap(container, member->process))
+        send_last_heap(container, member);
+
+    for (size_t i = 0; i < container->member_count; i++)
+        if (container->members[i] == member)
+            container->members[i] = container->members[--container->member_count];
+    let_go(container, member->process->id);
+    free_member(member);
+}
+
+static void on_exit_of(UNUSED evutil_socket_t fd, UNUSED short what, void *context) {
+    struct container *container = ((struct member *)context)->container;
+    retire(context, true);
+    update_offer(container);
+}
+
+/* A second hello from a pid means that the first program has exec'd, unless that one is plainly still there. */
+static void retire_replaced(struct container *container, uint32_t pid) {
+    for (size_t i = container->member_count; i-- > 0;) {
+        const struct process *process = container->members[i]->process;
+        bool can_be_checked = process->fds[HELLO_MAPS] >= 0;
+        if (process->pid == pid && (!can_be_checked || process_is_gone(process)))
+            retire(container->members[i], false);
+    }
+}
+
+void members_review(struct container *container) {
+    /* Nothing tells of an exec, nor of an exit on a kernel with no pidfd. */
+    for (size_t i = container->member_count; i-- > 0;)
+        if (process_is_gone(container->members[i]->process))
+            retire(container->members[i], true);
+    for (size_t i = 0; i < container->member_count; i++)
+        process_note_problems(container->members[i]->process);
+    update_offer(container);
+}
+
+void members_release(struct container *container) {
+    while (container->member_count)
+        free_member(container->members[--container->member_count]);
+}
+
+/* ---- Arriving ---- */
+
+/* NULL if there is no place, or no memory. */
+static struct member *add_member(struct container *container, struct process *process) {
+    struct member *member = container->member_count < MAX_MEMBERS ? calloc(1, sizeof *member) : NULL;
+    if (!member)
+        return NULL;
+    *member = (struct member){.container = container, .windows = container->windows, .process = process};
+    container->members[container->member_count++] = member;
+    if (process->fds[HELLO_PIDFD] >= 0)
+        member->exit_event = event_new(container->loop, process->fds[HELLO_PIDFD], EV_READ, on_exit_of, member);
+    if (member->exit_event)
+        event_add(member->exit_event, NULL);
+    return member;
+}
+
+static void join_open_windows(struct container *container, struct member *member) {
+    if (member->process->arrived < container->started) /* what it recorded was for an earlier worker */
+        ring_skip_all(member->process);
+    int64_t since = MAX(container->windows[PROFILE_WALL].opened, member->process->arrived);
+    if (container->control->open & PROFILE_THREAD_STATE_TYPES && gather_waits(member, since))
+        timer_set(container->timer, 0);
+}
+
+void members_admit(struct container *container, const struct intake_message *message, struct descriptors *descriptors) {
+    if (!container->first_seen)
+        container->first_seen = message->arrived;
+    struct process *process = process_open(message, descriptors, container->symbols, &container->problems);
+    if (process && process->pid)
+        retire_replaced(container, process->pid);
+    struct member *member = process ? add_member(container, process) : NULL;
+    if (!member) {
+        if (process)
+            process_close(process);
+        let_go(container, message->id);
+        return;
+    }
+    join_open_windows(container, member);
+    update_offer(container);
+}

@@ -1,0 +1,10 @@
+/* members.h: follows a container's processes as they come and go, and works out what they can give together. */
+#pragma once
+
+#include "sidecar/profiling/container.h"
+
+/* Takes the descriptors. */
+void members_admit(struct container *container, const struct intake_message *message, struct descriptors *descriptors);
+/* Forgets processes that have gone unnoticed, and takes in what the others report. */
+void members_review(struct container *container);
+void members_release(struct container *container);
