@@ -1,7 +1,12 @@
-/* tree.h: builds the tree of one document. Only common/yaml/yaml.c uses it. */
+/* tree.h: builds the tree of one document. Only yaml.c uses it. */
 #pragma once
 
-#include "common/yaml/yaml.h"
+#include "common/yaml/node.h"
+
+enum {
+    YAML_MAX_DEPTH = JSON_MAX_DEPTH,
+    YAML_MAX_ALIAS_BYTES = 32 * 1024 * 1024, /* the memory that aliases and merge keys may expand to, in one file */
+};
 
 /* What lasts from one document of a file to the next. */
 struct yaml_reading {

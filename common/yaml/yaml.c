@@ -2,31 +2,26 @@
 #include "common/yaml/yaml.h"
 
 #include <errno.h>
-#include <stdint.h>
+#include <iconv.h>
 #include <string.h>
 
 #include "common/yaml/tree.h"
 
-static void append_code_point(struct buffer *out, uint32_t point) {
-    int followers = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
-    unsigned char bytes[4] = {leads[followers] | point >> 6 * followers};
-    for (int i = 1; i <= followers; i++)
-        bytes[i] = 0x80 | (point >> 6 * (followers - i) & 0x3f);
-    buffer_append(out, bytes, (size_t)followers + 1);
-}
-
-/* Windows PowerShell's `>` writes UTF-16. A lone surrogate comes out as ill-formed UTF-8, which is refused later. */
-static void decode_utf16(const unsigned char *bytes, size_t length, struct buffer *out) {
-    int high = bytes[0] == 0xff;
-    for (size_t i = 2; i + 1 < length; i += 2) {
-        uint32_t point = (uint32_t)bytes[i + high] << 8 | bytes[i + !high];
-        if ((point & 0xfc00) == 0xd800 && i + 3 < length && (bytes[i + 2 + high] & 0xfc) == 0xdc) {
-            i += 2;
-            point = 0x10000 + ((point & 0x3ff) << 10 | (bytes[i + high] & 3U) << 8 | bytes[i + !high]);
-        }
-        append_code_point(out, point);
-    }
+/* Windows PowerShell's `>` writes UTF-16. */
+static bool decode_utf16(const char *bytes, size_t length, struct buffer *out, struct error *err) {
+    size_t room = length / 2 * 3; /* no 16-bit unit takes more than three bytes */
+    if (!buffer_reserve(out, room))
+        return error_no_memory(err);
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if (converter == (iconv_t)-1)
+        return error_errno(err, "load libc's converter for UTF-16");
+    char *from = (char *)bytes, *to = out->data;
+    int failure = iconv(converter, &from, &length, &to, &room) == (size_t)-1 ? errno : 0;
+    iconv_close(converter);
+    buffer_commit(out, (size_t)(to - out->data));
+    if (failure == EILSEQ)
+        return error_set(err, EINVAL, "the UTF-16 text is ill-formed at byte %td", from - bytes);
+    return !failure || error_set(err, EINVAL, "the UTF-16 text is cut short");
 }
 
 /* Files joined by cat have a BOM at the start of some later line too. */
@@ -40,13 +35,9 @@ static void copy_without_marks(const char *text, size_t length, struct buffer *o
 }
 
 static bool decode(const char *text, size_t length, struct buffer *out, struct error *err) {
-    if (length >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0)) {
-        if (length % 2)
-            return error_set(err, EINVAL, "the UTF-16 text is cut short");
-        decode_utf16((const unsigned char *)text, length, out);
-    } else {
-        copy_without_marks(text, length, out);
-    }
+    if (length >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0))
+        return decode_utf16(text, length, out, err);
+    copy_without_marks(text, length, out);
     return buffer_append(out, "", 0) || error_no_memory(err);
 }
 
@@ -177,12 +168,4 @@ cJSON *yaml_parse(const char *text, size_t length, struct error *err) {
     if (!root && !(root = cJSON_CreateObject()))
         error_no_memory(err);
     return TAKE(root);
-}
-
-int yaml_line(const cJSON *node) {
-    return node->valueint;
-}
-
-const char *yaml_scalar_text(const cJSON *node) {
-    return node && !cJSON_IsNull(node) ? node->valuestring : NULL;
 }

@@ -2,12 +2,7 @@
  * trees back. Numbers and booleans keep the text that they were written in, and every node its line. */
 #pragma once
 
-#include "common/json.h"
-
-enum {
-    YAML_MAX_DEPTH = JSON_MAX_DEPTH,
-    YAML_MAX_ALIAS_BYTES = 32 * 1024 * 1024, /* the memory that aliases and merge keys may expand to, in one file */
-};
+#include "common/yaml/node.h"
 
 struct yaml_document {
     cJSON *root;      /* NULL if there are only comments */
@@ -29,11 +24,6 @@ void yaml_stream_release(struct yaml_stream *stream);
 
 /* For a configuration file: one document, in which a repeated key is an error. An empty file gives {}. */
 MUST_USE cJSON *yaml_parse(const char *text, size_t length, struct error *err);
-
-/* Where a node began, from 1. For a member of a mapping it is the line of its key. */
-int yaml_line(const cJSON *node);
-/* A string, number or boolean as it was written, so "1.10" and not 1.1. NULL for anything else. */
-const char *yaml_scalar_text(const cJSON *node);
 
 /* Appends one document, with no `---`. A string that any YAML reader might take for something else is quoted. */
 bool yaml_append(struct buffer *out, const cJSON *root);
