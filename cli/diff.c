@@ -5,12 +5,15 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "cli/profiles/changes.h"
 #include "cli/profiles/link.h"
 #include "cli/profiles/times.h"
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/log.h"
+#include "common/pprof/origin.h"
+#include "contract/profile_types.h"
 
 enum { FEW_PROFILES = 10, MAX_DECODED_BYTES = 512 * 1024 * 1024 };
 
@@ -58,15 +61,9 @@ static void release_comparison(struct comparison *comparison) {
     changes_release(&comparison->changes);
 }
 
-/* A comment may come from the profiled program, so only its number is repeated. */
-static void warn_if_left_out(const char *name, const char *comment) {
-    static const char prefix[] = "podprof left out ";
-    if (strncmp(comment, prefix, strlen(prefix)) != 0)
-        return;
-    char *reason;
-    unsigned long count = strtoul(comment + strlen(prefix), &reason, 10);
-    log_warning("%s: left out %lu profile%s %s", name, count, count == 1 ? "" : "s",
-                strstr(reason, "no duration") ? "with no duration" : "that could not be read or had other units");
+static void warn_if_left_out(const char *name, size_t count, const char *reason) {
+    if (count)
+        log_warning("%s: left out %zu profile%s %s", name, count, count == 1 ? "" : "s", reason);
 }
 
 static bool load(struct comparison *comparison, enum side side, const struct buffer *file, struct error *err) {
@@ -74,13 +71,10 @@ static bool load(struct comparison *comparison, enum side side, const struct buf
     const struct pprof_merging how = {.amount_only = true, .names_only = true, .max_decoded_bytes = MAX_DECODED_BYTES};
     if (!pprof_merge(profile, file->data, file->length, &how, err))
         return error_wrap(err, "%s", comparison->names[side]);
-    comparison->profile_counts[side] = 1;
-    for (uint32_t i = 0; i < profile->comments.count; i++) {
-        const char *comment = pprof_comment(profile, i);
-        if (strncmp(comment, PPROF_MERGED_PREFIX, strlen(PPROF_MERGED_PREFIX)) == 0)
-            comparison->profile_counts[side] = strtoul(comment + strlen(PPROF_MERGED_PREFIX), NULL, 10) ?: 1;
-        warn_if_left_out(comparison->names[side], comment);
-    }
+    const struct pprof_origin origin = pprof_origin_read(profile);
+    comparison->profile_counts[side] = origin.merged;
+    warn_if_left_out(comparison->names[side], origin.untimed, "with no duration");
+    warn_if_left_out(comparison->names[side], origin.unusable, "that could not be read or had other units");
     return true;
 }
 
@@ -152,12 +146,29 @@ static bool accrues(const struct pprof *profile) {
 
 /* The profile type that the amount's name shows, among those that share a unit; NULL for any other name. */
 static const char *measure_of(const struct pprof *profile) {
-    static const char *const measures[][2] = {
-        {"cpu", "cpu"}, {"wall", "wall"}, {"delay", "contention"}, {"inuse_space", "heap"}, {"alloc_space", "alloc"}};
+    static const struct {
+        const char *amount;
+        enum profile_type type;
+    } measures[] = {{"cpu", PROFILE_CPU},
+                    {"wall", PROFILE_WALL},
+                    {"delay", PROFILE_CONTENTION},
+                    {"inuse_space", PROFILE_HEAP},
+                    {"alloc_space", PROFILE_ALLOC}};
     for (size_t i = 0; i < COUNT_OF(measures); i++)
-        if (strcasecmp(pprof_text(profile, profile->columns[0].type), measures[i][0]) == 0)
-            return measures[i][1];
+        if (strcasecmp(pprof_text(profile, profile->columns[0].type), measures[i].amount) == 0)
+            return profile_type_name(measures[i].type);
     return NULL;
+}
+
+static double factor_of(const struct comparison *comparison, enum side side) {
+    const struct pprof *profile = &comparison->profiles[side];
+    if (comparison->is_rate)
+        return SECOND / (double)profile->duration_nanos;
+    if (strcmp(settings.scale, "time") == 0)
+        return 1 / (double)comparison->profile_counts[side];
+    if (strcmp(settings.scale, "share") == 0)
+        return (double)pprof_total(&comparison->profiles[SIDE_BASE]) / (double)pprof_total(profile);
+    return 1;
 }
 
 static bool choose_factors(struct comparison *comparison, struct error *err) {
@@ -179,11 +190,7 @@ static bool choose_factors(struct comparison *comparison, struct error *err) {
         /* An empty side would pass any gate, or fail it, for no reason in the code. */
         if (pprof_total(profile) <= 0)
             return error_set(err, EINVAL, "%s has no samples", comparison->names[side]);
-        comparison->factors[side] = comparison->is_rate ? SECOND / (double)profile->duration_nanos
-                                    : by_time           ? 1 / (double)comparison->profile_counts[side]
-                                    : strcmp(settings.scale, "share") == 0
-                                        ? (double)pprof_total(base) / (double)pprof_total(profile)
-                                        : 1;
+        comparison->factors[side] = factor_of(comparison, side);
     }
     return true;
 }
@@ -264,7 +271,10 @@ static bool print_json(const struct comparison *comparison, size_t rows, bool is
                    add_pair(row, "self", changes, change->self) && add_pair(row, "total", changes, change->total);
     }
     AUTO(release_memory) char *text = is_whole ? cJSON_Print(report) : NULL;
-    return text ? puts(text) >= 0 || error_errno(err, "write the report") : error_no_memory(err);
+    if (!text)
+        return error_no_memory(err);
+    puts(text);
+    return true;
 }
 
 /* What grew most, if that is past the threshold; else NULL. */
@@ -290,12 +300,9 @@ static int compare(char *const *names, struct error *err) {
         print_table(&comparison, rows);
     else if (!print_json(&comparison, rows, culprit, err))
         return EXIT_BAD_INPUT;
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        error_errno(err, "write the report");
-        return EXIT_BAD_INPUT;
-    }
     if (!culprit)
         return EXIT_FINE;
+    output_flush(); /* so that the report comes first in a log of both streams */
     fprintf(stderr, "podprof: over the threshold of %g%%: %.1f%% more in ", settings.threshold, percent);
     print_name(stderr, culprit);
     return EXIT_FINDING;

@@ -23,6 +23,8 @@ static struct {
     struct link_options link;
 } settings = {.backend = "collector", .page_size = 250};
 
+static char type_help[PROFILE_TYPES_PHRASE_SIZE + 16];
+
 static const struct usage usage = {
     .command = "podprof export",
     .synopsis = "--out DIR [options]",
@@ -37,7 +39,7 @@ static const struct usage usage = {
             {"namespace", "NAME", "Only this namespace", 'n', .text = &settings.namespace},
             {"service", "NAME", "Only this service", .text = &settings.service},
             {"service-version", "VERSION", "Only this version", .text = &settings.version},
-            {"type", "TYPE", "Only this type: cpu, wall, heap, alloc, contention or threads", .text = &settings.type},
+            {"type", "TYPE", type_help, .text = &settings.type},
             {"since", "TIME", "Only from then on: 12h, 7d, 2026-05-01 or RFC 3339", .text = &settings.since},
             {"until", "TIME", "Only before then", .text = &settings.until},
             {"page-size", "COUNT", "Profiles for each request, up to 1000 (250)", .number = &settings.page_size},
@@ -242,6 +244,7 @@ static bool run_export(struct export *export, bool is_google, struct error *err)
 }
 
 int command_export(int argc, char **argv) {
+    snprintf(type_help, sizeof type_help, "Only this type: %s", profile_types_phrase(", ", " or "));
     options_parse(&usage, argc, argv);
     bool is_google = strcmp(settings.backend, "google") == 0;
     enum profile_type type = PROFILE_CPU;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "common/buffer.h"
 #include "common/log.h"
 #include "common/options.h"
@@ -25,6 +26,7 @@ static const struct {
 
 int main(int argc, char **argv) {
     log_plainly("podprof", LOG_LEVEL_INFO);
+    atexit(output_check);
     AUTO(buffer_release) struct buffer summary = {0};
     buffer_append_text(&summary, "Continuous profiling for Kubernetes workloads.\n\nCommands:");
     for (size_t i = 0; i < COUNT_OF(commands); i++)

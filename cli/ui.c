@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "cli/profiles/link.h"
 #include "common/base64.h"
 #include "common/http/server.h"
@@ -172,7 +173,7 @@ int command_ui(int argc, char **argv) {
     link_add_parameter(&proxy.url, "namespace", settings.namespace);
     link_add_parameter(&proxy.url, "service", settings.service);
     puts(buffer_text(&proxy.url));
-    fflush(stdout);
+    output_flush();
     log_info("serving the page at that address until Ctrl-C");
     if (!proxy.url.failed)
         open_browser(&proxy);

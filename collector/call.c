@@ -115,3 +115,7 @@ void call_refuse(struct call *call, int code, const char *format, ...) {
     call->err.code = code;
     call_fail(call);
 }
+
+const char *call_spelling(struct call *call, const char *name, const char *proto_name) {
+    return http_exchange_parameter(call->exchange, name) ? name : proto_name;
+}

@@ -68,3 +68,6 @@ void call_fail(struct call *call);
 PRINTF_LIKE(3) void call_refuse(struct call *call, int code, const char *format, ...);
 /* For when the exchange has another owner, or the client has gone. */
 void call_free(struct call *call);
+
+/* Google takes a parameter by its protobuf name too. Returns the one of the two to look for. */
+const char *call_spelling(struct call *call, const char *name, const char *proto_name);

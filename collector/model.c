@@ -3,35 +3,31 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "contract/profile_types.h"
-
-/* PEAK_HEAP is the one type that the API takes and podprof never makes. */
-static const enum profile_type made_types[API_TYPE_END] = {
-    [API_TYPE_CPU] = PROFILE_CPU,
-    [API_TYPE_WALL] = PROFILE_WALL,
-    [API_TYPE_HEAP] = PROFILE_HEAP,
-    [API_TYPE_THREADS] = PROFILE_THREADS,
-    [API_TYPE_CONTENTION] = PROFILE_CONTENTION,
-    [API_TYPE_HEAP_ALLOC] = PROFILE_ALLOC,
-};
+/* For any type but PEAK_HEAP. */
+static enum profile_type made_type(enum api_type type) {
+    for (enum profile_type made = 0; made < PROFILE_TYPE_COUNT; made++)
+        if (profile_type_api_number(made) == (int)type)
+            return made;
+    return PROFILE_CPU;
+}
 
 const char *api_type_name(enum api_type type) {
-    return type == API_TYPE_PEAK_HEAP ? "PEAK_HEAP" : profile_type_api_name(made_types[type]);
+    return type == API_TYPE_PEAK_HEAP ? "PEAK_HEAP" : profile_type_api_name(made_type(type));
 }
 
 const char *api_type_short_name(enum api_type type) {
-    return type == API_TYPE_PEAK_HEAP ? "peak_heap" : profile_type_name(made_types[type]);
+    return type == API_TYPE_PEAK_HEAP ? "peak_heap" : profile_type_name(made_type(type));
 }
 
 enum api_type api_type_find(const char *name) {
-    for (enum api_type type = API_TYPE_CPU; type < API_TYPE_END; type++)
+    for (enum api_type type = API_TYPE_FIRST; type < API_TYPE_END; type++)
         if (strcasecmp(name, api_type_name(type)) == 0 || strcasecmp(name, api_type_short_name(type)) == 0)
             return type;
     return API_TYPE_NONE;
 }
 
 bool api_type_is_snapshot(enum api_type type) {
-    return type == API_TYPE_PEAK_HEAP || profile_type_is_snapshot(made_types[type]);
+    return type == API_TYPE_PEAK_HEAP || profile_type_is_snapshot(made_type(type));
 }
 
 void upload_release(struct upload *upload) {

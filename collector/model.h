@@ -5,22 +5,14 @@
 
 #include "common/buffer.h"
 #include "common/clock.h"
+#include "contract/profile_types.h"
 
 #define HOUR (3600 * SECOND)
 #define DAY (24 * HOUR)
 
-/* Cloud Profiler's numbers, which the store keeps too. */
-enum api_type {
-    API_TYPE_NONE,
-    API_TYPE_CPU,
-    API_TYPE_WALL,
-    API_TYPE_HEAP,
-    API_TYPE_THREADS,
-    API_TYPE_CONTENTION,
-    API_TYPE_PEAK_HEAP,
-    API_TYPE_HEAP_ALLOC,
-    API_TYPE_END
-};
+/* A profile type's number in Cloud Profiler's API, which the store keeps too. contract/profile_types.h has all but
+ * PEAK_HEAP, which the API takes and podprof never makes. */
+enum api_type { API_TYPE_NONE = 0, API_TYPE_FIRST = 1, API_TYPE_PEAK_HEAP = 6, API_TYPE_END = PROFILE_TYPE_COUNT + 2 };
 
 /* "HEAP_ALLOC" */
 const char *api_type_name(enum api_type type);

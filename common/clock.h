@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/time.h>
 #include <time.h>
 
@@ -22,6 +23,19 @@ static inline int64_t clock_steady(void) {
 /* Since 1970. */
 static inline int64_t clock_calendar(void) {
     return clock_read(CLOCK_REALTIME);
+}
+
+struct timestamp {
+    char text[40];
+};
+
+/* RFC 3339, in UTC, to the millisecond. */
+static inline struct timestamp clock_timestamp(int64_t calendar) {
+    struct timestamp stamp;
+    size_t length =
+        strftime(stamp.text, sizeof stamp.text, "%FT%T", gmtime_r(&(time_t){calendar / SECOND}, &(struct tm){0}));
+    snprintf(stamp.text + length, sizeof stamp.text - length, ".%03dZ", (int)(calendar % SECOND / MILLISECOND));
+    return stamp;
 }
 
 /* For libevent's timers. A negative interval is none. */

@@ -1,10 +1,9 @@
 #include "common/log.h"
 
 #include <stdarg.h>
-#include <string.h>
 
 #include "common/clock.h"
-#include "common/json.h"
+#include "common/json_writer.h"
 
 enum { MESSAGE_MAX_BYTES = 2048 };
 
@@ -16,22 +15,17 @@ void log_plainly(const char *prefix, enum log_level least) {
     least_level = least;
 }
 
-static void append_field(struct buffer *line, const char *name, const char *value) {
-    buffer_printf(line, ",\"%s\":", name);
-    json_append_string(line, value, strlen(value));
-}
-
 static void format_json(struct buffer *line, enum log_level level, const char *const *fields, const char *message) {
     static const char *const severities[] = {"INFO", "WARNING", "ERROR"}; /* as Cloud Logging spells them */
-    int64_t now = clock_calendar();
-    char stamp[32];
-    strftime(stamp, sizeof stamp, "%FT%T", gmtime_r(&(time_t){now / SECOND}, &(struct tm){0}));
-    buffer_printf(line, "{\"time\":\"%s.%03dZ\"", stamp, (int)(now % SECOND / MILLISECOND));
-    append_field(line, "severity", severities[level]);
-    append_field(line, "message", message);
+    const struct timestamp now = clock_timestamp(clock_calendar());
+    struct json_writer json = {.out = line};
+    json_begin_object(&json, NULL);
+    json_write_text(&json, "time", now.text);
+    json_write_text(&json, "severity", severities[level]);
+    json_write_text(&json, "message", message);
     for (; fields && fields[0] && fields[1]; fields += 2)
-        append_field(line, fields[0], fields[1]);
-    buffer_append_text(line, "}");
+        json_write_text(&json, fields[0], fields[1]);
+    json_end_object(&json);
 }
 
 void log_line(enum log_level level, const char *const *fields, const char *format, ...) {

@@ -6,7 +6,6 @@
 
 #include "common/base64.h"
 #include "common/gzip.h"
-#include "common/json.h"
 
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
 #define DIGITS "0123456789"
@@ -80,14 +79,15 @@ static bool read_labels(const cJSON *labels, struct buffer *out, struct error *e
         sorted[count++] = label;
     }
     qsort(sorted, count, sizeof(const cJSON *), compare_keys);
-    buffer_append_text(out, "{");
+    struct json_writer json = {.out = out};
+    json_begin_object(&json, NULL);
     for (size_t i = 0; i < count; i++) {
         if (i && compare_keys(&sorted[i - 1], &sorted[i]) == 0)
             return error_set(err, EINVAL, "label \"%s\" is given twice", sorted[i]->string);
-        buffer_printf(out, "%s\"%s\":", i ? "," : "", sorted[i]->string);
-        json_append_string(out, sorted[i]->valuestring, strlen(sorted[i]->valuestring));
+        json_write_text(&json, sorted[i]->string, sorted[i]->valuestring);
     }
-    return buffer_append_text(out, "}") || error_no_memory(err);
+    json_end_object(&json);
+    return !out->failed || error_no_memory(err);
 }
 
 /* A caller that is confined to a namespace may leave the label out, but not name another. */
@@ -128,13 +128,17 @@ static bool read_deployment(const struct api_request *request, cJSON *json, stru
 }
 
 static bool read_type(const cJSON *json, enum api_type *type, struct error *err) {
-    for (*type = API_TYPE_CPU; *type < API_TYPE_END; ++*type)
+    for (*type = API_TYPE_FIRST; *type < API_TYPE_END; ++*type)
         if (cJSON_IsString(json) ? strcasecmp(json->valuestring, api_type_name(*type)) == 0
                                  : cJSON_IsNumber(json) && json->valuedouble == *type)
             return true;
-    return error_set(err, EINVAL,
-                     "profileType must be one of CPU, WALL, HEAP, THREADS, CONTENTION, PEAK_HEAP and "
-                     "HEAP_ALLOC");
+    AUTO(buffer_release) struct buffer names = {0};
+    for (enum api_type each = API_TYPE_FIRST; each < API_TYPE_END; each++) {
+        if (each > API_TYPE_FIRST)
+            buffer_append_text(&names, each + 1 < API_TYPE_END ? ", " : " and ");
+        buffer_append_text(&names, api_type_name(each));
+    }
+    return error_set(err, EINVAL, "profileType must be one of %s", buffer_text(&names));
 }
 
 static bool read_duration(const cJSON *json, int64_t *duration, struct error *err) {
@@ -264,31 +268,64 @@ bool api_read_update(const struct api_request *request, struct upload *out, stru
            read_bytes(fields.bytes, &out->bytes, err);
 }
 
-void api_write_profile(struct buffer *out, const struct upload *upload, bool listed) {
-    const struct deployment *deployment = &upload->deployment;
-    buffer_printf(out,
-                  "{\"name\":\"projects/%s/profiles/%s\",\"profileType\":\"%s\","
-                  "\"deployment\":{\"projectId\":\"%s\",\"target\":\"%s\",\"labels\":%s},\"duration\":\"%" PRId64,
-                  deployment->project, upload->name, api_type_name(upload->type), deployment->project,
-                  deployment->target, buffer_text(&deployment->labels), upload->duration / SECOND);
-    int64_t fraction = upload->duration % SECOND;
+/* As protobuf's JSON writes one, with no, three or nine decimals. */
+static void write_duration(struct json_writer *json, const char *key, int64_t duration) {
+    int64_t fraction = duration % SECOND;
+    json_begin_string(json, key);
+    buffer_printf(json->out, "%" PRId64, duration / SECOND);
     if (fraction % MILLISECOND)
-        buffer_printf(out, ".%09" PRId64, fraction);
+        buffer_printf(json->out, ".%09" PRId64, fraction);
     else if (fraction)
-        buffer_printf(out, ".%03" PRId64, fraction / MILLISECOND);
-    buffer_append_text(out, "s\"");
+        buffer_printf(json->out, ".%03" PRId64, fraction / MILLISECOND);
+    buffer_append_text(json->out, "s");
+    json_end_string(json);
+}
+
+void api_write_profile(struct json_writer *json, const struct upload *upload, bool listed) {
+    const struct deployment *deployment = &upload->deployment;
+    char name[sizeof "projects//profiles/" + PROJECT_SIZE + PROFILE_NAME_SIZE];
+    snprintf(name, sizeof name, "projects/%s/profiles/%s", deployment->project, upload->name);
+    json_begin_object(json, NULL);
+    json_write_text(json, "name", name);
+    json_write_text(json, "profileType", api_type_name(upload->type));
+    json_begin_object(json, "deployment");
+    json_write_text(json, "projectId", deployment->project);
+    json_write_text(json, "target", deployment->target);
+    json_write_json(json, "labels", buffer_text(&deployment->labels));
+    json_end_object(json);
+    write_duration(json, "duration", upload->duration);
     if (upload->labels.length > strlen("{}"))
-        buffer_printf(out, ",\"labels\":%s", upload->labels.data);
+        json_write_json(json, "labels", upload->labels.data);
     if (listed) {
-        char time[32];
-        struct tm parts;
-        strftime(time, sizeof time, "%FT%T", gmtime_r(&(time_t){upload->start / SECOND}, &parts));
-        buffer_printf(out, ",\"startTime\":\"%s.%03" PRId64 "Z\",\"profileBytes\":\"", time,
-                      upload->start % SECOND / MILLISECOND);
-        base64_encode(out, upload->bytes.data, upload->bytes.length);
-        buffer_append_text(out, "\"");
+        const struct timestamp start = clock_timestamp(upload->start);
+        json_write_text(json, "startTime", start.text);
+        json_begin_string(json, "profileBytes");
+        base64_encode(json->out, upload->bytes.data, upload->bytes.length);
+        json_end_string(json);
     }
-    buffer_append_text(out, "}");
+    json_end_object(json);
+}
+
+/* A google.rpc.Status. `retry_seconds` is NULL if it has no RetryInfo. */
+static int write_status(struct buffer *out, int http, const char *status, const char *message,
+                        const unsigned *retry_seconds) {
+    struct json_writer json = {.out = out};
+    json_begin_object(&json, NULL);
+    json_begin_object(&json, "error");
+    json_write_integer(&json, "code", http);
+    json_write_text(&json, "status", status);
+    json_write_text(&json, "message", message);
+    if (retry_seconds) {
+        json_begin_array(&json, "details");
+        json_begin_object(&json, NULL);
+        json_write_text(&json, "@type", "type.googleapis.com/google.rpc.RetryInfo");
+        write_duration(&json, "retryDelay", *retry_seconds * SECOND);
+        json_end_object(&json);
+        json_end_array(&json);
+    }
+    json_end_object(&json);
+    json_end_object(&json);
+    return http;
 }
 
 int api_write_error(struct buffer *out, const struct error *err) {
@@ -311,17 +348,11 @@ int api_write_error(struct buffer *out, const struct error *err) {
     size_t i = 0;
     while (statuses[i].code && statuses[i].code != err->code)
         i++;
-    buffer_printf(out, "{\"error\":{\"code\":%d,\"status\":\"%s\",\"message\":", statuses[i].http, statuses[i].status);
-    json_append_string(out, err->text, strlen(err->text));
-    buffer_append_text(out, "}}");
-    return statuses[i].http;
+    return write_status(out, statuses[i].http, statuses[i].status, err->text, NULL);
 }
 
 int api_write_backoff(struct buffer *out, unsigned seconds) {
-    buffer_printf(out,
-                  "{\"error\":{\"code\":409,\"status\":\"ABORTED\",\"message\":\"generic::aborted: action throttled, "
-                  "backoff for %us\",\"details\":[{\"@type\":\"type.googleapis.com/google.rpc.RetryInfo\","
-                  "\"retryDelay\":\"%us\"}]}}",
-                  seconds, seconds);
-    return 409;
+    char message[64];
+    snprintf(message, sizeof message, "generic::aborted: action throttled, backoff for %us", seconds);
+    return write_status(out, 409, "ABORTED", message, &seconds);
 }

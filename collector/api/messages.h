@@ -3,7 +3,7 @@
 #pragma once
 
 #include "collector/model.h"
-#include "common/error.h"
+#include "common/json_writer.h"
 
 enum {
     API_MAX_PROFILE_BYTES = 4 * 1024 * 1024, /* gzipped */
@@ -35,7 +35,7 @@ MUST_USE bool api_read_offline(const struct api_request *request, struct upload 
 void api_name_profile(struct upload *upload);
 
 /* A Profile message. Only a listed one has its start and bytes. */
-void api_write_profile(struct buffer *out, const struct upload *upload, bool listed);
+void api_write_profile(struct json_writer *json, const struct upload *upload, bool listed);
 /* A google.rpc.Status for an errno, and its HTTP status. */
 int api_write_error(struct buffer *out, const struct error *err);
 /* ABORTED with RetryInfo, and its HTTP status. */

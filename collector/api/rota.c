@@ -3,26 +3,26 @@
 void rota_init(struct rota *rota, int64_t interval, int64_t now) {
     *rota = (struct rota){.interval = interval};
     TAILQ_INIT(&rota->waiters);
-    for (enum api_type type = API_TYPE_CPU; type < API_TYPE_END; type++)
+    for (enum api_type type = API_TYPE_FIRST; type < API_TYPE_END; type++)
         rota->turns[type] = (struct rota_turn){.slot = now, .due = now};
 }
 
 void rota_join(struct rota *rota, struct rota_waiter *waiter, int64_t now) {
     waiter->since = now;
     TAILQ_INSERT_TAIL(&rota->waiters, waiter, link);
-    for (enum api_type type = API_TYPE_CPU; type < API_TYPE_END; type++)
+    for (enum api_type type = API_TYPE_FIRST; type < API_TYPE_END; type++)
         rota->turns[type].takers += waiter->types >> type & 1;
 }
 
 void rota_leave(struct rota *rota, struct rota_waiter *waiter) {
     TAILQ_REMOVE(&rota->waiters, waiter, link);
-    for (enum api_type type = API_TYPE_CPU; type < API_TYPE_END; type++)
+    for (enum api_type type = API_TYPE_FIRST; type < API_TYPE_END; type++)
         rota->turns[type].takers -= waiter->types >> type & 1;
 }
 
 static enum api_type next_type(const struct rota *rota) {
     enum api_type next = API_TYPE_NONE;
-    for (enum api_type type = API_TYPE_CPU; type < API_TYPE_END; type++)
+    for (enum api_type type = API_TYPE_FIRST; type < API_TYPE_END; type++)
         if (rota->turns[type].takers && (!next || rota->turns[type].due < rota->turns[next].due))
             next = type;
     return next;

@@ -69,7 +69,7 @@ static void send_turn(struct queue *queue, struct http_exchange *exchange, enum 
                              .duration = api_type_is_snapshot(type) ? 0 : queue->scheduler->schedule.window};
     api_name_profile(&profile);
     AUTO(buffer_release) struct buffer reply = {0};
-    api_write_profile(&reply, &profile, false);
+    api_write_profile(&(struct json_writer){.out = &reply}, &profile, false);
     http_reply_buffer(exchange, 200, "application/json", &reply);
     queue->scheduler->turns++;
 }

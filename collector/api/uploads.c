@@ -4,14 +4,11 @@
 
 #include "collector/api/messages.h"
 
-static const char *mask_of(struct http_exchange *exchange) {
-    return http_exchange_parameter(exchange, "updateMask") ?: http_exchange_parameter(exchange, "update_mask");
-}
-
 static struct api_request request_of(struct call *call) {
+    const char *mask = call_spelling(call, "updateMask", "update_mask");
     return (struct api_request){.project = call->project,
                                 .name = call->name,
-                                .update_mask = call->name ? mask_of(call->exchange) : NULL,
+                                .update_mask = call->name ? http_exchange_parameter(call->exchange, mask) : NULL,
                                 .body = call->exchange->body,
                                 .body_length = call->exchange->body_length,
                                 .namespace = call->own_namespace};
@@ -39,7 +36,7 @@ static void wait_for_turn(struct call *call) {
 static bool store_upload(struct call *call, UNUSED sqlite3 *db) {
     if (!store_add(&call->collector->store, &call->upload, call->own_namespace, clock_calendar(), &call->err))
         return false;
-    api_write_profile(&call->reply, &call->upload, false);
+    api_write_profile(&(struct json_writer){.out = &call->reply}, &call->upload, false);
     return true;
 }
 

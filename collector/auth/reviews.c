@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 
 #include "common/clock.h"
+#include "common/json_writer.h"
 #include "common/kube_api.h"
 #include "common/table.h"
 
@@ -142,35 +143,50 @@ static bool ask(struct reviews *reviews, const char *path, struct buffer *body, 
     return true;
 }
 
+static struct json_writer begin_spec(struct buffer *body, const char *api_version, const char *kind) {
+    struct json_writer json = {.out = body};
+    json_begin_object(&json, NULL);
+    json_write_text(&json, "apiVersion", api_version);
+    json_write_text(&json, "kind", kind);
+    json_begin_object(&json, "spec");
+    return json;
+}
+
+static void end_spec(struct json_writer *json) {
+    json_end_object(json);
+    json_end_object(json);
+}
+
 bool review_token(struct reviews *reviews, const char *token, const char *audience, review_done *done, void *context) {
     struct buffer body = {0};
-    buffer_append_text(&body,
-                       "{\"apiVersion\":\"authentication.k8s.io/v1\",\"kind\":\"TokenReview\",\"spec\":{\"token\":");
-    json_append_string(&body, token, strlen(token));
-    if (audience)
-        buffer_printf(&body, ",\"audiences\":[\"%s\"]", audience);
-    buffer_append_text(&body, "}}");
+    struct json_writer json = begin_spec(&body, "authentication.k8s.io/v1", "TokenReview");
+    json_write_text(&json, "token", token);
+    if (audience) {
+        json_begin_array(&json, "audiences");
+        json_write_text(&json, NULL, audience);
+        json_end_array(&json);
+    }
+    end_spec(&json);
     return ask(reviews, "/apis/authentication.k8s.io/v1/tokenreviews", &body, done, context);
 }
 
 bool review_access(struct reviews *reviews, const cJSON *user, const char *namespace, review_done *done,
                    void *context) {
-    static const char *const fields[][2] = {
-        {"username", "user"}, {"uid", "uid"}, {"groups", "groups"}, {"extra", "extra"}};
+    static const struct {
+        const char *in_user, *in_spec;
+    } fields[] = {{"username", "user"}, {"uid", "uid"}, {"groups", "groups"}, {"extra", "extra"}};
     struct buffer body = {0};
-    buffer_append_text(&body,
-                       "{\"apiVersion\":\"authorization.k8s.io/v1\",\"kind\":\"SubjectAccessReview\",\"spec\":{");
-    for (size_t i = 0; i < COUNT_OF(fields); i++) {
-        if (json_get(user, fields[i][0])) {
-            buffer_printf(&body, "\"%s\":", fields[i][1]);
-            json_append(&body, json_get(user, fields[i][0]));
-            buffer_append_text(&body, ",");
-        }
-    }
-    buffer_append_text(&body, "\"resourceAttributes\":{\"group\":\"podprof.dev\",\"resource\":\"profiles\","
-                              "\"verb\":\"list\",\"namespace\":");
-    json_append_string(&body, namespace, strlen(namespace));
-    buffer_append_text(&body, "}}}");
+    struct json_writer json = begin_spec(&body, "authorization.k8s.io/v1", "SubjectAccessReview");
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (json_get(user, fields[i].in_user))
+            json_write_tree(&json, fields[i].in_spec, json_get(user, fields[i].in_user));
+    json_begin_object(&json, "resourceAttributes");
+    json_write_text(&json, "group", "podprof.dev");
+    json_write_text(&json, "resource", "profiles");
+    json_write_text(&json, "verb", "list");
+    json_write_text(&json, "namespace", namespace);
+    json_end_object(&json);
+    end_spec(&json);
     return ask(reviews, "/apis/authorization.k8s.io/v1/subjectaccessreviews", &body, done, context);
 }
 

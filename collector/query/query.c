@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "collector/query/pick.h"
-#include "common/json.h"
+#include "common/json_writer.h"
 #include "common/log.h"
-#include "common/pprof/pprof.h"
+#include "common/pprof/origin.h"
 
 /* Goes through the profiles that a query picks. */
 struct walk {
@@ -96,9 +96,10 @@ static bool walk_all(struct walk *walk, struct pprof *into) {
     return !walk->failed;
 }
 
-static void append_text(struct buffer *out, const char *before, const char *text) {
-    buffer_append_text(out, before);
-    json_append_string(out, text, strlen(text));
+static void write_seconds(struct json_writer *json, const char *key, int64_t nanoseconds) {
+    char number[32];
+    snprintf(number, sizeof number, "%.9f", (double)nanoseconds / SECOND);
+    json_write_json(json, key, number);
 }
 
 /* Under names_only, a location is one function. */
@@ -127,36 +128,56 @@ static bool build_tree(const struct pprof *profile, struct table *nodes, int64_t
     return true;
 }
 
+static bool write_functions(struct json_writer *json, const struct pprof *profile, struct error *err) {
+    json_begin_array(json, "functions");
+    for (uint32_t id = 1; id <= profile->locations.count; id++) {
+        json_begin_array(json, NULL);
+        json_write_text(json, NULL, pprof_text(profile, function_at(profile, id)->name));
+        json_write_text(json, NULL, pprof_text(profile, function_at(profile, id)->file));
+        json_end_array(json);
+        if (json->out->length > QUERY_MAX_NAMES_BYTES)
+            return error_set(err, EFBIG, "the functions' names take more than the limit of %d bytes",
+                             QUERY_MAX_NAMES_BYTES);
+    }
+    json_end_array(json);
+    return true;
+}
+
+static void write_node(struct json_writer *json, int64_t parent, int64_t function, int64_t self) {
+    json_write_integer(json, NULL, parent);
+    json_write_integer(json, NULL, function);
+    json_write_integer(json, NULL, self);
+}
+
 static bool write_tree(const struct walk *walk, const struct pprof *profile, struct buffer *out, struct error *err) {
     AUTO(table_release) struct table nodes = {.value_size = sizeof(int64_t)};
     int64_t rootless = 0;
     if (!build_tree(profile, &nodes, &rootless, err))
         return false;
-    buffer_printf(out,
-                  "{\"matched\":%zu,\"profiles\":%zu,\"skipped\":%zu,\"seconds\":%.9f,\"first\":%" PRId64
-                  ",\"last\":%" PRId64,
-                  walk->matched, walk->merged, walk->skipped, (double)walk->duration / SECOND,
-                  walk->first / MILLISECOND, walk->last / MILLISECOND);
-    buffer_printf(out, ",\"untimed\":%zu", walk->untimed);
-    append_text(out, ",\"unit\":", pprof_text(profile, profile->columns[0].unit));
-    buffer_append_text(out, ",\"comments\":[");
+    struct json_writer json = {.out = out};
+    json_begin_object(&json, NULL);
+    json_write_integer(&json, "matched", walk->matched);
+    json_write_integer(&json, "profiles", walk->merged);
+    json_write_integer(&json, "skipped", walk->skipped);
+    write_seconds(&json, "seconds", walk->duration);
+    json_write_integer(&json, "first", walk->first / MILLISECOND);
+    json_write_integer(&json, "last", walk->last / MILLISECOND);
+    json_write_integer(&json, "untimed", walk->untimed);
+    json_write_text(&json, "unit", pprof_text(profile, profile->columns[0].unit));
+    json_begin_array(&json, "comments");
     for (uint32_t i = 0; i < profile->comments.count; i++)
-        append_text(out, i ? "," : "", pprof_comment(profile, i));
-    buffer_append_text(out, "],\"functions\":[");
-    for (uint32_t id = 1; id <= profile->locations.count; id++) {
-        append_text(out, id > 1 ? ",[" : "[", pprof_text(profile, function_at(profile, id)->name));
-        append_text(out, ",", pprof_text(profile, function_at(profile, id)->file));
-        buffer_append_text(out, "]");
-        if (out->length > QUERY_MAX_NAMES_BYTES)
-            return error_set(err, EFBIG, "the functions' names take more than the limit of %d bytes",
-                             QUERY_MAX_NAMES_BYTES);
-    }
-    buffer_printf(out, "],\"nodes\":[-1,-1,%" PRId64, rootless);
+        json_write_text(&json, NULL, pprof_comment(profile, i));
+    json_end_array(&json);
+    if (!write_functions(&json, profile, err))
+        return false;
+    json_begin_array(&json, "nodes");
+    write_node(&json, -1, -1, rootless);
     for (uint32_t i = 0; i < nodes.count; i++) {
         const struct node_key *key = table_key(&nodes, i, NULL);
-        buffer_printf(out, ",%u,%u,%" PRId64, key->parent, key->location - 1, *(int64_t *)table_value(&nodes, i));
+        write_node(&json, key->parent, key->location - 1, *(int64_t *)table_value(&nodes, i));
     }
-    buffer_append_text(out, "]}");
+    json_end_array(&json);
+    json_end_object(&json);
     return true;
 }
 
@@ -190,23 +211,14 @@ bool query_profile(sqlite3 *db, const struct query *query, struct buffer *out, s
         return false;
     if (walk.merged == 0)
         return error_set(err, ENOENT, "no profile matches");
-    char comment[128];
-    snprintf(comment, sizeof comment, PPROF_MERGED_PREFIX "%zu of %zu profiles", walk.merged, walk.matched);
-    pprof_add_comment(&profile, comment);
-    if (walk.untimed) {
-        snprintf(comment, sizeof comment, "podprof left out %zu with no duration", walk.untimed);
-        pprof_add_comment(&profile, comment);
-    }
-    if (walk.skipped) {
-        snprintf(comment, sizeof comment, "podprof left out %zu that could not be read or had other units",
-                 walk.skipped);
-        pprof_add_comment(&profile, comment);
-    }
+    const struct pprof_origin origin = {
+        .merged = walk.merged, .matched = walk.matched, .untimed = walk.untimed, .unusable = walk.skipped};
+    pprof_origin_write(&profile, &origin);
     profile.duration_nanos = walk.duration;
     return pprof_write(&profile, out, err);
 }
 
-static void write_point(const struct walk *walk, const struct pprof *profile, struct buffer *out) {
+static void write_point(struct json_writer *json, const struct walk *walk, const struct pprof *profile) {
     const char *function = walk->query->function;
     uint32_t name = table_find(&profile->strings, function, strlen(function)) + 1;
     int64_t self = 0, total = 0;
@@ -220,24 +232,31 @@ static void write_point(const struct walk *walk, const struct pprof *profile, st
             self = pprof_sum(self, depth ? 0 : sample.values[0]);
         }
     }
-    buffer_printf(
-        out, "%s{\"time\":%" PRId64 ",\"seconds\":%.9f,\"self\":%" PRId64 ",\"total\":%" PRId64 ",\"all\":%" PRId64,
-        walk->merged > 1 ? "," : "", walk->current->start / MILLISECOND, (double)walk->current->duration / SECOND, self,
-        total, pprof_total(profile));
-    append_text(out, ",\"unit\":", pprof_text(profile, profile->columns[0].unit));
-    append_text(out, ",\"version\":", buffer_text(&walk->version));
-    buffer_append_text(out, "}");
+    json_begin_object(json, NULL);
+    json_write_integer(json, "time", walk->current->start / MILLISECOND);
+    write_seconds(json, "seconds", walk->current->duration);
+    json_write_integer(json, "self", self);
+    json_write_integer(json, "total", total);
+    json_write_integer(json, "all", pprof_total(profile));
+    json_write_text(json, "unit", pprof_text(profile, profile->columns[0].unit));
+    json_write_text(json, "version", buffer_text(&walk->version));
+    json_end_object(json);
 }
 
 bool query_history(sqlite3 *db, const struct query *query, struct buffer *out, struct error *err) {
     AUTO(walk_release)
     struct walk walk = walk_begin(db, query, (struct pprof_merging){.amount_only = true, .names_only = true}, err);
     AUTO(pprof_release) struct pprof profile = {0};
-    buffer_append_text(out, "{\"points\":[");
+    struct json_writer json = {.out = out};
+    json_begin_object(&json, NULL);
+    json_begin_array(&json, "points");
     while (walk_next(&walk, &profile)) {
-        write_point(&walk, &profile, out);
+        write_point(&json, &walk, &profile);
         pprof_release(&profile);
     }
-    buffer_printf(out, "],\"matched\":%zu,\"untimed\":%zu}", walk.matched, walk.untimed);
+    json_end_array(&json);
+    json_write_integer(&json, "matched", walk.matched);
+    json_write_integer(&json, "untimed", walk.untimed);
+    json_end_object(&json);
     return !walk.failed;
 }

@@ -26,11 +26,6 @@ static bool number_parameter(struct call *call, const char *name, int64_t least,
            error_set(&call->err, EINVAL, "%s must be a whole number from %" PRId64 " to %" PRId64, name, least, most);
 }
 
-/* Google takes a parameter by its protobuf name too. */
-static const char *spelling(struct call *call, const char *name, const char *proto_name) {
-    return http_exchange_parameter(call->exchange, name) ? name : proto_name;
-}
-
 static bool parse_numbers(struct call *call) {
     const int64_t latest = INT64_MAX / MILLISECOND;
     struct query *query = &call->query;
@@ -46,9 +41,9 @@ static bool parse_numbers(struct call *call) {
         !number_parameter(call, "maxAge", 0, INT32_MAX, &selection->max_age) ||
         !number_parameter(call, "limit", 1, QUERY_MAX_PROFILES, &query->limit) ||
         !number_parameter(call, "heaviest", 1, 100, &query->heaviest) ||
-        !number_parameter(call, spelling(call, "pageSize", "page_size"), 0, INT32_MAX, &call->page_size))
+        !number_parameter(call, call_spelling(call, "pageSize", "page_size"), 0, INT32_MAX, &call->page_size))
         return false;
-    if (!number_parameter(call, spelling(call, "pageToken", "page_token"), 1, INT64_MAX, &call->page_after))
+    if (!number_parameter(call, call_spelling(call, "pageToken", "page_token"), 1, INT64_MAX, &call->page_after))
         return error_set(&call->err, EINVAL, "pageToken is not one that this collector gave");
     if (call->page_size == 0 || call->page_size > READS_MAX_PAGE_SIZE)
         call->page_size = READS_MAX_PAGE_SIZE;

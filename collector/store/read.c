@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "collector/api/messages.h"
-#include "common/json.h"
 
 #define READABLE "(:readable IS NULL OR d.namespace IN (SELECT value FROM json_each(:readable)))"
 #define FILTERS                                                                                                        \
@@ -40,10 +39,6 @@ static void copy_column(const struct sql *sql, int column, struct buffer *out) {
     const void *bytes = sqlite3_column_blob(sql->row, column);
     buffer_clear(out);
     buffer_append(out, bytes, (size_t)sqlite3_column_bytes(sql->row, column));
-}
-
-static void append_column(const struct sql *sql, int column, struct buffer *out) {
-    json_append_string(out, sql_text(sql, column), strlen(sql_text(sql, column)));
 }
 
 bool store_match(sqlite3 *db, const struct selection *selection, struct store_matches *out, struct error *err) {
@@ -94,7 +89,9 @@ bool store_list(sqlite3 *db, const struct selection *selection, int64_t after, i
     AUTO(upload_release) struct upload profile = {0};
     int64_t listed = 0, skipped = 0;
     bool more;
-    buffer_append_text(out, "{\"profiles\":[");
+    struct json_writer json = {.out = out};
+    json_begin_object(&json, NULL);
+    json_begin_array(&json, "profiles");
     while ((more = sql_step(&sql)) && listed < count && out->length < STORE_MAX_PAGE_BYTES) {
         after = sql_integer(&sql, 0);
         if (!is_type(sql_integer(&sql, 2))) {
@@ -111,13 +108,17 @@ bool store_list(sqlite3 *db, const struct selection *selection, int64_t after, i
         snprintf(profile.deployment.target, sizeof profile.deployment.target, "%s", sql_text(&sql, 8));
         copy_column(&sql, 9, &profile.deployment.labels);
         out->failed |= profile.labels.failed || profile.bytes.failed || profile.deployment.labels.failed;
-        buffer_append_text(out, listed++ ? "," : "");
-        api_write_profile(out, &profile, true);
+        api_write_profile(&json, &profile, true);
+        listed++;
     }
-    buffer_printf(out, "],\"skippedProfiles\":%" PRId64, skipped);
-    if (more)
-        buffer_printf(out, ",\"nextPageToken\":\"%" PRId64 "\"", after);
-    buffer_append_text(out, "}");
+    json_end_array(&json);
+    json_write_integer(&json, "skippedProfiles", skipped);
+    if (more) {
+        char token[24];
+        snprintf(token, sizeof token, "%" PRId64, after);
+        json_write_text(&json, "nextPageToken", token);
+    }
+    json_end_object(&json);
     return !sql.failed;
 }
 
@@ -134,28 +135,35 @@ bool store_namespaces(sqlite3 *db, struct buffer *out, struct error *err) {
     return append_result(&sql, out);
 }
 
+/* The row has a namespace, a service, and then each type's latest start. */
+static void write_service(struct json_writer *json, const struct sql *sql) {
+    json_begin_object(json, NULL);
+    json_write_text(json, "namespace", sql_text(sql, 0));
+    json_write_text(json, "service", sql_text(sql, 1));
+    json_begin_object(json, "types");
+    for (enum api_type type = API_TYPE_FIRST; type < API_TYPE_END; type++) {
+        int64_t latest = sql_integer(sql, 2 + (int)type - API_TYPE_FIRST);
+        if (latest)
+            json_write_integer(json, api_type_short_name(type), latest / MILLISECOND);
+    }
+    json_end_object(json);
+    json_end_object(json);
+}
+
 bool store_services(sqlite3 *db, const struct selection *selection, struct buffer *out, struct error *err) {
     AUTO(buffer_release) struct buffer query = {0};
     buffer_append_text(&query, "SELECT namespace, service");
-    for (enum api_type type = API_TYPE_CPU; type < API_TYPE_END; type++)
+    for (enum api_type type = API_TYPE_FIRST; type < API_TYPE_END; type++)
         buffer_printf(&query, ", max((SELECT max(start) FROM profiles WHERE deployment = d.id AND type = %d))", type);
     if (!buffer_append_text(&query, " FROM deployments d WHERE (:namespace IS NULL OR namespace = :namespace)"
                                     " AND " READABLE " GROUP BY 1, 2 ORDER BY 1, 2"))
         return error_no_memory(err);
     AUTO(sql_release) struct sql sql = select_by(db, query.data, selection, err);
-    buffer_append_text(out, "[");
-    for (size_t row = 0; sql_step(&sql); row++) {
-        buffer_printf(out, "%s{\"namespace\":", row ? "," : "");
-        append_column(&sql, 0, out);
-        buffer_printf(out, ",\"service\":\"%s\",\"types\":{", sql_text(&sql, 1));
-        size_t listed = 0;
-        for (enum api_type type = API_TYPE_CPU; type < API_TYPE_END; type++)
-            if (sql_integer(&sql, 1 + (int)type))
-                buffer_printf(out, "%s\"%s\":%" PRId64, listed++ ? "," : "", api_type_short_name(type),
-                              sql_integer(&sql, 1 + (int)type) / MILLISECOND);
-        buffer_append_text(out, "}}");
-    }
-    buffer_append_text(out, "]");
+    struct json_writer json = {.out = out};
+    json_begin_array(&json, NULL);
+    while (sql_step(&sql))
+        write_service(&json, &sql);
+    json_end_array(&json);
     return !sql.failed;
 }
 

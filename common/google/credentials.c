@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/google/jwt.h"
+#include "common/json_writer.h"
 
 #define TOKEN_URL "https://oauth2.googleapis.com/token"
 #define IMPERSONATION_URL "service_account_impersonation_url"
@@ -170,13 +171,18 @@ static bool write_federated_grant(const cJSON *account, const char *scope, struc
 static void write_impersonation(const cJSON *account, const char *scope, struct buffer *body) {
     const cJSON *delegates = json_get(account, "delegates");
     double seconds = json_number(json_get(account, "service_account_impersonation"), "token_lifetime_seconds", 0);
-    buffer_printf(body, "{\"scope\":[\"%s\"],\"lifetime\":\"%ds\"", scope,
-                  seconds >= 1 && seconds <= LIFETIME_MAX_SECONDS ? (int)seconds : USUAL_LIFETIME_SECONDS);
-    if (cJSON_IsArray(delegates) && delegates->child) {
-        buffer_append_text(body, ",\"delegates\":");
-        json_append(body, delegates);
-    }
-    buffer_append_text(body, "}");
+    char lifetime[16];
+    snprintf(lifetime, sizeof lifetime, "%ds",
+             seconds >= 1 && seconds <= LIFETIME_MAX_SECONDS ? (int)seconds : USUAL_LIFETIME_SECONDS);
+    struct json_writer json = {.out = body};
+    json_begin_object(&json, NULL);
+    json_begin_array(&json, "scope");
+    json_write_text(&json, NULL, scope);
+    json_end_array(&json);
+    json_write_text(&json, "lifetime", lifetime);
+    if (cJSON_IsArray(delegates) && delegates->child)
+        json_write_tree(&json, "delegates", delegates);
+    json_end_object(&json);
 }
 
 bool google_exchange_write(const struct google_credentials *credentials, size_t step, const char *scope,

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
-#include <string.h>
 
 #include "common/base64.h"
+#include "common/json_writer.h"
 
 enum { SIGNATURE_MAX_BYTES = 1024 }; /* an 8192-bit key */
 
@@ -24,15 +24,21 @@ static bool sign(const char *key_pem, const char *text, size_t length, unsigned 
     return done;
 }
 
+static bool write_header(struct buffer *out, const char *key_id) {
+    struct json_writer json = {.out = out};
+    json_begin_object(&json, NULL);
+    json_write_text(&json, "alg", "RS256");
+    json_write_text(&json, "typ", "JWT");
+    if (*key_id)
+        json_write_text(&json, "kid", key_id);
+    json_end_object(&json);
+    return !out->failed;
+}
+
 bool jwt_sign(const cJSON *claims, const char *key_pem, const char *key_id, struct buffer *out, struct error *err) {
     AUTO(buffer_release) struct buffer header = {0}, payload = {0};
-    buffer_append_text(&header, "{\"alg\":\"RS256\",\"typ\":\"JWT\"");
-    if (*key_id) {
-        buffer_append_text(&header, ",\"kid\":");
-        json_append_string(&header, key_id, strlen(key_id));
-    }
     size_t start = out->length;
-    if (!buffer_append_text(&header, "}") || !json_append(&payload, claims) ||
+    if (!write_header(&header, key_id) || !json_append(&payload, claims) ||
         !base64_encode_url(out, header.data, header.length) || !buffer_append_text(out, ".") ||
         !base64_encode_url(out, payload.data, payload.length))
         return error_no_memory(err);

@@ -23,8 +23,6 @@ enum {
 
 /* A heap sample's numeric label: how many seconds its process had run. */
 #define PPROF_PROCESS_AGE "process_age"
-/* Opens the comment of a file that is a sum of profiles; their count follows. */
-#define PPROF_MERGED_PREFIX "podprof merged "
 
 /* In these four, names, files, types, units, keys and texts are ids from pprof_string. */
 struct pprof_column {

@@ -38,38 +38,38 @@ static struct tally simulate(size_t count, const unsigned *types, size_t type_se
 }
 
 TEST(fifty_agents_yield_one_profile_a_minute_for_each_type_in_equal_parts) {
-    const unsigned types = BIT(API_TYPE_CPU) | BIT(API_TYPE_WALL) | BIT(API_TYPE_HEAP);
+    const unsigned types = BIT(api_type_find("cpu")) | BIT(api_type_find("wall")) | BIT(api_type_find("heap"));
     struct tally tally = simulate(50, &types, 1);
-    for (enum api_type type = API_TYPE_CPU; type < API_TYPE_END; type++)
+    for (enum api_type type = API_TYPE_FIRST; type < API_TYPE_END; type++)
         assert_int_equal(tally.by_type[type], types & BIT(type) ? MINUTES : 0);
     for (size_t i = 0; i < 50; i++) {
         assert_in_range(tally.by_agent[i], 3 * MINUTES / 50, 3 * MINUTES / 50 + 1);
-        assert_true(tally.by_both[i][API_TYPE_CPU] && tally.by_both[i][API_TYPE_WALL] &&
-                    tally.by_both[i][API_TYPE_HEAP]);
+        assert_true(tally.by_both[i][api_type_find("cpu")] && tally.by_both[i][api_type_find("wall")] &&
+                    tally.by_both[i][api_type_find("heap")]);
     }
 }
 
 TEST(two_agents_do_not_settle_on_one_type_each) {
-    const unsigned types = BIT(API_TYPE_CPU) | BIT(API_TYPE_WALL);
-    assert_in_range(simulate(2, &types, 1).by_both[0][API_TYPE_CPU], MINUTES / 3, 2 * MINUTES / 3);
+    const unsigned types = BIT(api_type_find("cpu")) | BIT(api_type_find("wall"));
+    assert_in_range(simulate(2, &types, 1).by_both[0][api_type_find("cpu")], MINUTES / 3, 2 * MINUTES / 3);
 }
 
 TEST(a_lone_agent_keeps_up_with_every_type) {
     const unsigned types = (BIT(API_TYPE_END) - 2) & ~BIT(API_TYPE_PEAK_HEAP);
     struct tally tally = simulate(1, &types, 1);
-    for (enum api_type type = API_TYPE_CPU; type < API_TYPE_END; type++)
+    for (enum api_type type = API_TYPE_FIRST; type < API_TYPE_END; type++)
         if (types & BIT(type))
             assert_in_range(tally.by_type[type], MINUTES * 9 / 10, MINUTES);
 }
 
 TEST(a_type_that_one_agent_has_is_not_held_up_by_the_others) {
-    const unsigned types[] = {BIT(API_TYPE_CPU), BIT(API_TYPE_CPU), BIT(API_TYPE_HEAP)};
-    assert_int_equal(simulate(3, types, 3).by_both[2][API_TYPE_HEAP], MINUTES);
+    const unsigned types[] = {BIT(api_type_find("cpu")), BIT(api_type_find("cpu")), BIT(api_type_find("heap"))};
+    assert_int_equal(simulate(3, types, 3).by_both[2][api_type_find("heap")], MINUTES);
 }
 
 TEST(missed_turns_are_not_made_up_for) {
     struct rota rota;
-    struct rota_waiter agent = {.types = BIT(API_TYPE_CPU)};
+    struct rota_waiter agent = {.types = BIT(api_type_find("cpu"))};
     enum api_type type;
     rota_init(&rota, MINUTE, 0);
     assert_int_equal(rota_next_due(&rota), INT64_MAX);

@@ -1,0 +1,23 @@
+#include "cli/output.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "common/log.h"
+#include "common/options.h"
+
+static int failure;
+
+void output_flush(void) {
+    if (fflush(stdout) != 0)
+        failure = errno;
+}
+
+void output_check(void) {
+    output_flush();
+    if (!ferror(stdout))
+        return;
+    /* stdio keeps no cause for a write that failed inside printf. */
+    log_error("write the output: %s", failure ? strerror(failure) : "part of it was lost");
+    _exit(EXIT_BAD_INPUT);
+}
