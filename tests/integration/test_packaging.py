@@ -55,6 +55,13 @@ def test_the_image_is_small_and_non_root_with_no_shell(tmp_path):
     assert_small_and_bare(tmp_path / "image.tar")
 
 
+def test_the_image_has_what_reading_utf_16_needs(tmp_path):
+    subprocess.run([ROOT / "hack" / "image-root", tmp_path], check=True)
+    manifest = (ROOT / "manifests" / "examples" / "python.yaml").read_text().encode("utf-16")
+    inside = ["unshare", "--map-root-user", f"--root={tmp_path}", "/usr/local/bin/podprof"]
+    assert json.loads(subprocess.check_output([*inside, "check", "-o", "json", "-f", "-"], input=manifest))
+
+
 def test_the_programs_are_hardened():
     for program in BIN.iterdir():
         facts = subprocess.check_output(["readelf", "-W", "--dynamic", "--segments", "--dyn-syms", program], text=True)
