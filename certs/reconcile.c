@@ -6,8 +6,9 @@
 #include "certs/object.h"
 #include "common/base64.h"
 #include "common/log.h"
+#include "contract/pod.h"
 
-#define RENEW_ANNOTATION "podprof.dev/renew"
+#define RENEW_ANNOTATION PODPROF_DOMAIN "/renew"
 
 enum { NAME_BYTES = 128 };
 

@@ -11,6 +11,8 @@
 #include "common/file.h"
 #include "common/google/auth.h"
 #include "common/log.h"
+#include "contract/backends.h"
+#include "contract/labels.h"
 #include "contract/profile_types.h"
 
 #define GOOGLE_ENDPOINT "https://cloudprofiler.googleapis.com"
@@ -136,9 +138,9 @@ static bool passes(const char *wanted, const char *value) {
 }
 
 static bool is_wanted(const struct export *export, const cJSON *profile) {
-    return passes(settings.namespace, deployment_label(profile, "namespace")) &&
+    return passes(settings.namespace, deployment_label(profile, LABEL_NAMESPACE)) &&
            passes(settings.service, service_of(profile)) &&
-           passes(settings.version, deployment_label(profile, "version")) &&
+           passes(settings.version, deployment_label(profile, LABEL_VERSION)) &&
            passes(export->api_type, json_text(profile, "profileType", ""));
 }
 
@@ -156,9 +158,9 @@ static bool make_path(const cJSON *profile, int64_t start, struct buffer *path, 
     const char *type_name = json_text(profile, "profileType", "");
     enum profile_type type;
     buffer_append_text(path, settings.out);
-    append_name(path, "/", deployment_label(profile, "namespace"));
+    append_name(path, "/", deployment_label(profile, LABEL_NAMESPACE));
     append_name(path, "/", service_of(profile));
-    append_name(path, "/", deployment_label(profile, "version"));
+    append_name(path, "/", deployment_label(profile, LABEL_VERSION));
     append_name(path, "/", profile_type_find(type_name, &type) ? profile_type_name(type) : type_name);
     if (!path->failed && !file_make_folders(path->data, 0777, err))
         return false;
@@ -230,14 +232,19 @@ static bool save_pages(struct export *export, const char *project, struct error 
     return true;
 }
 
+static const char *project_of(const struct export *export, bool is_google) {
+    if (settings.project)
+        return settings.project;
+    if (is_google)
+        return google_credentials_project(google_auth_credentials(export->google));
+    return backend_facts_find("collector")->default_project;
+}
+
 static bool run_export(struct export *export, bool is_google, struct error *err) {
     if (!(is_google ? open_google(export, err) : link_open(&export->link, err)))
         return false;
     char project[128];
-    snprintf(project, sizeof project, "%s",
-             settings.project
-                 ?: is_google ? google_credentials_project(google_auth_credentials(export->google))
-                              : "podprof");
+    snprintf(project, sizeof project, "%s", project_of(export, is_google));
     if (!*project)
         return error_set(err, EINVAL, "the credentials name no project: give --project");
     return file_make_folders(settings.out, 0777, err) && save_pages(export, project, err);

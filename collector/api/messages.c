@@ -6,6 +6,8 @@
 
 #include "common/base64.h"
 #include "common/gzip.h"
+#include "contract/labels.h"
+#include "contract/phrase.h"
 
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
 #define DIGITS "0123456789"
@@ -65,17 +67,17 @@ static int compare_keys(const void *left, const void *right) {
 static bool read_labels(const cJSON *labels, struct buffer *out, struct error *err) {
     if (labels && !cJSON_IsObject(labels))
         return error_set(err, EINVAL, "labels must be a JSON object");
-    const cJSON *sorted[API_MAX_LABELS_BYTES], *label;
+    const cJSON *sorted[LABELS_MAX_TOTAL_BYTES], *label;
     size_t count = 0, bytes = 0;
     cJSON_ArrayForEach (label, labels) {
         if (!is_identifier(label->string, LOWER DIGITS "-", 63))
             return error_set(err, EINVAL, "label name \"%.100s\" does not match ^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$",
                              label->string);
-        if (!cJSON_IsString(label) || strlen(label->valuestring) > API_MAX_LABEL_VALUE_BYTES)
+        if (!cJSON_IsString(label) || strlen(label->valuestring) > LABEL_MAX_VALUE_BYTES)
             return error_set(err, EINVAL, "label \"%s\" must be a string of at most %d bytes", label->string,
-                             API_MAX_LABEL_VALUE_BYTES);
-        if ((bytes += strlen(label->string) + strlen(label->valuestring)) > API_MAX_LABELS_BYTES)
-            return error_set(err, EINVAL, "labels take more than the limit of %d bytes", API_MAX_LABELS_BYTES);
+                             LABEL_MAX_VALUE_BYTES);
+        if ((bytes += strlen(label->string) + strlen(label->valuestring)) > LABELS_MAX_TOTAL_BYTES)
+            return error_set(err, EINVAL, "labels take more than the limit of %d bytes", LABELS_MAX_TOTAL_BYTES);
         sorted[count++] = label;
     }
     qsort(sorted, count, sizeof(const cJSON *), compare_keys);
@@ -92,9 +94,9 @@ static bool read_labels(const cJSON *labels, struct buffer *out, struct error *e
 
 /* A caller that is confined to a namespace may leave the label out, but not name another. */
 static bool claim_namespace(cJSON *labels, const char *namespace, struct error *err) {
-    const cJSON *claimed = json_get(labels, "namespace");
+    const cJSON *claimed = json_get(labels, LABEL_NAMESPACE);
     if (!claimed)
-        return cJSON_AddStringToObject(labels, "namespace", namespace) || error_no_memory(err);
+        return cJSON_AddStringToObject(labels, LABEL_NAMESPACE, namespace) || error_no_memory(err);
     return !cJSON_IsString(claimed) || strcmp(claimed->valuestring, namespace) == 0 ||
            error_set(err, EACCES, "a token of namespace %s may not write to namespace \"%.100s\"", namespace,
                      claimed->valuestring);
@@ -127,18 +129,16 @@ static bool read_deployment(const struct api_request *request, cJSON *json, stru
     return read_labels(labels, &out->labels, err) || error_wrap(err, "deployment");
 }
 
+static const char *type_name_at(size_t index) {
+    return API_TYPE_FIRST + index < API_TYPE_END ? api_type_name(API_TYPE_FIRST + index) : NULL;
+}
+
 static bool read_type(const cJSON *json, enum api_type *type, struct error *err) {
     for (*type = API_TYPE_FIRST; *type < API_TYPE_END; ++*type)
         if (cJSON_IsString(json) ? strcasecmp(json->valuestring, api_type_name(*type)) == 0
                                  : cJSON_IsNumber(json) && json->valuedouble == *type)
             return true;
-    AUTO(buffer_release) struct buffer names = {0};
-    for (enum api_type each = API_TYPE_FIRST; each < API_TYPE_END; each++) {
-        if (each > API_TYPE_FIRST)
-            buffer_append_text(&names, each + 1 < API_TYPE_END ? ", " : " and ");
-        buffer_append_text(&names, api_type_name(each));
-    }
-    return error_set(err, EINVAL, "profileType must be one of %s", buffer_text(&names));
+    return error_set(err, EINVAL, "profileType must be one of %s", phrase_of(type_name_at, " and ").text);
 }
 
 static bool read_duration(const cJSON *json, int64_t *duration, struct error *err) {

@@ -9,8 +9,6 @@ enum {
     API_MAX_PROFILE_BYTES = 4 * 1024 * 1024, /* gzipped */
     API_MAX_BODY_BYTES = 6 * 1024 * 1024,    /* the same in base64, and the rest of the message */
     API_MAX_JSON_VALUES = 4096,
-    API_MAX_LABEL_VALUE_BYTES = 512,
-    API_MAX_LABELS_BYTES = 1024,
 };
 
 struct api_request {

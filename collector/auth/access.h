@@ -2,9 +2,10 @@
 #pragma once
 
 #include "collector/call.h"
+#include "contract/backends.h"
 
 /* A sidecar's projected token. No reader's token has this audience, and this one is good for no reading. */
-#define WRITER_AUDIENCE "podprof"
+#define WRITER_AUDIENCE COLLECTOR_WRITER_AUDIENCE
 /* A reader's token has this audience, or the API server's own. */
 #define READER_AUDIENCE "podprof-viewer"
 

@@ -9,6 +9,7 @@
 #include "common/json_writer.h"
 #include "common/kube_api.h"
 #include "common/table.h"
+#include "contract/pod.h"
 
 #define REVIEW_TIMEOUT (10 * SECOND)
 
@@ -181,7 +182,7 @@ bool review_access(struct reviews *reviews, const cJSON *user, const char *names
         if (json_get(user, fields[i].in_user))
             json_write_tree(&json, fields[i].in_spec, json_get(user, fields[i].in_user));
     json_begin_object(&json, "resourceAttributes");
-    json_write_text(&json, "group", "podprof.dev");
+    json_write_text(&json, "group", PODPROF_DOMAIN);
     json_write_text(&json, "resource", "profiles");
     json_write_text(&json, "verb", "list");
     json_write_text(&json, "namespace", namespace);

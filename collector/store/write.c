@@ -7,6 +7,7 @@
 #include <sys/statvfs.h>
 
 #include "common/pprof/pprof.h"
+#include "contract/labels.h"
 
 enum {
     PRUNE_BATCH = 200,
@@ -15,7 +16,11 @@ enum {
 };
 #define CLOCK_SKEW (600 * SECOND)
 
-#define LABEL(name) "coalesce(json_extract(:labels, '$." name "'), '')"
+#define VALUE_OF(label) "coalesce(json_extract(:labels, '$." label "'), '')"
+#define ITS_NAMESPACE VALUE_OF(LABEL_NAMESPACE)
+#define ITS_VERSION VALUE_OF(LABEL_VERSION)
+#define ITS_ZONE VALUE_OF(LABEL_ZONE)
+#define ITS_POD VALUE_OF(LABEL_POD)
 
 static struct sql about_deployment(sqlite3 *db, const char *text, const struct deployment *deployment, int64_t now,
                                    struct error *err) {
@@ -33,8 +38,8 @@ static bool check_quota(struct store_writer *store, const struct deployment *dep
                         struct error *err) {
     AUTO(sql_release)
     struct sql recent = about_deployment(store->db,
-                                         "SELECT count(*), namespace FROM deployments WHERE namespace = " LABEL(
-                                             "namespace") " AND created > :now - :day",
+                                         "SELECT count(*), namespace FROM deployments WHERE namespace = " ITS_NAMESPACE
+                                         " AND created > :now - :day",
                                          deployment, now, err);
     int64_t quota = store->limits.deployments_per_day;
     if (sql_step(&recent) && quota && sql_integer(&recent, 0) >= quota)
@@ -60,9 +65,9 @@ static bool find_or_add(struct store_writer *store, struct deployment *deploymen
         if (known.failed || !check_quota(store, deployment, now, err))
             return false;
         model_random_id(deployment->key, sizeof deployment->key);
-        change = "INSERT INTO deployments (key, project, service, labels, created, seen, namespace, version, zone) "
-                 "VALUES (:key, :project, :service, :labels, :now, :now, " LABEL("namespace") ", " LABEL(
-                     "version") ", " LABEL("zone") ")";
+        change =
+            "INSERT INTO deployments (key, project, service, labels, created, seen, namespace, version, zone) "
+            "VALUES (:key, :project, :service, :labels, :now, :now, " ITS_NAMESPACE ", " ITS_VERSION ", " ITS_ZONE ")";
     }
     AUTO(sql_release) struct sql sql = about_deployment(store->db, change, deployment, now, err);
     return sql_finish(&sql);
@@ -136,7 +141,7 @@ static bool insert(sqlite3 *db, struct upload *upload, const struct pprof_summar
         db,
         "INSERT INTO profiles (name, deployment, owner, size, type, start, duration, total, min_age, max_age, digest,"
         " labels, pod) SELECT :name, id, namespace, :size, :type, :start, :duration, :total, :min_age, :max_age,"
-        " :digest, :labels, " LABEL("pod") " FROM deployments WHERE key = :key",
+        " :digest, :labels, " ITS_POD " FROM deployments WHERE key = :key",
         err);
     sql_bind_text(&row, ":name", upload->name);
     sql_bind_text(&row, ":key", upload->deployment.key);

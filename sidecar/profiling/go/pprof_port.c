@@ -9,6 +9,7 @@
 #include "common/http/client.h"
 #include "common/timer.h"
 #include "common/utf8.h"
+#include "contract/runtimes.h"
 #include "sidecar/profiling/go/readings.h"
 
 #define FIRST_RETRY (100 * MILLISECOND)
@@ -167,8 +168,10 @@ static void close_window(struct port_window *window) {
 
     AUTO(buffer_release) struct buffer bytes = {0};
     struct error err;
-    struct profile profile = {
-        .container = port->options.container, .type = window->readings.type, .language = "go", .start = window->start};
+    struct profile profile = {.container = port->options.container,
+                              .type = window->readings.type,
+                              .language = runtimes[RUNTIME_GO].language,
+                              .start = window->start};
     bool made = go_readings_suffice(&window->readings);
     char problem[PROBLEM_BYTES] = "the window was cut short before the app's pprof port had answered";
     if (made && !(made = go_readings_write(&window->readings, &bytes, &profile.start, &profile.duration, &err)))
@@ -210,12 +213,15 @@ static void take_reply(void *context, struct http_reply *reply) {
     int64_t left = window->end - clock_steady();
     bool too_large = !taken && err.code == EFBIG;
     bool needs_second_reading = taken && !go_readings_suffice(&window->readings);
-    if (too_large || (left <= (type == PROFILE_CPU ? SECOND / 2 : 0) && !needs_second_reading))
+    bool is_over = left <= (type == PROFILE_CPU ? SECOND / 2 : 0);
+    if (too_large || (is_over && !needs_second_reading))
         close_window(window);
     else if (!taken)
         timer_set(window->timer, MIN(left, next_retry(&window->retry, SLICE)));
+    else if (type == PROFILE_CPU) /* the request itself lasts for its slice */
+        timer_set(window->timer, 0);
     else
-        timer_set(window->timer, type == PROFILE_CPU ? 0 : window->sliced ? MIN(left, SLICE) : left);
+        timer_set(window->timer, window->sliced ? MIN(left, SLICE) : left);
 }
 
 static void ask(evutil_socket_t fd UNUSED, short events UNUSED, void *context) {
