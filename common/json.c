@@ -13,11 +13,16 @@ static size_t line_of(const char *text, size_t offset) {
     return line;
 }
 
+/* As a byte, or as an escape. */
 static bool holds_nul(const char *text, size_t length) {
+    static const char escape[] = "\\u0000";
     const char *end = text + length;
-    for (const char *at = text; at < end && (at = memchr(at, '\\', (size_t)(end - at))); at += 2)
-        if (end - at < 6 || memcmp(at, "\\u0000", 6) == 0)
-            return end - at >= 6 || memchr(text, '\0', length);
+    for (const char *at = memchr(text, '\\', length); at && (size_t)(end - at) >= strlen(escape);) {
+        if (memcmp(at, escape, strlen(escape)) == 0)
+            return true;
+        at += 2; /* what it escapes may be a backslash too */
+        at = memchr(at, '\\', (size_t)(end - at));
+    }
     return memchr(text, '\0', length);
 }
 
@@ -67,8 +72,14 @@ void release_json(cJSON **json) {
     cJSON_Delete(*json);
 }
 
+/* As cJSON_GetObjectItemCaseSensitive, but most keys are passed over by their first letter. */
 cJSON *json_get(const cJSON *object, const char *key) {
-    return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+    if (!key)
+        return NULL;
+    for (cJSON *member = cJSON_IsObject(object) ? object->child : NULL; member && member->string; member = member->next)
+        if (member->string[0] == key[0] && strcmp(member->string, key) == 0)
+            return member;
+    return NULL;
 }
 
 cJSON *json_follow(const cJSON *object, const char *const *keys) {
@@ -100,23 +111,47 @@ bool json_append(struct buffer *out, const cJSON *json) {
     return appended;
 }
 
-bool json_append_string(struct buffer *out, const char *text, size_t length) {
-    size_t start = out->length, plain = 0;
-    buffer_append(out, "\"", 1);
-    for (size_t i = 0; i < length; i++) {
-        unsigned char byte = (unsigned char)text[i];
-        if (byte >= ' ' && byte != '"' && byte != '\\')
-            continue;
-        buffer_append(out, text + plain, i - plain);
-        plain = i + 1;
-        if (byte < ' ')
-            buffer_printf(out, "\\u%04x", byte);
-        else
-            buffer_append(out, (char[]){'\\', (char)byte}, 2);
+/* The ASCII that needs no escape: all from the space on, but for the quote and the backslash. */
+static const bool is_plain[256] = {[' ' ... '!'] = true, ['#' ... '['] = true, [']' ... 0x7f] = true};
+enum { ESCAPE_MAX_BYTES = sizeof "\\u0000" - 1 };
+
+/* Returns the end of what it wrote. */
+static char *write_escape(char *to, unsigned char byte) {
+    static const char digits[] = "0123456789abcdef";
+    *to++ = '\\';
+    if (byte >= ' ') {
+        *to++ = (char)byte;
+        return to;
     }
-    buffer_append(out, text + plain, length - plain);
-    if (!buffer_append(out, "\"", 1))
+    const char code[] = {'u', '0', '0', digits[byte >> 4], digits[byte & 0xf]};
+    return mempcpy(to, code, sizeof code);
+}
+
+/* Every key and text of an admission reply passes here, so it writes straight into the buffer's room. */
+bool json_append_string(struct buffer *out, const char *text, size_t length) {
+    if (!buffer_reserve(out, length + strlen("\"\"")))
         return false;
-    utf8_mend(out->data + start, out->length - start);
+    size_t start = out->length;
+    bool is_ascii = true;
+    char *to = out->data + start;
+    *to++ = '"';
+    for (const char *at = text, *end = text + length; at < end; at++) {
+        unsigned char byte = (unsigned char)*at;
+        if (is_plain[byte]) {
+            *to++ = *at;
+        } else if (byte >= 0x80) {
+            *to++ = *at;
+            is_ascii = false;
+        } else {
+            buffer_commit(out, (size_t)(to - out->data) - out->length);
+            if (!buffer_reserve(out, ESCAPE_MAX_BYTES + (size_t)(end - at)))
+                return false;
+            to = write_escape(out->data + out->length, byte);
+        }
+    }
+    *to++ = '"';
+    buffer_commit(out, (size_t)(to - out->data) - out->length);
+    if (!is_ascii)
+        utf8_mend(out->data + start, out->length - start);
     return true;
 }

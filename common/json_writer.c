@@ -4,7 +4,12 @@
 #include <string.h>
 
 static void put(struct json_writer *writer, char mark) {
-    buffer_append(writer->out, &mark, 1);
+    struct buffer *out = writer->out;
+    bool has_room = !out->failed && out->capacity - out->length > 1; /* the usual case, which needs no call */
+    if (has_room || buffer_reserve(out, 1)) {
+        out->data[out->length++] = mark;
+        out->data[out->length] = '\0';
+    }
 }
 
 static void begin_value(struct json_writer *writer, const char *key) {
@@ -59,6 +64,13 @@ void json_write_text(struct json_writer *writer, const char *key, const char *te
 void json_write_bytes(struct json_writer *writer, const char *key, const char *text, size_t length) {
     begin_value(writer, key);
     json_append_string(writer->out, text, length);
+}
+
+void json_write_texts(struct json_writer *writer, const char *key, const char *const *texts) {
+    json_begin_array(writer, key);
+    for (; *texts; texts++)
+        json_write_text(writer, NULL, *texts);
+    json_end_array(writer);
 }
 
 void json_write_integer(struct json_writer *writer, const char *key, int64_t number) {

@@ -22,6 +22,8 @@ void json_end_array(struct json_writer *writer);
 /* Ill-formed UTF-8 becomes '?'. */
 void json_write_text(struct json_writer *writer, const char *key, const char *text);
 void json_write_bytes(struct json_writer *writer, const char *key, const char *text, size_t length);
+/* An array. `texts` ends with NULL. */
+void json_write_texts(struct json_writer *writer, const char *key, const char *const *texts);
 void json_write_integer(struct json_writer *writer, const char *key, int64_t number);
 void json_write_flag(struct json_writer *writer, const char *key, bool flag);
 void json_write_tree(struct json_writer *writer, const char *key, const cJSON *tree);
