@@ -16,21 +16,27 @@ struct row {
     struct remarks reasons;
 };
 
+/* Each row is a line of its own, for grep. */
+static void append_json_row(struct buffer *out, const char *const *values, const struct remarks *reasons,
+                            const struct remarks *warnings) {
+    const char *const *keys = WORDS("kind", "namespace", "name", "container", "service", "version", "verdict");
+    buffer_append_text(out, out->length ? ",\n  " : "\n  ");
+    struct json_writer json = {.out = out};
+    json_begin_object(&json, NULL);
+    for (size_t i = 0; keys[i]; i++)
+        json_write_text(&json, keys[i], values[i]);
+    json_begin_array(&json, "reasons");
+    remarks_write_items(&json, reasons);
+    remarks_write_items(&json, warnings);
+    json_end_array(&json);
+    json_end_object(&json);
+}
+
 static void add_row(struct report *report, const struct decision *decision, const struct row *row) {
     const struct subject *subject = &decision->subject;
-    const char *const *keys = WORDS("kind", "namespace", "name", "container", "service", "version", "verdict");
     const char *const *values = WORDS(subject->kind->name, subject->namespace, subject_display_name(subject),
                                       row->container, row->service, row->version, row->verdict);
-    buffer_append_text(&report->json, report->json.length ? ",\n  {" : "\n  {");
-    for (size_t i = 0; keys[i]; i++) {
-        buffer_printf(&report->json, "\"%s\":", keys[i]);
-        json_append_string(&report->json, values[i], strlen(values[i]));
-        buffer_append_text(&report->json, ",");
-    }
-    buffer_append_text(&report->json, "\"reasons\":");
-    remarks_append_json(&report->json, &row->reasons, &decision->plan.warnings);
-    buffer_append_text(&report->json, "}");
-
+    append_json_row(&report->json, values, &row->reasons, &decision->plan.warnings);
     if (!decision->plan.is_opted_in && !*row->service) {
         report->left_out++;
         return;

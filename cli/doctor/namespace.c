@@ -3,17 +3,40 @@
 
 #include "cli/doctor/doctor.h"
 #include "common/flag.h"
+#include "contract/annotations.h"
 #include "webhook/decisions/text/words.h"
-#include "webhook/decisions/workload/annotations.h"
+#include "webhook/decisions/workload/containers.h"
 
 #define LINK "namespace"
 
-static const char probe[] =
-    "{\"apiVersion\": \"v1\", \"kind\": \"Pod\","
-    " \"metadata\": {\"generateName\": \"podprof-doctor-\", \"annotations\": {\"podprof.dev/enabled\": \"true\"}},"
-    " \"spec\": {\"containers\": [{\"name\": \"probe\", \"image\": \"podprof-doctor:1.0.0\", \"securityContext\": {"
-    "   \"runAsNonRoot\": true, \"allowPrivilegeEscalation\": false, \"capabilities\": {\"drop\": [\"ALL\"]},"
-    "   \"seccompProfile\": {\"type\": \"RuntimeDefault\"}}}]}}";
+static void write_trial_container(struct json_writer *json) {
+    json_begin_object(json, NULL);
+    json_write_text(json, "name", "probe");
+    json_write_text(json, "image", "podprof-doctor:1.0.0");
+    json_begin_object(json, "securityContext");
+    write_restrictions(json, false);
+    json_end_object(json);
+    json_end_object(json);
+}
+
+/* A pod that is opted in, and that neither Pod Security nor the default policy refuses. */
+static void write_trial_pod(struct json_writer *json) {
+    json_begin_object(json, NULL);
+    json_write_text(json, "apiVersion", "v1");
+    json_write_text(json, "kind", "Pod");
+    json_begin_object(json, "metadata");
+    json_write_text(json, "generateName", "podprof-doctor-");
+    json_begin_object(json, "annotations");
+    json_write_text(json, annotation_key(ANNOTATION_ENABLED), "true");
+    json_end_object(json);
+    json_end_object(json);
+    json_begin_object(json, "spec");
+    json_begin_array(json, "containers");
+    write_trial_container(json);
+    json_end_array(json);
+    json_end_object(json);
+    json_end_object(json);
+}
 
 static bool is_excluded(const struct doctor *doctor) {
     const cJSON *first = cJSON_GetArrayItem(json_get(doctor->webhooks, "webhooks"), 0), *term, *name;
@@ -31,11 +54,13 @@ static bool is_excluded(const struct doctor *doctor) {
 
 /* A dry run is the only proof that the whole path works, since the API server hides a failed call. */
 static bool check_dry_run(const struct doctor *doctor) {
+    AUTO(buffer_release) struct buffer trial = {0};
+    write_trial_pod(&(struct json_writer){.out = &trial});
     struct error err;
     AUTO(release_json)
     cJSON *pod = kubectl_json(
         &doctor->kubectl, KUBECTL_ARGS("create", "-n", doctor->namespace, "--dry-run=server", "-o", "json", "-f", "-"),
-        probe, &err);
+        buffer_text(&trial), &err);
     if (!pod)
         return doctor_unknown("webhook", &err);
     if (json_at(pod, "metadata", "annotations", annotation_key(ANNOTATION_STATUS)))

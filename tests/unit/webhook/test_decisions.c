@@ -88,13 +88,19 @@ TEST(the_ledger_stops_growing_at_its_limit) {
     ledger_release(&ledger);
 }
 
+static const struct json_writer *value_of(struct patch *patch, const char *json) {
+    struct json_writer *value = patch_new_value(patch);
+    json_write_json(value, NULL, json);
+    return value;
+}
+
 TEST(a_patch_escapes_keys_makes_parents_once_and_skips_what_is_so) {
     struct patch patch = {.document = cJSON_Parse("{\"list\":[1,3],\"same\":\"x\"}")};
-    patch_set(&patch, "/a", "b/~", "1");
+    patch_set(&patch, "/a", "b/~", value_of(&patch, "1"));
     patch_set_text(&patch, "", "same", "x");
-    patch_insert(&patch, "/a", "new", PATCH_APPEND, "1");
-    patch_insert(&patch, "/a", "new", PATCH_APPEND, "2");
-    patch_insert(&patch, "", "list", 1, "2");
+    patch_insert(&patch, "/a", "new", PATCH_APPEND, value_of(&patch, "1"));
+    patch_insert(&patch, "/a", "new", PATCH_APPEND, value_of(&patch, "2"));
+    patch_insert(&patch, "", "list", 1, value_of(&patch, "2"));
     patch_remove(&patch, "/list", "0");
     patch_remove(&patch, "/absent", "key");
     assert_string_equal(patch.operations.data, "{\"op\":\"add\",\"path\":\"/a\",\"value\":{}},"
@@ -107,7 +113,7 @@ TEST(a_patch_escapes_keys_makes_parents_once_and_skips_what_is_so) {
     json_append(&text, patch.document);
     assert_string_equal(text.data, "{\"list\":[2,3],\"same\":\"x\",\"a\":{\"b/~\":1,\"new\":[1,2]}}");
     assert_false(patch.failed);
-    patch_set(&patch, "", "bad", "{not JSON");
+    patch_set(&patch, "", "bad", value_of(&patch, "{not JSON"));
     assert_true(patch.failed);
     buffer_release(&text);
     cJSON_Delete(patch.document);

@@ -6,6 +6,7 @@
 #include "webhook/decisions/admission/denial.h"
 #include "webhook/decisions/inject/inject.h"
 #include "webhook/decisions/inject/obstacles.h"
+#include "webhook/decisions/workload/containers.h"
 
 /* The API server cuts every warning short once their total passes 4096 characters. */
 enum { WARNINGS_MAX_BYTES = 3500 };
@@ -42,7 +43,7 @@ static void count_versions(const struct review *review, const struct plan *plan)
             return;
     for (size_t i = 0; i < plan->count; i++) {
         const struct judgement *judgement = &plan->containers[i].judgement;
-        if (plan->containers[i].treatment > TREAT_OWN_AGENT)
+        if (treatment_is_profiled(plan->containers[i].treatment))
             ledger_record(review->reviewer->ledger,
                           &(struct deployment){review->subject.namespace, judgement->service, judgement->version},
                           review->reviewer->admitted_until);
@@ -94,7 +95,7 @@ static bool plan_fully(const struct subject *subject, const struct plan_inputs *
 /* The pod is final now, so this is the place to notice what happened to the injection. */
 static void check_final_pod(struct review *review, const struct plan *plan) {
     const cJSON *sidecar = find_sidecar(review->subject.spec, NULL);
-    if (!plan->needs_sidecar || text_is(json_text(sidecar, "restartPolicy", NULL), "Always"))
+    if (!plan->needs_sidecar || is_native_sidecar(sidecar))
         return;
     review->result->outcome = OUTCOME_MISSED;
     remarks_add(&review->result->warnings,
@@ -168,49 +169,60 @@ static void decide(struct review *review, enum review_phase phase, const cJSON *
         mutate_pod(review);
 }
 
-static void append_warnings(struct buffer *out, const struct remarks *warnings) {
-    size_t start = out->length;
+static void write_warnings(struct json_writer *json, const struct remarks *warnings) {
+    size_t limit = json->out->length + WARNINGS_MAX_BYTES;
     unsigned shown = 0;
-    buffer_append_text(out, ",\"warnings\":[");
-    for (const char *text = NULL; out->length - start < WARNINGS_MAX_BYTES && (text = remarks_next(warnings, text));
-         shown++) {
-        char line[REMARK_MAX_BYTES + 16];
-        buffer_append_text(out, shown ? "," : "");
-        json_append_string(out, line, (size_t)snprintf(line, sizeof line, "podprof: %s", text));
+    char line[REMARK_MAX_BYTES + 16];
+    json_begin_array(json, "warnings");
+    for (const char *text = NULL; json->out->length < limit && (text = remarks_next(warnings, text)); shown++) {
+        snprintf(line, sizeof line, "podprof: %s", text);
+        json_write_text(json, NULL, line);
     }
-    if (shown < warnings->count)
-        buffer_printf(out, ",\"podprof: and %u more; podprof check lists them\"", warnings->count - shown);
-    buffer_append_text(out, "]");
+    if (shown < warnings->count) {
+        snprintf(line, sizeof line, "podprof: and %u more; podprof check lists them", warnings->count - shown);
+        json_write_text(json, NULL, line);
+    }
+    json_end_array(json);
+}
+
+static void write_denial(struct json_writer *json, const struct buffer *denial) {
+    json_begin_object(json, "status");
+    json_write_integer(json, "code", 403);
+    json_write_text(json, "reason", "Forbidden");
+    json_write_bytes(json, "message", buffer_text(denial), denial->length);
+    json_end_object(json);
+}
+
+static void write_patch(struct json_writer *json, const struct patch *patch) {
+    AUTO(buffer_release) struct buffer list = {0};
+    patch_append_json(patch, &list);
+    json->out->failed |= list.failed;
+    json_write_text(json, "patchType", "JSONPatch");
+    json_begin_string(json, "patch");
+    base64_encode(json->out, list.data, list.length);
+    json_end_string(json);
 }
 
 static void write_reply(const struct review *review, const char *uid) {
     struct review_result *result = review->result;
-    struct buffer *out = &result->reply;
     const struct buffer *operations = &review->patch.operations;
-    buffer_reserve(out, 512 + operations->length * 4 / 3);
-    buffer_append_text(out,
-                       "{\"apiVersion\":\"admission.k8s.io/v1\",\"kind\":\"AdmissionReview\",\"response\":{\"uid\":");
-    json_append_string(out, uid, strlen(uid));
-    if (result->outcome == OUTCOME_DENIED) {
-        buffer_append_text(out, ",\"allowed\":false,\"status\":{\"code\":403,\"reason\":\"Forbidden\",\"message\":");
-        json_append_string(out, buffer_text(&result->denial), result->denial.length);
-        buffer_append_text(out, "}");
-    } else {
-        buffer_append_text(out, ",\"allowed\":true");
-    }
-    if (operations->length) {
-        AUTO(buffer_release) struct buffer patch = {0};
-        buffer_reserve(&patch, operations->length + 2);
-        buffer_append_text(&patch, "[");
-        buffer_append(&patch, operations->data, operations->length);
-        out->failed |= !buffer_append_text(&patch, "]");
-        buffer_append_text(out, ",\"patchType\":\"JSONPatch\",\"patch\":\"");
-        base64_encode(out, patch.data, patch.length);
-        buffer_append_text(out, "\"");
-    }
+    bool is_denied = result->outcome == OUTCOME_DENIED;
+    struct json_writer json = {.out = &result->reply};
+    buffer_reserve(json.out, 512 + operations->length * 4 / 3);
+    json_begin_object(&json, NULL);
+    json_write_text(&json, "apiVersion", "admission.k8s.io/v1");
+    json_write_text(&json, "kind", "AdmissionReview");
+    json_begin_object(&json, "response");
+    json_write_text(&json, "uid", uid);
+    json_write_flag(&json, "allowed", !is_denied);
+    if (is_denied)
+        write_denial(&json, &result->denial);
+    if (operations->length)
+        write_patch(&json, &review->patch);
     if (result->warnings.count)
-        append_warnings(out, &result->warnings);
-    buffer_append_text(out, "}}");
+        write_warnings(&json, &result->warnings);
+    json_end_object(&json);
+    json_end_object(&json);
 }
 
 cJSON *review_parse_json(const char *body, size_t length, struct error *err) {

@@ -2,8 +2,8 @@
 #include "common/yaml/yaml.h"
 #include "contract/pod.h"
 #include "webhook/decisions/inject/inject.h"
-#include "webhook/decisions/inject/obstacles.h"
 #include "webhook/decisions/inject/steps.h"
+#include "webhook/decisions/workload/containers.h"
 
 struct target {
     struct patch *patch;
@@ -13,11 +13,9 @@ struct target {
 };
 
 static void insert_variable(struct patch *patch, const char *path, int index, const char *name, const char *value) {
-    AUTO(buffer_release) struct buffer entry = {0};
-    buffer_printf(&entry, "{\"name\":\"%s\",\"value\":", name);
-    json_append_string(&entry, value, strlen(value));
-    buffer_append_text(&entry, "}");
-    patch_insert(patch, path, "env", index, patch_value(patch, &entry));
+    struct json_writer *entry = patch_new_value(patch);
+    write_variable(entry, name, value);
+    patch_insert(patch, path, "env", index, entry);
 }
 
 void inject_variable(struct patch *patch, const char *path, const cJSON *container, const char *name,
@@ -43,18 +41,18 @@ static void remove_item(const struct target *target, const char *list, int index
 /* A mount that names another container's folder, as after a rename, is set right. One of the whole volume was written
  * by hand, and is left unless the container cannot start without its folder. */
 static void add_mount(const struct target *target, const char *mount_path, const char *file, bool is_vital) {
-    char sub_path[128], text[256];
+    char sub_path[128];
     snprintf(sub_path, sizeof sub_path, VOLUME_CONTAINERS_FOLDER "/%s%s", target->name, file);
     int index;
     const cJSON *mount = find_mount(target->container, mount_path, &index);
     if (!mount) {
-        snprintf(text, sizeof text,
-                 "{\"name\":\"" SHARED_VOLUME "\",\"mountPath\":\"%s\",\"subPath\":\"%s\",\"readOnly\":true}",
-                 mount_path, sub_path);
-        patch_insert(target->patch, target->path, "volumeMounts", PATCH_APPEND, text);
+        struct json_writer *entry = patch_new_value(target->patch);
+        write_mount(entry, &(struct mount){SHARED_VOLUME, mount_path, sub_path, .is_read_only = true});
+        patch_insert(target->patch, target->path, "volumeMounts", PATCH_APPEND, entry);
     } else if (json_get(mount, "subPath") || (is_vital && !json_get(mount, "subPathExpr"))) {
-        snprintf(text, sizeof text, "%s/volumeMounts/%d", target->path, index);
-        patch_set_text(target->patch, text, "subPath", sub_path);
+        char path[192];
+        snprintf(path, sizeof path, "%s/volumeMounts/%d", target->path, index);
+        patch_set_text(target->patch, path, "subPath", sub_path);
     }
 }
 
@@ -88,21 +86,27 @@ void inject_append_preload(struct buffer *out, const char *libraries, const char
     size_t ahead_length = 0;
     for (; rest.length && is_sanitizer(rest); rest = next_library(rest.at + rest.length))
         ahead_length = (size_t)(rest.at + rest.length - ahead);
-    buffer_printf(out, "%.*s%s%s%s%s", (int)ahead_length, ahead, ahead_length ? ":" : "", agent, *rest.at ? ":" : "",
-                  rest.at);
+    if (ahead_length)
+        buffer_printf(out, "%.*s:", (int)ahead_length, ahead);
+    buffer_append_text(out, agent);
+    if (rest.length)
+        buffer_printf(out, ":%s", rest.at);
+}
+
+static bool is_first_preload(const struct target *target, const cJSON *entry) {
+    return named_item(json_get(target->container, "env"), PRELOAD_VARIABLE, NULL) == entry;
 }
 
 static void add_preload(const struct target *target) {
     int index = 0;
     const cJSON *entry = find_variable(target->container, PRELOAD_VARIABLE, &index);
-    if (cJSON_IsObject(json_get(entry, "valueFrom"))) {
+    if (has_value_from(entry)) {
         /* The user's entry stays, and a second one of the same name extends it. An optional one may be undefined, and
          * would then stay in ours as literal text, so an empty one goes before it. */
         const cJSON *source = json_get(entry, "valueFrom")->child;
         insert_variable(target->patch, target->path, index + 1, PRELOAD_VARIABLE,
                         AGENT_LIBRARY ":$(" PRELOAD_VARIABLE ")");
-        if (json_flag(source, "optional", false) &&
-            named_item(json_get(target->container, "env"), PRELOAD_VARIABLE, NULL) == entry)
+        if (json_flag(source, "optional", false) && is_first_preload(target, entry))
             insert_variable(target->patch, target->path, index, PRELOAD_VARIABLE, "");
         return;
     }
@@ -112,7 +116,7 @@ static void add_preload(const struct target *target) {
     AUTO(buffer_release) struct buffer value = {0};
     inject_append_preload(&value, libraries, AGENT_LIBRARY);
     inject_variable(target->patch, target->path, target->container, PRELOAD_VARIABLE,
-                    patch_value(target->patch, &value));
+                    patch_text(target->patch, &value));
 }
 
 /* A copy of an injected pod may no longer want the agent, and the sidecar would then not publish it. */
@@ -126,9 +130,9 @@ static void withdraw_preload(const struct target *target) {
     AUTO(buffer_release) struct buffer value = {0};
     buffer_printf(&value, "%.*s%s", (int)(agent - libraries), libraries,
                   next_library(agent + strlen(AGENT_LIBRARY)).at);
-    if (value.length || named_item(json_get(target->container, "env"), PRELOAD_VARIABLE, NULL) != entry)
+    if (value.length || !is_first_preload(target, entry)) /* its removal would let an earlier one count */
         inject_variable(target->patch, target->path, target->container, PRELOAD_VARIABLE,
-                        patch_value(target->patch, &value));
+                        patch_text(target->patch, &value));
     else
         remove_item(target, "env", index);
 }
@@ -136,10 +140,13 @@ static void withdraw_preload(const struct target *target) {
 static void set_launcher(const struct target *target, bool is_wanted) {
     const cJSON *command = json_get(target->container, "command");
     bool is_present = cJSON_IsArray(command) && text_is(cJSON_GetStringValue(command->child), LAUNCHER_PROGRAM);
-    if (is_wanted && !is_present)
-        patch_insert(target->patch, target->path, "command", 0, "\"" LAUNCHER_PROGRAM "\"");
-    else if (!is_wanted && is_present && command->child->next)
+    if (is_wanted && !is_present) {
+        struct json_writer *word = patch_new_value(target->patch);
+        json_write_text(word, NULL, LAUNCHER_PROGRAM);
+        patch_insert(target->patch, target->path, "command", 0, word);
+    } else if (!is_wanted && is_present && command->child->next) {
         remove_item(target, "command", 0);
+    }
 }
 
 /* Keeps whatever else the variable says, such as project_id. */
@@ -154,8 +161,7 @@ static void configure_labkit(const struct target *target, const struct judgement
         if (length && !text_starts_with(at + 1, "service=") && !text_starts_with(at + 1, "service_version="))
             buffer_printf(&value, "&%.*s", length, at + 1);
     }
-    inject_variable(target->patch, target->path, target->container, LABKIT_VARIABLE,
-                    patch_value(target->patch, &value));
+    inject_variable(target->patch, target->path, target->container, LABKIT_VARIABLE, patch_text(target->patch, &value));
 }
 
 void inject_container(const struct injection *injection, const struct container_plan *container) {
@@ -167,7 +173,7 @@ void inject_container(const struct injection *injection, const struct container_
         configure_labkit(&target, &container->judgement);
     if (!injection->plan->needs_sidecar)
         return;
-    if (treatment > TREAT_PORT_ONLY)
+    if (treatment_needs_mount(treatment))
         add_mount(&target, SHARED_FOLDER, "", treatment != TREAT_PRELOAD_ENV);
     if (treatment == TREAT_PRELOAD_FILE)
         add_mount(&target, PRELOAD_LIST_PATH, "/" PRELOAD_LIST_FILE, true);

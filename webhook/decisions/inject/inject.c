@@ -6,6 +6,7 @@
 #include "webhook/decisions/inject/obstacles.h"
 #include "webhook/decisions/inject/status.h"
 #include "webhook/decisions/inject/steps.h"
+#include "webhook/decisions/workload/containers.h"
 
 /* The API server's limit, and Linux's for one variable. */
 enum { ANNOTATIONS_MAX_BYTES = 256 * 1024, VARIABLE_MAX_BYTES = 128 * 1024 - 64 };
@@ -42,7 +43,7 @@ static bool check_spec(const cJSON *spec, const struct plan *plan, enum qos_clas
         return error_set(err, EINVAL, "it would not have exactly one podprof sidecar and one of each of its volumes");
     for (size_t i = 0; i < plan->count; i++) {
         const struct container_plan *container = &plan->containers[i];
-        if (container->treatment <= TREAT_PORT_ONLY)
+        if (!treatment_needs_mount(container->treatment))
             continue;
         if (count_items(json_get(container->container, "volumeMounts"), "mountPath", SHARED_FOLDER) != 1)
             return error_set(err, EINVAL, "%s would not have exactly one mount at " SHARED_FOLDER, container->name);
@@ -61,7 +62,7 @@ static void write_marks(const struct subject *subject, const struct plan *plan, 
         AUTO(buffer_release) struct buffer status = {0};
         buffer_reserve(&status, 512);
         status_append(&status, plan);
-        patch_set_text(patch, annotations, annotation_key(ANNOTATION_STATUS), patch_value(patch, &status));
+        patch_set_text(patch, annotations, annotation_key(ANNOTATION_STATUS), patch_text(patch, &status));
     } else {
         patch_remove(patch, annotations, annotation_key(ANNOTATION_STATUS));
     }
@@ -81,8 +82,11 @@ bool inject_plan(const struct subject *subject, const struct plan *plan, const s
     for (size_t i = 0; i < plan->count; i++)
         if (!plan->containers[i].is_foreign_sidecar)
             inject_container(&injection, &plan->containers[i]);
-    if (plan->needs_sidecar)
+    if (plan->needs_sidecar) {
         inject_sidecar(&injection);
+        inject_volumes(&injection);
+        inject_pull_secrets(&injection);
+    }
     write_marks(subject, plan, patch);
     if (patch->failed) {
         *err = patch->error;

@@ -101,7 +101,7 @@ void inject_mirror(const struct subject *subject, const struct subject *old, str
     for (size_t i = 0; i < count; i++)
         buffer_printf(&mirrored, "%s%s", i ? "," : "", keys[i]);
     if (count)
-        patch_set_text(patch, path, annotation_key(ANNOTATION_MIRRORED), patch_value(patch, &mirrored));
+        patch_set_text(patch, path, annotation_key(ANNOTATION_MIRRORED), patch_text(patch, &mirrored));
     else
         patch_remove(patch, path, annotation_key(ANNOTATION_MIRRORED));
 }

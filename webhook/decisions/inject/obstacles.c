@@ -2,6 +2,7 @@
 
 #include "common/yaml/yaml.h"
 #include "contract/pod.h"
+#include "webhook/decisions/workload/containers.h"
 
 bool is_mirror_pod(const struct subject *subject) {
     return subject_annotation(subject, "kubernetes.io/config.mirror");
@@ -18,42 +19,6 @@ bool is_mesh_proxy(const cJSON *container, const cJSON *spec) {
     if (text_is(name, "envoy"))
         return json_get(spec, "containers")->child->next;
     return words_find(proxies, span_of(name)) >= 0;
-}
-
-cJSON *find_mount(const cJSON *container, const char *mount_path, int *index) {
-    return list_find(json_get(container, "volumeMounts"), "mountPath", mount_path, index);
-}
-
-bool declares_port(const cJSON *container, unsigned number) {
-    const cJSON *ports = json_get(container, "ports"), *port;
-    cJSON_ArrayForEach (port, ports)
-        if (json_number(port, "containerPort", 0) == number)
-            return true;
-    return false;
-}
-
-cJSON *find_variable(const cJSON *container, const char *name, int *index) {
-    cJSON *env = json_get(container, "env"), *found = NULL;
-    int position = 0;
-    for (cJSON *entry = cJSON_IsArray(env) ? env->child : NULL; entry; entry = entry->next, position++) {
-        if (text_is(json_text(entry, "name", NULL), name)) {
-            found = entry;
-            if (index)
-                *index = position;
-        }
-    }
-    return found;
-}
-
-cJSON *find_sidecar(const cJSON *spec, int *index) {
-    cJSON *container = named_item(json_get(spec, "initContainers"), SIDECAR_NAME, index);
-    const cJSON *command = json_get(container, "command");
-    if (cJSON_IsArray(command) && command->child)
-        return strstr(yaml_scalar_text(command->child) ?: "", SIDECAR_PROGRAM) ? container : NULL;
-    bool is_ours = find_variable(container, SIDECAR_CONFIG_VARIABLE, NULL) ||
-                   named_item(json_get(container, "volumeMounts"), SHARED_VOLUME, NULL) ||
-                   strstr(json_text(container, "image", ""), "podprof");
-    return is_ours ? container : NULL;
 }
 
 static bool is_label(const char *key, const char *label) {

@@ -11,10 +11,3 @@ const char *obstacle_to_mounts(const cJSON *container, bool mounts_preload_list)
 
 bool is_mirror_pod(const struct subject *subject);
 bool is_mesh_proxy(const cJSON *container, const cJSON *spec);
-/* podprof's own, judged by the spec; it may have lost its restartPolicy to an older webhook. `index` may be NULL. */
-cJSON *find_sidecar(const cJSON *spec, int *index);
-/* The last entry of that name, which is the one that counts. `index` may be NULL. */
-cJSON *find_variable(const cJSON *container, const char *name, int *index);
-/* `index` may be NULL. */
-cJSON *find_mount(const cJSON *container, const char *mount_path, int *index);
-bool declares_port(const cJSON *container, unsigned number);

@@ -4,7 +4,7 @@
 
 #include "common/yaml/yaml.h"
 #include "contract/pod.h"
-#include "webhook/decisions/inject/obstacles.h"
+#include "webhook/decisions/workload/containers.h"
 
 enum { MAX_REFERENCES = 32, EXPANDED_MAX_BYTES = 4096 };
 
@@ -40,7 +40,7 @@ static void append_entry(struct expansion *expansion, const cJSON *entry, struct
     const char *field = json_text(json_at(entry, "valueFrom", "fieldRef"), "fieldPath", NULL);
     if (field)
         append_field(expansion->subject, field, reference, out);
-    else if (cJSON_IsObject(json_get(entry, "valueFrom")))
+    else if (has_value_from(entry))
         buffer_append_text(out, HIDDEN);
     else
         expand(expansion, span_of(yaml_scalar_text(json_get(entry, "value")) ?: ""), entry, out);

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+enum { USUAL_VALUE_MAX_BYTES = 4096 }; /* a sidecar, with a CA in its settings */
+
 static void fail(struct patch *patch, const char *path, const char *reason) {
     if (!patch->failed)
         error_set(&patch->error, EINVAL, "%.200s %s", path, reason);
@@ -11,8 +13,14 @@ static void fail(struct patch *patch, const char *path, const char *reason) {
 
 /* Unescapes the pointer's next token into `token`, and returns what follows it. */
 static const char *take_token(const char *pointer, char token[static PATCH_PATH_MAX_BYTES]) {
-    for (pointer++; *pointer && *pointer != '/'; pointer++)
-        *token++ = *pointer == '~' ? (*++pointer == '1' ? '/' : '~') : *pointer;
+    for (pointer++; *pointer && *pointer != '/'; pointer++) {
+        if (*pointer == '~') {
+            pointer++;
+            *token++ = *pointer == '1' ? '/' : '~';
+        } else {
+            *token++ = *pointer;
+        }
+    }
     *token = '\0';
     return pointer;
 }
@@ -53,28 +61,43 @@ static bool attach(cJSON *parent, const char *token, cJSON *value) {
     return true;
 }
 
-/* Writes and applies one operation: an add, or with no value a remove. */
+static bool apply_add(cJSON *parent, const char *token, const char *value) {
+    cJSON *node = cJSON_Parse(value);
+    if (node && attach(parent, token, node))
+        return true;
+    cJSON_Delete(node);
+    return false;
+}
+
+static bool apply_remove(cJSON *parent, const char *token) {
+    cJSON *node = child_at(parent, token);
+    if (!node)
+        return false;
+    cJSON_Delete(cJSON_DetachItemViaPointer(parent, node));
+    return true;
+}
+
+/* Applies and writes one operation: an add of the JSON text `value`, or with no value a remove. */
 static void operate(struct patch *patch, const char *path, const char *value) {
     if (patch->failed)
         return;
     char token[PATCH_PATH_MAX_BYTES];
     const char *last = strrchr(path, '/');
     take_token(last, token);
-    cJSON *parent = resolve(patch, path, last), *node = value ? cJSON_Parse(value) : child_at(parent, token);
-    if (!node || (value && !attach(parent, token, node))) {
-        cJSON_Delete(value ? node : NULL);
+    cJSON *parent = resolve(patch, path, last);
+    bool is_applied = value ? apply_add(parent, token, value) : apply_remove(parent, token);
+    if (!is_applied) {
         fail(patch, path, "cannot be changed");
         return;
     }
-    if (!value)
-        cJSON_Delete(cJSON_DetachItemViaPointer(parent, node));
-    struct buffer *out = &patch->operations;
-    buffer_append_text(out, out->length ? ",{\"op\":\"" : "{\"op\":\"");
-    buffer_append_text(out, value ? "add\",\"path\":" : "remove\",\"path\":");
-    json_append_string(out, path, strlen(path));
-    if (value && buffer_append_text(out, ",\"value\":"))
-        buffer_append_text(out, value);
-    if (!buffer_append_text(out, "}"))
+    struct json_writer json = {.out = &patch->operations, .needs_comma = patch->operations.length > 0};
+    json_begin_object(&json, NULL);
+    json_write_text(&json, "op", value ? "add" : "remove");
+    json_write_text(&json, "path", path);
+    if (value)
+        json_write_json(&json, "value", value);
+    json_end_object(&json);
+    if (patch->operations.failed)
         fail(patch, path, "cannot be changed: out of memory");
 }
 
@@ -85,8 +108,14 @@ static bool join(struct patch *patch, const char *parent, const char *key, char 
         return false;
     }
     char *at = stpcpy(stpcpy(path, parent), "/");
-    for (; *key; key++)
-        at = *key == '~' || *key == '/' ? stpcpy(at, *key == '~' ? "~0" : "~1") : mempcpy(at, key, 1);
+    for (; *key; key++) {
+        if (*key == '~')
+            at = stpcpy(at, "~0");
+        else if (*key == '/')
+            at = stpcpy(at, "~1");
+        else
+            *at++ = *key;
+    }
     *at = '\0';
     return !patch->failed;
 }
@@ -116,29 +145,46 @@ static bool has_value(const cJSON *node, const char *value) {
     return wanted && cJSON_Compare(node, wanted, true);
 }
 
-void patch_set(struct patch *patch, const char *parent, const char *key, const char *value) {
+struct json_writer *patch_new_value(struct patch *patch) {
+    buffer_clear(&patch->value_text);
+    buffer_reserve(&patch->value_text, USUAL_VALUE_MAX_BYTES);
+    patch->value = (struct json_writer){.out = &patch->value_text};
+    return &patch->value;
+}
+
+void patch_set(struct patch *patch, const char *parent, const char *key, const struct json_writer *value) {
+    const char *text = patch_text(patch, value->out);
     char path[PATCH_PATH_MAX_BYTES];
-    if (join(patch, parent, key, path) && !has_value(json_get(make_object(patch, parent), key), value))
-        operate(patch, path, value);
+    if (join(patch, parent, key, path) && !has_value(json_get(make_object(patch, parent), key), text))
+        operate(patch, path, text);
 }
 
 void patch_set_text(struct patch *patch, const char *parent, const char *key, const char *text) {
-    AUTO(buffer_release) struct buffer value = {0};
-    json_append_string(&value, text, strlen(text));
-    patch_set(patch, parent, key, patch_value(patch, &value));
+    struct json_writer *value = patch_new_value(patch);
+    json_write_text(value, NULL, text);
+    patch_set(patch, parent, key, value);
 }
 
-void patch_insert(struct patch *patch, const char *parent, const char *key, int index, const char *value) {
+/* `items` is JSON text, with its commas. */
+static void append_list(struct buffer *out, const struct buffer *items) {
+    struct json_writer json = {.out = out};
+    buffer_reserve(out, items->length + strlen("[]"));
+    json_begin_array(&json, NULL);
+    buffer_append(out, items->data, items->length);
+    json_end_array(&json);
+}
+
+void patch_insert(struct patch *patch, const char *parent, const char *key, int index,
+                  const struct json_writer *value) {
+    const char *text = patch_text(patch, value->out);
     char path[PATCH_PATH_MAX_BYTES];
     if (!join(patch, parent, key, path))
         return;
     const cJSON *list = json_get(make_object(patch, parent), key);
     if (is_absent(list)) {
-        AUTO(buffer_release) struct buffer whole = {0};
-        buffer_append_text(&whole, "[");
-        buffer_append_text(&whole, value);
-        buffer_append_text(&whole, "]");
-        operate(patch, path, patch_value(patch, &whole));
+        AUTO(buffer_release) struct buffer list_of_one = {0};
+        append_list(&list_of_one, value->out);
+        operate(patch, path, patch_text(patch, &list_of_one));
     } else if (!cJSON_IsArray(list)) {
         fail(patch, path, "is not a list");
     } else {
@@ -147,7 +193,7 @@ void patch_insert(struct patch *patch, const char *parent, const char *key, int 
             memcpy(path + length, "/-", sizeof "/-");
         else
             snprintf(path + length, sizeof path - length, "/%d", index);
-        operate(patch, path, value);
+        operate(patch, path, text);
     }
 }
 
@@ -157,12 +203,17 @@ void patch_remove(struct patch *patch, const char *parent, const char *key) {
         operate(patch, path, NULL);
 }
 
-const char *patch_value(struct patch *patch, const struct buffer *value) {
-    if (value->failed)
+const char *patch_text(struct patch *patch, const struct buffer *text) {
+    if (text->failed)
         fail(patch, "the patch", "ran out of memory");
-    return buffer_text(value);
+    return buffer_text(text);
+}
+
+void patch_append_json(const struct patch *patch, struct buffer *out) {
+    append_list(out, &patch->operations);
 }
 
 void patch_release(struct patch *patch) {
     buffer_release(&patch->operations);
+    buffer_release(&patch->value_text);
 }

@@ -2,7 +2,7 @@
  * text that will be sent, so one that could not be applied is known before anyone else sees it. */
 #pragma once
 
-#include "common/json.h"
+#include "common/json_writer.h"
 
 enum { PATCH_PATH_MAX_BYTES = 1024, PATCH_APPEND = -1 };
 
@@ -12,17 +12,25 @@ struct patch {
     struct buffer operations; /* without the brackets */
     bool failed;
     struct error error;
+    /* private */
+    struct buffer value_text;
+    struct json_writer value;
 };
 
-/* `parent` is a JSON pointer; objects that it lacks are made. `key` is not escaped. `value` is JSON text. */
+/* Gives the writer for one operation's value. The patch has only one, so use it before any other call. */
+struct json_writer *patch_new_value(struct patch *patch);
+
+/* `parent` is a JSON pointer; objects that it lacks are made. `key` is not escaped. */
 
 /* Sets a member, unless it has that value already. */
-void patch_set(struct patch *patch, const char *parent, const char *key, const char *value);
+void patch_set(struct patch *patch, const char *parent, const char *key, const struct json_writer *value);
 void patch_set_text(struct patch *patch, const char *parent, const char *key, const char *text);
 /* Inserts into the list `key`, which is made if need be. */
-void patch_insert(struct patch *patch, const char *parent, const char *key, int index, const char *value);
+void patch_insert(struct patch *patch, const char *parent, const char *key, int index, const struct json_writer *value);
 /* Removes a member, or with a number for `key` an item, if it is there. */
 void patch_remove(struct patch *patch, const char *parent, const char *key);
-/* The content of a buffer that holds a value; the patch fails if the buffer has. */
-const char *patch_value(struct patch *patch, const struct buffer *value);
+/* The content of a buffer that is to go into the patch, which fails if the buffer has. */
+const char *patch_text(struct patch *patch, const struct buffer *text);
+/* Appends the whole patch. */
+void patch_append_json(const struct patch *patch, struct buffer *out);
 void patch_release(struct patch *patch);

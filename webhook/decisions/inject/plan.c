@@ -3,6 +3,7 @@
 #include "contract/pod.h"
 #include "webhook/decisions/inject/obstacles.h"
 #include "webhook/decisions/inject/own_agent.h"
+#include "webhook/decisions/workload/containers.h"
 #include "webhook/decisions/workload/quantity.h"
 
 struct planner {
@@ -160,7 +161,7 @@ static enum treatment choose_treatment(struct planner *planner, struct container
 static void plan_container(struct planner *planner, struct container_plan *container) {
     container->treatment = choose_treatment(planner, container);
     planner->served += treatment_needs_sidecar(container->treatment);
-    if (container->treatment > TREAT_OWN_AGENT)
+    if (treatment_is_profiled(container->treatment))
         judge_container(&planner->judge, container->container, setting(planner, container, ANNOTATION_SERVICE)->text,
                         setting(planner, container, ANNOTATION_VERSION)->text, &container->judgement);
 }
@@ -326,7 +327,7 @@ void plan_list_warnings(const struct plan *plan, struct remarks *out) {
 
 bool plan_changes_spec(const struct plan *plan) {
     for (size_t i = 0; i < plan->count; i++)
-        if (plan->containers[i].treatment > TREAT_OWN_AGENT)
+        if (treatment_is_profiled(plan->containers[i].treatment))
             return true;
     return false;
 }

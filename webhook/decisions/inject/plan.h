@@ -4,12 +4,12 @@
 #include "webhook/decisions/inject/sizing.h"
 #include "webhook/decisions/policy/judge.h"
 
+/* In order of how much the container is given. */
 enum treatment {
     TREAT_SKIP,      /* neither touched nor judged */
     TREAT_OWN_AGENT, /* it profiles itself, so it is only judged */
     TREAT_LABKIT,    /* its own profiler is configured */
-    /* The rest need the sidecar. */
-    TREAT_PORT_ONLY,
+    TREAT_PORT_ONLY, /* the sidecar collects from its pprof port */
     TREAT_LAUNCHER,
     TREAT_PRELOAD_ENV,
     TREAT_PRELOAD_FILE,
@@ -57,9 +57,20 @@ void plan_release(struct plan *plan);
 /* Whether any container is to be profiled by what podprof adds. */
 bool plan_changes_spec(const struct plan *plan);
 
+/* By something that podprof adds or sets. */
+static inline bool treatment_is_profiled(enum treatment treatment) {
+    return treatment >= TREAT_LABKIT;
+}
+
 static inline bool treatment_needs_sidecar(enum treatment treatment) {
     return treatment >= TREAT_PORT_ONLY;
 }
+
+/* Whether the container runs a file from the shared volume. */
+static inline bool treatment_needs_mount(enum treatment treatment) {
+    return treatment >= TREAT_LAUNCHER;
+}
+
 /* The value of the annotation `runtime` that leads to it. */
 const char *treatment_runtime_name(enum treatment treatment);
 /* "ok", "repaired" or "skipped". */

@@ -149,22 +149,31 @@ const char *sizing_choose(const cJSON *spec, const struct settings *settings, co
     return NULL;
 }
 
-static void append_amounts(struct buffer *out, const char *key, const int64_t amounts[static RESOURCE_COUNT]) {
-    int64_t cpu = amounts[RESOURCE_CPU], bytes = (amounts[RESOURCE_MEMORY] + 999) / 1000;
-    bool is_whole_cpu = cpu % 1000 == 0, is_whole_mebibytes = bytes % (1 << 20) == 0;
-    buffer_printf(out, "\"%s\":{", key);
-    if (cpu)
-        buffer_printf(out, "\"cpu\":\"%" PRId64 "%s\",", is_whole_cpu ? cpu / 1000 : cpu, is_whole_cpu ? "" : "m");
-    buffer_printf(out, "\"memory\":\"%" PRId64 "%s\"}", is_whole_mebibytes ? bytes >> 20 : bytes,
-                  is_whole_mebibytes ? "Mi" : "");
+static void write_amount(struct json_writer *json, enum resource resource, int64_t thousandths) {
+    int64_t whole = (thousandths + 999) / 1000;
+    char text[32];
+    if (resource == RESOURCE_CPU && thousandths % 1000 != 0)
+        snprintf(text, sizeof text, "%" PRId64 "m", thousandths);
+    else if (resource == RESOURCE_MEMORY && whole % (1 << 20) == 0)
+        snprintf(text, sizeof text, "%" PRId64 "Mi", whole >> 20);
+    else
+        snprintf(text, sizeof text, "%" PRId64, whole);
+    json_write_text(json, resource_names[resource], text);
 }
 
-void sizing_append_json(struct buffer *out, const struct resources *resources) {
-    buffer_append_text(out, "{");
+static void write_amounts(struct json_writer *json, const char *key, const int64_t amounts[static RESOURCE_COUNT]) {
+    json_begin_object(json, key);
+    if (amounts[RESOURCE_CPU])
+        write_amount(json, RESOURCE_CPU, amounts[RESOURCE_CPU]);
+    write_amount(json, RESOURCE_MEMORY, amounts[RESOURCE_MEMORY]);
+    json_end_object(json);
+}
+
+void sizing_write_resources(struct json_writer *json, const struct resources *resources) {
+    json_begin_object(json, "resources");
     if (resources->requests[RESOURCE_MEMORY]) {
-        append_amounts(out, "requests", resources->requests);
-        buffer_append_text(out, ",");
-        append_amounts(out, "limits", resources->limits);
+        write_amounts(json, "requests", resources->requests);
+        write_amounts(json, "limits", resources->limits);
     }
-    buffer_append_text(out, "}");
+    json_end_object(json);
 }

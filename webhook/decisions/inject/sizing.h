@@ -24,5 +24,5 @@ enum qos_class sizing_qos_class(const cJSON *spec);
 /* `bounds` may be NULL. Returns NULL, or why no sidecar fits. */
 const char *sizing_choose(const cJSON *spec, const struct settings *settings, const struct annotations *annotations,
                           const struct container_bounds *bounds, struct sizing *out, struct remarks *warnings);
-/* Appends a container's `resources` as JSON. */
-void sizing_append_json(struct buffer *out, const struct resources *resources);
+/* Writes a container's member `resources`. */
+void sizing_write_resources(struct json_writer *json, const struct resources *resources);

@@ -1,51 +1,57 @@
 #include "webhook/decisions/inject/status.h"
 
-static void append_member(struct buffer *out, const char *key, const char *text) {
-    buffer_append_text(out, key);
-    json_append_string(out, text, strlen(text));
+static void write_container(struct json_writer *json, const struct container_plan *container) {
+    const struct judgement *judgement = &container->judgement;
+    json_begin_object(json, NULL);
+    json_write_text(json, "name", container->name);
+    json_write_text(json, "verdict", container_plan_verdict(container));
+    if (container->treatment != TREAT_SKIP) {
+        json_write_text(json, "service", judgement->service);
+        json_write_text(json, "serviceSource", judgement->service_source);
+        json_write_text(json, "version", judgement->version);
+        json_write_text(json, "versionSource", judgement->version_source);
+    }
+    if (treatment_is_profiled(container->treatment))
+        json_write_text(json, "runtime", treatment_runtime_name(container->treatment));
+    if (judgement->finding_mask & 1U << FINDING_OVER_BUDGET)
+        json_write_flag(json, "overBudget", true);
+    json_begin_array(json, "reasons");
+    remarks_write_items(json, &judgement->findings);
+    remarks_write_items(json, &container->notes);
+    json_end_array(json);
+    json_end_object(json);
 }
 
-static void append_container(struct buffer *out, const struct container_plan *container) {
-    const struct judgement *judgement = &container->judgement;
-    append_member(out, "{\"name\":", container->name);
-    append_member(out, ",\"verdict\":", container_plan_verdict(container));
-    if (container->treatment != TREAT_SKIP) {
-        append_member(out, ",\"service\":", judgement->service);
-        append_member(out, ",\"serviceSource\":", judgement->service_source);
-        append_member(out, ",\"version\":", judgement->version);
-        append_member(out, ",\"versionSource\":", judgement->version_source);
+static void write_containers(struct json_writer *json, const struct plan *plan) {
+    int room_for_judged = STATUS_MAX_JUDGED, room_for_skipped = STATUS_MAX_SKIPPED, omitted = 0;
+    json_begin_array(json, "containers");
+    for (size_t i = 0; i < plan->count; i++) {
+        int *room = plan->containers[i].treatment == TREAT_SKIP ? &room_for_skipped : &room_for_judged;
+        if (*room > 0) {
+            write_container(json, &plan->containers[i]);
+            (*room)--;
+        } else {
+            omitted++;
+        }
     }
-    if (container->treatment > TREAT_OWN_AGENT)
-        append_member(out, ",\"runtime\":", treatment_runtime_name(container->treatment));
-    if (judgement->finding_mask & 1U << FINDING_OVER_BUDGET)
-        buffer_append_text(out, ",\"overBudget\":true");
-    buffer_append_text(out, ",\"reasons\":");
-    remarks_append_json(out, &judgement->findings, &container->notes);
-    buffer_append_text(out, "}");
+    json_end_array(json);
+    if (omitted)
+        json_write_integer(json, "omitted", omitted);
 }
 
 void status_append(struct buffer *out, const struct plan *plan) {
-    buffer_append_text(out, plan_changes_spec(plan) ? "{\"injected\":true" : "{\"injected\":false");
+    struct json_writer json = {.out = out};
+    json_begin_object(&json, NULL);
+    json_write_flag(&json, "injected", plan_changes_spec(plan));
     if (plan->skipped)
-        append_member(out, ",\"skipped\":", plan->skipped);
+        json_write_text(&json, "skipped", plan->skipped);
     if (plan->warnings.count) {
-        buffer_append_text(out, ",\"warnings\":");
-        remarks_append_json(out, &plan->warnings, NULL);
+        json_begin_array(&json, "warnings");
+        remarks_write_items(&json, &plan->warnings);
+        json_end_array(&json);
     }
-    buffer_append_text(out, ",\"containers\":[");
-    size_t judged = 0, skipped = 0;
-    for (size_t i = 0; i < plan->count; i++) {
-        bool is_skipped = plan->containers[i].treatment == TREAT_SKIP;
-        if (is_skipped ? skipped == STATUS_MAX_SKIPPED : judged == STATUS_MAX_JUDGED)
-            continue;
-        buffer_append_text(out, judged + skipped ? "," : "");
-        append_container(out, &plan->containers[i]);
-        ++*(is_skipped ? &skipped : &judged);
-    }
-    buffer_append_text(out, "]");
-    if (judged + skipped < plan->count)
-        buffer_printf(out, ",\"omitted\":%zu", plan->count - judged - skipped);
-    buffer_append_text(out, "}");
+    write_containers(&json, plan);
+    json_end_object(&json);
 }
 
 cJSON *status_read(const cJSON *pod) {

@@ -13,8 +13,13 @@ struct injection {
 };
 
 void inject_container(const struct injection *injection, const struct container_plan *container);
-/* The sidecar, its volumes and its pull secrets. It may shift the init containers, so it comes after them. */
+/* It may shift the init containers, so it comes after them. */
 void inject_sidecar(const struct injection *injection);
+void inject_volumes(const struct injection *injection);
+void inject_pull_secrets(const struct injection *injection);
+
+/* Appends the value of the sidecar's PODPROF_CONFIG. */
+void inject_append_config(struct buffer *out, const struct injection *injection, unsigned metrics_port);
 /* Gives the last variable of that name this plain value, or adds one. `path` points to the container. */
 void inject_variable(struct patch *patch, const char *path, const cJSON *container, const char *name,
                      const char *value);

@@ -3,8 +3,8 @@
 #include <stdarg.h>
 
 #include "common/flag.h"
-#include "webhook/decisions/inject/obstacles.h"
 #include "webhook/decisions/inject/status.h"
+#include "webhook/decisions/workload/containers.h"
 
 enum { NAME_MAX_BYTES = 400, MAX_NAMED_USERS = 10 };
 

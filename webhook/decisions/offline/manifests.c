@@ -197,8 +197,11 @@ bool manifests_append_yaml(const struct manifests *manifests, struct buffer *out
 }
 
 bool manifests_append_json(const struct manifests *manifests, struct buffer *out) {
-    AUTO(release_json) cJSON *list = cJSON_Parse("{\"apiVersion\":\"v1\",\"kind\":\"List\",\"items\":[]}");
+    AUTO(release_json) cJSON *list = cJSON_CreateObject();
+    if (!cJSON_AddStringToObject(list, "apiVersion", "v1") || !cJSON_AddStringToObject(list, "kind", "List") ||
+        !cJSON_AddArrayToObject(list, "items"))
+        return false;
     for (size_t i = 0; i < manifests->count; i++)
         out->failed |= !cJSON_AddItemReferenceToArray(json_get(list, "items"), manifests->items[i].object);
-    return list && yaml_append_as_json(out, list);
+    return yaml_append_as_json(out, list);
 }

@@ -3,7 +3,6 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "common/json.h"
 #include "common/utf8.h"
 
 bool remarks_count_if_full(struct remarks *remarks) {
@@ -37,17 +36,9 @@ const char *remarks_next(const struct remarks *remarks, const char *previous) {
     return offset < remarks->text.length ? remarks->text.data + offset : NULL;
 }
 
-void remarks_append_json(struct buffer *out, const struct remarks *first, const struct remarks *second) {
-    const struct remarks *lists[] = {first, second, NULL};
-    const char *separator = "";
-    buffer_append_text(out, "[");
-    for (size_t i = 0; lists[i]; i++) {
-        for (const char *text = NULL; (text = remarks_next(lists[i], text)); separator = ",") {
-            buffer_append_text(out, separator);
-            json_append_string(out, text, strlen(text));
-        }
-    }
-    buffer_append_text(out, "]");
+void remarks_write_items(struct json_writer *json, const struct remarks *remarks) {
+    for (const char *text = NULL; (text = remarks_next(remarks, text));)
+        json_write_text(json, NULL, text);
 }
 
 void remarks_release(struct remarks *remarks) {

@@ -1,7 +1,7 @@
 /* remarks.h: a list of one-line sentences for people. Start from {0}. */
 #pragma once
 
-#include "common/buffer.h"
+#include "common/json_writer.h"
 
 enum {
     REMARK_MAX_BYTES = 400,
@@ -23,6 +23,6 @@ bool remarks_count_if_full(struct remarks *remarks);
 void remarks_add_all(struct remarks *remarks, const struct remarks *more);
 /* The sentence after `previous`, or the first if that is NULL. NULL at the end. */
 const char *remarks_next(const struct remarks *remarks, const char *previous);
-/* Appends the sentences of both lists as one JSON array. `second` may be NULL. */
-void remarks_append_json(struct buffer *out, const struct remarks *first, const struct remarks *second);
+/* Writes each sentence into an array that the caller has begun. */
+void remarks_write_items(struct json_writer *json, const struct remarks *remarks);
 void remarks_release(struct remarks *remarks);

@@ -2,6 +2,7 @@
 
 #include "common/yaml/yaml.h"
 #include "webhook/decisions/workload/annotation_value.h"
+#include "webhook/decisions/workload/containers.h"
 
 struct reading {
     const struct subject *subject;
@@ -17,8 +18,7 @@ static void list_containers(struct reading *reading) {
         const cJSON *list = json_get(reading->subject->spec, *key);
         cJSON_ArrayForEach (container, list) {
             const char *name = json_text(container, "name", "");
-            bool keeps_running =
-                text_is(*key, "containers") || text_is(json_text(container, "restartPolicy", NULL), "Always");
+            bool keeps_running = text_is(*key, "containers") || is_native_sidecar(container);
             if (keeps_running && !text_is(name, SIDECAR_NAME))
                 reading->failed |= table_add(&reading->container_names, name, strlen(name), NULL) == TABLE_NONE;
         }
