@@ -1,22 +1,22 @@
 #include "common/binary/cursor.h"
 
-enum { DIGIT_BITS = 7, DIGIT_MASK = 0x7f, MORE_FOLLOWS = 0x80, SIGN = 0x40 };
+enum { DIGIT_BITS = 7, DIGIT_MASK = 0x7f, SIGN = 0x40 };
 
-static inline uint64_t read_leb(struct cursor *in, bool is_signed) {
+uint64_t cursor_copy(struct cursor *in, uint64_t start, size_t size) {
     uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
-        uint64_t byte = cursor_fixed(in, 1);
-        value |= (byte & DIGIT_MASK) << shift;
-        if (!(byte & MORE_FOLLOWS))
-            return is_signed && byte & SIGN ? value | UINT64_MAX << DIGIT_BITS << shift : value;
+    if (binary_read(in->source, start, &value, size))
+        return value;
+    in->failed = true;
+    return 0;
+}
+
+uint64_t cursor_finish_leb(struct cursor *in, uint64_t byte, bool is_signed) {
+    uint64_t value = byte & DIGIT_MASK;
+    unsigned bits = DIGIT_BITS;
+    for (; byte & LEB_MORE_FOLLOWS && bits < 64; bits += DIGIT_BITS) {
+        byte = cursor_fixed(in, 1);
+        value |= (byte & DIGIT_MASK) << bits;
     }
-    return value;
-}
-
-uint64_t cursor_unsigned(struct cursor *in) {
-    return read_leb(in, false);
-}
-
-uint64_t cursor_signed(struct cursor *in) {
-    return read_leb(in, true);
+    bool is_negative = is_signed && byte & SIGN && bits < 64;
+    return is_negative ? value | UINT64_MAX << bits : value;
 }

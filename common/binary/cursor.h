@@ -5,15 +5,19 @@
 #include "common/binary/source.h"
 
 struct cursor {
-    uint64_t at, end;
+    uint64_t at, end;                   /* `at` never passes `end` */
     const struct binary_source *source; /* NULL for memory of this process that is known to be readable */
     bool failed;
 };
 
 static inline bool cursor_skip(struct cursor *in, uint64_t count) {
-    in->failed |= in->at > in->end || count > in->end - in->at;
-    in->at = in->failed ? in->end : in->at + count;
-    return !in->failed;
+    if (count > in->end - in->at) {
+        in->at = in->end;
+        in->failed = true;
+        return false;
+    }
+    in->at += count;
+    return true;
 }
 
 /* Splits the next `count` bytes off. */
@@ -21,23 +25,35 @@ static inline struct cursor cursor_take(struct cursor *in, uint64_t count) {
     uint64_t start = in->at;
     if (!cursor_skip(in, count))
         return (struct cursor){.failed = true};
-    return (struct cursor){start, in->at, in->source, false};
+    return (struct cursor){start, in->at, in->source, in->failed};
 }
+
+/* For cursor_fixed. */
+uint64_t cursor_copy(struct cursor *in, uint64_t start, size_t size);
 
 /* `size` is a constant of at most 8, which makes the copy one load and not a call that a sanitizer would see. */
 __attribute__((always_inline)) static inline uint64_t cursor_fixed(struct cursor *in, size_t size) {
     uint64_t start = in->at, value = 0;
     if (!cursor_skip(in, size))
         return 0;
-    if (__builtin_expect(!in->source, true)) {
-        __builtin_memcpy(&value, (const void *)start, size);
-        return value;
-    }
-    uint64_t copy = 0;
-    in->failed = !binary_read(in->source, start, &copy, size);
-    return in->failed ? 0 : copy;
+    if (__builtin_expect(in->source != NULL, false))
+        return cursor_copy(in, start, size);
+    __builtin_memcpy(&value, (const void *)start, size);
+    return value;
 }
 
-/* LEB128. A signed number comes in two's complement. */
-uint64_t cursor_unsigned(struct cursor *in);
-uint64_t cursor_signed(struct cursor *in);
+enum { LEB_MORE_FOLLOWS = 0x80 };
+
+/* For the two below, once they have read the first byte. */
+uint64_t cursor_finish_leb(struct cursor *in, uint64_t byte, bool is_signed);
+
+/* LEB128, which is nearly always one byte. */
+static inline uint64_t cursor_unsigned(struct cursor *in) {
+    uint64_t byte = cursor_fixed(in, 1);
+    return byte & LEB_MORE_FOLLOWS ? cursor_finish_leb(in, byte, false) : byte;
+}
+
+/* In two's complement. */
+static inline uint64_t cursor_signed(struct cursor *in) {
+    return cursor_finish_leb(in, cursor_fixed(in, 1), true);
+}

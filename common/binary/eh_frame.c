@@ -45,7 +45,9 @@ uint64_t eh_pointer_read(struct cursor *in, unsigned encoding) {
 }
 
 static struct cursor cursor_at(const struct eh_region *region, uint64_t address) {
-    return (struct cursor){address, region->high, region->source, .failed = address < region->low};
+    if (address < region->low || address > region->high)
+        return (struct cursor){.failed = true};
+    return (struct cursor){address, region->high, region->source, false};
 }
 
 bool eh_index_open(const struct eh_region *region, uint64_t address, struct eh_index *index) {
@@ -61,12 +63,13 @@ bool eh_index_open(const struct eh_region *region, uint64_t address, struct eh_i
 }
 
 uint64_t eh_index_find(const struct eh_index *index, uint64_t pc) {
-    struct cursor in = index->rows;
     uint64_t record = 0;
-    for (uint64_t low = 0, high = index->count; low < high && !in.failed;) {
-        uint64_t middle = (low + high) / 2;
-        in.at = index->rows.at + middle * INDEX_ROW_BYTES;
+    for (uint64_t low = 0, high = index->count; low < high;) {
+        uint64_t middle = (low + high) / 2, at = index->rows.at + middle * INDEX_ROW_BYTES;
+        struct cursor in = {at, at + INDEX_ROW_BYTES, index->rows.source, false};
         uint64_t row = cursor_fixed(&in, INDEX_ROW_BYTES);
+        if (in.failed)
+            return 0;
         int32_t to_start = (int32_t)row, to_record = (int32_t)(row >> 32);
         if (index->address + (uint64_t)to_start <= pc) {
             record = index->address + (uint64_t)to_record;
@@ -75,7 +78,7 @@ uint64_t eh_index_find(const struct eh_index *index, uint64_t pc) {
             high = middle;
         }
     }
-    return in.failed ? 0 : record;
+    return record;
 }
 
 /* What follows the record's length. A length of 0 is the end mark, and no linker writes the 64-bit form. */
