@@ -14,7 +14,7 @@ static uint64_t last_serial;
 
 static struct {
     const struct r_debug *loader;
-    uintptr_t program_header, program_bias, vdso_header;
+    uintptr_t program_header, program_bias, vdso_header, entry_point;
     unsigned count;
     uintptr_t biases[MAX_LASTING];
 } at_start;
@@ -43,7 +43,13 @@ static int note_object(struct dl_phdr_info *info, size_t size, void *context) {
 void modules_start(void) {
     at_start.count = 0;
     at_start.vdso_header = getauxval(AT_SYSINFO_EHDR);
+    at_start.entry_point = getauxval(AT_ENTRY);
     dl_iterate_phdr(note_object, NULL);
+}
+
+bool modules_is_entry_point(uintptr_t pc) {
+    enum { ENTRY_CODE_BYTES = 64 };
+    return pc - at_start.entry_point < ENTRY_CODE_BYTES;
 }
 
 /* The build id, or else the size of the file, which is where the section headers are. */

@@ -205,6 +205,13 @@ HOT __attribute__((noinline)) static bool step(struct walker *walker, struct rul
     return apply(walker, rule, cfa) && (!doubtful || is_return_address(walker, now->pc));
 }
 
+/* musl has no unwind data to say where a thread began, so its place on the stack must. The first thread's is known
+ * only roughly, and small frames of the app's own can lie there too. */
+static bool started_thread(const struct native_frame *frame, const struct stack_bounds *bounds) {
+    bool is_library = frame->module && !module_table[frame->module].is_program;
+    return frame->sp - bounds->entry < ROOT_FRAMES_BYTES && (is_library || modules_is_entry_point(frame->pc));
+}
+
 HOT void unwind(struct registers registers, struct stack_bounds *bounds, struct native_stack *out) {
     struct walker walker = {
         .now = registers, .bounds = bounds, .walk = &out->walk, .copies = out->is_another_threads, .memory_fd = -1};
@@ -221,9 +228,8 @@ HOT void unwind(struct registers registers, struct stack_bounds *bounds, struct 
             going = apply(&walker, rule, walker.now.sp + (uintptr_t)rule.offset);
         else
             going = step(&walker, rule);
-        /* musl's thread entries have no unwind data to say that they are roots. */
         if (!going)
-            out->complete = rule.kind == RULE_ROOT || frame->sp - bounds->entry < ROOT_FRAMES_BYTES;
+            out->complete = rule.kind == RULE_ROOT || started_thread(frame, bounds);
     }
     out->depth = (unsigned)(frame - out->frames);
     if (walker.memory_fd >= 0)

@@ -60,6 +60,13 @@ def test_cpu_is_split_as_the_threads_split_it(libc, tmp_path):
     assert run.stderr == ""
 
 
+@each_libc
+def test_stack_that_cannot_be_followed_is_marked_even_beside_the_root(libc):
+    cpu = profile(program("no_way_back.c", libc, "-fno-asynchronous-unwind-tables"), types="cpu")["cpu"]
+    assert cpu.total("spin") > 0
+    assert all(sample.names[-1] != "spin" for sample in cpu.samples), cpu
+
+
 @pytest.mark.parametrize("scene, amount, function", [("quiet", 10, "now_and_then"), ("short_threads", 4, "briefly")])
 def test_quiet_and_short_lived_threads_count_fairly(scene, amount, function):
     """The scenes make about 400 samples, whose standard error is at most 5%."""
