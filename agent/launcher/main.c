@@ -11,15 +11,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/arch/tracee.h"
 #include "agent/core/enroll.h"
 #include "agent/core/writer.h"
 #include "agent/launcher/helper.h"
-
-#ifdef __x86_64__
-enum { CAN_SAMPLE = 1 };
-#else
-enum { CAN_SAMPLE = 0 }; /* the linker then drops the helper */
-#endif
 
 static const char USAGE[] = "Usage: podprof-launch COMMAND [ARGUMENT...]\n\n"
                             "Runs COMMAND in place of itself. If that is a Go program, a helper process samples its\n"
@@ -86,7 +81,7 @@ static void prepare_profiling(const char *command) {
     char folder[FOLDER_MAX_BYTES], path[PATH_MAX], sentence[NAME_MAX_BYTES];
     if (is_disabled() || !find_folder(folder) || !find_command(command, path))
         return;
-    if (!CAN_SAMPLE) {
+    if (!TRACEE_CAN_BE_SAMPLED) {
         report_no_helper(
             folder, "the Go launcher samples on x86-64 only, so the app runs unprofiled; use podprof.dev/pprof-port");
         return;

@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#ifdef __x86_64__
-
 enum { STACK_TOP_SLACK = 256 }; /* for a thread that C started, Go only estimates the top */
 enum { UNKNOWN_STACK_BYTES = 16 * 1024, THREAD_LOCAL_WORDS = 256 };
 
@@ -35,16 +33,16 @@ static void copy_stack(const struct app *app, struct stack_copy *copy, uint64_t 
     copy->start = start, copy->size = count > 0 ? (size_t)count : 0;
 }
 
-/* Go code has its goroutine in R14. Assembly and C may not, but a thread-local word always does: the last one,
+/* Go code has its goroutine in a register. Assembly and C may not, but a thread-local word always does: the last one,
  * unless the program's C code has such words too. */
-static bool find_goroutine(const struct app *app, const struct user_regs_struct *registers, struct goroutine *found) {
+static bool find_goroutine(const struct app *app, const struct tracee_registers *registers, struct goroutine *found) {
     static size_t words_back = 1;
     uint64_t words[THREAD_LOCAL_WORDS];
-    if (read_goroutine(app, registers->r14, found) && holds(found, registers->rsp))
+    if (read_goroutine(app, registers->goroutine, found) && holds(found, registers->sp))
         return true;
-    if (peek(app, registers->fs_base - 8 * words_back, words, 8) && read_goroutine(app, words[0], found))
+    if (peek(app, registers->thread_pointer - 8 * words_back, words, 8) && read_goroutine(app, words[0], found))
         return true;
-    if (!peek(app, registers->fs_base - sizeof words, words, sizeof words))
+    if (!peek(app, registers->thread_pointer - sizeof words, words, sizeof words))
         return false;
     for (size_t back = 1; back <= THREAD_LOCAL_WORDS; back++) {
         if (read_goroutine(app, words[THREAD_LOCAL_WORDS - back], found)) {
@@ -70,8 +68,8 @@ static void copy_waiting_goroutine(struct snapshot *snapshot, const struct app *
     }
 }
 
-void snapshot_take(struct snapshot *snapshot, const struct app *app, const struct user_regs_struct *registers) {
-    snapshot->pc = registers->rip, snapshot->sp = registers->rsp, snapshot->bp = registers->rbp;
+void snapshot_take(struct snapshot *snapshot, const struct app *app, const struct tracee_registers *registers) {
+    snapshot->pc = registers->pc, snapshot->sp = registers->sp, snapshot->fp = registers->fp;
     snapshot->goroutine.size = snapshot->goroutine_pc = snapshot->goroutine_sp = 0;
     struct goroutine goroutine;
     bool found = find_goroutine(app, registers, &goroutine);
@@ -88,5 +86,3 @@ void snapshot_take(struct snapshot *snapshot, const struct app *app, const struc
                    goroutine.stack_high);
     }
 }
-
-#endif

@@ -9,8 +9,6 @@
 #include <sys/time.h>
 #include <sys/wait.h>
 
-#ifdef __x86_64__
-
 /* The kernel's own results for a call that it will start again. */
 enum { RESTART_FIRST = 512, RESTART_UNLESS_HANDLED = 514, RESTART_LAST = 516 };
 
@@ -61,39 +59,30 @@ int tracer_ask_to_stop(pid_t thread) {
     return 0;
 }
 
-static bool is_sleep(long call) {
-    switch (call) {
-    case SYS_futex:
-    case SYS_nanosleep:
-    case SYS_clock_nanosleep:
-    case SYS_epoll_wait:
-    case SYS_epoll_pwait:
-    case SYS_epoll_pwait2:
-    case SYS_poll:
-    case SYS_ppoll:
-    case SYS_select:
-    case SYS_pselect6:
-    case SYS_restart_syscall:
-        return true;
-    default:
-        return false;
-    }
-}
-
-/* Most calls go on by themselves after a stop. These fail with EINTR, having done nothing; see signal(7). */
-static bool fails_when_stopped(long call) {
-    static const long CALLS[] = {SYS_epoll_wait, SYS_epoll_pwait,  SYS_epoll_pwait2, SYS_rt_sigtimedwait, SYS_semop,
-                                 SYS_semtimedop, SYS_io_getevents, SYS_accept,       SYS_accept4,         SYS_read,
-                                 SYS_readv,      SYS_recvfrom,     SYS_recvmsg,      SYS_recvmmsg,        SYS_write,
-                                 SYS_writev,     SYS_sendto,       SYS_sendmsg,      SYS_sendmmsg};
-    for (size_t i = 0; i < sizeof CALLS / sizeof *CALLS; i++)
-        if (call == CALLS[i])
+static bool is_among(long call, const long *calls, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (call == calls[i])
             return true;
     return false;
 }
 
+static bool is_sleep(long call) {
+    static const long CALLS[] = {SYS_futex, SYS_nanosleep, SYS_clock_nanosleep, SYS_restart_syscall,
+                                 TRACEE_WAITING_CALLS};
+    return is_among(call, CALLS, sizeof CALLS / sizeof *CALLS);
+}
+
+/* Most calls go on by themselves after a stop. These fail with EINTR, having done nothing; see signal(7). */
+static bool fails_when_stopped(long call) {
+    static const long CALLS[] = {TRACEE_EPOLL_CALLS, SYS_rt_sigtimedwait, SYS_semop, SYS_semtimedop, SYS_io_getevents,
+                                 SYS_accept,         SYS_accept4,         SYS_read,  SYS_readv,      SYS_recvfrom,
+                                 SYS_recvmsg,        SYS_recvmmsg,        SYS_write, SYS_writev,     SYS_sendto,
+                                 SYS_sendmsg,        SYS_sendmmsg};
+    return is_among(call, CALLS, sizeof CALLS / sizeof *CALLS);
+}
+
 static void inspect_call(struct stop *stop) {
-    long call = (long)stop->registers.orig_rax, failure = -(long)stop->registers.rax;
+    long call = stop->registers.call, failure = -stop->registers.call_result;
     if (call < 0)
         return;
     stop->in_call = true;
@@ -101,7 +90,7 @@ static void inspect_call(struct stop *stop) {
     stop->was_woken = failure == EINTR || (failure >= RESTART_FIRST && failure <= RESTART_LAST);
     /* If a real signal has a handler to run, the call still fails with EINTR, as it should. */
     if (failure == EINTR && fails_when_stopped(call))
-        ptrace(PTRACE_POKEUSER, stop->thread, offsetof(struct user_regs_struct, rax), -(long)RESTART_UNLESS_HANDLED);
+        tracee_set_call_result(stop->thread, -RESTART_UNLESS_HANDLED);
 }
 
 enum stop_result tracer_next_stop(struct stop *stop) {
@@ -116,7 +105,7 @@ enum stop_result tracer_next_stop(struct stop *stop) {
         return STOP_FOUND;
     }
     stop->signal = event.si_status >> 8 == PTRACE_EVENT_STOP ? 0 : event.si_status;
-    if (ptrace(PTRACE_GETREGS, stop->thread, 0, &stop->registers) == 0)
+    if (tracee_read_registers(stop->thread, &stop->registers))
         inspect_call(stop);
     else
         stop->ended = true; /* killed meanwhile */
@@ -127,5 +116,3 @@ void tracer_resume(const struct stop *stop) {
     if (!stop->ended)
         ptrace(PTRACE_DETACH, stop->thread, 0, (uintptr_t)stop->signal);
 }
-
-#endif

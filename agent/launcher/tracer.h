@@ -4,7 +4,8 @@
 
 #include <stdbool.h>
 #include <sys/types.h>
-#include <sys/user.h>
+
+#include "agent/arch/tracee.h"
 
 struct stop {
     pid_t thread;
@@ -13,7 +14,7 @@ struct stop {
     bool in_call;   /* it is in a system call */
     bool in_sleep;  /* it is in a call whose purpose is to wait */
     bool was_woken; /* it had gone to sleep, and the stop woke it */
-    struct user_regs_struct registers;
+    struct tracee_registers registers;
 };
 
 enum stop_result { STOP_FOUND, STOP_NOT_YET, STOP_NONE_ASKED };

@@ -9,7 +9,7 @@ enum { RULE_CACHE_BITS = 12 };
 
 enum step {
     STEP_FOREIGN,      /* not Go code */
-    STEP_BY_SIZE,      /* the return address is `frame_size` above the stack pointer */
+    STEP_BY_SIZE,      /* the frame is `frame_size` bytes */
     STEP_BY_POINTER,   /* has moved the stack pointer, but kept its frame pointer */
     STEP_TO_GOROUTINE, /* has left a goroutine's stack for the thread's */
     STEP_HIDDEN,       /* the stand-in that marks where the goroutine left off */
@@ -26,7 +26,7 @@ struct rule {
 
 struct walk {
     const struct snapshot *snapshot;
-    uint64_t pc, sp, bp; /* `bp` is 0 once it is no longer known */
+    uint64_t pc, sp, fp; /* `fp` is 0 once it is no longer known */
     bool on_goroutine;
 };
 
@@ -75,19 +75,20 @@ static bool read_stack(const struct walk *walk, uint64_t address, uint64_t *word
 }
 
 static bool step_by_size(struct walk *walk, uint32_t frame_size) {
-    uint64_t slot = walk->sp + frame_size;
-    walk->sp = slot + 8, walk->bp = 0;
-    return read_stack(walk, slot, &walk->pc);
+    struct go_frame frame = tracee_go_frame(walk->sp, frame_size);
+    walk->sp = frame.caller_sp;
+    walk->fp = 0;
+    return read_stack(walk, frame.return_slot, &walk->pc);
 }
 
 static bool step_by_pointer(struct walk *walk, const struct app *app) {
-    uint64_t pc, bp, unused;
+    uint64_t pc, fp, unused;
     /* Where the goroutine has noted its place, that is the better way onto its stack. */
-    bool crosses = !walk->on_goroutine && read_copy(&walk->snapshot->goroutine, walk->bp, &unused);
-    bool climbs = crosses ? !walk->snapshot->goroutine_pc : walk->bp >= walk->sp;
-    if (!climbs || !read_stack(walk, walk->bp, &bp) || !read_stack(walk, walk->bp + 8, &pc) || !modules_find(app, pc))
+    bool crosses = !walk->on_goroutine && read_copy(&walk->snapshot->goroutine, walk->fp, &unused);
+    bool climbs = crosses ? !walk->snapshot->goroutine_pc : walk->fp >= walk->sp;
+    if (!climbs || !read_stack(walk, walk->fp, &fp) || !read_stack(walk, walk->fp + 8, &pc) || !modules_find(app, pc))
         return false;
-    walk->pc = pc, walk->sp = walk->bp + 16, walk->bp = bp;
+    walk->pc = pc, walk->sp = walk->fp + 16, walk->fp = fp;
     return true;
 }
 
@@ -112,7 +113,7 @@ static bool take_step(struct walk *walk, const struct app *app, struct rule rule
 }
 
 size_t snapshot_unwind(const struct snapshot *snapshot, struct app *app, uint64_t *frames) {
-    struct walk walk = {snapshot, snapshot->pc, snapshot->sp, snapshot->bp, false};
+    struct walk walk = {snapshot, snapshot->pc, snapshot->sp, snapshot->fp, false};
     if (!modules_find(app, walk.pc))
         modules_refresh(app);
     size_t depth = 0;

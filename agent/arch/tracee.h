@@ -1,0 +1,32 @@
+/* tracee.h: what the launcher must know of a Go program's thread that it has stopped with ptrace.
+ *
+ * Each architecture also defines:
+ *   TRACEE_CAN_BE_SAMPLED   false where the rest is not written; the linker then drops the launcher's helper
+ *   TRACEE_WAITING_CALLS    the system calls that wait for descriptors, some of which only older architectures have
+ *   TRACEE_EPOLL_CALLS      those of them that are epoll's */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <sys/types.h>
+
+#include "agent/arch/arch.h"
+
+struct tracee_registers {
+    uint64_t pc, sp, fp;
+    uint64_t goroutine;      /* what Go code keeps its goroutine in; assembly and C may keep anything there */
+    uint64_t thread_pointer; /* the program's thread-local words end here */
+    long call, call_result;  /* the system call that it is in; `call` is negative if there is none */
+};
+
+static inline bool tracee_read_registers(pid_t thread, struct tracee_registers *registers);
+static inline void tracee_set_call_result(pid_t thread, long result);
+
+/* Where a Go function's frame keeps the way back, given the size that the function table has for it. */
+struct go_frame {
+    uint64_t return_slot, caller_sp;
+};
+static inline struct go_frame tracee_go_frame(uint64_t sp, uint32_t frame_size);
+
+#include ARCH_FILE(tracee.h)
