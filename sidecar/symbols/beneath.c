@@ -1,11 +1,11 @@
 /* Walks the path by hand: openat2 needs Linux 5.6, and some sandboxes refuse it. */
+#include "sidecar/symbols/beneath.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
-
-#include "sidecar/symbols/symbols.h"
 
 enum { MAX_LINKS = 16, MAX_FOLDERS = 64 };
 

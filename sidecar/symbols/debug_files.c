@@ -8,7 +8,7 @@
 #include <sys/param.h>
 #include <zlib.h>
 
-#include "sidecar/symbols/symbols.h"
+#include "sidecar/symbols/beneath.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 enum { CHUNK_BYTES = 16 << 10, MAX_CHECKSUM_BYTES = 256 << 20, MAX_XZ_ADDRESS_SPACE = 80 << 20 };

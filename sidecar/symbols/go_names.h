@@ -4,7 +4,7 @@
 #include "common/binary/go_table.h"
 #include "common/buffer.h"
 #include "sidecar/symbols/search.h"
-#include "sidecar/symbols/symbols.h"
+#include "sidecar/symbols/symbol_frame.h"
 
 /* Start from {.reader.file = FILE}. */
 struct go_names {

@@ -10,6 +10,7 @@
 #include "sidecar/symbols/demangle.h"
 #include "sidecar/symbols/go_names.h"
 #include "sidecar/symbols/symbol_file.h"
+#include "sidecar/symbols/symbols.h"
 
 enum { BATCH_ADDRESSES = 8192, GO_ADDRESSES_PER_CLOCK_CHECK = 4 };
 /* The CPU time for one batch, and as much again for its DWARF. */

@@ -4,7 +4,7 @@
 
 #include "sidecar/symbols/dwarf_reader.h"
 #include "sidecar/symbols/search.h"
-#include "sidecar/symbols/symbols.h"
+#include "sidecar/symbols/symbol_frame.h"
 
 /* Start from {.file = FILE, .shared = FILE or NULL, .budget = BYTES}. */
 struct source_lines {

@@ -6,16 +6,11 @@
 #include <stdint.h>
 
 #include "common/error.h"
+#include "sidecar/symbols/beneath.h"
+#include "sidecar/symbols/symbol_frame.h"
 
 struct symbols;
 struct symbol_file;
-
-struct symbol_frame {
-    const char *name;        /* demangled */
-    const char *system_name; /* as in the file */
-    const char *source;      /* or "" */
-    uint32_t line;           /* or 0 */
-};
 
 /* Frames run from the innermost inlined one outwards, and last for the call. With no symbol, `count` is 0 and
  * `function_start` is where the unwind data says that the function begins, or else the address itself. */
@@ -41,6 +36,3 @@ void symbol_file_look_up(struct symbol_file *file, const uint64_t *addresses, si
                          void *context);
 /* A sentence for `status` if names or lines were left out, as for the budget; else NULL. */
 const char *symbol_file_problem(const struct symbol_file *file);
-
-/* Opens a regular file for reading, with `root_fd` as its "/". No link leads outside, and it never blocks. */
-int open_beneath(int root_fd, const char *path, struct error *err);
