@@ -4,6 +4,7 @@
 
 #include "contract/backends.h"
 #include "contract/labels.h"
+#include "contract/pod.h"
 #include "contract/schedules.h"
 
 #define IN_CONTAINER (&sidecar_settings[SETTING_CONTAINERS])
@@ -20,7 +21,7 @@ static const char *runtime_choice_at(size_t index) {
 }
 
 const struct setting_facts sidecar_settings[SETTING_COUNT] = {
-    [SETTING_CONTAINERS] = {"containers", SETTING_IS_LIST, .least = 1, .most = 64, .per_pod = true},
+    [SETTING_CONTAINERS] = {"containers", SETTING_IS_LIST, .least = 1, .most = SIDECAR_MAX_CONTAINERS, .per_pod = true},
     [SETTING_CONTAINER_NAME] = {"name", SETTING_IS_TEXT, IN_CONTAINER, .most = SETTING_MAX_NAME_BYTES},
     [SETTING_CONTAINER_SERVICE] = {"service", SETTING_IS_TEXT, IN_CONTAINER, .most = SETTING_MAX_SERVICE_BYTES},
     [SETTING_CONTAINER_VERSION] = {"version", SETTING_IS_TEXT, IN_CONTAINER, .most = LABEL_MAX_VALUE_BYTES},
@@ -55,8 +56,8 @@ const struct setting_facts sidecar_settings[SETTING_COUNT] = {
     [SETTING_RETRY_DELAY] = {"retrySeconds", SETTING_IS_NUMBER, .least = SHORTEST_SECONDS, .most = DAY_SECONDS,
                              .default_number = 60},
     [SETTING_METRICS_PORT] = {"metricsPort", SETTING_IS_NUMBER, .most = PORT_MAX, .per_pod = true},
-    [SETTING_VOLUME] = {"volume", SETTING_IS_TEXT, .default_text = "/podprof"},
-    [SETTING_ANNOTATIONS_FILE] = {"annotationsFile", SETTING_IS_TEXT, .default_text = "/var/run/podprof/annotations"},
+    [SETTING_VOLUME] = {"volume", SETTING_IS_TEXT, .default_text = SHARED_FOLDER},
+    [SETTING_ANNOTATIONS_FILE] = {"annotationsFile", SETTING_IS_TEXT, .default_text = POD_ANNOTATIONS_PATH},
     [SETTING_FOR_PODPROF_RUN] = {"plainLog", SETTING_IS_FLAG},
 };
 

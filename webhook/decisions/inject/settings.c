@@ -4,6 +4,10 @@
 
 #include "common/file.h"
 #include "common/flag.h"
+#include "common/json_writer.h"
+#include "contract/backends.h"
+#include "contract/pod.h"
+#include "contract/sidecar_settings.h"
 #include "webhook/decisions/text/schema.h"
 #include "webhook/decisions/version/image_reference.h"
 #include "webhook/decisions/workload/annotations.h"
@@ -11,20 +15,16 @@
 
 #define MEBIBYTES(count) ((count)*INT64_C(1000) << 20)
 
-enum { PORT_MAX = 65535 };
-
 const char *const resource_names[] = {"cpu", "memory", NULL};
-
-static const char default_config[] =
-    "{\"backend\":{\"kind\":\"collector\",\"endpoint\":\"https://podprof-collector.podprof.svc\"}}";
 
 static bool read_amounts(const cJSON *node, int64_t amounts[static RESOURCE_COUNT], struct error *err) {
     if (node && !schema_mapping(node, node->string, resource_names, err))
         return false;
     for (int resource = 0; resource < RESOURCE_COUNT; resource++) {
         const cJSON *amount = schema_member(node, resource_names[resource]);
-        if (amount && (!quantity_parse(yaml_scalar_text(amount) ?: "", &amounts[resource]) ||
-                       amounts[resource] > INT64_MAX / 1024))
+        if (!amount)
+            continue;
+        if (!quantity_parse(yaml_scalar_text(amount) ?: "", &amounts[resource]) || amounts[resource] > INT64_MAX / 1024)
             return schema_refuse(amount, err, "%s must be a quantity, such as %s", amount->string,
                                  resource == RESOURCE_CPU ? "10m" : "64Mi");
     }
@@ -48,51 +48,72 @@ static bool read_resources(const cJSON *node, struct resources *out, struct erro
                                  SIDECAR_MIN_MEMORY_MIB);
         out->requests[resource] = request ?: out->requests[resource];
         out->limits[resource] = limit ?: out->limits[resource];
-        if (out->limits[resource] && out->requests[resource] > out->limits[resource])
+        bool clashes_with_default = out->limits[resource] && out->requests[resource] > out->limits[resource];
+        if (clashes_with_default) /* the amount that was given wins */
             out->requests[resource] = out->limits[resource] = limit ?: request;
     }
     return true;
 }
 
-static bool set_text(cJSON *object, const char *key, const char *text, struct error *err) {
-    cJSON_DeleteItemFromObjectCaseSensitive(object, key);
-    return cJSON_AddStringToObject(object, key, text) || error_no_memory(err);
+static bool set_text(cJSON *object, enum setting_id id, const char *text, struct error *err) {
+    cJSON_DeleteItemFromObjectCaseSensitive(object, setting_key(id));
+    return cJSON_AddStringToObject(object, setting_key(id), text) || error_no_memory(err);
+}
+
+static cJSON *default_config(struct error *err) {
+    AUTO(release_json) cJSON *config = cJSON_CreateObject();
+    cJSON *backend = cJSON_AddObjectToObject(config, setting_key(SETTING_BACKEND));
+    if (!set_text(backend, SETTING_BACKEND_KIND, BACKEND_DEFAULT, err) ||
+        !set_text(backend, SETTING_BACKEND_ENDPOINT, COLLECTOR_USUAL_ENDPOINT, err))
+        return NULL;
+    return TAKE(config);
+}
+
+/* Adds what the file says elsewhere than under `config`. */
+static bool complete_backend(const struct settings *settings, cJSON *config, const char *ca, struct error *err) {
+    const char *key = setting_key(SETTING_BACKEND);
+    cJSON *backend = json_get(config, key) ?: cJSON_AddObjectToObject(config, key);
+    if (!backend)
+        return error_no_memory(err);
+    if (!cJSON_IsObject(backend))
+        return schema_refuse(backend, err, "%s must be a mapping of keys to values", key);
+    if (ca && !set_text(backend, SETTING_BACKEND_CA, ca, err))
+        return false;
+    bool names_token_file = *json_text(backend, setting_key(SETTING_BACKEND_TOKEN_FILE), "");
+    if (*settings->token_audience && !names_token_file)
+        return set_text(backend, SETTING_BACKEND_TOKEN_FILE, POD_TOKEN_PATH, err);
+    return true;
+}
+
+static bool read_metrics_port(const cJSON *config, unsigned *port, struct error *err) {
+    const struct setting_facts *row = &sidecar_settings[SETTING_METRICS_PORT];
+    const cJSON *node = schema_member(config, row->key);
+    if (!schema_count(node, port, err))
+        return false;
+    return *port <= row->most || schema_refuse(node, err, "%s must be at most %g", row->key, row->most);
+}
+
+static bool write_shared_members(const cJSON *config, struct buffer *out, struct error *err) {
+    buffer_clear(out);
+    struct json_writer writer = {.out = out, .needs_comma = true}; /* they follow the pod's own */
+    for (const cJSON *member = config->child; member; member = member->next)
+        if (!setting_is_per_pod(member->string))
+            json_write_tree(&writer, member->string, member);
+    if (out->length > SETTINGS_CONFIG_MAX_BYTES)
+        return error_set(err, E2BIG, "config is larger than the limit of %d bytes", SETTINGS_CONFIG_MAX_BYTES);
+    return !out->failed || error_no_memory(err);
 }
 
 /* `ca` may be NULL. */
 static bool render_config(struct settings *settings, const char *ca, struct error *err) {
-    buffer_clear(&settings->config);
     const cJSON *given = schema_member(settings->source, "config");
     if (given && !cJSON_IsObject(given))
         return schema_refuse(given, err, "config must be a mapping of keys to values");
-    AUTO(release_json) cJSON *config = given ? cJSON_Duplicate(given, true) : cJSON_Parse(default_config);
-    cJSON *backend = json_get(config, "backend") ?: cJSON_AddObjectToObject(config, "backend");
-    if (!cJSON_IsObject(backend))
-        return backend ? schema_refuse(backend, err, "backend must be a mapping of keys to values")
-                       : error_no_memory(err);
-    if (ca && !set_text(backend, "ca", ca, err))
-        return false;
     if (!given && !*settings->token_audience)
-        settings->token_audience = "podprof"; /* the collector's */
-    if (*settings->token_audience && !*json_text(backend, "tokenFile", "") &&
-        !set_text(backend, "tokenFile", SIDECAR_TOKEN_FOLDER "/token", err))
-        return false;
-    const cJSON *port = schema_member(config, "metricsPort");
-    if (!schema_count(port, &settings->metrics_port, err))
-        return false;
-    if (settings->metrics_port > PORT_MAX)
-        return schema_refuse(port, err, "metricsPort must be at most %d", PORT_MAX);
-    for (const cJSON *member = config->child; member; member = member->next) {
-        if (words_find(WORDS("containers", "job", "memoryLimit", "metricsPort"), span_of(member->string)) >= 0)
-            continue;
-        buffer_append_text(&settings->config, ",");
-        json_append_string(&settings->config, member->string, strlen(member->string));
-        buffer_append_text(&settings->config, ":");
-        json_append(&settings->config, member);
-    }
-    if (settings->config.length > SETTINGS_CONFIG_MAX_BYTES)
-        return error_set(err, E2BIG, "config is larger than the limit of %d bytes", SETTINGS_CONFIG_MAX_BYTES);
-    return !settings->config.failed || error_no_memory(err);
+        settings->token_audience = COLLECTOR_WRITER_AUDIENCE;
+    AUTO(release_json) cJSON *config = given ? cJSON_Duplicate(given, true) : default_config(err);
+    return complete_backend(settings, config, ca, err) && read_metrics_port(config, &settings->metrics_port, err) &&
+           write_shared_members(config, &settings->config, err);
 }
 
 /* A mistake here would make every injected pod invalid. */
@@ -105,9 +126,11 @@ static bool read_env(const cJSON *list, struct buffer *json, struct error *err) 
         const char *name = json_text(item, "name", "");
         cJSON *value = (cJSON *)schema_member(item, "value");
         const cJSON *reference = schema_member(item, "valueFrom");
-        if (!*name || strchr(name, '=') || text_is(name, "PODPROF_CONFIG"))
+        if (!*name || strchr(name, '=') || text_is(name, SIDECAR_CONFIG_VARIABLE))
             return schema_refuse(item, err, "an item of env needs a name of its own, with no = in it");
-        if ((value && (reference || !yaml_scalar_text(value))) || (reference && !cJSON_IsObject(reference)))
+        bool bad_value = value && (reference || !yaml_scalar_text(value));
+        bool bad_reference = reference && !cJSON_IsObject(reference);
+        if (bad_value || bad_reference)
             return schema_refuse(item, err, "%s needs either text as its value, or a mapping as its valueFrom", name);
         if (value)
             value->type = cJSON_String;
@@ -137,8 +160,9 @@ static bool read_settings(struct settings *settings, struct error *err) {
     if (enabled && !flag_parse(yaml_scalar_text(enabled) ?: "", &settings->enabled))
         return schema_refuse(enabled, err, "enabled must be true or false");
     const cJSON *pull_policy = schema_member(top, "imagePullPolicy");
+    bool is_blank = text_is(yaml_scalar_text(pull_policy), "");
     int choice = -1;
-    if (!text_is(yaml_scalar_text(pull_policy), "") && !schema_choice(pull_policy, pull_policies, &choice, err))
+    if (!is_blank && !schema_choice(pull_policy, pull_policies, &choice, err))
         return false;
     settings->pull_policy = choice < 0 ? "" : pull_policies[choice];
     settings->env = schema_member(top, "env");
@@ -171,18 +195,25 @@ struct settings *settings_parse(const char *text, size_t length, const char *ima
     return settings->source && read_settings(settings, err) ? TAKE(settings) : NULL;
 }
 
+static bool add_ca(struct settings *settings, struct error *err) {
+    if (!*settings->ca_file)
+        return true;
+    AUTO(buffer_release) struct buffer ca = {0};
+    return file_read(settings->ca_file, SETTINGS_CA_MAX_BYTES, &ca, err) &&
+           render_config(settings, buffer_text(&ca), err);
+}
+
 struct settings *settings_load(const char *path, const char *image, struct error *err) {
     if (!image_reference_parse(image, &(struct image_reference){0}) ||
         span_trim(span_of(image)).length != strlen(image)) {
         error_set(err, EINVAL, "\"%.200s\" is not an image reference", image);
         return NULL;
     }
-    AUTO(buffer_release) struct buffer text = {0}, ca = {0};
+    AUTO(buffer_release) struct buffer text = {0};
     if (path && !file_read(path, CONFIGURATION_MAX_BYTES, &text, err))
         return NULL;
     AUTO(release_settings) struct settings *settings = settings_parse(buffer_text(&text), text.length, image, err);
-    if (settings && (!*settings->ca_file || (file_read(settings->ca_file, SETTINGS_CA_MAX_BYTES, &ca, err) &&
-                                             render_config(settings, buffer_text(&ca), err))))
+    if (settings && add_ca(settings, err))
         return TAKE(settings);
     error_wrap(err, "%s", path ?: "settings");
     return NULL;
