@@ -15,7 +15,8 @@ static const struct {
 unsigned agent_copy_variant(unsigned types) {
     unsigned served = 0;
     for (size_t i = 0; i < COUNT_OF(GROUPS); i++)
-        served |= types & GROUPS[i].types ? GROUPS[i].types : 0;
+        if (types & GROUPS[i].types)
+            served |= GROUPS[i].types;
     return served;
 }
 
@@ -29,6 +30,11 @@ static bool is_needless(Elf *elf, size_t section, unsigned types) {
     return false;
 }
 
+/* A weak symbol that is undefined offers nothing to the loader, and asks nothing of it. */
+static Elf64_Sym withdrawn(const Elf64_Sym *symbol) {
+    return (Elf64_Sym){.st_name = symbol->st_name, .st_info = ELF64_ST_INFO(STB_WEAK, STT_FUNC)};
+}
+
 void agent_copy_trim(struct buffer *library, unsigned types) {
     elf_version(EV_CURRENT);
     Elf *elf = elf_memory(library->data, library->length);
@@ -39,7 +45,7 @@ void agent_copy_trim(struct buffer *library, unsigned types) {
         Elf64_Sym *symbols = (Elf64_Sym *)(library->data + header->sh_offset);
         for (Elf64_Sym *symbol = symbols; symbol < symbols + header->sh_size / sizeof *symbol; symbol++)
             if (is_needless(elf, symbol->st_shndx, types))
-                *symbol = (Elf64_Sym){.st_name = symbol->st_name, .st_info = ELF64_ST_INFO(STB_WEAK, STT_FUNC)};
+                *symbol = withdrawn(symbol);
     }
     elf_end(elf);
 }
