@@ -1,4 +1,4 @@
-#include "sidecar/status/health.h"
+#include "sidecar/health.h"
 
 #include <stdarg.h>
 #include <string.h>

@@ -16,12 +16,12 @@ struct settings {
 };
 
 static void read_settings(struct settings *settings) {
-    const char *json = getenv("PODPROF_CONFIG");
+    const char *json = getenv(SIDECAR_CONFIG_VARIABLE);
     settings->valid = sidecar_config_parse(json ?: "", &settings->config, &settings->mistake);
     if (!json)
-        error_set(&settings->mistake, EINVAL, "PODPROF_CONFIG is not set");
+        error_set(&settings->mistake, EINVAL, SIDECAR_CONFIG_VARIABLE " is not set");
     else if (!settings->valid)
-        error_wrap(&settings->mistake, "PODPROF_CONFIG");
+        error_wrap(&settings->mistake, SIDECAR_CONFIG_VARIABLE);
 }
 
 static void release_settings(struct settings *settings) {
@@ -32,7 +32,7 @@ static int print_status(const char *volume) {
     AUTO(buffer_release) struct buffer status = {0};
     struct error err;
     if (!status_socket_ask(volume, &status, &err)) {
-        log_plainly("podprof-sidecar", LOG_LEVEL_INFO);
+        log_plainly(SIDECAR_PROGRAM, LOG_LEVEL_INFO);
         log_error("the worker does not answer (%s); the podprof container's log says why", err.text);
         return EXIT_FINDING;
     }
@@ -59,8 +59,8 @@ static int stay_out_of_the_way(const struct error *why) {
 
 static int run(struct settings *settings, const struct usage *usage) {
     const struct sidecar_config *config = &settings->config;
-    bool in_pod = *config->pod && !config->plain_log;
-    if (config->plain_log)
+    bool in_pod = *config->pod && !config->for_podprof_run;
+    if (config->for_podprof_run)
         log_plainly("podprof", LOG_LEVEL_WARNING);
     if (!settings->valid && !in_pod)
         options_refuse(usage, "%s", settings->mistake.text);
@@ -82,7 +82,7 @@ int main(int argc, char **argv) {
     read_settings(&settings);
     const char *volume = settings.config.volume;
     const struct usage usage = {
-        .command = "podprof-sidecar",
+        .command = SIDECAR_PROGRAM,
         .synopsis = "[run|status] [options]",
         .summary = "Profiles a pod's containers and uploads the profiles. PODPROF_CONFIG holds its settings.\n\n"
                    "Commands:\n"

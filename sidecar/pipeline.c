@@ -1,137 +1,102 @@
-#include "sidecar/schedule/delivery.h"
+#include "sidecar/pipeline.h"
 
-#include <malloc.h>
-
-#include "common/log.h"
-#include "common/timer.h"
-#include "sidecar/schedule/schedule.h"
-
-unsigned delivery_types(const struct delivery *delivery, size_t container) {
-    return profiler_types(delivery->profiler, container) & delivery->config->containers[container].types;
+static void on_change(void *context) {
+    struct pipeline *pipeline = context;
+    scheduler_review_soon(&pipeline->scheduler);
 }
 
-void delivery_review_soon(struct delivery *delivery) {
-    timer_set(delivery->review, 0);
-}
-
-static void review(evutil_socket_t fd UNUSED, short what UNUSED, void *context) {
-    struct delivery *delivery = context;
-    malloc_trim(0);
-    for (size_t i = 0; i < delivery->schedule_count; i++)
-        delivery->schedules[i].kind->review(delivery->schedules[i].state);
-    if (delivery->round_open)
-        uploader_wake(delivery->uploader);
-    else
-        uploader_release(delivery->uploader);
-}
-
-static void on_change(void *delivery) {
-    delivery_review_soon(delivery);
-}
-
-static void on_container_changed(void *delivery, size_t container UNUSED) {
-    delivery_review_soon(delivery);
+static void on_container_changed(void *context, size_t container UNUSED) {
+    on_change(context);
 }
 
 static void on_unasked(void *context, const struct profile *profile) {
-    const struct delivery *delivery = context;
-    recorder_take_unasked(delivery->recorder, profile);
+    const struct pipeline *pipeline = context;
+    recorder_take_unasked(pipeline->recorder, profile);
 }
 
-static bool open_queue(struct delivery *delivery, struct error *err) {
-    const struct sidecar_config *config = delivery->config;
+static bool open_queue(struct pipeline *pipeline, struct error *err) {
+    const struct sidecar_config *config = pipeline->config;
     AUTO(buffer_release) struct buffer folder = {0};
     if (!buffer_printf(&folder, "%s/queue", config->volume))
         return error_no_memory(err);
-    return (delivery->queue = queue_open(folder.data, config->queue_bytes, config->container_count, err)) != NULL;
+    pipeline->queue = queue_open(folder.data, config->queue_bytes, config->container_count, err);
+    return pipeline->queue != NULL;
 }
 
-static bool open_profiler(struct delivery *delivery, int intake_fd, struct error *err) {
-    const struct sidecar_config *config = delivery->config;
-    if (!(delivery->containers = calloc(config->container_count, sizeof *delivery->containers)))
+static bool open_uploader(struct pipeline *pipeline, struct event_base *loop, struct error *err) {
+    if (!backend_open(&pipeline->backend, loop, pipeline->config, &pipeline->health, on_change, pipeline, err))
+        return false;
+    pipeline->uploader = uploader_new(loop, &pipeline->backend, pipeline->queue, &pipeline->health, err);
+    return pipeline->uploader != NULL;
+}
+
+static bool open_profiler(struct pipeline *pipeline, struct event_base *loop, int intake_fd, struct error *err) {
+    const struct sidecar_config *config = pipeline->config;
+    pipeline->containers = calloc(config->container_count, sizeof *pipeline->containers);
+    if (!pipeline->containers)
         return error_no_memory(err);
     for (size_t i = 0; i < config->container_count; i++) {
         const struct container_config *from = &config->containers[i];
-        delivery->containers[i] = (struct profiler_container){
+        pipeline->containers[i] = (struct profiler_container){
             .name = from->name, .types = from->types, .launched = from->launched, .pprof_port = from->pprof_port};
     }
     const struct profiler_options options = {
-        .containers = delivery->containers,
+        .containers = pipeline->containers,
         .container_count = config->container_count,
         .intake_fd = intake_fd,
         .memory_limit = config->memory_limit,
         .last_snapshots = config->schedule.kind == SCHEDULE_WHOLE_RUN,
-        .listener = {.changed = on_container_changed, .unasked = on_unasked, .context = delivery}};
-    if (!(delivery->profiler = profiler_new(delivery->loop, &options, err)))
-        return false;
-    const struct recorder_options recording = {.config = config,
-                                               .profiler = delivery->profiler,
-                                               .uploader = delivery->uploader,
-                                               .queue = delivery->queue,
-                                               .closed = on_change,
-                                               .context = delivery};
-    return (delivery->recorder = recorder_new(&recording, err)) != NULL;
+        .listener = {.changed = on_container_changed, .unasked = on_unasked, .context = pipeline}};
+    pipeline->profiler = profiler_new(loop, &options, err);
+    return pipeline->profiler != NULL;
 }
 
-static bool add_schedule(struct delivery *delivery, const struct schedule *kind, struct error *err) {
-    void *state = kind->start(delivery);
-    if (!state)
-        return error_no_memory(err);
-    delivery->schedules[delivery->schedule_count].kind = kind;
-    delivery->schedules[delivery->schedule_count++].state = state;
-    return true;
+static bool open_recorder(struct pipeline *pipeline, struct error *err) {
+    const struct recorder_options options = {.config = pipeline->config,
+                                             .profiler = pipeline->profiler,
+                                             .uploader = pipeline->uploader,
+                                             .queue = pipeline->queue,
+                                             .closed = on_change,
+                                             .context = pipeline};
+    pipeline->recorder = recorder_new(&options, err);
+    return pipeline->recorder != NULL;
 }
 
-static void stop_schedules(struct delivery *delivery) {
-    for (size_t i = 0; i < delivery->schedule_count; i++)
-        delivery->schedules[i].kind->stop(delivery->schedules[i].state);
-    delivery->schedule_count = 0;
+static bool open_scheduler(struct pipeline *pipeline, struct event_base *loop, struct error *err) {
+    const struct schedule_context parts = {.loop = loop,
+                                           .config = pipeline->config,
+                                           .health = &pipeline->health,
+                                           .profiler = pipeline->profiler,
+                                           .recorder = pipeline->recorder,
+                                           .uploader = pipeline->uploader,
+                                           .backend = &pipeline->backend};
+    return scheduler_open(&pipeline->scheduler, &parts, err);
 }
 
-bool delivery_open(struct delivery *delivery, struct event_base *loop, const struct sidecar_config *config,
+bool pipeline_open(struct pipeline *pipeline, struct event_base *loop, const struct sidecar_config *config,
                    int intake_fd, struct error *err) {
-    static const struct schedule *const kinds[] = {[SCHEDULE_SERVER] = &schedule_server,
-                                                   [SCHEDULE_LOCAL] = &schedule_local,
-                                                   [SCHEDULE_WHOLE_RUN] = &schedule_whole_run};
-    delivery->loop = loop;
-    delivery->config = config;
-    if (!(delivery->review = evtimer_new(loop, review, delivery)))
-        return error_no_memory(err);
-    delivery_review_soon(delivery);
-    bool job_window = config->job && config->schedule.kind != SCHEDULE_WHOLE_RUN;
-    return open_queue(delivery, err) &&
-           backend_open(&delivery->backend, loop, config, &delivery->health, on_change, delivery, err) &&
-           (delivery->uploader = uploader_new(loop, &delivery->backend, delivery->queue, &delivery->health, err)) &&
-           open_profiler(delivery, intake_fd, err) && (!job_window || add_schedule(delivery, &schedule_job, err)) &&
-           add_schedule(delivery, kinds[config->schedule.kind], err);
+    pipeline->config = config;
+    return open_queue(pipeline, err) && open_uploader(pipeline, loop, err) &&
+           open_profiler(pipeline, loop, intake_fd, err) && open_recorder(pipeline, err) &&
+           open_scheduler(pipeline, loop, err);
 }
 
-void delivery_close(struct delivery *delivery) {
-    stop_schedules(delivery);
-    if (delivery->profiler)
-        profiler_free(delivery->profiler);
-    recorder_free(delivery->recorder);
-    uploader_free(delivery->uploader);
-    backend_close(&delivery->backend);
-    queue_close(delivery->queue);
-    health_release(&delivery->health);
-    timer_free(delivery->review);
-    free(delivery->containers);
-    *delivery = (struct delivery){0};
+void pipeline_close(struct pipeline *pipeline) {
+    scheduler_close(&pipeline->scheduler);
+    if (pipeline->profiler)
+        profiler_free(pipeline->profiler);
+    recorder_free(pipeline->recorder);
+    uploader_free(pipeline->uploader);
+    backend_close(&pipeline->backend);
+    queue_close(pipeline->queue);
+    health_release(&pipeline->health);
+    free(pipeline->containers);
+    *pipeline = (struct pipeline){0};
 }
 
-void delivery_pause(struct delivery *delivery, bool paused) {
-    if (paused == delivery->paused)
-        return;
-    log_info(paused ? "Sampling is paused by podprof.dev/paused." : "Sampling is resumed.");
-    delivery->paused = paused;
-    profiler_pause(delivery->profiler, paused);
-    delivery_review_soon(delivery);
-}
-
-void delivery_finish(struct delivery *delivery, int64_t time_limit, void (*done)(void *context), void *context) {
+void pipeline_finish(struct pipeline *pipeline, int64_t time_limit, void (*done)(void *context), void *context) {
     int64_t deadline = clock_steady() + time_limit;
-    stop_schedules(delivery);
-    profiler_flush(delivery->profiler);
-    uploader_flush(delivery->uploader, deadline - clock_steady(), done, context);
+    scheduler_stop(&pipeline->scheduler);
+    profiler_flush(pipeline->profiler);
+    uploader_flush(pipeline->uploader, deadline - clock_steady(), done, context);
 }

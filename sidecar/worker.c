@@ -9,6 +9,8 @@
 #include "common/timer.h"
 #include "sidecar/memory.h"
 #include "sidecar/schedule/pause.h"
+#include "sidecar/status/journal.h"
+#include "sidecar/status/metrics.h"
 #include "sidecar/status/report.h"
 #include "sidecar/status/socket.h"
 
@@ -25,7 +27,7 @@ struct worker {
     unsigned restarts, ticks;
     struct event_base *loop;
     struct event *tick, *signals[ENDING_SIGNALS];
-    struct delivery delivery;
+    struct pipeline pipeline;
     bool working, stopping;
     struct pause_watch pause;
     cJSON *logged_containers;
@@ -36,7 +38,7 @@ struct worker {
 
 static void describe(void *context, struct buffer *out) {
     const struct worker *worker = context;
-    report_status(&worker->delivery, worker->restarts, out);
+    report_status(&worker->pipeline, worker->restarts, out);
 }
 
 static void on_scrape(struct http_exchange *exchange, void *context) {
@@ -46,15 +48,16 @@ static void on_scrape(struct http_exchange *exchange, void *context) {
         return;
     }
     AUTO(buffer_release) struct buffer text = {0};
-    report_metrics(&worker->delivery, worker->restarts, &text);
+    status_write_metrics(&worker->pipeline, worker->restarts, &text);
     http_reply_buffer(exchange, 200, METRICS_CONTENT_TYPE, &text);
 }
 
 /* Profiles flow without either of these. */
 static void serve_reports(struct worker *worker) {
     struct error err;
-    if (!(worker->status = status_socket_listen(worker->loop, worker->config->volume, describe, worker, &err)))
-        log_warning("`podprof-sidecar status` will not work: %s.", err.text);
+    worker->status = status_socket_listen(worker->loop, worker->config->volume, describe, worker, &err);
+    if (!worker->status)
+        log_warning("`" SIDECAR_PROGRAM " status` will not work: %s.", err.text);
     if (!worker->config->metrics_port)
         return;
     snprintf(worker->metrics_address, sizeof worker->metrics_address, ":%u", worker->config->metrics_port);
@@ -62,23 +65,24 @@ static void serve_reports(struct worker *worker) {
                                                 .max_connections = METRICS_CONNECTIONS,
                                                 .handler = on_scrape,
                                                 .context = worker};
-    if (!(worker->metrics = http_server_start(worker->loop, &options, &err)))
+    worker->metrics = http_server_start(worker->loop, &options, &err);
+    if (!worker->metrics)
         log_warning("There are no metrics: %s. Choose a sidecar.metricsPort that no container uses.", err.text);
 }
 
 static void on_tick(evutil_socket_t fd UNUSED, short what UNUSED, void *context) {
     struct worker *worker = context;
-    if (!worker->config->plain_log) /* `podprof run` in a pod is not that pod's sidecar */
-        delivery_pause(&worker->delivery, pause_watch_check(&worker->pause));
+    if (!worker->config->for_podprof_run) /* the annotations, if there are any, are meant for another sidecar */
+        scheduler_pause(&worker->pipeline.scheduler, pause_watch_check(&worker->pause));
     if (++worker->ticks % TICKS_PER_REPORT == 0)
-        report_changes(&worker->delivery, &worker->logged_containers);
+        journal_log_changes(&worker->pipeline, &worker->logged_containers);
     timer_set(worker->tick, TICK);
 }
 
 static void on_flushed(void *context) {
     struct worker *worker = context;
-    report_changes(&worker->delivery, &worker->logged_containers);
-    report_totals(&worker->delivery);
+    journal_log_changes(&worker->pipeline, &worker->logged_containers);
+    journal_log_totals(&worker->pipeline);
     event_base_loopbreak(worker->loop);
 }
 
@@ -89,7 +93,7 @@ static void on_signal(evutil_socket_t number UNUSED, short what UNUSED, void *co
     } else if (!worker->stopping) {
         worker->stopping = true;
         evtimer_del(worker->tick);
-        delivery_finish(&worker->delivery, FLUSH_TIME_LIMIT, on_flushed, worker);
+        pipeline_finish(&worker->pipeline, FLUSH_TIME_LIMIT, on_flushed, worker);
     }
 }
 
@@ -107,7 +111,11 @@ static struct event_base *new_punctual_loop(void) {
 static bool make_loop(struct worker *worker) {
     static const int numbers[ENDING_SIGNALS] = {SIGTERM, SIGINT};
     signal(SIGPIPE, SIG_IGN);
-    if (!(worker->loop = new_punctual_loop()) || !(worker->tick = evtimer_new(worker->loop, on_tick, worker)))
+    worker->loop = new_punctual_loop();
+    if (!worker->loop)
+        return false;
+    worker->tick = evtimer_new(worker->loop, on_tick, worker);
+    if (!worker->tick)
         return false;
     sigset_t handled;
     sigemptyset(&handled);
@@ -121,34 +129,33 @@ static bool make_loop(struct worker *worker) {
 }
 
 static void stand_idle(struct worker *worker, const struct error *why) {
-    delivery_close(&worker->delivery);
-    worker->delivery.config = worker->config;
+    pipeline_close(&worker->pipeline);
+    worker->pipeline.config = worker->config;
     struct problem problem;
     problem_set(&problem, CAUSE_BAD_SETTINGS,
                 "Nothing is profiled: %s. Mend the settings (in a cluster, the chart's values), and start again.",
                 why->text);
-    health_report(&worker->delivery.health, &(enum cause){CAUSE_NONE}, &problem);
+    health_report(&worker->pipeline.health, &(enum cause){CAUSE_NONE}, &problem);
 }
 
 static void start_work(struct worker *worker, const struct error *mistake, int intake_fd) {
     const struct sidecar_config *config = worker->config;
     struct error err;
-    worker->working = !mistake && delivery_open(&worker->delivery, worker->loop, config, intake_fd, &err);
+    worker->working = !mistake && pipeline_open(&worker->pipeline, worker->loop, config, intake_fd, &err);
     if (!worker->working) {
         stand_idle(worker, mistake ?: &err);
         return;
     }
-    log_info("podprof-sidecar " PODPROF_VERSION " sends to %s at %s, on the %s schedule. Profiles in the queue: %zu.",
-             backend_kind_name(config->backend.kind),
-             config->backend.kind == BACKEND_FILES ? config->backend.folder : config->backend.endpoint,
-             schedule_kind_name(config->schedule.kind), queue_length(worker->delivery.queue));
+    log_info(SIDECAR_PROGRAM " " PODPROF_VERSION " sends to %s at %s, on the %s schedule. Profiles in the queue: %zu.",
+             config->backend.kind->name, backend_config_destination(&config->backend),
+             schedule_kinds[config->schedule.kind].name, queue_length(worker->pipeline.queue));
     on_tick(-1, 0, worker);
 }
 
 static void release_worker(struct worker *worker) {
     http_server_free(worker->metrics);
     status_socket_free(worker->status);
-    delivery_close(&worker->delivery);
+    pipeline_close(&worker->pipeline);
     cJSON_Delete(worker->logged_containers);
     timer_free(worker->tick);
     for (size_t i = 0; i < ENDING_SIGNALS; i++)

@@ -1,92 +1,75 @@
 #include "sidecar/backends/backend.h"
 
-#include <string.h>
+#define OPERATIONS(name, ...) &name##_backend,
+static const struct backend_operations *const operations_by_row[] = {BACKEND_TABLE(OPERATIONS)};
 
-#include "common/base64.h"
-#include "common/kube_api.h"
-
-enum { HEADERS_MAX_COUNT = 2 };
-
-struct credentials {
-    struct buffer token, basic, headers[HEADERS_MAX_COUNT];
-};
+const struct backend_operations *backend_operations_of(const struct backend_facts *kind) {
+    return operations_by_row[kind - backend_facts_at(0)];
+}
 
 bool backend_open(struct backend *backend, struct event_base *loop, const struct sidecar_config *config,
                   struct health *health, void (*changed)(void *context), void *context, struct error *err) {
-    const struct backend_config *settings = &config->backend;
-    struct origin *origin = &backend->origin;
-    origin->config = config;
-    origin->credentials = *settings->token_file ? "token" : *settings->username ? "password" : "none";
-    snprintf(origin->project, sizeof origin->project, "%s", settings->project);
-    snprintf(origin->zone, sizeof origin->zone, "%s", settings->zone);
-    if (settings->kind == BACKEND_FILES)
+    const struct backend_operations *operations = backend_operations_of(config->backend.kind);
+    backend->operations = operations;
+    origin_init(&backend->origin, config);
+    backend->origin.credentials = headers_configured_credentials(&config->backend);
+    if (operations->omits_namespace)
+        backend->origin.namespace = "";
+    if (operations->store)
         return true;
-    /* No public CA should be able to stand in for a collector inside the cluster. */
-    const struct http_client_options trust = {.ca_pem = settings->ca, .ca_only = settings->kind == BACKEND_COLLECTOR};
-    if (!(backend->client = http_client_new(loop, &trust, err)))
-        return error_wrap(err, "backend.ca");
-    return settings->kind != BACKEND_GOOGLE ||
-           (backend->identity = identity_new(backend->client, origin, health, changed, context, err));
+
+    const struct http_client_options trust = {.ca_pem = config->backend.ca,
+                                              .ca_only = operations->upload.trusts_given_ca_alone};
+    backend->client = http_client_new(loop, &trust, err);
+    if (!backend->client)
+        return error_wrap(err, "%s.%s", setting_key(SETTING_BACKEND), setting_key(SETTING_BACKEND_CA));
+    if (!operations->login.start)
+        return true;
+
+    const struct login_options options = {backend->client, &backend->origin, health, changed, context};
+    backend->login = operations->login.start(&options, err);
+    return backend->login != NULL;
 }
 
 void backend_close(struct backend *backend) {
-    identity_free(backend->identity);
+    if (backend->login)
+        backend->operations->login.stop(backend->login);
     http_client_free(backend->client);
     *backend = (struct backend){0};
 }
 
 bool backend_is_ready(const struct backend *backend) {
-    return !backend->identity || identity_is_ready(backend->identity);
+    return !backend->login || backend->operations->login.is_ready(backend->login);
 }
 
-static void release_credentials(struct credentials *credentials) {
-    buffer_release(&credentials->token);
-    buffer_release(&credentials->basic);
-    for (size_t i = 0; i < HEADERS_MAX_COUNT; i++)
-        buffer_release(&credentials->headers[i]);
+void backend_hurry_login(struct backend *backend) {
+    backend->operations->login.hurry(backend->login);
 }
 
-static void add_password(const struct backend_config *settings, struct buffer *basic, struct buffer *header) {
-    AUTO(buffer_release) struct buffer pair = {0};
-    header->failed |= !buffer_printf(&pair, "%s:%s", settings->username, settings->password) ||
-                      !base64_encode(basic, pair.data, pair.length);
-    buffer_printf(header, "Authorization: Basic %s", buffer_text(basic));
+unsigned backend_login_failures(const struct backend *backend) {
+    return backend->login ? backend->operations->login.failures(backend->login) : 0;
 }
 
-static bool gather(const struct backend *backend, struct credentials *out, struct error *err) {
-    const struct backend_config *settings = &backend->origin.config->backend;
-    struct buffer *header = out->headers;
-    if (settings->kind != BACKEND_PYROSCOPE)
-        buffer_append_text(header++, "x-goog-api-format-version: 2"); /* brings RetryInfo */
-    else if (*settings->tenant)
-        buffer_printf(header++, "X-Scope-OrgID: %s", settings->tenant);
-    if (backend->identity) {
-        const struct google_auth *auth = identity_auth(backend->identity);
-        const char *payer = google_credentials_quota_project(google_auth_credentials(auth));
-        if (*payer)
-            buffer_printf(header, "x-goog-user-project: %s", payer);
-        buffer_append_text(&out->token, google_auth_token(auth) ?: "");
-    } else if (*settings->token_file) { /* read each time: the kubelet rotates it */
-        if (!kube_token_read(settings->token_file, &out->token, err))
-            return false;
-    } else if (*settings->username) {
-        add_password(settings, &out->basic, header);
-    }
-    return !(out->token.failed || out->headers[0].failed || out->headers[1].failed) || error_no_memory(err);
+static bool send_with_headers(struct backend *backend, struct http_request request, http_done *done, void *context,
+                              struct backend_call *call, struct error *err) {
+    AUTO(headers_release) struct headers headers = {0};
+    const struct upload_operations *upload = &backend->operations->upload;
+    if (upload->add_headers && !upload->add_headers(&backend->origin, backend->login, &headers, err))
+        return false;
+    if (headers.failed || headers.token.failed)
+        return error_no_memory(err);
+    request.headers = (const char *const *)headers.lines;
+    request.bearer = headers.token.length ? headers.token.data : NULL;
+    call->token_serial = headers.token_serial;
+    call->http = http_client_send(backend->client, &request, done, context, err);
+    return call->http != NULL;
 }
 
 bool backend_send(struct backend *backend, const struct http_request *request, http_done *done, void *context,
                   struct backend_call *call, struct verdict *verdict) {
-    AUTO(release_credentials) struct credentials credentials = {0};
     struct error err;
-    if (gather(backend, &credentials, &err)) {
-        struct http_request full = *request;
-        full.headers = HTTP_HEADERS(credentials.headers[0].data, credentials.headers[1].data);
-        full.bearer = credentials.token.length ? credentials.token.data : NULL;
-        call->token_serial = backend->identity ? google_auth_serial(identity_auth(backend->identity)) : 0;
-        if ((call->http = http_client_send(backend->client, &full, done, context, &err)))
-            return true;
-    }
+    if (send_with_headers(backend, *request, done, context, call, &err))
+        return true;
     *verdict = (struct verdict){.action = ACTION_RETRY};
     problem_set(&verdict->problem, CAUSE_BAD_CREDENTIALS,
                 "No request can be made: %s. Check the back end's token and settings; a pod is given them when it is "
@@ -100,9 +83,9 @@ void backend_judge(struct backend *backend, struct backend_call *call, struct ht
     call->http = NULL;
     if (!http_reply_ok(reply)) /* the client knows the password only in its encoded form */
         http_reply_blank_out(reply, backend->origin.config->backend.password);
-    if (reply->status == 401 && backend->identity &&
-        google_auth_refused(identity_auth(backend->identity), call->token_serial))
+    bool token_refused = reply->status == 401 && backend->login;
+    if (token_refused && backend->operations->login.replace_token(backend->login, call->token_serial))
         *verdict = (struct verdict){.action = ACTION_RETRY_NOW};
     else
-        verdict_of_reply(&backend->origin, reply, verdict);
+        verdict_of_reply(&backend->origin, &backend->operations->upload.advice, reply, verdict);
 }

@@ -1,45 +1,79 @@
-#include "sidecar/backends/pyroscope.h"
-
+/* The back end `pyroscope`: Pyroscope's Push request, kept within its default limits. */
 #include <endian.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "common/pprof/pprof.h"
+#include "sidecar/backends/operations.h"
 
-enum { SAMPLE_MIN_BYTES = 6, GZIP_MIN_BYTES = 18 };
+enum {
+    MAX_SAMPLES = 16000,
+    /* Expanded: a tenant's burst. A larger push gets 429 however long it waits, so this bounds one profile too. */
+    MAX_PUSH_BYTES = 2 * 1000 * 1000,
+    SAMPLE_MIN_BYTES = 6,
+    GZIP_MIN_BYTES = 18,
+};
 
-static void append_label(struct buffer *out, const char *name, const char *value) {
-    buffer_printf(out, ",{\"name\":\"%s\",\"value\":", name);
-    json_append_string(out, value, strlen(value));
-    buffer_append_text(out, "}");
+/* ---- The request ---- */
+
+static void begin_request(const struct origin *origin, struct upload_request *request) {
+    buffer_printf(&request->url, "%s/push.v1.PusherService/Push", origin->config->backend.endpoint);
+    json_begin_object(body_writer(&request->body), NULL);
+    json_begin_array(body_writer(&request->body), "series");
 }
 
-void pyroscope_add_series(const struct origin *origin, const struct queued *entry, const struct envelope *envelope,
-                          struct body *body) {
+static void write_label(struct json_writer *json, const char *name, const char *value) {
+    json_begin_object(json, NULL);
+    json_write_text(json, "name", name);
+    json_write_text(json, "value", value);
+    json_end_object(json);
+}
+
+static void write_labels(struct json_writer *json, const struct origin *origin, const struct envelope *envelope) {
     static const char *const names[PROFILE_TYPE_COUNT] = {
         [PROFILE_CPU] = "process_cpu", [PROFILE_WALL] = "wall",        [PROFILE_HEAP] = "memory",
         [PROFILE_ALLOC] = "memory",    [PROFILE_CONTENTION] = "mutex", [PROFILE_THREADS] = "goroutine",
     };
-    struct buffer *text = &body->text;
-    buffer_printf(text, "%s{\"labels\":[{\"name\":\"__name__\",\"value\":\"%s\"}", text->length ? "," : "{\"series\":[",
-                  names[envelope->type]);
+    json_begin_array(json, "labels");
+    write_label(json, "__name__", names[envelope->type]);
     /* Each profile stands alone. Pyroscope would take allocations for running totals, and subtract the last. */
-    append_label(text, "__delta__", "false");
-    append_label(text, "service_name", origin->config->containers[entry->container].service);
-    struct labels labels = origin_labels(origin, entry->container, envelope->language);
+    write_label(json, "__delta__", "false");
+    write_label(json, "service_name", origin->config->containers[envelope->container].service);
+    struct labels labels = origin_labels(origin, envelope->container, envelope->language);
     for (size_t i = 0; i < labels.count; i++)
-        append_label(text, labels.items[i].name, labels.items[i].value);
-    buffer_append_text(text, "],\"samples\":[{\"rawProfile\":");
-    body_add_profile(body, entry);
-    buffer_append_text(text, "}]}");
+        write_label(json, labels.items[i].name, labels.items[i].value);
+    json_end_array(json);
 }
 
-void pyroscope_finish(struct body *body) {
-    buffer_append_text(&body->text, "]}");
+static void add_series(const struct origin *origin, const struct parcel *parcel, struct upload_request *request) {
+    struct json_writer *json = body_writer(&request->body);
+    json_begin_object(json, NULL);
+    write_labels(json, origin, &parcel->envelope);
+    json_begin_array(json, "samples");
+    json_begin_object(json, NULL);
+    body_write_profile(&request->body, "rawProfile", &parcel->contents);
+    json_end_object(json);
+    json_end_array(json);
+    json_end_object(json);
 }
 
-size_t pyroscope_expanded_size(const void *bytes, size_t size) {
+static void end_request(struct upload_request *request) {
+    json_end_array(body_writer(&request->body));
+    json_end_object(body_writer(&request->body));
+}
+
+static bool add_headers(const struct origin *origin, void *login UNUSED, struct headers *headers, struct error *err) {
+    const struct backend_config *settings = &origin->config->backend;
+    if (*settings->tenant)
+        headers_add(headers, "X-Scope-OrgID: %s", settings->tenant);
+    return headers_add_configured_credentials(headers, settings, err);
+}
+
+/* ---- The limits ---- */
+
+/* What a gzip file says, in its last four bytes, that it expands to. */
+static size_t expanded_size(const void *bytes, size_t size) {
     uint32_t trailer = 0;
     if (size >= GZIP_MIN_BYTES)
         memcpy(&trailer, (const char *)bytes + size - sizeof trailer, sizeof trailer);
@@ -74,31 +108,53 @@ static bool fold_lightest(struct pprof *profile, uint32_t keep, struct error *er
     return true;
 }
 
-/* Replaces `out`, which `bytes` may point into. Merging takes only the functions that a sample uses, so with `keep`
- * at UINT32_MAX this sheds what an earlier fold left behind. */
-static bool rewrite(const void *bytes, size_t size, uint32_t keep, uint32_t *count, struct buffer *out,
+/* Replaces `out`, which `bytes` may point into, with a profile of at most `most` samples. `*count` is how many there
+ * were before. */
+static bool rewrite(const void *bytes, size_t size, uint32_t most, uint32_t *count, struct buffer *out,
                     struct error *err) {
     AUTO(pprof_release) struct pprof profile = {0};
     if (!pprof_merge(&profile, bytes, size, NULL, err))
         return false;
     *count = profile.samples.count;
     buffer_release(out);
-    return (*count <= keep || fold_lightest(&profile, keep - 1, err)) && pprof_write(&profile, out, err);
+    if (*count > most && !fold_lightest(&profile, most - 1, err))
+        return false;
+    return pprof_write(&profile, out, err);
 }
 
-bool pyroscope_fit(const void *bytes, size_t size, struct buffer *out, struct error *err) {
-    if (pyroscope_expanded_size(bytes, size) <= (size_t)PYROSCOPE_MAX_SAMPLES * SAMPLE_MIN_BYTES)
+/* Merging takes only the functions that a sample uses, so this sheds the names that a fold left behind. */
+static bool shed_unused_names(struct buffer *profile, uint32_t *count, struct error *err) {
+    return rewrite(profile->data, profile->length, UINT32_MAX, count, profile, err);
+}
+
+/* Keeps as many of the heaviest stacks as fit, and sums the others under `[truncated]`. */
+static bool fit(const void *bytes, size_t size, struct buffer *out, struct error *err) {
+    bool plainly_fits = expanded_size(bytes, size) <= (size_t)MAX_SAMPLES * SAMPLE_MIN_BYTES;
+    if (plainly_fits)
         return true;
     uint32_t count = 0;
-    if (!rewrite(bytes, size, PYROSCOPE_MAX_SAMPLES, &count, out, err))
+    if (!rewrite(bytes, size, MAX_SAMPLES, &count, out, err))
         return false;
-    while (pyroscope_expanded_size(out->data, out->length) > PYROSCOPE_MAX_PUSH_BYTES) {
-        uint32_t keep = MIN(count, PYROSCOPE_MAX_SAMPLES) / 2;
-        if (keep == 0)
+    while (expanded_size(out->data, out->length) > MAX_PUSH_BYTES) {
+        uint32_t half = MIN(count, MAX_SAMPLES) / 2;
+        if (half == 0)
             return error_set(err, EFBIG, "one stack is larger than Pyroscope's limit");
-        if (!rewrite(out->data, out->length, keep, &count, out, err) ||
-            !rewrite(out->data, out->length, UINT32_MAX, &count, out, err))
+        if (!rewrite(out->data, out->length, half, &count, out, err) || !shed_unused_names(out, &count, err))
             return false;
     }
     return true;
 }
+
+const struct backend_operations pyroscope_backend = {
+    .upload.begin_request = begin_request,
+    .upload.add_profile = add_series,
+    .upload.end_request = end_request,
+    .upload.add_headers = add_headers,
+    .upload.receipt_may_be_empty = true,
+    .upload.one_request_at_a_time = true, /* it limits the rate, and one request can carry the whole pod */
+    .upload.advice.server = "Pyroscope",
+    .upload.advice.denial_cure =
+        "Check the chart's pyroscope.tenant and pyroscope.username, and " BACKEND_PASSWORD_VARIABLE,
+    .upload.advice.quota_cure = "Raise the tenant's ingestion limits, or the chart's schedule.intervalSeconds",
+    .size = {.fit = fit, .weigh = expanded_size, .batch_weight = MAX_PUSH_BYTES},
+};

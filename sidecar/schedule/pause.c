@@ -5,15 +5,23 @@
 
 #include "common/file.h"
 #include "common/flag.h"
+#include "contract/annotations.h"
+
+/* Gives what follows the opening quote, or NULL. */
+static const char *find_value(const char *annotations, const char *key) {
+    size_t length = strlen(key);
+    for (const char *line = annotations; *line; line += *line == '\n') {
+        if (strncmp(line, key, length) == 0 && strncmp(line + length, "=\"", 2) == 0)
+            return line + length + 2;
+        line = strchrnul(line, '\n');
+    }
+    return NULL;
+}
 
 bool pause_is_asked(const char *annotations) {
-    static const char key[] = "podprof.dev/paused=\"";
-    const char *line = annotations;
-    while ((line = strstr(line, key)) && line != annotations && line[-1] != '\n')
-        line++;
-    if (!line)
+    const char *value = find_value(annotations, annotation_key(ANNOTATION_PAUSED));
+    if (!value)
         return false;
-    const char *value = line + strlen(key);
     char word[32];
     snprintf(word, sizeof word, "%.*s", (int)strcspn(value, "\"\\\n"), value); /* an escape starts white space */
     bool paused = false;

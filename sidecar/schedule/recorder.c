@@ -10,7 +10,8 @@ struct recording {
     bool open, expected;
     enum profile_type type;
     int64_t asked_duration;
-    char *name, *problem;
+    char *name;    /* the turn's, or NULL */
+    char *problem; /* why the last expected profile did not come, or NULL */
 };
 
 struct recorder {
@@ -18,6 +19,7 @@ struct recorder {
     struct recording windows[][PROFILE_TYPE_COUNT];
 };
 
+/* `window` is NULL for a profile that nobody asked for. */
 static void enqueue(struct recorder *recorder, const struct profile *profile, const struct recording *window) {
     struct envelope envelope = {.container = (uint32_t)profile->container,
                                 .type = profile->type,
@@ -33,7 +35,8 @@ static void enqueue(struct recorder *recorder, const struct profile *profile, co
 
 static void note_problem(struct recording *window, const char *problem) {
     const char *container = window->recorder->options.config->containers[window->container].name;
-    if (problem && (!window->problem || strcmp(problem, window->problem) != 0))
+    bool is_news = problem && (!window->problem || strcmp(problem, window->problem) != 0);
+    if (is_news)
         log_line(LOG_LEVEL_WARNING, LOG_FIELDS("container", container), "No %s profile: %s",
                  profile_type_name(window->type), problem);
     free(window->problem);
@@ -43,17 +46,20 @@ static void note_problem(struct recording *window, const char *problem) {
 static void on_collected(void *context, const struct profile *profile, const char *problem) {
     struct recording *window = context;
     struct recorder *recorder = window->recorder;
-    if (profile)
+    bool is_missed = !profile && window->expected;
+    if (profile) {
         enqueue(recorder, profile, window);
-    if (profile || window->expected)
-        note_problem(window, profile ? NULL : problem);
-    queue_count_window_closed(recorder->options.queue, !profile && window->expected);
+        note_problem(window, NULL);
+    } else if (is_missed) {
+        note_problem(window, problem);
+    }
+    queue_count_window_closed(recorder->options.queue, is_missed);
     window->open = false;
     free(TAKE(window->name));
     recorder->options.closed(recorder->options.context);
 }
 
-void recorder_open(struct recorder *recorder, size_t container, const struct turn *turn, bool expected) {
+void recorder_open(struct recorder *recorder, size_t container, const struct turn *turn, enum expectation expectation) {
     struct recording *window = &recorder->windows[container][turn->type];
     struct error err;
     if (window->open)
@@ -67,18 +73,20 @@ void recorder_open(struct recorder *recorder, size_t container, const struct tur
         return;
     }
     window->open = true;
-    window->expected = expected;
+    window->expected = expectation == PROFILE_IS_EXPECTED;
     window->asked_duration = turn->duration;
     window->name = *turn->name ? strdup(turn->name) : NULL; /* without it the profile still goes, as an offline one */
     queue_count_window_opened(recorder->options.queue);
 }
 
-void recorder_open_all(struct recorder *recorder, size_t container, unsigned types, int64_t duration, bool expected) {
+void recorder_open_all(struct recorder *recorder, size_t container, unsigned types, int64_t duration,
+                       enum expectation expectation) {
     for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++) {
-        bool instant = profile_type_is_snapshot(type) && duration != PROFILER_UNTIL_FLUSH;
-        if (types & PROFILE_BIT(type))
-            recorder_open(recorder, container, &(struct turn){.type = type, .duration = instant ? 0 : duration},
-                          expected);
+        if (!(types & PROFILE_BIT(type)))
+            continue;
+        bool is_taken_now = profile_type_is_snapshot(type) && duration != PROFILER_UNTIL_FLUSH;
+        const struct turn turn = {.type = type, .duration = is_taken_now ? 0 : duration};
+        recorder_open(recorder, container, &turn, expectation);
     }
 }
 

@@ -1,11 +1,13 @@
 /* recorder.h: asks the profiler for windows and snapshots on the schedules' behalf, and queues what comes back. */
 #pragma once
 
-#include "sidecar/backends/cloud_api.h"
 #include "sidecar/profiling/profiler.h"
 #include "sidecar/upload/uploader.h"
 
 struct recorder;
+
+/* If an expected profile does not come, the log and the status say why, and its window counts as empty. */
+enum expectation { PROFILE_IS_OPTIONAL, PROFILE_IS_EXPECTED };
 
 struct recorder_options {
     const struct sidecar_config *config;
@@ -20,10 +22,11 @@ MUST_USE struct recorder *recorder_new(const struct recorder_options *options, s
 /* After the profiler, which may still hold its windows. */
 void recorder_free(struct recorder *recorder);
 
-/* The turn's name is "" unless a server gave it. If an `expected` profile does not come, the log says why. */
-void recorder_open(struct recorder *recorder, size_t container, const struct turn *turn, bool expected);
+/* Does nothing if the container has a window of that type open. */
+void recorder_open(struct recorder *recorder, size_t container, const struct turn *turn, enum expectation expectation);
 /* One nameless turn for each of `types`. */
-void recorder_open_all(struct recorder *recorder, size_t container, unsigned types, int64_t duration, bool expected);
+void recorder_open_all(struct recorder *recorder, size_t container, unsigned types, int64_t duration,
+                       enum expectation expectation);
 void recorder_take_unasked(struct recorder *recorder, const struct profile *profile);
 
 bool recorder_is_busy(const struct recorder *recorder, size_t container);

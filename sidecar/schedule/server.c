@@ -1,13 +1,19 @@
+/* Each container has a poller, which goes round: poll, take the turn that the poll ends with, wait, poll again. */
+#include <errno.h>
 #include <string.h>
 
-#include "common/timer.h"
 #include "sidecar/schedule/schedule.h"
 #include "sidecar/upload/backoff.h"
 
-enum { POLL_TIMEOUT_SECONDS = 3600 + 60, POLL_REPLY_MAX_BYTES = 64 * 1024 }; /* the server's deadline is an hour */
+enum {
+    POLL_TIMEOUT_SECONDS = 3600 + 60, /* the server's deadline is an hour */
+    POLL_REPLY_MAX_BYTES = 64 * 1024,
+    CONNECT_SECONDS = 10,
+    MOST_POLLS_PER_RETRY_DELAY = 240,
+};
 
 struct poller {
-    struct delivery *delivery;
+    struct schedule_context *context;
     size_t container;
     struct event *timer; /* ends a wait; during a poll, it marks that the server is holding it */
     struct backoff backoff;
@@ -15,7 +21,7 @@ struct poller {
 
     struct backend_call call;
     unsigned offered_types;
-    char language[32];
+    char offered_language[32];
     int64_t started;
 };
 
@@ -24,96 +30,123 @@ struct pollers {
     struct poller each[];
 };
 
+static bool is_polling(const struct poller *poller) {
+    return poller->call.http != NULL;
+}
+
+/* ---- The end of a poll ---- */
+
 static void wait_after(struct poller *poller, const struct verdict *verdict) {
     if (verdict->action == ACTION_RETRY_NOW) {
         timer_set(poller->timer, 0);
         return;
     }
-    health_report(&poller->delivery->health, &poller->cause, &verdict->problem);
-    if (verdict->delay && !verdict->problem.cause)
-        poller->backoff.ceiling = 0;
+    health_report(poller->context->health, &poller->cause, &verdict->problem);
+    bool only_told_to_wait = verdict->delay && !verdict->problem.cause;
+    if (only_told_to_wait)
+        backoff_reset(&poller->backoff);
     timer_set(poller->timer, verdict->delay ?: backoff_next(&poller->backoff));
 }
 
 static void take_turn(struct poller *poller, const struct turn *turn) {
-    struct delivery *delivery = poller->delivery;
-    health_report(&delivery->health, &poller->cause, NULL);
-    poller->backoff.ceiling = 0;
-    recorder_open(delivery->recorder, poller->container, turn, true);
+    const struct schedule_context *context = poller->context;
+    health_report(context->health, &poller->cause, NULL);
+    backoff_reset(&poller->backoff);
+    recorder_open(context->recorder, poller->container, turn, PROFILE_IS_EXPECTED);
     /* A server that hands out turns without pause must not keep the pod busy. */
-    timer_set(poller->timer, poller->started + delivery->config->retry_delay / 240 - clock_steady());
+    int64_t next_poll = poller->started + context->config->retry_delay / MOST_POLLS_PER_RETRY_DELAY;
+    timer_set(poller->timer, next_poll - clock_steady());
 }
 
-static void on_reply(void *context, struct http_reply *reply) {
-    struct poller *poller = context;
-    struct delivery *delivery = poller->delivery;
+/* A proxy that cuts a long wait short is no fault of the server's. */
+static bool was_cut_for_idling(const struct poller *poller, const struct http_reply *reply) {
+    bool was_cut = reply->status == 504 || reply->status == 408 || reply->error.code == ECONNRESET ||
+                   reply->error.code == ETIMEDOUT;
+    return was_cut && clock_steady() - poller->started >= poller->context->config->retry_delay;
+}
+
+static void on_reply(void *state, struct http_reply *reply) {
+    struct poller *poller = state;
+    const struct sidecar_config *config = poller->context->config;
+    struct backend *backend = poller->context->backend;
     struct verdict verdict;
-    backend_judge(&delivery->backend, &poller->call, reply, &verdict);
+    backend_judge(backend, &poller->call, reply, &verdict);
     if (verdict.action == ACTION_DONE) {
         struct turn turn;
         struct error err;
-        if (cloud_api_read_turn(&reply->body, poller->offered_types, delivery->config->schedule.window, &turn, &err)) {
+        if (backend->operations->turns.read_turn(&reply->body, poller->offered_types, config->schedule.window, &turn,
+                                                 &err)) {
             take_turn(poller, &turn);
             return;
         }
-        verdict_of_garbage(&delivery->backend.origin, err.text, &verdict);
+        verdict_of_garbage(&backend->origin, err.text, &verdict);
     }
-    /* A proxy that cuts a long wait short is no fault of the server's. */
-    bool cut = reply->status == 504 || reply->status == 408 || reply->error.code == ECONNRESET ||
-               reply->error.code == ETIMEDOUT;
-    if (cut && clock_steady() - poller->started >= delivery->config->retry_delay) {
-        poller->backoff.ceiling = 0;
-        timer_set(poller->timer, backoff_jitter(delivery->config->retry_delay / 4));
+    if (was_cut_for_idling(poller, reply)) {
+        backoff_reset(&poller->backoff);
+        timer_set(poller->timer, backoff_jitter(config->retry_delay / 4));
     } else {
         wait_after(poller, &verdict);
     }
 }
 
-static void start_poll(struct poller *poller, unsigned types, const char *language) {
-    struct delivery *delivery = poller->delivery;
+/* ---- The start of a poll ---- */
+
+static void start_poll(struct poller *poller, const struct offer *offer) {
+    struct backend *backend = poller->context->backend;
     AUTO(buffer_release) struct buffer url = {0}, body = {0};
-    cloud_api_create(&delivery->backend.origin, poller->container, language, types, &url, &body);
+    backend->operations->turns.write_poll(&backend->origin, offer, &url, &body);
     const struct http_request request = {.url = url.data,
                                          .body = body.data,
                                          .body_size = body.length,
                                          .timeout = POLL_TIMEOUT_SECONDS * SECOND,
                                          .reply_limit = POLL_REPLY_MAX_BYTES};
     struct verdict verdict = {.action = ACTION_RETRY};
-    if (url.failed || body.failed ||
-        !backend_send(&delivery->backend, &request, on_reply, poller, &poller->call, &verdict)) {
+    if (url.failed || body.failed || !backend_send(backend, &request, on_reply, poller, &poller->call, &verdict)) {
         wait_after(poller, &verdict);
         return;
     }
-    poller->offered_types = types;
-    snprintf(poller->language, sizeof poller->language, "%s", language);
+    poller->offered_types = offer->types;
+    snprintf(poller->offered_language, sizeof poller->offered_language, "%s", offer->language);
     poller->started = clock_steady();
     if (poller->cause)
-        timer_set(poller->timer, delivery->config->retry_delay / 4 + 10 * SECOND); /* past the time to connect */
+        timer_set(poller->timer, CONNECT_SECONDS * SECOND + poller->context->config->retry_delay / 4);
+}
+
+static bool has_offered(const struct poller *poller, const struct offer *offer) {
+    return offer->types == poller->offered_types && strcmp(offer->language, poller->offered_language) == 0;
+}
+
+static bool is_free_to_poll(const struct poller *poller) {
+    bool is_waiting = evtimer_pending(poller->timer, NULL);
+    return !is_polling(poller) && !is_waiting && !recorder_is_busy(poller->context->recorder, poller->container) &&
+           backend_is_ready(poller->context->backend);
 }
 
 static void review_poller(struct poller *poller) {
-    struct delivery *delivery = poller->delivery;
-    unsigned types = delivery->paused ? 0 : delivery_types(delivery, poller->container);
-    const char *language = profiler_language(delivery->profiler, poller->container);
-    if (!profiler_is_settled(delivery->profiler, poller->container))
+    const struct schedule_context *context = poller->context;
+    const struct offer offer = {.container = poller->container,
+                                .language = profiler_language(context->profiler, poller->container),
+                                .types = context->paused ? 0 : schedule_available_types(context, poller->container)};
+    if (!profiler_is_settled(context->profiler, poller->container))
         return; /* a poll in the wrong language would make a deployment of its own, and use up quota */
-    if (poller->call.http && (types != poller->offered_types || strcmp(language, poller->language) != 0)) {
+    if (is_polling(poller) && !has_offered(poller, &offer)) {
         http_call_cancel(TAKE(poller->call.http));
         evtimer_del(poller->timer);
     }
-    if (types && !poller->call.http && !evtimer_pending(poller->timer, NULL) &&
-        !recorder_is_busy(delivery->recorder, poller->container) && backend_is_ready(&delivery->backend))
-        start_poll(poller, types, language);
+    if (offer.types && is_free_to_poll(poller))
+        start_poll(poller, &offer);
 }
 
-static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *context) {
-    struct poller *poller = context;
+static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *state) {
+    struct poller *poller = state;
     /* A turn may be an hour away. That the poll has not been refused is all the good news there is. */
-    if (poller->call.http)
-        health_report(&poller->delivery->health, &poller->cause, NULL);
+    if (is_polling(poller))
+        health_report(poller->context->health, &poller->cause, NULL);
     else
-        delivery_review_soon(poller->delivery);
+        schedule_review_soon(poller->context);
 }
+
+/* ---- The schedule ---- */
 
 static void review(void *state) {
     struct pollers *pollers = state;
@@ -130,17 +163,22 @@ static void stop(void *state) {
     free(pollers);
 }
 
-static void *start(struct delivery *delivery) {
-    size_t count = delivery->config->container_count;
+static void *start(struct schedule_context *context) {
+    size_t count = context->config->container_count;
     struct pollers *pollers = calloc(1, sizeof *pollers + count * sizeof *pollers->each);
-    while (pollers && pollers->count < count) {
-        struct poller *poller = &pollers->each[pollers->count];
-        *poller = (struct poller){.delivery = delivery,
-                                  .container = pollers->count++,
-                                  .timer = evtimer_new(delivery->loop, on_timer, poller),
-                                  .backoff = backoff_for_polls(delivery->config->retry_delay)};
-        if (!poller->timer)
-            stop(TAKE(pollers));
+    if (!pollers)
+        return NULL;
+    pollers->count = count;
+    for (size_t i = 0; i < count; i++) {
+        struct poller *poller = &pollers->each[i];
+        *poller = (struct poller){.context = context,
+                                  .container = i,
+                                  .timer = evtimer_new(context->loop, on_timer, poller),
+                                  .backoff = backoff_for_polls(context->config->retry_delay)};
+        if (!poller->timer) {
+            stop(pollers);
+            return NULL;
+        }
     }
     return pollers;
 }

@@ -1,25 +1,30 @@
 #include "sidecar/schedule/schedule.h"
 
 struct run {
-    struct delivery *delivery;
+    struct schedule_context *context;
     bool opened; /* since the start, or the last pause */
 };
 
-static void review(void *state) {
-    struct run *run = state;
-    struct delivery *delivery = run->delivery;
-    for (size_t i = 0; i < delivery->config->container_count && !run->opened && !delivery->paused; i++) {
-        unsigned types = delivery->config->containers[i].types;
+static void open_windows(const struct schedule_context *context) {
+    for (size_t i = 0; i < context->config->container_count; i++) {
+        unsigned types = context->config->containers[i].types;
         /* No runtime has every type, so only a type that the user chose is missed. */
-        recorder_open_all(delivery->recorder, i, types, PROFILER_UNTIL_FLUSH, types != PROFILE_ALL_TYPES);
+        enum expectation expectation = types == PROFILE_ALL_TYPES ? PROFILE_IS_OPTIONAL : PROFILE_IS_EXPECTED;
+        recorder_open_all(context->recorder, i, types, PROFILER_UNTIL_FLUSH, expectation);
     }
-    run->opened = !delivery->paused;
 }
 
-static void *start(struct delivery *delivery) {
+static void review(void *state) {
+    struct run *run = state;
+    if (!run->opened && !run->context->paused)
+        open_windows(run->context);
+    run->opened = !run->context->paused;
+}
+
+static void *start(struct schedule_context *context) {
     struct run *run = calloc(1, sizeof *run);
     if (run) {
-        run->delivery = delivery;
+        run->context = context;
         review(run); /* before the loop takes in any process */
     }
     return run;

@@ -1,13 +1,12 @@
-/* report.h: describes the upload cycle, for `podprof-sidecar status`, for Prometheus and for the log. */
+/* report.h: describes the pipeline as JSON, for `podprof-sidecar status`. The pipeline may be one that never opened,
+ * with only its config and health set. */
 #pragma once
 
-#include "sidecar/schedule/delivery.h"
+#include "sidecar/pipeline.h"
 
-/* `delivery` may be one that never opened, with only its config and health set. */
-void report_status(const struct delivery *delivery, unsigned worker_restarts, struct buffer *out);
-void report_metrics(const struct delivery *delivery, unsigned worker_restarts, struct buffer *out);
+void report_status(const struct pipeline *pipeline, unsigned worker_restarts, struct buffer *out);
 
-/* Logs each container's runtime and problems, where they differ from `known`, which it replaces. Start from NULL. */
-void report_changes(const struct delivery *delivery, cJSON **known);
-/* Logs what became of every profile. */
-void report_totals(const struct delivery *delivery);
+/* A list with each container's names, and what the profiler says of it. The caller deletes it; it may be NULL. */
+cJSON *report_containers(const struct pipeline *pipeline);
+/* Adds to each container's problems the expected profiles that did not come. */
+void report_missing_profiles(const struct pipeline *pipeline, cJSON *containers);

@@ -42,19 +42,27 @@ static void on_caller(evutil_socket_t fd, short what UNUSED, void *context) {
 
 static bool bind_and_listen(int fd, const char *volume) {
     AUTO(release_fd) int folder = open(volume, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return false;
+    bool name_is_free = unlinkat(folder, SOCKET_NAME, 0) == 0 || errno == ENOENT;
     struct sockaddr_un address = address_in(folder);
-    return folder >= 0 && (unlinkat(folder, SOCKET_NAME, 0) == 0 || errno == ENOENT) &&
-           bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && listen(fd, BACKLOG) == 0;
+    return name_is_free && bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && listen(fd, BACKLOG) == 0;
+}
+
+/* Leaves the cause of a failure in errno. */
+static bool start_serving(struct status_socket *server, struct event_base *loop, const char *volume) {
+    server->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (server->fd < 0 || !bind_and_listen(server->fd, volume))
+        return false;
+    server->event = event_new(loop, server->fd, EV_READ | EV_PERSIST, on_caller, server);
+    return server->event && event_add(server->event, NULL) == 0;
 }
 
 struct status_socket *status_socket_listen(struct event_base *loop, const char *volume,
                                            void (*describe)(void *context, struct buffer *out), void *context,
                                            struct error *err) {
     struct status_socket *server = calloc(1, sizeof *server);
-    if (server && (server->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) >= 0 &&
-        bind_and_listen(server->fd, volume) &&
-        (server->event = event_new(loop, server->fd, EV_READ | EV_PERSIST, on_caller, server)) &&
-        event_add(server->event, NULL) == 0) {
+    if (server && start_serving(server, loop, volume)) {
         server->describe = describe;
         server->context = context;
         return server;
@@ -81,9 +89,11 @@ static bool ask_once(int folder, struct buffer *out, struct error *err) {
         connect(fd, (struct sockaddr *)&address, sizeof address) != 0)
         return error_errno(err, "connect to " SOCKET_NAME);
     buffer_clear(out);
-    if (!file_read_fd(fd, STATUS_MAX_BYTES, out, err))
-        return err->code == EAGAIN && error_set(err, EAGAIN, "it has been busy for %d seconds", ASK_SECONDS);
-    return out->length || error_set(err, ECONNRESET, "it hung up without a word");
+    if (file_read_fd(fd, STATUS_MAX_BYTES, out, err))
+        return out->length || error_set(err, ECONNRESET, "it hung up without a word");
+    if (err->code == EAGAIN)
+        error_set(err, EAGAIN, "it has been busy for %d seconds", ASK_SECONDS);
+    return false;
 }
 
 bool status_socket_ask(const char *volume, struct buffer *out, struct error *err) {

@@ -24,7 +24,7 @@ static bool path_in(char path[PATH_MAX], const char *folder, const char *name, s
 
 static bool folder_of(char folder[PATH_MAX], const char *volume, const char *name, struct error *err) {
     char containers[PATH_MAX];
-    return path_in(containers, volume, "containers", err) && path_in(folder, containers, name, err);
+    return path_in(containers, volume, VOLUME_CONTAINERS_FOLDER, err) && path_in(folder, containers, name, err);
 }
 
 static bool copy_file(const char *source, const char *path, unsigned types, struct error *err) {
@@ -47,17 +47,25 @@ static bool place_file(const char *source, const char *twin, const char *folder,
     return (link(first, draft) == 0 && rename(draft, path) == 0) || error_errno(err, "link %s", path);
 }
 
+static void append_literal_pattern(struct buffer *pattern, const char *text) {
+    for (; *text; text++) {
+        if (strchr("\\*?[{", *text))
+            buffer_append_text(pattern, "\\");
+        buffer_append(pattern, text, 1);
+    }
+}
+
+/* The agent comes first, then the programs beside it. */
 static bool find_agent_files(glob_t *files, struct error *err) {
     AUTO(buffer_release) struct buffer folder = {0};
     AUTO(buffer_release) struct buffer pattern = {0};
     if (!file_beside_program("../lib/", &folder, err))
         return false;
-    for (const char *at = folder.data; *at; at++)
-        buffer_printf(&pattern, "%s%c", strchr("\\*?[{", *at) ? "\\" : "", *at);
-    buffer_append_text(&pattern, "{libpodprof.so,podprof-*}");
-    return (glob(buffer_text(&pattern), GLOB_BRACE, NULL, files) == 0 &&
-            strstr(files->gl_pathv[0], "/libpodprof.so")) ||
-           error_set(err, ENOENT, "%slibpodprof.so is missing; install podprof again", folder.data);
+    append_literal_pattern(&pattern, folder.data);
+    buffer_append_text(&pattern, "{" AGENT_FILE ",podprof-*}");
+    bool has_agent =
+        glob(buffer_text(&pattern), GLOB_BRACE, NULL, files) == 0 && strstr(files->gl_pathv[0], "/" AGENT_FILE);
+    return has_agent || error_set(err, ENOENT, "%s" AGENT_FILE " is missing; install podprof again", folder.data);
 }
 
 static bool open_control(const char *folder, unsigned types, int *control_fd, struct error *err) {
@@ -91,39 +99,50 @@ static bool open_listener(const char *folder, int *listener, struct error *err) 
 }
 
 static bool write_preload_list(const char *folder, struct error *err) {
-    static const char list[] = "/podprof/libpodprof.so\n";
+    static const char list[] = AGENT_LIBRARY "\n";
     char path[PATH_MAX];
-    return path_in(path, folder, "ld.so.preload", err) && file_replace(path, list, sizeof list - 1, 0444, err);
+    return path_in(path, folder, PRELOAD_LIST_FILE, err) && file_replace(path, list, sizeof list - 1, 0444, err);
+}
+
+static size_t first_with_same_agent(const struct sidecar_config *config, unsigned types) {
+    size_t container = 0;
+    while (agent_copy_variant(config->containers[container].types) != agent_copy_variant(types))
+        container++;
+    return container;
 }
 
 static bool place_files(const struct sidecar_config *config, size_t container, const glob_t *files, const char *folder,
                         struct error *err) {
     unsigned types = config->containers[container].types;
-    size_t alike = 0;
-    while (agent_copy_variant(config->containers[alike].types) != agent_copy_variant(types))
-        alike++;
     for (size_t file = 0; file < files->gl_pathc; file++) {
+        bool is_agent = file == 0; /* only it differs from one container to the next */
+        size_t first_alike = is_agent ? first_with_same_agent(config, types) : 0;
         char twin[PATH_MAX];
-        bool is_library = file == 0;
-        if (!folder_of(twin, config->volume, config->containers[is_library ? alike : 0].name, err) ||
+        if (!folder_of(twin, config->volume, config->containers[first_alike].name, err) ||
             !place_file(files->gl_pathv[file], twin, folder, types, err))
             return false;
     }
     return true;
 }
 
-bool volume_prepare(const struct sidecar_config *config, struct volume_folder *folders, struct error *err) {
+static bool prepare_folder(const struct sidecar_config *config, size_t container, const glob_t *files,
+                           struct volume_folder *opened, struct error *err) {
     char folder[PATH_MAX];
+    return folder_of(folder, config->volume, config->containers[container].name, err) &&
+           file_make_folders(folder, 0755, err) && place_files(config, container, files, folder, err) &&
+           write_preload_list(folder, err) && open_listener(folder, &opened->listener, err) &&
+           open_control(folder, config->containers[container].types, &opened->control, err);
+}
+
+bool volume_prepare(const struct sidecar_config *config, struct volume_folder *folders, struct error *err) {
+    char ready_file[PATH_MAX];
     AUTO(globfree) glob_t files = {0};
     umask(022);
-    if (!path_in(folder, config->volume, VOLUME_READY_FILE, err) || !find_agent_files(&files, err))
+    if (!path_in(ready_file, config->volume, VOLUME_READY_FILE, err) || !find_agent_files(&files, err))
         return false;
-    unlink(folder);
+    unlink(ready_file);
     for (size_t i = 0; i < config->container_count; i++)
-        if (!folder_of(folder, config->volume, config->containers[i].name, err) ||
-            !file_make_folders(folder, 0755, err) || !place_files(config, i, &files, folder, err) ||
-            !write_preload_list(folder, err) || !open_listener(folder, &folders[i].listener, err) ||
-            !open_control(folder, config->containers[i].types, &folders[i].control, err))
+        if (!prepare_folder(config, i, &files, &folders[i], err))
             return false;
     return true;
 }

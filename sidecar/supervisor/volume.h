@@ -1,9 +1,8 @@
-/* volume.h: fills the shared volume. Each container gets a folder with the agent, a socket and a control file. */
+/* volume.h: fills the shared volume. Each container gets a folder with the agent, a socket and a control file;
+ * contract/pod.h draws it. */
 #pragma once
 
 #include "sidecar/config.h"
-
-#define VOLUME_READY_FILE "ready"
 
 struct volume_folder {
     int listener, control;

@@ -1,6 +1,7 @@
 /* backoff.h: waits that grow with each failure, and are random so that a fleet does not return all at once. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct backoff {
@@ -15,5 +16,8 @@ struct backoff backoff_for_polls(int64_t patience);
 struct backoff backoff_for_uploads(int64_t patience);
 /* Raises the ceiling, and gives a time under it. */
 int64_t backoff_next(struct backoff *backoff);
+/* After a success. */
+void backoff_reset(struct backoff *backoff);
+bool backoff_has_begun(const struct backoff *backoff);
 /* From 0 to `ceiling`, evenly. */
 int64_t backoff_jitter(int64_t ceiling);

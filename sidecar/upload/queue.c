@@ -52,7 +52,7 @@ static bool enlist(struct queue *queue, uint64_t id, const struct envelope *enve
     *entry = (struct queued){.id = id,
                              .container = envelope->container,
                              .size = envelope->size,
-                             .expanded_size = envelope->expanded_size,
+                             .weight = envelope->weight,
                              .since = clock_steady()};
     TAILQ_INSERT_TAIL(&queue->entries, entry, link);
     queue->length++;
@@ -81,17 +81,18 @@ static bool drop_oldest(struct queue *queue) {
     struct queued *entry = TAILQ_FIRST(&queue->entries);
     while (entry && entry->sending)
         entry = TAILQ_NEXT(entry, link);
-    bool found = entry != NULL;
-    if (found)
-        queue_settle(queue, entry, DROPPED_FULL);
-    return found;
+    if (!entry)
+        return false;
+    queue_settle(queue, entry, DROPPED_FULL);
+    return true;
 }
 
 static bool make_room(struct queue *queue, size_t size, struct error *err) {
     size_t needed = cost_of(size);
     const struct queued *entry = NULL;
     TAILQ_FOREACH (entry, &queue->entries, link) {
-        needed += entry->sending ? cost_of(entry->size) : 0;
+        if (entry->sending)
+            needed += cost_of(entry->size);
     }
     if (needed > queue->byte_limit)
         return error_set(err, EFBIG, "a profile of %zu bytes does not fit in the queue of %zu bytes", size,
@@ -106,8 +107,9 @@ static bool write_entry(const struct queue *queue, uint64_t id, const struct env
     AUTO(release_fd) int fd = openat(queue->folder, name_of(id).text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0)
         return error_errno(err, "create a file in the queue");
-    return (file_write_fd(fd, envelope, sizeof *envelope, err) && file_write_fd(fd, bytes, envelope->size, err)) ||
-           error_wrap(err, "write to the queue");
+    if (!file_write_fd(fd, envelope, sizeof *envelope, err) || !file_write_fd(fd, bytes, envelope->size, err))
+        return error_wrap(err, "write to the queue");
+    return true;
 }
 
 static bool store(struct queue *queue, uint64_t id, const struct envelope *envelope, const void *bytes,
@@ -126,7 +128,8 @@ bool queue_add(struct queue *queue, const struct envelope *envelope, const void 
     save_ledger(queue);
     if (store(queue, id, envelope, bytes, err))
         return true;
-    count_outcome(queue, id, err->code == EFBIG || err->code == ENOSPC ? DROPPED_FULL : DROPPED_LOST);
+    bool had_no_room = err->code == EFBIG || err->code == ENOSPC;
+    count_outcome(queue, id, had_no_room ? DROPPED_FULL : DROPPED_LOST);
     return false;
 }
 
@@ -141,18 +144,24 @@ static bool read_file(const struct queue *queue, uint64_t id, size_t offset, voi
     return (size_t)got == count || error_set(err, EIO, "a file in the queue is cut short");
 }
 
-bool queue_envelope(const struct queue *queue, const struct queued *entry, struct envelope *envelope,
-                    struct error *err) {
-    if (!read_file(queue, entry->id, 0, envelope, sizeof *envelope, err))
+static bool read_envelope(const struct queue *queue, uint64_t id, struct envelope *envelope, struct error *err) {
+    if (!read_file(queue, id, 0, envelope, sizeof *envelope, err))
         return false;
-    return (envelope->type < PROFILE_TYPE_COUNT && memchr(envelope->language, 0, sizeof envelope->language) &&
-            memchr(envelope->name, 0, sizeof envelope->name)) ||
-           error_set(err, EIO, "a file in the queue is damaged");
+    bool is_sound = envelope->type < PROFILE_TYPE_COUNT && memchr(envelope->language, 0, sizeof envelope->language) &&
+                    memchr(envelope->name, 0, sizeof envelope->name);
+    return is_sound || error_set(err, EIO, "a file in the queue is damaged");
 }
 
-bool queue_read(const struct queue *queue, const struct queued *entry, size_t offset, void *into, size_t count,
-                struct error *err) {
-    return read_file(queue, entry->id, sizeof(struct envelope) + offset, into, count, err);
+static bool read_contents(const struct contents *contents, size_t offset, void *into, size_t count, struct error *err) {
+    return read_file(contents->keeper, contents->id, sizeof(struct envelope) + offset, into, count, err);
+}
+
+bool queue_parcel(const struct queue *queue, const struct queued *entry, struct parcel *parcel, struct error *err) {
+    if (!read_envelope(queue, entry->id, &parcel->envelope, err))
+        return false;
+    parcel->envelope.container = (uint32_t)entry->container; /* it is used as an index, and a file can be damaged */
+    parcel->contents = (struct contents){.size = entry->size, .read = read_contents, .keeper = queue, .id = entry->id};
+    return true;
 }
 
 /* ---- Opening ---- */
@@ -165,13 +174,26 @@ static void recover_entry(struct queue *queue, const char *name, size_t containe
     uint64_t id = strtoull(name, NULL, 16);
     struct envelope envelope = {0};
     struct stat file;
-    bool whole = queue_envelope(queue, &(struct queued){.id = id}, &envelope, &(struct error){0}) &&
+    bool whole = read_envelope(queue, id, &envelope, &(struct error){0}) &&
                  fstatat(queue->folder, name, &file, 0) == 0 &&
                  (size_t)file.st_size - sizeof envelope == envelope.size && envelope.container < container_count;
-    if (id == queue->ledger.last_settled_id || !whole || !enlist(queue, id, &envelope))
+    bool counted_but_not_removed = id == queue->ledger.last_settled_id;
+    if (counted_but_not_removed || !whole || !enlist(queue, id, &envelope))
         unlinkat(queue->folder, name, 0);
     if (id > queue->ledger.last_id)
         queue->ledger.last_id = id;
+}
+
+/* Accounts for what the last worker had in hand when it died. */
+static void balance_counts(struct queue *queue) {
+    struct queue_counts *counts = &queue->ledger.counts;
+    uint64_t known = counts->outcomes[OUTCOME_OK] + queue_counts_dropped(counts) + queue->length;
+    if (counts->made > known)
+        counts->outcomes[DROPPED_LOST] += counts->made - known;
+    else
+        counts->made = known;
+    counts->interrupted_windows += counts->open_windows;
+    counts->open_windows = 0;
 }
 
 static bool recover(struct queue *queue, size_t container_count) {
@@ -186,15 +208,16 @@ static bool recover(struct queue *queue, size_t container_count) {
         free(files[i]);
     }
     free(files);
-    struct queue_counts *counts = &queue->ledger.counts;
-    uint64_t known = counts->outcomes[OUTCOME_OK] + queue_counts_dropped(counts) + queue->length;
-    if (counts->made > known)
-        counts->outcomes[DROPPED_LOST] += counts->made - known;
-    else
-        counts->made = known;
-    counts->interrupted_windows += counts->open_windows;
-    counts->open_windows = 0;
+    balance_counts(queue);
     return save_ledger(queue);
+}
+
+static bool open_files(struct queue *queue, const char *folder) {
+    queue->folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (queue->folder < 0)
+        return false;
+    queue->ledger_file = openat(queue->folder, "ledger", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    return queue->ledger_file >= 0;
 }
 
 struct queue *queue_open(const char *folder, size_t byte_limit, size_t container_count, struct error *err) {
@@ -207,9 +230,7 @@ struct queue *queue_open(const char *folder, size_t byte_limit, size_t container
     }
     *queue = (struct queue){.ledger_file = -1, .byte_limit = byte_limit};
     TAILQ_INIT(&queue->entries);
-    if ((queue->folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) >= 0 &&
-        (queue->ledger_file = openat(queue->folder, "ledger", O_RDWR | O_CREAT | O_CLOEXEC, 0600)) >= 0 &&
-        recover(queue, container_count))
+    if (open_files(queue, folder) && recover(queue, container_count))
         return queue;
     error_errno(err, "open the queue in %s", folder);
     queue_close(queue);

@@ -1,14 +1,14 @@
 /* queue.h: the profiles that wait to be sent, one file each in a folder of the volume, and the count of what became
- * of all the others. Both survive a kill at any instant: made = ok + dropped + queued. */
+ * of all the others. Both survive a kill at any instant: made = ok + dropped + queued.
+ *
+ *     ledger              the counts
+ *     0000000000000007    a profile, named for its id: a struct envelope, then the gzipped bytes */
 #pragma once
 
 #include <stdint.h>
 #include <sys/queue.h>
 
-#include "common/error.h"
-#include "contract/profile_types.h"
-
-enum { PROFILE_NAME_MAX_BYTES = 511 };
+#include "sidecar/backends/shared/parcel.h"
 
 enum outcome {
     OUTCOME_OK,
@@ -26,25 +26,15 @@ struct queue_counts {
     uint64_t open_windows, empty_windows, interrupted_windows;
 };
 
-/* What is stored beside a profile's bytes. Times are nanoseconds, on the calendar. */
-struct envelope {
-    uint32_t container, type; /* an enum profile_type */
-    int64_t start, duration;
-    uint64_t size, expanded_size;
-    int64_t asked_duration; /* the server's, which goes back to it with `name` */
-    uint8_t unasked;
-    char language[23];
-    char name[PROFILE_NAME_MAX_BYTES + 1]; /* the server's; "" if it did not ask */
-};
-
 struct queued {
     TAILQ_ENTRY(queued) link;
     uint64_t id; /* rises with time */
-    size_t container, size, expanded_size;
+    size_t container, size, weight;
     int64_t since; /* on the steady clock */
     /* The uploader's. A profile that is being sent is never dropped to make room. */
     unsigned attempts;
-    bool sending, nameless;
+    bool sending;
+    bool nameless; /* the server no longer knows its turn's name */
 };
 
 struct queue;
@@ -60,10 +50,9 @@ void queue_settle(struct queue *queue, struct queued *entry, enum outcome outcom
 
 /* TAILQ_NEXT(entry, link) gives the next younger one. */
 struct queued *queue_oldest(const struct queue *queue);
-MUST_USE bool queue_envelope(const struct queue *queue, const struct queued *entry, struct envelope *envelope,
-                             struct error *err);
-MUST_USE bool queue_read(const struct queue *queue, const struct queued *entry, size_t offset, void *into, size_t count,
-                         struct error *err);
+/* Its contents can be read until the entry is settled. */
+MUST_USE bool queue_parcel(const struct queue *queue, const struct queued *entry, struct parcel *parcel,
+                           struct error *err);
 
 /* The id of the last profile that was added. */
 uint64_t queue_last_id(const struct queue *queue);

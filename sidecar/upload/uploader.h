@@ -1,5 +1,5 @@
-/* uploader.h: moves profiles through the queue to the back end. Each container backs off by itself, so one that is
- * refused holds up no other. */
+/* uploader.h: moves profiles through the queue to the back end. It chooses what goes next, starts an attempt for it,
+ * and acts on the verdict; each container's lane says when it may. */
 #pragma once
 
 #include "sidecar/backends/backend.h"

@@ -40,8 +40,8 @@ def test_the_helm_commands_render_the_back_ends_that_they_describe():
 
 
 @pytest.mark.parametrize(
-    ("source", "pattern"), [("health.c", r'\[CAUSE_(?!NONE)\w+\] = "(.+)"'), ("report.c", r'METRIC\("(\w+)"\)')]
+    ("source", "pattern"), [("health.c", r'\[CAUSE_(?!NONE)\w+\] = "(.+)"'), ("status/metrics.c", r'METRIC\("(\w+)"\)')]
 )
 def test_every_cause_and_metric_is_documented(source, pattern):
-    names = set(re.findall(pattern, (ROOT / "sidecar" / "status" / source).read_text()))
+    names = set(re.findall(pattern, (ROOT / "sidecar" / source).read_text()))
     assert names and names <= set(re.findall("`([a-z_-]+)[`{]", (ROOT / "docs" / "sidecar.md").read_text()))

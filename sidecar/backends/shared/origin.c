@@ -1,28 +1,31 @@
-#include "sidecar/backends/origin.h"
+#include "sidecar/backends/shared/origin.h"
 
 #include <string.h>
 
+void origin_init(struct origin *origin, const struct sidecar_config *config) {
+    *origin = (struct origin){.config = config, .namespace = config->namespace, .credentials = ""};
+    snprintf(origin->project, sizeof origin->project, "%s", config->backend.project);
+    snprintf(origin->zone, sizeof origin->zone, "%s", config->backend.zone);
+}
+
 static void add(struct labels *labels, const char *name, const char *value) {
     size_t length = strlen(value), bytes = labels->bytes + strlen(name) + length;
-    if (!length || length > CONFIG_MAX_LABEL_BYTES || bytes > LABELS_MAX_TOTAL_BYTES)
+    if (!length || length > LABEL_MAX_VALUE_BYTES || bytes > LABELS_MAX_TOTAL_BYTES)
         return;
-    labels->items[labels->count].name = name;
-    labels->items[labels->count++].value = value;
+    labels->items[labels->count++] = (struct label){name, value};
     labels->bytes = bytes;
 }
 
+/* The deployment's come first, so that a long name of a pod or node cannot push one of them out. */
 struct labels origin_labels(const struct origin *origin, size_t container, const char *language) {
     const struct sidecar_config *config = origin->config;
     struct labels labels = {0};
-    add(&labels, "language", language);
-    add(&labels, "version", config->containers[container].version);
-    add(&labels, "zone", origin->zone);
-    /* Google has a daily quota of new deployments, and keeps projects, not namespaces, apart. */
-    if (config->backend.kind != BACKEND_GOOGLE)
-        add(&labels, "namespace", config->namespace);
-    labels.deployment_count = labels.count;
-    add(&labels, "container", config->containers[container].name);
-    add(&labels, "pod", config->pod);
-    add(&labels, "instance", config->node);
+    add(&labels, LABEL_LANGUAGE, language);
+    add(&labels, LABEL_VERSION, config->containers[container].version);
+    add(&labels, LABEL_ZONE, origin->zone);
+    add(&labels, LABEL_NAMESPACE, origin->namespace);
+    add(&labels, LABEL_CONTAINER, config->containers[container].name);
+    add(&labels, LABEL_POD, config->pod);
+    add(&labels, LABEL_NODE, config->node);
     return labels;
 }

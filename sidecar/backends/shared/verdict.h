@@ -1,14 +1,16 @@
 /* verdict.h: decides what a back end's reply means: what to do next, and what to tell people. */
 #pragma once
 
-#include "common/http/client.h"
-#include "sidecar/backends/origin.h"
-#include "sidecar/status/health.h"
+#include "sidecar/backends/shared/complaint.h"
+#include "sidecar/backends/shared/origin.h"
+#include "sidecar/health.h"
+
+#define EGRESS_CURE "check that NetworkPolicies, the service mesh and HTTPS_PROXY let the pod reach it, and DNS"
 
 enum action {
     ACTION_DONE,      /* accepted, now or by an earlier attempt */
     ACTION_RETRY,     /* later */
-    ACTION_RETRY_NOW, /* with a fresh token */
+    ACTION_RETRY_NOW, /* with a fresh token, or without a stale name */
     ACTION_DROP,      /* this request will never be accepted */
 };
 
@@ -18,8 +20,16 @@ struct verdict {
     struct problem problem; /* no cause for a success, or for being told to wait one's turn */
 };
 
-void verdict_of_reply(const struct origin *origin, const struct http_reply *reply, struct verdict *verdict);
+/* A back end's own words. Each opens a sentence, and has no full stop. */
+struct advice {
+    const char *server; /* "The collector" */
+    const char *quota_cure;
+    /* For a 401 or 403: one cure, or a function that chooses among several causes. */
+    const char *denial_cure;
+    void (*explain_denial)(const struct origin *origin, const struct complaint *complaint, struct problem *problem);
+};
+
+void verdict_of_reply(const struct origin *origin, const struct advice *advice, const struct http_reply *reply,
+                      struct verdict *verdict);
 /* For a 2xx reply that no back end would send. */
 void verdict_of_garbage(const struct origin *origin, const char *detail, struct verdict *verdict);
-/* `err` comes from google_auth_problem or google_metadata_check. */
-void problem_of_credentials(const struct origin *origin, const struct error *err, struct problem *problem);

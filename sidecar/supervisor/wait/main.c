@@ -4,14 +4,14 @@
 
 #include "common/clock.h"
 #include "common/options.h"
-#include "sidecar/supervisor/volume.h"
+#include "contract/pod.h"
 
 enum { WAIT_SECONDS = 5, WAIT_STEP_MICROSECONDS = 1000 };
 
 int main(int argc, char **argv) {
-    const char *volume = VOLUME_IN_POD;
+    const char *volume = SHARED_FOLDER;
     const struct usage usage = {
-        .command = "podprof-wait",
+        .command = WAIT_PROGRAM,
         .synopsis = "[options]",
         .summary = "Waits until the sidecar has published the agent, 5 seconds at most, and succeeds.",
         .options = (struct option_spec[]){{"volume", "DIR", "The sidecar's volume", .text = &volume}, {0}}};

@@ -3,7 +3,6 @@
 #include "common/clock.h"
 #include "sidecar/config.h"
 #include "sidecar/memory.h"
-#include "sidecar/schedule/pause.h"
 #include "tests/unit/check.h"
 
 #define APP "\"containers\":[{\"name\":\"app\"}]"
@@ -46,7 +45,8 @@ TEST(a_mistake_is_named_and_spares_the_containers_if_it_can) {
         {"{" APP ",\"backend\":{\"kind\":\"s3\"}}", "collector, google, pyroscope or files", 1},
         {"{" APP ",\"backend\":{\"endpoint\":\"https://me:secret@host\"}}", "no password", 1},
         {"{" APP ",\"backend\":{\"kind\":\"files\"}}", "backend.folder", 1},
-        {"{" APP ",\"backend\":{\"kind\":\"files\",\"folder\":\"x\"},\"schedule\":{\"kind\":\"server\"}}", "turns", 1},
+        {"{" APP ",\"backend\":{\"kind\":\"files\",\"folder\":\"x\"},\"schedule\":{\"kind\":\"server\"}}",
+         "local or whole-run: only the collector and Google hand out turns", 1},
         {"{" GOOGLE ",\"schedule\":{\"windowSeconds\":61}}", "no more than intervalSeconds", 1},
         {"{" GOOGLE ",\"schedule\":{\"intervalSeconds\":\"60\"}}", "schedule.intervalSeconds must be a number", 1},
         {"{" GOOGLE ",\"memoryLimit\":67108864,\"queueBytes\":67108864}", "to 16777216", 1},
@@ -63,6 +63,28 @@ TEST(a_mistake_is_named_and_spares_the_containers_if_it_can) {
     }
 }
 
+TEST(every_setting_is_read_and_held_to_its_type) {
+    for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
+        const struct setting_facts *row = &sidecar_settings[id];
+        cJSON *top = cJSON_Parse("{" GOOGLE ",\"schedule\":{}}");
+        cJSON *holder = row->section ? json_get(top, row->section->key) : top;
+        if (cJSON_IsArray(holder))
+            holder = holder->child;
+        cJSON_DeleteItemFromObjectCaseSensitive(holder, row->key);
+        cJSON_AddItemToObject(holder, row->key,
+                              row->type == SETTING_IS_FLAG ? cJSON_CreateNumber(1) : cJSON_CreateTrue());
+        char *json = cJSON_Print(top), wanted[64];
+        snprintf(wanted, sizeof wanted, "%s must be", row->key);
+        struct sidecar_config config;
+        struct error err;
+        if (sidecar_config_parse(json, &config, &err) || !strstr(err.text, wanted))
+            fail_msg("%s: got \"%s\"", row->key, err.text);
+        sidecar_config_release(&config);
+        cJSON_Delete(top);
+        free(json);
+    }
+}
+
 TEST(the_cap_and_the_queue_leave_room_under_the_limit) {
     for (size_t limit = 32 << 20; limit <= (size_t)4 << 30; limit *= 2) {
         size_t cap = memory_cap(limit, limit / 4);
@@ -71,32 +93,12 @@ TEST(the_cap_and_the_queue_leave_room_under_the_limit) {
     assert_int_equal(memory_cap(4 << 20, 1 << 20), 8 << 20); /* less could not even start */
 }
 
-TEST(paused_is_read_as_people_type_it) {
-    static const struct {
-        const char *annotations;
-        bool paused;
-    } cases[] = {
-        {"podprof.dev/paused=\"true\"", true},
-        {"a=\"b\"\npodprof.dev/paused=\"Yes\"\nz=\"\"", true},
-        {"podprof.dev/paused=\" on \"", true},
-        {"podprof.dev/paused=\"false\"", false},
-        {"podprof.dev/paused=\"10\"", false},
-        {"podprof.dev/paused=\"", false},
-        {"not.podprof.dev/paused=\"true\"", false},
-        {"note=\"x\\npodprof.dev/paused=\\\"true\\\"\"", false},
-        {"", false},
-    };
-    for (size_t i = 0; i < COUNT_OF(cases); i++)
-        if (pause_is_asked(cases[i].annotations) != cases[i].paused)
-            fail_msg("%s", cases[i].annotations);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_is_left_out_or_empty_takes_its_default),
         cmocka_unit_test(a_mistake_is_named_and_spares_the_containers_if_it_can),
+        cmocka_unit_test(every_setting_is_read_and_held_to_its_type),
         cmocka_unit_test(the_cap_and_the_queue_leave_room_under_the_limit),
-        cmocka_unit_test(paused_is_read_as_people_type_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,8 +3,8 @@
 
 #include "common/clock.h"
 #include "common/file.h"
-#include "sidecar/status/report.h"
-#include "tests/unit/delivery/scratch.h"
+#include "sidecar/pipeline.h"
+#include "tests/unit/sidecar/scratch.h"
 
 enum { CONTAINERS = 2 };
 #define CPU_AND_HEAP (PROFILE_BIT(PROFILE_CPU) | PROFILE_BIT(PROFILE_HEAP))
@@ -68,7 +68,7 @@ void profiler_pause(struct profiler *profiler, bool paused) {
 
 static struct event_base *loop;
 static struct sidecar_config config;
-static struct delivery delivery;
+static struct pipeline pipeline;
 
 static void start(const char *settings) {
     char json[1024];
@@ -78,7 +78,7 @@ static void start(const char *settings) {
              scratch, scratch, settings);
     struct error err;
     loop = event_base_new();
-    if (!sidecar_config_parse(json, &config, &err) || !delivery_open(&delivery, loop, &config, -1, &err))
+    if (!sidecar_config_parse(json, &config, &err) || !pipeline_open(&pipeline, loop, &config, -1, &err))
         fail_msg("%s", err.text);
 }
 
@@ -107,10 +107,10 @@ static void on_flushed(void *flushed) {
 
 static struct queue_counts finish(void) {
     bool flushed = false;
-    delivery_finish(&delivery, 30 * SECOND, on_flushed, &flushed);
+    pipeline_finish(&pipeline, 30 * SECOND, on_flushed, &flushed);
     RUN_UNTIL(flushed);
-    struct queue_counts counts = *queue_counts(delivery.queue);
-    delivery_close(&delivery);
+    struct queue_counts counts = *queue_counts(pipeline.queue);
+    pipeline_close(&pipeline);
     sidecar_config_release(&config);
     event_base_free(loop);
     return counts;
@@ -146,11 +146,11 @@ TEST(a_pause_keeps_what_was_sampled_and_opens_nothing) {
     start(FAST_LOCAL);
     see_process(1);
     RUN_UNTIL(fake.opened);
-    delivery_pause(&delivery, true);
+    scheduler_pause(&pipeline.scheduler, true);
     RUN_UNTIL(files("out/b/*") == 1);
     run_for(100 * MILLISECOND);
     assert_int_equal(fake.opened, 1);
-    delivery_pause(&delivery, false);
+    scheduler_pause(&pipeline.scheduler, false);
     RUN_UNTIL(fake.opened == 2);
     finish();
 }
@@ -198,12 +198,12 @@ TEST(an_outage_fills_the_queue_and_its_end_empties_it) {
     block_the_folder();
     for (int i = 0; i < 5; i++)
         offer_unasked();
-    RUN_UNTIL(delivery.health.holders[CAUSE_STORAGE]);
-    assert_int_equal(delivery.health.holders[CAUSE_QUEUE_FULL], 1);
-    size_t waiting = queue_length(delivery.queue);
+    RUN_UNTIL(pipeline.health.holders[CAUSE_STORAGE]);
+    assert_int_equal(pipeline.health.holders[CAUSE_QUEUE_FULL], 1);
+    size_t waiting = queue_length(pipeline.queue);
     unlink(in_scratch("out"));
-    RUN_UNTIL(queue_length(delivery.queue) == 0);
-    assert_int_equal(delivery.health.holders[CAUSE_STORAGE] + delivery.health.holders[CAUSE_QUEUE_FULL], 0);
+    RUN_UNTIL(queue_length(pipeline.queue) == 0);
+    assert_int_equal(pipeline.health.holders[CAUSE_STORAGE] + pipeline.health.holders[CAUSE_QUEUE_FULL], 0);
     struct queue_counts counts = finish();
     assert_int_equal(counts.outcomes[OUTCOME_OK], waiting);
     assert_int_equal(counts.outcomes[DROPPED_FULL], 5 - waiting);
@@ -214,9 +214,9 @@ TEST(what_cannot_be_delivered_is_given_up_after_a_day_or_at_shutdown) {
     block_the_folder();
     for (int i = 0; i < 3; i++)
         offer_unasked();
-    queue_oldest(delivery.queue)->since -= SECOND * 3600 * UPLOAD_MAX_AGE_HOURS;
+    queue_oldest(pipeline.queue)->since -= SECOND * 3600 * UPLOAD_MAX_AGE_HOURS;
     unlink(in_scratch("queue/0000000000000002"));
-    RUN_UNTIL(queue_length(delivery.queue) == 1);
+    RUN_UNTIL(queue_length(pipeline.queue) == 1);
     struct queue_counts counts = finish();
     assert_int_equal(counts.outcomes[DROPPED_EXPIRED], 1);
     assert_int_equal(counts.outcomes[DROPPED_LOST], 1);

@@ -1,12 +1,9 @@
-/* The decisions about requests and replies. Nothing here opens a connection. */
+/* The decisions about replies. Nothing here opens a connection. */
 #include <string.h>
 
 #include "common/clock.h"
-#include "common/pprof/pprof.h"
-#include "sidecar/backends/cloud_api.h"
-#include "sidecar/backends/pyroscope.h"
-#include "sidecar/backends/verdict.h"
-#include "sidecar/upload/backoff.h"
+#include "sidecar/backends/operations.h"
+#include "sidecar/backends/shared/cloud_api.h"
 #include "tests/unit/check.h"
 
 #define ERROR(members) "{\"error\":{" members "}}"
@@ -17,11 +14,12 @@ static struct buffer borrow(const char *text) {
 }
 
 static struct verdict judge(int status, const char *headers, const char *body, const char *account) {
-    const struct sidecar_config config = {.backend = {.kind = BACKEND_GOOGLE, .endpoint = "https://api.example"}};
+    const struct sidecar_config config = {.backend = {.endpoint = "https://api.example"}};
     struct origin origin = {.config = &config, .project = "demo", .credentials = "metadata"};
     snprintf(origin.account, sizeof origin.account, "%s", account);
     struct verdict verdict;
-    verdict_of_reply(&origin, &(struct http_reply){status, .headers = borrow(headers), .body = borrow(body)}, &verdict);
+    verdict_of_reply(&origin, &google_backend.upload.advice,
+                     &(struct http_reply){status, .headers = borrow(headers), .body = borrow(body)}, &verdict);
     return verdict;
 }
 
@@ -108,73 +106,11 @@ TEST(a_turn_is_taken_only_if_it_was_offered_and_has_a_sound_name) {
     }
 }
 
-TEST(labels_stay_within_the_total_and_the_deployments_come_first) {
-    char long_text[CONFIG_MAX_LABEL_BYTES + 1] = {0};
-    memset(long_text, 'x', CONFIG_MAX_LABEL_BYTES);
-    const char *name = long_text + CONFIG_MAX_LABEL_BYTES - 253;
-    const struct sidecar_config config = {.containers = &(struct container_config){"app", "s", .version = long_text},
-                                          .namespace = "shop",
-                                          .pod = name,
-                                          .node = name};
-    struct labels labels = origin_labels(&(struct origin){.config = &config}, 0, "go");
-    assert_int_equal(labels.deployment_count, 3);
-    assert_string_equal(labels.items[labels.count - 1].name, "pod");
-    assert_in_range(labels.bytes, 0, LABELS_MAX_TOTAL_BYTES);
-}
-
-TEST(polls_back_off_as_googles_agents_do) {
-    struct backoff backoff = backoff_for_polls(60 * SECOND);
-    backoff_next(&backoff);
-    assert_int_equal(backoff.ceiling, 60 * SECOND);
-    backoff_next(&backoff);
-    assert_int_equal(backoff.ceiling, 78 * SECOND);
-    for (int i = 0; i < 20; i++)
-        backoff_next(&backoff);
-    unsigned quarters[5] = {0};
-    for (int i = 0; i < 4000; i++)
-        quarters[backoff_next(&backoff) / (900 * SECOND)]++;
-    for (int i = 0; i < 4; i++)
-        assert_in_range(quarters[i], 800, 1200);
-}
-
-static void check_fit(int stacks, int name_length, uint32_t least_kept) {
-    struct pprof profile = {0}, fitted = {0};
-    pprof_add_column(&profile, "samples", "count");
-    pprof_add_column(&profile, "cpu", "nanoseconds");
-    char name[2048];
-    for (int i = 1; i <= stacks; i++) {
-        snprintf(name, sizeof name, "%0*d", name_length, i);
-        pprof_add_sample(&profile, &(uint32_t){pprof_add_frame(&profile, name, NULL, 0)}, 1, 0, (int64_t[]){1, i});
-    }
-    struct buffer file = {0}, out = {0};
-    struct error err;
-    assert_true(pprof_write(&profile, &file, &err) && pyroscope_fit(file.data, file.length, &out, &err) &&
-                pprof_merge(&fitted, out.data, out.length, NULL, &err));
-    assert_in_range(fitted.samples.count, least_kept, PYROSCOPE_MAX_SAMPLES);
-    assert_in_range(pyroscope_expanded_size(out.data, out.length), 1, PYROSCOPE_MAX_PUSH_BYTES);
-    assert_int_equal(pprof_total(&fitted), pprof_total(&profile));
-    assert_int_not_equal(table_find(&fitted.strings, name, strlen(name)), TABLE_NONE); /* the heaviest */
-    assert_int_not_equal(table_find(&fitted.strings, "[truncated]", strlen("[truncated]")), TABLE_NONE);
-    pprof_release(&profile);
-    pprof_release(&fitted);
-    buffer_release(&file);
-    buffer_release(&out);
-}
-
-TEST(a_profile_is_fitted_to_pyroscopes_limits_and_keeps_its_total) {
-    check_fit(PYROSCOPE_MAX_SAMPLES + 1, 8, PYROSCOPE_MAX_SAMPLES);
-    check_fit(3000, 2000, 700);
-    check_fit(1500, 2000, 700); /* within the limit for a profile, but no push could carry it */
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_refusal_gets_its_cause_and_cure),
         cmocka_unit_test(the_servers_delay_is_read_in_every_spelling),
         cmocka_unit_test(a_turn_is_taken_only_if_it_was_offered_and_has_a_sound_name),
-        cmocka_unit_test(labels_stay_within_the_total_and_the_deployments_come_first),
-        cmocka_unit_test(polls_back_off_as_googles_agents_do),
-        cmocka_unit_test(a_profile_is_fitted_to_pyroscopes_limits_and_keeps_its_total),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,8 +3,9 @@
 #include <sys/wait.h>
 
 #include "common/base64.h"
-#include "sidecar/backends/body.h"
-#include "tests/unit/delivery/scratch.h"
+#include "sidecar/backends/shared/body.h"
+#include "sidecar/upload/queue.h"
+#include "tests/unit/sidecar/scratch.h"
 
 enum { LIMIT = 64 * 1024, SIZE = 10000 }; /* four fit, with pages of 4 KiB */
 
@@ -53,9 +54,9 @@ TEST(the_next_worker_finds_the_profiles_and_counts_what_is_broken) {
     assert_int_equal(truncate(in_scratch("0000000000000003"), SIZE / 2), 0);
 
     queue = open_queue();
-    struct envelope envelope;
-    assert_true(queue_envelope(queue, queue_oldest(queue), &envelope, &(struct error){0}));
-    assert_string_equal(envelope.name, "the name");
+    struct parcel parcel;
+    assert_true(queue_parcel(queue, queue_oldest(queue), &parcel, &(struct error){0}));
+    assert_string_equal(parcel.envelope.name, "the name");
     assert_int_equal(queue_length(queue), 2);
     assert_int_equal(queue_counts(queue)->outcomes[OUTCOME_OK], 1);
     assert_int_equal(queue_counts(queue)->outcomes[DROPPED_LOST], 1);
@@ -108,11 +109,12 @@ TEST(a_body_reads_the_same_in_pieces_of_any_size) {
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         assert_true(add(queue, sizes[i]));
     for (struct queued *entry = queue_oldest(queue); entry; entry = TAILQ_NEXT(entry, link)) {
-        body_add_profile(&body, entry);
-        buffer_append_text(&body.text, ",");
-        buffer_append_text(&wanted, "\"");
+        struct parcel parcel;
+        assert_true(queue_parcel(queue, entry, &parcel, &(struct error){0}));
+        body_write_profile(&body, NULL, &parcel.contents);
+        buffer_append_text(&wanted, wanted.length ? ",\"" : "\"");
         base64_encode(&wanted, bytes, entry->size);
-        buffer_append_text(&wanted, "\",");
+        buffer_append_text(&wanted, "\"");
     }
     assert_int_equal(body_size(&body), wanted.length);
     static const size_t steps[] = {7, 1021, 16384, LIMIT};
@@ -121,10 +123,10 @@ TEST(a_body_reads_the_same_in_pieces_of_any_size) {
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
         memset(got, 0, sizeof got);
         for (size_t at = 0, left; (left = wanted.length - at); at += left < steps[i] ? left : steps[i])
-            assert_true(body_read(&body, queue, at, got + at, left < steps[i] ? left : steps[i], &err));
+            assert_true(body_read(&body, at, got + at, left < steps[i] ? left : steps[i], &err));
         assert_string_equal(got, wanted.data);
     }
-    assert_false(body_read(&body, queue, wanted.length, got, 1, &err));
+    assert_false(body_read(&body, wanted.length, got, 1, &err));
     buffer_release(&wanted);
     body_release(&body);
     queue_close(queue);
