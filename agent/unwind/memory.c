@@ -11,10 +11,15 @@ static long probe(uintptr_t address) {
 }
 
 bool memory_probes_work(void) {
+    enum { UNTRIED, THEY_WORK, THEY_DO_NOT };
     static _Atomic int verdict;
-    if (!atomic_load_explicit(&verdict, memory_order_relaxed))
-        verdict = probe(sizeof(uint64_t)) == -EFAULT ? 1 : -1;
-    return atomic_load_explicit(&verdict, memory_order_relaxed) > 0;
+    if (atomic_load_explicit(&verdict, memory_order_relaxed) == UNTRIED)
+        verdict = probe(sizeof(uint64_t)) == -EFAULT ? THEY_WORK : THEY_DO_NOT; /* the first page is never mapped */
+    return atomic_load_explicit(&verdict, memory_order_relaxed) == THEY_WORK;
+}
+
+static bool page_is_readable(uintptr_t page) {
+    return memory_probes_work() && probe(page * PROBE_PAGE) == -EINVAL;
 }
 
 bool memory_readable(struct prober *prober, uintptr_t address, size_t size) {
@@ -22,7 +27,7 @@ bool memory_readable(struct prober *prober, uintptr_t address, size_t size) {
         return false;
     for (uintptr_t page = address / PROBE_PAGE; page * PROBE_PAGE < address + size; page++) {
         uintptr_t *known = &prober->pages[page % PROBES_KEPT];
-        if (*known != page && (!memory_probes_work() || probe(page * PROBE_PAGE) != -EINVAL))
+        if (*known != page && !page_is_readable(page))
             return false;
         *known = page;
     }
@@ -49,7 +54,8 @@ int memory_open(void) {
 size_t memory_string_length(struct prober *prober, uintptr_t address, size_t limit) {
     size_t length = 0;
     for (; length < limit; length++) {
-        if ((length == 0 || (address + length) % PROBE_PAGE == 0) && !memory_readable(prober, address + length, 1))
+        bool enters_page = length == 0 || (address + length) % PROBE_PAGE == 0;
+        if (enters_page && !memory_readable(prober, address + length, 1))
             return 0;
         if (!*(const char *)(address + length))
             break;

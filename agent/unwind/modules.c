@@ -4,7 +4,10 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "common/binary/elf_headers.h"
+
 enum { MAX_LASTING = 256, MAX_LINK_MAP = 8192, MAX_PROGRAM_HEADERS = 64, MAX_BUILD_ID = 64 };
+enum { PLACES_TO_TRY = 64, YIELDS_FOR_LOCK = 16 };
 
 struct module module_table[MAX_MODULES];
 
@@ -64,22 +67,28 @@ bool module_is_loaded(struct prober *prober, const struct module *module) {
     return read_fingerprint(prober, module, &now) && now == module->fingerprint;
 }
 
-static void find_build_id(struct prober *prober, struct module *module, uintptr_t at, uintptr_t end) {
-    for (ElfW(Nhdr) note; at + sizeof note < end && memory_read(prober, at, &note, sizeof note);) {
-        uintptr_t content = at + sizeof note + ((note.n_namesz + 3UL) & ~3UL);
-        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof "GNU" && note.n_descsz <= MAX_BUILD_ID) {
-            module->build_id = content;
-            module->build_id_length = note.n_descsz;
-        }
-        at = content + ((note.n_descsz + 3UL) & ~3UL);
+static bool read_memory(void *prober, uint64_t address, void *out, size_t size) {
+    return memory_read(prober, address, out, size);
+}
+
+static void find_build_id(struct prober *prober, struct module *module, struct elf_range notes) {
+    struct elf_range id;
+    if (elf_note_find(&(struct binary_source){read_memory, prober}, notes, "GNU", NT_GNU_BUILD_ID, &id) &&
+        id.size <= MAX_BUILD_ID) {
+        module->build_id = id.start;
+        module->build_id_length = id.size;
     }
+}
+
+static bool is_elf_header(struct prober *prober, const ElfW(Ehdr) * header) {
+    return (uintptr_t)header % PROBE_PAGE == 0 && memory_readable(prober, (uintptr_t)header, sizeof *header) &&
+           memcmp(header->e_ident, ELFMAG, SELFMAG) == 0;
 }
 
 /* Fills in the rest from `header` and `bias`. */
 static bool describe(struct prober *prober, struct module *module) {
     const ElfW(Ehdr) *header = (const void *)module->header;
-    if (module->header % PROBE_PAGE || !memory_readable(prober, module->header, sizeof *header) ||
-        memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_phnum > MAX_PROGRAM_HEADERS)
+    if (!is_elf_header(prober, header) || header->e_phnum > MAX_PROGRAM_HEADERS)
         return false;
     const ElfW(Phdr) *parts = (const void *)(module->header + header->e_phoff), *end = parts + header->e_phnum;
     if (!memory_readable(prober, (uintptr_t)parts, header->e_phnum * sizeof *parts))
@@ -92,12 +101,13 @@ static bool describe(struct prober *prober, struct module *module) {
         } else if (part->p_type == PT_GNU_EH_FRAME) {
             module->cfi.header = low;
         } else if (part->p_type == PT_NOTE) {
-            find_build_id(prober, module, low, high);
+            find_build_id(prober, module, (struct elf_range){low, part->p_filesz});
         }
     }
     for (const ElfW(Phdr) *part = parts; part < end; part++) {
         uintptr_t low = module->bias + part->p_vaddr;
-        if (part->p_type == PT_LOAD && part->p_flags & PF_R && module->cfi.header - low < part->p_filesz)
+        bool holds_unwind_data = module->cfi.header - low < part->p_filesz;
+        if (part->p_type == PT_LOAD && part->p_flags & PF_R && holds_unwind_data)
             module->cfi = (struct cfi_table){module->cfi.header, low, low + part->p_filesz};
     }
     return read_fingerprint(prober, module, &module->fingerprint);
@@ -116,6 +126,7 @@ static bool discover(struct prober *prober, uintptr_t pc, struct module *found) 
     if (describe(prober, found) && holds(found, pc))
         return true;
 
+    /* A library's header is at its bias, so the only one that can hold pc is the nearest below it. */
     *found = (struct module){0};
     struct link_map node = {.l_next = at_start.loader ? at_start.loader->r_map : NULL};
     for (unsigned i = 0; i < MAX_LINK_MAP && memory_read(prober, (uintptr_t)node.l_next, &node, sizeof node); i++) {
@@ -136,11 +147,12 @@ static unsigned find_known(struct prober *prober, uintptr_t pc) {
     return 0;
 }
 
+/* Once the table is full, the place of a module that has been unloaded. 0 if none is found. */
 static unsigned free_place(struct prober *prober) {
     static unsigned hand;
     if (module_count < MAX_MODULES)
         return module_count++;
-    for (unsigned tries = 0; tries < 64; tries++) {
+    for (unsigned tries = 0; tries < PLACES_TO_TRY; tries++) {
         hand = hand % (MAX_MODULES - 1) + 1;
         if (!module_is_loaded(prober, &module_table[hand]))
             return hand;
@@ -156,9 +168,20 @@ static unsigned add(struct prober *prober, struct module *found) {
     if (place) {
         module_table[place].serial = 0;
         memcpy(&module_table[place], found, sizeof *found);
-        module_table[place].serial = ++last_serial * UINT64_C(0x9e3779b97f4a7c15);
+        /* Spread over all bits, as the cache of rules takes it into a checksum. */
+        module_table[place].serial = ++last_serial * GOLDEN_MULTIPLIER;
     }
     return place;
+}
+
+/* The holder may be the very code that this signal interrupted, so the wait is short. */
+static bool try_to_lock(void) {
+    for (unsigned yields = 0; atomic_flag_test_and_set(&adding); yields++) {
+        if (yields == YIELDS_FOR_LOCK)
+            return false;
+        system_call(SYS_sched_yield);
+    }
+    return true;
 }
 
 unsigned modules_find(struct prober *prober, uintptr_t pc, bool *sure) {
@@ -167,17 +190,12 @@ unsigned modules_find(struct prober *prober, uintptr_t pc, bool *sure) {
     *sure = true;
     if (place || !discover(prober, pc, &found))
         return place;
-    /* The holder may be the very code that this signal interrupted, so the wait is short. */
-    for (unsigned tries = 0; atomic_flag_test_and_set(&adding); tries++) {
-        if (tries == 16) {
-            *sure = false;
-            return 0;
-        }
-        system_call(SYS_sched_yield);
+    if (try_to_lock()) {
+        place = find_known(prober, pc); /* another thread may have added it meanwhile */
+        if (!place)
+            place = add(prober, &found);
+        atomic_flag_clear(&adding);
     }
-    place = find_known(prober, pc);
-    place = place ? place : add(prober, &found);
-    atomic_flag_clear(&adding);
     *sure = place != 0;
     return place;
 }

@@ -8,6 +8,7 @@
 #include "agent/unwind/memory.h"
 
 enum { MAX_MODULES = 1024 };
+#define GOLDEN_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15) /* spreads near numbers over all bits */
 
 struct module {
     _Atomic uint64_t serial;    /* differs for each module that has had this place; 0 while it is being filled */
@@ -16,9 +17,9 @@ struct module {
     bool lasting;               /* loaded at the start, so never unloaded */
     bool is_program, is_vdso, is_self;
     uint8_t build_id_length;
-    uintptr_t low, high; /* its code */
-    uintptr_t header, path, build_id;
-    uint64_t fingerprint;
+    uintptr_t low, high;              /* its code */
+    uintptr_t header, path, build_id; /* addresses in the app, to be probed before each use */
+    uint64_t fingerprint;             /* tells it from another that is loaded at the same address */
     struct cfi_table cfi;
 };
 

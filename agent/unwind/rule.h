@@ -16,15 +16,21 @@ enum rule_kind {
     RULE_FP_CHAIN, /* nothing is known: try the frame pointer */
 };
 
+/* A slot says, in words, where the caller's FP or the return address was saved:
+ *
+ *   CFA   +---------+                                   RULE_UNCHANGED: it is still in its register
+ *         |         |  -1                               RULE_LOST: nowhere that a rule can name
+ *         |         |  -2
+ *         :   ...   :
+ *         |         |  RULE_BASE_SLOT + 1
+ *   base  |         |  RULE_BASE_SLOT      (SP or FP, which is the CFA less `offset`) */
 enum { RULE_UNCHANGED = 0, RULE_LOST = 1, RULE_BASE_SLOT = 2, RULE_MAX_SLOT = 4095, RULE_MAX_OFFSET = (1 << 22) - 1 };
 
 struct rule {
     uint64_t kind : 3;
     uint64_t inferred : 1; /* from the instructions, so its result must be checked */
-    uint64_t module : 11;
+    uint64_t module : 11;  /* a place in module_table */
     int64_t offset : 23;
-    /* Where the caller's FP and the return address are, in words: down from the CFA if negative, or else up from the
-     * base register, counting from RULE_BASE_SLOT. Or RULE_UNCHANGED or RULE_LOST. */
     int64_t fp_slot : 13, return_slot : 13;
 };
 _Static_assert(sizeof(struct rule) == sizeof(uint64_t), "a rule is one word");
@@ -36,14 +42,16 @@ static inline int rule_slot(int64_t bytes_from_cfa) {
 
 /* arm64 saves registers at the bottom of a frame, which may be too far from the CFA to count from there. */
 static inline int rule_pack_slot(int slot, int64_t offset) {
-    int64_t from_base = RULE_BASE_SLOT + offset / 8 + slot;
     if (slot >= -RULE_MAX_SLOT)
         return slot;
-    return from_base >= RULE_BASE_SLOT && from_base <= RULE_MAX_SLOT && offset % 8 == 0 ? (int)from_base : RULE_LOST;
+    int64_t from_base = RULE_BASE_SLOT + offset / 8 + slot;
+    bool fits = from_base >= RULE_BASE_SLOT && from_base <= RULE_MAX_SLOT && offset % 8 == 0;
+    return fits ? (int)from_base : RULE_LOST;
 }
 
 static inline uintptr_t rule_slot_address(struct rule rule, int slot, uintptr_t cfa) {
-    return cfa + (uintptr_t)(slot < 0 ? slot * 8 : (slot - RULE_BASE_SLOT) * 8 - rule.offset);
+    bool counts_from_cfa = slot < 0;
+    return cfa + (uintptr_t)(counts_from_cfa ? slot * 8 : (slot - RULE_BASE_SLOT) * 8 - rule.offset);
 }
 
 static inline struct rule rule_make(enum rule_kind kind, int64_t offset, int fp_slot, int return_slot) {

@@ -1,3 +1,5 @@
+/* Each step looks up the rule for an address and applies it. A rule comes from the first of these that has it: the
+ * thread's recent rules, the cache that all threads share, unwind data, the instructions, and the frame pointer. */
 #include "agent/unwind/unwind.h"
 
 #include <string.h>
@@ -10,13 +12,13 @@ static struct { _Atomic uint64_t check, rule; } cache[1 << CACHE_BITS];
 
 struct walker {
     struct registers now;
-    uintptr_t low, span; /* a word at low + N is readable if N < span */
-    uint64_t checked;    /* the serial of the last module that was seen to be still loaded */
+    uintptr_t low, span;   /* a word at low + N is readable if N < span */
+    uint64_t last_checked; /* the serial of the last module that was seen to be still loaded */
     struct prober prober;
     struct stack_bounds *bounds;
     struct code_walk *walk;
-    bool copies;
-    int memory_fd; /* negative until it is needed */
+    bool kernel_copies; /* what lies off the stack; see is_another_threads */
+    int memory_fd;      /* negative until it is needed */
 };
 
 static _Atomic uintptr_t stop_low, stop_high;
@@ -33,26 +35,30 @@ void unwind_stop_outside_modules(void) {
     unwind_forget_unknown_code();
 }
 
+/* A new serial turns the cached rules of code in no module into misses. */
 void unwind_forget_unknown_code(void) {
-    atomic_fetch_add(&module_table[0].serial, UINT64_C(0x9e3779b97f4a7c15));
+    atomic_fetch_add(&module_table[0].serial, GOLDEN_MULTIPLIER);
 }
 
 /* Proves the thread's stack down to SP. On a fiber or a signal stack that stops at the guard page, once. */
 HOT static void enter_stack(struct walker *walker) {
     struct stack_bounds *bounds = walker->bounds;
     uintptr_t sp = walker->now.sp, proven = bounds->proven ? bounds->proven : bounds->top;
-    if (sp < proven && sp >= bounds->floor && bounds->top - sp < MAX_STACK_BYTES) {
+    bool may_have_grown = sp < proven && sp >= bounds->floor && bounds->top - sp < MAX_STACK_BYTES;
+    if (may_have_grown) {
         while (sp < proven && memory_readable(&walker->prober, proven - 1, 1))
             proven = (proven - 1) / PROBE_PAGE * PROBE_PAGE;
+        bool met_a_gap = sp < proven;
         bounds->proven = proven;
-        bounds->floor = sp < proven ? proven : 0;
+        bounds->floor = met_a_gap ? proven : 0;
     }
+    bool is_on_own_stack = sp >= proven && sp < bounds->top;
     walker->low = proven;
-    walker->span = sp >= proven && sp < bounds->top ? bounds->top - proven - (sizeof(uintptr_t) - 1) : 0;
+    walker->span = is_on_own_stack ? bounds->top - proven - (sizeof(uintptr_t) - 1) : 0;
 }
 
 __attribute__((noinline)) static bool read_elsewhere(struct walker *walker, uintptr_t address, void *out, size_t size) {
-    if (!walker->copies)
+    if (!walker->kernel_copies)
         return memory_read(&walker->prober, address, out, size);
     if (walker->memory_fd < 0)
         walker->memory_fd = memory_open();
@@ -77,18 +83,27 @@ static bool is_return_address(struct walker *walker, uintptr_t address) {
     return is_sigreturn(&walker->prober, address) || code_follows_call(&walker->prober, address);
 }
 
+static struct rule read_rule(struct walker *walker, uintptr_t address, unsigned place) {
+    const struct registers *now = &walker->now;
+    if (is_sigreturn(&walker->prober, now->pc))
+        return (struct rule){.kind = RULE_SIGNAL};
+    if (!place)
+        return (struct rule){.kind = stops_outside_modules ? RULE_NONE : RULE_FP_CHAIN};
+    struct rule rule = {.kind = RULE_FP_CHAIN};
+    uintptr_t start;
+    if (!cfi_find(&module_table[place].cfi, address, &rule, &start))
+        code_infer_rule(walker->walk, &walker->prober, now->pc, now->after_call, &rule);
+    else if (rule.kind == RULE_NONE) /* odd data means hand-written code, whose calls need not keep to the ABI */
+        code_infer_rule(walker->walk, &walker->prober, now->pc, false, &rule);
+    return rule;
+}
+
 __attribute__((noinline)) static struct rule learn_rule(struct walker *walker, uintptr_t address, size_t slot) {
     if (address >= stop_low && address < stop_high)
         return (struct rule){.kind = RULE_NONE};
     bool sure;
     unsigned place = modules_find(&walker->prober, address, &sure);
-    struct rule rule = {.kind = !place && stops_outside_modules ? RULE_NONE : RULE_FP_CHAIN};
-    uintptr_t start;
-    bool described = cfi_find(&module_table[place].cfi, address, &rule, &start);
-    if (is_sigreturn(&walker->prober, walker->now.pc))
-        rule = (struct rule){.kind = RULE_SIGNAL};
-    else if (place && (!described || rule.kind == RULE_NONE)) /* odd data means hand-written code */
-        code_infer_rule(walker->walk, &walker->prober, walker->now.pc, walker->now.after_call && !described, &rule);
+    struct rule rule = read_rule(walker, address, place);
     rule.module = place;
     if (sure) {
         uint64_t bits;
@@ -108,18 +123,21 @@ static inline struct rule shared_rule_for(struct walker *walker, uintptr_t addre
     uint64_t serial = atomic_load_explicit(&module->serial, memory_order_acquire);
     if (atomic_load_explicit(&cache[slot].check, memory_order_relaxed) != (address ^ bits ^ serial))
         return learn_rule(walker, address, slot);
-    if (!module->lasting && rule.module && serial != walker->checked) {
+    bool may_be_unloaded = !module->lasting && rule.module && serial != walker->last_checked;
+    if (may_be_unloaded) {
         if (!module_is_loaded(&walker->prober, module))
             return learn_rule(walker, address, slot);
-        walker->checked = serial;
+        walker->last_checked = serial;
     }
     return rule;
 }
 
+/* An address has two places among the recent rules. They hold only rules that can never go stale. */
 static inline struct rule rule_for(struct walker *walker, uintptr_t address, struct recent_rule *recents) {
-    struct recent_rule *pair = &recents[(address * UINT64_C(0x9e3779b97f4a7c15) >> 40) % (RECENT_RULES / 2) * 2];
-    if (pair[0].address == address || pair[1].address == address)
-        return pair[pair[1].address == address].rule;
+    struct recent_rule *pair = &recents[(address * GOLDEN_MULTIPLIER >> 40) % (RECENT_RULES / 2) * 2];
+    bool is_first = pair[0].address == address, is_second = pair[1].address == address;
+    if (is_first || is_second)
+        return pair[is_second].rule;
     struct rule rule = shared_rule_for(walker, address);
     if (module_table[rule.module % MAX_MODULES].lasting) {
         pair[1] = pair[0];
@@ -129,9 +147,9 @@ static inline struct rule rule_for(struct walker *walker, uintptr_t address, str
 }
 
 static bool leave_signal_frame(struct walker *walker) {
-    enum { SIZE = offsetof(ucontext_t, uc_mcontext) + 40 * 8 };
+    enum { THROUGH_GENERAL_REGISTERS = offsetof(ucontext_t, uc_mcontext) + 40 * sizeof(uintptr_t) };
     _Static_assert(sizeof *walker->walk >= sizeof(ucontext_t), "the idle working space holds a context");
-    if (!read_elsewhere(walker, walker->now.sp + SIGNAL_CONTEXT_OFFSET, walker->walk, SIZE))
+    if (!read_elsewhere(walker, walker->now.sp + SIGNAL_CONTEXT_OFFSET, walker->walk, THROUGH_GENERAL_REGISTERS))
         return false;
     walker->now = registers_of_context((const ucontext_t *)walker->walk);
     enter_stack(walker);
@@ -148,12 +166,14 @@ static bool recover_fp(struct walker *walker, struct rule rule) {
     return true;
 }
 
+/* Moves to the caller, whose stack pointer is `cfa`. */
 static inline bool apply(struct walker *walker, struct rule rule, uintptr_t cfa) {
     struct registers *now = &walker->now;
     uintptr_t pc = now->link;
     if (rule.return_slot != RULE_UNCHANGED && !read_word(walker, rule_slot_address(rule, rule.return_slot, cfa), &pc))
         return false;
-    if (cfa < now->sp + BYTES_PUSHED_BY_CALL)
+    bool climbs = cfa >= now->sp + BYTES_PUSHED_BY_CALL;
+    if (!climbs)
         return false;
     if (rule.fp_slot != RULE_UNCHANGED)
         now->has_fp =
@@ -163,6 +183,13 @@ static inline bool apply(struct walker *walker, struct rule rule, uintptr_t cfa)
     now->link = 0;
     now->after_call = true;
     return now->pc != 0;
+}
+
+/* A frame record is the caller's FP, then the return address. */
+enum { FRAME_RECORD_BYTES = 16 };
+
+static inline bool may_point_at_frame_record(const struct registers *now) {
+    return now->has_fp && now->fp % sizeof(uintptr_t) == 0 && now->fp - now->sp <= MAX_CHAIN_STEP;
 }
 
 /* Every step but the commonest. One that rests on inference must land after a call. */
@@ -183,7 +210,7 @@ HOT __attribute__((noinline)) static bool step(struct walker *walker, struct rul
     case RULE_AT_SP:
         if (!read_word(walker, now->sp + (uintptr_t)rule.offset, &cfa))
             return false;
-        cfa += 8;
+        cfa += sizeof(uintptr_t);
         break;
     case RULE_AT_FP:
         if (!now->has_fp || !read_word(walker, fp + (uintptr_t)rule.offset, &cfa) || !read_word(walker, fp, &now->fp))
@@ -191,11 +218,12 @@ HOT __attribute__((noinline)) static bool step(struct walker *walker, struct rul
         rule.fp_slot = RULE_UNCHANGED;
         break;
     case RULE_FP_CHAIN:
-        if (!now->has_fp || fp % 8 || fp - now->sp > MAX_CHAIN_STEP)
+        if (!may_point_at_frame_record(now))
             return false;
         doubtful = true;
-        cfa = fp + 16;
-        rule = rule_make(RULE_FP, 16, -2, -1);
+        cfa = fp + FRAME_RECORD_BYTES;
+        rule =
+            rule_make(RULE_FP, FRAME_RECORD_BYTES, rule_slot(-FRAME_RECORD_BYTES), rule_slot(-FRAME_RECORD_BYTES / 2));
         break;
     case RULE_SIGNAL:
         return leave_signal_frame(walker);
@@ -213,8 +241,11 @@ static bool started_thread(const struct native_frame *frame, const struct stack_
 }
 
 HOT void unwind(struct registers registers, struct stack_bounds *bounds, struct native_stack *out) {
-    struct walker walker = {
-        .now = registers, .bounds = bounds, .walk = &out->walk, .copies = out->is_another_threads, .memory_fd = -1};
+    struct walker walker = {.now = registers,
+                            .bounds = bounds,
+                            .walk = &out->walk,
+                            .kernel_copies = out->is_another_threads,
+                            .memory_fd = -1};
     enter_stack(&walker);
     struct native_frame *frame = out->frames, *end = frame + sizeof out->frames / sizeof *frame;
     bool going = registers.pc >= PROBE_PAGE;
@@ -222,8 +253,11 @@ HOT void unwind(struct registers registers, struct stack_bounds *bounds, struct 
     for (; going && frame < end; frame++) {
         uintptr_t address = walker.now.pc - walker.now.after_call;
         struct rule rule = rule_for(&walker, address, out->recent);
-        *frame = (struct native_frame){address + (rule.kind == RULE_SIGNAL && walker.now.after_call), walker.now.sp,
-                                       walker.now.has_fp ? walker.now.fp : 0, rule.module};
+        bool follows_no_call = rule.kind == RULE_SIGNAL; /* the kernel made that return address up */
+        *frame = (struct native_frame){.pc = follows_no_call ? walker.now.pc : address,
+                                       .sp = walker.now.sp,
+                                       .fp = walker.now.has_fp ? walker.now.fp : 0,
+                                       .module = rule.module};
         if (rule.kind == RULE_SP && !rule.inferred)
             going = apply(&walker, rule, walker.now.sp + (uintptr_t)rule.offset);
         else

@@ -7,7 +7,14 @@
 #include "agent/unwind/modules.h"
 #include "contract/protocol.h"
 
-/* A thread's stack. What lies between `proven` and `top` is read without asking the kernel. */
+/* A thread's stack.
+ *
+ *   top     +---------------+
+ *   entry   | libc's start  |   known to be readable, so it is read without asking the kernel
+ *           | the app       |
+ *   proven  +---------------+
+ *           :               :   probed when SP first gets here
+ *   floor   +---------------+   where a probe failed, or 0. An SP below it is on some other stack */
 struct stack_bounds {
     uintptr_t top;
     uintptr_t entry; /* the stack pointer of the libc code that called the thread's own */
@@ -25,7 +32,7 @@ enum { RECENT_RULES = 128 };
 /* Start from {0}. */
 struct native_stack {
     unsigned depth;
-    bool complete; /* it reached the thread's root */
+    bool complete; /* it reached the thread's root; any other stack must be shown as truncated */
     /* Set by the caller. That thread could wake and free a fiber's stack between a probe and a read, so what lies off
      * its own stack is copied by the kernel, which takes a descriptor for the time being. */
     bool is_another_threads;
@@ -39,6 +46,7 @@ struct native_stack {
     struct code_walk walk; /* idle between walks, when the owner may borrow it */
 };
 
+/* Fills out->frames from the leaf up. `bounds` are those of the thread that the registers belong to. */
 void unwind(struct registers registers, struct stack_bounds *bounds, struct native_stack *out);
 
 /* Makes a frame in this range the last, for a runtime that walks its own generated code. */

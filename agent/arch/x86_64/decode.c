@@ -1,5 +1,7 @@
 #include "agent/arch/x86_64/decode.h"
 
+#include <sys/param.h>
+
 /* What follows each opcode, 16 opcodes to a row:
  *   .  nothing      m  ModRM           b, w  an immediate of 1 or 2 bytes      z  of 2 or 4      v  of 2, 4 or 8
  *   p  a prefix     M  ModRM, then b   Z  ModRM, then z     t  ModRM, and an immediate for TEST only
@@ -18,6 +20,12 @@ static const char two_byte[] =
 // clang-format on
 
 enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8, SP = 4, FP = 5, NO_REGISTER = -1 };
+enum { ESCAPE = 0x0f, ESCAPE_TO_MAP_2 = 0x38, ESCAPE_TO_MAP_3 = 0x3a, LONG_VEX = 0xc4, SHORT_VEX = 0xc5 };
+
+/* Some opcodes keep their operation where the first operand would be: 81 and 83, then f6 and f7, then ff. */
+enum { ADD = 0, SUBTRACT = 5, COMPARE = 7 };
+enum { LAST_TEST = 1 };
+enum { INCREMENT = 0, DECREMENT = 1, CALL = 2, JUMP = 4, PUSH = 6 };
 
 struct parts {
     const uint8_t *at;
@@ -35,28 +43,50 @@ static int32_t read_signed(struct parts *parts, unsigned size) {
     return size == 1 ? (int32_t)(value ^ 0x80) - 0x80 : (int32_t)value;
 }
 
+/* After 0f, which starts the opcodes of map 1, another escape can lead to maps 2 and 3. */
+static void read_escape(struct parts *parts) {
+    parts->map = 1;
+    if (*parts->at == ESCAPE_TO_MAP_2 || *parts->at == ESCAPE_TO_MAP_3)
+        parts->map = *parts->at++ == ESCAPE_TO_MAP_2 ? 2 : 3;
+}
+
+static void read_vector_prefix(struct parts *parts, unsigned first) {
+    if (first == SHORT_VEX) {
+        parts->map = 1;
+        parts->at += 1;
+        return;
+    }
+    parts->map = MAX(*parts->at & 7, 1);
+    parts->at += first == LONG_VEX ? 2 : 3; /* or else EVEX */
+}
+
 /* Returns the letter for what follows. */
 static char read_opcode(struct parts *parts) {
     for (unsigned count = 0; count < X86_MAX_LENGTH && one_byte[*parts->at] == 'p'; count++) {
         unsigned prefix = *parts->at++;
-        parts->rex = prefix >> 4 == 4 ? prefix : 0;
+        bool is_rex = prefix >> 4 == 4;
+        parts->rex = is_rex ? prefix : 0; /* it counts only as the last */
         parts->short_operand |= prefix == 0x66;
         parts->short_address |= prefix == 0x67;
     }
     unsigned first = parts->opcode = *parts->at++;
     if (one_byte[first] != 'e')
         return one_byte[first];
-    if (first == 0x0f) {
-        parts->map = *parts->at == 0x38 ? 2 : *parts->at == 0x3a ? 3 : 1;
-        parts->at += parts->map > 1;
-    } else { /* VEX or EVEX */
-        parts->map = first == 0xc5 || (*parts->at & 7) == 0 ? 1 : *parts->at & 7;
-        parts->at += first == 0xc5 ? 1 : first == 0xc4 ? 2 : 3;
-    }
+    bool is_vector = first != ESCAPE;
+    if (is_vector)
+        read_vector_prefix(parts, first);
+    else
+        read_escape(parts);
     parts->opcode = *parts->at++;
     if (parts->map != 1)
         return parts->map == 3 ? 'M' : 'm';
-    return first != 0x0f && two_byte[parts->opcode] == 'x' ? 'm' : two_byte[parts->opcode];
+    return is_vector && two_byte[parts->opcode] == 'x' ? 'm' : two_byte[parts->opcode];
+}
+
+static unsigned displacement_size(unsigned mode, bool has_base) {
+    if (mode == 1)
+        return 1;
+    return mode == 2 || !has_base ? 4 : 0;
 }
 
 static void read_modrm(struct parts *parts) {
@@ -64,14 +94,15 @@ static void read_modrm(struct parts *parts) {
     bool indexed = false;
     parts->reg = (int)(modrm >> 3 & 7) + (parts->rex & REX_R ? 8 : 0);
     parts->is_memory = mode != 3;
-    parts->is_relative = mode == 0 && base == 5;
-    if (parts->is_memory && base == 4) {
-        indexed = (*parts->at >> 3 & 7) != 4 || parts->rex & REX_X;
+    parts->is_relative = mode == 0 && base == FP;
+    bool has_index_byte = parts->is_memory && base == SP;
+    if (has_index_byte) {
+        indexed = (*parts->at >> 3 & 7) != SP || parts->rex & REX_X;
         base = *parts->at++ & 7;
     }
-    bool no_base = mode == 0 && base == 5;
-    parts->base = indexed || no_base ? NO_REGISTER : (int)base + (parts->rex & REX_B ? 8 : 0);
-    parts->displacement = read_signed(parts, mode == 1 ? 1 : mode == 2 || no_base ? 4 : 0);
+    bool has_base = mode != 0 || base != FP;
+    parts->base = has_base && !indexed ? (int)base + (parts->rex & REX_B ? 8 : 0) : NO_REGISTER;
+    parts->displacement = read_signed(parts, displacement_size(mode, has_base));
 }
 
 static unsigned immediate_size(const struct parts *parts, char shape) {
@@ -92,7 +123,9 @@ static unsigned immediate_size(const struct parts *parts, char shape) {
     case 'a':
         return parts->short_address ? 4 : 8;
     case 't':
-        return (parts->reg & 7) > 1 ? 0 : parts->opcode == 0xf6 ? 1 : full;
+        if ((parts->reg & 7) > LAST_TEST)
+            return 0;
+        return parts->opcode == 0xf6 ? 1 : full;
     default:
         return 0;
     }
@@ -103,8 +136,10 @@ static struct x86_instruction effect(enum x86_effect kind, int32_t value) {
 }
 
 static struct x86_instruction assignment(int target, int source, int32_t offset) {
+    if (target == SP && source == SP)
+        return effect(X86_MOVE_SP, offset);
     if (target == SP)
-        return effect(source == SP ? X86_MOVE_SP : source == FP ? X86_SP_FROM_FP : X86_LOSE_SP, offset);
+        return effect(source == FP ? X86_SP_FROM_FP : X86_LOSE_SP, offset);
     return effect(target == FP && source == SP ? X86_FP_FROM_SP : X86_PLAIN, offset);
 }
 
@@ -115,11 +150,11 @@ static struct x86_instruction classify_arithmetic(const struct parts *parts) {
     switch (parts->opcode) {
     case 0x81: /* add, or, adc, sbb, and, sub, xor or cmp, with an immediate */
     case 0x83:
-        if (direct != SP || operation == 7)
+        if (direct != SP || operation == COMPARE)
             return effect(X86_PLAIN, 0);
-        if ((operation != 0 && operation != 5) || parts->immediate == INT32_MIN)
+        if ((operation != ADD && operation != SUBTRACT) || parts->immediate == INT32_MIN)
             return effect(X86_LOSE_SP, 0);
-        return effect(X86_MOVE_SP, operation == 0 ? parts->immediate : -parts->immediate);
+        return effect(X86_MOVE_SP, operation == ADD ? parts->immediate : -parts->immediate);
     case 0x01: /* add, and or sub, into the second operand */
     case 0x21:
     case 0x29:
@@ -140,8 +175,10 @@ static struct x86_instruction classify_arithmetic(const struct parts *parts) {
 }
 
 static struct x86_instruction classify(const struct parts *parts) {
-    if (parts->map)
-        return effect(parts->map == 1 && parts->opcode >> 4 == 8 ? X86_BRANCH : X86_PLAIN, parts->immediate);
+    if (parts->map) {
+        bool is_long_branch = parts->map == 1 && parts->opcode >> 4 == 8;
+        return effect(is_long_branch ? X86_BRANCH : X86_PLAIN, parts->immediate);
+    }
     bool is_fp = (parts->opcode & 7) == FP && !(parts->rex & REX_B);
     int operation = parts->reg & 7;
     switch (parts->opcode) {
@@ -174,11 +211,11 @@ static struct x86_instruction classify(const struct parts *parts) {
     case 0xf4:
         return effect(X86_DEAD_END, 0);
     case 0xff:
-        if (operation == 2 || operation == 6)
-            return effect(operation == 2 ? X86_CALL : X86_MOVE_SP, -8);
-        if (operation == 4 && parts->is_relative) /* a tail call through the GOT */
+        if (operation == CALL || operation == PUSH)
+            return effect(operation == CALL ? X86_CALL : X86_MOVE_SP, -8);
+        if (operation == JUMP && parts->is_relative) /* a tail call through the GOT */
             return effect(X86_RETURN, 0);
-        return effect(operation < 2 ? X86_PLAIN : X86_DEAD_END, 0);
+        return effect(operation == INCREMENT || operation == DECREMENT ? X86_PLAIN : X86_DEAD_END, 0);
     default:
         return classify_arithmetic(parts);
     }

@@ -4,8 +4,14 @@
 
 enum { MAX_STEPS = 6000, MAX_FRAME = RULE_MAX_OFFSET };
 
-/* A path's `base` is the register, as it was where the walk began, that its offsets count from. */
-enum { SP_LOST = 1, FP_KNOWN = 2, FP_PUSHED = 4, FP_RESTORED = 8, SAW_CALL = 16 };
+/* A path's facts. */
+enum {
+    SP_LOST = 1,     /* `sp` no longer holds */
+    FP_KNOWN = 2,    /* `fp` holds */
+    FP_PUSHED = 4,   /* on this path, so what is popped was still in the register where the walk began */
+    FP_RESTORED = 8, /* from `saved_fp` */
+    SAW_CALL = 16,   /* the first was made at `call_sp` */
+};
 
 static void queue(struct code_walk *walk, struct x86_path path, uintptr_t at) {
     for (unsigned i = 0; i < walk->count; i++)
@@ -54,7 +60,8 @@ static bool advance(struct code_walk *walk, struct x86_path *path, struct x86_in
         break;
     case X86_FP_FROM_SP:
         path->fp = path->sp + amount;
-        path->facts |= path->facts & SP_LOST ? 0 : FP_KNOWN;
+        if (!(path->facts & SP_LOST))
+            path->facts |= FP_KNOWN;
         break;
     case X86_LOSE_SP:
         path->facts |= SP_LOST;
@@ -94,7 +101,8 @@ static bool explore(struct code_walk *walk, struct prober *prober, struct x86_pa
         *path = walk->paths[next];
         while (steps++ < MAX_STEPS && memory_readable(prober, path->at, X86_LOOKAHEAD)) {
             struct x86_instruction instruction = x86_decode((const uint8_t *)path->at);
-            if (goal ? path->at == goal : instruction.effect == X86_RETURN && is_true_return(path))
+            bool arrived = goal ? path->at == goal : instruction.effect == X86_RETURN && is_true_return(path);
+            if (arrived)
                 return true;
             if (!advance(walk, path, instruction))
                 break;
@@ -108,8 +116,8 @@ bool x86_infer_rule(struct code_walk *walk, struct prober *prober, uintptr_t pc,
     if (!explore(walk, prober, &path, 0))
         return false;
     int64_t cfa = path.sp + 8;
-    bool on_stack = path.facts & FP_RESTORED && !(path.facts & FP_PUSHED);
-    *rule = rule_make(path.base, cfa, on_stack ? rule_slot(path.saved_fp - cfa) : RULE_UNCHANGED, -1);
+    bool fp_is_on_stack = path.facts & FP_RESTORED && !(path.facts & FP_PUSHED);
+    *rule = rule_make(path.base, cfa, fp_is_on_stack ? rule_slot(path.saved_fp - cfa) : RULE_UNCHANGED, rule_slot(-8));
     rule->inferred = true;
     return true;
 }
@@ -119,24 +127,28 @@ static uintptr_t find_prologue(struct prober *prober, uintptr_t pc) {
     enum { FURTHEST = 16 * 1024, GAP = 24 };
     for (uintptr_t at = pc - 4, move = 0; pc - at < FURTHEST && memory_readable(prober, at, 3); at--) {
         const uint8_t *code = (const uint8_t *)at;
-        if (code[0] == 0x48 && code[1] == 0x89 && code[2] == 0xe5)
+        bool is_move = code[0] == 0x48 && code[1] == 0x89 && code[2] == 0xe5, is_push = code[0] == 0x55;
+        if (is_move)
             move = at;
-        else if (code[0] == 0x55 && move - at < GAP)
+        else if (is_push && move - at < GAP)
             return at;
     }
     return 0;
 }
 
+static struct x86_path follow_to_first_call(struct code_walk *walk, struct prober *prober, uintptr_t start) {
+    struct x86_path path = {.at = start, .base = RULE_SP};
+    while (!(path.facts & SAW_CALL) && path.at - start < MAX_STEPS && memory_readable(prober, path.at, X86_LOOKAHEAD))
+        if (!advance(walk, &path, x86_decode((const uint8_t *)path.at)))
+            break;
+    return path;
+}
+
 bool x86_infer_fp(struct code_walk *walk, struct prober *prober, uintptr_t start, uintptr_t pc, int64_t *distance) {
     struct x86_path path = {.at = start ? start : find_prologue(prober, pc), .base = RULE_SP};
-    if (!explore(walk, prober, &path, pc)) {
-        /* A switch hides the way there. The frame is as it was at the first call. */
-        path = (struct x86_path){.at = start, .base = RULE_SP};
-        while (!(path.facts & SAW_CALL) && path.at - start < MAX_STEPS &&
-               memory_readable(prober, path.at, X86_LOOKAHEAD) &&
-               advance(walk, &path, x86_decode((const uint8_t *)path.at)))
-            continue;
-    }
+    /* Where a switch hides the way there, the frame is as it was at the first call. */
+    if (!explore(walk, prober, &path, pc))
+        path = follow_to_first_call(walk, prober, start);
     *distance = (int64_t)path.fp - path.sp;
     return path.base == RULE_SP && (path.facts & (FP_KNOWN | SP_LOST)) == FP_KNOWN;
 }
@@ -148,7 +160,8 @@ bool x86_follows_call(struct prober *prober, uintptr_t address) {
         return false;
     for (unsigned length = 2; length <= LONGEST_CALL; length++) {
         const uint8_t *first = &code[LONGEST_CALL - length];
-        if (*first != 0xe8 && *first != 0xff)
+        bool may_be_call = *first == 0xe8 || *first == 0xff;
+        if (!may_be_call)
             continue;
         struct x86_instruction instruction = x86_decode(first);
         if (instruction.effect == X86_CALL && instruction.length == length)

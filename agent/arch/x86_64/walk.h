@@ -12,7 +12,8 @@ struct code_walk {
     struct x86_path {
         uintptr_t at;
         int32_t sp, fp, saved_fp, call_sp; /* relative to `base` */
-        uint8_t base, facts;
+        uint8_t base;                      /* RULE_SP or RULE_FP: that register, as it was where the walk began */
+        uint8_t facts;
     } paths[WALK_MAX_PATHS];
 };
 
