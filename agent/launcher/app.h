@@ -1,6 +1,8 @@
 /* app.h: the process that the helper samples, and the code that it has mapped. */
 #pragma once
 
+#include <unistd.h>
+
 #include "agent/arch/system.h"
 #include "agent/launcher/program.h"
 
@@ -28,6 +30,11 @@ static inline int64_t clock_now(clockid_t clock) {
     struct timespec now = {0};
     clock_gettime(clock, &now);
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+/* All of the bytes, or false. */
+static inline bool app_read(const struct app *app, uint64_t address, void *out, size_t size) {
+    return address && address <= INT64_MAX && pread(app->memory, out, size, (off_t)address) == (ssize_t)size;
 }
 
 /* NULL if the address is in no file's code. */

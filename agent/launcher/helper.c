@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
@@ -25,7 +26,7 @@ enum { SHORTEST_SLICE_NS = 100000 };
 struct helper {
     const char *folder;
     const struct control *control;
-    uint32_t epoch;
+    uint32_t epoch; /* of the sidecar that the app was enrolled with */
     struct app app;
     int refusal; /* why the app cannot be sampled, or 0 */
     bool enrolled;
@@ -97,7 +98,8 @@ static void leave_word_of_death(struct segment *segment) {
     static struct robust_list entry;
     word_of_death = &segment->header.tracer;
     entry.next = &head.list;
-    head = (struct robust_list_head){{&entry}, (long)((uintptr_t)word_of_death - (uintptr_t)&entry), NULL};
+    head = (struct robust_list_head){.list = {&entry},
+                                     .futex_offset = (long)((uintptr_t)word_of_death - (uintptr_t)&entry)};
     *word_of_death = (uint32_t)system_call(SYS_gettid);
     system_call(SYS_set_robust_list, &head, sizeof head);
 }
@@ -122,7 +124,8 @@ static int open_app(struct app *app) {
         return errno;
     if (failure)
         return failure;
-    if (status.st_dev == app->program->device && status.st_ino == app->program->inode)
+    bool is_same_program = status.st_dev == app->program->device && status.st_ino == app->program->inode;
+    if (is_same_program)
         return 0;
     go_program_close(app->program);
     return go_program_open(app->program, path);
@@ -135,11 +138,14 @@ static int tracing_refusal(void) {
 
 static bool enroll_app(struct helper *helper) {
     struct app *app = &helper->app;
-    if (!helper->control && !(helper->control = control_map(helper->folder)))
+    if (!helper->control)
+        helper->control = control_map(helper->folder);
+    if (!helper->control)
         return false;
     helper->epoch = helper->control->epoch;
     helper->refusal = open_app(app);
-    if (helper->refusal == ENOENT || helper->refusal == ESRCH)
+    bool is_between_programs = helper->refusal == ENOENT || helper->refusal == ESRCH;
+    if (is_between_programs)
         return false;
     struct enrolment enrolment = {.folder = helper->folder,
                                   .pid = app->pid,
@@ -152,7 +158,9 @@ static bool enroll_app(struct helper *helper) {
     leave_word_of_death(app->segment);
     modules_forget(app);
     /* Only now, as some sandboxes answer ptrace with death. */
-    if (!helper->refusal && (helper->refusal = tracing_refusal()))
+    if (!helper->refusal)
+        helper->refusal = tracing_refusal();
+    if (helper->refusal)
         app->segment->header.types = 0;
     if (helper->refusal == ENOEXEC)
         segment_report(app->segment,
@@ -169,8 +177,8 @@ static bool enrolment_holds(const struct helper *helper) {
 
 static bool window_is_open(void *context) {
     const struct helper *helper = context;
-    return !helper->refusal && helper->control->open & helper->control->allowed & PROFILE_BIT(PROFILE_CPU) &&
-           enrolment_holds(helper);
+    bool wants_cpu = helper->control->open & helper->control->allowed & PROFILE_BIT(PROFILE_CPU);
+    return wants_cpu && !helper->refusal && enrolment_holds(helper);
 }
 
 void helper_run(const char *folder, pid_t app, int exec_fd, struct go_program *program) {
@@ -187,7 +195,7 @@ void helper_run(const char *folder, pid_t app, int exec_fd, struct go_program *p
         helper.enrolled = enrolment_holds(&helper) || enroll_app(&helper);
         if (!helper.enrolled || !helper.app.segment) {
             usleep((useconds_t)(retry / 1000));
-            retry = retry * 2 < IDLE_CHECK_NS ? retry * 2 : IDLE_CHECK_NS;
+            retry = MIN(retry * 2, IDLE_CHECK_NS);
             continue;
         }
         retry = FIRST_RETRY_NS;

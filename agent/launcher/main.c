@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,7 @@
 #include "agent/core/enroll.h"
 #include "agent/core/writer.h"
 #include "agent/launcher/helper.h"
+#include "contract/pod.h"
 
 static const char USAGE[] = "Usage: podprof-launch COMMAND [ARGUMENT...]\n\n"
                             "Runs COMMAND in place of itself. If that is a Go program, a helper process samples its\n"
@@ -28,9 +30,15 @@ static bool find_folder(char folder[FOLDER_MAX_BYTES]) {
     return slash && snprintf(folder, FOLDER_MAX_BYTES, "%.*s", (int)(slash - path), path) < FOLDER_MAX_BYTES;
 }
 
+static const char *folders_to_search(const char *command) {
+    if (strchr(command, '/'))
+        return "";
+    return getenv("PATH") ?: "/bin:/usr/bin";
+}
+
 /* The file that execvp will run. */
 static bool find_command(const char *command, char path[PATH_MAX]) {
-    const char *folder = strchr(command, '/') ? "" : getenv("PATH") ?: "/bin:/usr/bin";
+    const char *folder = folders_to_search(command);
     for (const char *end;; folder = end + 1) {
         struct stat status;
         end = strchrnul(folder, ':');
@@ -42,7 +50,12 @@ static bool find_command(const char *command, char path[PATH_MAX]) {
     }
 }
 
-static void report_no_helper(const char *folder, const char *sentence) {
+__attribute__((format(printf, 2, 3))) static void report_no_helper(const char *folder, const char *format, ...) {
+    char sentence[NAME_MAX_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(sentence, sizeof sentence, format, arguments);
+    va_end(arguments);
     struct segment *segment;
     if (enroll(&(struct enrolment){.folder = folder, .runtime = RUNTIME_GO}, &segment) == 0)
         segment_report(segment, sentence);
@@ -72,13 +85,13 @@ static int start_helper(const char *folder, struct go_program *program) {
 
 /* By the agent's rule. */
 static bool is_disabled(void) {
-    const char *value = getenv("PODPROF_DISABLE");
+    const char *value = getenv(DISABLE_VARIABLE);
     return value && value[0] && strcmp(value, "0") != 0;
 }
 
 static void prepare_profiling(const char *command) {
     static struct go_program program;
-    char folder[FOLDER_MAX_BYTES], path[PATH_MAX], sentence[NAME_MAX_BYTES];
+    char folder[FOLDER_MAX_BYTES], path[PATH_MAX];
     if (is_disabled() || !find_folder(folder) || !find_command(command, path))
         return;
     if (!TRACEE_CAN_BE_SAMPLED) {
@@ -87,21 +100,26 @@ static void prepare_profiling(const char *command) {
         return;
     }
     int failure = go_program_open(&program, path);
-    if (failure == ENOEXEC)
-        snprintf(sentence, sizeof sentence,
-                 "%.200s is not a Go program (1.18 or later), so it runs unprofiled; make the Go binary itself the "
-                 "container's command, or remove podprof.dev/runtime: go",
-                 path);
-    else if (failure)
-        snprintf(sentence, sizeof sentence, "%.200s cannot be read (%s), so it runs unprofiled; make it readable", path,
-                 strerror(failure));
-    else if ((failure = start_helper(folder, &program)))
-        snprintf(sentence, sizeof sentence,
-                 "the Go launcher could not start its helper (%s), so the app runs unprofiled; allow the container "
-                 "one more process, or use podprof.dev/pprof-port",
-                 strerror(failure));
+    if (failure == ENOEXEC) {
+        report_no_helper(
+            folder,
+            "%.200s is not a Go program (1.18 or later), so it runs unprofiled; make the Go binary itself the "
+            "container's command, or remove podprof.dev/runtime: go",
+            path);
+        return;
+    }
+    if (failure) {
+        report_no_helper(folder, "%.200s cannot be read (%s), so it runs unprofiled; make it readable", path,
+                         strerror(failure));
+        return;
+    }
+    failure = start_helper(folder, &program);
     if (failure)
-        report_no_helper(folder, sentence);
+        report_no_helper(
+            folder,
+            "the Go launcher could not start its helper (%s), so the app runs unprofiled; allow the container "
+            "one more process, or use podprof.dev/pprof-port",
+            strerror(failure));
 }
 
 int main(int argc, char **argv) {
@@ -109,8 +127,9 @@ int main(int argc, char **argv) {
         fputs(USAGE, stderr);
         return 2;
     }
-    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "--version") == 0) {
-        fputs(argv[1][2] == 'h' ? USAGE : "podprof-launch " PODPROF_VERSION "\n", stdout);
+    bool wants_help = strcmp(argv[1], "--help") == 0;
+    if (wants_help || strcmp(argv[1], "--version") == 0) {
+        fputs(wants_help ? USAGE : "podprof-launch " PODPROF_VERSION "\n", stdout);
         return 0;
     }
     prepare_profiling(argv[1]);

@@ -1,4 +1,4 @@
-#include <elf.h>
+/* The app's code, as /proc/PID/maps lists it. app.h has the interface. */
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -9,9 +9,9 @@
 #include "agent/core/enroll.h"
 #include "agent/core/writer.h"
 #include "agent/launcher/app.h"
+#include "common/binary/elf_headers.h"
 
 #define REFRESH_PAUSE_NS INT64_C(1000000000)
-enum { MAX_PROGRAM_HEADERS = 32 };
 
 const struct app_module *modules_find(const struct app *app, uint64_t address) {
     for (const struct app_module *module = app->modules; module < app->modules + app->module_count; module++)
@@ -21,21 +21,30 @@ const struct app_module *modules_find(const struct app *app, uint64_t address) {
 }
 
 void modules_forget(struct app *app) {
-    app->module_count = 0, app->modules_read_at = 0;
+    app->module_count = 0;
+    app->modules_read_at = 0;
     app->generation++;
+}
+
+struct mapped_file {
+    const struct app *app;
+    uint64_t start;
+};
+
+static bool read_mapped_file(void *context, uint64_t offset, void *out, size_t size) {
+    const struct mapped_file *file = context;
+    return app_read(file->app, file->start + offset, out, size);
 }
 
 /* The headers are read where the loader mapped them, so a file that has since been deleted is no obstacle. */
 static bool find_bias(const struct app *app, uint64_t file_start, uint64_t *bias) {
-    Elf64_Ehdr header;
-    Elf64_Phdr segments[MAX_PROGRAM_HEADERS];
-    if (pread(app->memory, &header, sizeof header, (off_t)file_start) != sizeof header ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
-        pread(app->memory, segments, sizeof segments, (off_t)(file_start + header.e_phoff)) != sizeof segments)
+    struct mapped_file file = {app, file_start};
+    struct elf_segments segments;
+    if (!elf_segments_read(&(struct binary_source){read_mapped_file, &file}, &segments))
         return false;
-    for (size_t i = 0; i < header.e_phnum && i < MAX_PROGRAM_HEADERS; i++) {
-        if (segments[i].p_type == PT_LOAD) {
-            *bias = file_start - (segments[i].p_vaddr - segments[i].p_offset);
+    for (const Elf64_Phdr *segment = segments.all; segment < segments.all + segments.count; segment++) {
+        if (segment->p_type == PT_LOAD) {
+            *bias = file_start - (segment->p_vaddr - segment->p_offset);
             return true;
         }
     }
@@ -60,21 +69,34 @@ static bool parse_mapping(char *line, struct mapping *mapping) {
     return mapping->path;
 }
 
-static void add_module(struct app *app, const struct mapping *mapping, uint64_t file_start, const char *program_path) {
-    struct app_module module = {
-        .start = mapping->start, .end = mapping->end, .is_program = strcmp(mapping->path, program_path) == 0};
-    const struct app_module *known = modules_find(app, module.start);
-    if ((known && known->start == module.start && known->end == module.end) ||
-        !find_bias(app, file_start, &module.bias))
-        return;
+/* Those that a new mapping overlaps have been unloaded. */
+static void drop_overlapped(struct app *app, const struct mapping *mapping) {
     size_t kept = 0;
-    for (size_t i = 0; i < app->module_count; i++) /* what it overlaps has been unloaded */
-        if (app->modules[i].end <= module.start || app->modules[i].start >= module.end)
+    for (size_t i = 0; i < app->module_count; i++)
+        if (app->modules[i].end <= mapping->start || app->modules[i].start >= mapping->end)
             app->modules[kept++] = app->modules[i];
-    if ((app->module_count = kept) == APP_MAX_MODULES)
+    app->module_count = kept;
+}
+
+static uint32_t flags_of(const struct app_module *module, const char *path) {
+    if (module->is_program)
+        return MODULE_IS_PROGRAM;
+    return strcmp(path, "[vdso]") == 0 ? MODULE_IS_VDSO : 0;
+}
+
+static void add_module(struct app *app, const struct mapping *mapping, uint64_t file_start, const char *program_path) {
+    const char *path = mapping->path;
+    struct app_module module = {
+        .start = mapping->start, .end = mapping->end, .is_program = strcmp(path, program_path) == 0};
+    const struct app_module *there = modules_find(app, module.start);
+    bool is_known = there && there->start == module.start && there->end == module.end;
+    if (is_known || !find_bias(app, file_start, &module.bias))
         return;
-    uint32_t flags = module.is_program ? MODULE_IS_PROGRAM : strcmp(mapping->path, "[vdso]") == 0 ? MODULE_IS_VDSO : 0;
-    if ((module.name = segment_add_name(app->segment, mapping->path, strlen(mapping->path), "", 0, flags)))
+    drop_overlapped(app, mapping);
+    if (app->module_count == APP_MAX_MODULES)
+        return;
+    module.name = segment_add_name(app->segment, path, strlen(path), "", 0, flags_of(&module, path));
+    if (module.name)
         app->modules[app->module_count++] = module;
 }
 

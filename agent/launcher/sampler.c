@@ -24,6 +24,8 @@ enum {
     UNEXPLAINED_TICKS_AT_END = 5, /* less than this is sampling error, which the next window makes up */
     REFUSALS_TO_REPORT = 10,      /* in a row; a thread that is ending refuses too */
     STOPS_AT_ONCE = 4,
+    LEAST_WEIGHT_SHARE = 20, /* steering leaves a sample one part in this many of a period */
+    AVERAGED_TICKS = 8,
     HELD_WORDS = 16 * 1024,
 };
 
@@ -33,7 +35,7 @@ struct sampler {
     int64_t period;
     int64_t poll_cost, app_cost; /* the usual CPU time of a poll, and of the app between two */
     int64_t app_time, owed;      /* its CPU time at the last tick, and how much of that no sample has carried yet */
-    unsigned refusals;
+    unsigned refusals;           /* in a row */
     bool awaiting_stops;
     /* This tick's stacks, each after its depth, until their weight is known. */
     uint64_t held[HELD_WORDS];
@@ -63,14 +65,31 @@ static void push_unexplained(struct sampler *sampler, int64_t least_ticks) {
         push(sampler, sampler->owed, &(uint64_t){frame_marker(MARKER_NOT_SAMPLED)}, 1);
 }
 
+static void move_average(int64_t *average, int64_t latest) {
+    *average += (latest - *average) / AVERAGED_TICKS;
+}
+
+static void read_app_clock(struct sampler *sampler) {
+    int64_t used = clock_now(sampler->app_clock) - sampler->app_time;
+    used = MAX(used, 0); /* the clock reads 0 once the app is gone */
+    sampler->owed += used;
+    sampler->app_time += used;
+    move_average(&sampler->app_cost, used);
+}
+
+/* A period, moved part of the way to what would settle the account at once. */
+static int64_t steered_weight(const struct sampler *sampler) {
+    int64_t period = sampler->period, settling = sampler->owed / (int64_t)sampler->held_count;
+    return MAX(period + (settling - period) / STEERING_TICKS, period / LEAST_WEIGHT_SHARE);
+}
+
 static void push_held(struct sampler *sampler) {
-    int64_t app_time = clock_now(sampler->app_clock), count = (int64_t)sampler->held_count, period = sampler->period;
-    int64_t used = MAX(app_time - sampler->app_time, 0); /* the clock reads 0 once the app is gone */
-    sampler->owed += used, sampler->app_time += used;
-    sampler->app_cost += (used - sampler->app_cost) / 8;
-    if (!count)
+    read_app_clock(sampler);
+    if (!sampler->held_count) {
         push_unexplained(sampler, UNEXPLAINED_TICKS);
-    int64_t weight = count ? MAX(period + (sampler->owed / count - period) / STEERING_TICKS, period / 20) : 0;
+        return;
+    }
+    int64_t weight = steered_weight(sampler);
     for (size_t at = 0; at < sampler->held_words; at += 1 + sampler->held[at])
         push(sampler, weight, &sampler->held[at + 1], sampler->held[at]);
     sampler->held_words = sampler->held_count = 0;
@@ -91,26 +110,36 @@ static bool was_on_cpu(struct sampler *sampler, struct thread *thread, const str
     if (!thread_read_times(&sampler->threads, thread, &times) || times.waited == thread->times.waited)
         return true;
     /* A starved container is rarely caught on a CPU. A thread that was pre-empted in its own code is the next best. */
-    if (!stop->in_call && sampler->owed > STEERING_TICKS * sampler->period)
+    bool is_starved = sampler->owed > STEERING_TICKS * sampler->period;
+    if (is_starved && !stop->in_call)
         return true;
-    return thread->shares_cpu && !stop->in_sleep && times.turns == thread->times.turns + 1 &&
-           (int64_t)(times.waited - thread->times.waited) <= own_clock(sampler) - thread->asked_to_stop + WAKE_UP_NS;
+    bool waited_once = times.turns == thread->times.turns + 1;
+    if (!thread->shares_cpu || stop->in_sleep || !waited_once)
+        return false;
+    int64_t waited = (int64_t)(times.waited - thread->times.waited),
+            since_poll = own_clock(sampler) - thread->asked_to_stop;
+    return waited <= since_poll + WAKE_UP_NS;
+}
+
+static void hold_stack(struct sampler *sampler) {
+    uint64_t *depth = &sampler->held[sampler->held_words];
+    *depth = snapshot_unwind(&sampler->snapshot, sampler->app, depth + 1);
+    sampler->held_words += 1 + *depth;
+    sampler->held_count++;
 }
 
 static void take_sample(struct sampler *sampler, const struct stop *stop) {
     struct thread *thread = threads_find(&sampler->threads, stop->thread);
-    bool wanted = thread && thread->asked_to_stop && !stop->ended &&
-                  sampler->held_words + 1 + STACK_MAX_DEPTH <= HELD_WORDS && was_on_cpu(sampler, thread, stop);
+    bool was_asked = thread && thread->asked_to_stop,
+         has_room = sampler->held_words + 1 + STACK_MAX_DEPTH <= HELD_WORDS;
+    bool wanted = was_asked && !stop->ended && has_room && was_on_cpu(sampler, thread, stop);
     if (wanted)
         snapshot_take(&sampler->snapshot, sampler->app, &stop->registers);
     tracer_resume(stop);
     if (thread)
         thread->asked_to_stop = 0;
-    if (wanted) {
-        uint64_t *depth = &sampler->held[sampler->held_words];
-        *depth = snapshot_unwind(&sampler->snapshot, sampler->app, depth + 1);
-        sampler->held_words += 1 + *depth, sampler->held_count++;
-    }
+    if (wanted)
+        hold_stack(sampler);
 }
 
 static void take_samples(struct sampler *sampler) {
@@ -121,6 +150,12 @@ static void take_samples(struct sampler *sampler) {
     sampler->awaiting_stops = result == STOP_NOT_YET;
 }
 
+static void note_refusal(struct sampler *sampler, int failure) {
+    bool thread_is_gone = failure == ESRCH;
+    if (!thread_is_gone && ++sampler->refusals == REFUSALS_TO_REPORT)
+        sampler_report_refusal(sampler->app, failure);
+}
+
 static void stop_running_threads(struct sampler *sampler, int64_t now) {
     struct threads *threads = &sampler->threads;
     size_t asked = 0;
@@ -128,15 +163,23 @@ static void stop_running_threads(struct sampler *sampler, int64_t now) {
         if (thread->asked_to_stop || !thread->runnable)
             continue;
         int failure = tracer_ask_to_stop(thread->id);
-        if (!failure) {
-            thread->asked_to_stop = now, sampler->refusals = 0;
-            sampler->awaiting_stops = true;
-            if (++asked % STOPS_AT_ONCE == 0)
-                take_samples(sampler); /* so that no thread waits for the end of this loop */
-        } else if (failure != ESRCH && ++sampler->refusals == REFUSALS_TO_REPORT) {
-            sampler_report_refusal(sampler->app, failure);
+        if (failure) {
+            note_refusal(sampler, failure);
+            continue;
         }
+        thread->asked_to_stop = now;
+        sampler->refusals = 0;
+        sampler->awaiting_stops = true;
+        if (++asked % STOPS_AT_ONCE == 0)
+            take_samples(sampler); /* so that no thread waits for the end of this loop */
     }
+}
+
+/* The usual period, or a longer one where polls would take more than their share. */
+static int64_t affordable_period(const struct sampler *sampler) {
+    int64_t shared_time = MAX(sampler->period, sampler->app_cost); /* a core's, or the app's if that is more */
+    int64_t shortest = sampler->poll_cost * POLL_SHARE * sampler->period / shared_time;
+    return MIN(MAX(USUAL_PERIOD_NS, shortest), LONGEST_PERIOD_NS);
 }
 
 static void tick(struct sampler *sampler) {
@@ -144,9 +187,8 @@ static void tick(struct sampler *sampler) {
     push_held(sampler);
     int64_t before = clock_now(CLOCK_THREAD_CPUTIME_ID);
     threads_poll(&sampler->threads);
-    sampler->poll_cost += (clock_now(CLOCK_THREAD_CPUTIME_ID) - before - sampler->poll_cost) / 8;
-    int64_t affordable = sampler->poll_cost * POLL_SHARE * sampler->period / MAX(sampler->period, sampler->app_cost);
-    sampler->period = MIN(MAX(USUAL_PERIOD_NS, affordable), LONGEST_PERIOD_NS);
+    move_average(&sampler->poll_cost, clock_now(CLOCK_THREAD_CPUTIME_ID) - before);
+    sampler->period = affordable_period(sampler);
     stop_running_threads(sampler, now);
 }
 
@@ -165,17 +207,21 @@ static void wait_for_stops(struct sampler *sampler, int64_t nanoseconds) {
 static int64_t choose_delay(const struct sampler *sampler, int64_t lateness, int64_t random) {
     /* A late helper was kept off the CPU with its whole container, as by a CPU limit. The app is about to have its
      * turn, and that may be over long before a period has passed. */
-    if (lateness > sampler->period / 4 && sampler->owed > sampler->period / 2)
+    bool was_throttled = lateness > sampler->period / 4 && sampler->owed > sampler->period / 2;
+    if (was_throttled)
         return random % (MIN(sampler->period, 2 * sampler->app_cost) + 1);
     return sampler->period * 3 / 4 + random % (sampler->period / 2);
 }
 
 void sampler_run(struct app *app, bool (*is_open)(void *context), void *context) {
     static struct sampler sampler; /* large, and only the part in use is ever touched */
-    sampler.app = app, sampler.period = USUAL_PERIOD_NS;
+    sampler.app = app;
+    sampler.period = USUAL_PERIOD_NS;
     int failure = clock_getcpuclockid(app->pid, &sampler.app_clock);
-    if (failure || !threads_open(&sampler.threads, app->pid)) {
-        sampler_report_refusal(app, failure ?: errno);
+    if (!failure && !threads_open(&sampler.threads, app->pid))
+        failure = errno;
+    if (failure) {
+        sampler_report_refusal(app, failure);
         wait_for_stops(&sampler, LONGEST_PERIOD_NS);
         return;
     }

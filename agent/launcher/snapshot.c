@@ -1,5 +1,6 @@
 #include "agent/launcher/snapshot.h"
 
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { STACK_TOP_SLACK = 256 }; /* for a thread that C started, Go only estimates the top */
@@ -15,12 +16,8 @@ struct go_thread {
     uint64_t system_goroutine, others[22], current[2];
 };
 
-static bool peek(const struct app *app, uint64_t address, void *out, size_t size) {
-    return address && address <= INT64_MAX && pread(app->memory, out, size, (off_t)address) == (ssize_t)size;
-}
-
 static bool read_goroutine(const struct app *app, uint64_t address, struct goroutine *goroutine) {
-    return peek(app, address, goroutine, sizeof *goroutine) && goroutine->self == address && goroutine->thread;
+    return app_read(app, address, goroutine, sizeof *goroutine) && goroutine->self == address && goroutine->thread;
 }
 
 static bool holds(const struct goroutine *goroutine, uint64_t sp) {
@@ -28,21 +25,22 @@ static bool holds(const struct goroutine *goroutine, uint64_t sp) {
 }
 
 static void copy_stack(const struct app *app, struct stack_copy *copy, uint64_t start, uint64_t end) {
-    size_t size = end - start < sizeof copy->bytes ? end - start : sizeof copy->bytes;
+    size_t size = MIN(end - start, sizeof copy->bytes);
     ssize_t count = start <= INT64_MAX ? pread(app->memory, copy->bytes, size, (off_t)start) : 0;
-    copy->start = start, copy->size = count > 0 ? (size_t)count : 0;
+    copy->start = start;
+    copy->size = count > 0 ? (size_t)count : 0;
 }
 
 /* Go code has its goroutine in a register. Assembly and C may not, but a thread-local word always does: the last one,
  * unless the program's C code has such words too. */
 static bool find_goroutine(const struct app *app, const struct tracee_registers *registers, struct goroutine *found) {
-    static size_t words_back = 1;
+    static size_t words_back = 1; /* where it was last found */
     uint64_t words[THREAD_LOCAL_WORDS];
     if (read_goroutine(app, registers->goroutine, found) && holds(found, registers->sp))
         return true;
-    if (peek(app, registers->thread_pointer - 8 * words_back, words, 8) && read_goroutine(app, words[0], found))
+    if (app_read(app, registers->thread_pointer - 8 * words_back, words, 8) && read_goroutine(app, words[0], found))
         return true;
-    if (!peek(app, registers->thread_pointer - sizeof words, words, sizeof words))
+    if (!app_read(app, registers->thread_pointer - sizeof words, words, sizeof words))
         return false;
     for (size_t back = 1; back <= THREAD_LOCAL_WORDS; back++) {
         if (read_goroutine(app, words[THREAD_LOCAL_WORDS - back], found)) {
@@ -53,15 +51,17 @@ static bool find_goroutine(const struct app *app, const struct tracee_registers 
     return false;
 }
 
+/* Where `running` is the thread's own stack, copies that of the goroutine for which it works. */
 static void copy_waiting_goroutine(struct snapshot *snapshot, const struct app *app, const struct goroutine *running) {
     struct go_thread thread;
     struct goroutine waiting;
-    if (!peek(app, running->thread, &thread, sizeof thread) || thread.system_goroutine != running->self)
+    if (!app_read(app, running->thread, &thread, sizeof thread) || thread.system_goroutine != running->self)
         return;
     for (size_t i = 0; i < 2; i++) {
         if (read_goroutine(app, thread.current[i], &waiting) && waiting.thread == running->thread &&
             holds(&waiting, waiting.saved_sp)) {
-            snapshot->goroutine_pc = waiting.saved_pc, snapshot->goroutine_sp = waiting.saved_sp;
+            snapshot->goroutine_pc = waiting.saved_pc;
+            snapshot->goroutine_sp = waiting.saved_sp;
             copy_stack(app, &snapshot->goroutine, waiting.saved_sp, waiting.stack_high);
             return;
         }
@@ -69,7 +69,9 @@ static void copy_waiting_goroutine(struct snapshot *snapshot, const struct app *
 }
 
 void snapshot_take(struct snapshot *snapshot, const struct app *app, const struct tracee_registers *registers) {
-    snapshot->pc = registers->pc, snapshot->sp = registers->sp, snapshot->fp = registers->fp;
+    snapshot->pc = registers->pc;
+    snapshot->sp = registers->sp;
+    snapshot->fp = registers->fp;
     snapshot->goroutine.size = snapshot->goroutine_pc = snapshot->goroutine_sp = 0;
     struct goroutine goroutine;
     bool found = find_goroutine(app, registers, &goroutine);
@@ -81,8 +83,7 @@ void snapshot_take(struct snapshot *snapshot, const struct app *app, const struc
     copy_stack(app, &snapshot->running, snapshot->sp, snapshot->sp + UNKNOWN_STACK_BYTES);
     /* A call into the vDSO borrows the thread's stack, and the goroutine does not note where it left off. */
     if (found && goroutine.stack_low < goroutine.stack_high) {
-        bool fits = goroutine.stack_high - goroutine.stack_low <= SNAPSHOT_STACK_BYTES;
-        copy_stack(app, &snapshot->goroutine, fits ? goroutine.stack_low : goroutine.stack_high - SNAPSHOT_STACK_BYTES,
-                   goroutine.stack_high);
+        uint64_t size = MIN(goroutine.stack_high - goroutine.stack_low, SNAPSHOT_STACK_BYTES);
+        copy_stack(app, &snapshot->goroutine, goroutine.stack_high - size, goroutine.stack_high);
     }
 }

@@ -17,15 +17,21 @@ bool threads_open(struct threads *threads, pid_t pid) {
     char path[32];
     format_number(path, "/proc/", (unsigned)pid, "/task");
     threads->count = threads->open_fds = threads->links = 0;
-    if (!(threads->folder = opendir(path)))
+    threads->folder = opendir(path);
+    if (!threads->folder)
         return false;
     threads->own_times_fd = open("/proc/self/schedstat", O_RDONLY);
     return true;
 }
 
+static void close_kept(struct threads *threads, int fd) {
+    if (fd >= 0 && close(fd) == 0)
+        threads->open_fds--;
+}
+
 static void close_files(struct threads *threads, const struct thread *thread) {
-    threads->open_fds -= (thread->times_fd >= 0 && close(thread->times_fd) == 0);
-    threads->open_fds -= (thread->state_fd >= 0 && close(thread->state_fd) == 0);
+    close_kept(threads, thread->times_fd);
+    close_kept(threads, thread->state_fd);
 }
 
 void threads_close(struct threads *threads) {
@@ -41,13 +47,16 @@ static bool read_file(struct threads *threads, pid_t id, const char *name, int *
     if (fd < 0) {
         char path[32];
         format_number(path, "", (unsigned)id, name);
-        if ((fd = openat(dirfd(threads->folder), path, O_RDONLY)) < 0)
+        fd = openat(dirfd(threads->folder), path, O_RDONLY);
+        if (fd < 0)
             return false;
+        if (threads->open_fds < MAX_OPEN_FDS) {
+            *kept_fd = fd;
+            threads->open_fds++;
+        }
     }
     ssize_t length = pread(fd, text, size - 1, 0);
-    if (*kept_fd < 0 && threads->open_fds < MAX_OPEN_FDS)
-        *kept_fd = fd, threads->open_fds++;
-    else if (*kept_fd < 0)
+    if (fd != *kept_fd)
         close(fd);
     text[length > 0 ? length : 0] = '\0';
     return length > 0;
@@ -108,28 +117,42 @@ static void list_threads(struct threads *threads) {
     }
     for (size_t i = 0; i < threads->count; i++) {
         struct thread thread = threads->all[i];
-        if (thread.listed)
-            thread.listed = false, threads->all[kept++] = thread;
-        else
+        if (thread.listed) {
+            thread.listed = false;
+            threads->all[kept++] = thread;
+        } else {
             close_files(threads, &thread);
+        }
     }
     threads->count = kept;
     qsort(threads->all, kept, sizeof *threads->all, by_id);
 }
 
-void threads_poll(struct threads *threads) {
+static void update_list(struct threads *threads) {
     struct stat status;
-    if (fstat(dirfd(threads->folder), &status) == 0 && (status.st_nlink != threads->links || status.st_nlink <= 2)) {
-        threads->links = status.st_nlink;
-        list_threads(threads);
-    }
+    if (fstat(dirfd(threads->folder), &status) != 0)
+        return;
+    bool links_count_threads = status.st_nlink > 2;
+    if (links_count_threads && status.st_nlink == threads->links)
+        return;
+    threads->links = status.st_nlink;
+    list_threads(threads);
+}
+
+/* The time on a CPU lags by up to a kernel tick, but a turn is counted as it begins. */
+static bool may_have_run(const struct thread_times *before, const struct thread_times *now) {
+    bool kernel_keeps_times = now->turns != 0;
+    return !kernel_keeps_times || now->ran != before->ran || now->turns != before->turns;
+}
+
+void threads_poll(struct threads *threads) {
+    update_list(threads);
     for (struct thread *thread = threads->all; thread < threads->all + threads->count; thread++) {
         if (thread->asked_to_stop)
             continue;
         struct thread_times times = {0};
         thread_read_times(threads, thread, &times);
-        /* The time on a CPU lags by up to a kernel tick, but a turn is counted as it begins. */
-        thread->runnable = !times.turns || times.ran != thread->times.ran || times.turns != thread->times.turns;
+        thread->runnable = may_have_run(&thread->times, &times);
         thread->times = times;
     }
     /* Only those that have run lately, and last of all, so that the answers are fresh. */

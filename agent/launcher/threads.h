@@ -1,5 +1,4 @@
-/* threads.h: follows the app's threads through /proc, to find those that are using a CPU without disturbing the rest.
- */
+/* threads.h: follows the app's threads through /proc, to find those on a CPU without disturbing the rest. */
 #pragma once
 
 #include <dirent.h>
@@ -16,7 +15,7 @@ struct thread {
     pid_t id;
     int times_fd, state_fd; /* -1 until needed, or when too many are open */
     struct thread_times times;
-    bool listed;
+    bool listed;           /* only while the list is brought up to date */
     bool runnable;         /* at the last poll: on a CPU, or in line for one */
     bool shares_cpu;       /* with the helper, at that poll */
     int64_t asked_to_stop; /* when the poll was that led to it, or 0 */

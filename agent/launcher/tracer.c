@@ -22,6 +22,10 @@ static bool peek_event(siginfo_t *event) {
     return waitid(P_ALL, 0, event, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) == 0;
 }
 
+static bool tells_of_an_end(const siginfo_t *event) {
+    return event->si_pid && event->si_code != CLD_TRAPPED;
+}
+
 /* Passes the news of a thread's end on to its process. */
 static void reap(pid_t thread) {
     waitid(P_PID, (id_t)thread, &(siginfo_t){0}, WEXITED | WNOHANG | __WALL);
@@ -31,7 +35,7 @@ static void reap(pid_t thread) {
  * Only a signal gets the helper out of that call, and the kernel starts it again afterwards. */
 static void break_deadlock(int number __attribute__((unused))) {
     int saved_errno = errno;
-    for (siginfo_t event; seizing && peek_event(&event) && event.si_pid && event.si_code != CLD_TRAPPED;)
+    for (siginfo_t event; seizing && peek_event(&event) && tells_of_an_end(&event);)
         reap(event.si_pid);
     errno = saved_errno;
 }
@@ -99,12 +103,13 @@ enum stop_result tracer_next_stop(struct stop *stop) {
         return STOP_NONE_ASKED;
     if (!event.si_pid)
         return STOP_NOT_YET;
-    *stop = (struct stop){.thread = event.si_pid, .ended = event.si_code != CLD_TRAPPED};
+    *stop = (struct stop){.thread = event.si_pid, .ended = tells_of_an_end(&event)};
     if (stop->ended) {
         reap(stop->thread);
         return STOP_FOUND;
     }
-    stop->signal = event.si_status >> 8 == PTRACE_EVENT_STOP ? 0 : event.si_status;
+    bool met_a_signal = event.si_status >> 8 != PTRACE_EVENT_STOP;
+    stop->signal = met_a_signal ? event.si_status : 0;
     if (tracee_read_registers(stop->thread, &stop->registers))
         inspect_call(stop);
     else

@@ -86,16 +86,22 @@ static bool step_by_pointer(struct walk *walk, const struct app *app) {
     /* Where the goroutine has noted its place, that is the better way onto its stack. */
     bool crosses = !walk->on_goroutine && read_copy(&walk->snapshot->goroutine, walk->fp, &unused);
     bool climbs = crosses ? !walk->snapshot->goroutine_pc : walk->fp >= walk->sp;
-    if (!climbs || !read_stack(walk, walk->fp, &fp) || !read_stack(walk, walk->fp + 8, &pc) || !modules_find(app, pc))
+    if (!climbs)
         return false;
-    walk->pc = pc, walk->sp = walk->fp + 16, walk->fp = fp;
+    /* A frame record is the caller's FP, then the return address. */
+    if (!read_stack(walk, walk->fp, &fp) || !read_stack(walk, walk->fp + sizeof fp, &pc) || !modules_find(app, pc))
+        return false;
+    walk->pc = pc;
+    walk->sp = walk->fp + sizeof fp + sizeof pc;
+    walk->fp = fp;
     return true;
 }
 
 static bool step_to_goroutine(struct walk *walk) {
     if (walk->on_goroutine || !walk->snapshot->goroutine_pc)
         return false;
-    *walk = (struct walk){walk->snapshot, walk->snapshot->goroutine_pc, walk->snapshot->goroutine_sp, 0, true};
+    const struct snapshot *snapshot = walk->snapshot;
+    *walk = (struct walk){snapshot, .pc = snapshot->goroutine_pc, .sp = snapshot->goroutine_sp, .on_goroutine = true};
     return true;
 }
 
@@ -104,32 +110,42 @@ static bool take_step(struct walk *walk, const struct app *app, struct rule rule
     case STEP_FOREIGN:
         return step_by_pointer(walk, app) || step_to_goroutine(walk);
     case STEP_BY_POINTER:
-        return rule.frame_size ? step_by_pointer(walk, app) : leaf && step_by_size(walk, 0);
-    case STEP_TO_GOROUTINE: /* a leaf may not have left yet */
+        if (rule.frame_size)
+            return step_by_pointer(walk, app);
+        return leaf && step_by_size(walk, 0); /* it has no frame pointer, but may not have moved yet */
+    case STEP_TO_GOROUTINE:                   /* a leaf may not have left yet */
         return step_to_goroutine(walk) || (leaf && step_by_size(walk, rule.frame_size));
     default:
         return step_by_size(walk, rule.frame_size);
     }
 }
 
+/* A return address is moved back into its call. One at a function's entry was planted there, and follows no call. */
+static uint64_t frame_for(const struct app_module *module, uint64_t pc, struct rule rule, bool leaf) {
+    if (!module)
+        return frame_marker(MARKER_UNKNOWN_CODE);
+    bool follows_call = !leaf && !rule.at_entry;
+    return frame_make(FRAME_NATIVE, module->name, pc - module->bias - (follows_call ? 1 : 0));
+}
+
 size_t snapshot_unwind(const struct snapshot *snapshot, struct app *app, uint64_t *frames) {
-    struct walk walk = {snapshot, snapshot->pc, snapshot->sp, snapshot->fp, false};
+    struct walk walk = {snapshot, .pc = snapshot->pc, .sp = snapshot->sp, .fp = snapshot->fp};
     if (!modules_find(app, walk.pc))
         modules_refresh(app);
     size_t depth = 0;
     for (size_t steps = 0; steps < STACK_MAX_DEPTH - 1; steps++) {
         const struct app_module *module = modules_find(app, walk.pc);
-        if (!module && steps)
+        bool leaf = steps == 0;
+        if (!module && !leaf)
             break;
-        uint64_t address = module ? walk.pc - module->bias : 0;
-        struct rule rule = module && module->is_program ? rule_at(app, address) : (struct rule){0};
-        if (!module)
-            frames[depth++] = frame_marker(MARKER_UNKNOWN_CODE);
-        else if (rule.step != STEP_HIDDEN) /* a return address is moved back into its call */
-            frames[depth++] = frame_make(FRAME_NATIVE, module->name, address - (steps && !rule.at_entry));
+        struct rule rule = {.step = STEP_FOREIGN};
+        if (module && module->is_program)
+            rule = rule_at(app, walk.pc - module->bias);
+        if (rule.step != STEP_HIDDEN)
+            frames[depth++] = frame_for(module, walk.pc, rule, leaf);
         if (rule.step == STEP_NONE)
             return depth;
-        if (!take_step(&walk, app, rule, steps == 0))
+        if (!take_step(&walk, app, rule, leaf))
             break;
     }
     frames[depth] = frame_marker(MARKER_TRUNCATED);

@@ -30,7 +30,8 @@ static uint32_t next_number(struct number_stream *stream) {
         if (stream->used == sizeof stream->bytes) {
             if (!binary_read(&stream->table->file, stream->offset, stream->bytes, sizeof stream->bytes))
                 return 0;
-            stream->offset += sizeof stream->bytes, stream->used = 0;
+            stream->offset += sizeof stream->bytes;
+            stream->used = 0;
         }
         uint8_t byte = stream->bytes[stream->used++];
         number |= (uint32_t)(byte & 0x7f) << shift;
@@ -104,8 +105,10 @@ size_t go_table_places(const struct go_table *table, const struct go_function *f
                        struct go_place *places, size_t capacity) {
     uint64_t code_offset = address - function->entry;
     size_t count = 0;
-    for (uint32_t index; function->inlined_calls != ABSENT &&
-                         (index = value_at(table, function->inlined_indexes, code_offset)) != ABSENT;) {
+    while (function->inlined_calls != ABSENT) {
+        uint32_t index = value_at(table, function->inlined_indexes, code_offset);
+        if (index == ABSENT)
+            break;
         /* The runtime's `inlinedCall`: the callee's name, then an instruction whose position is the call's. */
         uint32_t call[2];
         uint64_t at = table->before_1_20 ? UINT64_C(20) * index + 12 : UINT64_C(16) * index + 4;

@@ -34,8 +34,7 @@ struct go_place {
 
 /* False if the Go program has no table of a known form. Needs no section headers. */
 bool go_table_find(struct go_table *table, struct binary_source file);
-/* False if the address is not in a Go function. `frame_size` is how far the return address is above the stack pointer.
- */
+/* False if the address is not in a Go function. `frame_size` is how far the function has moved the stack pointer. */
 bool go_table_function(const struct go_table *table, uint64_t address, struct go_function *function,
                        uint32_t *frame_size);
 /* Fills `places` from the innermost inlined function outwards, and returns how many. The last is always `function`. */

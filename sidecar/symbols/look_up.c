@@ -98,28 +98,37 @@ static bool read_name(struct batch *batch, const struct symbol_match *match) {
     return batch->system_name[0];
 }
 
-static void prepare_lines(struct symbol_file *file) {
+static void open_lines(struct symbol_file *file) {
     const struct elf_file *dwarf = file->debug ?: &file->elf;
     /* Go's DWARF repeats its table, and is far too large to read for the sake of some C code. */
-    if (!file->lines && dwarf->parts[ELF_DEBUG_INFO].size && dwarf->fd >= 0 && !file->go.function_count &&
-        (file->lines = malloc(sizeof *file->lines))) {
-        *file->lines =
-            (struct source_lines){.file = dwarf, .shared = file->shared_debug, .budget = file->owner->budget};
-        if (dwarf->parts[ELF_DEBUG_ALT_LINK].size && !file->shared_debug)
-            symbol_file_note(
-                file, LOSS_LINES,
-                "the DWARF that it shares through .gnu_debugaltlink is not in the image, so inlined frames "
-                "are missing; ship that file too");
-    }
+    if (!dwarf->parts[ELF_DEBUG_INFO].size || dwarf->fd < 0 || file->go.function_count)
+        return;
+    file->lines = malloc(sizeof *file->lines);
+    if (!file->lines)
+        return;
+    *file->lines = (struct source_lines){.file = dwarf, .shared = file->shared_debug, .budget = file->owner->budget};
+    if (dwarf->parts[ELF_DEBUG_ALT_LINK].size && !file->shared_debug)
+        symbol_file_note(file, LOSS_LINES,
+                         "the DWARF that it shares through .gnu_debugaltlink is not in the image, so inlined frames "
+                         "are missing; ship that file too");
+}
+
+static void prepare_lines(struct symbol_file *file) {
+    if (!file->lines)
+        open_lines(file);
     if (!file->lines)
         return;
 
     /* All files share one allowance for what they remember. */
     size_t kept = source_lines_bytes(file->lines);
     struct symbol_file *other;
-    LIST_FOREACH (other, &file->owner->files, link)
-        if (other != file && other->lines && (kept += source_lines_bytes(other->lines)) > file->owner->budget / 4)
+    LIST_FOREACH (other, &file->owner->files, link) {
+        if (other == file || !other->lines)
+            continue;
+        kept += source_lines_bytes(other->lines);
+        if (kept > file->owner->budget / 4)
             source_lines_forget(other->lines);
+    }
 }
 
 static size_t find_native_frames(struct batch *batch, size_t index, struct symbol_frame *frames) {
@@ -165,12 +174,16 @@ static bool begin_go(struct symbol_file *file, struct go_names *names) {
     return true;
 }
 
+static const char *cure_for_lost_lines(int code) {
+    if (code == EFBIG)
+        return "; ship it uncompressed, or raise podprof.dev/sidecar-memory";
+    return code == ENOMEM ? "; build with -g1, or raise podprof.dev/sidecar-memory" : "";
+}
+
 static void note_lost_lines(struct symbol_file *file) {
     const struct error *problem = &file->lines->problem;
-    const char *cure = problem->code == EFBIG    ? "; ship it uncompressed, or raise podprof.dev/sidecar-memory"
-                       : problem->code == ENOMEM ? "; build with -g1, or raise podprof.dev/sidecar-memory"
-                                                 : "";
-    symbol_file_note(file, LOSS_LINES, "its DWARF %s, so lines and inlined frames are missing%s", problem->text, cure);
+    symbol_file_note(file, LOSS_LINES, "its DWARF %s, so lines and inlined frames are missing%s", problem->text,
+                     cure_for_lost_lines(problem->code));
 }
 
 static void look_up_batch(struct batch *batch) {
@@ -183,8 +196,9 @@ static void look_up_batch(struct batch *batch) {
     for (size_t i = 0; i < search->count; i++) {
         struct symbol_frame frames[SYMBOL_MAX_FRAMES];
         uint64_t start;
-        bool in_time = is_go && i % GO_ADDRESSES_PER_CLOCK_CHECK == 0 ? !search_overran(search) : !search->overran;
-        size_t count = is_go && in_time ? go_names_find(&go, search->addresses[i], frames, &start) : 0;
+        if (is_go && i % GO_ADDRESSES_PER_CLOCK_CHECK == 0)
+            search_overran(search);
+        size_t count = is_go && !search->overran ? go_names_find(&go, search->addresses[i], frames, &start) : 0;
         if (!count) {
             count = find_native_frames(batch, i, frames);
             start = search->matches[i].start;
@@ -236,8 +250,9 @@ void symbol_file_look_up(struct symbol_file *file, const uint64_t *addresses, si
                                                      (hurried ? HURRIED_ALLOWANCE : BATCH_ALLOWANCE)}};
         look_up_batch(&batch);
         done += batch.search.count;
-        int64_t previous = mark;
-        add_debt(file->owner, (mark = cpu_time_with_children()) - previous);
+        int64_t now = cpu_time_with_children();
+        add_debt(file->owner, now - mark);
+        mark = now;
     }
     if (!matches)
         symbol_file_note(file, LOSS_SOME_NAMES,

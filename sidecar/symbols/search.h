@@ -32,8 +32,11 @@ struct symbol_search {
     bool overran;
 };
 
+/* Reads the clock, and keeps the answer in `overran`. */
 static inline bool search_overran(struct symbol_search *search) {
-    return search->overran = search->overran || clock_read(CLOCK_THREAD_CPUTIME_ID) > search->deadline;
+    if (!search->overran)
+        search->overran = clock_read(CLOCK_THREAD_CPUTIME_ID) > search->deadline;
+    return search->overran;
 }
 
 /* The index of the first address that is not below `address`. */

@@ -24,7 +24,8 @@ struct symbol_file {
     struct source_lines *lines;            /* or NULL */
     struct go_table go;
     bool looked_for_debug, verified_debug;
-    bool skip_mini_debug, skip_demangling, skip_go; /* each failed once */
+    bool skip_mini_debug, skip_demangling; /* each failed once */
+    bool skip_go;                          /* it is not Go, or its table cannot be read */
     enum loss loss;
     char *path, *problem;
 };
