@@ -136,8 +136,11 @@ def test_c_code_shows_under_its_go_caller(release):
 
 @pytest.mark.matrix
 def test_work_in_short_bursts_gets_its_share(split):
-    cpu = profile(split, "bursts", 4, types="cpu")["cpu"]
-    assert cpu.share("main.brief") == pytest.approx(cpu.share("main.steady"), abs=30), cpu
+    """Over 2,500 samples give each half a standard error of one point. Bursts of a millisecond also lose up to two,
+    as some end between the poll and the stop."""
+    cpu = profile(split, "bursts", 60, types="cpu", timeout=900)["cpu"]
+    print("shares:", shares := [cpu.share("main.brief"), cpu.share("main.steady")])
+    assert shares == pytest.approx([50, 50], abs=5), cpu
 
 
 def test_c_code_that_waits_sees_no_eintr():
