@@ -21,8 +21,12 @@ static bool on_pod(void *context, enum watch_event event, const cJSON *pod) {
     int left = STATUS_MAX_JUDGED;
     cJSON_ArrayForEach (container, containers) {
         struct deployment deployment;
-        if (status_deployment(container, json_text(metadata, "namespace", ""), &deployment) && left-- > 0 &&
-            (event != WATCH_DELETED || ledger_has(&view->ledger, &deployment)))
+        if (!status_deployment(container, json_text(metadata, "namespace", ""), &deployment))
+            continue;
+        if (left-- == 0)
+            break;
+        /* A pod's end prolongs its version, but adds none: its status may have been edited since it began. */
+        if (event != WATCH_DELETED || ledger_has(&view->ledger, &deployment))
             ledger_record(&view->ledger, &deployment, now_in_seconds() + LEDGER_DAY_SECONDS);
     }
     return true;
@@ -44,11 +48,13 @@ static bool on_limit_range(void *context, enum watch_event event, const cJSON *l
         view->bounds = view->listed_bounds;
         view->listed_bounds = (struct table){0};
     }
-    return event < WATCH_ADDED;
+    bool is_change = event >= WATCH_ADDED;
+    return !is_change;
 }
 
 bool cluster_view_start(struct cluster_view *view, struct event_base *loop, struct error *err) {
-    if (!(view->api = kube_api_new(loop, err))) {
+    view->api = kube_api_new(loop, err);
+    if (!view->api) {
         if (err->code == ENOENT)
             log_info("not in a cluster, so the version budget counts only what this process admits");
         return err->code == ENOENT;

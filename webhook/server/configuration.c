@@ -28,29 +28,39 @@ static bool load_settings(struct configuration *configuration, struct error *err
 }
 
 bool configuration_load(struct configuration *configuration, struct error *err) {
+    /* Notes how the files are now, so that only a later change reloads them. */
     has_changed(&configuration->policy_file);
     has_changed(&configuration->settings_file);
     return load_policy(configuration, err) && load_settings(configuration, err);
 }
 
-void configuration_refresh(struct configuration *configuration) {
+static void refresh_policy(struct configuration *configuration) {
     struct error err;
-    if (has_changed(&configuration->policy_file)) {
-        if (load_policy(configuration, &err))
-            log_info("reloaded the policy");
-        else
-            log_error("keeping the last good policy: %s", err.text);
-    }
-    /* A failed load is tried again: the CA file that new settings name may arrive after them. */
-    bool was_stale = configuration->is_settings_stale, is_new = has_changed(&configuration->settings_file);
-    if (!has_changed(&configuration->ca_file) && !is_new && !was_stale)
+    if (!has_changed(&configuration->policy_file))
         return;
-    if (!load_settings(configuration, &err)) {
-        if (is_new || !was_stale)
-            log_error("keeping the last good settings: %s", err.text);
-    } else if (is_new || was_stale) {
+    if (load_policy(configuration, &err))
+        log_info("reloaded the policy");
+    else
+        log_error("keeping the last good policy: %s", err.text);
+}
+
+/* A failed load is tried again, since the CA file that new settings name may arrive after them. It is logged once. */
+static void refresh_settings(struct configuration *configuration) {
+    bool was_stale = configuration->is_settings_stale;
+    bool has_new_file = has_changed(&configuration->settings_file), has_new_ca = has_changed(&configuration->ca_file);
+    if (!has_new_file && !has_new_ca && !was_stale)
+        return;
+    struct error err;
+    bool is_loaded = load_settings(configuration, &err);
+    if (is_loaded && (has_new_file || was_stale))
         log_info("reloaded the settings");
-    }
+    if (!is_loaded && (has_new_file || !was_stale))
+        log_error("keeping the last good settings: %s", err.text);
+}
+
+void configuration_refresh(struct configuration *configuration) {
+    refresh_policy(configuration);
+    refresh_settings(configuration);
 }
 
 void configuration_release(struct configuration *configuration) {

@@ -37,11 +37,13 @@ static void release_event(struct event **event) {
 
 static bool serve(struct process *process, const struct http_server_options *options, struct error *err) {
     struct webhook *webhook = &process->webhook;
-    if (!(process->loop = event_base_new()))
+    process->loop = event_base_new();
+    if (!process->loop)
         return error_errno(err, "start the event loop");
-    if (!configuration_load(&webhook->configuration, err) ||
-        !(webhook->server = http_server_start(process->loop, options, err)) ||
-        !cluster_view_start(&webhook->view, process->loop, err))
+    if (!configuration_load(&webhook->configuration, err))
+        return false;
+    webhook->server = http_server_start(process->loop, options, err);
+    if (!webhook->server || !cluster_view_start(&webhook->view, process->loop, err))
         return false;
     AUTO(release_event) struct event *terminate = evsignal_new(process->loop, SIGTERM, on_signal, process);
     AUTO(release_event) struct event *interrupt = evsignal_new(process->loop, SIGINT, on_signal, process);

@@ -38,7 +38,8 @@ static void send_request(struct resource_watch *watch, struct http_request reque
     buffer_append_text(&path, query);
     http_append_escaped(&path, position);
     request.url = buffer_text(&path);
-    if (!(watch->call = kube_api_send(watch->api, &request, done, watch, &err)))
+    watch->call = kube_api_send(watch->api, &request, done, watch, &err);
+    if (!watch->call)
         fail(watch, &err);
 }
 
@@ -138,7 +139,8 @@ static void begin_list(UNUSED evutil_socket_t fd, UNUSED short what, void *conte
 bool resource_watch_start(struct resource_watch *watch, struct event_base *loop, struct kube_api *api,
                           struct error *err) {
     watch->api = api;
-    if (!(watch->retry = evtimer_new(loop, begin_list, watch)))
+    watch->retry = evtimer_new(loop, begin_list, watch);
+    if (!watch->retry)
         return error_no_memory(err);
     start_over(watch, 0);
     return true;

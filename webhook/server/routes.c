@@ -14,8 +14,8 @@ static void record(struct webhook *webhook, enum review_phase phase, const struc
     webhook->reviews[phase][result->outcome]++;
     for (int finding = 0; finding < FINDING_COUNT; finding++)
         webhook->findings[finding] += result->findings[finding];
-    if (result->is_dry_run || result->outcome == OUTCOME_IGNORED || result->outcome == OUTCOME_ALLOWED ||
-        !may_log(webhook))
+    bool is_uneventful = result->is_dry_run || result->outcome == OUTCOME_IGNORED || result->outcome == OUTCOME_ALLOWED;
+    if (is_uneventful || !may_log(webhook))
         return;
     const char *outcome = review_outcome_names[result->outcome];
     const char *detail = result->denial.length ? result->denial.data : remarks_next(&result->warnings, NULL);

@@ -15,8 +15,10 @@ static bool ran_before(const struct change *change, const struct judgement *judg
 }
 
 bool denial_applies(const struct change *change, const struct container_plan *container) {
-    return container_plan_is_deniable(container) && !change->subject->controller &&
-           !(change->old_plan && ran_before(change, &container->judgement));
+    if (!container_plan_is_deniable(container) || change->subject->controller)
+        return false;
+    bool is_update = change->old_plan;
+    return !is_update || !ran_before(change, &container->judgement);
 }
 
 bool denial_explain(const struct change *change, struct buffer *out) {
@@ -33,12 +35,16 @@ bool denial_explain(const struct change *change, struct buffer *out) {
     return count > 0;
 }
 
+/* The status that the version budget is counted from, or NULL. The webhook watches only pods with the label. */
+static const char *counted_status(const struct subject *pod) {
+    bool is_watched = text_is(subject_label(pod, INJECTED_LABEL), "true");
+    return is_watched ? subject_annotation(pod, annotation_key(ANNOTATION_STATUS)) : NULL;
+}
+
 bool denial_explain_forgery(const struct subject *pod, const struct subject *old, const struct policy *policy,
                             struct buffer *out) {
-    const char *text = subject_annotation(pod, annotation_key(ANNOTATION_STATUS));
-    if (!text || !text_is(subject_label(pod, INJECTED_LABEL), "true") ||
-        (text_is(subject_annotation(old, annotation_key(ANNOTATION_STATUS)), text) &&
-         text_is(subject_label(old, INJECTED_LABEL), "true")))
+    const char *text = counted_status(pod);
+    if (!text || text_is(counted_status(old), text))
         return false;
     AUTO(release_json) cJSON *status = status_read(pod->object);
     const cJSON *containers = json_get(status, "containers"), *container;

@@ -4,6 +4,7 @@
 
 #include "common/base64.h"
 #include "webhook/decisions/admission/denial.h"
+#include "webhook/decisions/inject/foreign_sidecars.h"
 #include "webhook/decisions/inject/inject.h"
 #include "webhook/decisions/inject/obstacles.h"
 #include "webhook/decisions/workload/containers.h"
@@ -30,7 +31,9 @@ static void give_up(struct review *review, const char *reason) {
 }
 
 static void count_findings(struct review *review, const struct plan *plan) {
-    for (size_t i = 0; i < plan->count && !review->result->is_dry_run; i++)
+    if (review->result->is_dry_run)
+        return;
+    for (size_t i = 0; i < plan->count; i++)
         for (int finding = 0; finding < FINDING_COUNT; finding++)
             review->result->findings[finding] += plan->containers[i].judgement.finding_mask >> finding & 1;
 }
@@ -65,12 +68,12 @@ static void mutate_pod(struct review *review) {
     plan_list_warnings(&plan, &result->warnings);
     if (!result->is_dry_run)
         count_versions(review, &plan);
+    /* A second call about one pod changes nothing, and is not counted. A mirror pod is counted though unchanged. */
     if (!review->patch.operations.length && !is_mirror_pod(&review->subject))
         return;
     count_findings(review, &plan);
-    result->outcome = !plan.is_opted_in          ? OUTCOME_IGNORED
-                      : plan_changes_spec(&plan) ? OUTCOME_INJECTED
-                                                 : OUTCOME_SKIPPED;
+    if (plan.is_opted_in)
+        result->outcome = plan_changes_spec(&plan) ? OUTCOME_INJECTED : OUTCOME_SKIPPED;
 }
 
 static void mutate_workload(struct review *review) {
@@ -86,10 +89,6 @@ static void mutate_workload(struct review *review) {
     subject_init(&review->subject, review->subject.kind, review->subject.object, review->subject.namespace);
     if (plan_make(&review->subject, &review->inputs, &plan))
         plan_list_warnings(&plan, &review->result->warnings);
-}
-
-static bool plan_fully(const struct subject *subject, const struct plan_inputs *inputs, struct plan *plan) {
-    return plan_make(subject, inputs, plan) && plan_add_foreign_sidecars(subject, inputs, plan);
 }
 
 /* The pod is final now, so this is the place to notice what happened to the injection. */
@@ -116,8 +115,8 @@ static void validate(struct review *review) {
     AUTO(plan_release) struct plan old_plan = {0};
     struct plan_inputs without_budget = review->inputs;
     without_budget.ledger = NULL;
-    if (!plan_fully(&review->subject, &review->inputs, &plan) ||
-        (review->is_update && !plan_fully(&review->old, &without_budget, &old_plan))) {
+    if (!plan_with_foreign_sidecars(&review->subject, &review->inputs, &plan) ||
+        (review->is_update && !plan_with_foreign_sidecars(&review->old, &without_budget, &old_plan))) {
         give_up(review, "out of memory");
         return;
     }
@@ -136,11 +135,12 @@ static void validate(struct review *review) {
 
 static const struct workload_kind *kind_of(const cJSON *request, const cJSON *object) {
     const cJSON *kind = json_get(request, "kind");
+    if (!kind)
+        return workload_kind_find(json_text(object, "apiVersion", ""), json_text(object, "kind", ""));
     char api_version[320];
     const char *group = json_text(kind, "group", "");
     snprintf(api_version, sizeof api_version, "%s%sv1", group, *group ? "/" : "");
-    return kind ? workload_kind_find(json_text(object, "apiVersion", api_version), json_text(kind, "kind", ""))
-                : workload_kind_find(json_text(object, "apiVersion", ""), json_text(object, "kind", ""));
+    return workload_kind_find(json_text(object, "apiVersion", api_version), json_text(kind, "kind", ""));
 }
 
 static void decide(struct review *review, enum review_phase phase, const cJSON *request) {
@@ -149,8 +149,9 @@ static void decide(struct review *review, enum review_phase phase, const cJSON *
     const char *namespace = json_text(request, "namespace", json_text(json_get(object, "metadata"), "namespace", ""));
     const struct workload_kind *kind = kind_of(request, object);
     review->is_update = text_is(operation, "UPDATE");
-    if (!kind || !cJSON_IsObject(object) || *json_text(request, "subResource", "") ||
-        (review->is_update ? !cJSON_IsObject(old) : !text_is(operation, "CREATE")))
+    bool is_whole_object = kind && cJSON_IsObject(object) && !*json_text(request, "subResource", "");
+    bool is_written = review->is_update ? cJSON_IsObject(old) : text_is(operation, "CREATE");
+    if (!is_whole_object || !is_written)
         return;
     subject_init(&review->subject, kind, object, namespace);
     if (review->is_update)

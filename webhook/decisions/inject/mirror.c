@@ -58,14 +58,18 @@ static int compare_keys(const void *one, const void *other) {
     return strcmp(*(const char *const *)one, *(const char *const *)other);
 }
 
-void inject_mirror(const struct subject *subject, const struct subject *old, struct patch *patch) {
-    enum mirroring mirroring = subject->kind->mirroring;
-    if (mirroring == MIRROR_NEVER || (mirroring == MIRROR_ON_CREATE && old) || !cJSON_IsObject(subject->pod))
-        return;
-    char path[96];
-    snprintf(path, sizeof path, "%s/metadata/annotations", subject->kind->pod_path);
+/* The workload, and what it was before an update. */
+struct mirror {
+    const struct subject *subject, *old;
+    struct patch *patch;
+    char path[96];       /* of the template's annotations */
+    struct table copies; /* the keys in the template that are still the webhook's to change */
+};
 
-    AUTO(table_release) struct table copies = {0};
+/* Goes through the last list of copies. One that its author has written since is theirs, and is left alone. One whose
+ * original has gone goes too. */
+static void review_copies(struct mirror *mirror) {
+    const struct subject *subject = mirror->subject, *old = mirror->old;
     const char *list = subject_annotation(subject, annotation_key(ANNOTATION_MIRRORED)) ?: "";
     AUTO(release_json) cJSON *applied = old && *list ? read_last_applied(subject) : NULL;
     AUTO(release_json) cJSON *applied_before = applied ? read_last_applied(old) : NULL;
@@ -73,35 +77,61 @@ void inject_mirror(const struct subject *subject, const struct subject *old, str
     for (size_t count = 0; count < MAX_MIRRORED && words_next(&list, &item); count++) {
         char key[KEY_MAX_BYTES];
         snprintf(key, sizeof key, "%.*s", SPAN_ARGS(item));
-        if (!is_mirrored_key(key) || was_overwritten(subject, old, key) ||
-            (old && is_applied(subject, applied, key) && !is_applied(old, applied_before, key)))
+        if (!is_mirrored_key(key))
+            continue;
+        bool is_newly_applied = old && is_applied(subject, applied, key) && !is_applied(old, applied_before, key);
+        if (is_newly_applied || was_overwritten(subject, old, key))
             continue;
         if (own_annotation(subject, key))
-            table_add(&copies, key, strlen(key), NULL);
+            table_add(&mirror->copies, key, strlen(key), NULL);
         else
-            patch_remove(patch, path, key);
+            patch_remove(mirror->patch, mirror->path, key);
     }
+}
 
-    const char *keys[MAX_MIRRORED];
-    size_t count = 0;
-    const cJSON *own = json_at(subject->object, "metadata", "annotations");
-    for (const cJSON *entry = cJSON_IsObject(own) ? own->child : NULL; entry && count < MAX_MIRRORED;
-         entry = entry->next) {
-        const char *key = entry->string;
-        if (is_mirrored_key(key) && yaml_scalar_text(entry) && strlen(key) < KEY_MAX_BYTES &&
-            !strpbrk(key, ", \t\r\n") &&
-            (!subject_annotation(subject, key) || table_find(&copies, key, strlen(key)) != TABLE_NONE)) {
-            patch_set_text(patch, path, key, yaml_scalar_text(entry));
-            keys[count++] = key;
-        }
-    }
+static bool should_copy(const struct mirror *mirror, const char *key) {
+    bool can_be_listed = strlen(key) < KEY_MAX_BYTES && !strpbrk(key, ", \t\r\n");
+    if (!can_be_listed || !is_mirrored_key(key))
+        return false;
+    bool is_copy = table_find(&mirror->copies, key, strlen(key)) != TABLE_NONE;
+    return is_copy || !subject_annotation(mirror->subject, key);
+}
+
+static void record_copies(const struct mirror *mirror, const char **keys, size_t count) {
     /* Sorted, since any change to the template rolls the pods. */
     qsort(keys, count, sizeof *keys, compare_keys);
-    AUTO(buffer_release) struct buffer mirrored = {0};
+    AUTO(buffer_release) struct buffer list = {0};
     for (size_t i = 0; i < count; i++)
-        buffer_printf(&mirrored, "%s%s", i ? "," : "", keys[i]);
+        buffer_printf(&list, "%s%s", i ? "," : "", keys[i]);
     if (count)
-        patch_set_text(patch, path, annotation_key(ANNOTATION_MIRRORED), patch_text(patch, &mirrored));
+        patch_set_text(mirror->patch, mirror->path, annotation_key(ANNOTATION_MIRRORED),
+                       patch_text(mirror->patch, &list));
     else
-        patch_remove(patch, path, annotation_key(ANNOTATION_MIRRORED));
+        patch_remove(mirror->patch, mirror->path, annotation_key(ANNOTATION_MIRRORED));
+}
+
+static void make_copies(const struct mirror *mirror) {
+    const char *keys[MAX_MIRRORED];
+    size_t count = 0;
+    const cJSON *own = json_at(mirror->subject->object, "metadata", "annotations");
+    for (const cJSON *entry = cJSON_IsObject(own) ? own->child : NULL; entry && count < MAX_MIRRORED;
+         entry = entry->next) {
+        if (yaml_scalar_text(entry) && should_copy(mirror, entry->string)) {
+            patch_set_text(mirror->patch, mirror->path, entry->string, yaml_scalar_text(entry));
+            keys[count++] = entry->string;
+        }
+    }
+    record_copies(mirror, keys, count);
+}
+
+void inject_mirror(const struct subject *subject, const struct subject *old, struct patch *patch) {
+    enum mirroring mirroring = subject->kind->mirroring;
+    bool may_change_template = mirroring == MIRROR_ALWAYS || (mirroring == MIRROR_ON_CREATE && !old);
+    if (!may_change_template || !cJSON_IsObject(subject->pod))
+        return;
+    struct mirror mirror = {.subject = subject, .old = old, .patch = patch};
+    snprintf(mirror.path, sizeof mirror.path, "%s/metadata/annotations", subject->kind->pod_path);
+    review_copies(&mirror);
+    make_copies(&mirror);
+    table_release(&mirror.copies);
 }

@@ -37,9 +37,10 @@ static bool term_admits(const cJSON *term, const char *label, const char *value)
     const cJSON *expressions = json_get(term, "matchExpressions"), *expression;
     cJSON_ArrayForEach (expression, expressions) {
         const char *operation = json_text(expression, "operator", "");
-        if (is_label(json_text(expression, "key", ""), label) &&
-            (text_is(operation, "In") || text_is(operation, "NotIn")) &&
-            lists(json_get(expression, "values"), value) != text_is(operation, "In"))
+        if (!is_label(json_text(expression, "key", ""), label))
+            continue;
+        bool is_listed = lists(json_get(expression, "values"), value);
+        if (text_is(operation, is_listed ? "NotIn" : "In"))
             return false;
     }
     return true;
@@ -62,17 +63,21 @@ static bool may_run_on(const cJSON *spec, const char *label, const char *value) 
 static bool is_for_windows(const cJSON *spec) {
     static const char label[] = "kubernetes.io/os";
     const char *declared = json_text(json_get(spec, "os"), "name", NULL);
+    if (!may_run_on(spec, label, "linux"))
+        return true;
     if (declared)
-        return !text_is(declared, "linux") || !may_run_on(spec, label, "linux");
+        return !text_is(declared, "linux");
     /* A pod that names both systems, and so no third, may land on Windows. */
-    return !may_run_on(spec, label, "linux") ||
-           (may_run_on(spec, label, "windows") && !may_run_on(spec, label, "other")) ||
-           json_at(spec, "nodeSelector", "node.kubernetes.io/windows-build");
+    bool names_windows = may_run_on(spec, label, "windows") && !may_run_on(spec, label, "other");
+    return names_windows || json_at(spec, "nodeSelector", "node.kubernetes.io/windows-build");
 }
 
 static bool has_sound_containers(const cJSON *list, bool is_required) {
-    if (!cJSON_IsArray(list) || !list->child)
-        return !is_required && (!list || cJSON_IsNull(list) || cJSON_IsArray(list));
+    bool is_empty = !list || cJSON_IsNull(list) || (cJSON_IsArray(list) && !list->child);
+    if (is_empty)
+        return !is_required;
+    if (!cJSON_IsArray(list))
+        return false;
     for (const cJSON *container = list->child; container; container = container->next) {
         const char *name = json_text(container, "name", "");
         if (!*name || strlen(name) > 63 || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")])
@@ -113,8 +118,9 @@ const char *obstacle_to_sidecar(const struct subject *subject, const struct sett
     const cJSON *shared = named_item(volumes, SHARED_VOLUME, NULL), *projected = named_item(volumes, POD_VOLUME, NULL);
     if (!has_architecture(spec, settings->architectures))
         return "it is pinned to an architecture that the podprof image lacks";
-    if (named_item(json_get(spec, "containers"), SIDECAR_NAME, NULL) ||
-        (named_item(json_get(spec, "initContainers"), SIDECAR_NAME, NULL) && !find_sidecar(spec, NULL)))
+    bool has_init_namesake =
+        named_item(json_get(spec, "initContainers"), SIDECAR_NAME, NULL) && !find_sidecar(spec, NULL);
+    if (has_init_namesake || named_item(json_get(spec, "containers"), SIDECAR_NAME, NULL))
         return "it has a container of its own named podprof; rename that";
     if ((shared && !json_get(shared, "emptyDir")) || (projected && !json_get(projected, "projected")))
         return "it has a volume of its own named podprof or podprof-pod; rename that";

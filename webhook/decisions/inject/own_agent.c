@@ -51,15 +51,17 @@ static void append_reference(struct expansion *expansion, struct span reference,
                              struct buffer *out) {
     bool is_bracketed = strchr("({", reference.at[1]), is_shell = reference.at[1] != '(';
     struct span name = {reference.at + 1 + is_bracketed, reference.length - 1 - is_bracketed};
-    name.length -= is_bracketed && name.length;
+    if (is_bracketed && name.length)
+        name.length--;
     const cJSON *env = json_get(expansion->container, "env"), *found = NULL;
     for (const cJSON *entry = env ? env->child : NULL; entry && entry != before; entry = entry->next) {
         const char *candidate = json_text(entry, "name", "");
         if (strlen(candidate) == name.length && strncmp(candidate, name.at, name.length) == 0)
             found = entry;
     }
-    bool may_come_from_elsewhere = is_shell ? !before : json_get(expansion->container, "envFrom") != NULL;
-    if (found && (!is_shell || !before))
+    bool is_expanded = !is_shell || !before; /* no shell reads the values in env */
+    bool may_come_from_elsewhere = is_expanded && (is_shell || json_get(expansion->container, "envFrom"));
+    if (found && is_expanded)
         append_entry(expansion, found, reference, out);
     else if (may_come_from_elsewhere && words_find(WORDS("HOSTNAME", "POD_NAME", "RANDOM"), name) < 0)
         buffer_append_text(out, HIDDEN);
@@ -70,13 +72,18 @@ static void append_reference(struct expansion *expansion, struct span reference,
 /* `before` is the entry of env that holds the text, or NULL for an argument. */
 static void expand(struct expansion *expansion, struct span text, const cJSON *before, struct buffer *out) {
     for (const char *at = text.at, *end = at + text.length; at < end && out->length < EXPANDED_MAX_BYTES;) {
-        size_t length = *at == '$' && at[1] != '$' && expansion->references_left-- > 0 ? per_pod_match_variable(at) : 0;
+        bool is_escaped_dollar = at[0] == '$' && at[1] == '$';
+        size_t length = 0;
+        if (*at == '$' && !is_escaped_dollar && expansion->references_left > 0) {
+            expansion->references_left--;
+            length = per_pod_match_variable(at);
+        }
         if (length > 1 && at + length <= end) {
             append_reference(expansion, (struct span){at, length}, before, out);
             at += length;
         } else {
             buffer_append(out, at, 1);
-            at += at[0] == '$' && at[1] == '$' ? 2 : 1;
+            at += is_escaped_dollar ? 2 : 1;
         }
     }
 }

@@ -50,9 +50,8 @@ struct plan {
 
 /* False when out of memory. */
 MUST_USE bool plan_make(const struct subject *subject, const struct plan_inputs *inputs, struct plan *plan);
-/* Adds, as TREAT_OWN_AGENT, what any podprof sidecar in the pod would report beyond the plan's own outcomes. */
-MUST_USE bool plan_add_foreign_sidecars(const struct subject *subject, const struct plan_inputs *inputs,
-                                        struct plan *plan);
+/* Adds an entry that is skipped until it is filled in. NULL when out of memory. */
+struct container_plan *plan_add_container(struct plan *plan, const cJSON *container);
 void plan_release(struct plan *plan);
 /* Whether any container is to be profiled by what podprof adds. */
 bool plan_changes_spec(const struct plan *plan);

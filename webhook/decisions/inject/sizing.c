@@ -54,9 +54,12 @@ enum qos_class sizing_qos_class(const cJSON *spec) {
     struct survey survey = survey_pod_level(spec);
     if (!survey.has_any)
         survey = survey_containers(spec);
-    return !survey.has_any ? QOS_BEST_EFFORT : survey.is_guaranteed ? QOS_GUARANTEED : QOS_BURSTABLE;
+    if (!survey.has_any)
+        return QOS_BEST_EFFORT;
+    return survey.is_guaranteed ? QOS_GUARANTEED : QOS_BURSTABLE;
 }
 
+/* 0 is no bound, for both. */
 static void lower_to(int64_t *bound, int64_t value) {
     if (value && (!*bound || value < *bound))
         *bound = value;
@@ -84,33 +87,61 @@ void bounds_add_limit_range(struct container_bounds *bounds, const cJSON *limit_
     }
 }
 
-static void keep_within(const struct container_bounds *bounds, int resource, int64_t *request, int64_t *limit) {
-    *request = MAX(*request, bounds->least[resource]);
-    if (*limit)
-        *limit = MAX(*limit, *request);
-    lower_to(request, bounds->most[resource]);
-    if (*limit)
-        lower_to(limit, bounds->most[resource]);
-    if (bounds->ratio[resource] >= 1000 && *limit) {
-        int64_t unit = resource == RESOURCE_MEMORY ? INT64_C(1000) << 20 : 1;
-        int64_t needed = (int64_t)((long double)*limit * 1000 / bounds->ratio[resource]) / unit * unit + unit;
-        *request = MAX(*request, MIN(needed, *limit));
+/* The sidecar's share of one resource, in thousandths. A limit of 0 is none. */
+struct share {
+    int64_t request, limit;
+};
+
+/* `asked` is the annotation's amount, or 0. */
+static struct share share_for(const struct survey *survey, const struct settings *settings, enum resource resource,
+                              int64_t asked) {
+    int64_t roomy = MAX(settings->guaranteed.limits[resource], settings->guaranteed.requests[resource]);
+    if (survey->is_guaranteed)
+        return (struct share){.request = asked ?: roomy, .limit = asked ?: roomy};
+    struct share share = {asked ?: settings->resources.requests[resource], settings->resources.limits[resource]};
+    if (resource == RESOURCE_MEMORY)
+        share.limit = asked ?: share.limit;
+    else if (share.limit || !survey->lacks_cpu_limit) /* a quota on limits.cpu may be why they all have one */
+        share.limit = MAX(share.limit ?: roomy, share.request);
+    return share;
+}
+
+static void keep_within(const struct container_bounds *bounds, enum resource resource, struct share *share) {
+    share->request = MAX(share->request, bounds->least[resource]);
+    if (share->limit) {
+        share->limit = MAX(share->limit, share->request);
+        lower_to(&share->limit, bounds->most[resource]);
+    }
+    lower_to(&share->request, bounds->most[resource]);
+    if (bounds->ratio[resource] >= 1000 && share->limit) {
+        int64_t unit = resource == RESOURCE_MEMORY ? INT64_C(1000) << 20 : 1; /* 1Mi or 1m */
+        int64_t least_request = (int64_t)((long double)share->limit * 1000 / bounds->ratio[resource]);
+        int64_t rounded_up = least_request / unit * unit + unit;
+        share->request = MAX(share->request, MIN(rounded_up, share->limit));
     }
 }
 
-/* Where an init container sets the pod's request, the sidecar adds to the pod's limit alone. */
-static bool breaks_pod_ratio(const struct survey *survey, int resource, int64_t request, int64_t limit, int64_t ratio) {
-    int64_t pod_request = MAX(sum_of(survey->running_requests[resource], request), survey->largest_request[resource]);
-    return ratio && limit &&
-           (long double)sum_of(survey->running_limits[resource], limit) * 1000 > (long double)pod_request * ratio;
+static const char *obstacle_in_pod_bounds(const struct container_bounds *bounds, const struct survey *survey,
+                                          enum resource resource, struct share share) {
+    int64_t most = bounds->pod_most[resource], ratio = bounds->pod_ratio[resource];
+    if (most && survey->running_limits[resource] > most - share.limit)
+        return "the sidecar would take the pod over its LimitRange's maximum; leave it room, or set "
+               "podprof.dev/sidecar-cpu and sidecar-memory";
+    /* Where an init container sets the pod's request, the sidecar adds to the pod's limit alone. */
+    int64_t pod_request =
+        MAX(sum_of(survey->running_requests[resource], share.request), survey->largest_request[resource]);
+    int64_t pod_limit = sum_of(survey->running_limits[resource], share.limit);
+    if (ratio && share.limit && (long double)pod_limit * 1000 > (long double)pod_request * ratio)
+        return "the sidecar would take the pod over its LimitRange's maxLimitRequestRatio; raise the pod's requests";
+    return NULL;
 }
 
 const char *sizing_choose(const cJSON *spec, const struct settings *settings, const struct annotations *annotations,
                           const struct container_bounds *bounds, struct sizing *out, struct remarks *warnings) {
-    const int64_t asked[RESOURCE_COUNT] = {annotations->general[ANNOTATION_SIDECAR_CPU].number,
-                                           annotations->general[ANNOTATION_SIDECAR_MEMORY].number};
-    *out =
-        (struct sizing){.memory_bytes = (asked[RESOURCE_MEMORY] ?: settings->resources.limits[RESOURCE_MEMORY]) / 1000};
+    const int64_t asked[RESOURCE_COUNT] = {[RESOURCE_CPU] = annotations->general[ANNOTATION_SIDECAR_CPU].number,
+                                           [RESOURCE_MEMORY] = annotations->general[ANNOTATION_SIDECAR_MEMORY].number};
+    int64_t memory = asked[RESOURCE_MEMORY] ?: settings->resources.limits[RESOURCE_MEMORY];
+    *out = (struct sizing){.memory_bytes = memory / 1000};
     struct survey survey = survey_containers(spec);
     bool is_pod_level = survey_pod_level(spec).has_any;
     if (is_pod_level || !survey.has_any) {
@@ -120,27 +151,16 @@ const char *sizing_choose(const cJSON *spec, const struct settings *settings, co
                                      : "a request would end the pod's BestEffort class");
         return NULL;
     }
-    for (int resource = 0; resource < RESOURCE_COUNT; resource++) {
-        int64_t roomy = MAX(settings->guaranteed.limits[resource], settings->guaranteed.requests[resource]);
-        int64_t request = asked[resource] ?: settings->resources.requests[resource],
-                limit = settings->resources.limits[resource];
-        if (survey.is_guaranteed)
-            request = limit = asked[resource] ?: roomy;
-        else if (resource == RESOURCE_MEMORY)
-            limit = asked[resource] ?: limit;
-        else if (limit || !survey.lacks_cpu_limit) /* a quota on limits.cpu may be why they all have one */
-            limit = MAX(limit ?: roomy, request);
-        if (bounds)
-            keep_within(bounds, resource, &request, &limit);
-        if (bounds && bounds->pod_most[resource] &&
-            survey.running_limits[resource] > bounds->pod_most[resource] - limit)
-            return "the sidecar would take the pod over its LimitRange's maximum; leave it room, or set "
-                   "podprof.dev/sidecar-cpu and sidecar-memory";
-        if (bounds && breaks_pod_ratio(&survey, resource, request, limit, bounds->pod_ratio[resource]))
-            return "the sidecar would take the pod over its LimitRange's maxLimitRequestRatio; raise the pod's "
-                   "requests";
-        out->resources.requests[resource] = request;
-        out->resources.limits[resource] = limit;
+    for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
+        struct share share = share_for(&survey, settings, resource, asked[resource]);
+        if (bounds) {
+            keep_within(bounds, resource, &share);
+            const char *obstacle = obstacle_in_pod_bounds(bounds, &survey, resource, share);
+            if (obstacle)
+                return obstacle;
+        }
+        out->resources.requests[resource] = share.request;
+        out->resources.limits[resource] = share.limit;
     }
     out->memory_bytes = out->resources.limits[RESOURCE_MEMORY] / 1000;
     if (bounds && bounds->most[RESOURCE_MEMORY] && out->memory_bytes < SIDECAR_MIN_MEMORY_MIB << 20)

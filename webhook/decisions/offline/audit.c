@@ -3,6 +3,7 @@
 #include <stdarg.h>
 
 #include "common/flag.h"
+#include "webhook/decisions/inject/foreign_sidecars.h"
 #include "webhook/decisions/inject/status.h"
 #include "webhook/decisions/workload/containers.h"
 
@@ -17,9 +18,11 @@ struct place {
 };
 
 static cJSON *topic_list(struct audit *audit, enum audit_topic topic) {
-    if (!audit->report && (audit->report = cJSON_CreateObject()))
+    if (!audit->report) {
+        audit->report = cJSON_CreateObject();
         for (int i = 0; i < AUDIT_TOPIC_COUNT; i++)
             cJSON_AddArrayToObject(audit->report, audit_topic_keys[i]);
+    }
     cJSON *list = json_get(audit->report, audit_topic_keys[topic]);
     audit->failed |= !list;
     return list;
@@ -123,32 +126,41 @@ static void examine_pod(struct audit *audit, const struct subject *pod, const st
         report_once(audit, AUDIT_OUTDATED, place, "runs %.200s, not %.200s; restart it", image, audit->image);
 }
 
-void audit_add_object(struct audit *audit, cJSON *object, const cJSON *top) {
-    struct subject subject;
-    const char *phase = json_text(json_get(object, "status"), "phase", "");
-    if (!subject_from_object(&subject, object, "") || (!subject.is_pod && object != top) ||
-        text_is(phase, "Succeeded") || text_is(phase, "Failed") || json_at(object, "metadata", "deletionTimestamp"))
-        return;
-    struct place place = {subject.namespace, ""};
-    const cJSON *top_metadata = json_get(top, "metadata");
-    if (subject.is_pod && object == top && subject.controller) /* an operator's pod */
-        snprintf(place.name, sizeof place.name, "%s/%s", json_text(subject.controller, "kind", ""),
-                 json_text(subject.controller, "name", ""));
+static struct place place_of(const struct subject *subject, const cJSON *top) {
+    struct place place = {subject->namespace, ""};
+    bool is_operators_pod = subject->is_pod && subject->object == top && subject->controller;
+    if (is_operators_pod)
+        snprintf(place.name, sizeof place.name, "%s/%s", json_text(subject->controller, "kind", ""),
+                 json_text(subject->controller, "name", ""));
     else
         snprintf(place.name, sizeof place.name, "%s/%s", json_text(top, "kind", ""),
-                 json_text(top_metadata, "name", ""));
-    bool is_enabled =
+                 json_text(json_get(top, "metadata"), "name", ""));
+    return place;
+}
+
+static bool missed_mirroring(const struct subject *workload) {
+    const char *key = annotation_key(ANNOTATION_ENABLED);
+    return workload->pod && !subject_annotation(workload, key) &&
+           json_at(workload->object, "metadata", "annotations", key);
+}
+
+void audit_add_object(struct audit *audit, cJSON *object, const cJSON *top) {
+    struct subject subject;
+    if (!subject_from_object(&subject, object, "") || object_has_ended(object))
+        return;
+    if (!subject.is_pod && object != top) /* its owner speaks for it */
+        return;
+    struct place place = place_of(&subject, top);
+    bool is_namespace_enabled =
         table_find(&audit->enabled_namespaces, subject.namespace, strlen(subject.namespace)) != TABLE_NONE;
     const struct plan_inputs inputs = {
-        .policy = audit->policy, .settings = audit->settings, .is_namespace_enabled = is_enabled};
+        .policy = audit->policy, .settings = audit->settings, .is_namespace_enabled = is_namespace_enabled};
     AUTO(plan_release) struct plan plan = {0};
-    audit->failed |= !plan_make(&subject, &inputs, &plan) || !plan_add_foreign_sidecars(&subject, &inputs, &plan);
+    audit->failed |= !plan_with_foreign_sidecars(&subject, &inputs, &plan);
     report_plan(audit, &plan, &place);
     if (subject.is_pod)
         examine_pod(audit, &subject, &plan, &place);
-    else if (plan.is_opted_in && !is_enabled && subject.pod &&
-             !subject_annotation(&subject, annotation_key(ANNOTATION_ENABLED)) &&
-             json_at(top_metadata, "annotations", annotation_key(ANNOTATION_ENABLED)))
+    else if (plan.is_opted_in && !is_namespace_enabled && missed_mirroring(&subject))
         report_once(
             audit, AUDIT_NOT_INJECTED, &place,
             "it was annotated before podprof or while the webhook was down, so its template lacks the annotation; %s",

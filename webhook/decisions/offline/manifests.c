@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "common/flag.h"
+#include "webhook/decisions/inject/foreign_sidecars.h"
 #include "webhook/decisions/inject/inject.h"
 
 struct manifest_file {
@@ -45,10 +46,11 @@ static bool name_item(cJSON *item, const cJSON *list, struct error *err) {
     if (!cJSON_IsObject(item) || json_get(item, "kind") || text_is(list_kind, "List"))
         return true;
     AUTO(release_memory) char *kind = strndup(list_kind, strlen(list_kind) - strlen("List"));
-    return (kind && cJSON_AddStringToObject(item, "kind", kind) &&
-            (json_get(item, "apiVersion") ||
-             cJSON_AddStringToObject(item, "apiVersion", json_text(list, "apiVersion", "v1")))) ||
-           error_no_memory(err);
+    if (!kind || !cJSON_AddStringToObject(item, "kind", kind))
+        return error_no_memory(err);
+    if (json_get(item, "apiVersion"))
+        return true;
+    return cJSON_AddStringToObject(item, "apiVersion", json_text(list, "apiVersion", "v1")) || error_no_memory(err);
 }
 
 static bool add_object(struct manifests *manifests, const char *file, cJSON *object, struct error *err) {
@@ -80,7 +82,8 @@ bool manifests_add(struct manifests *manifests, const char *file, const char *te
                        sizeof *manifests->streams))
         return error_no_memory(err);
     struct manifest_file *added = &manifests->streams[manifests->stream_count++];
-    if (!(added->name = strdup(file)))
+    added->name = strdup(file);
+    if (!added->name)
         return error_no_memory(err);
     if (!yaml_stream_parse(text, length, &added->stream, err))
         return error_wrap(err, "%s", file);
@@ -148,15 +151,14 @@ bool manifests_decide(struct manifests *manifests, size_t index, const struct po
                                        .settings = settings,
                                        .bounds = facts->has_bounds ? &facts->bounds : NULL,
                                        .is_namespace_enabled = manifests->is_all_enabled || facts->is_enabled};
-    return (plan_make(subject, &inputs, &decision->plan) &&
-            plan_add_foreign_sidecars(subject, &inputs, &decision->plan)) ||
-           error_no_memory(err);
+    return plan_with_foreign_sidecars(subject, &inputs, &decision->plan) || error_no_memory(err);
 }
 
 bool manifests_inject(struct manifests *manifests, size_t index, const struct decision *decision,
                       const struct settings *settings, struct error *err) {
     const struct manifest *manifest = &manifests->items[index];
     const struct subject *subject = &decision->subject;
+    /* Such as a Deployment's ReplicaSet: a change would make its owner replace it. */
     bool is_managed = !subject->is_pod && subject->controller && subject->kind->mirroring == MIRROR_NEVER;
     if (!decision->plan.is_opted_in || is_managed)
         return true;
@@ -172,10 +174,13 @@ bool manifests_inject(struct manifests *manifests, size_t index, const struct de
 /* Directives, an end marker or a block scalar with no last line break would read differently among other documents. */
 static bool can_be_copied(const struct yaml_document *document) {
     const char *text = document->text;
-    return text && *text != '%' && !memmem(text, document->length, "\n%", 2) &&
-           !memmem(text, document->length, "\n...", 4) &&
-           (text[document->length - 1] == '\n' ||
-            (!memchr(text, '|', document->length) && !memchr(text, '>', document->length)));
+    size_t length = document->length;
+    if (!text)
+        return false;
+    bool has_directive = *text == '%' || memmem(text, length, "\n%", 2);
+    bool has_end_marker = memmem(text, length, "\n...", 4);
+    bool may_have_block = memchr(text, '|', length) || memchr(text, '>', length);
+    return !has_directive && !has_end_marker && (!may_have_block || text[length - 1] == '\n');
 }
 
 bool manifests_append_yaml(const struct manifests *manifests, struct buffer *out) {

@@ -34,8 +34,8 @@ static int shown_length(struct span text) {
     return text.length < 80 ? (int)text.length : 80;
 }
 
-static void find(struct judgement *out, enum finding finding, const struct candidate *candidate, const char *fault,
-                 const char *cure) {
+static void report_fault(struct judgement *out, enum finding finding, const struct candidate *candidate,
+                         const char *fault, const char *cure) {
     judgement_add_finding(out, finding, "%s \"%.*s\" %s; %s", candidate->origin, shown_length(candidate->given),
                           candidate->given.at, fault, cure);
 }
@@ -46,8 +46,9 @@ static bool varies_by_pod(const char *text, const struct pod_identity *pod) {
     for (const char *at = text; *at; at++)
         if (per_pod_match_variable(at))
             return true;
-    return (pod->template_hash.length > 4 && strstr(text, pod->template_hash.at)) ||
-           (pod->is_controlled && pod->name.length > pod->workload.length && strstr(text, pod->name.at));
+    bool holds_hash = pod->template_hash.length > 4 && strstr(text, pod->template_hash.at);
+    bool has_generated_name = pod->is_controlled && pod->name.length > pod->workload.length;
+    return holds_hash || (has_generated_name && strstr(text, pod->name.at));
 }
 
 static void take_named_service(const struct subject *subject, const char *origin, const char *text,
@@ -133,7 +134,8 @@ static bool mend_characters(char *version) {
 static bool make_usable(struct candidate *candidate, const struct pod_identity *pod, struct judgement *out) {
     char *version = candidate->version, fault[160];
     if (!candidate->given.length || candidate->given.length > VERSION_INPUT_MAX_BYTES) {
-        find(out, FINDING_MALFORMED, candidate, candidate->given.length ? "is too long" : "is empty", candidate->cure);
+        report_fault(out, FINDING_MALFORMED, candidate, candidate->given.length ? "is too long" : "is empty",
+                     candidate->cure);
         return false;
     }
     memcpy(version, candidate->given.at, candidate->given.length);
@@ -142,22 +144,23 @@ static bool make_usable(struct candidate *candidate, const struct pod_identity *
     for (struct per_pod_part part; per_pod_find(version, pod, candidate->is_tag, &part); was_cut = true) {
         if (!was_cut) {
             snprintf(fault, sizeof fault, "holds %s (\"%.*s\")", part.what, shown_length(part.text), part.text.at);
-            find(out, FINDING_PER_POD, candidate, fault, "take that part out");
+            report_fault(out, FINDING_PER_POD, candidate, fault, "take that part out");
         }
         per_pod_cut(version, part.text);
     }
     candidate->shape = version_classify(version);
     if (candidate->shape.kinds && mend_characters(version)) {
-        find(out, FINDING_MALFORMED, candidate, "has characters that a version cannot",
-             "use letters, digits and . _ + -");
+        report_fault(out, FINDING_MALFORMED, candidate, "has characters that a version cannot",
+                     "use letters, digits and . _ + -");
         candidate->shape = version_classify(version);
     }
     if (!candidate->shape.kinds && !was_cut)
-        find(out, FINDING_MUTABLE, candidate,
-             candidate->shape.floats ? "is mutable: it moves from build to build" : "is mutable: it names no build",
-             candidate->cure);
+        report_fault(out, FINDING_MUTABLE, candidate,
+                     candidate->shape.floats ? "is mutable: it moves from build to build"
+                                             : "is mutable: it names no build",
+                     candidate->cure);
     if (candidate->shape.kinds && strlen(version) > VERSION_MAX_BYTES) {
-        find(out, FINDING_MALFORMED, candidate, "is too long", "use at most 128 characters");
+        report_fault(out, FINDING_MALFORMED, candidate, "is too long", "use at most 128 characters");
         return false;
     }
     return candidate->shape.kinds;
@@ -183,7 +186,7 @@ static bool make_allowed(struct candidate *candidate, struct judgement *out) {
             if (rule->allow & 1U << bit)
                 buffer_printf(&cure, "%s%s", cure.length ? " or " : "use a ", version_kind_names[bit]);
     }
-    find(out, FINDING_NOT_ALLOWED, candidate, fault, buffer_text(&cure));
+    report_fault(out, FINDING_NOT_ALLOWED, candidate, fault, buffer_text(&cure));
     char release[VERSION_MAX_BYTES + 1];
     snprintf(release, sizeof release, "%.*s", SPAN_ARGS(candidate->shape.release));
     if (!*release || !passes(rule, release, VERSION_RELEASE))
@@ -271,6 +274,15 @@ static bool is_counted(const struct judge *judge, const struct deployment *deplo
     return ledger_has(judge->ledger, deployment) || ledger_has(&judge->added, deployment);
 }
 
+/* Returns false. */
+static bool report_over_budget(struct judgement *out, unsigned limit, const char *holder, const char *policy_key) {
+    judgement_add_finding(out, FINDING_OVER_BUDGET,
+                          "version " QUOTED
+                          " is over the budget of %u a day for %s; use one version for each build, or raise %s",
+                          out->version, limit, holder, policy_key);
+    return false;
+}
+
 static bool fits_budget(struct judge *judge, struct judgement *out) {
     memcpy(out->wanted_version, out->version, sizeof out->version);
     const struct deployment deployment = {judge->subject->namespace, out->service, out->version};
@@ -279,18 +291,15 @@ static bool fits_budget(struct judge *judge, struct judgement *out) {
     unsigned own_limit = out->rule->max_versions, cluster_limit = judge->policy->max_cluster_versions;
     if (!cluster_limit || cluster_limit > LEDGER_MAX_VERSIONS)
         cluster_limit = LEDGER_MAX_VERSIONS;
-    bool is_own =
-        own_limit && ledger_count(judge->ledger, &deployment) + ledger_count(&judge->added, &deployment) >= own_limit;
-    if (!is_own && judge->ledger->versions.count + judge->added.versions.count < cluster_limit) {
-        ledger_record(&judge->added, &deployment, 0);
-        return true;
+    if (own_limit && ledger_count(judge->ledger, &deployment) + ledger_count(&judge->added, &deployment) >= own_limit) {
+        char holder[96];
+        snprintf(holder, sizeof holder, "service %.80s", out->service);
+        return report_over_budget(out, own_limit, holder, "maxVersionsPerDay");
     }
-    judgement_add_finding(out, FINDING_OVER_BUDGET,
-                          "version " QUOTED
-                          " is over the budget of %u a day for %s%.80s; use one version for each build, or raise %s",
-                          out->version, is_own ? own_limit : cluster_limit, is_own ? "service " : "the cluster",
-                          is_own ? out->service : "", is_own ? "maxVersionsPerDay" : "maxClusterVersionsPerDay");
-    return false;
+    if (judge->ledger->versions.count + judge->added.versions.count >= cluster_limit)
+        return report_over_budget(out, cluster_limit, "the cluster", "maxClusterVersionsPerDay");
+    ledger_record(&judge->added, &deployment, 0);
+    return true;
 }
 
 void judge_container(struct judge *judge, const cJSON *container, const char *service, const char *version,

@@ -35,7 +35,9 @@ void ledger_record(struct ledger *ledger, const struct deployment *deployment, i
     make_key(&key, deployment);
     bool added;
     uint32_t service = table_add(&ledger->services, key.bytes, key.service_length, NULL);
-    uint32_t id = service == TABLE_NONE ? TABLE_NONE : table_add(&ledger->versions, key.bytes, key.length, &added);
+    if (service == TABLE_NONE)
+        return;
+    uint32_t id = table_add(&ledger->versions, key.bytes, key.length, &added);
     if (id == TABLE_NONE)
         return;
     *(unsigned *)table_value(&ledger->services, service) += added;

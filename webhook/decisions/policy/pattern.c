@@ -5,11 +5,21 @@
 #include <string.h>
 
 #include "common/buffer.h"
+#include "webhook/decisions/text/words.h"
 
 enum { MAX_GROUP_DEPTH = 16 };
 
 static const char *class_members(char letter) {
-    return letter == 'd' ? "0-9" : letter == 'w' ? "A-Za-z0-9_" : letter == 's' ? " \t" : NULL;
+    switch (letter) {
+    case 'd':
+        return "0-9";
+    case 'w':
+        return "A-Za-z0-9_";
+    case 's':
+        return " \t";
+    default:
+        return NULL;
+    }
 }
 
 /* POSIX has no escapes inside [...]; there a literal - goes last. Returns the closing bracket, or NULL. */
@@ -24,15 +34,18 @@ static const char *translate_class(const char *at, struct buffer *out, struct er
             at = named_end + 1;
         } else if (*at == '\\' && class_members(at[1])) {
             buffer_append_text(out, class_members(*++at));
-        } else if ((*at == '\\' && at[1] == '-') || (*at == '-' && at[1] == ']')) {
+        } else if (*at == '\\' && at[1] == '-') {
             has_dash = true;
-            at += *at == '\\';
+            at++;
+        } else if (*at == '-' && at[1] == ']') {
+            has_dash = true;
         } else if (*at == '\\' && (isalnum((unsigned char)at[1]) || at[1] == (at == first ? '^' : ']'))) {
             /* Without its backslash it would mean something else. */
             error_set(err, EINVAL, "\\%c is not supported there, inside [...]", at[1]);
             return NULL;
         } else {
-            at += *at == '\\' && at[1];
+            if (*at == '\\' && at[1])
+                at++;
             buffer_append(out, at, 1);
         }
     }
@@ -54,8 +67,9 @@ static const char *translate_atom(const char *at, struct buffer *out, struct err
         error_set(err, EINVAL, "\\%.1s is not supported", at + 1);
         return NULL;
     }
-    buffer_append(out, at, 1 + (*at == '\\'));
-    return at + (*at == '\\');
+    size_t length = *at == '\\' ? 2 : 1;
+    buffer_append(out, at, length);
+    return at + length - 1;
 }
 
 /* How many copies of its atom the repetition at `at` makes. */
@@ -69,7 +83,8 @@ static unsigned long copies(const char *at) {
 }
 
 static bool translate(const char *pattern, struct buffer *out, struct error *err) {
-    unsigned long sizes[MAX_GROUP_DEPTH + 1] = {0}, last = 0;
+    unsigned long sizes[MAX_GROUP_DEPTH + 1] = {0}; /* of each open group, in atoms, with repeats written out */
+    unsigned long last = 0;                         /* the size of what a repetition here would repeat */
     size_t depth = 0;
     for (const char *at = pattern; *at; at++) {
         if (*at == '(') {
@@ -77,7 +92,8 @@ static bool translate(const char *pattern, struct buffer *out, struct error *err
                 return error_set(err, E2BIG, "groups are nested deeper than the limit of %d", MAX_GROUP_DEPTH);
             sizes[++depth] = last = 0;
             buffer_append(out, "(", 1);
-            at += at[1] == '?' && at[2] == ':' ? 2 : 0;
+            if (at[1] == '?' && at[2] == ':')
+                at += 2;
         } else if (*at == ')' && depth) {
             last = sizes[depth--] + 1;
             sizes[depth] += last;
@@ -88,13 +104,14 @@ static bool translate(const char *pattern, struct buffer *out, struct error *err
                                  "%c has nothing to repeat; flags, look-arounds and lazy forms are not supported", *at);
             sizes[depth] += last * (copies(at) - 1);
             last = 0;
-            size_t length = *at == '{' ? strcspn(at, "}") + (strchr(at, '}') != NULL) : 1;
+            size_t length = *at == '{' ? text_length_through(at, '}') : 1;
             buffer_append(out, at, length);
             at += length - 1;
         } else {
             last = !strchr("|^$", *at);
             sizes[depth]++;
-            if (!(at = translate_atom(at, out, err)))
+            at = translate_atom(at, out, err);
+            if (!at)
                 return false;
         }
         if (sizes[depth] > PATTERN_MAX_EXPANDED)

@@ -24,14 +24,17 @@ static const struct policy_rule built_in = {
 };
 
 static bool check_filled_list(const cJSON *list, struct error *err) {
-    return schema_list(list, err) &&
-           (!list || list->child ||
-            schema_refuse(list, err, "%s is empty; list something or leave it out", list->string));
+    if (!schema_list(list, err))
+        return false;
+    return !list || list->child ||
+           schema_refuse(list, err, "%s is empty; list something or leave it out", list->string);
 }
 
 static bool read_sources(const cJSON *list, struct policy_rule *rule, struct error *err) {
-    if (!list || !check_filled_list(list, err))
-        return !list;
+    if (!list)
+        return true;
+    if (!check_filled_list(list, err))
+        return false;
     rule->source_count = 0;
     unsigned seen = 0;
     for (const cJSON *item = list->child; item; item = item->next) {
@@ -47,8 +50,10 @@ static bool read_sources(const cJSON *list, struct policy_rule *rule, struct err
 }
 
 static bool read_allow(const cJSON *list, struct policy_rule *rule, struct error *err) {
-    if (!list || !check_filled_list(list, err))
-        return !list;
+    if (!list)
+        return true;
+    if (!check_filled_list(list, err))
+        return false;
     rule->allow = 0;
     for (const cJSON *item = list->child; item; item = item->next) {
         int kind = 0;
@@ -60,8 +65,10 @@ static bool read_allow(const cJSON *list, struct policy_rule *rule, struct error
 }
 
 static bool read_pattern(const cJSON *node, struct policy_rule *rule, struct error *err) {
-    if (!node || !schema_text(node, &rule->pattern_text, err))
-        return !node;
+    if (!node)
+        return true;
+    if (!schema_text(node, &rule->pattern_text, err))
+        return false;
     rule->pattern = NULL;
     if (!*rule->pattern_text)
         return true;
@@ -103,7 +110,8 @@ static bool read_policy(struct policy *policy, struct error *err) {
     size_t count = (size_t)cJSON_GetArraySize(rules);
     if (!cJSON_IsArray(rules) || count > POLICY_MAX_RULES)
         return schema_refuse(rules, err, "rules must be a list of at most %d", POLICY_MAX_RULES);
-    if (!(policy->rules = calloc(count + 1, sizeof *policy->rules)))
+    policy->rules = calloc(count + 1, sizeof *policy->rules);
+    if (!policy->rules)
         return error_no_memory(err);
     for (const cJSON *node = rules->child; node; node = node->next) {
         struct policy_rule *rule = &policy->rules[policy->rule_count++];
@@ -115,20 +123,14 @@ static bool read_policy(struct policy *policy, struct error *err) {
     return true;
 }
 
-static struct policy *policy_from(cJSON *source, struct error *err) {
-    AUTO(release_policy) struct policy *policy = source ? calloc(1, sizeof *policy) : NULL;
+struct policy *policy_parse(const char *text, size_t length, struct error *err) {
+    AUTO(release_policy) struct policy *policy = calloc(1, sizeof *policy);
     if (!policy) {
-        if (source)
-            error_no_memory(err);
-        cJSON_Delete(source);
+        error_no_memory(err);
         return NULL;
     }
-    *policy = (struct policy){.defaults = built_in, .source = source};
-    return read_policy(policy, err) ? TAKE(policy) : NULL;
-}
-
-struct policy *policy_parse(const char *text, size_t length, struct error *err) {
-    return policy_from(yaml_parse(text, length, err), err);
+    *policy = (struct policy){.defaults = built_in, .source = yaml_parse(text, length, err)};
+    return policy->source && read_policy(policy, err) ? TAKE(policy) : NULL;
 }
 
 struct policy *policy_load(const char *path, struct error *err) {

@@ -13,7 +13,7 @@ static const char label_opening[] = "{label:";
 
 /* The next literal text or {field} of a template. */
 static struct span next_piece(const char *at) {
-    return (struct span){at, *at == '{' ? strcspn(at, "}") + (strchr(at, '}') != NULL) : strcspn(at, "{")};
+    return (struct span){at, *at == '{' ? text_length_through(at, '}') : strcspn(at, "{")};
 }
 
 static int find_field(struct span piece) {

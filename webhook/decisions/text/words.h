@@ -29,6 +29,12 @@ static inline bool text_is(const char *text, const char *other) {
     return text && strcmp(text, other) == 0;
 }
 
+/* The length up to and including the first `closer`, or of the whole text if it has none. */
+static inline size_t text_length_through(const char *text, char closer) {
+    const char *found = strchr(text, closer);
+    return found ? (size_t)(found + 1 - text) : strlen(text);
+}
+
 struct span span_trim(struct span span);
 /* Takes the next item of a list parted by commas or white space. False at the end. */
 bool words_next(const char **list, struct span *item);

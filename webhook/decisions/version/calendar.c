@@ -27,7 +27,11 @@ static bool take_number(const char **at, size_t digits, int least, int most) {
 
 /* Steps over one of `marks`, and returns it. */
 static char take_mark(const char **at, const char *marks) {
-    return **at && strchr(marks, **at) ? *(*at)++ : '\0';
+    char mark = **at;
+    if (!mark || !strchr(marks, mark))
+        return '\0';
+    (*at)++;
+    return mark;
 }
 
 size_t calendar_match_date(const char *text) {
@@ -67,10 +71,12 @@ static const char *skip_time_of_day(const char *at, const char *marks, bool need
     if (!take_number(&at, 2, 0, 59))
         return NULL;
     const char *seconds = at;
-    if (take_mark(&seconds, marks) == mark && take_number(&seconds, 2, 0, 60))
-        at = seconds + (count_digits(seconds) % 3 == 0 ? count_digits(seconds) : 0);
-    else if (needs_seconds)
+    if (take_mark(&seconds, marks) == mark && take_number(&seconds, 2, 0, 60)) {
+        size_t fraction = count_digits(seconds); /* milli-, micro- or nanoseconds may follow with no point */
+        at = fraction % 3 == 0 ? seconds + fraction : seconds;
+    } else if (needs_seconds) {
         return NULL;
+    }
     at = skip_fraction_and_zone(at);
     return isalnum((unsigned char)*at) ? NULL : at;
 }
@@ -81,8 +87,10 @@ static const char *skip_unix_time(const char *text) {
     bool has_unit = digits == 10 || digits == 13 || digits == 16 || digits == 19;
     if (!has_unit || !take_number(&leading, 2, 10, 22) || isalpha((unsigned char)text[digits])) /* 2001 to 2042 */
         return NULL;
-    size_t fraction = text[digits] == '.' ? count_digits(text + digits + 1) : 0;
-    return text + digits + (fraction >= 3 && !isalpha((unsigned char)text[digits + 1 + fraction]) ? 1 + fraction : 0);
+    const char *end = text + digits;
+    size_t fraction = *end == '.' ? count_digits(end + 1) : 0;
+    bool has_fraction = fraction >= 3 && !isalpha((unsigned char)end[1 + fraction]);
+    return has_fraction ? end + 1 + fraction : end;
 }
 
 size_t calendar_match_time(const char *text) {

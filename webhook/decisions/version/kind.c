@@ -57,7 +57,10 @@ bool version_is_hash(struct span word) {
         return false;
     if (digits == length)
         return length >= 20 || (prefix && length >= COMMIT_DIGITS); /* too long for a time, or marked as a hash */
-    return digits || (length >= COMMIT_DIGITS && words_find(WORDS("defaced", "effaced", "acceded"), word) < 0);
+    if (digits)
+        return true;
+    bool is_english = words_find(WORDS("defaced", "effaced", "acceded"), word) >= 0;
+    return length >= COMMIT_DIGITS && !is_english;
 }
 
 /* The length of 1.2.3 at `text`, stopping before a part that is really a hash, a date or a time. */
@@ -82,6 +85,18 @@ static bool is_digest(const char *version) {
     return digits >= 12 && !version[name + 1 + digits];
 }
 
+/* The ".x" of 1.4.x. */
+static bool is_wildcard_part(const char *text) {
+    return text[0] == '.' && text[1] && strchr("xX*+", text[1]) && !isalnum((unsigned char)text[2]);
+}
+
+/* For a number of so many digits that is no release. `letters` are joined to its front. */
+static bool counts_builds(struct span letters, size_t digits, bool begins_word) {
+    if (!letters.length)
+        return !begins_word;
+    return words_find(counter_words, letters) >= 0 || digits >= LONG_COUNTER_DIGITS;
+}
+
 /* Weighs the number at `number`, which `letters` are joined to and `previous` stands before. Returns its end. */
 static const char *weigh_number(struct evidence *evidence, const char *number, struct span letters,
                                 struct span previous, bool is_first) {
@@ -97,7 +112,9 @@ static const char *weigh_number(struct evidence *evidence, const char *number, s
     unsigned parts;
     size_t length = number_length(number, &parts), suffix = run_length(number + length, isalnum);
     const char *end = number + length;
-    if (words_find(platform_words, letters.length ? letters : previous) >= 0 && !(parts == 1 && length >= STAMP_DIGITS))
+    bool follows_platform = words_find(platform_words, letters.length ? letters : previous) >= 0;
+    bool is_stamp = parts == 1 && length >= STAMP_DIGITS;
+    if (follows_platform && !is_stamp)
         return end;
     bool is_word = suffix > 1 && run_length(end, isalpha) == suffix; /* 64bit */
     /* A leading number names a series if it is small or has a variant: 16, 8-jre8. Else it counts builds: 1234. */
@@ -106,8 +123,8 @@ static const char *weigh_number(struct evidence *evidence, const char *number, s
         const char *start = letters.length == 1 && is_marked ? letters.at : number;
         if (!evidence->release.length)
             evidence->release = (struct span){start, (size_t)(end - start)};
-        evidence->has_wildcard |= *end == '.' && end[1] && strchr("xX*+", end[1]) && !isalnum((unsigned char)end[2]);
-    } else if (letters.length ? words_find(counter_words, letters) >= 0 || length >= LONG_COUNTER_DIGITS : !is_word) {
+        evidence->has_wildcard |= is_wildcard_part(end);
+    } else if (counts_builds(letters, length, is_word)) {
         evidence->has_counter = true;
         evidence->has_stamp |= length >= STAMP_DIGITS;
         evidence->may_be_commit |= length >= COMMIT_DIGITS && !letters.length;

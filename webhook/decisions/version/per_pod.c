@@ -36,10 +36,10 @@ static struct span leading_letters(const char *text) {
     return letters;
 }
 
+/* Each of these gives the length of what it finds at `at`, or 0. What it finds ends where a word does. */
 static size_t match_text(const char *at, struct span text) {
-    return text.length && strncasecmp(at, text.at, text.length) == 0 && !isalnum((unsigned char)at[text.length])
-               ? text.length
-               : 0;
+    bool is_there = text.length && strncasecmp(at, text.at, text.length) == 0;
+    return is_there && !isalnum((unsigned char)at[text.length]) ? text.length : 0;
 }
 
 static size_t match_generated(const char *at, size_t least, size_t most) {
@@ -50,6 +50,10 @@ static size_t match_generated(const char *at, size_t least, size_t most) {
 static size_t match_digits(const char *at) {
     size_t length = word_length(at);
     return strspn(at, "0123456789") == length ? length : 0;
+}
+
+static bool begins_word(const struct search *search, const char *at) {
+    return at == search->version || !isalnum((unsigned char)at[-1]);
 }
 
 /* The word before `at`, which must follow a separator. */
@@ -66,8 +70,7 @@ static const char *known_name_before(const struct search *search, const char *at
     if ((size_t)(at - search->version) <= workload.length || at[-1] != '-')
         return NULL;
     const char *start = at - 1 - workload.length;
-    return match_text(start, workload) && (start == search->version || !isalnum((unsigned char)start[-1])) ? start
-                                                                                                           : NULL;
+    return begins_word(search, start) && match_text(start, workload) ? start : NULL;
 }
 
 /* Where the name begins whose generated ending is at `at`. An unknown name is taken to be all the plain words there. */
@@ -84,27 +87,51 @@ static const char *name_before(const struct search *search, const char *at) {
     return at;
 }
 
+/* $$ is a shell's process id, and $$(NAME) a reference that was escaped once too often. */
+static size_t match_double_dollar(const char *text) {
+    if (text[2] != '(' && text[2] != '{')
+        return 2;
+    const char *close = strpbrk(text, ")}");
+    return close ? (size_t)(close + 1 - text) : strlen(text);
+}
+
+/* $NAME, %NAME, %NAME%, @project.version@ and __VERSION__. */
+static size_t match_marked_name(const char *text) {
+    char mark = *text;
+    size_t length = 1;
+    while (isalnum((unsigned char)text[length]) || text[length] == '_' || (mark == '@' && text[length] == '.'))
+        length++;
+    if (length == 1)
+        return 0;
+    bool is_closed = text[length] == mark;
+    switch (mark) {
+    case '_':
+        return length > 4 && text[1] == '_' && text[length - 1] == '_' && text[length - 2] == '_' ? length : 0;
+    case '$':
+        return length;
+    case '%':
+        return is_closed ? length + 1 : length;
+    case '@':
+        return is_closed ? length + 1 : 0;
+    default:
+        return 0;
+    }
+}
+
 size_t per_pod_match_variable(const char *text) {
     static const char *const brackets[][2] = {{"${{", "}}"}, {"{{", "}}"}, {"$(", ")"}, {"${", "}"}, {"#{", "}"},
                                               {"%{", "}"},   {"%(", ")"},  {"{", "}"},  {"<", ">"},  {"`", "`"}};
     if (!*text || !strchr("${#%<_@`", *text))
         return 0;
     if (text[0] == '$' && text[1] == '$')
-        return 2 + (text[2] == '(' || text[2] == '{' ? strcspn(text + 2, ")}") + (strpbrk(text, ")}") != NULL) : 0);
+        return match_double_dollar(text);
     for (size_t i = 0; i < COUNT_OF(brackets); i++) {
         if (text_starts_with(text, brackets[i][0])) {
             const char *close = strstr(text + 1, brackets[i][1]);
             return close ? (size_t)(close - text) + strlen(brackets[i][1]) : strlen(text);
         }
     }
-    size_t name = 1;
-    while (isalnum((unsigned char)text[name]) || text[name] == '_' || (*text == '@' && text[name] == '.'))
-        name++;
-    if (*text == '_') /* __VERSION__ */
-        return name > 4 && text[1] == '_' && text[name - 1] == '_' && text[name - 2] == '_' ? name : 0;
-    if (name > 1 && *text != '#' && text[name] == *text && *text != '$') /* %NAME%, @project.version@ */
-        return name + 1;
-    return name > 1 && (*text == '$' || *text == '%') ? name : 0;
+    return match_marked_name(text);
 }
 
 /* Each matcher looks at the word that begins at `at`, and gives the whole part or nothing. */
@@ -131,17 +158,26 @@ static struct span match_ulid(const struct search *search, const char *at) {
     return (struct span){at, is_ulid ? ULID_BYTES : 0};
 }
 
+/* A name that a person chose may well be a word of the tag (nginx), or be the version (v2, cart-1.4.2). */
+static bool may_be_meant(const struct search *search, const char *at) {
+    return search->is_tag || at == search->version || !isalpha((unsigned char)*at) ||
+           words_find(prerelease_words, leading_letters(at)) >= 0;
+}
+
 static struct span match_own_name(const struct search *search, const char *at) {
-    const struct pod_identity *pod = search->pod;
-    size_t length = match_text(at, pod->name);
-    /* A name that a person chose may well be a word of the tag (nginx), or be the version (v2, cart-1.4.2). */
-    if (length && at[length] != '.' &&
-        (pod->is_controlled || (!search->is_tag && at > search->version && isalpha((unsigned char)*at) &&
-                                words_find(prerelease_words, leading_letters(at)) < 0)))
-        return (struct span){at, length};
-    length = match_text(at, pod->workload);
-    size_t ordinal = length && pod->has_ordinals && at[length] == '-' ? match_digits(at + length + 1) : 0;
-    if (!ordinal || at[length + 1 + ordinal] == '.' || search->is_tag)
+    size_t length = match_text(at, search->pod->name);
+    bool is_there = length && at[length] != '.';
+    return is_there && (search->pod->is_controlled || !may_be_meant(search, at)) ? (struct span){at, length}
+                                                                                 : nothing(at);
+}
+
+/* NAME-ORDINAL from a StatefulSet, NAME-ORDINAL-SUFFIX from an indexed Job. */
+static struct span match_numbered_name(const struct search *search, const char *at) {
+    if (!search->pod->has_ordinals || search->is_tag)
+        return nothing(at);
+    size_t length = match_text(at, search->pod->workload);
+    size_t ordinal = length && at[length] == '-' ? match_digits(at + length + 1) : 0;
+    if (!ordinal || at[length + 1 + ordinal] == '.')
         return nothing(at);
     length += 1 + ordinal;
     size_t suffix = at[length] == '-' ? match_generated(at + length + 1, SUFFIX_BYTES, SUFFIX_BYTES) : 0;
@@ -170,10 +206,9 @@ static struct span match_generated_name(const struct search *search, const char 
     }
     if (at == search->version || !match_generated(at, SUFFIX_BYTES, SUFFIX_BYTES) || match_digits(at))
         return nothing(at);
-    bool is_named = known_name_before(search, at);
-    if (search->is_tag ? is_named && looks_random(at) : is_named || (at[-1] != '.' && looks_random(at)))
-        return from_to(name_before(search, at), at + SUFFIX_BYTES);
-    return nothing(at);
+    bool is_named = known_name_before(search, at), is_random = looks_random(at) && at[-1] != '.';
+    bool is_suffix = search->is_tag ? is_named && is_random : is_named || is_random; /* a tag needs both signs */
+    return is_suffix ? from_to(name_before(search, at), at + SUFFIX_BYTES) : nothing(at);
 }
 
 static struct span match_template_hash(const struct search *search, const char *at) {
@@ -190,8 +225,10 @@ static struct span match_marker(const struct search *search, const char *at) {
     struct span letters = leading_letters(at);
     bool is_pod = words_find(WORDS("pod", "podname", "podid"), letters) >= 0;
     bool is_place = words_find(WORDS("replica", "ordinal", "instance", "host", "hostname", "ip", "pid"), letters) >= 0;
-    if (!is_pod &&
-        !(is_place && at[letters.length] && (!search->is_tag || strpbrk(at, "0123456789") == at + letters.length + 1)))
+    /* A place needs something after it, and in a tag that must be a number: host-3, but not host-agent. */
+    bool is_followed = is_place && at[letters.length];
+    bool names_place = is_followed && (!search->is_tag || strpbrk(at, "0123456789") == at + letters.length + 1);
+    if (!is_pod && !names_place)
         return nothing(at);
     struct span release = version_classify(at).release;
     if (at == search->version && memchr(release.at, '.', release.length))
@@ -246,6 +283,7 @@ bool per_pod_find(const char *version, const struct pod_identity *pod, bool is_t
         {match_uuid, "a UUID"},
         {match_ulid, "a ULID"},
         {match_own_name, "a pod name"},
+        {match_numbered_name, "a pod name"},
         {match_generated_name, "a pod name"},
         {match_template_hash, "the pod's template hash"},
         {match_marker, "a pod marker"},
@@ -256,8 +294,8 @@ bool per_pod_find(const char *version, const struct pod_identity *pod, bool is_t
     const struct search search = {version, pod, is_tag};
     for (const char *at = version; *at; at++) {
         *part = (struct per_pod_part){{at, per_pod_match_variable(at)}, "an unexpanded variable"};
-        bool begins_word = isalnum((unsigned char)*at) && (at == version || !isalnum((unsigned char)at[-1]));
-        for (size_t i = 0; begins_word && !part->text.length && i < COUNT_OF(matchers); i++)
+        bool is_at_word = isalnum((unsigned char)*at) && begins_word(&search, at);
+        for (size_t i = 0; is_at_word && !part->text.length && i < COUNT_OF(matchers); i++)
             *part = (struct per_pod_part){matchers[i].match(&search, at), matchers[i].what};
         if (part->text.length)
             return true;

@@ -5,16 +5,32 @@
 
 #include "common/yaml/yaml.h"
 
-bool quantity_parse(const char *text, int64_t *thousandths) {
+enum { MAX_EXPONENT = 100 };
+
+/* What a unit or an exponent multiplies by; negative if it is neither. */
+static long double factor_of(const char *suffix) {
     static const struct {
         const char *suffix;
         long double factor;
     } units[] = {{"", 1},         {"m", 1e-3L},    {"Mi", 0x1p20L}, {"Gi", 0x1p30L}, {"Ki", 0x1p10L}, {"Ti", 0x1p40L},
                  {"Pi", 0x1p50L}, {"Ei", 0x1p60L}, {"n", 1e-9L},    {"u", 1e-6L},    {"k", 1e3L},     {"M", 1e6L},
                  {"G", 1e9L},     {"T", 1e12L},    {"P", 1e15L},    {"E", 1e18L}};
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (strcmp(suffix, units[i].suffix) == 0)
+            return units[i].factor;
+    if ((*suffix != 'e' && *suffix != 'E') || suffix[1] <= ' ')
+        return -1;
+    char *end;
+    long exponent = strtol(suffix + 1, &end, 10);
+    return *end || exponent < -MAX_EXPONENT || exponent > MAX_EXPONENT ? -1 : powl(10, exponent);
+}
+
+bool quantity_parse(const char *text, int64_t *thousandths) {
     long double value = 0, divisor = 1;
     bool has_digit = false, has_point = false;
-    for (text += *text == '+'; (*text >= '0' && *text <= '9') || (*text == '.' && !has_point); text++) {
+    if (*text == '+')
+        text++;
+    for (; (*text >= '0' && *text <= '9') || (*text == '.' && !has_point); text++) {
         if (*text == '.') {
             has_point = true;
             continue;
@@ -23,15 +39,7 @@ bool quantity_parse(const char *text, int64_t *thousandths) {
         value = value * 10 + (*text - '0');
         divisor *= has_point ? 10 : 1;
     }
-    long double factor = -1;
-    for (size_t i = 0; i < COUNT_OF(units) && factor < 0; i++)
-        if (strcmp(text, units[i].suffix) == 0)
-            factor = units[i].factor;
-    if (factor < 0 && (*text == 'e' || *text == 'E') && text[1] > ' ') {
-        char *end;
-        long exponent = strtol(text + 1, &end, 10);
-        factor = *end || exponent < -100 || exponent > 100 ? -1 : powl(10, exponent);
-    }
+    long double factor = factor_of(text);
     if (!has_digit || factor < 0)
         return false;
     /* The allowance keeps a rounding error, as in 0.1 * 1000, from being rounded up. */

@@ -16,13 +16,17 @@ static const struct workload_kind kinds[] = {
     {"ReplicationController", "", "/spec/template", MIRROR_NEVER},
 };
 
-const struct workload_kind *workload_kind_find(const char *api_version, const char *name) {
+static bool is_in_group(const struct workload_kind *kind, const char *api_version) {
+    if (!*api_version || text_starts_with(api_version, "extensions/")) /* unknown, or the workloads' former home */
+        return true;
     const char *slash = strchr(api_version, '/');
     size_t length = slash ? (size_t)(slash - api_version) : 0;
+    return strlen(kind->group) == length && strncmp(kind->group, api_version, length) == 0;
+}
+
+const struct workload_kind *workload_kind_find(const char *api_version, const char *name) {
     for (const struct workload_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++)
-        if (strcmp(kind->name, name) == 0 &&
-            (!*api_version || text_starts_with(api_version, "extensions/") ||
-             (strlen(kind->group) == length && strncmp(kind->group, api_version, length) == 0)))
+        if (strcmp(kind->name, name) == 0 && is_in_group(kind, api_version))
             return kind;
     return NULL;
 }
@@ -30,7 +34,7 @@ const struct workload_kind *workload_kind_find(const char *api_version, const ch
 const struct workload_kind *workload_kind_mistyped(const char *api_version, const char *name) {
     for (const struct workload_kind *kind = kinds; *api_version && kind < kinds + COUNT_OF(kinds); kind++)
         if (!text_is(kind->name, name) && words_distance(span_of(kind->name), span_of(name)) <= 1 &&
-            workload_kind_find(api_version, kind->name))
+            is_in_group(kind, api_version))
             return kind;
     return NULL;
 }
@@ -41,6 +45,11 @@ const char *subject_label(const struct subject *subject, const char *key) {
 
 const char *subject_annotation(const struct subject *subject, const char *key) {
     return yaml_scalar_text(json_at(subject->pod, "metadata", "annotations", key));
+}
+
+bool object_has_ended(const cJSON *object) {
+    const char *phase = json_text(json_get(object, "status"), "phase", "");
+    return text_is(phase, "Succeeded") || text_is(phase, "Failed") || json_at(object, "metadata", "deletionTimestamp");
 }
 
 cJSON *list_find(const cJSON *list, const char *key, const char *value, int *index) {
@@ -79,7 +88,9 @@ static struct pod_identity identify(const struct subject *subject) {
     const char *generated = json_text(json_get(subject->object, "metadata"), "generateName", "");
     const char *hash =
         subject_label(subject, "pod-template-hash") ?: subject_label(subject, "rollouts-pod-template-hash");
-    const char *index = subject_annotation(subject, "batch.kubernetes.io/job-completion-index");
+    const char *revision = hash ?: subject_label(subject, "controller-revision-hash");
+    const char *index = subject_label(subject, "apps.kubernetes.io/pod-index")
+                            ?: subject_annotation(subject, "batch.kubernetes.io/job-completion-index");
     const char *kind = subject->kind->name, *name = *generated ? generated : subject->name;
     if (subject->is_pod) {
         kind = json_text(subject->controller, "kind", *generated && hash ? "ReplicaSet" : kind);
@@ -87,8 +98,8 @@ static struct pod_identity identify(const struct subject *subject) {
     }
     struct pod_identity pod = {
         .name = span_of(subject->is_pod ? subject->name : ""),
-        .template_hash = last_part(hash ?: subject_label(subject, "controller-revision-hash") ?: ""),
-        .ordinal = span_of(subject_label(subject, "apps.kubernetes.io/pod-index") ?: index ?: ""),
+        .template_hash = last_part(revision ?: ""),
+        .ordinal = span_of(index ?: ""),
         .is_controlled = subject->controller || *generated,
     };
     pod.has_ordinals = pod.ordinal.length || text_is(kind, "StatefulSet") ||
@@ -98,7 +109,8 @@ static struct pod_identity identify(const struct subject *subject) {
 
     char trimmed[256];
     size_t length = strnlen(name, sizeof trimmed - 1);
-    length -= length && name[length - 1] == '-';
+    if (length && name[length - 1] == '-') /* as a generateName ends */
+        length--;
     memcpy(trimmed, name, length);
     trimmed[length] = '\0';
     pod.workload = (struct span){name, workload_behind(kind, trimmed, pod.template_hash).length};

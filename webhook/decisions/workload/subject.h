@@ -38,6 +38,9 @@ const char *subject_display_name(const struct subject *subject);
 const char *subject_label(const struct subject *subject, const char *key);
 const char *subject_annotation(const struct subject *subject, const char *key);
 
+/* Whether it has run to its end, or is being deleted. */
+bool object_has_ended(const cJSON *object);
+
 /* The first item of a list whose `key` is `value`, or NULL. `index` may be NULL. */
 cJSON *list_find(const cJSON *list, const char *key, const char *value, int *index);
 
