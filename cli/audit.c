@@ -3,12 +3,12 @@
 
 #include "cli/columns.h"
 #include "cli/commands.h"
-#include "cli/manifest_input.h"
+#include "cli/result.h"
 #include "cli/workloads.h"
+#include "common/file.h"
 #include "common/log.h"
+#include "common/yaml/yaml.h"
 #include "webhook/decisions/offline/audit.h"
-
-enum { MAX_OWNER_LEVELS = 8 };
 
 /* What the cluster's own podprof is set to. A member is NULL if it could not be read. */
 struct installation {
@@ -54,6 +54,24 @@ static const char *image_flag(const cJSON *deployment) {
     return NULL;
 }
 
+static bool read_policy(struct installation *installation, const char *path, struct error *err) {
+    if (path) {
+        installation->policy = policy_load(path, file_read, err);
+        return installation->policy;
+    }
+    if (!installation->config)
+        log_warning("judging by the default policy, as the cluster's cannot be read; give it with --policy");
+    const char *text = json_text(json_get(installation->config, "data"), "policy.yaml", "");
+    installation->policy = policy_parse(text, strlen(text), err);
+    return installation->policy || error_wrap(err, "the cluster's policy");
+}
+
+static bool read_settings(struct installation *installation, struct error *err) {
+    const char *text = json_text(json_get(installation->config, "data"), "settings.yaml", "");
+    installation->settings = settings_parse(text, strlen(text), DEFAULT_IMAGE, err);
+    return installation->settings || error_wrap(err, "the cluster's settings");
+}
+
 static bool read_installation(const struct kubectl *kubectl, const char *policy_path, struct installation *out,
                               struct error *err) {
     struct error unreadable = {.text = "its webhook names no Service"};
@@ -70,17 +88,10 @@ static bool read_installation(const struct kubectl *kubectl, const char *policy_
         out->config = kubectl_json(
             kubectl, KUBECTL_ARGS("get", "-n", home, "configmap", "podprof-config", "-o", "json"), NULL, &unreadable);
     }
-    if (!(out->image = image_flag(out->deployment)))
+    out->image = image_flag(out->deployment);
+    if (!out->image)
         log_warning("sidecars are not checked for age, as podprof's installation cannot be read: %s", unreadable.text);
-    if (!out->config && !policy_path)
-        log_warning("judging by the default policy, as the cluster's cannot be read; give it with --policy");
-    const char *policy = json_text(json_get(out->config, "data"), "policy.yaml", "");
-    const char *settings = json_text(json_get(out->config, "data"), "settings.yaml", "");
-    out->policy = policy_path ? policy_load(policy_path, err) : policy_parse(policy, strlen(policy), err);
-    if (!out->policy)
-        return policy_path ? false : error_wrap(err, "the cluster's policy");
-    return (out->settings = settings_parse(settings, strlen(settings), DEFAULT_IMAGE, err)) ||
-           error_wrap(err, "the cluster's settings");
+    return read_policy(out, policy_path, err) && read_settings(out, err);
 }
 
 /* Appends the listed objects to `into`. */
@@ -88,8 +99,7 @@ static bool list(const struct kubectl *kubectl, const char *namespace, const cha
                  struct error *err) {
     const char *const *get = KUBECTL_ARGS("get", resources, "-o", "json", namespace ? "-n" : "-A", namespace);
     AUTO(release_json) cJSON *listing = kubectl_json(kubectl, get, NULL, err);
-    for (cJSON *item; (item = cJSON_DetachItemFromArray(json_get(listing, "items"), 0));)
-        cJSON_AddItemToArray(into, item);
+    workloads_move_items(json_get(listing, "items"), into);
     return listing;
 }
 
@@ -110,12 +120,8 @@ static bool examine(const struct kubectl *kubectl, const char *namespace, struct
     AUTO(workloads_release) struct workloads workloads = {0};
     if (!workloads_index(TAKE(items), &workloads, err))
         return false;
-    cJSON_ArrayForEach (item, workloads.items) {
-        const cJSON *top = item;
-        for (int level = 0; level < MAX_OWNER_LEVELS; level++)
-            top = workloads_owner(&workloads, top) ?: top;
-        audit_add_object(audit, item, top);
-    }
+    cJSON_ArrayForEach (item, workloads.items)
+        audit_add_object(audit, item, workloads_top(&workloads, item));
     return audit_finish(audit, err);
 }
 
@@ -129,7 +135,8 @@ static void append_tables(const struct audit *audit, struct buffer *out) {
         cJSON_ArrayForEach (item, items) {
             const char *const *cells =
                 WORDS(json_text(item, "namespace", ""), json_text(item, "name", ""), json_text(item, "message", ""));
-            columns_add_row(&table, cells + (topic == AUDIT_SHARED_SERVICES));
+            bool has_namespace = topic != AUDIT_SHARED_SERVICES;
+            columns_add_row(&table, has_namespace ? cells : cells + 1);
         }
         if (!table.cells.length)
             continue;
@@ -174,5 +181,5 @@ int command_audit(int argc, char **argv) {
         yaml_append_as_json(&out, audit.report);
     else
         append_tables(&audit, &out);
-    return !print_result(&out) ? EXIT_BAD_INPUT : audit.problems ? EXIT_FINDING : EXIT_FINE;
+    return print_result(&out, audit.problems > 0);
 }

@@ -2,6 +2,7 @@
 #include "cli/columns.h"
 #include "cli/commands.h"
 #include "cli/manifest_input.h"
+#include "cli/result.h"
 #include "common/log.h"
 #include "webhook/decisions/admission/denial.h"
 
@@ -66,7 +67,8 @@ static void add_skipped_pod(struct report *report, const struct decision *decisi
 
 static void add_decision(struct report *report, const struct decision *decision) {
     const struct plan *plan = &decision->plan;
-    if (!plan->count || plan->containers[0].is_foreign_sidecar)
+    bool has_own_containers = plan->count && !plan->containers[0].is_foreign_sidecar; /* those come first */
+    if (!has_own_containers)
         add_skipped_pod(report, decision);
     for (size_t i = 0; i < plan->count; i++) {
         const struct container_plan *container = &plan->containers[i];
@@ -96,6 +98,14 @@ static bool check_all(struct manifest_input *input, struct report *report, struc
             return false;
     }
     return true;
+}
+
+static void append_table(const struct report *report, bool is_all_enabled, struct buffer *out) {
+    columns_append(&report->table, out);
+    if (report->left_out)
+        buffer_printf(out, "%zu %s not opted in%s.\n", report->left_out,
+                      report->left_out == 1 ? "container is" : "containers are",
+                      is_all_enabled ? "" : "; --all judges those too");
 }
 
 static void release_report(struct report *report) {
@@ -129,12 +139,8 @@ int command_check(int argc, char **argv) {
     if (text_is(format, "json"))
         buffer_printf(&out, "[%s%s]\n", buffer_text(&report.json), report.json.length ? "\n" : "");
     else
-        columns_append(&report.table, &out);
-    if (text_is(format, "table") && report.left_out)
-        buffer_printf(&out, "%zu %s not opted in%s.\n", report.left_out,
-                      report.left_out == 1 ? "container is" : "containers are",
-                      input.manifests.is_all_enabled ? "" : "; --all judges those too");
+        append_table(&report, input.manifests.is_all_enabled, &out);
     if (!report.json.length)
         log_warning("the input holds no pod or workload");
-    return !print_result(&out) ? EXIT_BAD_INPUT : report.denied ? EXIT_FINDING : EXIT_FINE;
+    return print_result(&out, report.denied > 0);
 }

@@ -26,15 +26,17 @@ static bool check_all_workloads(const struct doctor *doctor) {
     return whole;
 }
 
+/* `name` may be NULL. */
 static int check_workloads(struct doctor *doctor, const char *name) {
     struct error err;
-    const cJSON *workload = NULL;
-    if (!workloads_load(&doctor->kubectl, doctor->namespace, &doctor->workloads, &err) ||
-        (name && !(workload = workloads_find(&doctor->workloads, name, &err)))) {
+    bool is_loaded = workloads_load(&doctor->kubectl, doctor->namespace, &doctor->workloads, &err);
+    const cJSON *workload = is_loaded && name ? workloads_find(&doctor->workloads, name, &err) : NULL;
+    if (!is_loaded || (name && !workload)) {
         log_error("in namespace %s: %s", doctor->namespace, err.text);
         return EXIT_BAD_INPUT;
     }
-    if (!(workload ? doctor_check_workload(doctor, workload) : check_all_workloads(doctor)))
+    bool is_whole = workload ? doctor_check_workload(doctor, workload) : check_all_workloads(doctor);
+    if (!is_whole)
         return EXIT_FINDING;
     puts(doctor_has_notes() ? "\nFound no broken link, but see the notes." : "\nAll is well.");
     return EXIT_FINE;
@@ -65,5 +67,7 @@ int command_doctor(int argc, char **argv) {
         return EXIT_BAD_INPUT;
     }
     doctor.namespace = namespace.data;
-    return doctor_check_namespace(&doctor) ? check_workloads(&doctor, first < argc ? argv[first] : NULL) : EXIT_FINDING;
+    if (!doctor_check_namespace(&doctor))
+        return EXIT_FINDING;
+    return check_workloads(&doctor, first < argc ? argv[first] : NULL);
 }

@@ -1,6 +1,7 @@
 /* podprof inject: writes the webhook's injection into manifests. */
 #include "cli/commands.h"
 #include "cli/manifest_input.h"
+#include "cli/result.h"
 #include "common/log.h"
 #include "webhook/decisions/admission/denial.h"
 
@@ -50,6 +51,9 @@ int command_inject(int argc, char **argv) {
         return EXIT_BAD_INPUT;
     }
     AUTO(buffer_release) struct buffer out = {0};
-    out.failed = !(text_is(format, "json") ? manifests_append_json : manifests_append_yaml)(&input.manifests, &out);
-    return !print_result(&out) ? EXIT_BAD_INPUT : is_denied ? EXIT_FINDING : EXIT_FINE;
+    if (text_is(format, "json"))
+        out.failed = !manifests_append_json(&input.manifests, &out);
+    else
+        out.failed = !manifests_append_yaml(&input.manifests, &out);
+    return print_result(&out, is_denied);
 }

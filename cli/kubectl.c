@@ -47,7 +47,7 @@ static bool fill_argv(const struct kubectl *kubectl, const char *const *argument
 static pid_t spawn(const struct kubectl *kubectl, const char *const *arguments, const int streams[3],
                    struct error *err) {
     const char *argv[KUBECTL_MAX_ARGUMENTS + FIXED_ARGUMENTS] = {0};
-    int report[2];
+    int report[2]; /* carries the errno of a failed exec; one that works closes it */
     if (!fill_argv(kubectl, arguments, argv)) {
         error_set(err, E2BIG, "more than %d arguments for kubectl", KUBECTL_MAX_ARGUMENTS);
         return -1;
@@ -64,7 +64,8 @@ static pid_t spawn(const struct kubectl *kubectl, const char *const *arguments, 
                 dup2(streams[fd], fd);
         execvp(argv[0], (char *const *)argv);
         int cause = errno;
-        _exit(write(report[1], &cause, sizeof cause) < 0 ? 126 : 127);
+        bool is_reported = write(report[1], &cause, sizeof cause) >= 0;
+        _exit(is_reported ? 127 : 126);
     }
     int cause = errno;
     close(report[1]);

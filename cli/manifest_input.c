@@ -9,12 +9,14 @@
 
 static bool read_file(struct manifests *manifests, const char *path, struct error *err) {
     AUTO(buffer_release) struct buffer text = {0};
-    bool is_stdin = text_is(path, "-");
-    bool is_read =
-        is_stdin ? file_read_fd(STDIN_FILENO, MANIFEST_FILE_MAX_BYTES, &text, err) || error_wrap(err, "standard input")
-                 : file_read(path, MANIFEST_FILE_MAX_BYTES, &text, err);
-    return is_read &&
-           manifests_add(manifests, is_stdin ? "standard input" : path, buffer_text(&text), text.length, err);
+    if (text_is(path, "-")) {
+        path = "standard input";
+        if (!file_read_fd(STDIN_FILENO, MANIFEST_FILE_MAX_BYTES, &text, err))
+            return error_wrap(err, "%s", path);
+    } else if (!file_read(path, MANIFEST_FILE_MAX_BYTES, &text, err)) {
+        return false;
+    }
+    return manifests_add(manifests, path, buffer_text(&text), text.length, err);
 }
 
 static int is_visible(const struct dirent *entry) {
@@ -59,8 +61,11 @@ bool manifest_input_load(struct manifest_input *input, const struct usage *usage
     if (!input->paths.count)
         options_refuse(usage, "name the manifests with -f PATH");
     input->manifests.default_namespace = input->manifests.default_namespace ?: "default";
-    if (!(input->policy = policy_load(input->policy_path, err)) ||
-        !(input->settings = settings_load(input->settings_path, input->image ?: DEFAULT_IMAGE, err)))
+    input->policy = policy_load(input->policy_path, file_read, err);
+    if (!input->policy)
+        return false;
+    input->settings = settings_load(input->settings_path, input->image ?: DEFAULT_IMAGE, err);
+    if (!input->settings)
         return false;
     for (size_t i = 0; i < input->paths.count; i++)
         if (!read_path(&input->manifests, input->paths.items[i], err))
@@ -81,13 +86,4 @@ void manifest_input_release(struct manifest_input *input) {
 void manifest_input_warn(const struct manifest *manifest, const struct subject *subject, const char *text) {
     log_warning("%s:%d: %s %s: %s", manifest->file, yaml_line(manifest->object), subject->kind->name,
                 subject_display_name(subject), text);
-}
-
-bool print_result(const struct buffer *text) {
-    struct error err;
-    bool is_printed =
-        text->failed ? error_no_memory(&err) : file_write_fd(STDOUT_FILENO, text->data, text->length, &err);
-    if (!is_printed)
-        log_error("write the result: %s", err.text);
-    return is_printed;
 }

@@ -31,5 +31,3 @@ MUST_USE bool manifest_input_load(struct manifest_input *input, const struct usa
 void manifest_input_release(struct manifest_input *input);
 /* Logs a line that names the object. */
 void manifest_input_warn(const struct manifest *manifest, const struct subject *subject, const char *text);
-/* Writes all of `text` to standard output, and says so if that fails. */
-MUST_USE bool print_result(const struct buffer *text);

@@ -46,7 +46,8 @@ static bool annotate_workload(struct change *change, const char *namespace, cons
     cJSON_ArrayForEach (pod, workloads.items) {
         if (workloads_is_live_pod_of(&workloads, pod, workload) && json_at(pod, "metadata", "labels", INJECTED_LABEL))
             batch[count++] = kube_name(pod);
-        if (count == PODS_PER_CALL || (count && !pod->next)) {
+        bool is_last_batch = count && !pod->next;
+        if (count == PODS_PER_CALL || is_last_batch) {
             batch[count] = NULL;
             count = 0;
             if (!annotate(change, scope, batch, err))

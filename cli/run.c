@@ -86,9 +86,12 @@ static pid_t start_sidecar(const char *settings, const char *volume, struct erro
     return sidecar;
 }
 
+/* Returns 0, or why it cannot run. */
 static int check_program(const char *path) {
     struct stat file;
-    return stat(path, &file) != 0 ? errno : S_ISREG(file.st_mode) && access(path, X_OK) == 0 ? 0 : EACCES;
+    if (stat(path, &file) != 0)
+        return errno;
+    return S_ISREG(file.st_mode) && access(path, X_OK) == 0 ? 0 : EACCES;
 }
 
 /* Looks for the command as execvp does. Returns 0, or why it cannot run. */
@@ -99,9 +102,12 @@ static int find_program(const char *command, char path[PATH_MAX]) {
     for (const char *folder = getenv("PATH") ?: "/bin:/usr/bin", *end;; folder = end + 1) {
         end = strchrnul(folder, ':');
         snprintf(path, PATH_MAX, "%.*s%s%s", (int)(end - folder), folder, end == folder ? "" : "/", command);
-        int found = check_program(path);
-        cause = found == 0 || found == EACCES ? found : cause;
-        if (!found || !*end)
+        int failure = check_program(path);
+        if (failure == 0)
+            return 0;
+        if (failure == EACCES) /* it says more than the other folders' ENOENT */
+            cause = failure;
+        if (!*end)
             return cause;
     }
 }
@@ -142,10 +148,14 @@ static int run_command(char **command, const char *volume, bool launched, sighan
     int status = W_EXITCODE(CANNOT_RUN, 0);
     if (child < 0)
         cannot_run(command[0], errno);
-    for (siginfo_t info; child > 0 && waitpid(child, &status, WNOHANG) == 0;)
-        /* What the terminal sends has reached the command already. */
-        if (sigwaitinfo(&watched, &info) > 0 && info.si_signo != SIGCHLD && info.si_code != SI_KERNEL)
+    while (child > 0 && waitpid(child, &status, WNOHANG) == 0) {
+        siginfo_t info;
+        if (sigwaitinfo(&watched, &info) <= 0 || info.si_signo == SIGCHLD)
+            continue;
+        bool is_from_terminal = info.si_code == SI_KERNEL; /* so it has reached the command already */
+        if (!is_from_terminal)
             kill(child, info.si_signo);
+    }
     return status;
 }
 
@@ -161,8 +171,9 @@ static int profile(const struct run_request *request, char **command) {
     bool launched = !request->pprof_port && go_is_program(program);
     sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
     pid_t sidecar = -1;
-    if (!make_volume(&top, &volume, &err) || !run_settings_write(request, volume.data, launched, &settings, &err) ||
-        (sidecar = start_sidecar(settings.data, volume.data, &err)) < 0) {
+    if (make_volume(&top, &volume, &err) && run_settings_write(request, volume.data, launched, &settings, &err))
+        sidecar = start_sidecar(settings.data, volume.data, &err);
+    if (sidecar < 0) {
         log_error("%s", err.text);
         return W_EXITCODE(EXIT_BAD_INPUT, 0);
     }

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "webhook/decisions/workload/subject.h"
+
 enum { MAX_OWNER_DEPTH = 8 };
 
 static const struct {
@@ -14,8 +16,9 @@ bool workloads_namespace(const struct kubectl *kubectl, const char *namespace, s
     if (!namespace && !kubectl_run(kubectl, KUBECTL_ARGS("config", "view", "--minify", "-o", "jsonpath={..namespace}"),
                                    NULL, out, err))
         return false;
-    return out->length || buffer_append_text(out, namespace && *namespace ? namespace : "default") ||
-           error_no_memory(err);
+    if (out->length)
+        return true;
+    return buffer_append_text(out, namespace && *namespace ? namespace : "default") || error_no_memory(err);
 }
 
 static cJSON *list(const struct kubectl *kubectl, const char *namespace, const char *resources, struct error *err) {
@@ -38,6 +41,11 @@ static bool has_rollouts(const cJSON *items) {
     return false;
 }
 
+void workloads_move_items(cJSON *from, cJSON *to) {
+    while (from && from->child)
+        cJSON_AddItemToArray(to, cJSON_DetachItemViaPointer(from, from->child));
+}
+
 bool workloads_load(const struct kubectl *kubectl, const char *namespace, struct workloads *out, struct error *err) {
     cJSON *items = list(kubectl, namespace, "deployments,statefulsets,daemonsets,cronjobs,jobs,replicasets,pods", err);
     if (!items)
@@ -45,8 +53,7 @@ bool workloads_load(const struct kubectl *kubectl, const char *namespace, struct
     /* Without Argo, or the right to list its Rollouts, their ReplicaSets stand for them. */
     AUTO(release_json)
     cJSON *rollouts = has_rollouts(items) ? list(kubectl, namespace, "rollouts.argoproj.io", &(struct error){0}) : NULL;
-    for (cJSON *rollout; (rollout = cJSON_DetachItemFromArray(rollouts, 0));)
-        cJSON_AddItemToArray(items, rollout);
+    workloads_move_items(rollouts, items);
     return workloads_index(items, out, err);
 }
 
@@ -73,9 +80,11 @@ static const char *kind_named(const char *text) {
     size_t length = strcspn(text, "./");
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         size_t full = strlen(kinds[i].kind);
-        bool plural = length == full + 1 && text[full] == 's';
-        if (((length == full || plural) && strncasecmp(text, kinds[i].kind, full) == 0) ||
-            (length == strlen(kinds[i].short_name) && strncasecmp(text, kinds[i].short_name, length) == 0))
+        bool is_plural = length == full + 1 && text[full] == 's';
+        bool is_full_name = (length == full || is_plural) && strncasecmp(text, kinds[i].kind, full) == 0;
+        bool is_short_name =
+            length == strlen(kinds[i].short_name) && strncasecmp(text, kinds[i].short_name, length) == 0;
+        if (is_full_name || is_short_name)
             return kinds[i].kind;
     }
     return NULL;
@@ -114,10 +123,14 @@ const cJSON *workloads_owner(const struct workloads *workloads, const cJSON *obj
     return NULL;
 }
 
+const cJSON *workloads_top(const struct workloads *workloads, const cJSON *object) {
+    for (int depth = 0; depth < MAX_OWNER_DEPTH; depth++)
+        object = workloads_owner(workloads, object) ?: object;
+    return object;
+}
+
 bool workloads_is_live_pod_of(const struct workloads *workloads, const cJSON *object, const cJSON *workload) {
-    const char *phase = json_text(json_get(object, "status"), "phase", "");
-    if (strcmp(kube_kind(object), "Pod") != 0 || json_at(object, "metadata", "deletionTimestamp") ||
-        strcmp(phase, "Succeeded") == 0 || strcmp(phase, "Failed") == 0)
+    if (strcmp(kube_kind(object), "Pod") != 0 || object_has_ended(object))
         return false;
     for (int depth = 0; object && object != workload && depth < MAX_OWNER_DEPTH; depth++)
         object = workloads_owner(workloads, object);

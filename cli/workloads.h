@@ -18,11 +18,15 @@ MUST_USE bool workloads_load(const struct kubectl *kubectl, const char *namespac
 /* Takes over an array of objects. */
 MUST_USE bool workloads_index(cJSON *items, struct workloads *out, struct error *err);
 void workloads_release(struct workloads *workloads);
+/* Moves every item of one array, which may be NULL, to the end of another. */
+void workloads_move_items(cJSON *from, cJSON *to);
 
 /* `wanted` is NAME, or KIND/NAME with any of kubectl's names for the kind. A NAME that two kinds share is an error. */
 MUST_USE const cJSON *workloads_find(const struct workloads *workloads, const char *wanted, struct error *err);
 /* The listed object that controls this one, or NULL. */
 const cJSON *workloads_owner(const struct workloads *workloads, const cJSON *object);
+/* The last of its listed owners, or the object itself. */
+const cJSON *workloads_top(const struct workloads *workloads, const cJSON *object);
 /* Whether `object` is a pod that has not ended or been deleted, and is the workload or descends from it. Owners
  * decide, since two workloads' selectors may overlap. */
 bool workloads_is_live_pod_of(const struct workloads *workloads, const cJSON *object, const cJSON *workload);

@@ -47,6 +47,8 @@ bool pod_is_ready(const cJSON *pod);
 const cJSON *pod_container_status(const cJSON *pod, const char *name);
 /* Why it waits, such as "ImagePullBackOff"; else "". */
 const char *container_wait_reason(const cJSON *status);
+/* That reason, else why the pod is not scheduled, else `otherwise`. */
+const char *pod_delay(const cJSON *pod, const char *container, const char *otherwise);
 bool container_lacks_image(const cJSON *status);
 /* The message of an object's condition that has this status; else NULL. */
 const char *condition_message(const cJSON *object, const char *type, const char *status);

@@ -61,18 +61,17 @@ static bool explain_no_replica(const struct doctor *doctor, const cJSON *pod, bo
         has_standby ? "only the standby injects pods, and nothing is mirrored or refused" : "new pods are not injected";
     const char *link = "webhook", *home = doctor->home;
     const cJSON *status = pod_container_status(pod, "webhook");
-    const char *reason = container_wait_reason(status);
     if (!pod) {
         doctor_broken(link, "It has no pod, so %s.", effect);
         return doctor_cure("See why with `kubectl describe -n %s deployment/podprof-webhook`; it needs replicas.",
                            home);
     }
     doctor_broken(link, "No replica is ready, so %s. Pod %s: %s", effect, kube_name(pod),
-                  *reason ? reason : condition_message(pod, "PodScheduled", "False") ?: "not ready");
+                  pod_delay(pod, "webhook", "not ready"));
     if (container_lacks_image(status))
         return doctor_cure("Push %s where the nodes can pull it, or correct the chart's `image` values.",
                            json_text(status, "image", "the image"));
-    if (text_is(reason, "ContainerCreating"))
+    if (text_is(container_wait_reason(status), "ContainerCreating"))
         return doctor_cure("It may be waiting for its certificate: kubectl logs -n %s deployment/podprof-certs", home);
     return doctor_cure("Read `kubectl describe -n %s pod/%s` and its log.", home, kube_name(pod));
 }

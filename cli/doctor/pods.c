@@ -25,6 +25,13 @@ const char *container_wait_reason(const cJSON *status) {
     return json_text(json_at(status, "state", "waiting"), "reason", "");
 }
 
+const char *pod_delay(const cJSON *pod, const char *container, const char *otherwise) {
+    const char *reason = container_wait_reason(pod_container_status(pod, container));
+    if (*reason)
+        return reason;
+    return condition_message(pod, "PodScheduled", "False") ?: otherwise;
+}
+
 bool container_lacks_image(const cJSON *status) {
     return words_find(WORDS("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName",
                             "RegistryUnavailable", "SignatureValidationFailed"),

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 
 #include "cli/doctor/doctor.h"
+#include "cli/output.h"
 
 enum { LINE_MAX_BYTES = 2048 };
 
@@ -16,7 +17,7 @@ __attribute__((format(printf, 3, 0))) static void print_line(const char *mark, c
         if (iscntrl((unsigned char)*next))
             *next = ' ';
     printf("%-8s%-17s%s\n", mark, link, text);
-    fflush(stdout);
+    output_flush();
 }
 
 #define PRINT_LINE(mark, link)                                                                                         \

@@ -32,9 +32,8 @@ static bool is_running(const cJSON *pod, const char *container) {
 }
 
 static bool explain_stopped(const struct doctor *doctor, const cJSON *pod, const char *container) {
-    const char *reason = container_wait_reason(pod_container_status(pod, container));
     doctor_broken("pod", "Container %s of pod %s is not running: %s", container, kube_name(pod),
-                  *reason ? reason : condition_message(pod, "PodScheduled", "False") ?: "it has ended or not begun");
+                  pod_delay(pod, container, "it has ended or not begun"));
     return doctor_cure("Wait if it is new; else read `kubectl describe -n %s pod/%s`.", doctor->namespace,
                        kube_name(pod));
 }

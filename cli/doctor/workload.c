@@ -109,9 +109,9 @@ static bool lacks_pods(const struct subject *subject) {
         return json_number(status, "replicas", 0) < json_number(spec, "replicas", 1);
     if (text_is(subject->kind->name, "DaemonSet"))
         return json_number(status, "currentNumberScheduled", 0) < json_number(status, "desiredNumberScheduled", 0);
-    return text_is(subject->kind->name, "Job") && !json_number(status, "active", 0) &&
-           !json_flag(spec, "suspend", false) && !json_number(status, "succeeded", 0) &&
-           !json_number(status, "failed", 0);
+    bool has_had_pods =
+        json_number(status, "active", 0) || json_number(status, "succeeded", 0) || json_number(status, "failed", 0);
+    return text_is(subject->kind->name, "Job") && !has_had_pods && !json_flag(spec, "suspend", false);
 }
 
 /* The other controllers say it only in an event, which outlasts the fault. NULL if there is none to go by. */
@@ -127,6 +127,17 @@ static cJSON *read_creation_events(const struct patient *patient) {
                         NULL, &(struct error){0});
 }
 
+/* For a pod that the webhook never saw. */
+static const char *when_made(const struct doctor *doctor, const cJSON *pod) {
+    const char *made = json_text(json_get(pod, "metadata"), "creationTimestamp", "");
+    const char *installed = json_text(json_get(doctor->webhooks, "metadata"), "creationTimestamp", "");
+    if (strcmp(made, installed) < 0) /* times in RFC 3339 sort as text */
+        return "before podprof was installed";
+    if (json_at(pod, "metadata", "annotations", annotation_key(ANNOTATION_ENABLED)))
+        return "while the webhook was down or switched off";
+    return "before the opt-in, or while the webhook was down";
+}
+
 static bool explain_plain_pod(const struct patient *patient, const cJSON *pod) {
     const char *link = "injection";
     AUTO(release_json) cJSON *status = status_read(pod);
@@ -138,14 +149,7 @@ static bool explain_plain_pod(const struct patient *patient, const cJSON *pod) {
                       json_text(status, "skipped", first_reason(first) ?: "it gave no reason"));
         return doctor_cure("Remove that cause, then replace the pod.");
     }
-    /* Times in RFC 3339 sort as text. */
-    const char *made = json_text(json_get(pod, "metadata"), "creationTimestamp", "");
-    const char *installed = json_text(json_get(patient->doctor->webhooks, "metadata"), "creationTimestamp", "");
-    doctor_broken(link, "Pod %s has no sidecar: it was made %s.", kube_name(pod),
-                  strcmp(made, installed) < 0 ? "before podprof was installed"
-                  : json_at(pod, "metadata", "annotations", annotation_key(ANNOTATION_ENABLED))
-                      ? "while the webhook was down or switched off"
-                      : "before the opt-in, or while the webhook was down");
+    doctor_broken(link, "Pod %s has no sidecar: it was made %s.", kube_name(pod), when_made(patient->doctor, pod));
     if (words_find(WORDS("Deployment", "StatefulSet", "DaemonSet"), span_of(patient->subject.kind->name)) < 0)
         return doctor_cure("Replace the pod.");
     return doctor_cure("kubectl rollout restart -n %s %s", patient->doctor->namespace, patient->target);

@@ -16,7 +16,7 @@ static bool is_made_of(const char *text, const char *characters) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static struct policy *policy;
     if (!policy)
-        policy = policy_load(NULL, &(struct error){0});
+        policy = policy_load(NULL, NULL, &(struct error){0});
     AUTO(release_memory) char *image = strndup((const char *)data, size);
     char *version = strchr(image, '\n');
     if (version)

@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static struct settings *settings;
     struct error err;
     if (!policy) {
-        policy = policy_load(NULL, &err);
+        policy = policy_load(NULL, NULL, &err);
         settings = settings_load(NULL, DEFAULT_IMAGE, &err);
     }
     AUTO(manifests_release) struct manifests manifests = {.default_namespace = "a", .is_all_enabled = true};

@@ -1,5 +1,6 @@
 #include "webhook/server/configuration.h"
 
+#include "common/file.h"
 #include "common/log.h"
 
 static bool has_changed(struct watched_file *file) {
@@ -7,7 +8,7 @@ static bool has_changed(struct watched_file *file) {
 }
 
 static bool load_policy(struct configuration *configuration, struct error *err) {
-    struct policy *policy = policy_load(configuration->policy_file.path, err);
+    struct policy *policy = policy_load(configuration->policy_file.path, file_read, err);
     configuration->is_policy_stale = !policy;
     if (policy) {
         policy_free(configuration->policy);

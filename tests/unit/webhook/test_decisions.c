@@ -136,7 +136,7 @@ TEST(explicit_keys_and_earlier_merges_win) {
 /* The integration tests judge the results; this puts the same paths under the sanitizers. */
 TEST(every_case_is_injected_without_a_leak) {
     struct error err;
-    struct policy *policy = policy_load(NULL, &err);
+    struct policy *policy = policy_load(NULL, NULL, &err);
     struct settings *settings = settings_load(NULL, DEFAULT_IMAGE, &err);
     struct manifests manifests = {.default_namespace = "shop"};
     glob_t files;

@@ -2,7 +2,6 @@
 
 #include <fnmatch.h>
 
-#include "common/file.h"
 #include "webhook/decisions/policy/pattern.h"
 #include "webhook/decisions/policy/service.h"
 #include "webhook/decisions/text/schema.h"
@@ -133,9 +132,9 @@ struct policy *policy_parse(const char *text, size_t length, struct error *err) 
     return policy->source && read_policy(policy, err) ? TAKE(policy) : NULL;
 }
 
-struct policy *policy_load(const char *path, struct error *err) {
+struct policy *policy_load(const char *path, file_reader *read_file, struct error *err) {
     AUTO(buffer_release) struct buffer text = {0};
-    if (path && !file_read(path, CONFIGURATION_MAX_BYTES, &text, err))
+    if (path && !read_file(path, CONFIGURATION_MAX_BYTES, &text, err))
         return NULL;
     struct policy *policy = policy_parse(buffer_text(&text), text.length, err);
     if (!policy && path)

@@ -4,6 +4,7 @@
 #include <regex.h>
 
 #include "common/json.h"
+#include "webhook/decisions/text/file_reader.h"
 
 enum { POLICY_MAX_RULES = 1000 };
 
@@ -33,8 +34,8 @@ struct policy {
 
 /* Empty text gives the defaults. Errors name the line. */
 MUST_USE struct policy *policy_parse(const char *text, size_t length, struct error *err);
-/* A NULL path gives the defaults. */
-MUST_USE struct policy *policy_load(const char *path, struct error *err);
+/* A NULL path gives the defaults, and needs no reader. */
+MUST_USE struct policy *policy_load(const char *path, file_reader *read_file, struct error *err);
 void policy_free(struct policy *policy);
 void release_policy(struct policy **policy);
 

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "common/yaml/yaml.h"
+#include "webhook/decisions/text/file_reader.h"
 #include "webhook/decisions/text/words.h"
-
-enum { CONFIGURATION_MAX_BYTES = 1024 * 1024 };
 
 /* Returns false. */
 PRINTF_LIKE(3) bool schema_refuse(const cJSON *node, struct error *err, const char *format, ...);
