@@ -4,7 +4,9 @@
   {{- $_ := set $backend "endpoint" (printf "https://podprof-collector.%s.svc" .Release.Namespace) }}
   {{- $_ = merge $settings (dict "backendCaFile" "/etc/podprof/ca/ca.crt" "tokenAudience" "podprof") }}
 {{- else }}
-  {{- $given := merge (dict "ca" .Values.backendCa) (omit (get .Values .Values.backend) "federation" | deepCopy) }}
+  {{- /* The values under a back end's name, if it has any, are keys of the sidecar's `backend` settings. */}}
+  {{- $own := get .Values .Values.backend | default dict }}
+  {{- $given := merge (dict "ca" .Values.backendCa) (omit $own "federation" | deepCopy) }}
   {{- if and (eq .Values.backend "google") .Values.google.federation.provider }}
     {{- $_ := required "google.federation needs google.project" .Values.google.project }}
     {{- $given = merge $given (include "podprof.federation" .Values.google.federation | fromYaml) }}
