@@ -124,6 +124,7 @@ def test_a_back_ends_values_reach_the_sidecar(tmp_path, values, backend, audienc
         ({"policy": {"rules": [{"namespace": ["a"]}]}}, "namespace"),
         ({"image": {"digest": "abc"}}, "digest"),
         ({"backend": "pyroscope"}, "needs pyroscope.endpoint"),
+        ({"google": {"project": "p" * 64}}, "project"),
         ({"google": {"credentials": {"type": "service_account"}}}, "external_account"),
         ({"google": {"credentials": {"private_key": "k"}}}, "private_key"),
         ({"backend": "google", "google": {"federation": {"provider": "projects/1/p"}}}, "needs google.project"),
@@ -161,6 +162,7 @@ def test_federation_makes_the_credentials_and_given_keys_win(tmp_path):
     credentials = config["backend"]["credentials"]
     assert credentials["audience"] == "//iam.googleapis.com/projects/1/pools/p"
     assert credentials["token_url"] == "https://sts.example"
+    assert credentials["credential_source"]["file"] == config["backend"]["tokenFile"]
     assert credentials["service_account_impersonation_url"].endswith("/agent@p.example:generateAccessToken")
     assert '"audience": "https://iam.googleapis.com/projects/1/pools/p"' in json.dumps(spec["volumes"])
 
