@@ -40,8 +40,11 @@ def test_the_helm_commands_render_the_back_ends_that_they_describe():
 
 
 @pytest.mark.parametrize(
-    ("source", "pattern"), [("health.c", r'\[CAUSE_(?!NONE)\w+\] = "(.+)"'), ("status/metrics.c", r'METRIC\("(\w+)"\)')]
+    ("section", "source", "pattern"),
+    [("Causes", "health.c", r'\[CAUSE_(?!NONE)\w+\] = "(.+)"'), ("Metrics", "status/metrics.c", r'METRIC\("(\w+)"\)')],
 )
-def test_every_cause_and_metric_is_documented(source, pattern):
+def test_the_manual_lists_every_cause_and_metric_and_no_other(section, source, pattern):
     names = set(re.findall(pattern, (ROOT / "sidecar" / source).read_text()))
-    assert names and names <= set(re.findall("`([a-z_-]+)[`{]", (ROOT / "docs" / "sidecar.md").read_text()))
+    text = (ROOT / "docs" / "sidecar.md").read_text().split(f"## {section}\n")[1].split("\n## ")[0]
+    first_column = " ".join(re.findall(r"^\| (.*?) \|", text, re.M))
+    assert names and names == set(re.findall("`([a-z_-]+)[`{]", first_column))
