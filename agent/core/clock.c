@@ -1,15 +1,13 @@
-/* The time, read past libc, whose clock_gettime an app may have replaced. */
-#include "agent/core/agent.h"
+#include "agent/core/clock.h"
+
+#include "agent/arch/abi.h"
+#include "agent/arch/system.h"
 #include "agent/core/link.h"
 
 static int (*vdso_clock)(clockid_t, struct timespec *);
 
 void agent_clock_start(void) {
-#if defined(__x86_64__)
-    vdso_clock = link_find_in_vdso("__vdso_clock_gettime");
-#else
-    vdso_clock = link_find_in_vdso("__kernel_clock_gettime");
-#endif
+    vdso_clock = link_find_in_vdso(VDSO_CLOCK_FUNCTION);
 }
 
 int64_t agent_clock(clockid_t clock) {

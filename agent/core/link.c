@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+#include "agent/arch/abi.h"
 #include "agent/arch/system.h"
 
 enum { VERSION_HIDDEN = 0x8000 };
@@ -13,34 +14,54 @@ enum { VERSION_HIDDEN = 0x8000 };
     for (const ElfW(Phdr) * (part) = (info)->dlpi_phdr; (part) < (info)->dlpi_phdr + (info)->dlpi_phnum; (part)++)     \
         if ((part)->p_type == (type))
 
+/* ---- One object ---- */
+
+enum { DATA_RELOCATIONS, CALL_RELOCATIONS, RELOCATION_TABLES };
+
+/* What its dynamic section points to. */
 struct dynamic {
     uintptr_t bias;
     const ElfW(Sym) * symbols;
     const char *strings;
     const uint32_t *gnu_hash, *old_hash;
     const uint16_t *versions;
-    const ElfW(Rela) * relocations[2];
-    size_t relocation_bytes[2];
+    const ElfW(Rela) * relocations[RELOCATION_TABLES];
+    size_t relocation_bytes[RELOCATION_TABLES];
 };
 
 static void note_entry(struct dynamic *dynamic, const ElfW(Dyn) * entry) {
     /* glibc adds the bias to these in place; musl and the vDSO do not. */
     uintptr_t value = entry->d_un.d_ptr;
     const void *pointer = (const void *)(value < dynamic->bias ? value + dynamic->bias : value);
-    if (entry->d_tag == DT_SYMTAB)
+    switch (entry->d_tag) {
+    case DT_SYMTAB:
         dynamic->symbols = pointer;
-    else if (entry->d_tag == DT_STRTAB)
+        break;
+    case DT_STRTAB:
         dynamic->strings = pointer;
-    else if (entry->d_tag == DT_GNU_HASH)
+        break;
+    case DT_GNU_HASH:
         dynamic->gnu_hash = pointer;
-    else if (entry->d_tag == DT_HASH)
+        break;
+    case DT_HASH:
         dynamic->old_hash = pointer;
-    else if (entry->d_tag == DT_VERSYM)
+        break;
+    case DT_VERSYM:
         dynamic->versions = pointer;
-    else if (entry->d_tag == DT_RELA || entry->d_tag == DT_JMPREL)
-        dynamic->relocations[entry->d_tag == DT_JMPREL] = pointer;
-    else if (entry->d_tag == DT_RELASZ || entry->d_tag == DT_PLTRELSZ)
-        dynamic->relocation_bytes[entry->d_tag == DT_PLTRELSZ] = value;
+        break;
+    case DT_RELA:
+        dynamic->relocations[DATA_RELOCATIONS] = pointer;
+        break;
+    case DT_RELASZ:
+        dynamic->relocation_bytes[DATA_RELOCATIONS] = value;
+        break;
+    case DT_JMPREL:
+        dynamic->relocations[CALL_RELOCATIONS] = pointer;
+        break;
+    case DT_PLTRELSZ:
+        dynamic->relocation_bytes[CALL_RELOCATIONS] = value;
+        break;
+    }
 }
 
 static bool read_dynamic(const struct dl_phdr_info *info, struct dynamic *dynamic) {
@@ -52,34 +73,56 @@ static bool read_dynamic(const struct dl_phdr_info *info, struct dynamic *dynami
     return dynamic->symbols && dynamic->strings;
 }
 
+/* The address of symbol `index`, if it is the default definition of `name`. */
 static void *definition(const struct dynamic *dynamic, uint32_t index, const char *name) {
     const ElfW(Sym) *symbol = &dynamic->symbols[index];
-    if (symbol->st_shndx == SHN_UNDEF || (dynamic->versions && dynamic->versions[index] & VERSION_HIDDEN) ||
-        strcmp(dynamic->strings + symbol->st_name, name) != 0)
+    bool is_old_version = dynamic->versions && dynamic->versions[index] & VERSION_HIDDEN;
+    if (symbol->st_shndx == SHN_UNDEF || is_old_version || strcmp(dynamic->strings + symbol->st_name, name) != 0)
         return NULL;
     void *address = (void *)(dynamic->bias + symbol->st_value);
-    bool is_chooser = ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
-    return is_chooser ? ((void *(*)(unsigned long))address)(getauxval(AT_HWCAP)) : address;
+    if (ELF64_ST_TYPE(symbol->st_info) != STT_GNU_IFUNC)
+        return address;
+    void *(*choose_for_this_cpu)(unsigned long) = address;
+    return choose_for_this_cpu(getauxval(AT_HWCAP));
 }
 
-static void *look_up(const struct dynamic *dynamic, const char *name) {
-    const uint32_t *table = dynamic->gnu_hash;
+/* The old hash table is used only for its second word, which counts the symbols. */
+static void *look_at_every_symbol(const struct dynamic *dynamic, const char *name) {
+    uint32_t count = dynamic->old_hash ? dynamic->old_hash[1] : 0;
     void *found = NULL;
-    if (!table) {
-        for (uint32_t index = 1; dynamic->old_hash && index < dynamic->old_hash[1] && !found; index++)
-            found = definition(dynamic, index, name);
-        return found;
-    }
-    uint32_t hash = 5381, bucket_count = table[0], first_hashed = table[1];
+    for (uint32_t index = 1; index < count && !found; index++)
+        found = definition(dynamic, index, name);
+    return found;
+}
+
+static uint32_t gnu_hash_of(const char *name) {
+    uint32_t hash = 5381;
     for (const char *at = name; *at; at++)
         hash = hash * 33 + (unsigned char)*at;
-    const uint32_t *buckets = table + 4 + 2 * table[2], *hashes = buckets + bucket_count;
-    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index && index >= first_hashed; index++) {
-        uint32_t entry = hashes[index - first_hashed];
-        if (((entry | 1) == (hash | 1) && (found = definition(dynamic, index, name))) || entry & 1)
-            break;
+    return hash;
+}
+
+/* A bucket holds the index of its first symbol. The low bit of a symbol's hash marks the last of its bucket.
+ *
+ *   header | Bloom filter | buckets | a hash for each symbol from first_hashed on
+ */
+static void *look_up_by_hash(const struct dynamic *dynamic, const char *name, uint32_t hash) {
+    const struct {
+        uint32_t bucket_count, first_hashed, bloom_count, bloom_shift;
+        uint64_t bloom[];
+    } *table = (const void *)dynamic->gnu_hash;
+    if (!table->bucket_count)
+        return NULL;
+    const uint32_t *buckets = (const uint32_t *)&table->bloom[table->bloom_count];
+    const uint32_t *hashes = buckets + table->bucket_count;
+    for (uint32_t index = buckets[hash % table->bucket_count]; index && index >= table->first_hashed; index++) {
+        uint32_t entry = hashes[index - table->first_hashed];
+        void *found = (entry | 1) == (hash | 1) ? definition(dynamic, index, name) : NULL;
+        bool is_last = entry & 1;
+        if (found || is_last)
+            return found;
     }
-    return found;
+    return NULL;
 }
 
 static struct link_object describe(const struct dl_phdr_info *info) {
@@ -97,24 +140,34 @@ static bool holds(const struct dl_phdr_info *info, uintptr_t address) {
     return address >= object.low && address < object.high;
 }
 
+/* ---- Finding ---- */
+
 struct search {
     const char *name;
-    uintptr_t after, within; /* addresses that pick objects out, or 0 */
+    uint32_t hash;
+    uintptr_t after;  /* an address: skip the objects up to the one that holds it, and that one; or 0 */
+    uintptr_t within; /* an address: look only in the object that holds it; or 0 */
     void *found;
 };
 
 static int search_object(struct dl_phdr_info *info, size_t size, void *context) {
     (void)size;
     struct search *search = context;
+    if (search->after) {
+        if (holds(info, search->after))
+            search->after = 0;
+        return 0;
+    }
     struct dynamic dynamic;
-    if (search->after)
-        search->after = holds(info, search->after) ? 0 : search->after;
-    else if ((!search->within || holds(info, search->within)) && read_dynamic(info, &dynamic))
-        search->found = look_up(&dynamic, search->name);
+    if ((search->within && !holds(info, search->within)) || !read_dynamic(info, &dynamic))
+        return 0;
+    search->found = dynamic.gnu_hash ? look_up_by_hash(&dynamic, search->name, search->hash)
+                                     : look_at_every_symbol(&dynamic, search->name);
     return search->found != NULL;
 }
 
 static void *run_search(struct search search) {
+    search.hash = gnu_hash_of(search.name);
     dl_iterate_phdr(search_object, &search);
     return search.found;
 }
@@ -165,6 +218,9 @@ bool link_program_has_note(const char *owner) {
     return dl_iterate_phdr(match_note, (void *)owner) == 1;
 }
 
+/* ---- Redirecting ---- */
+
+/* The loader makes the whole pages of the RELRO part read-only once it has filled them. */
 static void overwrite(const struct dl_phdr_info *info, void **slot, void *value) {
     uintptr_t page_size = getauxval(AT_PAGESZ), page = (uintptr_t)slot & -page_size;
     bool sealed = false;
@@ -184,29 +240,32 @@ struct redirects {
     size_t count;
 };
 
+/* Unless an object is named, the one that defines the function keeps its own calls. */
+static bool applies(const struct link_redirect *redirect, const struct dl_phdr_info *info, const char *name) {
+    if (!redirect->original || name[0] != redirect->name[0] || strcmp(name, redirect->name) != 0)
+        return false;
+    return redirect->within ? holds(info, (uintptr_t)redirect->within) : !holds(info, (uintptr_t)redirect->original);
+}
+
+static void redirect_slot(const struct dl_phdr_info *info, const struct dynamic *dynamic, const ElfW(Rela) * relocation,
+                          const struct redirects *redirects) {
+    unsigned type = ELF64_R_TYPE(relocation->r_info);
+    if (type != RELOCATION_OF_CALL && type != RELOCATION_OF_ADDRESS)
+        return;
+    const char *name = dynamic->strings + dynamic->symbols[ELF64_R_SYM(relocation->r_info)].st_name;
+    for (const struct link_redirect *each = redirects->items; each < redirects->items + redirects->count; each++)
+        if (applies(each, info, name))
+            overwrite(info, (void **)(info->dlpi_addr + relocation->r_offset), each->replacement);
+}
+
 static int redirect_object(struct dl_phdr_info *info, size_t size, void *context) {
     (void)size;
-#if defined(__x86_64__)
-    enum { CALL_SLOT = R_X86_64_JUMP_SLOT, ADDRESS_SLOT = R_X86_64_GLOB_DAT };
-#else
-    enum { CALL_SLOT = R_AARCH64_JUMP_SLOT, ADDRESS_SLOT = R_AARCH64_GLOB_DAT };
-#endif
-    const struct redirects *redirects = context;
     struct dynamic dynamic;
-    for (size_t table = 0; table < 2 && read_dynamic(info, &dynamic); table++) {
-        for (size_t i = 0; i < dynamic.relocation_bytes[table] / sizeof(ElfW(Rela)); i++) {
-            const ElfW(Rela) *relocation = &dynamic.relocations[table][i];
-            unsigned type = ELF64_R_TYPE(relocation->r_info);
-            if (type != CALL_SLOT && type != ADDRESS_SLOT)
-                continue;
-            const char *name = dynamic.strings + dynamic.symbols[ELF64_R_SYM(relocation->r_info)].st_name;
-            for (const struct link_redirect *each = redirects->items; each < redirects->items + redirects->count;
-                 each++)
-                if (each->original && name[0] == each->name[0] && strcmp(name, each->name) == 0 &&
-                    (each->within ? holds(info, (uintptr_t)each->within) : !holds(info, (uintptr_t)each->original)))
-                    overwrite(info, (void **)(info->dlpi_addr + relocation->r_offset), each->replacement);
-        }
-    }
+    if (!read_dynamic(info, &dynamic))
+        return 0;
+    for (size_t table = 0; table < RELOCATION_TABLES; table++)
+        for (size_t i = 0; i < dynamic.relocation_bytes[table] / sizeof(ElfW(Rela)); i++)
+            redirect_slot(info, &dynamic, &dynamic.relocations[table][i], context);
     return 0;
 }
 

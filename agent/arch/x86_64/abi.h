@@ -1,0 +1,6 @@
+#pragma once
+
+#define VDSO_CLOCK_FUNCTION "__vdso_clock_gettime"
+#define SECCOMP_MACHINE AUDIT_ARCH_X86_64
+#define RELOCATION_OF_CALL R_X86_64_JUMP_SLOT
+#define RELOCATION_OF_ADDRESS R_X86_64_GLOB_DAT
