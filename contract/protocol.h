@@ -3,7 +3,9 @@
  * The container's folder holds the agent, a socket and a control file. A process maps the control file read-only,
  * makes a segment (a sealed memfd), sends it over the socket with a `hello`, and closes every descriptor.
  *
- *   segment:  header | ring of records | names | live heap blocks
+ *   the sidecar --- control: which windows are open ---> every process of the container
+ *   the sidecar <-- hello, with descriptors ------------ each process, at its start and after fork
+ *   the sidecar <-- segment: what was sampled ---------- each process
  *
  * Only touched pages cost memory. The sidecar believes nothing in a segment without checking it. */
 #pragma once
@@ -153,7 +155,22 @@ static inline uint64_t heap_checksum(const uint64_t *frames, unsigned depth, uin
     return sum;
 }
 
-/* ---- The segment ---- */
+/* ---- The segment ----
+ *
+ *   header   4 KiB   head, tail, names_used, heap_used | what was lost | problems | the announced wait
+ *
+ *                              tail: the sidecar has read up to here             head: writers claim from here
+ *                              v                                                 v
+ *   ring     1 MiB   | free    | stamp record frames... | stamp record frames... | free    |    and round again
+ *                                               |
+ *                              .----------------'  a frame holds the place of a name
+ *                              v                                                 v names_used
+ *   names    4 MiB   | unused  | lengths flags texts    | lengths flags texts    | untouched          |
+ *
+ *                                                                                v heap_used
+ *   heap    16 MiB   | bytes objects frames... | 0: free, same size | bytes ...  | untouched          |
+ *
+ * The sidecar writes only `tail` and `doorbell`. A record is whole once its stamp matches its position. */
 
 enum { MAX_PROBLEMS = 8 };
 
