@@ -16,17 +16,18 @@ static char folder[FOLDER_MAX_BYTES];
 static atomic_flag enrolling;
 static uint32_t enrolled_epoch, last_generation;
 static int64_t next_try;
-static struct segment *latest, *inherited; /* these two outlive a fork */
+/* These two outlive a fork, which wipes agent_process: the child maps its own segment in place of its parent's. */
+static struct segment *latest, *inherited;
 
 /* What a new segment's header starts with. */
 static _Atomic uint32_t types = PROFILE_ALL_TYPES, flags, runtime_id;
 static const char *_Atomic problems[MAX_PROBLEMS];
 
 bool agent_is_ours(void) {
-    return agent_process.pid && agent_process.pid == system_call(SYS_getpid);
+    return agent_knows_process() && agent_process.pid == system_call(SYS_getpid);
 }
 
-static void publish(void) {
+static void update_header(void) {
     struct segment *segment = agent_process.segment;
     if (!segment)
         return;
@@ -40,9 +41,11 @@ static void publish(void) {
 void agent_report(const char *sentence) {
     for (size_t i = 0; i < MAX_PROBLEMS; i++) {
         const char *present = NULL;
-        if (atomic_compare_exchange_strong(&problems[i], &present, sentence))
-            publish();
-        if (!present || present == sentence)
+        if (atomic_compare_exchange_strong(&problems[i], &present, sentence)) {
+            update_header();
+            return;
+        }
+        if (present == sentence)
             return;
     }
 }
@@ -50,7 +53,7 @@ void agent_report(const char *sentence) {
 static void change(_Atomic uint32_t *mask, uint32_t add, uint32_t remove) {
     atomic_fetch_or(mask, add);
     atomic_fetch_and(mask, ~remove);
-    publish();
+    update_header();
 }
 
 void agent_set_types(uint32_t add, uint32_t remove) {
@@ -62,7 +65,8 @@ void agent_set_flags(uint32_t add, uint32_t remove) {
 }
 
 void agent_set_runtime(enum runtime_id runtime) {
-    change(&runtime_id, runtime, ~(uint32_t)runtime);
+    runtime_id = runtime;
+    update_header();
 }
 
 bool agent_find_sidecar(const char *library_path) {
@@ -84,7 +88,9 @@ bool agent_find_sidecar(const char *library_path) {
 
 __attribute__((noinline)) static void register_now(uint32_t epoch) {
     struct segment *fresh, *old = agent_process.segment;
-    if (enroll(&(struct enrolment){folder, 0, inherited, runtime_id, types, flags}, &fresh) != 0)
+    struct enrolment enrolment = {
+        .folder = folder, .reuse = inherited, .runtime = runtime_id, .types = types, .flags = flags};
+    if (enroll(&enrolment, &fresh) != 0)
         return;
     latest = fresh;
     inherited = NULL;
@@ -98,18 +104,22 @@ __attribute__((noinline)) static void register_now(uint32_t epoch) {
         agent_report("the sidecar was restarted, so the heap profile lacks what was allocated before that; "
                      "restart the app for a whole one");
     }
-    publish();
+    update_header();
+}
+
+static bool is_registered_with(uint32_t epoch) {
+    return agent_process.segment && epoch == enrolled_epoch;
 }
 
 HOT void agent_keep_in_touch(void) {
     uint32_t epoch = agent_control->epoch;
-    if (LIKELY(agent_process.segment && epoch == enrolled_epoch) || !epoch || !agent_process.pid)
+    if (LIKELY(is_registered_with(epoch)) || epoch == NO_EPOCH || !agent_knows_process())
         return;
     int64_t now = agent_clock(CLOCK_MONOTONIC_COARSE);
     if (now < next_try || atomic_flag_test_and_set(&enrolling))
         return;
     next_try = now + RETRY_NS;
-    if ((!agent_process.segment || epoch != enrolled_epoch) && agent_is_ours())
+    if (!is_registered_with(epoch) && agent_is_ours())
         register_now(epoch);
     atomic_flag_clear(&enrolling);
 }
@@ -117,8 +127,7 @@ HOT void agent_keep_in_touch(void) {
 void agent_forked(void) {
     agent_process.segment = NULL;
     agent_process.pid = (int)system_call(SYS_getpid);
-    /* The parent's segment is covered over, not unmapped: fork may have been called by a handler that interrupted us.
-     */
+    /* Covered over, not unmapped: fork may have been called by a handler that interrupted a write to it. */
     inherited = latest;
     if (inherited)
         system_map(inherited, sizeof *inherited, PROT_READ | PROT_WRITE,

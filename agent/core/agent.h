@@ -1,11 +1,12 @@
 /* agent.h: the agent's state in this process, and its tie to the sidecar.
  *
  * The agent is a guest. It prints nothing, never exits or aborts, holds no descriptor, leaves errno as it found it,
- * and imports only what hack/link-agent lists: everything else comes from system.h or link.h. */
+ * and imports only what hack/link-agent lists: everything else comes from system.h, next.h or link.h. */
 #pragma once
 
 #include <stdbool.h>
 
+#include "agent/core/clock.h"
 #include "agent/core/writer.h"
 
 #pragma GCC visibility push(hidden)
@@ -13,6 +14,8 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define LENGTH_OF(array) (sizeof(array) / sizeof *(array))
+
+enum { NO_EPOCH = 0 };
 
 /* Never NULL. All zero when there is no sidecar, or once the agent has stopped. */
 extern const struct control *agent_control;
@@ -26,15 +29,26 @@ extern struct agent_process {
 
 /* False if no sidecar has prepared the folder, and once the agent has stopped. The hooks then only pass calls on. */
 static inline bool agent_is_on(void) {
-    return agent_control->epoch != 0;
+    return agent_control->epoch != NO_EPOCH;
 }
 
+/* The types that have a window open. */
 static inline uint32_t agent_open_types(void) {
     return atomic_load_explicit(&agent_control->open, memory_order_relaxed);
 }
 
-/* False in a child that shares or copied our memory without the fork handlers, as after vfork. */
+/* False before the start, and in a child that copied our memory without the fork handlers. */
+static inline bool agent_knows_process(void) {
+    return agent_process.pid != 0;
+}
+
+/* Also false in a child that shares our memory, as after vfork. It costs a system call. */
 bool agent_is_ours(void);
+
+/* Whether a hook may change the agent's state. In this order, as a stopped agent must make no system call. */
+static inline bool agent_is_on_and_ours(void) {
+    return agent_is_on() && agent_is_ours();
+}
 
 /* These are signal-safe, and hold for later segments too. `sentence` gives the cause and the cure; it must last. */
 void agent_report(const char *sentence);
@@ -46,15 +60,10 @@ void agent_set_runtime(enum runtime_id runtime);
 bool agent_find_sidecar(const char *library_path);
 /* Registers, if the present sidecar does not know this process. Signal-safe; tries at most twice a second. */
 void agent_keep_in_touch(void);
+/* In the child: lets go of the parent's segment, so that the next agent_keep_in_touch registers. */
 void agent_forked(void);
 
-/* Starts the agent, if that has not happened. For hooks that can run before its constructor. */
-void agent_start(void);
 /* Stops all sampling and all system calls, for good. */
 void agent_stop(const char *reason);
-
-/* Nanoseconds, through the vDSO where it can. Signal-safe. */
-int64_t agent_clock(clockid_t clock);
-void agent_clock_start(void);
 
 #pragma GCC visibility pop

@@ -20,9 +20,10 @@ static char *append(char *out, const char *text) {
 void format_number(char *out, const char *prefix, unsigned number, const char *suffix) {
     char digits[12], *first = &digits[sizeof digits - 1];
     *first = '\0';
-    do
+    do {
         *--first = (char)('0' + number % 10);
-    while (number /= 10);
+        number /= 10;
+    } while (number);
     append(append(append(out, prefix), first), suffix);
 }
 
@@ -47,29 +48,45 @@ static long connect_to_sidecar(const char *folder) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     append(append(address.sun_path, folder), "/" PROTOCOL_SOCKET);
     long fd = system_call(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    long result = fd < 0 ? fd : system_call(SYS_connect, fd, &address, sizeof address);
-    if (fd >= 0 && result < 0)
+    if (fd < 0)
+        return fd;
+    long result = system_call(SYS_connect, fd, &address, sizeof address);
+    if (result < 0) {
         system_call(SYS_close, fd);
-    return result < 0 ? result : fd;
+        return result;
+    }
+    return fd;
 }
 
-static long make_segment(const struct enrolment *enrolment, struct segment **segment) {
+/* A descriptor, or a negative errno. The seals let the sidecar map it with no fear of SIGBUS. */
+static long make_sealed_file(size_t size) {
     struct rlimit limit = {0};
     system_call(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
-    if (limit.rlim_cur < sizeof **segment)
+    if (limit.rlim_cur < size)
         return -EFBIG; /* sizing the file would kill the app with SIGXFSZ */
     long fd = system_call(SYS_memfd_create, "podprof", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0)
         return fd;
-    long result = system_call(SYS_ftruncate, fd, sizeof **segment);
+    long result = system_call(SYS_ftruncate, fd, size);
     if (result == 0)
         result = system_call(SYS_fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
-    int flags = MAP_SHARED | (enrolment->reuse ? MAP_FIXED : 0);
-    if (result == 0 && !(*segment = system_map(enrolment->reuse, sizeof **segment, PROT_READ | PROT_WRITE, flags, fd)))
-        result = -ENOMEM;
     if (result < 0) {
         system_call(SYS_close, fd);
         return result;
+    }
+    return fd;
+}
+
+/* Sets *segment and returns its descriptor, or returns a negative errno. */
+static long make_segment(const struct enrolment *enrolment, struct segment **segment) {
+    long fd = make_sealed_file(sizeof **segment);
+    if (fd < 0)
+        return fd;
+    int flags = MAP_SHARED | (enrolment->reuse ? MAP_FIXED : 0);
+    *segment = system_map(enrolment->reuse, sizeof **segment, PROT_READ | PROT_WRITE, flags, fd);
+    if (!*segment) {
+        system_call(SYS_close, fd);
+        return -ENOMEM;
     }
     /* A core dump would otherwise fill every hole. */
     system_call(SYS_madvise, *segment, sizeof **segment, MADV_DONTDUMP);
@@ -132,9 +149,12 @@ int enroll(const struct enrolment *enrolment, struct segment **segment) {
     long sent = send_hello(connection, &hello, fds);
     system_call(SYS_close, connection);
 
-    if (made && sent < 0 && !enrolment->reuse)
-        system_call(SYS_munmap, made, sizeof *made);
-    if (made && sent >= 0)
+    if (sent < 0) {
+        if (made && !enrolment->reuse)
+            system_call(SYS_munmap, made, sizeof *made);
+        return EAGAIN;
+    }
+    if (made)
         *segment = made;
-    return sent < 0 ? EAGAIN : hello.segment_errno;
+    return hello.segment_errno;
 }

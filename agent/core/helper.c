@@ -5,13 +5,14 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 
+#include "agent/core/next.h"
 #include "agent/core/runtime.h"
+#include "agent/core/sampler.h"
 #include "agent/core/signals.h"
-#include "agent/hooks/hook.h"
-#include "agent/samplers/wall/announce.h"
-#include "agent/samplers/wall/wall.h"
 
 enum { STACK_BYTES = 512 * 1024, RETRY_NS = 1000 * 1000 * 1000, LINGER_NS = 20 * 1000 };
+
+/* ABSENT <--> CHANGING <--> RUNNING. Only the thread that made it CHANGING may start or end the helper. */
 enum state { ABSENT, CHANGING, RUNNING };
 
 DECLARE_NEXT(pthread_create, NULL);
@@ -22,33 +23,53 @@ DECLARE_NEXT(pthread_attr_setstacksize, NULL);
 DECLARE_NEXT(pthread_setcancelstate, NULL);
 DECLARE_NEXT(__pthread_get_minstack, NULL);
 long __pthread_get_minstack(const pthread_attr_t *attributes);
-#define CALL(name, ...)                                                                                                \
-    ((__typeof__(&(name)))(next_##name.function ? next_##name.function : hook_resolve(&next_##name)))(__VA_ARGS__)
 
 static _Atomic uint32_t state, must_end;
 static _Atomic int kept_away, helper_tid;
 static pthread_t handle;
 
+/* ---- On the helper. A negative delay or time means never. ---- */
+
 static int64_t sooner(int64_t a, int64_t b) {
-    return a < 0 || (b >= 0 && b < a) ? b : a;
+    if (a < 0)
+        return b;
+    return b >= 0 && b < a ? b : a;
 }
 
+static int64_t let_samplers_look(struct segment *segment) {
+    int64_t delay = LOOK_NEVER;
+    FOR_EACH_SAMPLER (each) {
+        if ((*each)->look)
+            delay = sooner(delay, (*each)->look(segment));
+    }
+    return delay;
+}
+
+/* Returns the delay until *due, which it moves on. */
+static int64_t let_runtime_tend(int64_t *due, bool has_rung) {
+    if (!runtime_now->tend)
+        return LOOK_NEVER;
+    int64_t now = agent_clock(CLOCK_MONOTONIC);
+    if (has_rung || (*due >= 0 && now >= *due)) {
+        int64_t rest = runtime_now->tend();
+        *due = rest < 0 ? LOOK_NEVER : now + rest;
+    }
+    return *due < 0 ? LOOK_NEVER : *due - now;
+}
+
+/* Returns when the helper must end, or the process has another segment. */
 static void serve(struct segment *segment) {
-    int64_t tend_at = 0;
-    for (uint32_t tended = 0;;) {
+    int64_t tending_due = 0;
+    uint32_t answered = 0;
+    for (;;) {
         uint32_t doorbell = segment->header.doorbell;
         if (must_end || segment != agent_process.segment)
             return;
-        int64_t delay = wall_look(segment), now = agent_clock(CLOCK_MONOTONIC);
-        if (runtime_now->tend && (doorbell != tended || (tend_at >= 0 && now >= tend_at))) {
-            int64_t rest = runtime_now->tend();
-            tend_at = rest < 0 ? -1 : now + rest;
-        }
-        if (runtime_now->tend && tend_at >= 0)
-            delay = sooner(delay, tend_at - now);
-        segment->header.answered = doorbell;
-        tended = doorbell;
-        futex_wait(&segment->header.doorbell, doorbell, delay);
+        int64_t until_look = let_samplers_look(segment);
+        int64_t until_tending = let_runtime_tend(&tending_due, doorbell != answered);
+        answered = doorbell;
+        segment->header.answered = answered;
+        futex_wait(&segment->header.doorbell, doorbell, sooner(until_look, until_tending));
     }
 }
 
@@ -62,7 +83,7 @@ static void *run(void *unused) {
         struct segment *segment = agent_process.segment;
         if (segment) {
             serve(segment);
-            wall_stop(segment);
+            TELL_SAMPLERS(stop_looking, segment);
         } else {
             futex_wait(&must_end, false, RETRY_NS);
         }
@@ -70,53 +91,66 @@ static void *run(void *unused) {
     return unused;
 }
 
+/* ---- On the app's threads ---- */
+
 /* For as long as the state is CHANGING: a handler that forks or changes user would wait for its own thread. The helper
  * keeps this mask, as the app's signals must go to the app's threads. libc's own, with which it changes user, must
- * reach every one. Returns the mask before. */
+ * reach every one, and its sigfillset leaves them out. Returns the mask before. */
 static uint64_t block_app_signals(void) {
-    union {
-        sigset_t set;
-        uint64_t word;
-    } apps = {0};
-    CALL(sigfillset, &apps.set);
-    return signals_set_mask(apps.word);
+    sigset_t apps = {0};
+    LIBC(sigfillset)(&apps);
+    return signals_set_mask(mask_of(&apps));
 }
 
-static bool create(void) {
-    pthread_attr_t attributes;
-    if (CALL(pthread_attr_init, &attributes) != 0)
-        return false;
-    /* glibc takes the app's thread-local variables out of the stack. musl adds them, and has no such function. */
-    long taken = CALL(__pthread_get_minstack, &attributes);
-    must_end = false;
-    return CALL(pthread_attr_setstacksize, &attributes, STACK_BYTES + (taken > 0 ? (size_t)taken : 0)) == 0 &&
-           CALL(pthread_create, &handle, &attributes, run, NULL) == 0;
-}
-
-static void settle(enum state now) {
-    agent_set_flags(now == RUNNING ? SEGMENT_WATCHED : 0, now == RUNNING ? 0 : SEGMENT_WATCHED);
-    waits_announce(now == ABSENT && threads_alive() == 1);
+static void end_change(enum state now) {
+    if (now == RUNNING)
+        agent_set_flags(SEGMENT_WATCHED, 0);
+    else
+        agent_set_flags(0, SEGMENT_WATCHED);
+    TELL_SAMPLERS(set_alone, now == ABSENT && threads_alive() == 1);
     state = now;
     futex_wake(&state);
 }
 
-/* Without force, a process that is back to one thread stays so. */
-static void start(bool force) {
+static bool has_use(void) {
+    FOR_EACH_SAMPLER (each) {
+        if (agent_control->wanted & (*each)->helper_types)
+            return true;
+    }
+    return runtime_now->tend && agent_is_on();
+}
+
+static bool create(void) {
+    pthread_attr_t attributes;
+    if (LIBC(pthread_attr_init)(&attributes) != 0)
+        return false;
+    /* glibc takes the app's thread-local variables out of the stack. musl adds them, and has no such function. */
+    long taken = LIBC(__pthread_get_minstack)(&attributes);
+    size_t stack_bytes = STACK_BYTES + (taken > 0 ? (size_t)taken : 0);
+    must_end = false;
+    return LIBC(pthread_attr_setstacksize)(&attributes, stack_bytes) == 0 &&
+           LIBC(pthread_create)(&handle, &attributes, run, NULL) == 0;
+}
+
+/* Returns the state that follows. Unless it has just made a thread, a process that is back to one stays so. */
+static enum state create_if_wanted(bool has_made_thread) {
+    if (!has_use() || kept_away || !(has_made_thread || threads_alive() > 1))
+        return ABSENT;
+    if (create())
+        return RUNNING;
+    agent_report("blocked threads have no stacks, because the agent could not start its thread; "
+                 "raise the limit on processes");
+    return ABSENT;
+}
+
+static void start(bool has_made_thread) {
     if (state != ABSENT)
         return;
+    int saved_errno = errno;
     uint64_t mask = block_app_signals();
     uint32_t absent = ABSENT;
-    if (!atomic_compare_exchange_strong(&state, &absent, CHANGING)) {
-        signals_set_mask(mask);
-        return;
-    }
-    int saved_errno = errno;
-    bool has_use = agent_control->wanted & PROFILE_THREAD_STATE_TYPES || (runtime_now->tend && agent_is_on());
-    bool wanted = has_use && !kept_away && (force || threads_alive() > 1), created = wanted && create();
-    if (wanted && !created)
-        agent_report("blocked threads have no stacks, because the agent could not start its thread; "
-                     "raise the limit on processes");
-    settle(created ? RUNNING : ABSENT);
+    if (atomic_compare_exchange_strong(&state, &absent, CHANGING))
+        end_change(create_if_wanted(has_made_thread));
     signals_set_mask(mask);
     errno = saved_errno;
 }
@@ -130,40 +164,58 @@ void helper_come_back(void) {
     start(false);
 }
 
+/* Waits out another thread's change. False if there is no helper after that. */
+static bool begin_ending(void) {
+    for (;;) {
+        uint32_t seen = RUNNING;
+        if (atomic_compare_exchange_strong(&state, &seen, CHANGING))
+            return true;
+        if (seen == ABSENT)
+            return false;
+        futex_wait(&state, CHANGING, -1);
+    }
+}
+
+/* Unlike pthread_join, this lasts until the thread has left the process's count. */
+static void end_and_wait(void) {
+    must_end = true;
+    futex_wake(&must_end);
+    if (agent_process.segment)
+        segment_ring_doorbell(agent_process.segment);
+    while (!helper_tid || system_call(SYS_tgkill, agent_process.pid, helper_tid, 0) == 0)
+        futex_wait(&state, CHANGING, LINGER_NS);
+    helper_tid = 0;
+}
+
+/* Frees its stack. pthread_join is a cancellation point, which the app's call was not. */
+static void join(pthread_t ended) {
+    int cancels = PTHREAD_CANCEL_ENABLE;
+    LIBC(pthread_setcancelstate)(PTHREAD_CANCEL_DISABLE, &cancels);
+    LIBC(pthread_join)(ended, NULL);
+    LIBC(pthread_setcancelstate)(cancels, &cancels);
+}
+
 void helper_step_aside(void) {
     kept_away++;
     if (state == ABSENT)
         return;
     uint64_t mask = block_app_signals();
-    for (uint32_t seen = RUNNING; !atomic_compare_exchange_strong(&state, &seen, CHANGING); seen = RUNNING) {
-        if (seen == ABSENT) {
-            signals_set_mask(mask);
-            return;
-        }
-        futex_wait(&state, CHANGING, -1);
+    if (!begin_ending()) {
+        signals_set_mask(mask);
+        return;
     }
     int saved_errno = errno;
-    must_end = true;
-    futex_wake(&must_end);
-    if (agent_process.segment)
-        segment_ring_doorbell(agent_process.segment);
-    /* Unlike pthread_join, this lasts until the thread has left the process's count. */
-    while (!helper_tid || system_call(SYS_tgkill, agent_process.pid, helper_tid, 0) == 0)
-        futex_wait(&state, CHANGING, LINGER_NS);
-    helper_tid = 0;
-    pthread_t ended = handle;
-    settle(ABSENT);
+    end_and_wait();
+    pthread_t ended = handle; /* once the change is over, another thread may start a new helper */
+    end_change(ABSENT);
     signals_set_mask(mask);
-    int cancels = PTHREAD_CANCEL_ENABLE;
-    CALL(pthread_setcancelstate, PTHREAD_CANCEL_DISABLE, &cancels);
-    CALL(pthread_join, ended, NULL);
-    CALL(pthread_setcancelstate, cancels, &cancels);
+    join(ended);
     errno = saved_errno;
 }
 
 void helper_forked(void) {
-    wall_forked();
     state = ABSENT;
-    kept_away = helper_tid = 0;
-    waits_announce(true);
+    kept_away = 0;
+    helper_tid = 0;
+    TELL_SAMPLERS(set_alone, true);
 }

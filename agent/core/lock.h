@@ -6,8 +6,10 @@
 
 #include "agent/arch/system.h"
 
+enum lock_state { LOCK_FREE, LOCK_HELD, LOCK_WAITED_FOR };
+
 struct lock {
-    _Atomic uint32_t state; /* 0 free, 1 held, 2 held and waited for */
+    _Atomic uint32_t state;
     _Atomic bool abandoned;
 };
 
@@ -21,13 +23,15 @@ __attribute__((visibility("hidden"))) bool lock_wait(struct lock *lock);
 static inline bool lock_take(struct lock *lock) {
     if (lock_is_held || lock->abandoned)
         return false;
-    lock_is_held = true;
-    uint32_t unheld = 0;
-    return lock_is_held = atomic_compare_exchange_strong(&lock->state, &unheld, 1) || lock_wait(lock);
+    lock_is_held = true; /* already, for a handler that interrupts the taking */
+    uint32_t unheld = LOCK_FREE;
+    bool is_taken = atomic_compare_exchange_strong(&lock->state, &unheld, LOCK_HELD) || lock_wait(lock);
+    lock_is_held = is_taken;
+    return is_taken;
 }
 
 static inline void lock_release(struct lock *lock) {
-    if (atomic_exchange(&lock->state, 0) == 2)
+    if (atomic_exchange(&lock->state, LOCK_FREE) == LOCK_WAITED_FOR)
         futex_wake(&lock->state);
     lock_is_held = false;
 }

@@ -1,4 +1,4 @@
-#include "agent/hooks/hook.h"
+#include "agent/core/next.h"
 
 #include <errno.h>
 
@@ -12,12 +12,12 @@ static long missing(void) {
     return -1;
 }
 
-void hooks_resolve(void) {
+void next_find_all(void) {
     for (struct next *next = __start_podprof_next; next < __stop_podprof_next; next++)
-        hook_resolve(next);
+        next_find(next);
 }
 
-void *hook_resolve(struct next *next) {
+void *next_find(struct next *next) {
     void *function = link_find_next(next->name);
     if (function)
         next->function = function;

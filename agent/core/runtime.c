@@ -3,11 +3,13 @@
 extern const struct runtime *const __start_podprof_runtimes[] __attribute__((visibility("hidden")));
 extern const struct runtime *const __stop_podprof_runtimes[] __attribute__((visibility("hidden")));
 
+enum { MAX_TRIES = 8 };
+
 static const struct runtime native = {.id = RUNTIME_NATIVE};
 REGISTER_RUNTIME(native);
 
 const struct runtime *runtime_now = &native;
-static int tries_left = 8;
+static int tries_left = MAX_TRIES;
 static atomic_flag detecting;
 
 void runtime_detect(void) {

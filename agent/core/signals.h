@@ -1,18 +1,53 @@
 /* signals.h: shares our signal with the app, which goes on seeing the handler, mask and signal stack that it set.
- *
- * Many programs block every signal in their worker threads without meaning anything by SIGURG. There it stays open,
- * or those threads would have no samples. Where the app does mean it, it is blocked and the timer is held. */
+ * All of it is signal-safe. agent/hooks/signals.c brings the app's calls here. */
 #pragma once
 
+#include <string.h>
+
+#include "agent/core/signal_mask.h"
 #include "agent/core/thread.h"
 
 #pragma GCC visibility push(hidden)
 
-void signals_start(void);
+/* Reasons for a thread to get no signal for now. */
+enum signal_hold { HOLD_SIGNAL_BLOCKED = 1, HOLD_SMALL_SIGNAL_STACK = 2 };
+
+/* ---- For the sampler that uses the signal ---- */
+
+typedef void signal_handler(int signal, siginfo_t *info, void *context);
+
+/* Installs the handler. It runs on the signal stack, with all signals blocked but faults. */
+void signals_start(signal_handler *handler);
+/* The handler calls this with any signal that is not from our timers. */
+void signals_pass_on(siginfo_t *info, ucontext_t *context);
+
+/* ---- For core. These run on the thread itself. ---- */
+
 void signals_begin_thread(struct thread *thread);
 void signals_end_thread(struct thread *thread);
-
 /* Sets the thread's real mask, and returns the one before. */
 uint64_t signals_set_mask(uint64_t mask);
+
+/* ---- For the hooks: the app's calls, with libc's arguments and results ---- */
+
+typedef int mask_function(int how, const sigset_t *set, sigset_t *before);
+
+int signals_change_action(int signal, const struct sigaction *action, struct sigaction *before);
+int signals_change_mask(mask_function *next, int how, const sigset_t *set, sigset_t *before);
+/* After a sigaltstack that succeeded. */
+void signals_stack_changed(const stack_t *stack, stack_t *before);
+
+/* ---- libc's sets, as the kernel's masks ---- */
+
+static inline uint64_t mask_of(const sigset_t *set) {
+    uint64_t mask;
+    memcpy(&mask, set, sizeof mask);
+    return mask;
+}
+
+/* Leaves the rest of the set alone: the one in a signal's context has no more. */
+static inline void mask_store(sigset_t *set, uint64_t mask) {
+    memcpy(set, &mask, sizeof mask);
+}
 
 #pragma GCC visibility pop

@@ -1,4 +1,5 @@
-/* stack.h: takes a thread's stack, in the form that the sidecar reads. Signal-safe. */
+/* stack.h: a thread's stack in the form that the sidecar reads, and how frames are added to one. Signal-safe.
+ * capture.h takes a whole one. */
 #pragma once
 
 #include "agent/core/agent.h"
@@ -11,9 +12,10 @@ struct thread;
 struct stack {
     unsigned depth;
     uint64_t frames[STACK_MAX_DEPTH]; /* from the leaf to the root */
-    struct native_stack native;
+    struct native_stack native;       /* what the unwinder found, from which `frames` is made */
 };
 
+/* Which stack to take, and why. */
 struct sample {
     enum record_type type; /* RECORD_ALLOC serves the live heap too */
     struct segment *segment;
@@ -23,14 +25,7 @@ struct sample {
     uint64_t leaf;       /* a frame to put first, or 0 */
 };
 
-void stack_capture(struct stack *stack, const struct sample *sample);
-
-/* For a hook: the calling thread's stack from `caller` up. NULL if this thread cannot be sampled now.
- * Give it back with stack_done. */
-struct stack *stack_of_hook(enum record_type type, struct registers caller, uint64_t leaf);
-void stack_done(void);
-
-/* For a runtime that composes a stack. The last place is kept for [truncated]. */
+/* False if the stack is full. The last place is kept for [truncated]. */
 static inline bool stack_add(struct stack *stack, uint64_t frame) {
     if (stack->depth >= STACK_MAX_DEPTH - 1) {
         stack->frames[STACK_MAX_DEPTH - 1] = frame_marker(MARKER_TRUNCATED);

@@ -1,19 +1,19 @@
-/* The agent's beginning, and its passage through fork and exit. */
+#include "agent/core/start.h"
+
 #include <errno.h>
 #include <string.h>
 
 #include "agent/core/helper.h"
 #include "agent/core/link.h"
+#include "agent/core/next.h"
 #include "agent/core/runtime.h"
-#include "agent/core/signals.h"
-#include "agent/hooks/allocators.h"
-#include "agent/hooks/hook.h"
-#include "agent/samplers/cpu.h"
-#include "agent/samplers/heap/heap.h"
-#include "agent/samplers/wall/announce.h"
+#include "agent/core/sampler.h"
+#include "agent/core/thread_life.h"
+
+/* ---- Fork ---- */
 
 static __thread struct {
-    bool had_company;
+    bool had_other_threads;
     unsigned helper_left; /* a count, as a signal handler may fork in the middle of a fork */
 } forking;
 
@@ -21,9 +21,9 @@ static void before_fork(void) {
     if (!agent_is_on())
         return;
     int saved_errno = errno;
-    forking.had_company = threads_alive() > 1;
+    forking.had_other_threads = threads_alive() > 1;
     /* Python, for one, warns if it forks with a second thread. */
-    if (!forking.had_company && agent_is_ours()) {
+    if (!forking.had_other_threads && agent_is_ours()) {
         forking.helper_left++;
         runtime_detect();
         helper_step_aside();
@@ -42,10 +42,10 @@ static void after_fork_in_child(void) {
     forking.helper_left = 0;
     if (!agent_is_on())
         return;
-    if (forking.had_company)
+    if (forking.had_other_threads)
         runtime_stop_detecting();
     agent_forked();
-    heap_forked();
+    TELL_SAMPLERS(forked);
     helper_forked();
     if (runtime_now->forked)
         runtime_now->forked();
@@ -53,62 +53,78 @@ static void after_fork_in_child(void) {
     threads_forked();
 }
 
+static void follow_forks(void) {
+    typedef int registrar(void (*before)(void), void (*in_parent)(void), void (*in_child)(void), void *library);
+    /* glibc's pthread_atfork is linked into each caller, and calls this. */
+    registrar *at_fork = link_find_next("__register_atfork");
+    if (!at_fork)
+        at_fork = link_find_next("pthread_atfork");
+    if (at_fork)
+        at_fork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
+}
+
+/* ---- Exit ---- */
+
 static void note_exit(void *unused) {
     (void)unused;
-    heap_freeze();
-    if (agent_process.pid)
+    TELL_SAMPLERS(exiting);
+    if (agent_knows_process())
         agent_set_flags(SEGMENT_EXITING, 0);
 }
 
 __attribute__((destructor)) static void note_late_exit(void) {
     note_exit(NULL);
-    if (thread_self && agent_open_types() & PROFILE_BIT(PROFILE_CPU) && agent_is_ours())
-        cpu_end_thread(thread_self);
+    TELL_SAMPLERS(exited);
 }
 
-static void follow_process(void) {
+static void follow_exit(void) {
     /* glibc runs these before any other exit handler, and so before destructors empty the heap. */
     int (*at_thread_exit)(void (*)(void *), void *, void *) = link_find_next("__cxa_thread_atexit_impl");
     if (at_thread_exit)
         at_thread_exit(note_exit, NULL, &agent_process);
-    /* That allocated, so the allocator has its fork handlers in already, and will take its locks after ours has run. */
-    int (*at_fork)(void (*)(void), void (*)(void), void (*)(void), void *) = link_find_next("__register_atfork");
-    if (at_fork || (at_fork = link_find_next("pthread_atfork")))
-        at_fork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
 }
 
+/* ---- Start ---- */
+
 static bool is_disabled(void) {
-    const char *(*get)(const char *) = link_find_next("getenv"), *value = get ? get("PODPROF_DISABLE") : "1";
+    const char *(*get_variable)(const char *) = link_find_next("getenv");
+    if (!get_variable)
+        return true; /* the program has no libc */
+    const char *value = get_variable("PODPROF_DISABLE");
     return value && value[0] && strcmp(value, "0") != 0;
 }
 
+/* Go's runtime takes our signal and our stacks for its own. The process registers only to say so. */
+static void decline_go_program(void) {
+    agent_set_runtime(RUNTIME_GO);
+    agent_set_types(0, PROFILE_ALL_TYPES);
+    agent_keep_in_touch();
+    agent_stop("this is a Go program, which the preloaded agent cannot sample; annotate the pod with "
+               "podprof.dev/runtime: go, or with podprof.dev/pprof-port");
+}
+
 static void start(void) {
-    hooks_resolve();
-    waits_announce(false);
+    next_find_all();
+    TELL_SAMPLERS(set_alone, false);
     struct link_object self;
     if (is_disabled() || !link_object_at(start, &self) || !agent_find_sidecar(self.path))
         return;
     agent_clock_start();
     if (link_program_has_note("Go")) {
-        /* Go's runtime takes our signal and our stacks for its own. */
-        static const char reason[] = "this is a Go program, which the preloaded agent cannot sample; annotate the pod "
-                                     "with podprof.dev/runtime: go, or with podprof.dev/pprof-port";
-        agent_set_runtime(RUNTIME_GO);
-        agent_set_types(0, PROFILE_ALL_TYPES);
-        agent_keep_in_touch();
-        agent_stop(reason);
+        decline_go_program();
         return;
     }
     if (!memory_probes_work())
         agent_report("stacks are cut short, because this sandbox gives no safe way to test an address");
     modules_start();
-    allocators_start();
-    signals_start();
+    TELL_SAMPLERS(start);
     runtime_detect();
     agent_keep_in_touch();
     threads_start();
-    follow_process();
-    waits_announce(true);
+    follow_exit();
+    /* That allocated, so the allocator has its fork handlers in already, and will take its locks after ours has run. */
+    follow_forks();
+    TELL_SAMPLERS(set_alone, true);
 }
 
 __attribute__((constructor)) void agent_start(void) {

@@ -7,7 +7,8 @@ __attribute__((hot)) bool segment_push(struct segment *segment, struct record re
     uint64_t words = RECORD_WORDS + record.depth, position = atomic_load_explicit(&header->head, memory_order_relaxed);
     do {
         if (position + words - atomic_load_explicit(&header->tail, memory_order_acquire) > RING_WORDS) {
-            atomic_fetch_add(&header->lost[record.type], record.type < RECORD_BLOCKED ? record.amount : 1);
+            bool is_state = record.type >= RECORD_BLOCKED; /* whose amount is an instant, and does not add up */
+            atomic_fetch_add(&header->lost[record.type], is_state ? 1 : record.amount);
             return false;
         }
     } while (!atomic_compare_exchange_weak(&header->head, &position, position + words));
@@ -47,6 +48,7 @@ void segment_report(struct segment *segment, const char *sentence) {
         if (!place && atomic_compare_exchange_strong(&segment->header.problems[i], &place,
                                                      segment_add_name(segment, sentence, length, "", 0, 0)))
             return;
+        /* The modulo keeps the read inside the segment, whatever has been written over it. */
         const struct name *known = (const struct name *)&segment->names[place % (NAMES_WORDS - NAME_MAX_BYTES)];
         if (known->first_length == length && memcmp(known->text, sentence, length) == 0)
             return;

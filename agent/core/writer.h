@@ -18,6 +18,7 @@ uint32_t segment_add_name(struct segment *segment, const char *first, size_t fir
 /* Puts a sentence, with the cause and the cure, in `podprof-sidecar status`. A repeat is ignored. */
 void segment_report(struct segment *segment, const char *sentence);
 
+/* Wakes the helper thread. */
 static inline void segment_ring_doorbell(struct segment *segment) {
     atomic_fetch_add(&segment->header.doorbell, 1);
     futex_wake(&segment->header.doorbell);

@@ -1,6 +1,6 @@
-#include "agent/hooks/allocators.h"
-
+/* The hooks on malloc and its family, which pass each call on to whichever allocator comes next. */
 #include "agent/core/link.h"
+#include "agent/core/sampler.h"
 #include "agent/hooks/hook.h"
 #include "agent/samplers/heap/heap.h"
 
@@ -14,15 +14,15 @@ DECLARE_NEXT(free, first_free);
 #define NEXT_FREE ((void (*)(void *))next_free.function)
 
 static void *first_malloc(size_t size) {
-    return ((void *(*)(size_t))hook_resolve(&next_malloc))(size);
+    return ((void *(*)(size_t))next_find(&next_malloc))(size);
 }
 
 static void first_free(void *address) {
-    ((void (*)(void *))hook_resolve(&next_free))(address);
+    ((void (*)(void *))next_find(&next_free))(address);
 }
 
 __attribute__((noinline)) static void *sampled_malloc(size_t size) {
-    heap_mute();
+    heap_mute(); /* until heap_sample starts the next countdown */
     void *address = NEXT_MALLOC(size);
     heap_sample(address, size, REGISTERS_OF_CALLER());
     return address;
@@ -46,6 +46,7 @@ EXPORT(FOR_MEMORY void, free, void *address) {
 
 /* ---- The rest, which a libc may build on its own malloc ---- */
 
+/* Returns its argument, which is about to be freed or moved. */
 static inline void *forgotten(void *address) {
     if (heap_may_hold(address))
         heap_forget(address);
@@ -78,7 +79,10 @@ HOOK(FOR_MEMORY void *, pvalloc, size_t size) {
 
 HOOK(FOR_MEMORY int, posix_memalign, void **address, size_t alignment, size_t size) {
     int result = 0;
-    HEAP_COUNTED(size, (result = NEXT(posix_memalign)(address, alignment, size)) == 0 ? *address : NULL);
+    HEAP_COUNTED(size, ({
+                     result = NEXT(posix_memalign)(address, alignment, size);
+                     result == 0 ? *address : NULL;
+                 }));
     return result;
 }
 
@@ -122,26 +126,36 @@ ALLOCATING(DEFINE_ALLOCATING)
 FREEING(DEFINE_FREEING)
 MOVING(DEFINE_MOVING)
 
-static void *find_in(const struct link_object *allocator, const char *name) {
+/* NULL unless the definition that the app gets is in this object. */
+static void *find_in(const struct link_object *object, const char *name) {
     void *function = link_find(name);
-    return (uintptr_t)function >= allocator->low && (uintptr_t)function < allocator->high ? function : NULL;
+    return (uintptr_t)function >= object->low && (uintptr_t)function < object->high ? function : NULL;
 }
 
 static void redirect_own_entries(const struct link_object *allocator) {
-#define REDIRECT(name) {#name, real_##name = find_in(allocator, #name), our_##name, NULL},
-    const struct link_redirect redirects[] = {ALLOCATING(REDIRECT) FREEING(REDIRECT) MOVING(REDIRECT)};
+#define FIND(name) real_##name = find_in(allocator, #name);
+#define REDIRECT(name) {#name, real_##name, our_##name, NULL},
+#define ALL(X) ALLOCATING(X) FREEING(X) MOVING(X)
+    ALL(FIND)
+    const struct link_redirect redirects[] = {ALL(REDIRECT)};
     link_redirect(redirects, LENGTH_OF(redirects));
 }
 
-void allocators_start(void) {
+/* Works out which allocator the process has, and hooks its own entry points or says that it cannot be seen. */
+static void start(void) {
     struct link_object allocator, self;
     if (!(agent_control->wanted & PROFILE_MEMORY_TYPES) || !link_object_at(next_malloc.function, &allocator) ||
-        !link_object_at(allocators_start, &self))
+        !link_object_at(start, &self))
         return;
-    if (!find_in(&self, "malloc"))
+    bool app_calls_our_malloc = find_in(&self, "malloc");
+    if (!app_calls_our_malloc)
         agent_report("malloc is built into the executable, or preloaded ahead of podprof, so `heap` and `alloc` show "
                      "only the memory that it maps; link the allocator as a shared library to see each allocation");
     heap_ignore_mappings_from(next_malloc.function);
-    if (!find_in(&allocator, "__libc_start_main"))
+    bool allocator_is_libc = find_in(&allocator, "__libc_start_main");
+    if (!allocator_is_libc)
         redirect_own_entries(&allocator);
 }
+
+static const struct sampler allocator_hooks = {.start = start};
+REGISTER_SAMPLER(allocator_hooks);

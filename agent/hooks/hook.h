@@ -1,38 +1,25 @@
 /* hook.h: stands in for a libc function, and passes the call on to whichever object has it next. */
 #pragma once
 
-#include "agent/core/agent.h"
-
-struct next {
-    void *function;
-    const char *name;
-};
-
-/* Finds them all. It runs at start-up, as a hook's first call could come from a signal handler. */
-__attribute__((visibility("hidden"))) void hooks_resolve(void);
-/* For a call that comes earlier. What the libc lacks fails with ENOSYS. */
-__attribute__((visibility("hidden"))) void *hook_resolve(struct next *next);
-
-/* A hot hook starts with a `first` function that resolves it, and so needs no test for NULL. */
-#define DECLARE_NEXT(name, first)                                                                                      \
-    static struct next next_##name __attribute__((used, section("podprof_next"), aligned(8))) = {first, #name}
+#include "agent/core/next.h"
 
 /* Defines hook_NAME, exported as NAME. The C name differs so that it cannot clash with libc's headers. */
 #define EXPORT(result, name, ...)                                                                                      \
     __attribute__((visibility("default"))) result hook_##name(__VA_ARGS__) __asm__(#name);                             \
     result hook_##name(__VA_ARGS__)
 
-/* Before a hook's result type: it is needed only for some profile types. These also keep the busiest hooks together. */
+/* Before a hook's result type: it is needed only for some profile types, and the sidecar hides it from a container that
+ * wants none of them. These also keep the busiest hooks together. */
 #define FOR_MEMORY __attribute__((section(SECTION_OF_MEMORY_HOOKS)))
 #define FOR_WAITS __attribute__((section(SECTION_OF_WAIT_HOOKS)))
 #define FOR_LOCKS __attribute__((section(SECTION_OF_LOCK_HOOKS)))
 
+/* An export that passes its call on, as NEXT(name)(...). */
 #define HOOK(result, name, ...)                                                                                        \
     DECLARE_NEXT(name, NULL);                                                                                          \
     EXPORT(result, name, __VA_ARGS__)
 
-#define NEXT(name)                                                                                                     \
-    ((__typeof__(&hook_##name))(LIKELY(next_##name.function) ? next_##name.function : hook_resolve(&next_##name)))
+#define NEXT(name) ((__typeof__(&hook_##name))next_function(&next_##name))
 
 /* For hooks that do not look at their arguments: no hooked function has more than six, all in integer registers. */
 #define ANY_PARAMETERS long a, long b, long c, long d, long e, long f

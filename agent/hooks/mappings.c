@@ -1,5 +1,5 @@
 /* Counts the anonymous memory that the app maps for itself, where leaks hide from heap profilers; and keeps
- * unmapping apart from the helper's reads. */
+ * unmapping apart from the helper's reads. They serve both, so every container has these hooks, whatever its types. */
 #include <sys/mman.h>
 
 #include "agent/hooks/hook.h"
@@ -11,7 +11,7 @@ static bool is_allocation(int protection, int flags) {
     return flags & MAP_ANONYMOUS && protection & PROT_WRITE && !(flags & (MAP_NORESERVE | MAP_STACK | MAP_GROWSDOWN));
 }
 
-__attribute__((noinline)) static void count(const void *address, size_t size) {
+__attribute__((noinline)) static void count_mapping(const void *address, size_t size) {
     if (address != MAP_FAILED && heap_is_due(size))
         heap_sample_mapping(address, size, REGISTERS_OF_CALLER());
 }
@@ -26,12 +26,13 @@ __attribute__((noinline)) static void count(const void *address, size_t size) {
 
 #define MAP_HOOK(name)                                                                                                 \
     HOOK(void *, name, void *wanted, size_t size, int protection, int flags, int fd, off_t offset) {                   \
-        void *address = flags & MAP_FIXED ? UNMAPPING(NEXT(name)(wanted, size, protection, flags, fd, offset))         \
-                                          : NEXT(name)(wanted, size, protection, flags, fd, offset);                   \
-        if (address != MAP_FAILED && flags & MAP_FIXED)                                                                \
+        bool replaces = flags & MAP_FIXED;                                                                             \
+        void *address = replaces ? UNMAPPING(NEXT(name)(wanted, size, protection, flags, fd, offset))                  \
+                                 : NEXT(name)(wanted, size, protection, flags, fd, offset);                            \
+        if (replaces && address != MAP_FAILED)                                                                         \
             heap_forget_mappings(address, size);                                                                       \
         if (is_allocation(protection, flags) && !heap_ignores_mappings_from(__builtin_return_address(0)))              \
-            count(address, size);                                                                                      \
+            count_mapping(address, size);                                                                              \
         return address;                                                                                                \
     }
 MAP_HOOK(mmap)
@@ -52,7 +53,9 @@ HOOK(void *, mremap, void *old, size_t old_size, size_t size, int flags, void *w
     void *address = UNMAPPING(NEXT(mremap)(old, old_size, size, flags, wanted));
     if (address != MAP_FAILED && flags & MREMAP_FIXED)
         heap_forget_mappings(address, size);
-    if (was_counted)
-        count(address == MAP_FAILED ? old : address, address == MAP_FAILED ? old_size : size);
+    if (was_counted && address != MAP_FAILED)
+        count_mapping(address, size);
+    else if (was_counted)
+        count_mapping(old, old_size); /* it is still there */
     return address;
 }

@@ -1,12 +1,7 @@
-#include "agent/samplers/wall/announce.h"
-
-#include <string.h>
-
-#include "agent/core/thread.h"
+/* The calls that may block, which a process with one thread announces. */
+#include "agent/core/sampler.h"
 #include "agent/hooks/hook.h"
-
-/* Each whole stack spends this much of a budget that time fills; without it a wait shows only its caller. */
-enum { COST_IN_WINDOW_NS = 500 * 1000, COST_OUTSIDE_NS = 25 * 1000 * 1000, BUDGET_NS = 1000 * 1000 * 1000 };
+#include "agent/samplers/wall/announce.h"
 
 /* Each hook is one jump, straight to libc unless the waits are being announced. */
 struct route {
@@ -16,86 +11,22 @@ struct route {
 extern struct route __start_podprof_waits[] __attribute__((visibility("hidden")));
 extern struct route __stop_podprof_waits[] __attribute__((visibility("hidden")));
 
-static bool announcing;
-static int64_t spent_until;
-static uintptr_t waiting_sp;
-
-void waits_announce(bool announce) {
-    announcing = announce && agent_control->wanted & PROFILE_THREAD_STATE_TYPES;
-    for (struct route *route = __start_podprof_waits; route < __stop_podprof_waits; route++)
-        route->now = announcing || !route->next->function ? route->announced : (any_function *)route->next->function;
-}
-
-static void advance_serial(struct segment *segment) {
-    _Atomic uint32_t *serial = &segment->header.wait.serial;
-    atomic_store_explicit(serial, atomic_load_explicit(serial, memory_order_relaxed) + 1, memory_order_release);
-}
-
-static bool is_waiting(struct segment *segment) {
-    return atomic_load_explicit(&segment->header.wait.serial, memory_order_relaxed) % 2;
-}
-
-HOT bool waits_under_way(struct segment *segment, uintptr_t sp) {
-    if (announcing && is_waiting(segment) && sp > waiting_sp)
-        advance_serial(segment);
-    return announcing && is_waiting(segment);
-}
-
-static bool can_afford_stack(bool in_window) {
-    int64_t now = agent_clock(CLOCK_MONOTONIC_COARSE);
-    spent_until = spent_until > now - BUDGET_NS ? spent_until : now - BUDGET_NS;
-    if (spent_until > now)
-        return false;
-    spent_until += in_window ? COST_IN_WINDOW_NS : COST_OUTSIDE_NS;
-    return true;
-}
-
-__attribute__((nonnull)) static void describe_wait(struct segment *segment, const char *call, struct registers caller) {
-    static struct {
-        const char *call;
-        uint32_t generation, name;
-    } names[64];
-    __auto_type known = &names[(uintptr_t)call / 2 % LENGTH_OF(names)];
-    for (size_t tries = 0; known->call && known->call != call && tries < LENGTH_OF(names); tries++)
-        known = &names[(size_t)(known - names + 1) % LENGTH_OF(names)];
-    if (known->call != call || known->generation != agent_process.generation)
-        *known = (__typeof__(*known)){call, agent_process.generation,
-                                      segment_add_name(segment, call, strlen(call), "", 0, 0)};
-    uint64_t leaf = known->name ? frame_make(FRAME_NAMED, known->name, 0) : frame_marker(MARKER_NAMES_FULL);
-
-    bool in_window = agent_open_types() & PROFILE_THREAD_STATE_TYPES;
-    const struct stack *stack = can_afford_stack(in_window) ? stack_of_hook(RECORD_BLOCKED, caller, leaf) : NULL;
-    const uint64_t short_stack[] = {leaf, frame_marker(MARKER_NO_STACK)};
-    segment->header.wait.depth = stack ? stack->depth : LENGTH_OF(short_stack);
-    if (!stack) {
-        memcpy(segment->header.wait.frames, short_stack, sizeof short_stack);
-        return;
+static void set_routes(bool is_alone) {
+    announce_waits_if(is_alone);
+    for (struct route *route = __start_podprof_waits; route < __stop_podprof_waits; route++) {
+        any_function *straight = route->next->function; /* if libc lacks it, the other way looks for it again */
+        route->now = straight && !waits_are_announced() ? straight : route->announced;
     }
-    memcpy(segment->header.wait.frames, stack->frames, stack->depth * sizeof *stack->frames);
-    stack_done();
 }
 
-/* The segment, if the caller is to end the wait there. */
-__attribute__((noinline)) static struct segment *begin_wait(const char *call) {
-    struct registers caller = REGISTERS_OF_CALLER();
-    if (!agent_process.segment)
-        agent_keep_in_touch();
-    struct segment *segment = agent_process.segment;
-    if (!segment || !thread_self || !(agent_control->allowed & PROFILE_THREAD_STATE_TYPES))
-        return NULL;
-    if (is_waiting(segment)) /* a handler has interrupted a wait, or jumped out of one */
-        advance_serial(segment);
-    describe_wait(segment, call, caller);
-    waiting_sp = caller.sp;
-    advance_serial(segment);
-    return segment;
-}
+static const struct sampler wait_hooks = {.set_alone = set_routes};
+REGISTER_SAMPLER(wait_hooks);
 
 static inline long wait_in(const struct next *next, any_function *function, ANY_PARAMETERS) {
-    struct segment *segment = announcing ? begin_wait(next->name) : NULL;
+    struct segment *segment = waits_are_announced() ? announce_wait(next->name) : NULL;
     long result = function(ANY_ARGUMENTS);
-    if (segment && is_waiting(segment))
-        advance_serial(segment);
+    if (segment)
+        wait_close(segment);
     return result;
 }
 

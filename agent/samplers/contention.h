@@ -1,7 +1,7 @@
-/* locks.h: times the waits for mutexes and rwlocks while a contention window is open. */
+/* contention.h: records waits for locks while a contention window is open. The hooks and the runtimes time them. */
 #pragma once
 
-#include "agent/core/stack.h"
+#include "agent/core/capture.h"
 
 #pragma GCC visibility push(hidden)
 

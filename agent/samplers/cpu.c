@@ -1,34 +1,65 @@
 /* A thread's CPU time is cut into stretches. Each has one sample, at a random point, that weighs as much as the
- * stretch is long. The length changes only between stretches, so any window gets a fair estimate of any thread. */
+ * stretch is long. The length changes only between stretches, so any window gets a fair estimate of any thread.
+ *
+ *   stretch_start      point
+ *         |--------------x-----|--------------x-----|---x------|---x------|      the thread's CPU time
+ *         <------ period ------>                    a window has opened: a new period, and a new point
+ */
 #include "agent/samplers/cpu.h"
 
-#include "agent/samplers/wall/announce.h"
+#include "agent/core/capture.h"
+#include "agent/core/sampler.h"
+#include "agent/core/signals.h"
+#include "agent/core/waiting.h"
 
 enum {
     WINDOW_PERIOD = 9901 * 1000, /* 101 Hz, so as not to keep step with work that repeats at round intervals */
     IDLE_PERIOD = 5 * WINDOW_PERIOD,
     PAUSED_PERIOD = 1000 * 1000 * 1000,
+    AT_ONCE = 1, /* a time of 0 would disarm the timer */
+    MAX_HALVINGS = 3,
     TYPES_SERVED = PROFILE_BIT(PROFILE_CPU) | PROFILE_THREAD_STATE_TYPES,
     SAMPLES_BETWEEN_FORGETTING = 256,
+    STACK_BYTES_TO_PREFETCH = 3072,
 };
 
-static const char our_mark;
-static _Atomic unsigned slowdown;
+/* Its times are on the thread's CPU clock. */
+struct __attribute__((may_alias)) timer {
+    int id;
+    bool exists;
+    int64_t period, stretch_start, point;
+    int64_t first_tick_by; /* for a point that was already past when the timer was armed, when it lapses; else 0 */
+    int64_t held_since;
+};
+
+static const char our_mark; /* its address comes with each of our signals */
+static _Atomic unsigned halvings;
+
+static struct timer *timer_of(struct thread *thread) {
+    _Static_assert(sizeof(struct timer) <= sizeof thread->timer_data, "a thread has room for its timer");
+    return (struct timer *)thread->timer_data;
+}
+
+/* ---- The timer ---- */
 
 void cpu_slow_down(void) {
-    slowdown = slowdown < 3 ? slowdown + 1 : 3;
+    halvings = halvings < MAX_HALVINGS ? halvings + 1 : MAX_HALVINGS;
 }
 
 static int64_t wanted_period(void) {
-    return agent_open_types() & TYPES_SERVED       ? (int64_t)WINDOW_PERIOD << slowdown
-           : agent_control->allowed & TYPES_SERVED ? IDLE_PERIOD
-                                                   : PAUSED_PERIOD;
+    if (agent_open_types() & TYPES_SERVED)
+        return (int64_t)WINDOW_PERIOD << halvings;
+    return agent_control->allowed & TYPES_SERVED ? IDLE_PERIOD : PAUSED_PERIOD;
 }
 
-static void set_timer(const struct cpu_timer *timer, int flags, int64_t first, int64_t period) {
+static void set_timer(const struct timer *timer, int flags, int64_t first, int64_t period) {
     enum { SECOND = 1000000000 };
     struct itimerspec times = {{period / SECOND, period % SECOND}, {first / SECOND, first % SECOND}};
     system_call(SYS_timer_settime, timer->id, flags, &times, NULL);
+}
+
+static void disarm(const struct timer *timer) {
+    set_timer(timer, 0, 0, 0);
 }
 
 static int64_t kernel_tick(void) {
@@ -39,117 +70,67 @@ static int64_t kernel_tick(void) {
     return length;
 }
 
+static int64_t random_offset(struct thread *thread, int64_t period) {
+    return (int64_t)(thread_random(thread) % (uint64_t)period);
+}
+
 /* The kernel looks at the timer only on its ticks, so a sample comes up to a tick late, and a short thread would lose
  * its end. Starting the first stretch a tick early gives every tick in the thread's life the same chance. */
 static void arm(struct thread *thread) {
-    struct cpu_timer *timer = &thread->timer;
+    struct timer *timer = timer_of(thread);
     timer->period = wanted_period();
     timer->stretch_start = agent_clock(CLOCK_THREAD_CPUTIME_ID) - kernel_tick();
-    int64_t point = (int64_t)(thread_random(thread) % (uint64_t)timer->period), delay = point - kernel_tick();
-    timer->point = timer->stretch_start + point;
-    timer->first_tick_by = delay <= 0 ? timer->point + kernel_tick() : 0;
-    set_timer(timer, 0, delay <= 0 ? 1 : delay, timer->period);
-}
-
-void cpu_begin_thread(struct thread *thread) {
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = CPU_SIGNAL};
-    event.sigev_value.sival_ptr = (void *)&our_mark;
-    event._sigev_un._tid = thread->tid;
-    if (!agent_is_on())
-        return;
-    thread->timer.exists = system_call(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer.id) == 0;
-    if (!thread->timer.exists)
-        agent_report("some threads have no CPU samples, because timer_create failed; raise the limit on pending "
-                     "signals (ulimit -i), or allow the call in the sandbox");
-    else if (!thread->timer.holds)
-        arm(thread);
-    else
-        thread->timer.held_since = agent_clock(CLOCK_THREAD_CPUTIME_ID);
-}
-
-static void account_for_hold(struct thread *thread) {
-    int64_t missed = agent_clock(CLOCK_THREAD_CPUTIME_ID) - thread->timer.held_since;
-    struct segment *segment = agent_process.segment;
-    if (segment && agent_open_types() & PROFILE_BIT(PROFILE_CPU))
-        segment_push(segment, (struct record){missed, 0, thread->index, 1, RECORD_CPU, 0},
-                     (uint64_t[]){frame_marker(MARKER_SIGNAL_BLOCKED)});
-}
-
-/* On a crowded machine a thread can run for long without meeting a tick. Only its start routine is known now. */
-static void account_for_missed_ticks(struct thread *thread) {
-    const struct cpu_timer *timer = &thread->timer;
-    struct segment *segment = agent_process.segment;
-    if (!segment || !(agent_open_types() & PROFILE_BIT(PROFILE_CPU)))
-        return;
-    int64_t overdue = agent_clock(CLOCK_THREAD_CPUTIME_ID) - kernel_tick() - timer->point;
-    if (overdue < 0)
-        return;
-    struct stack *stack = &thread->handler_stack;
-    uintptr_t routine = (uintptr_t)thread->routine;
-    stack->depth = 0;
-    stack_add(stack, frame_marker(MARKER_NOT_SAMPLED));
-    stack->native.frames[0] = (struct native_frame){
-        .pc = routine, .module = routine ? modules_find(&(struct prober){0}, routine, &(bool){0}) : 0};
-    stack_add_native(stack, segment, 0, routine ? 1 : 0);
-    unsigned count = 1 + overdue / timer->period;
-    segment_push(segment, (struct record){count * timer->period, count, thread->index, stack->depth, RECORD_CPU, 0},
-                 stack->frames);
-}
-
-void cpu_end_thread(struct thread *thread) {
-    if (!thread->timer.exists || !agent_is_on())
-        return;
-    thread->timer.exists = false;
-    system_call(SYS_timer_delete, thread->timer.id);
-    if (thread->timer.holds)
-        account_for_hold(thread);
-    else
-        account_for_missed_ticks(thread);
-}
-
-void cpu_set_hold(struct thread *thread, enum cpu_hold reason, bool held) {
-    struct cpu_timer *timer = &thread->timer;
-    unsigned before = timer->holds;
-    timer->holds = held ? before | reason : before & ~reason;
-    if (!timer->exists || !before == !timer->holds || !agent_is_on())
-        return;
-    if (held) {
-        set_timer(timer, 0, 0, 0);
-        timer->held_since = agent_clock(CLOCK_THREAD_CPUTIME_ID);
-    } else {
-        account_for_hold(thread);
-        arm(thread);
-    }
-}
-
-void cpu_stop(void) {
-    for (unsigned index = 0; index < threads_ever(); index++)
-        if (thread_at(index)->state >= THREAD_LIVE && thread_at(index)->timer.exists)
-            set_timer(&thread_at(index)->timer, 0, 0, 0);
+    int64_t offset = random_offset(thread, timer->period);
+    int64_t delay = offset - kernel_tick();
+    bool is_past = delay <= 0;
+    timer->point = timer->stretch_start + offset;
+    timer->first_tick_by = is_past ? timer->point + kernel_tick() : 0;
+    set_timer(timer, 0, is_past ? AT_ONCE : delay, timer->period);
 }
 
 /* Returns how many stretches this signal stands for. */
 static unsigned next_stretch(struct thread *thread, unsigned overruns) {
-    struct cpu_timer *timer = &thread->timer;
-    timer->stretch_start += (1 + overruns) * timer->period;
-    timer->point += (1 + overruns) * timer->period;
+    struct timer *timer = timer_of(thread);
+    unsigned stretches = 1 + overruns;
+    timer->stretch_start += stretches * timer->period;
+    timer->point += stretches * timer->period;
     /* A point before the thread's start belongs to this tick only if no earlier tick would have taken it. */
-    bool too_late = timer->first_tick_by && agent_clock(CLOCK_THREAD_CPUTIME_ID) > timer->first_tick_by;
+    bool has_lapsed = timer->first_tick_by && agent_clock(CLOCK_THREAD_CPUTIME_ID) > timer->first_tick_by;
     int64_t period = wanted_period();
     if (period != timer->period || timer->first_tick_by) {
         timer->first_tick_by = 0;
         timer->period = period;
-        timer->point = timer->stretch_start + (int64_t)(thread_random(thread) % (uint64_t)period);
-        set_timer(timer, TIMER_ABSTIME, timer->point > 0 ? timer->point : 1, period);
+        timer->point = timer->stretch_start + random_offset(thread, period);
+        set_timer(timer, TIMER_ABSTIME, timer->point > 0 ? timer->point : AT_ONCE, period);
     }
-    return 1 + overruns - too_late;
+    return has_lapsed ? stretches - 1 : stretches;
 }
 
-static void take_sample(struct thread *thread, struct segment *segment, ucontext_t *context, struct record record) {
-    struct sample sample = {RECORD_CPU, segment, thread, registers_of_context(context), context, 0};
+void cpu_stop(void) {
+    for (unsigned index = 0; index < threads_ever(); index++) {
+        struct thread *thread = thread_at(index);
+        if (thread->state >= THREAD_LIVE && timer_of(thread)->exists)
+            disarm(timer_of(thread));
+    }
+}
+
+/* ---- The signal handler ---- */
+
+static struct record record_of(const struct thread *thread, int64_t nanoseconds, unsigned samples, unsigned depth) {
+    return (struct record){
+        .type = RECORD_CPU, .amount = nanoseconds, .count = samples, .thread = thread->index, .depth = depth};
+}
+
+static void take_sample(struct thread *thread, struct segment *segment, ucontext_t *context, int64_t period,
+                        unsigned stretches) {
+    struct sample sample = {.type = RECORD_CPU,
+                            .segment = segment,
+                            .thread = thread,
+                            .registers = registers_of_context(context),
+                            .context = context};
     stack_capture(&thread->handler_stack, &sample);
-    record.depth = thread->handler_stack.depth;
-    record.flags = waits_under_way(segment, sample.registers.sp) ? RECORD_IN_WAIT : 0;
+    struct record record = record_of(thread, stretches * period, stretches, thread->handler_stack.depth);
+    record.flags = wait_is_under_way(segment, sample.registers.sp) ? RECORD_IN_WAIT : 0;
     segment_push(segment, record, thread->handler_stack.frames);
     if (thread_random(thread) % SAMPLES_BETWEEN_FORGETTING == 0)
         unwind_forget_unknown_code();
@@ -160,13 +141,13 @@ static inline void warm_caches(const struct thread *thread, const ucontext_t *co
     const struct stack *stack = &thread->handler_stack;
     __builtin_prefetch(agent_control);
     __builtin_prefetch(&agent_process);
-    __builtin_prefetch(&thread->timer);
+    __builtin_prefetch(thread->timer_data);
     if (!agent_open_types())
         return;
     memory_prefetch(&module_table[1], 4 * sizeof *module_table);
     memory_prefetch(stack->native.recent, sizeof stack->native.recent);
     uintptr_t sp = registers_of_context(context).sp, used = thread->bounds.top - sp;
-    memory_prefetch((const void *)sp, used < 3072 ? used : 3072);
+    memory_prefetch((const void *)sp, used < STACK_BYTES_TO_PREFETCH ? used : STACK_BYTES_TO_PREFETCH);
     __builtin_prefetch(stack->frames);
     const struct segment *segment = agent_process.segment;
     if (segment)
@@ -174,19 +155,125 @@ static inline void warm_caches(const struct thread *thread, const ucontext_t *co
             &segment->ring[atomic_load_explicit(&segment->header.head, memory_order_relaxed) % RING_WORDS]);
 }
 
-HOT bool cpu_on_signal(const siginfo_t *info, ucontext_t *context) {
-    if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &our_mark)
-        return false;
+HOT static void on_signal(int signal, siginfo_t *info, void *context) {
+    (void)signal;
+    bool is_from_our_timer = info->si_code == SI_TIMER && info->si_value.sival_ptr == &our_mark;
+    if (!is_from_our_timer) {
+        signals_pass_on(info, context);
+        return;
+    }
     struct thread *thread = thread_self;
-    if (thread)
-        warm_caches(thread, context);
-    if (!thread || !thread->timer.exists || thread->timer.holds || !agent_is_on())
-        return true;
-    int64_t period = thread->timer.period;
-    unsigned count = next_stretch(thread, (unsigned)info->si_overrun);
+    if (!thread)
+        return;
+    warm_caches(thread, context);
+    if (!timer_of(thread)->exists || thread->signal_holds || !agent_is_on())
+        return;
+    int64_t period = timer_of(thread)->period; /* before next_stretch changes it */
+    unsigned stretches = next_stretch(thread, (unsigned)info->si_overrun);
     agent_keep_in_touch();
     struct segment *segment = agent_process.segment;
-    if (count && segment && agent_open_types() & TYPES_SERVED)
-        take_sample(thread, segment, context, (struct record){count * period, count, thread->index, 0, RECORD_CPU, 0});
-    return true;
+    if (stretches && segment && agent_open_types() & TYPES_SERVED)
+        take_sample(thread, segment, context, period, stretches);
 }
+
+/* ---- CPU time that no signal caught ---- */
+
+static struct segment *segment_in_cpu_window(void) {
+    struct segment *segment = agent_process.segment;
+    return agent_open_types() & PROFILE_BIT(PROFILE_CPU) ? segment : NULL;
+}
+
+static void account_for_hold(struct thread *thread) {
+    int64_t missed = agent_clock(CLOCK_THREAD_CPUTIME_ID) - timer_of(thread)->held_since;
+    struct segment *segment = segment_in_cpu_window();
+    if (segment)
+        segment_push(segment, record_of(thread, missed, 0, 1), (uint64_t[]){frame_marker(MARKER_SIGNAL_BLOCKED)});
+}
+
+static void add_start_routine(struct stack *stack, struct segment *segment, uintptr_t routine) {
+    struct prober prober = {0};
+    bool is_sure;
+    stack->native.frames[0] = (struct native_frame){.pc = routine, .module = modules_find(&prober, routine, &is_sure)};
+    stack_add_native(stack, segment, 0, 1);
+}
+
+/* On a crowded machine a thread can run for long without meeting a tick. Only its start routine is known now. */
+static void account_for_missed_ticks(struct thread *thread) {
+    const struct timer *timer = timer_of(thread);
+    struct segment *segment = segment_in_cpu_window();
+    if (!segment)
+        return;
+    int64_t overdue = agent_clock(CLOCK_THREAD_CPUTIME_ID) - kernel_tick() - timer->point;
+    if (overdue < 0)
+        return;
+    struct stack *stack = &thread->handler_stack;
+    stack->depth = 0;
+    stack_add(stack, frame_marker(MARKER_NOT_SAMPLED));
+    if (thread->routine)
+        add_start_routine(stack, segment, (uintptr_t)thread->routine);
+    unsigned stretches = 1 + overdue / timer->period;
+    segment_push(segment, record_of(thread, stretches * timer->period, stretches, stack->depth), stack->frames);
+}
+
+/* ---- What core calls ---- */
+
+static void start(void) {
+    signals_start(on_signal);
+}
+
+static void thread_began(struct thread *thread) {
+    if (!agent_is_on())
+        return;
+    struct timer *timer = timer_of(thread);
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = OUR_SIGNAL};
+    event.sigev_value.sival_ptr = (void *)&our_mark;
+    event._sigev_un._tid = thread->tid;
+    timer->exists = system_call(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer->id) == 0;
+    if (!timer->exists)
+        agent_report("some threads have no CPU samples, because timer_create failed; raise the limit on pending "
+                     "signals (ulimit -i), or allow the call in the sandbox");
+    else if (thread->signal_holds)
+        timer->held_since = agent_clock(CLOCK_THREAD_CPUTIME_ID);
+    else
+        arm(thread);
+}
+
+static void thread_ending(struct thread *thread) {
+    struct timer *timer = timer_of(thread);
+    if (!timer->exists || !agent_is_on())
+        return;
+    timer->exists = false;
+    system_call(SYS_timer_delete, timer->id);
+    if (thread->signal_holds)
+        account_for_hold(thread);
+    else
+        account_for_missed_ticks(thread);
+}
+
+static void signal_held(struct thread *thread, bool is_held) {
+    struct timer *timer = timer_of(thread);
+    if (!timer->exists || !agent_is_on())
+        return;
+    if (is_held) {
+        disarm(timer);
+        timer->held_since = agent_clock(CLOCK_THREAD_CPUTIME_ID);
+    } else {
+        account_for_hold(thread);
+        arm(thread);
+    }
+}
+
+/* libc does not report the end of the thread that calls exit. */
+static void exited(void) {
+    if (thread_self && agent_open_types() & PROFILE_BIT(PROFILE_CPU) && agent_is_ours())
+        thread_ending(thread_self);
+}
+
+static const struct sampler cpu = {
+    .start = start,
+    .exited = exited,
+    .thread_began = thread_began,
+    .thread_ending = thread_ending,
+    .signal_held = signal_held,
+};
+REGISTER_SAMPLER(cpu);

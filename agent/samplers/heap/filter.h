@@ -1,34 +1,29 @@
-/* heap_filter.h: tells every free, in a few instructions, that its address is not that of a live sample.
+/* filter.h: tells every free, in a few instructions, that its address is not that of a live sample.
  * It is a table of bits, by a hash of the address. It starts small enough to stay in the CPU's cache, and doubles as
  * the samples grow. All but heap_may_hold need the heap's lock. */
 #pragma once
 
+#include "agent/arch/shortcuts.h"
 #include "agent/core/agent.h"
 
 #pragma GCC visibility push(hidden)
 
-/* The low five bits of this address say how far to shift a hash, so that one load gives both. */
+/* The table in use. An address's bit in it is `hash >> shift`. Each table is placed so that the low five bits of its
+ * own address are its shift: one load gives both, and no reader can pair one table with another's shift. */
 extern uint8_t *_Atomic heap_filter;
+enum { SHIFT_ALIGNMENT = 32 };
 
 static inline uint32_t heap_hash(uintptr_t address) {
     return (uint32_t)address * 0x9e3779b1U;
 }
 
 static inline unsigned heap_filter_shift(const uint8_t *table) {
-    return (uintptr_t)table % 32;
+    return (uintptr_t)table % SHIFT_ALIGNMENT;
 }
 
 static inline bool heap_may_hold(const void *address) {
     const uint8_t *table = atomic_load_explicit(&heap_filter, memory_order_acquire);
-    uint32_t bit = heap_hash((uintptr_t)address);
-#if defined(__x86_64__)
-    bool is_set;
-    __asm__ volatile("shr %%cl, %1; bt %1, (%2)" : "=@ccc"(is_set), "+r"(bit) : "c"(table));
-    return UNLIKELY(is_set);
-#else
-    bit >>= heap_filter_shift(table);
-    return UNLIKELY(table[bit / 8] >> bit % 8 & 1);
-#endif
+    return UNLIKELY(test_hashed_bit(table, heap_hash((uintptr_t)address)));
 }
 
 void heap_filter_set(uint8_t *table, uintptr_t address, bool is_held);

@@ -1,42 +1,47 @@
 #include "agent/samplers/wall/wall.h"
 
-#include <fcntl.h>
-
-#include "agent/core/enroll.h"
-#include "agent/core/thread.h"
+#include "agent/core/capture.h"
+#include "agent/core/sampler.h"
+#include "agent/samplers/wall/sight.h"
 
 enum {
     SHORTEST_PERIOD_NS = 7 * 1000 * 1000,
     LONGEST_PERIOD_NS = 1000 * 1000 * 1000,
     BURST_NS = 400 * 1000 * 1000, /* of rest that it may owe, as a window's first look is its dearest */
     REST_PER_WORK = 160,          /* so that looking takes about 0.6% of a core at most */
+    UNMAPPING_POLL_NS = 20 * 1000,
 };
+
+#define STATE_UNTOLD RECORD_TYPE_COUNT /* unlike any state, so that the next one is recorded */
+enum { LOOK_AGAIN = -1 };              /* unlike any CPU time, so that the next look does not pass the thread over */
+
+/* What was last seen of the thread in each block. Only the helper uses these. */
+static struct watch {
+    int tid;
+    enum record_type state; /* the last that the sidecar was told */
+    int64_t cpu_time;
+} watches[MAX_THREADS];
 
 static struct stack stack;
 static bool watching;
 static uint32_t window;
-static uint64_t jitter = 1;
-static int64_t rested_at;
+
+/* ---- Keeping reads and unmapping apart: each side raises its own flag, and then looks at the other's ---- */
 
 static _Atomic uint32_t reading;
 static _Atomic int unmapping;
 
 void wall_begin_unmapping(void) {
     unmapping++;
-    while (reading && agent_process.pid)
-        futex_wait(&reading, true, 20 * 1000);
+    while (reading && agent_knows_process())
+        futex_wait(&reading, true, UNMAPPING_POLL_NS);
 }
 
 void wall_end_unmapping(void) {
     unmapping--;
 }
 
-void wall_forked(void) {
-    reading = watching = false;
-    unmapping = 0;
-}
-
-static bool capture(const struct sample *sample) {
+static bool capture_unless_unmapping(const struct sample *sample) {
     stack.native.is_another_threads = true;
     reading = true;
     bool is_safe = unmapping <= 0;
@@ -46,109 +51,138 @@ static bool capture(const struct sample *sample) {
     return is_safe;
 }
 
-static uintptr_t hex_before(const char *start, const char **end) {
-    uintptr_t value = 0;
-    const char *at = *end;
-    for (unsigned shift = 0; at > start && *--at != 'x' && shift < 64; shift += 4)
-        value |= (uintptr_t)(*at <= '9' ? *at - '0' : *at - 'a' + 10) << shift;
-    *end = at - start >= 2 ? at - 2 : start;
-    return value;
-}
+/* ---- One thread ---- */
 
-enum sight { IS_RUNNING, IS_BLOCKED, IS_HIDDEN };
-
-/* The file says "running", or ends with the thread's SP and PC. */
-static enum sight read_registers(const struct thread *thread, struct registers *registers) {
-    char text[256];
-    format_number(text, "/proc/self/task/", (unsigned)thread->tid, "/syscall");
-    long fd = system_call(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
-    long length = fd < 0 ? fd : system_call(SYS_read, fd, text, sizeof text);
-    if (fd >= 0)
-        system_call(SYS_close, fd);
-    if (length <= 0)
-        return IS_HIDDEN;
-    if (text[0] == 'r')
-        return IS_RUNNING;
-    const char *end = text + length - 1;
-    registers->pc = hex_before(text, &end);
-    registers->sp = hex_before(text, &end);
-    return IS_BLOCKED;
-}
-
-static void record(struct segment *segment, struct thread *thread, enum record_type state, int64_t now) {
-    if (state != RECORD_BLOCKED && state == thread->watch.state)
+/* Only changes are recorded, but a thread that has blocked again has a new stack. */
+static void record(struct segment *segment, unsigned index, enum record_type state, int64_t now) {
+    struct watch *watch = &watches[index];
+    bool has_stack = state == RECORD_BLOCKED;
+    if (!has_stack && state == watch->state)
         return;
-    struct record change = {now, 1, thread->index, state == RECORD_BLOCKED ? stack.depth : 0, state, 0};
+    struct record change = {
+        .type = state, .amount = now, .count = 1, .thread = index, .depth = has_stack ? stack.depth : 0};
     if (segment_push(segment, change, stack.frames))
-        thread->watch.state = state;
+        watch->state = state;
     else
-        thread->watch.cpu_time = -1; /* so that it is tried again */
+        watch->cpu_time = LOOK_AGAIN;
+}
+
+static void do_without_stack(void) {
+    stack.frames[0] = frame_marker(MARKER_NO_STACK);
+    stack.depth = 1;
+}
+
+/* False if the thread is running. */
+static bool take_blocked_stack(struct segment *segment, struct thread *thread) {
+    struct sample sample = {.type = RECORD_BLOCKED, .segment = segment, .thread = thread};
+    enum sight sight = sight_of_thread(thread->tid, &sample.registers);
+    if (sight == IS_HIDDEN) {
+        agent_report("blocked threads have no stacks, because /proc/self/task is closed to the process, as it is after "
+                     "a change of user; start the app as the user that it runs as");
+        do_without_stack();
+    } else if (sight == IS_BLOCKED && !capture_unless_unmapping(&sample)) {
+        watches[thread->index].cpu_time = LOOK_AGAIN;
+        do_without_stack();
+    }
+    return sight != IS_RUNNING;
 }
 
 static void look_at(struct segment *segment, struct thread *thread, int64_t now) {
-    /* A thread whose CPU clock has not moved is where it was. */
+    struct watch *watch = &watches[thread->index];
     int64_t cpu_time = agent_clock(thread_cpu_clock(thread));
-    if (thread->watch.tid == thread->tid && thread->watch.state == RECORD_BLOCKED && cpu_time == thread->watch.cpu_time)
+    bool is_same_thread = watch->tid == thread->tid;
+    /* A thread whose CPU clock has not moved is where it was. */
+    if (is_same_thread && watch->state == RECORD_BLOCKED && cpu_time == watch->cpu_time)
         return;
-    if (thread->watch.tid != thread->tid)
-        record(segment, thread, RECORD_ENDED, now);
-    thread->watch.tid = thread->tid;
-    thread->watch.cpu_time = cpu_time;
+    if (!is_same_thread)
+        record(segment, thread->index, RECORD_ENDED, now);
+    watch->tid = thread->tid;
+    watch->cpu_time = cpu_time;
 
-    struct sample sample = {.type = RECORD_BLOCKED, .segment = segment, .thread = thread};
-    enum sight sight = read_registers(thread, &sample.registers);
-    if (sight == IS_HIDDEN)
-        agent_report("blocked threads have no stacks, because /proc/self/task is closed to the process, as it is after "
-                     "a change of user; start the app as the user that it runs as");
-    if (sight == IS_HIDDEN || (sight == IS_BLOCKED && !capture(&sample))) {
-        if (sight == IS_BLOCKED)
-            thread->watch.cpu_time = -1; /* so that it is tried again */
-        stack.frames[0] = frame_marker(MARKER_NO_STACK);
-        stack.depth = 1;
-    }
     /* If it ran meanwhile, the stack may be torn. */
-    bool blocked = sight != IS_RUNNING && agent_clock(thread_cpu_clock(thread)) == cpu_time;
-    record(segment, thread, blocked ? RECORD_BLOCKED : RECORD_RUNNING, now);
+    bool is_blocked = take_blocked_stack(segment, thread) && agent_clock(thread_cpu_clock(thread)) == cpu_time;
+    record(segment, thread->index, is_blocked ? RECORD_BLOCKED : RECORD_RUNNING, now);
 }
 
-void wall_stop(struct segment *segment) {
+/* ---- All of them ---- */
+
+static bool is_window_open(void) {
+    return agent_open_types() & PROFILE_THREAD_STATE_TYPES;
+}
+
+static void look_at_all(struct segment *segment, int64_t now) {
+    bool was_watching = watching, is_new_window = window != agent_control->opened;
+    window = agent_control->opened;
+    watching = true;
+    for (unsigned index = 0; index < threads_ever(); index++) {
+        struct thread *thread = thread_at(index);
+        struct watch *watch = &watches[index];
+        if (!watch->tid || !was_watching)
+            *watch = (struct watch){.state = RECORD_ENDED};
+        else if (is_new_window && watch->state != RECORD_ENDED)
+            watch->state = STATE_UNTOLD;
+        if (thread_hold(thread)) {
+            look_at(segment, thread, now);
+            thread_let_go(thread);
+        } else {
+            record(segment, index, RECORD_ENDED, now);
+        }
+    }
+    segment->header.watched_until = now;
+}
+
+/* So as not to keep step with the app. */
+static int64_t jitter(void) {
+    static uint64_t random = 1;
+    random = random * 6364136223846793005U + 1442695040888963407U;
+    return (int64_t)((random >> 33) % SHORTEST_PERIOD_NS);
+}
+
+/* How long to sleep after a look that took `work` of CPU time. */
+static int64_t rest_after(int64_t work, int64_t now) {
+    static int64_t rested_at; /* when the work so far will have been made up for */
+    if (rested_at < now - BURST_NS)
+        rested_at = now - BURST_NS;
+    rested_at += work * REST_PER_WORK;
+    int64_t owed = rested_at - now;
+    if (owed < SHORTEST_PERIOD_NS)
+        return SHORTEST_PERIOD_NS;
+    return owed < LONGEST_PERIOD_NS ? owed : LONGEST_PERIOD_NS;
+}
+
+/* Ends the states that have been recorded. */
+static void stop_looking(struct segment *segment) {
     if (!watching)
         return;
     watching = false;
     int64_t now = agent_clock(CLOCK_MONOTONIC);
     segment->header.watched_until = now;
-    for (unsigned index = 0; index < threads_ever() && agent_open_types() & PROFILE_THREAD_STATE_TYPES; index++)
-        record(segment, thread_at(index), RECORD_ENDED, now);
+    for (unsigned index = 0; index < threads_ever() && is_window_open(); index++)
+        record(segment, index, RECORD_ENDED, now);
 }
 
-int64_t wall_look(struct segment *segment) {
-    if (!(agent_open_types() & PROFILE_THREAD_STATE_TYPES)) {
-        wall_stop(segment);
-        return -1;
+static int64_t look(struct segment *segment) {
+    if (!is_window_open()) {
+        stop_looking(segment);
+        return LOOK_NEVER;
     }
-    bool was_watching = watching, afresh = window != agent_control->opened;
-    window = agent_control->opened;
-    watching = true;
-    int64_t now = agent_clock(CLOCK_MONOTONIC), work = -agent_clock(CLOCK_THREAD_CPUTIME_ID);
-    for (unsigned index = 0; index < threads_ever(); index++) {
-        struct thread *thread = thread_at(index);
-        if (!thread->watch.tid || !was_watching)
-            thread->watch = (struct watch){.state = RECORD_ENDED};
-        else if (afresh && thread->watch.state != RECORD_ENDED)
-            thread->watch.state = RECORD_TYPE_COUNT; /* unlike any, so that the new window is told too */
-        if (thread_hold(thread)) {
-            look_at(segment, thread, now);
-            thread_let_go(thread);
-        } else {
-            record(segment, thread, RECORD_ENDED, now);
-        }
-    }
-    segment->header.watched_until = now;
-    work += agent_clock(CLOCK_THREAD_CPUTIME_ID);
-
-    jitter = jitter * 6364136223846793005U + 1442695040888963407U;
-    rested_at = (rested_at > now - BURST_NS ? rested_at : now - BURST_NS) + work * REST_PER_WORK;
-    int64_t period = rested_at - now;
-    period = period < SHORTEST_PERIOD_NS ? SHORTEST_PERIOD_NS : period > LONGEST_PERIOD_NS ? LONGEST_PERIOD_NS : period;
-    return period + (int64_t)((jitter >> 33) % SHORTEST_PERIOD_NS);
+    int64_t now = agent_clock(CLOCK_MONOTONIC);
+    int64_t cpu_time_before = agent_clock(CLOCK_THREAD_CPUTIME_ID);
+    look_at_all(segment, now);
+    int64_t work = agent_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_time_before;
+    return rest_after(work, now) + jitter();
 }
+
+static void forked(void) {
+    watching = false;
+    reading = false;
+    unmapping = 0;
+}
+
+static const struct sampler wall = {
+    .forked = forked,
+    .helper_types = PROFILE_THREAD_STATE_TYPES,
+    .look = look,
+    .stop_looking = stop_looking,
+};
+REGISTER_SAMPLER(wall);

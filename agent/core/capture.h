@@ -1,0 +1,15 @@
+/* capture.h: takes a thread's stack. It unwinds the native frames, and lets the runtime add its own. Signal-safe. */
+#pragma once
+
+#include "agent/core/stack.h"
+
+#pragma GCC visibility push(hidden)
+
+void stack_capture(struct stack *stack, const struct sample *sample);
+
+/* For a hook: the calling thread's stack from `caller` up. NULL if this thread cannot be sampled now.
+ * Give it back with stack_done. */
+struct stack *stack_of_hook(enum record_type type, struct registers caller, uint64_t leaf);
+void stack_done(void);
+
+#pragma GCC visibility pop

@@ -1,0 +1,50 @@
+/* The calls that make threads. Each new thread starts in the agent, which then goes on to the app's routine. */
+#include <errno.h>
+
+#include "agent/core/helper.h"
+#include "agent/core/runtime.h"
+#include "agent/core/start.h"
+#include "agent/core/thread_life.h"
+#include "agent/hooks/hook.h"
+
+static void *run_thread(void *block) {
+    struct thread *thread = block;
+    void *(*routine)(void *) = thread->routine;
+    void *argument = thread->argument;
+    thread_begin(thread, (uintptr_t)__builtin_dwarf_cfa());
+    return routine(argument); /* a jump, which leaves no frame of ours */
+}
+
+/* NULL if the thread is to start without us. */
+static struct thread *prepare_thread(void *(*routine)(void *), void *argument) {
+    agent_start(); /* another library's constructor may be making it */
+    if (!agent_is_on() || !agent_knows_process())
+        return NULL;
+    int saved_errno = errno;
+    runtime_detect();
+    struct thread *thread = thread_reserve(routine, argument);
+    errno = saved_errno;
+    return thread;
+}
+
+static int finish_thread(struct thread *thread, int result) {
+    if (result == 0)
+        helper_resume();
+    else
+        thread_unreserve(thread);
+    return result;
+}
+
+HOOK(int, pthread_create, void *handle, const void *attributes, void *(*routine)(void *), void *argument) {
+    struct thread *thread = prepare_thread(routine, argument);
+    if (!thread)
+        return NEXT(pthread_create)(handle, attributes, routine, argument);
+    return finish_thread(thread, NEXT(pthread_create)(handle, attributes, run_thread, thread));
+}
+
+HOOK(int, thrd_create, void *handle, void *(*routine)(void *), void *argument) {
+    struct thread *thread = prepare_thread(routine, argument);
+    if (!thread)
+        return NEXT(thrd_create)(handle, routine, argument);
+    return finish_thread(thread, NEXT(thrd_create)(handle, run_thread, thread));
+}

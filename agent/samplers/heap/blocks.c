@@ -1,0 +1,76 @@
+#include "agent/samplers/heap/blocks.h"
+
+#include <string.h>
+
+enum {
+    NO_BLOCK = 0,
+    HEADER_WORDS = sizeof(struct heap_block) / sizeof(uint64_t),
+    FRAMES_PER_CLASS = 8, /* a block of size class n has room for n times this many */
+    SIZE_CLASSES = STACK_MAX_DEPTH / FRAMES_PER_CLASS + 1,
+};
+
+static struct segment *filled;
+/* The first of each class. A free block has the next in place of its checksum. */
+static uint32_t free_blocks[SIZE_CLASSES];
+
+void blocks_start(struct segment *segment) {
+    filled = segment;
+    memset(free_blocks, 0, sizeof free_blocks);
+}
+
+static struct heap_block *block_at(uint32_t block) {
+    return (struct heap_block *)&filled->heap[block - 1];
+}
+
+static uint32_t take_block(unsigned depth) {
+    unsigned size_class = depth ? (depth + FRAMES_PER_CLASS - 1) / FRAMES_PER_CLASS : 1;
+    uint32_t block = free_blocks[size_class];
+    if (block != NO_BLOCK) {
+        free_blocks[size_class] = (uint32_t)block_at(block)->checksum;
+        return block;
+    }
+    uint32_t capacity = size_class * FRAMES_PER_CLASS, words = HEADER_WORDS + capacity;
+    uint32_t used = filled->header.heap_used;
+    if (used > HEAP_WORDS - words)
+        return NO_BLOCK;
+    block = used + 1;
+    block_at(block)->capacity = capacity;
+    filled->header.heap_used = used + words;
+    return block;
+}
+
+static void free_block(uint32_t block) {
+    /* The capacity is read from shared memory, so it is kept in range. */
+    uint32_t *list = &free_blocks[block_at(block)->capacity / FRAMES_PER_CLASS % SIZE_CLASSES];
+    block_at(block)->checksum = *list;
+    *list = block;
+}
+
+struct holding blocks_hold(const struct weighed_stack *sample) {
+    struct holding holding = {take_block(sample->depth), sample->bytes};
+    if (holding.block == NO_BLOCK) {
+        filled->header.heap_lost += holding.bytes;
+        return holding;
+    }
+    struct heap_block *block = block_at(holding.block);
+    block->objects = sample->objects;
+    block->depth = sample->depth;
+    block->checksum = heap_checksum(sample->frames, sample->depth, sample->objects);
+    memcpy(block->frames, sample->frames, sample->depth * sizeof *sample->frames);
+    atomic_store_explicit(&block->bytes, holding.bytes, memory_order_release);
+    return holding;
+}
+
+void blocks_release(struct holding *holding) {
+    uint64_t bytes = holding->bytes;
+    holding->bytes = 0;
+    if (holding->block == NO_BLOCK) {
+        filled->header.heap_lost -= bytes;
+        return;
+    }
+    struct heap_block *block = block_at(holding->block);
+    uint64_t left = atomic_load_explicit(&block->bytes, memory_order_relaxed) - bytes;
+    atomic_store_explicit(&block->bytes, left, memory_order_relaxed);
+    if (bytes && !left)
+        free_block(holding->block);
+}

@@ -1,0 +1,29 @@
+/* blocks.h: the live heap as the sidecar sees it: a block in the segment for each sample, with its stack and bytes.
+ * A freed block waits in a list for another stack of about its size. All of these need the heap's lock. */
+#pragma once
+
+#include "contract/protocol.h"
+
+#pragma GCC visibility push(hidden)
+
+/* A sampled allocation, with what it stands for. */
+struct weighed_stack {
+    uint64_t bytes;
+    uint32_t objects;
+    unsigned depth;
+    const uint64_t *frames;
+};
+
+/* A share of a block: one allocation, or a piece that is left of a mapping. */
+struct holding {
+    uint32_t block; /* its place in the segment's heap plus one; 0 if there was no room, and it counts as lost */
+    uint64_t bytes;
+};
+
+/* Forgets all blocks, and makes the next in this segment. */
+void blocks_start(struct segment *segment);
+struct holding blocks_hold(const struct weighed_stack *sample);
+/* Leaves the holding with no bytes. A block is freed with its last share. */
+void blocks_release(struct holding *holding);
+
+#pragma GCC visibility pop
