@@ -199,23 +199,14 @@ bool link_object_at(const void *address, struct link_object *object) {
     return dl_iterate_phdr(match_object, object);
 }
 
-static int match_note(struct dl_phdr_info *info, size_t size, void *context) {
+static int take_first_object(struct dl_phdr_info *info, size_t size, void *context) {
     (void)size;
-    size_t length = strlen(context) + 1;
-    FOR_EACH_HEADER (part, info, PT_NOTE) {
-        uintptr_t at = info->dlpi_addr + part->p_vaddr, end = at + part->p_filesz;
-        while (holds(info, at) && at + sizeof(ElfW(Nhdr)) + length <= end) {
-            const ElfW(Nhdr) *note = (const void *)at;
-            if (note->n_namesz >= length && memcmp(note + 1, context, length) == 0)
-                return 1;
-            at += sizeof *note + ((note->n_namesz + 3UL) & ~3UL) + ((note->n_descsz + 3UL) & ~3UL);
-        }
-    }
-    return -1; /* the program comes first, and is the only one to be looked at */
+    *(struct link_object *)context = describe(info);
+    return 1;
 }
 
-bool link_program_has_note(const char *owner) {
-    return dl_iterate_phdr(match_note, (void *)owner) == 1;
+bool link_program(struct link_object *program) {
+    return dl_iterate_phdr(take_first_object, program);
 }
 
 /* ---- Redirecting ---- */

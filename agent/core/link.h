@@ -22,8 +22,7 @@ struct link_object {
 };
 /* The object that holds an address. */
 bool link_object_at(const void *address, struct link_object *object);
-/* Whether the program has an ELF note from this owner. */
-bool link_program_has_note(const char *owner);
+bool link_program(struct link_object *program);
 
 struct link_redirect {
     const char *name;

@@ -9,6 +9,7 @@
 #include "agent/core/runtime.h"
 #include "agent/core/sampler.h"
 #include "agent/core/thread_life.h"
+#include "common/binary/go_binary.h"
 
 /* ---- Fork ---- */
 
@@ -94,6 +95,11 @@ static bool is_disabled(void) {
     return value && value[0] && strcmp(value, "0") != 0;
 }
 
+static bool is_go_program(void) {
+    struct link_object program;
+    return link_program(&program) && go_binary_is_loaded(program.bias, program.program_headers, program.header_count);
+}
+
 /* Go's runtime takes our signal and our stacks for its own. The process registers only to say so. */
 static void decline_go_program(void) {
     agent_set_runtime(RUNTIME_GO);
@@ -110,7 +116,7 @@ static void start(void) {
     if (is_disabled() || !link_object_at(start, &self) || !agent_find_sidecar(self.path))
         return;
     agent_clock_start();
-    if (link_program_has_note("Go")) {
+    if (is_go_program()) {
         decline_go_program();
         return;
     }
