@@ -153,18 +153,19 @@ static enum mask_state mask_state(const struct thread *thread) {
     return thread->believes_blocked ? MASK_PRETENDED : MASK_OPEN;
 }
 
-static void hold_for_mask(struct thread *thread, bool blocked) {
+static inline void hold_for_mask(struct thread *thread, bool blocked) {
     bool was_blocked = mask_state(thread) == MASK_BLOCKED;
-    if (blocked == was_blocked || !agent_is_ours())
+    if (LIKELY(blocked == was_blocked) || !agent_is_ours())
         return;
     set_hold(thread, HOLD_SIGNAL_BLOCKED, blocked);
     if (blocked)
         agent_report("the app blocks SIGURG for its own use, and a thread has no CPU samples while it does");
 }
 
-static int change_all_but_ours(mask_function *next, int how, uint64_t mask, sigset_t *before) {
-    sigset_t others = {0}; /* libc may read the rest, which the kernel ignores */
+static inline int change_all_but_ours(mask_function *next, int how, uint64_t mask, sigset_t *before) {
+    sigset_t others;
     mask_store(&others, mask & ~OUR_SIGNAL_BIT);
+    memset((char *)&others + sizeof mask, 0, sizeof others - sizeof mask); /* libc may read it; the kernel does not */
     return next(how, &others, before);
 }
 

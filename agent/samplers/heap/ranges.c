@@ -11,11 +11,7 @@ static struct range {
     struct holding holding;
 } ranges[MAX_RANGES];
 
-static _Atomic unsigned range_count;
-
-bool ranges_exist(void) {
-    return range_count != 0;
-}
+_Atomic unsigned range_count;
 
 void ranges_empty(void) {
     range_count = 0;

@@ -14,7 +14,13 @@
 
 #pragma GCC visibility push(hidden)
 
-bool ranges_exist(void);
+extern _Atomic unsigned range_count;
+
+/* Inline, as every munmap asks. */
+static inline bool ranges_exist(void) {
+    return range_count != 0;
+}
+
 void ranges_add(uintptr_t start, size_t size, const struct weighed_stack *sample);
 /* True if any part was there. */
 bool ranges_remove(uintptr_t start, size_t size);

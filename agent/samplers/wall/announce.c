@@ -35,18 +35,22 @@ static bool can_afford_stack(void) {
 
 /* The call's own entry, or an empty one. */
 static struct known_call *entry_for(const char *call) {
-    size_t at = (uintptr_t)call / 2 % MAX_CALLS;
-    for (size_t tries = 0; known_calls[at].call && known_calls[at].call != call && tries < MAX_CALLS; tries++)
-        at = (at + 1) % MAX_CALLS;
-    return &known_calls[at];
+    struct known_call *entry = &known_calls[(uintptr_t)call / 2 % MAX_CALLS];
+    for (size_t tries = 0; UNLIKELY(entry->call != call) && entry->call && tries < MAX_CALLS; tries++)
+        entry = &known_calls[(size_t)(entry - known_calls + 1) % MAX_CALLS];
+    return entry;
+}
+
+__attribute__((noinline)) static void publish(struct segment *segment, struct known_call *entry, const char *call) {
+    uint32_t generation = agent_process.generation;
+    *entry = (struct known_call){call, generation, segment_add_name(segment, call, strlen(call), "", 0, 0)};
 }
 
 __attribute__((nonnull)) static uint64_t frame_of_call(struct segment *segment, const char *call) {
-    struct known_call *known = entry_for(call);
-    uint32_t generation = agent_process.generation;
-    if (known->call != call || known->generation != generation)
-        *known = (struct known_call){call, generation, segment_add_name(segment, call, strlen(call), "", 0, 0)};
-    return known->name ? frame_make(FRAME_NAMED, known->name, 0) : frame_marker(MARKER_NAMES_FULL);
+    struct known_call *entry = entry_for(call);
+    if (entry->call != call || entry->generation != agent_process.generation)
+        publish(segment, entry, call);
+    return entry->name ? frame_make(FRAME_NAMED, entry->name, 0) : frame_marker(MARKER_NAMES_FULL);
 }
 
 static inline void write_stack(struct segment *segment, const uint64_t *frames, unsigned depth) {
