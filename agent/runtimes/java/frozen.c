@@ -1,6 +1,7 @@
 /* The collector may move a chunk while it is read. What is read then fails the checks that every frame must pass. */
 #include "agent/runtimes/java/frozen.h"
 
+#include "agent/arch/java_frames.h"
 #include "agent/runtimes/java/code.h"
 #include "agent/runtimes/java/stream.h"
 #include "agent/runtimes/java/threads.h"
@@ -80,11 +81,8 @@ void java_frozen_learn(jni_env *env, java_class_finder *find_class) {
 
 /* ---- References ---- */
 
-/* Generational ZGC shifts an address left, to just above whichever one of four colour bits is set. */
 static uintptr_t without_colour(uintptr_t reference) {
-    enum { FIRST_BIT = 12, COLOURS = 0xf };
-    unsigned colour = reference >> FIRST_BIT & COLOURS;
-    return !fields.coloured ? reference : colour ? reference >> (FIRST_BIT + 1 + __builtin_ctz(colour)) : 0;
+    return fields.coloured ? java_without_colour(reference) : reference;
 }
 
 static uintptr_t object_in(struct prober *prober, uintptr_t object, uint32_t field) {
@@ -114,10 +112,10 @@ static bool step(struct java_reader *reader, struct stack *stack, struct frozen_
         return false;
     if (blob.kind == BLOB_INTERPRETER) {
         uintptr_t fp = at_distance(prober, frame->link - 2 * WORD, frame->link - 2 * WORD);
-        uint64_t method = java_interpreted_frame(reader, peek_word(prober, fp - SLOT_METHOD * WORD),
-                                                 peek_word(prober, fp - SLOT_BCP * WORD), 0);
-        *frame = (struct frozen_frame){fp + 2 * WORD, at_distance(prober, fp, fp - SLOT_CALLER_SP * WORD),
-                                       at_distance(prober, fp, fp - SLOT_LOCALS * WORD) + WORD >= end};
+        uint64_t method = java_interpreted_frame(reader, peek_word(prober, fp - JAVA_SLOT_METHOD * WORD),
+                                                 peek_word(prober, fp - JAVA_SLOT_BCP * WORD), 0);
+        *frame = (struct frozen_frame){fp + 2 * WORD, at_distance(prober, fp, fp - JAVA_SLOT_CALLER_SP * WORD),
+                                       at_distance(prober, fp, fp - JAVA_SLOT_LOCALS * WORD) + WORD >= end};
         return method && stack_add(stack, method);
     }
     struct java_scope scope;

@@ -1,5 +1,6 @@
 /* Plugs HotSpot into the agent. No thread of ours ever joins the VM: JVMTI is opened, and its events arrive, on the
  * app's own threads, and everything else is read from memory. */
+#include "agent/arch/java_frames.h"
 #include "agent/core/link.h"
 #include "agent/core/runtime.h"
 #include "agent/hooks/hook.h"
@@ -11,19 +12,13 @@
 #include "agent/runtimes/java/walk.h"
 #include "agent/samplers/heap.h"
 
-#if defined(__x86_64__)
-enum { KNOWS_THE_FRAMES = true };
-#else
-enum { KNOWS_THE_FRAMES = false };
-#endif
-
 static bool is_understood;
 
 static bool detect(void) {
     const void *vm_code = link_find("JNI_CreateJavaVM");
     if (!vm_code)
         return false;
-    is_understood = KNOWS_THE_FRAMES && java_layout_learn();
+    is_understood = JAVA_FRAMES_KNOWN && java_layout_learn();
     if (!is_understood) {
         agent_report("this JVM has native frames alone, because it is not HotSpot 8 to 25 on x86-64");
         return true;
@@ -108,7 +103,7 @@ static void meet_vm(jni_env *env, java_class_finder *find_class) {
 /* The launcher calls this as soon as the VM has started, and class loaders do for every class: on a Java thread, in
  * native code, with no lock of the VM's held. It is the way in that needs no option, and so prints no banner. */
 HOOK(void *, JVM_FindClassFromBootLoader, jni_env *env, const char *name) {
-    if (agent_control->epoch && env)
+    if (agent_is_on() && env)
         meet_vm(env, NEXT(JVM_FindClassFromBootLoader));
     return NEXT(JVM_FindClassFromBootLoader)(env, name);
 }

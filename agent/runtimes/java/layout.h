@@ -14,9 +14,6 @@ enum { JAVA_OLDEST = 8, JAVA_NEWEST = 25 };
 #define ABSENT UINTPTR_MAX
 #define WORD sizeof(uintptr_t)
 
-/* An interpreter's frame, in words below FP. Java 8 has no slot for the class, so the last two are one nearer. */
-enum { SLOT_CALLER_SP = 1, SLOT_METHOD = 3, SLOT_LOCALS = 7, SLOT_BCP = 8 };
-
 /* Offsets of fields, addresses of statics and sizes of types. What this release lacks is ABSENT. */
 extern struct java_layout {
     int version;

@@ -1,15 +1,14 @@
-/* HotSpot's frames on x86-64. Compiled code saves the caller's FP under the return address, but then uses the register
- * for anything, so its frames go by their size. The interpreter's go by FP. */
+/* Compiled code saves the caller's FP under the return address, but then uses the register for anything, so its frames
+ * go by their size. The interpreter's go by FP. */
 #include "agent/runtimes/java/walk.h"
 
-#include "agent/arch/x86_64/decode.h"
+#include "agent/arch/java_frames.h"
+#include "agent/arch/native_frames.h"
 #include "agent/runtimes/java/code.h"
 #include "agent/runtimes/java/frozen.h"
 #include "agent/runtimes/java/threads.h"
 
-enum { SLOT_CALL_WRAPPER = 6 }; /* words below the call stub's FP */
-enum { MAX_STEPS = 2 * STACK_MAX_DEPTH, MAX_STUB_FRAME = 4096, MAX_INTERPRETER_ENTRY = 512 };
-enum { MAX_LOOK_AHEAD = 128, MAX_POLL = 3 }; /* instructions */
+enum { MAX_STEPS = 2 * STACK_MAX_DEPTH, MAX_STUB_FRAME = 4096, ANCHOR_BYTES = 3 * WORD };
 
 struct position {
     uintptr_t pc, sp, fp;
@@ -29,8 +28,10 @@ struct walk {
     struct thread *thread;
     struct position at;
     enum standing standing;
-    uintptr_t low, high;     /* the readable part of the thread's stack */
-    uintptr_t rax, rbx, r13; /* of the interrupted frame, if known */
+    uintptr_t low, high; /* the readable part of the thread's stack */
+    /* Of the interrupted frame, if known. */
+    struct java_interpreter_registers interpreter;
+    uintptr_t link;
 };
 
 static uintptr_t stack_word(struct walk *walk, uintptr_t address) {
@@ -40,28 +41,29 @@ static uintptr_t stack_word(struct walk *walk, uintptr_t address) {
 }
 
 static enum outcome go_to(struct walk *walk, struct position caller, enum standing standing) {
-    if (caller.sp < walk->at.sp + (walk->standing != INTERRUPTED))
+    bool may_be_frameless = walk->standing == INTERRUPTED;
+    if (caller.sp < walk->at.sp || (caller.sp == walk->at.sp && !may_be_frameless))
         return BROKEN;
     walk->at = caller;
     walk->standing = standing;
     return GO_ON;
 }
 
-/* `bytes` above SP is the caller's SP. */
-static struct position above(struct walk *walk, uintptr_t bytes, bool fp_saved) {
-    uintptr_t sp = walk->at.sp + bytes;
-    return (struct position){stack_word(walk, sp - WORD), sp, fp_saved ? stack_word(walk, sp - 2 * WORD) : walk->at.fp};
+static const struct java_frame_shape frameless = {BYTES_PUSHED_BY_CALL, false};
+
+static struct java_frame_shape whole_frame(uintptr_t bytes) {
+    return (struct java_frame_shape){bytes, true};
+}
+
+static struct position caller_of(struct walk *walk, struct java_frame_shape shape) {
+    uintptr_t sp = walk->at.sp + shape.bytes;
+    return (struct position){.pc = shape.bytes ? stack_word(walk, sp - WORD) : walk->link,
+                             .sp = sp,
+                             .fp = shape.fp_saved ? stack_word(walk, sp - 2 * WORD) : walk->at.fp};
 }
 
 static bool is_call_site(struct walk *walk, uintptr_t pc) {
-    return java_code_holds(pc) && x86_follows_call(&walk->reader->prober, pc);
-}
-
-static bool decode(struct walk *walk, uintptr_t pc, struct x86_instruction *instruction) {
-    if (!memory_readable(&walk->reader->prober, pc, X86_LOOKAHEAD))
-        return false;
-    *instruction = x86_decode((const uint8_t *)pc);
-    return instruction->length;
+    return java_code_holds(pc) && code_follows_call(&walk->reader->prober, pc);
 }
 
 /* ---- Anchors, which the VM fills in when a thread leaves Java code ---- */
@@ -81,12 +83,19 @@ static bool start_at_anchor(struct walk *walk) {
     return record && read_anchor(walk, record + java_layout.thread_anchor, &walk->at) && java_code_holds(walk->at.pc);
 }
 
+static bool may_be_anchor(struct walk *walk, uintptr_t address) {
+    bool is_further_up = address > walk->at.fp && address > walk->at.sp && address < walk->high;
+    if (address % WORD || !is_further_up)
+        return false;
+    if (address >= walk->low)
+        return address + ANCHOR_BYTES <= walk->high;
+    return memory_readable(&walk->reader->prober, address, ANCHOR_BYTES);
+}
+
 /* Where the VM called Java, it kept the anchor of the Java frames further up. */
 static enum outcome leave_call_stub(struct walk *walk) {
-    uintptr_t anchor = stack_word(walk, walk->at.fp - SLOT_CALL_WRAPPER * WORD) + java_layout.wrapper_anchor;
-    if (anchor % WORD || anchor <= walk->at.fp || anchor <= walk->at.sp || anchor >= walk->high ||
-        !(anchor >= walk->low ? anchor + 3 * WORD <= walk->high
-                              : memory_readable(&walk->reader->prober, anchor, 3 * WORD)))
+    uintptr_t anchor = stack_word(walk, walk->at.fp - JAVA_SLOT_CALL_WRAPPER * WORD) + java_layout.wrapper_anchor;
+    if (!may_be_anchor(walk, anchor))
         return BROKEN;
     struct position caller;
     return read_anchor(walk, anchor, &caller) ? go_to(walk, caller, CALLED_OUT) : WHOLE;
@@ -94,17 +103,11 @@ static enum outcome leave_call_stub(struct walk *walk) {
 
 /* ---- The interpreter ---- */
 
-/* Until it has made a method's frame, the method is in RBX and the caller's SP in R13. */
+/* Until it has made a method's frame, the method and the caller's SP are only in registers. */
 static bool is_entering(struct walk *walk) {
-    static const uint8_t enter[] = {0x50, 0x55, 0x48, 0x8b, 0xec}; /* push rax; push rbp; mov rbp, rsp */
     struct prober *prober = &walk->reader->prober;
-    uintptr_t entry = peek_word(prober, walk->rbx + java_layout.interpreter_entry);
-    if (walk->at.pc - entry >= MAX_INTERPRETER_ENTRY || !memory_readable(prober, entry, MAX_INTERPRETER_ENTRY))
-        return false;
-    for (uintptr_t at = entry; at + sizeof enter <= entry + MAX_INTERPRETER_ENTRY; at++)
-        if (memcmp((const void *)at, enter, sizeof enter) == 0)
-            return walk->at.pc < at + sizeof enter;
-    return false;
+    uintptr_t entry = peek_word(prober, walk->interpreter.method + java_layout.interpreter_entry);
+    return java_is_before_frame(prober, entry, walk->at.pc);
 }
 
 static bool is_return_point(struct walk *walk, uintptr_t pc) {
@@ -114,27 +117,39 @@ static bool is_return_point(struct walk *walk, uintptr_t pc) {
 
 /* The interpreter's entries and the adapters take the return address off the stack while they shift the arguments. */
 static enum outcome leave_entry(struct walk *walk) {
-    const uintptr_t places[] = {stack_word(walk, walk->at.sp), walk->rax};
+    uintptr_t caller_sp = walk->interpreter.caller_sp;
+    if (caller_sp - walk->at.sp >= MAX_STUB_FRAME)
+        return BROKEN;
+    const uintptr_t places[] = {caller_of(walk, frameless).pc, walk->interpreter.return_address};
     for (size_t i = 0; i < LENGTH_OF(places); i++)
-        if (walk->r13 - walk->at.sp < MAX_STUB_FRAME && is_return_point(walk, places[i]))
-            return go_to(walk, (struct position){places[i], walk->r13, walk->at.fp}, CALLED_JAVA);
+        if (is_return_point(walk, places[i]))
+            return go_to(walk, (struct position){places[i], caller_sp, walk->at.fp}, CALLED_JAVA);
     return BROKEN;
 }
 
+static bool add_interpreted(struct walk *walk, uintptr_t method, uintptr_t saved_bcp) {
+    uintptr_t live_bcp = walk->standing == INTERRUPTED ? walk->interpreter.bcp : 0;
+    uint64_t frame = java_interpreted_frame(walk->reader, method, live_bcp, saved_bcp);
+    return frame && stack_add(walk->stack, frame);
+}
+
+/* Gives `before_push` while the frame has not grown as far as that slot. */
+static uintptr_t frame_slot(struct walk *walk, unsigned slot, uintptr_t before_push) {
+    uintptr_t address = walk->at.fp - slot * WORD;
+    return address < walk->at.sp ? before_push : stack_word(walk, address);
+}
+
 static enum outcome step_interpreted(struct walk *walk) {
-    bool interrupted = walk->standing == INTERRUPTED, entering = interrupted && is_entering(walk);
-    uintptr_t fp = walk->at.fp, sp = walk->at.sp;
-    if (!entering && (fp < sp || fp >= walk->high))
+    if (walk->standing == INTERRUPTED && is_entering(walk))
+        return add_interpreted(walk, walk->interpreter.method, 0) ? leave_entry(walk) : BROKEN;
+    uintptr_t fp = walk->at.fp;
+    if (fp < walk->at.sp || fp >= walk->high)
         return BROKEN;
-    uintptr_t method_slot = fp - SLOT_METHOD * WORD, bcp_slot = fp - (SLOT_BCP - (java_layout.version == 8)) * WORD;
-    uintptr_t method = entering || method_slot < sp ? walk->rbx : stack_word(walk, method_slot);
-    uintptr_t bcp = entering || bcp_slot < sp ? 0 : stack_word(walk, bcp_slot);
-    uint64_t frame = java_interpreted_frame(walk->reader, method, interrupted ? walk->r13 : 0, bcp);
-    if (!frame || !stack_add(walk->stack, frame))
+    uintptr_t method = frame_slot(walk, JAVA_SLOT_METHOD, walk->interpreter.method);
+    uintptr_t bcp = frame_slot(walk, java_layout.version == 8 ? JAVA_8_SLOT_BCP : JAVA_SLOT_BCP, 0);
+    if (!add_interpreted(walk, method, bcp))
         return BROKEN;
-    if (entering)
-        return leave_entry(walk);
-    uintptr_t caller_sp = fp == sp ? walk->r13 : stack_word(walk, fp - SLOT_CALLER_SP * WORD);
+    uintptr_t caller_sp = frame_slot(walk, JAVA_SLOT_CALLER_SP, walk->interpreter.caller_sp);
     return go_to(walk, (struct position){stack_word(walk, fp + WORD), caller_sp, stack_word(walk, fp)}, CALLED_JAVA);
 }
 
@@ -155,77 +170,42 @@ static enum outcome cross_return_barrier(struct walk *walk, const struct java_bl
 
 /* ---- Compiled methods ---- */
 
-static bool caller_in_prologue(struct walk *walk, const struct java_blob *blob, struct position *caller) {
-    if (walk->at.pc >= blob->frame_complete)
-        return false;
-    uintptr_t bytes = WORD;
-    bool fp_saved = false;
-    struct x86_instruction instruction;
-    for (uintptr_t at = blob->code; at < walk->at.pc && decode(walk, at, &instruction); at += instruction.length) {
-        fp_saved |= instruction.effect == X86_PUSH_FP;
-        if (instruction.effect == X86_PUSH_FP || instruction.effect == X86_MOVE_SP)
-            bytes -= (uintptr_t)instruction.value;
-    }
-    *caller = above(walk, bytes, fp_saved);
-    return true;
-}
-
-/* The straight code ahead shows whether the frame has its usual size. An epilogue drops it, pops FP, polls and returns;
- * barriers and type checks push registers around a call. True if the frame is partly gone. */
-static bool adjust_by_code_ahead(struct walk *walk, const struct java_blob *blob, struct position *caller) {
-    struct x86_instruction instruction;
-    uintptr_t at = walk->at.pc;
-    intptr_t popped = 0;
-    bool may_be_poll = true;
-    for (unsigned count = 0; count < MAX_LOOK_AHEAD && decode(walk, at, &instruction); count++) {
-        bool pops_fp = instruction.effect == X86_POP_FP;
-        if (pops_fp || instruction.effect == X86_RETURN) {
-            *caller = above(walk, (uintptr_t)popped + (pops_fp ? 2 * WORD : WORD), pops_fp);
-            return !popped;
-        }
-        may_be_poll &= count < MAX_POLL && instruction.effect != X86_MOVE_SP && instruction.effect != X86_CALL;
-        if (instruction.effect == X86_MOVE_SP)
-            popped += instruction.value;
-        else if (instruction.effect == X86_BRANCH ? !may_be_poll
-                                                  : instruction.effect != X86_PLAIN && instruction.effect != X86_CALL)
-            break;
-        at += instruction.length;
-    }
-    if (popped > 0 && blob->frame_bytes)
-        *caller = above(walk, blob->frame_bytes + (uintptr_t)popped, true);
-    return false;
-}
-
 static bool find_scope(struct walk *walk, const struct java_blob *blob, struct java_scope *scope,
-                       struct position *caller) {
-    *caller = blob->frame_bytes ? above(walk, blob->frame_bytes, true) : above(walk, WORD, false);
-    bool interrupted = walk->standing == INTERRUPTED;
-    uintptr_t site = interrupted ? 0 : java_original_pc(&walk->reader->prober, blob, walk->at.pc, walk->at.sp);
-    if (site && java_scope_at(walk->reader, blob, site, SITE_CALL, scope))
+                       struct java_frame_shape *shape) {
+    struct prober *prober = &walk->reader->prober;
+    uintptr_t pc = walk->at.pc;
+    *shape = blob->frame_bytes ? whole_frame(blob->frame_bytes) : frameless;
+    if (walk->standing != INTERRUPTED &&
+        java_scope_at(walk->reader, blob, java_original_pc(prober, blob, pc, walk->at.sp), SITE_CALL, scope))
         return true;
     if (walk->standing == CALLED_JAVA)
         return false;
-    bool is_frame_partial = caller_in_prologue(walk, blob, caller) || adjust_by_code_ahead(walk, blob, caller);
-    return java_scope_at(walk->reader, blob, walk->at.pc - !interrupted, is_frame_partial ? SITE_ENTRY : SITE_ANYWHERE,
-                         scope);
+    bool is_in_prologue = pc < blob->frame_complete;
+    if (is_in_prologue)
+        *shape = java_shape_in_prologue(prober, blob->code, pc);
+    if (is_in_prologue || java_correct_shape(prober, pc, shape))
+        return java_scope_at(walk->reader, blob, pc, SITE_ENTRY, scope);
+    return java_scope_at(walk->reader, blob, walk->standing == INTERRUPTED ? pc : pc - 1, SITE_ANYWHERE, scope);
 }
 
 static enum outcome step_compiled(struct walk *walk, const struct java_blob *blob) {
     struct java_scope scope;
-    struct position caller;
-    if (!find_scope(walk, blob, &scope, &caller))
+    struct java_frame_shape shape;
+    if (!find_scope(walk, blob, &scope, &shape))
         return BROKEN;
     if (blob->kind == BLOB_NATIVE_METHOD &&
         java_frame_begins(walk->reader->segment, scope.frame, "jdk.internal.vm.Continuation.enterSpecial"))
         return end_virtual_thread(walk);
-    return java_add_scopes(walk->reader, blob, scope, walk->stack) ? go_to(walk, caller, CALLED_JAVA) : BROKEN;
+    if (!java_add_scopes(walk->reader, blob, scope, walk->stack))
+        return BROKEN;
+    return go_to(walk, caller_of(walk, shape), CALLED_JAVA);
 }
 
 /* ---- Stubs: intrinsics, dispatch, barriers, and the ways into the VM ---- */
 
 static bool infer_caller(struct walk *walk, struct position *caller) {
     struct rule rule;
-    if (!x86_infer_rule(&walk->stack->native.walk, &walk->reader->prober, walk->at.pc, false, &rule) ||
+    if (!code_infer_rule(&walk->stack->native.walk, &walk->reader->prober, walk->at.pc, false, &rule) ||
         (rule.kind != RULE_SP && rule.kind != RULE_FP))
         return false;
     uintptr_t sp = (rule.kind == RULE_SP ? walk->at.sp : walk->at.fp) + (uintptr_t)rule.offset;
@@ -239,25 +219,33 @@ static void add_stub_name(struct walk *walk, const struct java_blob *blob) {
     stack_add(walk->stack, java_label(walk->reader, (const char *)blob->name, length));
 }
 
+static bool returns_from(struct walk *walk, struct java_frame_shape shape, struct position *caller) {
+    *caller = caller_of(walk, shape);
+    return is_return_point(walk, caller->pc);
+}
+
+/* Stubs that end in a jump have no frame, one that only aligns the stack, or a frame pointer. */
+static bool guess_caller(struct walk *walk, const struct java_blob *blob, struct position *caller) {
+    if (walk->standing == INTERRUPTED && returns_from(walk, frameless, caller))
+        return true;
+    if (returns_from(walk, (struct java_frame_shape){JAVA_ALIGNED_STUB_BYTES, false}, caller))
+        return true;
+    uintptr_t below_fp = walk->at.fp - walk->at.sp;
+    return blob->frame_bytes && below_fp < MAX_STUB_FRAME &&
+           returns_from(walk, whole_frame(below_fp + 2 * WORD), caller);
+}
+
 static enum outcome step_stub(struct walk *walk, const struct java_blob *blob) {
-    bool interrupted = walk->standing == INTERRUPTED;
-    if (interrupted)
+    struct position caller;
+    if (walk->standing == INTERRUPTED) {
         add_stub_name(walk, blob);
-    struct position caller = above(walk, blob->frame_bytes, true);
-    if (!interrupted && blob->frame_bytes && java_code_holds(caller.pc))
-        return go_to(walk, caller, CALLED_OUT);
-    if (infer_caller(walk, &caller) && is_return_point(walk, caller.pc))
-        return go_to(walk, caller, CALLED_OUT);
-    /* Those that end in a jump have no frame, one word that aligns the stack, or a frame pointer. */
-    for (unsigned words = interrupted ? 1 : 2; words <= 2; words++) {
-        caller = above(walk, words * WORD, false);
-        if (is_return_point(walk, caller.pc))
+    } else if (blob->frame_bytes) {
+        caller = caller_of(walk, whole_frame(blob->frame_bytes));
+        if (java_code_holds(caller.pc))
             return go_to(walk, caller, CALLED_OUT);
     }
-    caller = above(walk, walk->at.fp + 2 * WORD - walk->at.sp, true);
-    if (walk->at.fp - walk->at.sp < MAX_STUB_FRAME && blob->frame_bytes && is_return_point(walk, caller.pc))
-        return go_to(walk, caller, CALLED_OUT);
-    return BROKEN;
+    bool is_inferred = infer_caller(walk, &caller) && is_return_point(walk, caller.pc);
+    return is_inferred || guess_caller(walk, blob, &caller) ? go_to(walk, caller, CALLED_OUT) : BROKEN;
 }
 
 /* ---- The walk ---- */
@@ -292,15 +280,12 @@ static bool start_at_native_frame(struct walk *walk, const struct sample *sample
         return false;
     const struct native_frame *frame = &native->frames[index];
     bool interrupted = frame->sp == sample->registers.sp && !sample->registers.after_call;
-    walk->at = (struct position){frame->pc + !interrupted, frame->sp, frame->fp};
+    walk->at = (struct position){interrupted ? frame->pc : frame->pc + 1, frame->sp, frame->fp};
     walk->standing = interrupted ? INTERRUPTED : CALLED_OUT;
-#if defined(__x86_64__)
     if (interrupted && sample->context) {
-        walk->rax = sample->context->uc_mcontext.gregs[REG_RAX];
-        walk->rbx = sample->context->uc_mcontext.gregs[REG_RBX];
-        walk->r13 = sample->context->uc_mcontext.gregs[REG_R13];
+        walk->interpreter = java_interpreter_registers_of(sample->context);
+        walk->link = sample->registers.link;
     }
-#endif
     return true;
 }
 
@@ -310,17 +295,23 @@ static void skip_stub_under_vm(struct walk *walk, const struct sample *sample) {
     struct position caller;
     if (!start_at_native_frame(walk, sample, 0) || !java_blob_at(&walk->reader->prober, walk->at.pc, &blob) ||
         blob.kind != BLOB_STUB || !infer_caller(walk, &caller) || java_code_holds(caller.pc) ||
-        !x86_follows_call(&walk->reader->prober, caller.pc))
+        !code_follows_call(&walk->reader->prober, caller.pc))
         return;
     add_stub_name(walk, &blob);
     unwind((struct registers){caller.pc, caller.sp, caller.fp, .has_fp = true, .after_call = true},
            &sample->thread->bounds, &walk->stack->native);
 }
 
+static uintptr_t lowest_proven(const struct sample *sample) {
+    uintptr_t proven = sample->thread->bounds.proven;
+    if (!proven)
+        return UINTPTR_MAX;
+    return proven > sample->registers.sp ? proven : sample->registers.sp;
+}
+
 bool java_walk_sample(struct java_reader *reader, struct stack *stack, const struct sample *sample) {
     const struct native_stack *native = &stack->native;
-    uintptr_t proven = sample->thread->bounds.proven, sp = sample->registers.sp;
-    struct walk walk = begin(reader, stack, sample->thread, !proven ? UINTPTR_MAX : proven > sp ? proven : sp);
+    struct walk walk = begin(reader, stack, sample->thread, lowest_proven(sample));
     if (sample->context)
         skip_stub_under_vm(&walk, sample);
     unsigned count = 0, before = stack->depth;

@@ -1,6 +1,6 @@
 #include "agent/runtimes/node/code.h"
 
-#include "agent/arch/x86_64/decode.h"
+#include "agent/arch/node_frames.h"
 #include "agent/runtimes/node/cache.h"
 
 enum {
@@ -66,26 +66,14 @@ static bool read_frames(struct v8_reader *reader, struct v8_object deopt, struct
     return true;
 }
 
-/* Up to Node 20 the slow path of an allocation, at the end of the code, has no position. It takes the tag off the new
- * object and jumps back to the stores that fill it in, which have. Returns an address among those, or else `pc`. */
-static uintptr_t skip_slow_allocation(struct v8_reader *reader, uintptr_t pc) {
-    enum { PATH_BYTES = 128, INTO_THE_STORES = 16 };
-    uint8_t path[PATH_BYTES + X86_LOOKAHEAD];
+/* Up to Node 20 the slow path of an allocation, at the end of the code, has no position, so it borrows that of the
+ * place where it goes on. Returns the distance to there from `pc`, the last byte of a call; or 0. */
+static intptr_t past_slow_allocation(struct v8_reader *reader, uintptr_t pc) {
+    uint8_t path[V8_SLOW_PATH_BYTES];
     if (!v8_layout.has_unplaced_allocations || !v8_read(reader, pc + 1, path, sizeof path))
-        return pc;
-    bool untags = false;
-    for (unsigned at = 0; at < PATH_BYTES;) {
-        const uint8_t *bytes = path + at; /* lea REGISTER, [rax - 1], or sub REGISTER, 1 */
-        untags |= (bytes[0] & 0xf8) == 0x48 && ((bytes[1] == 0x8d && (bytes[2] & 0xc0) == 0x40 && bytes[3] == 0xff) ||
-                                                (bytes[1] == 0x83 && (bytes[2] & 0xf8) == 0xe8 && bytes[3] == 1));
-        struct x86_instruction instruction = x86_decode(bytes);
-        at += instruction.length;
-        if (instruction.effect == X86_JUMP && instruction.value < 0 && untags)
-            return pc + 1 + at + (uintptr_t)instruction.value + INTO_THE_STORES;
-        if (instruction.effect != X86_PLAIN || !instruction.length)
-            break;
-    }
-    return pc;
+        return 0;
+    intptr_t distance = v8_slow_allocation_rejoins(path);
+    return distance ? 1 + distance : 0;
 }
 
 static enum v8_code_kind read_code(struct v8_reader *reader, uintptr_t pc, uintptr_t floor, struct v8_code *code) {
@@ -103,8 +91,7 @@ static enum v8_code_kind read_code(struct v8_reader *reader, uintptr_t pc, uintp
     if (kind <= v8_layout.baseline_kind)
         return kind == v8_layout.baseline_kind ? V8_CODE_BASELINE : V8_CODE_STUB;
     struct v8_object table = v8_field(reader, details, v8_layout.code_positions);
-    struct v8_position position =
-        v8_position_in(reader, table, (int64_t)(offset + skip_slow_allocation(reader, pc) - pc));
+    struct v8_position position = v8_position_in(reader, table, (int64_t)offset + past_slow_allocation(reader, pc));
     return read_frames(reader, v8_field(reader, details, v8_layout.code_deopt), position, code) ? V8_CODE_OPTIMIZED
                                                                                                 : V8_CODE_UNKNOWN;
 }

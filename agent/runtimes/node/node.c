@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/types.h>
 
+#include "agent/arch/node_frames.h"
 #include "agent/core/link.h"
 #include "agent/core/runtime.h"
 #include "agent/runtimes/node/ending.h"
@@ -14,19 +15,13 @@
 #include "agent/runtimes/node/walk.h"
 #include "agent/samplers/heap.h"
 
-#if defined(__x86_64__)
-enum { KNOWS_THIS_MACHINE = true };
-#else
-enum { KNOWS_THIS_MACHINE = false };
-#endif
-
 static ssize_t (*real_readlink)(const char *path, char *out, size_t size);
 static bool samples_heap;
 
 /* Node asks for its own path as it makes the environment of the main thread or of a worker: inside the new isolate,
  * and before any of the app's JavaScript. */
 static ssize_t notice_readlink(const char *path, char *out, size_t size) {
-    if (thread_self && agent_control->epoch && path && strcmp(path, "/proc/self/exe") == 0) {
+    if (thread_self && agent_is_on() && path && strcmp(path, "/proc/self/exe") == 0) {
         int saved_errno = errno;
         void *isolate = v8_isolate_attach(thread_self, samples_heap);
         if (isolate && samples_heap)
@@ -61,7 +56,7 @@ static bool detect(void) {
     if (!v8_version || !link_find("node_module_register"))
         return false;
     real_readlink = link_find_next("readlink");
-    if (!KNOWS_THIS_MACHINE || !real_readlink || !v8_layout_load(v8_version()) || !v8_isolates_prepare() ||
+    if (!NODE_FRAMES_KNOWN || !real_readlink || !v8_layout_load(v8_version()) || !v8_isolates_prepare() ||
         !v8_samplers_prepare()) {
         agent_report("profiles have only native frames and native memory, because the agent does not know this build "
                      "of Node.js; use Node.js 18, 20, 22, 24 or 26 on x86-64, without pointer compression");

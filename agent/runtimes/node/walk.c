@@ -2,20 +2,12 @@
  * caller is native again, and hand back. */
 #include "agent/runtimes/node/walk.h"
 
+#include "agent/arch/node_frames.h"
 #include "agent/runtimes/node/cache.h"
 #include "agent/runtimes/node/code.h"
 #include "agent/runtimes/node/isolate.h"
 #include "agent/runtimes/node/stalls.h"
 
-/* Places in a frame, from its frame pointer. */
-enum {
-    FRAME_CALLER = 0,
-    FRAME_RETURN = 8,
-    FRAME_TYPE = -8, /* twice the type; or, in a function's frame, an object */
-    FRAME_FUNCTION = -16,
-    FRAME_BYTECODE = -32,
-    FRAME_BYTECODE_OFFSET = -40,
-};
 enum { MAX_STUB_WORDS = 48, MAX_STEPS = 4 * STACK_MAX_DEPTH };
 
 struct walk {
@@ -51,9 +43,13 @@ static bool is_compiled(const struct walk *walk, uintptr_t pc) {
     return v8_range_holds(walk->isolate->code, pc) && !is_builtin(walk, pc);
 }
 
+/* Where other frames have twice their type, a function's has an object. */
+static bool has_function(struct walk *walk) {
+    return slot(walk, V8_FRAME_TYPE) & V8_TAG;
+}
+
 static struct v8_object frame_owner(struct walk *walk) {
-    bool has_function = slot(walk, FRAME_TYPE) & V8_TAG;
-    return v8_shared_of(&walk->reader, has_function ? slot(walk, FRAME_FUNCTION) : 0);
+    return v8_shared_of(&walk->reader, has_function(walk) ? slot(walk, V8_FRAME_FUNCTION) : 0);
 }
 
 static void add_optimized(struct walk *walk, const struct v8_code *code) {
@@ -64,8 +60,8 @@ static void add_optimized(struct walk *walk, const struct v8_code *code) {
 /* The interpreter writes its offset to the frame before each call. V8 makes a function's table of positions only when
  * it first needs one. */
 static int32_t interpreter_position(struct walk *walk) {
-    uint64_t offset = slot(walk, FRAME_BYTECODE_OFFSET);
-    struct v8_object bytecode = v8_object_of(&walk->reader, v8_is_integer(offset) ? slot(walk, FRAME_BYTECODE) : 0);
+    uint64_t offset = slot(walk, V8_FRAME_BYTECODE_OFFSET);
+    struct v8_object bytecode = v8_object_of(&walk->reader, v8_is_integer(offset) ? slot(walk, V8_FRAME_BYTECODE) : 0);
     if (bytecode.type != v8_layout.bytecode_type)
         return V8_NO_POSITION;
     struct v8_object table = v8_field(&walk->reader, bytecode, v8_layout.bytecode_positions);
@@ -78,8 +74,8 @@ static int32_t interpreter_position(struct walk *walk) {
 static bool add_owner(struct walk *walk, bool may_interpret) {
     uint64_t key = walk->is_caller ? v8_key(walk->reader.address_salt, ~walk->pc) : 0, frame;
     if (may_interpret)
-        key = v8_key(v8_key(key, slot(walk, FRAME_BYTECODE)), slot(walk, FRAME_BYTECODE_OFFSET));
-    if (!(slot(walk, FRAME_TYPE) & V8_TAG))
+        key = v8_key(v8_key(key, slot(walk, V8_FRAME_BYTECODE)), slot(walk, V8_FRAME_BYTECODE_OFFSET));
+    if (!has_function(walk))
         return false;
     if (!v8_cache_get(key, &frame)) {
         struct v8_object shared = frame_owner(walk);
@@ -96,7 +92,7 @@ static bool add_owner(struct walk *walk, bool may_interpret) {
 
 /* What is left is WebAssembly, or code that is not V8's at all. */
 static void add_foreign(struct walk *walk) {
-    uint64_t marker = slot(walk, FRAME_TYPE), type = marker / 2;
+    uint64_t marker = slot(walk, V8_FRAME_TYPE), type = marker / 2;
     bool is_wasm =
         marker % 2 == 0 && type >= (uint64_t)v8_layout.first_wasm_frame && type <= (uint64_t)v8_layout.last_wasm_frame;
     uint64_t frame = is_wasm ? v8_made_up_frame(&walk->reader, "[wasm]") : frame_marker(MARKER_UNKNOWN_CODE);
@@ -126,7 +122,7 @@ static void leave_frameless_code(struct walk *walk) {
     struct v8_object owner = frame_owner(walk);
     if (is_compiled(walk, walk->pc)) {
         v8_code_at(&walk->reader, walk->pc, walk->isolate->code.start, &code);
-        bool is_building = walk->fp - walk->sp < -FRAME_FUNCTION;
+        bool is_building = walk->fp + V8_FRAME_FUNCTION < walk->sp;
         if (code.kind != V8_CODE_OPTIMIZED || code.shared == owner.address || is_building)
             return;
         add_optimized(walk, &code);
@@ -149,8 +145,8 @@ static void leave_frameless_code(struct walk *walk) {
 }
 
 static bool step_out(struct walk *walk) {
-    uintptr_t return_address = slot(walk, FRAME_RETURN), caller = slot(walk, FRAME_CALLER);
-    walk->sp = walk->fp + 2 * V8_WORD;
+    uintptr_t return_address = slot(walk, V8_FRAME_RETURN), caller = slot(walk, V8_FRAME_CALLER);
+    walk->sp = walk->fp + V8_FRAME_CALLER_SP;
     walk->pc = return_address - 1;
     walk->fp = caller;
     return return_address && ++walk->steps < MAX_STEPS && walk->stack->depth < STACK_MAX_DEPTH;

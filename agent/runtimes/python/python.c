@@ -51,8 +51,7 @@ static bool is_libpython(uintptr_t code) {
 
 /* Every interpreter calls this as it starts, which shows one that came by dlopen before it has run anything. */
 HOOK(int, pthread_condattr_setclock, void *attributes, clockid_t clock) {
-    if (agent_control->epoch && runtime_now->id == RUNTIME_NATIVE &&
-        is_libpython((uintptr_t)__builtin_return_address(0)))
+    if (agent_is_on() && runtime_now->id == RUNTIME_NATIVE && is_libpython((uintptr_t)__builtin_return_address(0)))
         runtime_detect();
     return NEXT(pthread_condattr_setclock)(attributes, clock);
 }
