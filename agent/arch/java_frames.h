@@ -26,6 +26,8 @@ struct java_frame_shape {
     bool fp_saved;
 };
 
+enum java_flow { JAVA_FLOWS_ON, JAVA_RETURNS, JAVA_JUMPS };
+
 static inline struct java_interpreter_registers java_interpreter_registers_of(const ucontext_t *context);
 
 /* Whether `pc` is in the interpreter's `entry` for a method, before FP points at that method's frame. */
@@ -36,6 +38,13 @@ static inline struct java_frame_shape java_shape_in_prologue(struct prober *prob
 
 /* Corrects a compiled method's usual shape by the code from `pc` on. True if its epilogue has begun to drop it. */
 static inline bool java_correct_shape(struct prober *prober, uintptr_t pc, struct java_frame_shape *shape);
+
+/* Whether the code from `pc` leaves for good before `end`, if no branch is taken. A jump fills in *target. */
+static inline enum java_flow java_flow_until(struct prober *prober, uintptr_t pc, uintptr_t end, uintptr_t *target);
+
+/* The return barrier starts by loading SP from the VM's record of the thread. Gives that field's offset; or 0 if `pc`
+ * is other code. */
+static inline uintptr_t java_barrier_entry_offset(struct prober *prober, uintptr_t pc);
 
 /* The address in a reference of generational ZGC's. */
 static inline uintptr_t java_without_colour(uintptr_t reference);

@@ -87,7 +87,7 @@ def test_contention_counts_monitors_and_locks_but_not_idle_waits(version):
     run = profile(*java(version, "Locks"))
     contention = run["contention"]
     for name, (least, most) in run.facts.items():
-        assert 0.8 * least <= contention.total(f"Locks.{name}") <= 1.05 * most, name
+        assert 0.95 * least <= contention.total(f"Locks.{name}") <= 1.05 * most, name
     in_java = [sample for sample in contention.samples if sample.frames[0].file.endswith(".java")]  # not the VM's locks
     assert sum(sample.values[-1] for sample in in_java if "Locks.idle" in sample.names) < 50e6
 
@@ -108,7 +108,7 @@ def test_unloading_exceptions_and_stack_overflows(version, collector):
     assert any(len(sample.frames) >= 500 and sample.names[-1] == "[truncated]" for sample in samples)
 
 
-@pytest.mark.parametrize(
+with_virtual_threads = pytest.mark.parametrize(
     "version, options",
     [
         ("25", "-XX:+UseG1GC"),
@@ -121,14 +121,42 @@ def test_unloading_exceptions_and_stack_overflows(version, collector):
         in_matrix("21", "-XX:+UseZGC -XX:+ZGenerational"),
     ],
 )
+# The compiler's records are exact only at calls. Inlined, `work` could be named for a neighbouring instruction.
+WORK_IS_CALLED = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,*::work"]
+
+
+@with_virtual_threads
 def test_virtual_threads_have_their_frozen_frames(version, options):
-    run = profile(*java(version, *options.split(), "Virtual", 500))
+    run = profile(*java(version, *options.split(), *WORK_IS_CALLED, "Virtual", 500))
     for result in (run["cpu"], run["alloc"]):
-        rooted = [s for s in result.samples if "Virtual.work" in s.names and "[virtual thread]" in s.names[-2:]]
-        whole = [s for s in rooted if s.names.count("Virtual.descend") == 101 and "Virtual.task" in s.names]
-        wrong = [s.names for s in rooted if s not in whole]
-        assert len(wrong) <= 1, wrong  # docs/java.md has the rare case
-        assert sum(s.values[-1] for s in whole) >= 0.95 * result.total("Virtual.work") > 0
+        unmarked = [s for s in result.samples if "Virtual.work" in s.names and "[truncated]" not in s.names]
+        for names in (sample.names for sample in unmarked):
+            assert names.count("Virtual.descend") == 101 and "Virtual.task" in names, names
+            assert "[virtual thread]" in names[-2:], names
+        assert sum(s.values[-1] for s in unmarked) >= 0.95 * result.total("Virtual.work") > 0
+
+
+@with_virtual_threads
+def test_a_storm_of_samples_while_frames_freeze_thaw_and_move_gives_no_wrong_stack(version, options):
+    moving = ["-Xmx64m", "-XX:ZFragmentationLimit=0"]
+    command = java(version, *options.split(), *moving, *WORK_IS_CALLED, "Storm", classes() / "libstorm.so", 3)
+    cpu, whole = profile(*command, types="cpu")["cpu"], 0
+    for sample in cpu.samples:
+        names = sample.names
+        ours = [name for name in names if name in ("Storm.work", "Storm.even", "Storm.odd")]
+        if ours and "[truncated]" not in names:
+            assert names[-2:] == ["jdk.internal.vm.Continuation.enter", "[virtual thread]"], names
+            if "Storm.work" in ours:
+                assert ours in (["Storm.work"] + ["Storm.even"] * 100, ["Storm.work"] + ["Storm.odd"] * 61), names
+                whole += sample.values[0]
+    assert whole > 0.8 * cpu.total("Storm.work", column=0) > 3000
+
+
+@every_version
+def test_an_epilogue_is_not_given_to_the_inlined_method_beside_it(version):
+    cpu = profile(*java(version, "Returns"), types="cpu")["cpu"]
+    wrong = [s for s in cpu.samples if "Returns.bottom" in s.names and s.names.count("Returns.down") != 100]
+    assert sum(sample.values[-1] for sample in wrong) < 0.03 * cpu.total("Returns.down"), cpu
 
 
 @every_version

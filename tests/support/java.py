@@ -36,12 +36,13 @@ def jdk_home(version):
 
 @functools.cache
 def classes():
-    """A folder with the programs, compiled for Java 8, and libleak.so."""
+    """A folder with the programs, compiled for Java 8, with libleak.so and libstorm.so."""
     folder = BUILD / "tests" / "programs" / "java"
     folder.mkdir(parents=True, exist_ok=True)
     javac = [jdk_home("debian-17") / "bin" / "javac", "-J-XX:TieredStopAtLevel=1", "--release", "8"]
     subprocess.run([*javac, "-d", folder, *SOURCES.glob("*.java")], check=True)
-    compile_c("java/leak.c", folder / "libleak.so", "-shared", "-fPIC")
+    for name in ("leak", "storm"):
+        compile_c(f"java/{name}.c", folder / f"lib{name}.so", "-shared", "-fPIC")
     return folder
 
 

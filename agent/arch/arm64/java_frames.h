@@ -32,6 +32,16 @@ static inline bool java_correct_shape(struct prober *prober, uintptr_t pc, struc
     return false;
 }
 
+static inline enum java_flow java_flow_until(struct prober *prober, uintptr_t pc, uintptr_t end, uintptr_t *target) {
+    (void)prober, (void)pc, (void)end, (void)target;
+    return JAVA_FLOWS_ON;
+}
+
+static inline uintptr_t java_barrier_entry_offset(struct prober *prober, uintptr_t pc) {
+    (void)prober, (void)pc;
+    return 0;
+}
+
 static inline uintptr_t java_without_colour(uintptr_t reference) {
     (void)reference;
     return 0;

@@ -79,6 +79,32 @@ static inline bool java_correct_shape(struct prober *prober, uintptr_t pc, struc
     return false;
 }
 
+static inline enum java_flow java_flow_until(struct prober *prober, uintptr_t pc, uintptr_t end, uintptr_t *target) {
+    enum { MAX_INSTRUCTIONS = 128 };
+    struct x86_instruction instruction;
+    for (unsigned count = 0; count < MAX_INSTRUCTIONS && java_decode(prober, pc, &instruction); count++) {
+        pc += instruction.length;
+        if (pc >= end)
+            break;
+        if (instruction.effect == X86_RETURN)
+            return JAVA_RETURNS;
+        if (instruction.effect == X86_JUMP) {
+            *target = pc + (uintptr_t)instruction.value;
+            return JAVA_JUMPS;
+        }
+    }
+    return JAVA_FLOWS_ON;
+}
+
+static inline uintptr_t java_barrier_entry_offset(struct prober *prober, uintptr_t pc) {
+    static const uint8_t load_sp[] = {0x49, 0x8b, 0xa7}; /* mov rsp, [r15 + OFFSET] */
+    uint32_t offset = 0;
+    if (memory_readable(prober, pc, sizeof load_sp + sizeof offset) &&
+        memcmp((const void *)pc, load_sp, sizeof load_sp) == 0)
+        memcpy(&offset, (const void *)(pc + sizeof load_sp), sizeof offset);
+    return offset;
+}
+
 /* The address is shifted left, to just above whichever one of four colour bits is set. */
 static inline uintptr_t java_without_colour(uintptr_t reference) {
     enum { FIRST_BIT = 12, COLOURS = 0xf };

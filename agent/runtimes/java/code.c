@@ -1,5 +1,6 @@
 #include "agent/runtimes/java/code.h"
 
+#include "agent/arch/java_frames.h"
 #include "agent/runtimes/java/stream.h"
 #include "agent/unwind/unwind.h"
 
@@ -124,22 +125,57 @@ static uintptr_t methods_of(const struct java_blob *blob) {
            *(const volatile uint16_t *)(blob->start + vm->metadata_offset);
 }
 
-/* Sites are sorted, and each describes the instructions that lead up to it. 0 if none fits. */
-static uint32_t find_site(struct prober *prober, const struct java_blob *blob, int32_t offset, enum site_match match) {
+/* What the compiler recorded of the instructions that lead up to `end`. */
+struct site {
+    uintptr_t end;
+    uint32_t scope; /* 0 for none */
+};
+
+static struct site first_site_after(struct prober *prober, const struct java_blob *blob, uintptr_t pc) {
     uintptr_t sites = debug_part(blob, vm->sites_offset);
     uintptr_t end = debug_part(blob, vm->immutable_data != ABSENT ? vm->scopes_offset : vm->dependencies_offset);
     size_t count = end > sites ? (end - sites) / vm->site_bytes : 0, low = 0;
+    int32_t offset = (int32_t)(pc - blob->code);
     for (size_t high = count; low < high;) {
         size_t middle = (low + high) / 2;
-        if (peek_int(prober, sites + middle * vm->site_bytes + vm->site_pc) < offset + (match != SITE_CALL))
+        if (peek_int(prober, sites + middle * vm->site_bytes + vm->site_pc) <= offset)
             low = middle + 1;
         else
             high = middle;
     }
+    if (low == count)
+        return (struct site){0};
     uintptr_t site = sites + low * vm->site_bytes;
-    if (low == count || (match == SITE_CALL && peek_int(prober, site + vm->site_pc) != offset))
+    return (struct site){blob->code + peek_int(prober, site + vm->site_pc), peek_int(prober, site + vm->site_scope)};
+}
+
+/* Epilogues and jumps have no site of their own. The next in memory is then another block's, and may name inlined
+ * methods that are not running. */
+static uint32_t scope_of_instruction(struct prober *prober, const struct java_blob *blob, uintptr_t pc) {
+    enum { MAX_JUMPS = 4 };
+    for (unsigned jumps = 0; jumps <= MAX_JUMPS && pc >= blob->code && pc < blob->end; jumps++) {
+        struct site site = first_site_after(prober, blob, pc);
+        enum java_flow flow = java_flow_until(prober, pc, site.end, &pc);
+        if (flow != JAVA_JUMPS)
+            return flow == JAVA_FLOWS_ON ? site.scope : 0;
+    }
+    return 0;
+}
+
+/* Its offset among the method's scopes; 0 if there is none. */
+static uint32_t find_scope(struct prober *prober, const struct java_blob *blob, uintptr_t pc, enum site_match match) {
+    switch (match) {
+    case SITE_CALL: {
+        struct site site = first_site_after(prober, blob, pc - 1);
+        return site.end == pc ? site.scope : 0;
+    }
+    case SITE_IN_CALL:
+        return first_site_after(prober, blob, pc).scope;
+    case SITE_INTERRUPTED:
+        return scope_of_instruction(prober, blob, pc);
+    default:
         return 0;
-    return (uint32_t)peek_int(prober, site + vm->site_scope);
+    }
 }
 
 static bool decode_scope(struct java_reader *reader, const struct java_blob *blob, uint32_t offset,
@@ -158,20 +194,21 @@ static bool decode_scope(struct java_reader *reader, const struct java_blob *blo
 static uint64_t key_for(const struct java_reader *reader, const struct java_blob *blob, unsigned question,
                         uint32_t offset) {
     uint64_t compilation = (uint32_t)int_at(blob->start + vm->compile_id);
-    return java_mix(reader->salt ^ blob->start, compilation << 32 | offset << 2 | question);
+    return java_mix(reader->salt ^ blob->start, compilation << 32 | offset << 3 | question);
 }
 
 bool java_scope_at(struct java_reader *reader, const struct java_blob *blob, uintptr_t pc, enum site_match match,
                    struct java_scope *scope) {
-    match = blob->kind == BLOB_NATIVE_METHOD ? SITE_ENTRY : match;
+    if (blob->kind == BLOB_NATIVE_METHOD)
+        match = SITE_ENTRY;
     uint32_t offset = match == SITE_ENTRY ? 0 : (uint32_t)(pc - blob->code);
     uint64_t key = key_for(reader, blob, match, offset);
     if (java_recall(key, &scope->frame, &scope->outer))
         return true;
-    uint32_t site = match == SITE_ENTRY ? 0 : find_site(&reader->prober, blob, (int32_t)offset, match);
-    if (!site && match != SITE_CALL)
+    uint32_t place = find_scope(&reader->prober, blob, pc, match);
+    if (!place && match != SITE_CALL)
         *scope = (struct java_scope){java_method_frame(reader, word_at(blob->start + vm->method), 0), 0};
-    else if (!site || !decode_scope(reader, blob, site, scope))
+    else if (!place || !decode_scope(reader, blob, place, scope))
         return false;
     java_remember(key, scope->frame, scope->outer);
     return scope->frame;

@@ -29,9 +29,10 @@ struct java_scope {
 };
 
 enum site_match {
-    SITE_CALL,     /* pc must be a call's return address */
-    SITE_ANYWHERE, /* pc is the next instruction */
-    SITE_ENTRY,    /* pc is in no inlined method */
+    SITE_CALL,        /* pc must be a call's return address */
+    SITE_IN_CALL,     /* pc is the last byte of a call, which the compiler may not have recorded */
+    SITE_INTERRUPTED, /* pc is the next instruction */
+    SITE_ENTRY,       /* pc is in no inlined method */
 };
 
 bool java_scope_at(struct java_reader *reader, const struct java_blob *blob, uintptr_t pc, enum site_match match,

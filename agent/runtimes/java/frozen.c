@@ -1,4 +1,3 @@
-/* The collector may move a chunk while it is read. What is read then fails the checks that every frame must pass. */
 #include "agent/runtimes/java/frozen.h"
 
 #include "agent/arch/java_frames.h"
@@ -12,10 +11,14 @@ static const struct java_layout *const vm = &java_layout;
 
 /* Offsets in Java objects. A chunk says where its frames end by `bottom` or, in early builds, by `argsize`. */
 static struct {
-    uint32_t continuation, tail, parent, size, sp, bottom, argsize, words;
-    bool compressed, coloured;
+    uint32_t tail, parent, size, sp, bottom, argsize, owner, flags, words;
     _Atomic bool known;
 } fields;
+
+static struct {
+    bool are_compressed, are_shifted;
+    uintptr_t stale_colours; /* the address of ZGC's mask of them; 0 under another collector */
+} references;
 
 /* ---- Finding the fields. JNI would initialise their classes to tell us. ---- */
 
@@ -29,67 +32,129 @@ static bool symbol_is(struct prober *prober, uintptr_t symbol, const char *text)
 static uintptr_t class_named(jni_env *env, java_class_finder *find_class, const char *name) {
     enum { TRIES = 3 }; /* the collector may be moving the Class object */
     void *reference = find_class(env, name);
-    uintptr_t class = 0;
-    for (unsigned try = 0; reference && !class && try < TRIES; try++) {
+    if (!reference)
+        return 0;
+    uintptr_t found = 0;
+    for (unsigned try = 0; !found && try < TRIES; try++) {
         struct prober prober = {0};
-        class = peek_word(&prober, peek_word(&prober, (uintptr_t)reference) + int_at(vm->mirror_class));
-        class = symbol_is(&prober, peek_word(&prober, class + vm->class_name), name) ? class : 0;
+        uintptr_t class = peek_word(&prober, peek_word(&prober, (uintptr_t)reference) + int_at(vm->mirror_class));
+        if (symbol_is(&prober, peek_word(&prober, class + vm->class_name), name))
+            found = class;
     }
-    if (reference)
-        jni_delete_local(env, reference);
-    return class;
+    jni_delete_local(env, reference);
+    return found;
+}
+
+/* A class's list of fields: those that it declares, and then those that the VM has added. */
+struct field_list {
+    struct java_stream stream;
+    uint32_t declared, added;
+};
+
+struct field {
+    uint32_t name, offset;
+};
+
+static struct field_list fields_of(struct prober *prober, uintptr_t class) {
+    struct field_list list = {.stream = {prober, peek_word(prober, class + vm->class_fields) + sizeof(int32_t), false}};
+    list.declared = stream_unsigned(&list.stream);
+    list.added = stream_unsigned(&list.stream);
+    if (list.declared > MAX_FIELDS)
+        list.declared = list.added = 0;
+    return list;
+}
+
+static struct field next_field(struct field_list *list) {
+    enum { OPTIONAL_ITEMS = 1 << 0 | 1 << 2 | 1 << 4 }; /* initial value, generic signature, contention group */
+    enum { NAME, SIGNATURE, OFFSET, ACCESS, FLAGS, ITEMS };
+    uint32_t items[ITEMS];
+    for (unsigned i = 0; i < ITEMS; i++)
+        items[i] = stream_unsigned(&list->stream);
+    for (int left = __builtin_popcount(items[FLAGS] & OPTIONAL_ITEMS); left; left--)
+        stream_unsigned(&list->stream);
+    return list->stream.failed ? (struct field){0} : (struct field){items[NAME], items[OFFSET]};
 }
 
 static uint32_t field_offset(uintptr_t class, const char *name) {
-    enum { OPTIONAL_ITEMS = 1 << 0 | 1 << 2 | 1 << 4 }; /* initial value, generic signature, contention group */
     struct prober prober = {0};
-    struct java_stream stream = {&prober, peek_word(&prober, class + vm->class_fields) + sizeof(int32_t), false};
+    struct field_list list = fields_of(&prober, class);
     uintptr_t symbols = peek_word(&prober, class + vm->class_pool) + vm->pool_bytes;
-    uint32_t count = stream_unsigned(&stream);
-    stream_unsigned(&stream); /* counts the VM's own fields, which come last */
-    for (uint32_t i = 0; i < count && i < MAX_FIELDS && !stream.failed; i++) {
-        enum { NAME, SIGNATURE, OFFSET, ACCESS, FLAGS, ITEMS };
-        uint32_t field[ITEMS];
-        for (unsigned item = 0; item < ITEMS; item++)
-            field[item] = stream_unsigned(&stream);
-        if (symbol_is(&prober, peek_word(&prober, symbols + field[NAME] * WORD), name))
-            return field[OFFSET];
-        for (int left = __builtin_popcount(field[FLAGS] & OPTIONAL_ITEMS); left; left--)
-            stream_unsigned(&stream);
+    for (uint32_t i = 0; i < list.declared; i++) {
+        struct field field = next_field(&list);
+        if (symbol_is(&prober, peek_word(&prober, symbols + field.name * WORD), name))
+            return field.offset;
     }
     return 0;
 }
 
+/* These have no name in the class, so they go by their order. */
+static uint32_t added_field_offset(uintptr_t class, uint32_t index) {
+    struct prober prober = {0};
+    struct field_list list = fields_of(&prober, class);
+    if (index >= list.added)
+        return 0;
+    for (uint32_t i = 0; i < list.declared + index; i++)
+        next_field(&list);
+    return next_field(&list).offset;
+}
+
+static bool learn_references(void) {
+    references.are_compressed = java_flag_is_set("UseCompressedOops");
+    if (!java_flag_is_set("UseZGC"))
+        return vm->reference_base != ABSENT && vm->reference_shift != ABSENT;
+    bool is_generational = vm->version >= 24 || java_flag_is_set("ZGenerational");
+    uintptr_t globals = is_generational ? vm->z_globals : vm->old_z_globals;
+    uintptr_t mask = is_generational ? vm->z_stale_colours : vm->old_z_stale_colours;
+    if (globals == ABSENT || mask == ABSENT)
+        return false;
+    references.are_shifted = is_generational;
+    references.stale_colours = word_at(word_at(globals) + mask);
+    return true;
+}
+
 void java_frozen_learn(jni_env *env, java_class_finder *find_class) {
     if (vm->version < FIRST_WITH_VIRTUAL_THREADS || vm->class_fields == ABSENT || vm->mirror_class == ABSENT ||
-        vm->thread_object == ABSENT || vm->reference_base == ABSENT || vm->reference_shift == ABSENT)
+        !learn_references())
         return;
     uintptr_t chunk = class_named(env, find_class, "jdk/internal/vm/StackChunk");
-    fields.continuation = field_offset(class_named(env, find_class, "java/lang/Thread"), "cont");
     fields.tail = field_offset(class_named(env, find_class, "jdk/internal/vm/Continuation"), "tail");
     fields.parent = field_offset(chunk, "parent");
     fields.size = field_offset(chunk, "size");
     fields.sp = field_offset(chunk, "sp");
     fields.bottom = field_offset(chunk, "bottom");
     fields.argsize = field_offset(chunk, "argsize");
+    fields.owner = added_field_offset(chunk, 0);
+    fields.flags = added_field_offset(chunk, 1);
     fields.words = (uint32_t)peek_int(&(struct prober){0}, chunk + vm->instance_bytes) & -WORD;
-    fields.compressed = java_flag_is_set("UseCompressedOops");
-    fields.coloured = java_flag_is_set("UseZGC") && (vm->version >= 24 || java_flag_is_set("ZGenerational"));
-    fields.known = fields.continuation && fields.tail && fields.parent && fields.size && fields.sp && fields.words &&
-                   (fields.bottom || fields.argsize);
+    fields.known = fields.tail && fields.parent && fields.size && fields.sp && (fields.bottom || fields.argsize) &&
+                   fields.owner && fields.flags && fields.words;
 }
 
 /* ---- References ---- */
 
-static uintptr_t without_colour(uintptr_t reference) {
-    return fields.coloured ? java_without_colour(reference) : reference;
+/* ZGC moves objects while the app runs, frees their old places, and mends a reference only when it is next used. */
+struct reference {
+    uintptr_t object;
+    bool may_have_moved;
+};
+
+static struct reference reference_in(struct prober *prober, uintptr_t object, uint32_t field) {
+    if (references.are_compressed) {
+        uintptr_t narrow = (uint32_t)peek_int(prober, object + field);
+        return (struct reference){narrow ? word_at(vm->reference_base) + (narrow << int_at(vm->reference_shift)) : 0,
+                                  false};
+    }
+    uintptr_t word = peek_word(prober, object + field);
+    return (struct reference){references.are_shifted ? java_without_colour(word) : word,
+                              references.stale_colours && word & word_at(references.stale_colours)};
 }
 
-static uintptr_t object_in(struct prober *prober, uintptr_t object, uint32_t field) {
-    if (!fields.compressed)
-        return without_colour(peek_word(prober, object + field));
-    uintptr_t narrow = (uint32_t)peek_int(prober, object + field);
-    return narrow ? word_at(vm->reference_base) + (narrow << int_at(vm->reference_shift)) : 0;
+/* An old copy of its own chunk will do, as a thread mends the reference before it changes the chunk. Another's chunk
+ * that has taken the old place will not. */
+static bool is_chunk_of(struct prober *prober, struct reference chunk, uintptr_t continuation) {
+    const uintptr_t below_colours = (UINT64_C(1) << 42) - 1; /* of the older ZGC */
+    return !chunk.may_have_moved ||
+           (reference_in(prober, chunk.object, fields.owner).object & below_colours) == (continuation & below_colours);
 }
 
 /* ---- Frames. They are as on a stack, but their pointers into it have become distances in words. ---- */
@@ -138,25 +203,54 @@ static bool add_chunk(struct java_reader *reader, struct stack *stack, uintptr_t
     return true;
 }
 
-bool java_add_frozen(struct java_reader *reader, struct stack *stack, struct thread *thread) {
+/* The collector brings the entry's reference up to date before the thread goes on. The one in the carrier's Thread
+ * object may lead to an old copy, whose frames have since been thawed. */
+static uintptr_t running_continuation(struct prober *prober, uintptr_t record, uintptr_t barrier, uintptr_t sp) {
+    enum { ENTRY_CONTINUATION = 2 * WORD, MAX_ARGUMENT_BYTES = 4096 };
+    uintptr_t offset = java_barrier_entry_offset(prober, barrier);
+    uintptr_t entry = offset ? peek_word(prober, record + offset) : 0;
+    return entry - sp < MAX_ARGUMENT_BYTES ? peek_word(prober, entry + ENTRY_CONTINUATION) : 0;
+}
+
+/* A thread that leaves its carrier copies its thawed frames to a chunk, and for a moment they are in both places. The
+ * VM moves the anchor above them while it copies. After that the chunk is flagged, or else begins with a yield. */
+static bool is_copying_frames(uintptr_t record, uintptr_t sp) {
+    return word_at(record + vm->thread_anchor + vm->anchor_sp) >= sp;
+}
+
+static bool was_taken_off_carrier(struct prober *prober, uintptr_t chunk) {
+    enum { PREEMPTED = 1 << 6 };
+    uint8_t flags = 0;
+    return memory_read(prober, chunk + fields.flags, &flags, sizeof flags) && flags & PREEMPTED;
+}
+
+static bool add_chunks(struct java_reader *reader, struct stack *stack, uintptr_t continuation) {
     struct prober *prober = &reader->prober;
-    uintptr_t record = fields.known ? java_thread_of(prober, thread) : 0;
-    if (!record)
+    struct reference chunk = reference_in(prober, continuation, fields.tail);
+    if (was_taken_off_carrier(prober, chunk.object))
         return false;
-    uintptr_t carrier = without_colour(peek_word(prober, peek_word(prober, record + vm->thread_object)));
-    uintptr_t chunk = object_in(prober, object_in(prober, carrier, fields.continuation), fields.tail);
-    unsigned first = stack->depth;
-    bool added = true;
-    for (unsigned count = 0; added && chunk && count < MAX_CHUNKS; count++) {
-        added = add_chunk(reader, stack, chunk);
-        chunk = object_in(prober, chunk, fields.parent);
+    for (unsigned count = 0; chunk.object; count++) {
+        if (count == MAX_CHUNKS || !is_chunk_of(prober, chunk, continuation) || !add_chunk(reader, stack, chunk.object))
+            return false;
+        chunk = reference_in(prober, chunk.object, fields.parent);
     }
-    /* It is just yielding, and the frames that are still on its stack have been frozen too. */
-    if (stack->depth > first &&
-        java_frame_begins(reader->segment, stack->frames[first], "jdk.internal.vm.Continuation.yield")) {
+    return true;
+}
+
+bool java_add_frozen(struct java_reader *reader, struct stack *stack, struct thread *thread, uintptr_t barrier,
+                     uintptr_t sp) {
+    uintptr_t record = fields.known ? java_thread_of(&reader->prober, thread) : 0;
+    if (!record || is_copying_frames(record, sp))
+        return false;
+    uintptr_t continuation = running_continuation(&reader->prober, record, barrier, sp);
+    unsigned first = stack->depth;
+    bool added_all = continuation && add_chunks(reader, stack, continuation);
+    if (stack->depth == first)
+        return false;
+    if (java_frame_begins(reader->segment, stack->frames[first], "jdk.internal.vm.Continuation.yield")) {
         stack->depth = first;
         return false;
     }
-    return added && stack->depth &&
+    return added_all &&
            java_frame_begins(reader->segment, stack->frames[stack->depth - 1], "jdk.internal.vm.Continuation.enter");
 }

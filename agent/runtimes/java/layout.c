@@ -93,7 +93,6 @@ static const struct wanted wanted[] = {
     NEED(anchor_pc, "JavaFrameAnchor", "_last_Java_pc"),
     NEED(wrapper_anchor, "JavaCallWrapper", "_anchor"),
 
-    MAYBE(thread_object, "JavaThread", "_threadObj"),
     MAYBE(mirror_class, "java_lang_Class", "_klass_offset"),
     MAYBE(class_fields, "InstanceKlass", "_fieldinfo_stream"),
     NEED(class_pool, "InstanceKlass", "_constants"),
@@ -102,6 +101,10 @@ static const struct wanted wanted[] = {
     MAYBE(reference_base, "CompressedOops", "_narrow_oop._base"),
     MAYBE(reference_shift, "CompressedOops", "_shift"),
     MAYBE(reference_shift, "CompressedOops", "_narrow_oop._shift"),
+    MAYBE(z_globals, "ZGlobalsForVMStructs", "_instance_p"),
+    MAYBE(z_stale_colours, "ZGlobalsForVMStructs", "_ZPointerLoadBadMask"),
+    MAYBE(old_z_globals, "XGlobalsForVMStructs", "_instance_p"),
+    MAYBE(old_z_stale_colours, "XGlobalsForVMStructs", "_XAddressBadMask"),
 };
 
 static uintptr_t exported(const char *name) {

@@ -34,7 +34,8 @@ extern struct java_layout {
 
     uintptr_t thread_anchor, os_thread, thread_id, running_id, anchor_sp, anchor_fp, anchor_pc, wrapper_anchor;
 
-    uintptr_t thread_object, mirror_class, class_fields, class_pool, instance_bytes, reference_base, reference_shift;
+    uintptr_t mirror_class, class_fields, class_pool, instance_bytes, reference_base, reference_shift;
+    uintptr_t z_globals, z_stale_colours, old_z_globals, old_z_stale_colours;
 } java_layout;
 
 /* False if the VM is not a HotSpot that we know. The VM need not have started. */

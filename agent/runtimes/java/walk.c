@@ -160,12 +160,20 @@ static enum outcome end_virtual_thread(struct walk *walk) {
     return stack_add(walk->stack, JAVA_LABEL(walk->reader, "virtual thread")) ? WHOLE : BROKEN;
 }
 
+/* These stubs make room on the stack, have the VM fill it with frames, and jump to them. Until then the room holds
+ * what is left of other virtual threads' frames, which would pass every check. */
+static bool is_thawing_stub(struct walk *walk, const struct java_blob *blob) {
+    static const char name[] = "StubRoutines (continuation";
+    return memory_readable(&walk->reader->prober, blob->name, sizeof name) &&
+           memcmp((const void *)blob->name, name, sizeof name - 1) == 0;
+}
+
 /* The one stub that a Java method returns to is the barrier that thaws its callers. */
 static enum outcome cross_return_barrier(struct walk *walk, const struct java_blob *blob) {
-    static const char name[] = "StubRoutines (continuation";
-    bool is_barrier = memory_readable(&walk->reader->prober, blob->name, sizeof name) &&
-                      memcmp((const void *)blob->name, name, sizeof name - 1) == 0;
-    return is_barrier && java_add_frozen(walk->reader, walk->stack, walk->thread) ? end_virtual_thread(walk) : BROKEN;
+    if (!is_thawing_stub(walk, blob) ||
+        !java_add_frozen(walk->reader, walk->stack, walk->thread, walk->at.pc, walk->at.sp))
+        return BROKEN;
+    return end_virtual_thread(walk);
 }
 
 /* ---- Compiled methods ---- */
@@ -185,7 +193,9 @@ static bool find_scope(struct walk *walk, const struct java_blob *blob, struct j
         *shape = java_shape_in_prologue(prober, blob->code, pc);
     if (is_in_prologue || java_correct_shape(prober, pc, shape))
         return java_scope_at(walk->reader, blob, pc, SITE_ENTRY, scope);
-    return java_scope_at(walk->reader, blob, walk->standing == INTERRUPTED ? pc : pc - 1, SITE_ANYWHERE, scope);
+    if (walk->standing == INTERRUPTED)
+        return java_scope_at(walk->reader, blob, pc, SITE_INTERRUPTED, scope);
+    return java_scope_at(walk->reader, blob, pc - 1, SITE_IN_CALL, scope);
 }
 
 static enum outcome step_compiled(struct walk *walk, const struct java_blob *blob) {
@@ -236,10 +246,12 @@ static bool guess_caller(struct walk *walk, const struct java_blob *blob, struct
 }
 
 static enum outcome step_stub(struct walk *walk, const struct java_blob *blob) {
-    struct position caller;
-    if (walk->standing == INTERRUPTED) {
+    if (walk->standing == INTERRUPTED)
         add_stub_name(walk, blob);
-    } else if (blob->frame_bytes) {
+    if (is_thawing_stub(walk, blob))
+        return BROKEN;
+    struct position caller;
+    if (walk->standing == CALLED_OUT && blob->frame_bytes) {
         caller = caller_of(walk, whole_frame(blob->frame_bytes));
         if (java_code_holds(caller.pc))
             return go_to(walk, caller, CALLED_OUT);
@@ -293,9 +305,11 @@ static bool start_at_native_frame(struct walk *walk, const struct sample *sample
 static void skip_stub_under_vm(struct walk *walk, const struct sample *sample) {
     struct java_blob blob;
     struct position caller;
-    if (!start_at_native_frame(walk, sample, 0) || !java_blob_at(&walk->reader->prober, walk->at.pc, &blob) ||
-        blob.kind != BLOB_STUB || !infer_caller(walk, &caller) || java_code_holds(caller.pc) ||
-        !code_follows_call(&walk->reader->prober, caller.pc))
+    bool is_in_stub = start_at_native_frame(walk, sample, 0) &&
+                      java_blob_at(&walk->reader->prober, walk->at.pc, &blob) && blob.kind == BLOB_STUB;
+    if (!is_in_stub || is_thawing_stub(walk, &blob) || !infer_caller(walk, &caller))
+        return;
+    if (java_code_holds(caller.pc) || !code_follows_call(&walk->reader->prober, caller.pc))
         return;
     add_stub_name(walk, &blob);
     unwind((struct registers){caller.pc, caller.sp, caller.fp, .has_fp = true, .after_call = true},

@@ -37,12 +37,16 @@ public class Virtual {
         holdMonitor();
     }
 
+    /** By reflection, so that this compiles for Java 8 like the other programs. */
+    static ExecutorService executor() throws ReflectiveOperationException {
+        return (ExecutorService) Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
+    }
+
     public static void main(String[] arguments) throws Exception {
-        // By reflection, so that this compiles for Java 8 like the other programs.
-        Object executor = Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
+        ExecutorService executor = executor();
         List<Future<?>> tasks = new ArrayList<>();
         for (int i = 0; i < Integer.parseInt(arguments[0]); i++)
-            tasks.add(((ExecutorService) executor).submit(Virtual::task));
+            tasks.add(executor.submit(Virtual::task));
         System.gc();
         for (Future<?> task : tasks)
             task.get();
