@@ -38,21 +38,31 @@ void problem_set(struct problem *problem, enum cause cause, const char *format, 
     problem->cause = cause;
 }
 
+static void add_holder(struct health *health, const struct problem *problem) {
+    enum cause cause = problem->cause;
+    free(health->texts[cause]);
+    health->texts[cause] = strdup(problem->text);
+    if (health->holders[cause]++ == 0)
+        log_line(LOG_LEVEL_WARNING, LOG_FIELDS("cause", cause_name(cause)), "%s", problem->text);
+}
+
+/* A cause that has only given way to another is no good news. */
+static void remove_holder(struct health *health, enum cause cause, bool is_replaced) {
+    if (--health->holders[cause] > 0)
+        return;
+    free(TAKE(health->texts[cause]));
+    if (!is_replaced)
+        log_line(LOG_LEVEL_INFO, LOG_FIELDS("resolved", cause_name(cause)), "The problem \"%s\" is gone.",
+                 cause_name(cause));
+}
+
 void health_report(struct health *health, enum cause *held, const struct problem *problem) {
     enum cause before = *held, now = problem ? problem->cause : CAUSE_NONE;
     *held = now;
-    if (now) {
-        free(health->texts[now]);
-        health->texts[now] = strdup(problem->text);
-        if (health->holders[now]++ == 0)
-            log_line(LOG_LEVEL_WARNING, LOG_FIELDS("cause", cause_name(now)), "%s", problem->text);
-    }
-    if (before && --health->holders[before] == 0) {
-        free(TAKE(health->texts[before]));
-        if (!now)
-            log_line(LOG_LEVEL_INFO, LOG_FIELDS("resolved", cause_name(before)), "The problem \"%s\" is gone.",
-                     cause_name(before));
-    }
+    if (now != CAUSE_NONE) /* first, so that a cause that goes on never has no holder */
+        add_holder(health, problem);
+    if (before != CAUSE_NONE)
+        remove_holder(health, before, now != CAUSE_NONE);
 }
 
 void health_release(struct health *health) {

@@ -16,7 +16,8 @@ enum {
 };
 
 size_t memory_cap(size_t container_limit, size_t queue_bytes) {
-    size_t others = queue_bytes + RESERVED_BYTES + container_limit / 16; /* the last is the kernel's share */
+    size_t kernels_share = container_limit / 16;
+    size_t others = queue_bytes + RESERVED_BYTES + kernels_share;
     return MAX(container_limit, others + LEAST_CAP_BYTES) - others;
 }
 

@@ -26,22 +26,26 @@ static bool is_listed(const cJSON *list, const char *text) {
     return false;
 }
 
-static void log_container(const cJSON *now, const cJSON *before) {
-    const char *const *fields = LOG_FIELDS("container", json_text(now, "name", ""));
-    const cJSON *types = json_get(now, "types"), *problems = json_get(now, "problems"), *item = NULL;
-    if (cJSON_GetArraySize(types) && !cJSON_Compare(types, json_get(before, "types"), true)) {
-        AUTO(buffer_release) struct buffer list = {0};
-        cJSON_ArrayForEach (item, types) {
-            buffer_printf(&list, "%s%s", list.length ? ", " : "", cJSON_GetStringValue(item) ?: "");
-        }
-        log_line(LOG_LEVEL_INFO, fields, "Profiling %s %s (%s): %s.", json_text(now, "service", ""),
-                 json_text(now, "version", ""), json_text(now, "runtime", ""), buffer_text(&list));
+static void log_new_types(const char *const *fields, const cJSON *now, const cJSON *before) {
+    const cJSON *types = json_get(now, "types"), *item = NULL;
+    bool is_news = cJSON_GetArraySize(types) && !cJSON_Compare(types, json_get(before, "types"), true);
+    if (!is_news)
+        return;
+    AUTO(buffer_release) struct buffer list = {0};
+    cJSON_ArrayForEach (item, types) {
+        buffer_printf(&list, "%s%s", list.length ? ", " : "", cJSON_GetStringValue(item) ?: "");
     }
+    log_line(LOG_LEVEL_INFO, fields, "Profiling %s %s (%s): %s.", json_text(now, "service", ""),
+             json_text(now, "version", ""), json_text(now, "runtime", ""), buffer_text(&list));
+}
+
+static void log_new_problems(const char *const *fields, const cJSON *problems, const cJSON *earlier) {
+    const cJSON *item = NULL;
     cJSON_ArrayForEach (item, problems) {
-        if (cJSON_IsString(item) && !is_listed(json_get(before, "problems"), item->valuestring))
+        if (cJSON_IsString(item) && !is_listed(earlier, item->valuestring))
             log_line(LOG_LEVEL_WARNING, fields, "%s", item->valuestring);
     }
-    if (!cJSON_GetArraySize(problems) && cJSON_GetArraySize(json_get(before, "problems")))
+    if (!cJSON_GetArraySize(problems) && cJSON_GetArraySize(earlier))
         log_line(LOG_LEVEL_INFO, fields, "The container's problems are gone.");
 }
 
@@ -49,7 +53,9 @@ void journal_log_changes(const struct pipeline *pipeline, cJSON **known) {
     cJSON *containers = report_containers(pipeline);
     const cJSON *now = NULL, *before = *known ? (*known)->child : NULL;
     cJSON_ArrayForEach (now, containers) {
-        log_container(now, before);
+        const char *const *fields = LOG_FIELDS("container", json_text(now, "name", ""));
+        log_new_types(fields, now, before);
+        log_new_problems(fields, json_get(now, "problems"), json_get(before, "problems"));
         before = before ? before->next : NULL;
     }
     cJSON_Delete(*known);
@@ -66,7 +72,9 @@ void journal_log_totals(const struct pipeline *pipeline) {
         if (counts->outcomes[outcome])
             buffer_printf(&reasons, "%s%s: %" PRIu64, reasons.length ? ", " : " (", outcome_name(outcome),
                           counts->outcomes[outcome]);
-    log_line(reasons.length ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, LOG_FIELDS("ok", ok, "dropped", dropped),
-             "Stopping. Profiles delivered: %s; dropped: %s%s%s.", ok, dropped, buffer_text(&reasons),
-             reasons.length ? ")" : "");
+    bool dropped_any = reasons.length > 0;
+    if (dropped_any)
+        buffer_append_text(&reasons, ")");
+    log_line(dropped_any ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, LOG_FIELDS("ok", ok, "dropped", dropped),
+             "Stopping. Profiles delivered: %s; dropped: %s%s.", ok, dropped, buffer_text(&reasons));
 }
