@@ -43,12 +43,12 @@ enum annotation_kind {
 };
 
 struct annotation_facts {
-    const char *key; /* with the prefix */
-    enum annotation_kind kind;
+    const char *key;            /* with the prefix */
     const char *const *choices; /* ends with NULL */
     int64_t least, most;
-    int64_t fallback;     /* the number when it is not set, or not valid */
-    const char *advice;   /* for a bad value, where no right word can be suggested */
+    int64_t fallback;   /* the number when it is not set, or not valid */
+    const char *advice; /* for a bad value, where no right word can be suggested */
+    enum annotation_kind kind;
     bool takes_container; /* KEY.CONTAINER wins for that container */
     bool is_mirrored;     /* the webhook copies it from a workload into its pod template */
     bool is_written_by_podprof;
