@@ -25,7 +25,7 @@ static uintptr_t hex_before(const char *start, const char **end) {
 
 /* The file says "running", or ends with the thread's SP, its PC and a newline. */
 enum sight sight_of_thread(int tid, struct registers *registers) {
-    char path[48], text[256];
+    char path[48], text[256] = "";
     format_number(path, "/proc/self/task/", (unsigned)tid, "/syscall");
     long fd = system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
