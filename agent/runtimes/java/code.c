@@ -85,10 +85,14 @@ static enum blob_kind kind_of(struct prober *prober, uintptr_t name) {
 
 bool java_blob_at(struct prober *prober, uintptr_t pc, struct java_blob *blob) {
     const struct heap *heap = heap_of(pc);
-    uintptr_t committed = heap ? word_at(heap->address + vm->heap_memory + vm->space_high) : 0;
+    if (!heap)
+        return false;
+    uintptr_t committed = word_at(heap->address + vm->heap_memory + vm->space_high);
     uintptr_t block = pc < committed ? block_of(heap, pc) : 0, start = block + vm->block_bytes;
-    if (!block || (start + HEADER_BYTES > committed && !memory_readable(prober, block, HEADER_BYTES)) ||
-        !*(const volatile bool *)(block + vm->block_used))
+    if (!block)
+        return false;
+    bool is_readable = start + HEADER_BYTES <= committed || memory_readable(prober, block, HEADER_BYTES);
+    if (!is_readable || !*(const volatile bool *)(block + vm->block_used))
         return false;
     blob->start = start;
     blob->end = start + (uint32_t)int_at(start + vm->blob_size);

@@ -21,19 +21,22 @@ static struct wait {
 } waits[MAX_WAITS];
 
 static uint64_t waiter_now(void) {
-    if (!thread_self || java_layout.running_id == ABSENT)
-        return thread_self ? thread_self->index + 1U : 0;
+    if (!thread_self)
+        return 0;
+    if (java_layout.running_id == ABSENT)
+        return thread_self->index + 1U;
     uintptr_t record = java_thread_of(&(struct prober){0}, thread_self);
     return record ? word_at(record + java_layout.running_id) : 0;
 }
 
 static void on_monitor_wanted(jvmti_env *jvmti, jni_env *env, void *thread, void *object) {
     (void)jvmti, (void)env, (void)thread, (void)object;
-    uint64_t waiter = locks_are_timed() ? waiter_now() : 0, nobody = 0;
-    struct wait *wait = &waits[waiter % MAX_WAITS];
+    uint64_t waiter = locks_are_timed() ? waiter_now() : 0;
     if (!waiter)
         return;
-    if (atomic_compare_exchange_strong(&wait->waiter, &nobody, waiter) || nobody == waiter)
+    struct wait *wait = &waits[waiter % MAX_WAITS];
+    uint64_t holder = 0;
+    if (atomic_compare_exchange_strong(&wait->waiter, &holder, waiter) || holder == waiter)
         wait->since = agent_clock(CLOCK_MONOTONIC);
     else
         agent_report("contention is short of the truth: too many virtual threads waited for monitors at once");
@@ -65,18 +68,25 @@ void java_watch_monitors(jvmti_env *jvmti, struct jvmti_callbacks *callbacks) {
 
 #define LOCKS "java.util.concurrent.locks."
 
+/* Conditions, latches and semaphores park through the same package, but through no lock's class. */
+static bool is_stack_of_lock(const struct segment *segment, const struct stack *stack) {
+    if (!java_frame_begins(segment, stack->frames[0], "jdk.internal.misc.Unsafe.park") &&
+        !java_frame_begins(segment, stack->frames[0], "sun.misc.Unsafe.park"))
+        return false;
+    for (unsigned i = 1; i < stack->depth && java_frame_begins(segment, stack->frames[i], LOCKS); i++)
+        if (java_frame_begins(segment, stack->frames[i], LOCKS "Reentrant") ||
+            java_frame_begins(segment, stack->frames[i], LOCKS "StampedLock"))
+            return true;
+    return false;
+}
+
 static bool is_parked_for_lock(struct segment *segment) {
     const struct stack *stack = java_stack_of_caller(segment, FRAMES_TO_TELL_A_LOCK);
     if (!stack)
         return false;
-    bool found = false;
-    if (java_frame_begins(segment, stack->frames[0], "jdk.internal.misc.Unsafe.park") ||
-        java_frame_begins(segment, stack->frames[0], "sun.misc.Unsafe.park"))
-        for (unsigned i = 1; i < stack->depth && !found && java_frame_begins(segment, stack->frames[i], LOCKS); i++)
-            found = java_frame_begins(segment, stack->frames[i], LOCKS "Reentrant") ||
-                    java_frame_begins(segment, stack->frames[i], LOCKS "StampedLock");
+    bool is_lock = is_stack_of_lock(segment, stack);
     stack_done();
-    return found;
+    return is_lock;
 }
 
 typedef int wait_function(void *condition, void *mutex, const void *deadline);

@@ -48,10 +48,11 @@ static bool compose(struct stack *stack, const struct sample *sample) {
     bool in_java = java_code_ready() && java_walk_sample(&reader, stack, sample);
     if (sample->type != RECORD_ALLOC)
         return in_java;
-    if (!in_java)
+    if (!in_java) {
         stack_add_native(stack, sample->segment, 0, stack->native.depth);
-    if (!in_java && !stack->native.complete)
-        stack_add(stack, frame_marker(MARKER_TRUNCATED));
+        if (!stack->native.complete)
+            stack_add(stack, frame_marker(MARKER_TRUNCATED));
+    }
     add_native_memory_root(&reader, stack);
     return true;
 }
@@ -78,16 +79,18 @@ static bool subscribe(jni_env *env) {
         java_watch_monitors(jvmti, &callbacks);
     bool done = jvmti_set_callbacks(jvmti, &callbacks);
     for (enum jvmti_event event = EVENT_FIRST; event < EVENT_END && done; event++)
-        done = !callbacks.of[event - EVENT_FIRST] || jvmti_enable(jvmti, event);
+        if (callbacks.of[event - EVENT_FIRST])
+            done = jvmti_enable(jvmti, event);
     if (!done)
         agent_report("heap, alloc and contention lack Java objects and monitors, because this JVM refused its events");
     return true;
 }
 
 static void meet_vm(jni_env *env, java_class_finder *find_class) {
-    static _Atomic enum { NOT_YET, TRYING, MET } state;
+    enum meeting { NOT_YET, TRYING, MET };
+    static _Atomic enum meeting state;
     static bool knows_threads;
-    __typeof__(state + 0) not_yet = NOT_YET;
+    enum meeting not_yet = NOT_YET;
     if (state != NOT_YET || !atomic_compare_exchange_strong(&state, &not_yet, TRYING))
         return;
     if (runtime_now != &java)
@@ -97,7 +100,8 @@ static void meet_vm(jni_env *env, java_class_finder *find_class) {
         java_frozen_learn(env, find_class);
     }
     knows_threads = true;
-    state = !is_understood || subscribe(env) ? MET : NOT_YET;
+    bool is_too_early = is_understood && !subscribe(env);
+    state = is_too_early ? NOT_YET : MET;
 }
 
 /* The launcher calls this as soon as the VM has started, and class loaders do for every class: on a Java thread, in

@@ -112,10 +112,18 @@ static uintptr_t exported(const char *name) {
     return value ? *value : 0;
 }
 
+/* It is asked of every pair of the two tables, so one letter is compared first. Most fields start with `_`. */
+static bool is_row_for(const struct wanted *row, const char *type, const char *field) {
+    if (row->type[0] != type[0])
+        return false;
+    if (!field || !row->field)
+        return field == row->field && strcmp(row->type, type) == 0;
+    return row->field[1] == field[1] && strcmp(row->type, type) == 0 && strcmp(row->field, field) == 0;
+}
+
 static void note(const char *type, const char *field, uintptr_t value) {
     for (const struct wanted *row = wanted; row < wanted + LENGTH_OF(wanted); row++)
-        if (row->type[0] == type[0] && !row->field == !field && (!field || row->field[1] == field[1]) &&
-            strcmp(row->type, type) == 0 && (!field || strcmp(row->field, field) == 0))
+        if (is_row_for(row, type, field))
             *row->into = value;
 }
 

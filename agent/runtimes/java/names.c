@@ -1,41 +1,40 @@
 #include "agent/runtimes/java/names.h"
 
 #include "agent/runtimes/java/stream.h"
+#include "agent/runtimes/shared/memo.h"
+#include "agent/runtimes/shared/places.h"
+#include "agent/runtimes/shared/text.h"
 
-enum { CACHE_SLOTS = 1 << 14, NAME_SLOTS = 1 << 16, NAME_TRIES = 16, PLACE_BITS = 22, LINE_BITS = 16, LINK_BITS = 26 };
+enum { CACHE_ENTRIES = 1 << 14, LINK_BITS = 26 };
 enum { HAS_LINE_TABLE = 1, LONG_LINE_ENTRY = 0xff, MAX_LINE_ENTRIES = UINT16_MAX, MAX_METHOD_BYTES = 256 };
-#define LOW_BITS(value, bits) ((value) & ((UINT64_C(1) << (bits)) - 1))
 
-/* An entry is whole when `check` is the key XORed with the value, so a torn one is a miss. */
-static struct { _Atomic uint64_t check, value; } cache[CACHE_SLOTS];
+static struct memo cache[CACHE_ENTRIES];
 
-/* The top of a name's hash, and its place. By text, so that classes that are loaded over and over cost nothing. */
-static _Atomic uint64_t places[NAME_SLOTS];
-static _Atomic uint64_t places_salt;
+union remembered {
+    struct {
+        uint64_t place : PLACE_BITS, line : 16, link : LINK_BITS;
+    };
+    uint64_t word;
+};
 
 struct java_reader java_reader_for(struct segment *segment) {
-    uint64_t salt = java_mix((uintptr_t)segment, agent_process.generation), before = places_salt;
-    if (UNLIKELY(salt != before) && atomic_compare_exchange_strong(&places_salt, &before, salt) && before)
-        for (size_t i = 0; i < NAME_SLOTS; i++)
-            atomic_store_explicit(&places[i], 0, memory_order_relaxed);
-    return (struct java_reader){.segment = segment, .salt = salt};
+    return (struct java_reader){.segment = segment, .salt = java_mix((uintptr_t)segment, agent_process.generation)};
 }
 
 bool java_recall(uint64_t key, uint64_t *frame, uint32_t *link) {
-    uint64_t value = atomic_load_explicit(&cache[key % CACHE_SLOTS].value, memory_order_acquire);
-    if (!value || atomic_load_explicit(&cache[key % CACHE_SLOTS].check, memory_order_relaxed) != (key ^ value))
+    union remembered found;
+    if (!memo_get(&cache[key % CACHE_ENTRIES], key, &found.word) || !found.word)
         return false;
-    *frame = frame_make(FRAME_NAMED, LOW_BITS(value, PLACE_BITS), LOW_BITS(value >> PLACE_BITS, LINE_BITS));
-    *link = value >> (PLACE_BITS + LINE_BITS);
+    *frame = frame_make(FRAME_NAMED, found.place, found.line);
+    *link = found.link;
     return true;
 }
 
 void java_remember(uint64_t key, uint64_t frame, uint32_t link) {
     if (frame_form(frame) != FRAME_NAMED || link >> LINK_BITS)
         return;
-    uint64_t value = ((uint64_t)link << LINE_BITS | LOW_BITS(frame, LINE_BITS)) << PLACE_BITS | frame_name(frame);
-    atomic_store_explicit(&cache[key % CACHE_SLOTS].check, key ^ value, memory_order_relaxed);
-    atomic_store_explicit(&cache[key % CACHE_SLOTS].value, value, memory_order_release);
+    union remembered value = {{.place = frame_name(frame), .line = (uint16_t)frame, .link = link}};
+    memo_put(&cache[key % CACHE_ENTRIES], key, value.word);
 }
 
 /* ---- Names ---- */
@@ -45,30 +44,12 @@ struct text {
     size_t length;
 };
 
-static uint64_t hash_text(uint64_t hash, struct text text) {
-    for (size_t at = 0; at < text.length; at += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        memcpy(&word, text.start + at, text.length - at < sizeof word ? text.length - at : sizeof word);
-        hash = java_mix(hash, word);
-    }
-    return java_mix(hash, text.length);
+static uint64_t hash_text(uint64_t seed, struct text text) {
+    return hash_bytes(text.start, text.length, seed);
 }
 
 static uint64_t named_frame(struct java_reader *reader, struct text name, struct text file, unsigned line) {
-    uint64_t hash = hash_text(hash_text(reader->salt, name), file), entry = 0;
-    _Atomic uint64_t *slot = NULL;
-    for (unsigned try = 0; try < NAME_TRIES; try++) {
-        slot = &places[(hash + try) % NAME_SLOTS];
-        if (!(entry = *slot))
-            break;
-        if (entry >> PLACE_BITS == hash >> PLACE_BITS)
-            return frame_make(FRAME_NAMED, LOW_BITS(entry, PLACE_BITS), line);
-    }
-    uint32_t place = segment_add_name(reader->segment, name.start, name.length, file.start, file.length, 0);
-    if (!place)
-        return frame_marker(MARKER_NAMES_FULL);
-    *slot = hash >> PLACE_BITS << PLACE_BITS | place;
-    return frame_make(FRAME_NAMED, place, line);
+    return frame_at_place(place_of_name(reader->segment, name.start, name.length, file.start, file.length), line);
 }
 
 uint64_t java_label(struct java_reader *reader, const char *text, size_t length) {
@@ -144,7 +125,10 @@ static unsigned line_of(struct prober *prober, const struct method *method, uint
         return 0;
     struct java_stream stream = {prober, method->code + method->code_size, false};
     uint32_t start = 0, line = 0, best_start = 0, best_line = 0;
-    for (unsigned count = 0, byte; count < MAX_LINE_ENTRIES && (byte = stream_byte(&stream)); count++) {
+    for (unsigned count = 0; count < MAX_LINE_ENTRIES; count++) {
+        unsigned byte = stream_byte(&stream);
+        if (!byte)
+            break;
         start += byte == LONG_LINE_ENTRY ? stream_signed(&stream) : byte >> 3;
         line += byte == LONG_LINE_ENTRY ? stream_signed(&stream) : byte & 7;
         if (start == bci)
@@ -186,19 +170,24 @@ uint64_t java_method_frame(struct java_reader *reader, uintptr_t address, uint32
     return read_method(&reader->prober, address, &method) ? describe(reader, &method, bci) : 0;
 }
 
+static uint32_t bytecode_index(const struct method *method, uintptr_t bcp, uintptr_t other_bcp) {
+    if (bcp - method->code < method->code_size)
+        return bcp - method->code;
+    return other_bcp - method->code < method->code_size ? other_bcp - method->code : 0;
+}
+
 uint64_t java_interpreted_frame(struct java_reader *reader, uintptr_t address, uintptr_t bcp, uintptr_t other_bcp) {
     struct method method;
     if (!read_method(&reader->prober, address, &method))
         return 0;
-    uintptr_t bci = bcp - method.code < method.code_size ? bcp - method.code : other_bcp - method.code;
-    bci = bci < method.code_size ? bci : 0;
+    uint32_t bci = bytecode_index(&method, bcp, other_bcp);
     /* Once a class is unloaded another may come to have all its addresses, so the names' texts are in the key. */
     uint64_t frame, key = java_mix(reader->salt ^ address, bci);
     key = hash_text(key, symbol_text(&reader->prober, method.class_name));
     key = hash_text(key, symbol_text(&reader->prober, method.name));
     uint32_t link;
     if (!java_recall(key, &frame, &link)) {
-        frame = describe(reader, &method, (uint32_t)bci);
+        frame = describe(reader, &method, bci);
         java_remember(key, frame, 0);
     }
     return frame;

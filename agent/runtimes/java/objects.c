@@ -35,8 +35,10 @@ static void (*release)(void *);
 static struct object *_Atomic born, *young, *old, *dead;
 static struct lock dead_lock;
 static _Atomic uint32_t sample_count, pauses, pauses_to_judge;
-static _Atomic uint8_t distrust[SITES];
-static _Atomic enum { IDLE, SWEEPING, ENDED } state = ENDED;
+/* For each stack, by its hash: how many more of its objects must survive before new ones count at once. */
+static _Atomic uint8_t survivors_needed[SITES];
+enum sweeper { IDLE, SWEEPING, OFF };
+static _Atomic enum sweeper state = OFF;
 
 /* A reference is the tagged address of a slot, which stays until it is deleted. ZGC's null has colour bits. */
 static bool is_collected(const struct object *object) {
@@ -77,7 +79,7 @@ static void follow(jni_env *env, void *reference, struct object facts, const str
     facts.site = site_of(stack);
     facts.depth = stack->depth;
     facts.pauses_at_birth = pauses;
-    facts.held_back = distrust[facts.site] ? allocate(stack->depth * sizeof *stack->frames) : NULL;
+    facts.held_back = survivors_needed[facts.site] ? allocate(stack->depth * sizeof *stack->frames) : NULL;
     if (facts.held_back)
         memcpy(facts.held_back, stack->frames, stack->depth * sizeof *stack->frames);
     else
@@ -90,7 +92,7 @@ static void follow(jni_env *env, void *reference, struct object facts, const str
 
 static void on_allocation(jvmti_env *jvmti, jni_env *env, void *thread, void *reference, void *class, int64_t size) {
     (void)jvmti, (void)thread, (void)class;
-    bool keeps = agent_control->allowed & PROFILE_BIT(PROFILE_HEAP) && state != ENDED;
+    bool keeps = agent_control->allowed & PROFILE_BIT(PROFILE_HEAP) && state != OFF;
     if (size <= 0 || !(keeps || agent_open_types() & PROFILE_BIT(PROFILE_ALLOC)))
         return;
     agent_keep_in_touch();
@@ -123,8 +125,8 @@ static void bury(struct object *object) {
 }
 
 static void promote(struct object *object) {
-    if (distrust[object->site])
-        distrust[object->site]--;
+    if (survivors_needed[object->site])
+        survivors_needed[object->site]--;
     if (object->held_back && object->generation == agent_process.generation)
         heap_keep(object, object->bytes, object->count, object->held_back, object->depth);
     release(object->held_back);
@@ -134,7 +136,8 @@ static void promote(struct object *object) {
 }
 
 static void sweep_old(void) {
-    for (struct object **link = &old, *object; (object = *link);) {
+    for (struct object **link = &old; *link;) {
+        struct object *object = *link;
         if (is_collected(object)) {
             *link = object->next;
             bury(object);
@@ -153,12 +156,12 @@ static void sweep_young(void) {
     young = newest;
     uint32_t pauses_now = pauses;
     bool younger_died = false;
-    link = &young;
-    for (struct object *object; (object = *link);) {
+    for (link = &young; *link;) {
+        struct object *object = *link;
         if (is_collected(object)) {
             *link = object->next;
             younger_died = true;
-            distrust[object->site] = SURVIVORS_TO_TRUST;
+            survivors_needed[object->site] = SURVIVORS_TO_TRUST;
             bury(object);
         } else if (younger_died || pauses_now - object->pauses_at_birth >= pauses_to_judge) {
             *link = object->next;
@@ -170,7 +173,7 @@ static void sweep_young(void) {
 }
 
 static bool begin_sweep(void) {
-    __typeof__(state + 0) idle = IDLE;
+    enum sweeper idle = IDLE;
     return atomic_compare_exchange_strong(&state, &idle, SWEEPING);
 }
 
@@ -182,12 +185,12 @@ int64_t java_objects_sweep(void) {
     if (!sweeps_left || !begin_sweep())
         return SWEEP_PERIOD_NS;
     sweeps_left--;
-    int64_t work = -agent_clock(CLOCK_THREAD_CPUTIME_ID);
+    int64_t began = agent_clock(CLOCK_THREAD_CPUTIME_ID);
     sweep_old();
     sweep_young();
-    work += agent_clock(CLOCK_THREAD_CPUTIME_ID);
+    int64_t rest = (agent_clock(CLOCK_THREAD_CPUTIME_ID) - began) * REST_PER_WORK;
     state = IDLE;
-    return work * REST_PER_WORK > SWEEP_PERIOD_NS ? work * REST_PER_WORK : SWEEP_PERIOD_NS;
+    return rest > SWEEP_PERIOD_NS ? rest : SWEEP_PERIOD_NS;
 }
 
 static void on_pause_end(jvmti_env *jvmti) {
@@ -201,13 +204,13 @@ static void on_death(jvmti_env *jvmti, jni_env *env) {
     enum { LINGER_NS = 200 * 1000, PATIENCE = 5000 };
     _Atomic uint32_t never = 0;
     for (unsigned tries = 0; !begin_sweep(); tries++) {
-        if (tries == PATIENCE || state == ENDED)
+        if (tries == PATIENCE || state == OFF)
             return;
         futex_wait(&never, 0, LINGER_NS);
     }
     sweep_old();
     sweep_young();
-    state = ENDED;
+    state = OFF;
 }
 
 void java_objects_start(jvmti_env *jvmti, struct jvmti_callbacks *callbacks) {

@@ -63,8 +63,10 @@ struct v8_range v8_builtins_find(struct v8_range told, struct v8_range code, con
         unwind_stop_in(v8_builtins.start, v8_builtins.start + v8_builtins.size);
         unwind_stop_outside_modules();
     }
-    if (is_copy || code.size < told.size + COPY_SLACK_BYTES)
-        return is_copy ? told : (struct v8_range){0};
+    if (is_copy)
+        return told;
+    if (code.size < told.size + COPY_SLACK_BYTES)
+        return (struct v8_range){0};
     uintptr_t end = code.start + code.size; /* where V8 puts the copy */
     return find_twin(told, end - told.size - COPY_SLACK_BYTES, end, PROBE_PAGE);
 }

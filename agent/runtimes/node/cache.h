@@ -1,7 +1,8 @@
 /* cache.h: remembers what was dear to work out. All threads and signal handlers share it, without a lock. */
 #pragma once
 
-#include "agent/core/writer.h"
+#include <stdbool.h>
+#include <stdint.h>
 
 #pragma GCC visibility push(hidden)
 
@@ -15,9 +16,5 @@ static inline uint64_t v8_key(uint64_t key, uint64_t value) {
 /* A later entry may push an earlier one out. */
 bool v8_cache_get(uint64_t key, uint64_t *value);
 void v8_cache_put(uint64_t key, uint64_t value);
-
-/* The place of a function's name, which is added to the segment only once; 0 if there is no room. */
-uint32_t v8_name_place(struct segment *segment, const char *name, size_t name_length, const char *file,
-                       size_t file_length);
 
 #pragma GCC visibility pop

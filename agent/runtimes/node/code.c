@@ -9,7 +9,14 @@ enum {
     MAX_CODE_BYTES = 1024 * 1024,
     KIND_MASK = 15,
     WRAPPER_SHARED = 8,
-    SUMMARY_SHIFT = 56, /* a cached summary is the depth, the kind and `shared` in one word */
+};
+
+/* A struct v8_code, less its frames, in one word of the cache. */
+union summary {
+    struct {
+        uint64_t shared : 56, kind : 3, depth : 5;
+    };
+    uint64_t word;
 };
 
 /* Code is an object like any other, so the nearest map of the right type below an address is its header. */
@@ -88,8 +95,10 @@ static enum v8_code_kind read_code(struct v8_reader *reader, uintptr_t pc, uintp
     int kind = (int)(flags & KIND_MASK);
     if (kind == v8_layout.regexp_kind)
         return V8_CODE_REGEXP;
-    if (kind <= v8_layout.baseline_kind)
-        return kind == v8_layout.baseline_kind ? V8_CODE_BASELINE : V8_CODE_STUB;
+    if (kind < v8_layout.baseline_kind)
+        return V8_CODE_STUB;
+    if (kind == v8_layout.baseline_kind)
+        return V8_CODE_BASELINE;
     struct v8_object table = v8_field(reader, details, v8_layout.code_positions);
     struct v8_position position = v8_position_in(reader, table, (int64_t)offset + past_slow_allocation(reader, pc));
     return read_frames(reader, v8_field(reader, details, v8_layout.code_deopt), position, code) ? V8_CODE_OPTIMIZED
@@ -98,12 +107,12 @@ static enum v8_code_kind read_code(struct v8_reader *reader, uintptr_t pc, uintp
 
 /* The frames follow the summary, so that they tend to share its cache line. */
 static bool recall(uint64_t key, struct v8_code *code) {
-    uint64_t summary;
-    if (!v8_cache_get(key, &summary))
+    union summary summary;
+    if (!v8_cache_get(key, &summary.word))
         return false;
-    code->shared = summary % (UINT64_C(1) << SUMMARY_SHIFT);
-    code->kind = summary >> SUMMARY_SHIFT & 7;
-    code->depth = summary >> (SUMMARY_SHIFT + 3);
+    code->shared = summary.shared;
+    code->kind = summary.kind;
+    code->depth = summary.depth;
     for (unsigned i = 0; i < code->depth; i++)
         if (i == V8_MAX_INLINED || !v8_cache_get(key + 1 + i, &code->frames[i]))
             return false;
@@ -118,7 +127,7 @@ void v8_code_at(struct v8_reader *reader, uintptr_t pc, uintptr_t floor, struct 
     code->kind = read_code(reader, pc, floor, code);
     if (code->kind == V8_CODE_UNKNOWN || reader->is_unfinished || !key)
         return;
-    v8_cache_put(key, (uint64_t)(code->depth << 3 | code->kind) << SUMMARY_SHIFT | code->shared);
+    v8_cache_put(key, (union summary){{code->shared, code->kind, code->depth}}.word);
     for (unsigned i = 0; i < code->depth; i++)
         v8_cache_put(key + 1 + i, code->frames[i]);
 }

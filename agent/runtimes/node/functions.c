@@ -4,6 +4,7 @@
 
 #include "agent/core/enroll.h"
 #include "agent/runtimes/node/cache.h"
+#include "agent/runtimes/shared/places.h"
 
 enum {
     SCRIPT_NAME = 16,
@@ -41,7 +42,8 @@ static void read_scope(struct v8_reader *reader, struct v8_object scope, struct 
     int32_t locals = v8_integer_field(reader, scope, SCOPE_LOCAL_COUNT);
     if (locals < 0 || locals > MAX_LOCALS)
         return;
-    int name = v8_layout.scope_locals + V8_WORD * (locals + (locals > MAX_INLINE_LOCALS ? 1 : locals));
+    int words_of_names = locals > MAX_INLINE_LOCALS ? 1 : locals;
+    int name = v8_layout.scope_locals + V8_WORD * (words_of_names + locals);
     struct v8_object inferred = v8_field(reader, scope, name + 2 * V8_WORD);
     function->name_length = v8_copy_string(reader, v8_field(reader, scope, name), function->name, MAX_NAME_BYTES);
     if (!function->name_length)
@@ -50,6 +52,10 @@ static void read_scope(struct v8_reader *reader, struct v8_object scope, struct 
         function->start = v8_integer_field(reader, scope, v8_layout.scope_start);
     else /* what has no inferred name, not even an empty one, is a whole script or module */
         function->start = inferred.address ? v8_integer_field(reader, scope, name + 3 * V8_WORD) : 0;
+}
+
+static unsigned hex_value(char digit) {
+    return (digit & 15) + (digit > '9' ? 9 : 0);
 }
 
 static size_t copy_file(struct v8_reader *reader, struct v8_object script, char out[NAME_MAX_BYTES]) {
@@ -61,26 +67,23 @@ static size_t copy_file(struct v8_reader *reader, struct v8_object script, char 
     for (size_t at = sizeof scheme - 1; at < length; at++) {
         unsigned byte = (unsigned char)out[at];
         if (byte == '%' && at + 2 < length) {
-            byte = 0;
-            for (size_t end = at + 2; at < end; at++)
-                byte = byte * 16 + (out[at + 1] & 15) + (out[at + 1] > '9' ? 9 : 0);
+            byte = hex_value(out[at + 1]) * 16 + hex_value(out[at + 2]);
+            at += 2;
         }
         out[used++] = (char)byte;
     }
     return used;
 }
 
-static uint64_t named_frame(uint32_t place, uint32_t line) {
-    return place ? frame_make(FRAME_NAMED, place, line) : frame_marker(MARKER_NAMES_FULL);
-}
-
 /* Nameless functions in one file are told apart by their lines. */
 static void make_up_name(struct function *function, bool has_script, uint32_t line) {
-    const char *plain = has_script && function->start == 0 ? "(top level)" : line ? NULL : "(anonymous)";
-    if (plain)
-        memcpy(function->name, plain, strlen(plain) + 1);
-    else
+    static const char top_level[] = "(top level)", anonymous[] = "(anonymous)";
+    if (has_script && function->start == 0)
+        memcpy(function->name, top_level, sizeof top_level);
+    else if (line)
         format_number(function->name, "(anonymous:", line, ")");
+    else
+        memcpy(function->name, anonymous, sizeof anonymous);
     function->name_length = strlen(function->name);
 }
 
@@ -96,19 +99,20 @@ __attribute__((noinline)) static uint64_t describe(struct v8_reader *reader, str
         make_up_name(&function, script.address, line);
     char file[NAME_MAX_BYTES];
     size_t file_length = copy_file(reader, script, file);
-    return named_frame(v8_name_place(reader->segment, function.name, function.name_length, file, file_length), line);
+    return frame_at_place(place_of_name(reader->segment, function.name, function.name_length, file, file_length), line);
 }
 
 uint64_t v8_function_frame(struct v8_reader *reader, struct v8_object shared, int32_t position) {
     uint64_t key = v8_key(reader->address_salt, shared.address), frame;
     if (!v8_cache_get(key, &frame)) {
         frame = describe(reader, shared);
-        v8_cache_put(reader->is_unfinished ? 0 : key, frame);
+        if (!reader->is_unfinished)
+            v8_cache_put(key, frame);
     }
     uint32_t line = position == V8_NO_POSITION ? 0 : v8_line_of(reader, script_of(reader, shared), position);
-    return line ? named_frame(frame_name(frame), line) : frame;
+    return line ? frame_at_place(frame_name(frame), line) : frame;
 }
 
 uint64_t v8_made_up_frame(struct v8_reader *reader, const char *name) {
-    return named_frame(v8_name_place(reader->segment, name, strlen(name), "", 0), 0);
+    return frame_at_place(place_of_name(reader->segment, name, strlen(name), "", 0), 0);
 }

@@ -22,10 +22,6 @@ struct v8_isolate *v8_isolate_of(const struct thread *thread) {
     return &isolates[thread->index];
 }
 
-bool v8_isolate_is_current(const struct v8_isolate *isolate) {
-    return isolate->handle == api.current();
-}
-
 bool v8_isolates_prepare(void) {
 #define GC_CALLBACK_PARAMETERS "EPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_S2_"
     api.current = link_find("_ZN2v87Isolate13TryGetCurrentEv");
@@ -33,7 +29,8 @@ bool v8_isolates_prepare(void) {
     api.builtins_range = link_find("_ZN2v87Isolate20GetEmbeddedCodeRangeEPPKvPm");
     api.before_gc = link_find("_ZN2v87Isolate21AddGCPrologueCallback" GC_CALLBACK_PARAMETERS);
     api.after_gc = link_find("_ZN2v87Isolate21AddGCEpilogueCallback" GC_CALLBACK_PARAMETERS);
-    return api.current && api.code_range && api.builtins_range && api.before_gc && api.after_gc;
+    return api.current && api.code_range && api.builtins_range && api.before_gc && api.after_gc &&
+           v8_samplers_prepare(api.current);
 }
 
 static void before_gc(void *handle, int type, int flags, void *context) {
@@ -41,17 +38,16 @@ static void before_gc(void *handle, int type, int flags, void *context) {
     struct v8_isolate *isolate = context;
     if (isolate->handle != handle)
         return;
-    if (isolate->sampler)
-        v8_sampler_before_gc(isolate->sampler, type == GC_SCAVENGE);
+    v8_sampler_before_gc(thread_at(isolate - isolates), type == GC_SCAVENGE);
     if (type == GC_MARK_COMPACT)
-        isolate->era = 0;
+        isolate->full_gc_serial = 0;
 }
 
 static void after_full_gc(void *handle, int type, int flags, void *context) {
     (void)type, (void)flags;
     struct v8_isolate *isolate = context;
     if (isolate->handle == handle)
-        isolate->era = ++last_serial;
+        isolate->full_gc_serial = ++last_serial;
 }
 
 void *v8_isolate_attach(struct thread *thread, bool sample_heap) {
@@ -66,17 +62,16 @@ void *v8_isolate_attach(struct thread *thread, bool sample_heap) {
     isolate->builtins = v8_builtins_find(told, isolate->code, api.current);
     api.before_gc(handle, before_gc, isolate, GC_COLLECTIONS);
     api.after_gc(handle, after_full_gc, isolate, GC_MARK_COMPACT);
-    isolate->era = isolate->serial = ++last_serial;
+    isolate->full_gc_serial = isolate->serial = ++last_serial;
     if (sample_heap)
-        isolate->sampler = v8_sampler_start(handle);
+        v8_sampler_start(thread, handle);
     return handle;
 }
 
 void v8_isolate_forget(struct thread *thread) {
     struct v8_isolate *isolate = v8_isolate_of(thread);
-    struct v8_sampler *sampler = isolate->sampler;
-    if (isolate->handle)
-        *isolate = (struct v8_isolate){0};
-    if (sampler)
-        v8_sampler_end(sampler);
+    if (!isolate->handle) /* which leaves the table's pages untouched */
+        return;
+    *isolate = (struct v8_isolate){0};
+    v8_sampler_end(thread);
 }

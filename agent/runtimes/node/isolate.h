@@ -12,15 +12,11 @@ struct v8_isolate {
     struct v8_range builtins; /* its copy of them inside `code`, if it has one */
     _Atomic uint64_t serial;
     /* Functions and code move or die only in a full collection. This is 0 during one, and new after it. */
-    _Atomic uint64_t era;
-    struct v8_sampler *sampler;
+    _Atomic uint64_t full_gc_serial;
 };
 
 /* Never NULL; all zero for a thread that has no isolate. */
 struct v8_isolate *v8_isolate_of(const struct thread *thread);
-
-/* False inside another isolate that an addon runs on the same thread. Not for a signal handler. */
-bool v8_isolate_is_current(const struct v8_isolate *isolate);
 
 /* False if the program lacks one of the functions that the rest needs. */
 bool v8_isolates_prepare(void);

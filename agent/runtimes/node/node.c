@@ -11,7 +11,6 @@
 #include "agent/runtimes/node/ending.h"
 #include "agent/runtimes/node/isolate.h"
 #include "agent/runtimes/node/layout.h"
-#include "agent/runtimes/node/sampler.h"
 #include "agent/runtimes/node/walk.h"
 #include "agent/samplers/heap.h"
 
@@ -36,10 +35,12 @@ static bool may_build_snapshot(void) {
     static const char *const options[] = {"--build-snapshot", "--build-sea", "--experimental-sea-config"};
     char line[4096];
     long fd = system_call(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
-    long length = fd < 0 ? 0 : system_call(SYS_read, fd, line, sizeof line - 1);
-    if (fd >= 0)
-        system_call(SYS_close, fd);
-    length = length < 0 ? 0 : length;
+    if (fd < 0)
+        return false;
+    long length = system_call(SYS_read, fd, line, sizeof line - 1);
+    system_call(SYS_close, fd);
+    if (length <= 0)
+        return false;
     line[length] = '\0';
     for (long at = 0; at < length; at++)
         if (line[at] == '_') /* Node takes either */
@@ -56,8 +57,7 @@ static bool detect(void) {
     if (!v8_version || !link_find("node_module_register"))
         return false;
     real_readlink = link_find_next("readlink");
-    if (!NODE_FRAMES_KNOWN || !real_readlink || !v8_layout_load(v8_version()) || !v8_isolates_prepare() ||
-        !v8_samplers_prepare()) {
+    if (!NODE_FRAMES_KNOWN || !real_readlink || !v8_layout_load(v8_version()) || !v8_isolates_prepare()) {
         agent_report("profiles have only native frames and native memory, because the agent does not know this build "
                      "of Node.js; use Node.js 18, 20, 22, 24 or 26 on x86-64, without pointer compression");
         return true;

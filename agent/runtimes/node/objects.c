@@ -1,6 +1,6 @@
 #include "agent/runtimes/node/objects.h"
 
-#include <fcntl.h>
+#include "agent/runtimes/shared/text.h"
 
 enum {
     STRING_LENGTH = 12,
@@ -17,9 +17,10 @@ enum string_form { SEQUENTIAL = 0, CONCATENATED = 1, EXTERNAL = 2, SLICED = 3, T
 bool v8_read(struct v8_reader *reader, uintptr_t address, void *out, size_t size) {
     if (!reader->is_remote)
         return memory_read(&reader->prober, address, out, size);
-    if (!reader->memory_fd)
-        reader->memory_fd = 1 + (int)system_call(SYS_openat, AT_FDCWD, "/proc/self/mem", O_RDONLY | O_CLOEXEC);
-    return reader->memory_fd > 0 && system_call(SYS_pread64, reader->memory_fd - 1, out, size, address) == (long)size;
+    if (!reader->has_tried_to_open)
+        reader->memory_fd = memory_open();
+    reader->has_tried_to_open = true;
+    return reader->memory_fd >= 0 && system_call(SYS_pread64, reader->memory_fd, out, size, address) == (long)size;
 }
 
 uint64_t v8_word(struct v8_reader *reader, uintptr_t address) {
@@ -28,8 +29,8 @@ uint64_t v8_word(struct v8_reader *reader, uintptr_t address) {
 }
 
 void v8_reader_close(struct v8_reader *reader) {
-    if (reader->memory_fd > 0)
-        system_call(SYS_close, reader->memory_fd - 1);
+    if (reader->has_tried_to_open && reader->memory_fd >= 0)
+        system_call(SYS_close, reader->memory_fd);
 }
 
 static bool is_reference(uint64_t word) {
@@ -100,33 +101,34 @@ bool v8_text_of(struct v8_reader *reader, struct v8_object string, struct v8_tex
     return false;
 }
 
-static size_t put_utf8(uint32_t point, char *out) {
-    static const uint8_t first_bits[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    size_t size = point < 0x80 ? 1 : point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
-    for (size_t i = size - 1; i > 0; i--, point >>= 6)
-        out[i] = (char)(0x80 | (point & 0x3f));
-    out[0] = (char)(first_bits[size] | point);
-    return size;
+static bool is_first_of_pair(uint32_t unit) {
+    return unit >= 0xd800 && unit < 0xdc00;
+}
+
+/* `first` is the unit before, if that began a surrogate pair. */
+static uint32_t code_point(uint32_t first, uint32_t unit) {
+    bool is_second_of_pair = unit >= 0xdc00 && unit < 0xe000;
+    if (!is_second_of_pair)
+        return unit;
+    return first ? 0x10000 + ((first & 0x3ff) << 10 | (unit & 0x3ff)) : REPLACEMENT_CHARACTER;
 }
 
 static size_t copy_text(struct v8_reader *reader, struct v8_text text, char *out, size_t room) {
-    enum { BATCH = 64, LONGEST = 4, REPLACEMENT = 0xfffd };
+    enum { BATCH = 64 };
     union {
         uint8_t narrow[BATCH];
         uint16_t wide[BATCH];
     } batch = {0};
     size_t used = 0;
-    uint32_t high = 0; /* the first half of a surrogate pair */
-    for (uint32_t i = 0; i < text.length && used + LONGEST <= room; i++) {
+    uint32_t first = 0;
+    for (uint32_t i = 0; i < text.length && used + UTF8_MAX_BYTES <= room; i++) {
         size_t count = text.length - i < BATCH ? text.length - i : BATCH;
         if (i % BATCH == 0 && !v8_read(reader, text.start + (size_t)i * text.width, &batch, count * text.width))
             break;
-        uint32_t point = text.width == 1 ? batch.narrow[i % BATCH] : batch.wide[i % BATCH];
-        if (point >> 10 == 0xdc00 >> 10)
-            point = high ? 0x10000 + ((high & 0x3ff) << 10 | (point & 0x3ff)) : REPLACEMENT;
-        high = point >> 10 == 0xd800 >> 10 ? point : 0;
-        if (!high)
-            used += put_utf8(point, out + used);
+        uint32_t unit = text.width == 1 ? batch.narrow[i % BATCH] : batch.wide[i % BATCH];
+        if (!is_first_of_pair(unit))
+            used += put_utf8(out + used, code_point(first, unit));
+        first = is_first_of_pair(unit) ? unit : 0;
     }
     return used;
 }

@@ -17,7 +17,8 @@ struct v8_reader {
     bool is_unfinished;    /* an answer was cut short to save time, so it must not be cached */
     /* The isolate's thread may run meanwhile, and unmap a page between a probe and a read: the kernel must copy. */
     bool is_remote;
-    int memory_fd; /* plus one */
+    bool has_tried_to_open;
+    int memory_fd;
     struct prober prober;
 };
 

@@ -4,7 +4,6 @@
 
 #include "agent/core/link.h"
 #include "agent/runtimes/node/ending.h"
-#include "agent/runtimes/node/isolate.h"
 #include "agent/runtimes/node/layout.h"
 #include "agent/runtimes/node/observer.h"
 #include "agent/runtimes/node/stalls.h"
@@ -46,9 +45,13 @@ static struct {
     void (*make_weak)(uintptr_t *handle, void *parameter, void (*callback)(const struct weak_callback_info *),
                       int type);
     void (*dispose)(uintptr_t *handle);
+    void *(*current_isolate)(void);
 } api;
 
-bool v8_samplers_prepare(void) {
+static struct v8_sampler *samplers[MAX_THREADS];
+
+bool v8_samplers_prepare(void *(*current_isolate)(void)) {
+    api.current_isolate = current_isolate;
     api.make_handle = link_find("_ZN2v812api_internal18GlobalizeReferenceEPNS_8internal7IsolateEm");
     api.make_handle_from_handle = link_find("_ZN2v812api_internal18GlobalizeReferenceEPNS_8internal7IsolateEPm");
     api.make_weak =
@@ -102,21 +105,30 @@ static void on_collected(const struct weak_callback_info *info) {
     let_go(info->parameter);
 }
 
-static struct live_object *follow(struct v8_sampler *sampler, uintptr_t address, size_t size) {
+static struct live_object *take_entry(struct v8_sampler *sampler) {
     struct live_object *object = sampler->free;
-    if (!object && sampler->used == MAX_LIVE) {
+    if (object) {
+        sampler->free = object->next_free;
+        return object;
+    }
+    return sampler->used < MAX_LIVE ? &sampler->objects[sampler->used++] : NULL;
+}
+
+static uintptr_t *make_handle(void *isolate, uintptr_t address) {
+    uintptr_t tagged = address + V8_TAG;
+    return api.make_handle ? api.make_handle(isolate, tagged) : api.make_handle_from_handle(isolate, &tagged);
+}
+
+static struct live_object *follow(struct v8_sampler *sampler, uintptr_t address, size_t size) {
+    struct live_object *object = take_entry(sampler);
+    if (!object) {
         agent_report("the heap profile is short of the truth: more than 65535 sampled JavaScript objects were live");
         return NULL;
     }
-    sampler->free = object ? object->next_free : NULL;
-    object = object ? object : &sampler->objects[sampler->used++];
     learn_gaps(sampler, address, size);
-    uintptr_t tagged = address + V8_TAG;
-    *object = (struct live_object){api.make_handle ? api.make_handle(sampler->isolate, tagged)
-                                                   : api.make_handle_from_handle(sampler->isolate, &tagged),
-                                   {sampler},
-                                   size < UINT32_MAX ? size : UINT32_MAX,
-                                   0};
+    *object = (struct live_object){.handle = make_handle(sampler->isolate, address),
+                                   .sampler = sampler,
+                                   .size = size < UINT32_MAX ? size : UINT32_MAX};
     api.make_weak(object->handle, object, on_collected, WEAK_WITH_PARAMETER);
     return object;
 }
@@ -124,8 +136,8 @@ static struct live_object *follow(struct v8_sampler *sampler, uintptr_t address,
 /* Array.shift moves an array's start forward and leaves a gap, which no handle may point at during a collection. */
 static void follow_trimming(struct v8_sampler *sampler, struct live_object *object) {
     uintptr_t start = *object->handle - V8_TAG, at = start, end = start + object->size;
-    for (size_t gap; at < end && (gap = gap_size(sampler, at));)
-        at += gap;
+    while (at < end && gap_size(sampler, at))
+        at += gap_size(sampler, at);
     if (at == start)
         return;
     int type = at < end ? (int)type_of(at) : 0;
@@ -137,7 +149,10 @@ static void follow_trimming(struct v8_sampler *sampler, struct live_object *obje
     }
 }
 
-void v8_sampler_before_gc(struct v8_sampler *sampler, bool is_scavenge) {
+void v8_sampler_before_gc(struct thread *thread, bool is_scavenge) {
+    struct v8_sampler *sampler = samplers[thread->index];
+    if (!sampler)
+        return;
     int64_t began = v8_stall_begin();
     for (struct live_object *object = sampler->objects; object < sampler->objects + sampler->used; object++) {
         if (!object->handle || (is_scavenge && object->scavenges == YOUNG_SCAVENGES))
@@ -150,11 +165,16 @@ void v8_sampler_before_gc(struct v8_sampler *sampler, bool is_scavenge) {
 
 /* ---- Sampling ---- */
 
+/* V8's allocator would be the leaf of every sample, so a stack starts at its first JavaScript frame, if it has one. */
+static unsigned first_frame_to_keep(const struct stack *stack) {
+    for (unsigned i = 0; i < stack->depth; i++)
+        if (frame_form(stack->frames[i]) == FRAME_NAMED)
+            return i;
+    return 0;
+}
+
 static void record(struct v8_sampler *sampler, uintptr_t address, size_t size, const struct stack *stack) {
-    unsigned first = 0; /* V8's allocator would be the leaf of every sample */
-    while (first < stack->depth && frame_form(stack->frames[first]) != FRAME_NAMED)
-        first++;
-    first = first < stack->depth ? first : 0;
+    unsigned first = first_frame_to_keep(stack);
     const void *key = agent_control->allowed & PROFILE_BIT(PROFILE_HEAP) ? follow(sampler, address, size) : NULL;
     uint64_t bytes = poisson_weight(size, v8_heap_period());
     heap_record(key, bytes, (uint32_t)((bytes + size / 2) / size), stack->frames + first, stack->depth - first);
@@ -162,15 +182,17 @@ static void record(struct v8_sampler *sampler, uintptr_t address, size_t size, c
 
 static void on_allocation(void *observer, int bytes_since, uintptr_t address, size_t size) {
     (void)observer, (void)bytes_since;
-    const struct v8_isolate *isolate = thread_self ? v8_isolate_of(thread_self) : NULL;
+    struct v8_sampler *sampler = thread_self ? samplers[thread_self->index] : NULL;
     bool wanted = agent_control->allowed & PROFILE_BIT(PROFILE_HEAP) || agent_open_types() & PROFILE_BIT(PROFILE_ALLOC);
-    if (!wanted || !address || !size || !isolate || !isolate->sampler || !v8_isolate_is_current(isolate))
+    if (!wanted || !address || !size || !sampler)
+        return;
+    if (sampler->isolate != api.current_isolate()) /* an addon may run another on the same thread */
         return;
     agent_keep_in_touch();
-    node_watch_for_ending(isolate->handle);
+    node_watch_for_ending(sampler->isolate);
     const struct stack *stack = stack_of_hook(RECORD_ALLOC, REGISTERS_OF_CALLER(), 0);
     if (stack) {
-        record(isolate->sampler, address, size, stack);
+        record(sampler, address, size, stack);
         stack_done();
     }
 }
@@ -182,22 +204,28 @@ static intptr_t bytes_to_next_sample(void *observer) {
     return (intptr_t)(distance < V8_WORD ? V8_WORD : distance);
 }
 
-struct v8_sampler *v8_sampler_start(void *isolate) {
+void v8_sampler_start(struct thread *thread, void *isolate) {
     static const struct v8_observer_methods methods = {{NULL}, on_allocation, bytes_to_next_sample};
     struct v8_sampler *sampler =
         system_map(NULL, sizeof *sampler, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
-    if (sampler && (sampler->observer = v8_observer_install(isolate, &methods))) {
+    void *observer = sampler ? v8_observer_install(isolate, &methods) : NULL;
+    if (observer) {
         sampler->isolate = isolate;
-        return sampler;
+        sampler->observer = observer;
+        samplers[thread->index] = sampler;
+        return;
     }
     if (sampler)
         system_call(SYS_munmap, sampler, sizeof *sampler);
     agent_report("heap and alloc lack JavaScript objects, because V8's allocations could not be observed; "
                  "use an official build of Node.js");
-    return NULL;
 }
 
-void v8_sampler_end(struct v8_sampler *sampler) {
+void v8_sampler_end(struct thread *thread) {
+    struct v8_sampler *sampler = samplers[thread->index];
+    if (!sampler)
+        return;
+    samplers[thread->index] = NULL;
     for (unsigned i = 0; i < sampler->used; i++)
         if (sampler->objects[i].handle)
             heap_forget(&sampler->objects[i]);

@@ -2,18 +2,17 @@
  * All of it runs on the isolate's thread. */
 #pragma once
 
-#include <stdbool.h>
+#include "agent/core/thread.h"
 
 #pragma GCC visibility push(hidden)
 
-struct v8_sampler;
-
-bool v8_samplers_prepare(void);
-/* Reports why, if it returns NULL. */
-struct v8_sampler *v8_sampler_start(void *isolate);
+/* `current_isolate` is V8's function for the isolate that the caller is in. */
+bool v8_samplers_prepare(void *(*current_isolate)(void));
+/* Reports why, if it fails. The other two do nothing for a thread that has no sampler. */
+void v8_sampler_start(struct thread *thread, void *isolate);
 /* Must come before every collection. */
-void v8_sampler_before_gc(struct v8_sampler *sampler, bool is_scavenge);
+void v8_sampler_before_gc(struct thread *thread, bool is_scavenge);
 /* Once the isolate has gone. */
-void v8_sampler_end(struct v8_sampler *sampler);
+void v8_sampler_end(struct thread *thread);
 
 #pragma GCC visibility pop

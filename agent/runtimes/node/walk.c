@@ -79,12 +79,14 @@ static bool add_owner(struct walk *walk, bool may_interpret) {
         return false;
     if (!v8_cache_get(key, &frame)) {
         struct v8_object shared = frame_owner(walk);
-        if (!shared.address && walk->is_caller)
-            stack_add(walk->stack, frame_marker(MARKER_UNKNOWN_CODE));
-        if (!shared.address)
+        if (!shared.address) {
+            if (walk->is_caller) /* else the frame may just be half made */
+                stack_add(walk->stack, frame_marker(MARKER_UNKNOWN_CODE));
             return walk->is_caller;
+        }
         frame = v8_function_frame(&walk->reader, shared, may_interpret ? interpreter_position(walk) : V8_NO_POSITION);
-        v8_cache_put(walk->reader.is_unfinished ? 0 : key, frame);
+        if (!walk->reader.is_unfinished)
+            v8_cache_put(key, frame);
     }
     stack_add(walk->stack, frame);
     return true;
@@ -198,7 +200,8 @@ bool v8_compose(struct stack *stack, const struct sample *sample) {
     struct walk walk = {.stack = stack, .sample = sample, .isolate = isolate, .reader.segment = sample->segment};
     walk.reader.is_remote = sample->thread != thread_self;
     walk.reader.isolate_salt = v8_key(isolate->serial, 0);
-    walk.reader.address_salt = v8_key(v8_key(isolate->era, (uintptr_t)sample->segment), agent_process.generation);
+    walk.reader.address_salt =
+        v8_key(v8_key(isolate->full_gc_serial, (uintptr_t)sample->segment), agent_process.generation);
     int64_t began = v8_stall_begin();
     if (!add_all(&walk))
         stack_add(stack, frame_marker(MARKER_TRUNCATED));

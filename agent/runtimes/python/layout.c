@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-enum { LEVEL_CANDIDATE = 0xc, LEVEL_FINAL = 0xf, FIRST_WITH_DEBUG_OFFSETS = 13, LARGEST_OFFSET = 16 * 1024 };
+enum { LEVEL_ALPHA = 0xa, LEVEL_BETA = 0xb, LEVEL_CANDIDATE = 0xc, LEVEL_FINAL = 0xf };
+enum { FIRST_WITH_DEBUG_OFFSETS = 13, LARGEST_OFFSET = 16 * 1024 };
 
 // clang-format off
 #define OBJECTS .object_type = 8, .bytes_size = 16, .bytes_data = 32, .text_length = 16, .text_state = 32
@@ -83,13 +84,26 @@ const char *python_layout_for(uint32_t version, const void *runtime, const void 
         return "Python frames are not shown, because this Python is newer than 3.14; upgrade podprof";
     if (level < LEVEL_CANDIDATE)
         return "Python frames are not shown, because this Python is an alpha or a beta; use a release";
-    *layout = (struct python_layout){minor, 2, known[minor]};
+    *layout = (struct python_layout){.minor = minor, .text_kind_shift = 2, .at = known[minor]};
     if (!runtime || !code_type ||
         (minor >= FIRST_WITH_DEBUG_OFFSETS && !take_debug_offsets(runtime, version, layout)) ||
         !describes(&layout->at, code_type))
         return "Python frames are not shown, because this build of Python is not laid out as CPython's releases are; "
                "use a standard build";
     return NULL;
+}
+
+static unsigned level_for(char letter) {
+    switch (letter) {
+    case 'a':
+        return LEVEL_ALPHA;
+    case 'b':
+        return LEVEL_BETA;
+    case 'r':
+        return LEVEL_CANDIDATE;
+    default:
+        return LEVEL_FINAL;
+    }
 }
 
 uint32_t python_parse_version(const char *text) {
@@ -102,6 +116,5 @@ uint32_t python_parse_version(const char *text) {
             number = number * 10 + (*text - '0');
         version = version << 8 | number;
     }
-    unsigned level = *text == 'a' ? 0xa : *text == 'b' ? 0xb : *text == 'r' ? LEVEL_CANDIDATE : LEVEL_FINAL;
-    return version << 8 | level << 4;
+    return version << 8 | level_for(*text) << 4;
 }

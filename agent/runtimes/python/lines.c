@@ -2,8 +2,10 @@
 
 /* 3.9: pairs of how far it is to the next line's start, and that line's change. */
 static uint32_t in_starts(const uint8_t *table, size_t size, uint32_t line, int64_t offset) {
-    for (size_t at = 0; at + 1 < size && (offset -= table[at]) >= 0; at += 2)
+    for (size_t at = 0; at + 1 < size && offset >= table[at]; at += 2) {
+        offset -= table[at];
         line += (uint32_t)(int8_t)table[at + 1];
+    }
     return line;
 }
 
@@ -45,5 +47,9 @@ static uint32_t in_locations(const uint8_t *table, size_t size, uint32_t line, i
 }
 
 uint32_t python_line(unsigned minor, const uint8_t *table, size_t size, uint32_t first_line, int64_t offset) {
-    return (minor == 9 ? in_starts : minor == 10 ? in_ranges : in_locations)(table, size, first_line, offset);
+    if (minor == 9)
+        return in_starts(table, size, first_line, offset);
+    if (minor == 10)
+        return in_ranges(table, size, first_line, offset);
+    return in_locations(table, size, first_line, offset);
 }

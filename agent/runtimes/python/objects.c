@@ -139,13 +139,15 @@ static void wrap_allocators(void) {
     if (atomic_flag_test_and_set(&wrapped))
         return;
     const char *name = api.name && reaches_our_malloc() ? api.name() : NULL;
+    if (name && strcmp(name, "malloc") == 0) /* the hooks on libc see everything */
+        return;
     if (name && strcmp(name, "pymalloc") == 0) {
         api.get(DOMAIN_OBJECTS, &pymalloc);
         shared_countdown = heap_next_distance(thread_self);
         struct allocator hooks = {NULL, pooled_malloc_under_one_gil, pooled_calloc, pooled_realloc, pymalloc.free};
         wrap(DOMAIN_MEMORY, hooks);
         wrap(DOMAIN_OBJECTS, hooks);
-    } else if (!name || strcmp(name, "malloc") != 0) {
+    } else {
         wrap(DOMAIN_MEMORY, (struct allocator){NULL, memory_malloc, memory_calloc, memory_realloc, memory_free});
         wrap(DOMAIN_OBJECTS, (struct allocator){NULL, objects_malloc, objects_calloc, objects_realloc, objects_free});
     }

@@ -3,9 +3,9 @@
 #include "agent/hooks/hook.h"
 #include "agent/runtimes/python/cache.h"
 #include "agent/runtimes/python/interpreter.h"
-#include "agent/runtimes/python/names.h"
 #include "agent/runtimes/python/objects.h"
 #include "agent/runtimes/python/splice.h"
+#include "agent/runtimes/shared/places.h"
 
 static bool detect(void) {
     if (!python_find())
@@ -19,7 +19,7 @@ static bool detect(void) {
 }
 
 static void forked(void) {
-    python_forget_names();
+    places_forget();
     python_objects_forked();
 }
 

@@ -2,8 +2,9 @@
  * interpreter's native frames are left out; all others stay where they were. */
 #include "agent/runtimes/python/splice.h"
 
-#include "agent/runtimes/python/frames.h"
+#include "agent/runtimes/python/describe.h"
 #include "agent/runtimes/python/interpreter.h"
+#include "agent/runtimes/shared/places.h"
 
 /* A stale chain can be a ring, and each junk frame in it costs a system call. */
 enum { MAX_STEPS = 4 * STACK_MAX_DEPTH, MAX_NAMELESS_IN_A_ROW = 8 };
@@ -89,8 +90,8 @@ static void name_gil_wait(struct splice *splice) {
     unsigned caller = find_native(native, 0, is_interpreter);
     if (caller == 0 || caller == native->depth || !code_range_holds(python.gil_wait, native->frames[caller - 1].pc))
         return;
-    uint32_t place = python_recall_name(splice->segment, (uintptr_t)name);
-    if (!place && !(place = python_add_name(splice->segment, (uintptr_t)name, name, sizeof name - 1, "", 0)))
+    uint32_t place = place_of_name(splice->segment, name, sizeof name - 1, "", 0);
+    if (!place)
         return;
     stack_add(splice->stack, frame_make(FRAME_NAMED, place, 0));
     splice->next = caller;
@@ -100,9 +101,11 @@ static void name_gil_wait(struct splice *splice) {
 
 static bool add_frame(struct splice *splice, const struct python_frame *frame) {
     uint64_t described = python_describe_frame(&splice->reader, splice->segment, frame, naming_of(splice->stack));
-    splice->described += described != 0;
-    splice->nameless = described ? 0 : splice->nameless + 1;
-    return described ? stack_add(splice->stack, described) : splice->nameless < MAX_NAMELESS_IN_A_ROW;
+    if (!described)
+        return ++splice->nameless < MAX_NAMELESS_IN_A_ROW;
+    splice->described++;
+    splice->nameless = 0;
+    return stack_add(splice->stack, described);
 }
 
 static bool pair_off(struct splice *splice, uintptr_t address) {
@@ -121,7 +124,7 @@ static bool pair_off(struct splice *splice, uintptr_t address) {
 }
 
 /* With no greenlet's frames before it, a last evaluator is left over only if the first was starting or ending. */
-static bool is_one_out(const struct splice *splice) {
+static bool has_spare_evaluator(const struct splice *splice) {
     const struct native_stack *native = &splice->stack->native;
     unsigned spare = splice->next;
     while (spare < native->depth && is_interpreter(&native->frames[spare]) && !is_evaluator(&native->frames[spare]))
@@ -134,7 +137,7 @@ static bool is_one_out(const struct splice *splice) {
 static bool walk_one_each(struct splice *splice, uintptr_t address) {
     unsigned depth = splice->stack->depth, next = splice->next;
     bool whole = pair_off(splice, address);
-    if (!whole || !is_one_out(splice))
+    if (!whole || !has_spare_evaluator(splice))
         return whole;
     splice->stack->depth = depth;
     splice->next = next;
@@ -150,7 +153,8 @@ static bool is_stale(struct reader *reader, uintptr_t address, uintptr_t end) {
     for (unsigned steps = 1; address != end && steps <= STACK_MAX_DEPTH; steps++, address = frame.previous) {
         if (address == landmark || !python_read_frame(reader, address, &frame))
             return true;
-        if ((steps & (steps - 1)) == 0)
+        bool is_power_of_two = (steps & (steps - 1)) == 0;
+        if (is_power_of_two) /* so a ring of any length soon holds the landmark */
             landmark = address;
     }
     return false;
@@ -197,6 +201,14 @@ static bool walk_entries(struct splice *splice, uintptr_t address) {
     return frame.may_be_root;
 }
 
+static bool walk(struct splice *splice, struct python_position position) {
+    if (python.layout.minor < 11)
+        return walk_one_each(splice, position.frame);
+    if (python.layout.minor < 13)
+        return walk_cframes(splice, position.cframe);
+    return walk_entries(splice, position.frame);
+}
+
 /* ---- The whole ---- */
 
 static struct python_position find_position(struct splice *splice, struct thread *thread) {
@@ -221,15 +233,12 @@ bool python_compose(struct stack *stack, const struct sample *sample) {
     struct splice splice = {.stack = stack, .segment = sample->segment};
     if (!python_is_loaded(splice.reader.probers))
         return false;
-    unsigned depth_before = stack->depth, minor = python.layout.minor;
+    unsigned depth_before = stack->depth;
     struct python_position position = find_position(&splice, sample->thread);
     if (position.frame) {
         naming_of(stack)->file_string = 0;
         name_gil_wait(&splice);
-        bool whole = minor < 11   ? walk_one_each(&splice, position.frame)
-                     : minor < 13 ? walk_cframes(&splice, position.cframe)
-                                  : walk_entries(&splice, position.frame);
-        if (whole)
+        if (walk(&splice, position))
             add_root(&splice);
         else
             stack_add(stack, frame_marker(MARKER_TRUNCATED));

@@ -17,6 +17,7 @@ static bool is_in_arena(uintptr_t address);
 #include "agent/runtimes/node/functions.c"
 #include "agent/runtimes/node/lines.c"
 #include "agent/runtimes/node/objects.c"
+#include "agent/runtimes/shared/places.c"
 // NOLINTEND(bugprone-suspicious-include)
 
 enum { OBJECT_WORDS = 16, OBJECTS = 128, HEAP_BYTES = OBJECTS * OBJECT_WORDS * V8_WORD, HEAPS = 400 };
