@@ -12,6 +12,8 @@ from support.node import FOLDER, VERSIONS, broken_share, frames_named, marked_li
 from support.profiling import profile
 
 KNOWN = FOLDER / "known.js"
+# 50,000 arrays of 128 numbers, as several programs keep. That is a hundred samples, so 45% is 4.5 standard deviations.
+KEPT_BYTES = pytest.approx(50_000 * 1072, rel=0.45)
 
 
 @pytest.fixture(params=VERSIONS)
@@ -58,8 +60,7 @@ def test_a_leak_is_at_its_function_and_garbage_is_only_in_alloc(node):
         assert run["heap"].total(name) == pytest.approx(run.facts[name], rel=0.2), run["heap"]
     for name in ["leaks", "leaksBuffers", "churns"]:
         assert run["alloc"].total(name) == pytest.approx(run.facts[name], rel=0.2), run["alloc"]
-    uncollected = run.facts["heapUsed"] - run.facts["leaks"]
-    assert run["heap"].total("churns") < 1.3 * uncollected + 20e6, "collected objects must leave"
+    assert run["heap"].total("churns") < 2 << 20, "collected objects must leave"
     everything = sum(run.facts[name] for name in ["leaks", "leaksBuffers", "churns"])
     assert run["alloc"].total() == pytest.approx(everything, rel=0.2), "V8's pages must not count as well"
 
@@ -87,11 +88,13 @@ def test_workers_and_children_under_npm_start(node, tmp_path):
     (tmp_path / "package.json").write_text(json.dumps({"scripts": {"start": f"node '{FOLDER}/kinds.mjs' places"}}))
     env = {**os.environ, "PATH": f"{Path(node).parent}:{os.environ['PATH']}", "npm_config_update_notifier": "false"}
     run = profile("sh", "-c", "npm start --offline", cwd=tmp_path, env=env)
+    page = "v8::internal::MemoryAllocator::AllocatePage"
     for name in ["inWorker", "inClusterWorker", "inForkedChild", "inExecutedChild"]:
         assert run["cpu"].total(name, "spin") > 0.05e9, name
         assert run["wall"].total(name, "spin") > 0, name
-        assert run["alloc"].total(name) > 4e6, name
-    pooled = run["heap"].total("inWorker", "v8::internal::MemoryAllocator::AllocatePage")  # for the next isolate
+        arrays = [s for s in run["alloc"].samples if name in s.names and not {"spin", page} & set(s.names)]
+        assert sum(sample.values[-1] for sample in arrays) == KEPT_BYTES, name
+    pooled = run["heap"].total("inWorker", page)  # for the next isolate
     assert run["heap"].total("inWorker") - pooled < 5e6, "a worker's heap ends with it"
     assert run["wall"].total("execFileSync", "uv_run") > 0.1e9, run["wall"]
 
@@ -111,7 +114,7 @@ def test_nodes_own_tools_still_work(node, tmp_path):
     assert run.facts["url"].startswith("ws://127.0.0.1:") and run.facts["sampled"] and run.facts["snapshotBytes"]
     assert '"covered"' in next(tmp_path.glob("*.cpuprofile")).read_text()
     assert {frame.file for frame in frames_named(run["cpu"], "covered")} == {str(FOLDER / "own_tools.js")}
-    assert run["heap"].total("keeps") > 4e6 and run["heap"].total("keepsLater") > 4e6
+    assert run["heap"].total("keeps") == KEPT_BYTES and run["heap"].total("keepsLater") == KEPT_BYTES
 
 
 @pytest.mark.matrix
@@ -119,11 +122,11 @@ def test_a_start_up_snapshot_can_be_built_and_run(node, tmp_path):
     (tmp_path / "entry.js").write_text(
         "globalThis.kept = Array.from({length: 1e4}, () => new Array(128).fill(1));\n"
         "require('v8').startupSnapshot.setDeserializeMainFunction(function restored() {\n"
-        "  for (let i = 0; i < 2e4; i++) kept.push(new Array(128).fill(i));\n"
+        "  for (let i = 0; i < 5e4; i++) kept.push(new Array(128).fill(i));\n"
         "});"
     )
     profile(node, "--snapshot-blob", "blob", "--build-snapshot", "entry.js", cwd=tmp_path)
-    assert profile(node, "--snapshot-blob", "blob", cwd=tmp_path)["heap"].total("restored") > 4e6
+    assert profile(node, "--snapshot-blob", "blob", cwd=tmp_path)["heap"].total("restored") == KEPT_BYTES
 
 
 @pytest.mark.matrix
@@ -131,9 +134,9 @@ def test_a_start_up_snapshot_can_be_built_and_run(node, tmp_path):
     "option", ["--jitless", "--always-sparkplug", "--interpreted-frames-native-stack", "--no-short-builtin-calls"]
 )
 def test_each_way_of_running_code(node, option):
-    cpu = profile(node, option, KNOWN, "shares", 0.3, types="cpu")["cpu"]
+    cpu = profile(node, option, KNOWN, "shares", 3, types="cpu")["cpu"]
     assert cpu.total("shares", "timed", "large", "spin") > 0.35 * cpu.total("shares") > 0, cpu
-    assert broken_share(cpu) < 10
+    assert broken_share(cpu) < 2
 
 
 def test_lines_far_into_a_large_two_byte_bundle(node, tmp_path):

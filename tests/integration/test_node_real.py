@@ -31,7 +31,7 @@ def modules():
 def test_the_typescript_compiler(node, modules, tmp_path):
     shutil.copy(FOLDER / "large_app.js", tmp_path)
     options = ["--allowJs", "--declaration", "--noResolve", "--target", "es5", "large_app.js"]
-    options += ["--lib", "es2020,dom", "--skipLibCheck"]  # for enough syntax trees to be sure of samples in `heap`
+    options += ["--lib", "es2020,dom"]  # which it checks too, so that 2% is over six samples
     command = [node, modules / "typescript/bin/tsc", *options, "--outDir"]
     plain = subprocess.run([*command, "plain"], cwd=tmp_path, capture_output=True, text=True)
     run = profile(*command, "profiled", cwd=tmp_path, status=plain.returncode)
@@ -40,7 +40,7 @@ def test_the_typescript_compiler(node, modules, tmp_path):
 
     for kind in ["cpu", "wall", "heap", "alloc"]:
         assert run[kind].total("executeCommandLine", "createSourceFile") > 0, kind
-        assert broken_share(run[kind]) < 5, run[kind]
+        assert broken_share(run[kind]) < 2, run[kind]
     # Every line must be inside the function that it is given for; each of these starts at the margin.
     compiler = modules / "typescript/lib/_tsc.js"
     extents, name = {}, None

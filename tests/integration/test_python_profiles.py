@@ -135,7 +135,7 @@ def test_a_libpython_that_goes_past_our_malloc_shows_no_false_leak():
 def test_other_allocators_and_tracemalloc_change_nothing(allocator):
     run = known("3.14", "traced", "heap,alloc", PYTHONMALLOC=allocator)
     assert run.facts["traced"] > 0
-    assert 0.75 < run["alloc"].total("churn") / run.facts["churn"] < 1.5  # the debugging ones make blocks larger
+    assert 0.8 < run["alloc"].total("churn") / run.facts["churn"] < 1.5  # the debugging ones make blocks larger
     assert run["heap"].total("leak_large") == pytest.approx(run.facts["leak_large"], rel=0.35)
     assert run["heap"].total("churn") < 2 << 20
 
@@ -166,7 +166,7 @@ def test_methods_have_qualified_names(version):
 @usually("debian")
 def test_a_function_at_a_freed_ones_address_has_its_own_name(version):
     run = known(version, "reused_code", "alloc")
-    assert run.facts["reuses"] > 10
+    assert run.facts["reuses"] > 100
     found = {(sample.frames[0], sample.values[-1] // 100_000) for sample in run["alloc"].samples}
     assert {((f"made_{i}", f"file_{i}", i % 7 + 2), i) for i in range(100, 400)} <= found
 
@@ -174,7 +174,7 @@ def test_a_function_at_a_freed_ones_address_has_its_own_name(version):
 @usually("debian")
 def test_a_running_task_shows_its_coroutines(version):
     cpu = known(version, "coroutines", "cpu")["cpu"]
-    assert under(cpu, "handle > view > query > burn") == cpu.total("burn") == cpu.total("coroutines", "burn") > 0.2e9
+    assert under(cpu, "handle > view > query > burn") == cpu.total("burn") == cpu.total("coroutines", "burn") > 0.75e9
 
 
 @usually("debian")
@@ -193,7 +193,7 @@ def test_waiting_for_the_gil_has_its_own_frame(version):
 @usually("3.9")
 def test_a_deep_stack_keeps_its_leaf_and_says_that_it_is_cut(version):
     cpu = known(version, "deep", "cpu")["cpu"]
-    assert under(cpu, "[truncated] > dive > dive") >= cpu.total("dive", "burn") == cpu.total("burn") > 0.1e9
+    assert under(cpu, "[truncated] > dive > dive") >= cpu.total("dive", "burn") == cpu.total("burn") > 0.48e9
 
 
 @usually("debian")
@@ -232,14 +232,14 @@ def test_a_storm_of_samples_while_frames_come_and_go_gives_only_possible_stacks(
 @usually("debian")
 def test_a_program_that_loads_and_unloads_libpython(version):
     start = f"import sys, time; sys.path.append('{FOLDER}'); "
-    second = "def second():\n    end = time.thread_time() + 0.2\n    while time.thread_time() < end: pass\nsecond()"
-    scripts = [start + "import known; known.work(); known.churn(200_000)", start + "\n" + second]
+    second = "def second():\n    end = time.thread_time() + 0.6\n    while time.thread_time() < end: pass\nsecond()"
+    scripts = [start + "import known; known.work(); known.work(); known.work(); known.churn(200_000)", start + "\n" + second]
     home = build_settings(version)["prefix"]
     program = built("embed.c", version, "embed")
     run = profile(program, libpython(version), *scripts, env=environment(version, PYTHONHOME=home))
-    assert under(run["cpu"], "main > host_script > <module> > work > burn") > 0.2e9, run["cpu"]
-    assert under(run["cpu"], "main > host_script > <module> > second") > 0.1e9, run["cpu"]
-    assert under(run["cpu"], "main > host_afterwards") > 0.1e9
+    assert under(run["cpu"], "main > host_script > <module> > work > burn") > 0.75e9, run["cpu"]
+    assert under(run["cpu"], "main > host_script > <module> > second") > 0.48e9, run["cpu"]
+    assert under(run["cpu"], "main > host_afterwards") > 0.48e9
     assert run["alloc"].total("churn") > 50e6
 
 

@@ -12,7 +12,7 @@ const self = fileURLToPath(import.meta.url);
 const kept = [];
 
 function spinAndKeep() {
-  for (let i = 0; i < 20000; i++) kept.push(new Array(128).fill(i));
+  for (let i = 0; i < 50000; i++) kept.push(new Array(128).fill(i));
   work.spin(SECONDS);
 }
 const inWorker = () => spinAndKeep();

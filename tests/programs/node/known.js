@@ -66,7 +66,7 @@ const modes = {
     facts.leaksBuffers = 250 << 20;
     for (let i = 0; i < 1050; i++) churns();
     facts.churns = facts.leaks * 3;
-    facts.heapUsed = process.memoryUsage().heapUsed;
+    global.gc(); // or V8 may keep all of that garbage
   },
   // V8 shifts an array by moving its start, between and during collections of every kind.
   queues() {

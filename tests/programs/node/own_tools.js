@@ -17,10 +17,10 @@ function post(method, parameters) {
 
 const kept = (globalThis.kept = []); // so that it outlives the script
 function keeps() {
-  for (let i = 0; i < 20000; i++) kept.push(new Array(128).fill(i));
+  for (let i = 0; i < 50000; i++) kept.push(new Array(128).fill(i));
 }
 function keepsLater() {
-  for (let i = 0; i < 20000; i++) kept.push(new Array(128).fill(i));
+  for (let i = 0; i < 50000; i++) kept.push(new Array(128).fill(i));
 }
 function covered() {
   spin(0.2);

@@ -12,7 +12,7 @@ __attribute__((noinline)) static void host_script(const char *code) {
 }
 
 __attribute__((noinline)) static void host_afterwards(void) {
-    for (clock_t end = clock() + CLOCKS_PER_SEC / 5; clock() < end;) {
+    for (clock_t end = clock() + CLOCKS_PER_SEC * 6 / 10; clock() < end;) {
         void *volatile block = malloc(100000);
         free(block);
     }

@@ -199,7 +199,7 @@ def reused_code():
 
 
 async def query():
-    burn(0.1)
+    burn(0.3)
 
 
 async def view():
@@ -283,7 +283,7 @@ def forks():
 
 
 def dive(depth):
-    return dive(depth - 1) if depth else burn(0.2)
+    return dive(depth - 1) if depth else burn(0.6)
 
 
 def deep():
