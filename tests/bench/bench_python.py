@@ -16,6 +16,9 @@ from support.tools import threads_cpu_seconds, tool
 COST = FOLDER / "cost.py"
 QUIETLY = {"check": True, "capture_output": True, "text": True}
 WINDOW = 10
+# Instructions that the hooks may add to an object. A free-threaded build needs a hook on free too, and cannot share
+# one countdown among its threads.
+MOST_ADDED = dict.fromkeys(ALL, 20) | {"3.13t": 46, "3.14t": 54}
 
 
 def py_spy_for_each_sample(version, folder):
@@ -81,8 +84,6 @@ def test_instructions_added_to_a_small_object(version, tmp_path, figure):
 
     with to_files(tmp_path, schedule={"kind": "local", "intervalSeconds": 86400, "windowSeconds": 1}) as sidecar:
         bare, ours = (count(300_000, each) / 300_000 for each in ({}, preload(sidecar)))
-    figure(
-        f"Python {version}: {ours - bare:.1f} instructions added to {bare:.0f} for making and freeing an object (20)"
-    )
-    assert ours > bare
-    assert ours - bare <= 20 or version.endswith("t"), "only free-threaded builds, with their own allocator, are exempt"
+    added, most = ours - bare, MOST_ADDED[version]
+    figure(f"Python {version}: {added:.1f} instructions added to {bare:.0f} for making and freeing an object ({most})")
+    assert 0 < added <= most
