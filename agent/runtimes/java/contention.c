@@ -1,9 +1,9 @@
 #include "agent/runtimes/java/contention.h"
 
 #include "agent/core/link.h"
-#include "agent/hooks/locks.h"
 #include "agent/runtimes/java/threads.h"
 #include "agent/runtimes/java/walk.h"
+#include "agent/samplers/contention.h"
 
 enum { FRAMES_TO_TELL_A_LOCK = 8, MAX_WAITS = 4 * MAX_THREADS };
 

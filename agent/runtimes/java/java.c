@@ -10,7 +10,7 @@
 #include "agent/runtimes/java/objects.h"
 #include "agent/runtimes/java/threads.h"
 #include "agent/runtimes/java/walk.h"
-#include "agent/samplers/heap.h"
+#include "agent/samplers/heap/heap.h"
 
 static bool is_understood;
 

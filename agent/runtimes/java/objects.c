@@ -5,7 +5,7 @@
 #include "agent/core/link.h"
 #include "agent/core/lock.h"
 #include "agent/runtimes/java/walk.h"
-#include "agent/samplers/heap.h"
+#include "agent/samplers/heap/heap.h"
 
 enum {
     MAX_SAMPLES = 1 << 16,

@@ -1,7 +1,7 @@
 #include "agent/runtimes/node/ending.h"
 
 #include "agent/core/link.h"
-#include "agent/samplers/heap.h"
+#include "agent/samplers/heap/heap.h"
 
 enum { MAX_TRIES = 64 };
 

@@ -12,7 +12,7 @@
 #include "agent/runtimes/node/isolate.h"
 #include "agent/runtimes/node/layout.h"
 #include "agent/runtimes/node/walk.h"
-#include "agent/samplers/heap.h"
+#include "agent/samplers/heap/heap.h"
 
 static ssize_t (*real_readlink)(const char *path, char *out, size_t size);
 static bool samples_heap;

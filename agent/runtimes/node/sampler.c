@@ -7,8 +7,8 @@
 #include "agent/runtimes/node/layout.h"
 #include "agent/runtimes/node/observer.h"
 #include "agent/runtimes/node/stalls.h"
-#include "agent/samplers/heap.h"
-#include "agent/samplers/poisson.h"
+#include "agent/samplers/heap/heap.h"
+#include "agent/samplers/heap/poisson.h"
 
 enum {
     MAX_LIVE = 65535,

@@ -4,7 +4,7 @@
 
 #include "agent/core/link.h"
 #include "agent/runtimes/python/interpreter.h"
-#include "agent/samplers/heap.h"
+#include "agent/samplers/heap/heap.h"
 
 enum domain { DOMAIN_RAW, DOMAIN_MEMORY, DOMAIN_OBJECTS };
 enum { PYMALLOC_LARGEST = 512 }; /* it passes anything larger to malloc */
