@@ -11,15 +11,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const int statuses[] = {200, 307, 400, 401, 403, 404, 409, 429, 500, 503};
-    static const struct backend_operations *const backends[] = {&collector_backend, &google_backend,
-                                                                &pyroscope_backend};
     if (size == 0)
         return 0;
     AUTO(http_reply_release) struct http_reply reply = {.status = statuses[data[0] % COUNT_OF(statuses)]};
     buffer_append(&reply.body, data + 1, size - 1);
     buffer_append(&reply.headers, data, size);
     const struct sidecar_config config = {.backend = {.endpoint = ""}};
-    const struct advice *advice = &backends[data[0] / 64 % COUNT_OF(backends)]->upload.advice;
+    const struct advice each[] = {collector_backend.upload.advice, google_backend.upload.advice,
+                                  pyroscope_backend.upload.advice};
+    const struct advice *advice = &each[data[0] / 64 % COUNT_OF(each)];
     struct verdict verdict;
     verdict_of_reply(&(struct origin){.config = &config, .credentials = ""}, advice, &reply, &verdict);
     struct error err;
