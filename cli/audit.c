@@ -3,7 +3,7 @@
 
 #include "cli/columns.h"
 #include "cli/commands.h"
-#include "cli/result.h"
+#include "cli/output.h"
 #include "cli/workloads.h"
 #include "common/file.h"
 #include "common/log.h"
@@ -181,5 +181,5 @@ int command_audit(int argc, char **argv) {
         yaml_append_as_json(&out, audit.report);
     else
         append_tables(&audit, &out);
-    return print_result(&out, audit.problems > 0);
+    return output_result(&out, audit.problems > 0);
 }

@@ -2,7 +2,7 @@
 #include "cli/columns.h"
 #include "cli/commands.h"
 #include "cli/manifest_input.h"
-#include "cli/result.h"
+#include "cli/output.h"
 #include "common/log.h"
 #include "webhook/decisions/admission/denial.h"
 
@@ -142,5 +142,5 @@ int command_check(int argc, char **argv) {
         append_table(&report, input.manifests.is_all_enabled, &out);
     if (!report.json.length)
         log_warning("the input holds no pod or workload");
-    return print_result(&out, report.denied > 0);
+    return output_result(&out, report.denied > 0);
 }

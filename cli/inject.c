@@ -1,7 +1,7 @@
 /* podprof inject: writes the webhook's injection into manifests. */
 #include "cli/commands.h"
 #include "cli/manifest_input.h"
-#include "cli/result.h"
+#include "cli/output.h"
 #include "common/log.h"
 #include "webhook/decisions/admission/denial.h"
 
@@ -55,5 +55,5 @@ int command_inject(int argc, char **argv) {
         out.failed = !manifests_append_json(&input.manifests, &out);
     else
         out.failed = !manifests_append_yaml(&input.manifests, &out);
-    return print_result(&out, is_denied);
+    return output_result(&out, is_denied);
 }

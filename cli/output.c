@@ -6,7 +6,17 @@
 #include "common/log.h"
 #include "common/options.h"
 
-static int failure;
+static int failure; /* the errno of a write that failed */
+
+int output_result(const struct buffer *text, bool has_finding) {
+    if (text->failed) {
+        log_error("write the output: out of memory");
+        return EXIT_BAD_INPUT;
+    }
+    if (fwrite(buffer_text(text), 1, text->length, stdout) < text->length)
+        failure = errno;
+    return has_finding ? EXIT_FINDING : EXIT_FINE;
+}
 
 void output_flush(void) {
     if (fflush(stdout) != 0)
