@@ -7,6 +7,7 @@
 #include "sidecar/symbols/confined.h"
 #include "sidecar/symbols/demangle.h"
 #include "sidecar/symbols/symbol_file.h"
+#include "sidecar/symbols/symbols.h"
 #include "tests/unit/check.h"
 #include "tests/unit/symbols/made_elf.h"
 
