@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import subprocess
 from collections import namedtuple
 from pathlib import Path
@@ -22,8 +23,9 @@ def _driver():
     objects = [f"build/obj/{source.relative_to(ROOT).with_suffix('.o')}" for source in sources] + ["build/obj/common.a"]
     output_of("make", *objects)
     libraries = ["-lcjson", "-lz", "-llzma", "-liberty", "-ldw", "-lelf", "-lm"]
-    output_of("cc", "-o", BUILD / "name_addresses", *objects, *libraries)
-    return BUILD / "name_addresses"
+    draft = BUILD / f"name_addresses.{os.getpid()}"  # another test process may be running the program
+    output_of("cc", "-o", draft, *objects, *libraries)
+    return draft.replace(BUILD / "name_addresses")
 
 
 class Naming:
