@@ -64,7 +64,7 @@ bool manifest_input_load(struct manifest_input *input, const struct usage *usage
     input->policy = policy_load(input->policy_path, file_read, err);
     if (!input->policy)
         return false;
-    input->settings = settings_load(input->settings_path, input->image ?: DEFAULT_IMAGE, err);
+    input->settings = settings_load(input->settings_path, input->image ?: DEFAULT_IMAGE, file_read, err);
     if (!input->settings)
         return false;
     for (size_t i = 0; i < input->paths.count; i++)

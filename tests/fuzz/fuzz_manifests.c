@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct error err;
     if (!policy) {
         policy = policy_load(NULL, NULL, &err);
-        settings = settings_load(NULL, DEFAULT_IMAGE, &err);
+        settings = settings_load(NULL, DEFAULT_IMAGE, NULL, &err);
     }
     AUTO(manifests_release) struct manifests manifests = {.default_namespace = "a", .is_all_enabled = true};
     bool is_fine = manifests_add(&manifests, "input", (const char *)data, size, &err);

@@ -18,7 +18,7 @@ static bool load_policy(struct configuration *configuration, struct error *err) 
 }
 
 static bool load_settings(struct configuration *configuration, struct error *err) {
-    struct settings *settings = settings_load(configuration->settings_file.path, configuration->image, err);
+    struct settings *settings = settings_load(configuration->settings_file.path, configuration->image, file_read, err);
     configuration->is_settings_stale = !settings;
     if (settings) {
         settings_free(configuration->settings);

@@ -137,7 +137,7 @@ TEST(explicit_keys_and_earlier_merges_win) {
 TEST(every_case_is_injected_without_a_leak) {
     struct error err;
     struct policy *policy = policy_load(NULL, NULL, &err);
-    struct settings *settings = settings_load(NULL, DEFAULT_IMAGE, &err);
+    struct settings *settings = settings_load(NULL, DEFAULT_IMAGE, NULL, &err);
     struct manifests manifests = {.default_namespace = "shop"};
     glob_t files;
     assert_int_equal(glob("tests/cases/pods/*.yaml", 0, NULL, &files), 0);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "common/file.h"
 #include "common/flag.h"
 #include "common/json_writer.h"
 #include "contract/backends.h"
@@ -195,25 +194,25 @@ struct settings *settings_parse(const char *text, size_t length, const char *ima
     return settings->source && read_settings(settings, err) ? TAKE(settings) : NULL;
 }
 
-static bool add_ca(struct settings *settings, struct error *err) {
+static bool add_ca(struct settings *settings, file_reader *read_file, struct error *err) {
     if (!*settings->ca_file)
         return true;
     AUTO(buffer_release) struct buffer ca = {0};
-    return file_read(settings->ca_file, SETTINGS_CA_MAX_BYTES, &ca, err) &&
+    return read_file(settings->ca_file, SETTINGS_CA_MAX_BYTES, &ca, err) &&
            render_config(settings, buffer_text(&ca), err);
 }
 
-struct settings *settings_load(const char *path, const char *image, struct error *err) {
+struct settings *settings_load(const char *path, const char *image, file_reader *read_file, struct error *err) {
     if (!image_reference_parse(image, &(struct image_reference){0}) ||
         span_trim(span_of(image)).length != strlen(image)) {
         error_set(err, EINVAL, "\"%.200s\" is not an image reference", image);
         return NULL;
     }
     AUTO(buffer_release) struct buffer text = {0};
-    if (path && !file_read(path, CONFIGURATION_MAX_BYTES, &text, err))
+    if (path && !read_file(path, CONFIGURATION_MAX_BYTES, &text, err))
         return NULL;
     AUTO(release_settings) struct settings *settings = settings_parse(buffer_text(&text), text.length, image, err);
-    if (settings && add_ca(settings, err))
+    if (settings && add_ca(settings, read_file, err))
         return TAKE(settings);
     error_wrap(err, "%s", path ?: "settings");
     return NULL;

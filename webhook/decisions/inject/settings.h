@@ -4,8 +4,8 @@
 #include <stdint.h>
 
 #include "common/json.h"
+#include "webhook/decisions/text/file_reader.h"
 
-#define SIDECAR_TOKEN_FOLDER "/var/run/podprof"
 #define DEFAULT_IMAGE "podprof:" PODPROF_VERSION /* as in the chart */
 
 enum { SETTINGS_CA_MAX_BYTES = 64 * 1024, SETTINGS_CONFIG_MAX_BYTES = 80 * 1024 };
@@ -30,7 +30,7 @@ struct settings {
 };
 
 /* A NULL path gives the defaults. Keeps the pointer `image`. Also reads the CA file that the settings name. */
-MUST_USE struct settings *settings_load(const char *path, const char *image, struct error *err);
+MUST_USE struct settings *settings_load(const char *path, const char *image, file_reader *read_file, struct error *err);
 /* Reads no file, so the CA is left out. */
 MUST_USE struct settings *settings_parse(const char *text, size_t length, const char *image, struct error *err);
 void settings_free(struct settings *settings);
