@@ -159,3 +159,25 @@ def test_killing_the_worker_leaves_the_pod_ready_and_profiles_resume(cluster, po
     assert name_of(after) == name_of(pod) and is_ready(after) and restarts(after) == 0
     assert after["status"]["conditions"] == pod["status"]["conditions"], "it was unready for a moment"
     assert cluster.processes(after, "app") == app
+
+
+def test_a_supervisor_that_keeps_dying_makes_the_pod_unready_but_spares_the_app(cluster, podprof, namespace, shop):
+    cluster.apply(namespace, deployment("shop", container("app", shop, "slow-shop"), annotations=ENABLED))
+    [pod] = cluster.rolled_out(namespace, "shop")
+    app = cluster.processes(pod, "app")
+
+    def kill_supervisor():
+        os.kill(cluster.processes(cluster.pods(namespace)[0], "podprof")[0], signal.SIGKILL)
+
+    def is_back_after(deaths):
+        [now] = cluster.pods(namespace)
+        return restarts(now) == deaths and is_ready(now)
+
+    kill_supervisor()
+    cluster.wait(lambda: is_back_after(1), "the first restart, which comes at once", namespace)
+    kill_supervisor()
+    cluster.wait(lambda: not is_ready(cluster.pods(namespace)[0]), "the pod to be unready in the back-off", namespace)
+    cluster.wait(lambda: is_back_after(2), "the second restart", namespace)
+    restarted = time.time_ns()
+    podprof.await_profile(namespace, "shop", where=lambda p: p.time > restarted and p.total("handle_order"))
+    assert cluster.processes(cluster.pods(namespace)[0], "app") == app
