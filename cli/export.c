@@ -25,7 +25,7 @@ static struct {
     struct link_options link;
 } settings = {.backend = "collector", .page_size = 250};
 
-static char type_help[PROFILE_TYPES_PHRASE_SIZE + 16];
+static char type_help[sizeof(struct phrase) + 16];
 
 static const struct usage usage = {
     .command = "podprof export",
@@ -251,7 +251,7 @@ static bool run_export(struct export *export, bool is_google, struct error *err)
 }
 
 int command_export(int argc, char **argv) {
-    snprintf(type_help, sizeof type_help, "Only this type: %s", profile_types_phrase(", ", " or "));
+    snprintf(type_help, sizeof type_help, "Only this type: %s", profile_types_phrase(" or ").text);
     options_parse(&usage, argc, argv);
     bool is_google = strcmp(settings.backend, "google") == 0;
     enum profile_type type = PROFILE_CPU;

@@ -20,12 +20,12 @@ static bool read_types(const struct run_request *request, unsigned *types, struc
     if (!request->types)
         return true;
     struct profile_type_list list = profile_types_parse(request->types);
-    const char *choices = profile_types_phrase(", ", ", ");
+    const struct phrase choices = profile_types_phrase(", ");
     if (list.unknown)
         return error_set(err, EINVAL, "\"%.*s\" is not a profile type; choose from %s", (int)list.unknown_length,
-                         list.unknown, choices);
+                         list.unknown, choices.text);
     *types = list.types;
-    return list.types || error_set(err, EINVAL, "no profile type is named; choose from %s", choices);
+    return list.types || error_set(err, EINVAL, "no profile type is named; choose from %s", choices.text);
 }
 
 static const char *offered_backend_at(size_t index) {
@@ -66,7 +66,7 @@ static void refuse_mistakes(const struct usage *usage, const struct run_request 
 
 int run_request_parse(int argc, char **argv, struct run_request *request) {
     char types_help[HELP_SIZE], backend_help[HELP_SIZE], project_help[HELP_SIZE], schedule_help[HELP_SIZE];
-    snprintf(types_help, HELP_SIZE, "Of %s (default: all)", profile_types_phrase(",", ","));
+    snprintf(types_help, HELP_SIZE, "Any of %s (default: all)", profile_types_phrase(", ").text);
     snprintf(backend_help, HELP_SIZE, "Upload to %s, as a pod does", phrase_of(offered_backend_at, " or ").text);
     snprintf(project_help, HELP_SIZE, "The project (default: discovered, or %s)",
              backend_facts_find(BACKEND_DEFAULT)->default_project);

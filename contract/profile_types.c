@@ -1,6 +1,5 @@
 #include "contract/profile_types.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -9,11 +8,11 @@ static const struct {
     int api_number;
     bool is_snapshot;
 } types[PROFILE_TYPE_COUNT] = {
-    [PROFILE_CPU] = {"cpu", "CPU", 1},
-    [PROFILE_WALL] = {"wall", "WALL", 2},
+    [PROFILE_CPU] = {"cpu", "CPU", 1, .is_snapshot = false},
+    [PROFILE_WALL] = {"wall", "WALL", 2, .is_snapshot = false},
     [PROFILE_HEAP] = {"heap", "HEAP", 3, .is_snapshot = true},
-    [PROFILE_ALLOC] = {"alloc", "HEAP_ALLOC", 7},
-    [PROFILE_CONTENTION] = {"contention", "CONTENTION", 5},
+    [PROFILE_ALLOC] = {"alloc", "HEAP_ALLOC", 7, .is_snapshot = false},
+    [PROFILE_CONTENTION] = {"contention", "CONTENTION", 5, .is_snapshot = false},
     [PROFILE_THREADS] = {"threads", "THREADS", 4, .is_snapshot = true},
 };
 
@@ -68,13 +67,10 @@ struct profile_type_list profile_types_parse(const char *text) {
     return list;
 }
 
-const char *profile_types_write_phrase(char out[static PROFILE_TYPES_PHRASE_SIZE], const char *separator,
-                                       const char *last_separator) {
-    snprintf(out, PROFILE_TYPES_PHRASE_SIZE, "%s", types[0].name);
-    for (enum profile_type type = 1; type < PROFILE_TYPE_COUNT; type++) {
-        size_t length = strlen(out);
-        snprintf(out + length, PROFILE_TYPES_PHRASE_SIZE - length, "%s%s",
-                 type == PROFILE_TYPE_COUNT - 1 ? last_separator : separator, types[type].name);
-    }
-    return out;
+static const char *type_name_at(size_t index) {
+    return index < PROFILE_TYPE_COUNT ? types[index].name : NULL;
+}
+
+struct phrase profile_types_phrase(const char *last_separator) {
+    return phrase_of(type_name_at, last_separator);
 }

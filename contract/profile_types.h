@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "contract/phrase.h"
+
 enum profile_type {
     PROFILE_CPU,
     PROFILE_WALL,
@@ -40,10 +42,5 @@ struct profile_type_list {
 /* Reads a list such as "cpu, heap". */
 struct profile_type_list profile_types_parse(const char *text);
 
-/* Every name, for help and errors: profile_types_phrase(", ", " or ") is "cpu, wall, ... or threads". The text lasts
- * until the end of the caller's block. */
-enum { PROFILE_TYPES_PHRASE_SIZE = PROFILE_TYPE_COUNT * 24 };
-#define profile_types_phrase(separator, last_separator)                                                                \
-    profile_types_write_phrase((char[PROFILE_TYPES_PHRASE_SIZE]){0}, separator, last_separator)
-const char *profile_types_write_phrase(char out[static PROFILE_TYPES_PHRASE_SIZE], const char *separator,
-                                       const char *last_separator);
+/* Every name, for help and errors. */
+struct phrase profile_types_phrase(const char *last_separator);

@@ -16,8 +16,8 @@ static int64_t nanoseconds(double seconds) {
 /* ---- Containers ---- */
 
 static unsigned read_types(const struct config_reader *reader) {
-    char rule[PROFILE_TYPES_PHRASE_SIZE + 16];
-    snprintf(rule, sizeof rule, "a list from %s", profile_types_phrase(", ", " and "));
+    char rule[sizeof(struct phrase) + 16];
+    snprintf(rule, sizeof rule, "a list from %s", profile_types_phrase(" and ").text);
     const cJSON *list = config_read_item(reader, SETTING_CONTAINER_TYPES, rule), *item = NULL;
     unsigned types = 0;
     cJSON_ArrayForEach (item, list) {

@@ -94,7 +94,7 @@ static void finish(struct container *container, enum profile_type type) {
                      container->first_seen ? "no process that can give this type was running" : CONTAINER_NO_AGENT);
 }
 
-/* Redrained when to look again. */
+/* Returns when to look again. */
 static int64_t look_at_waits(struct container *container, int64_t now) {
     if (!(container->control->open & PROFILE_THREAD_STATE_TYPES))
         return INT64_MAX;

@@ -105,7 +105,7 @@ TEST(type_lists_are_read_as_people_type_them) {
     assert_string_equal(list.unknown, "memory,cp");
     assert_int_equal(list.unknown_length, strlen("memory"));
     assert_int_equal(profile_types_parse(" ,").types, 0);
-    assert_string_equal(profile_types_phrase(", ", " or "), "cpu, wall, heap, alloc, contention or threads");
+    assert_string_equal(profile_types_phrase(" or ").text, "cpu, wall, heap, alloc, contention or threads");
 }
 
 int main(void) {
