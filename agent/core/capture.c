@@ -16,9 +16,7 @@ HOT void stack_capture(struct stack *stack, const struct sample *sample) {
         stack_add(stack, frame_marker(MARKER_AGENT));
     if (runtime_now->compose && runtime_now->compose(stack, sample))
         return;
-    stack_add_native(stack, sample->segment, 0, stack->native.depth);
-    if (!stack->native.complete)
-        stack_add(stack, frame_marker(MARKER_TRUNCATED));
+    stack_add_walk(stack, sample->segment);
 }
 
 /* A handler that has interrupted a hook is further down the same stack, or on another. Else it has jumped out. */

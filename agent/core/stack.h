@@ -39,4 +39,11 @@ static inline bool stack_add(struct stack *stack, uint64_t frame) {
 /* Adds stack->native.frames[first] up to, but not including, [end]. */
 void stack_add_native(struct stack *stack, struct segment *segment, unsigned first, unsigned end);
 
+/* Adds all of stack->native, and [truncated] unless that reached the root. */
+static inline void stack_add_walk(struct stack *stack, struct segment *segment) {
+    stack_add_native(stack, segment, 0, stack->native.depth);
+    if (!stack->native.complete)
+        stack_add(stack, frame_marker(MARKER_TRUNCATED));
+}
+
 #pragma GCC visibility pop

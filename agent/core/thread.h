@@ -36,6 +36,7 @@ struct thread {
     stack_t signal_stack;
     void *(*routine)(void *); /* what the app started it with; NULL for the first thread */
     void *argument;
+    struct registers starter; /* of the libc code that calls `routine`, whose frame lasts as long as the thread */
     struct thread *next_free;
     void *runtime_data[4]; /* the runtime's own; zero when the thread begins */
 

@@ -86,9 +86,10 @@ static void adopt(struct thread *thread, uintptr_t entry, uintptr_t top) {
     thread->state = THREAD_LIVE;
 }
 
-void thread_begin(struct thread *thread, uintptr_t entry) {
+void thread_begin(struct thread *thread, struct registers starter) {
     set_specific(ending_key, thread);
-    adopt(thread, entry, entry);
+    thread->starter = starter;
+    adopt(thread, starter.sp, starter.sp);
 }
 
 /* The kernel starts a program with its stack pointer at argc. Returns `top` if the environment has been moved.

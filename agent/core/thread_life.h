@@ -10,8 +10,8 @@
 struct thread *thread_reserve(void *(*routine)(void *), void *argument);
 /* Gives it back, if the thread could not be created. */
 void thread_unreserve(struct thread *thread);
-/* Runs on the new thread, whose end libc will then report. `entry` is its stack pointer. */
-void thread_begin(struct thread *thread, uintptr_t entry);
+/* Runs on the new thread, whose end libc will then report. `starter` is the libc code that runs it. */
+void thread_begin(struct thread *thread, struct registers starter);
 /* For a thread that is about to end without libc's destructors. */
 void thread_end_now(void);
 

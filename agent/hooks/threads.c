@@ -11,7 +11,7 @@ static void *run_thread(void *block) {
     struct thread *thread = block;
     void *(*routine)(void *) = thread->routine;
     void *argument = thread->argument;
-    thread_begin(thread, (uintptr_t)__builtin_dwarf_cfa());
+    thread_begin(thread, REGISTERS_OF_CALLER());
     return routine(argument); /* a jump, which leaves no frame of ours */
 }
 

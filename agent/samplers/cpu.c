@@ -190,14 +190,17 @@ static void account_for_hold(struct thread *thread) {
         segment_push(segment, record_of(thread, missed, 0, 1), (uint64_t[]){frame_marker(MARKER_SIGNAL_BLOCKED)});
 }
 
-static void add_start_routine(struct stack *stack, struct segment *segment, uintptr_t routine) {
+static void add_start_routine_and_callers(struct stack *stack, struct segment *segment, struct thread *thread) {
+    uintptr_t routine = (uintptr_t)thread->routine;
     struct prober prober = {0};
     bool is_sure;
     stack->native.frames[0] = (struct native_frame){.pc = routine, .module = modules_find(&prober, routine, &is_sure)};
     stack_add_native(stack, segment, 0, 1);
+    unwind(thread->starter, &thread->bounds, &stack->native);
+    stack_add_walk(stack, segment);
 }
 
-/* On a crowded machine a thread can run for long without meeting a tick. Only its start routine is known now. */
+/* On a crowded machine a thread can run for long without meeting a tick. Only how it began is known now. */
 static void account_for_missed_ticks(struct thread *thread) {
     const struct timer *timer = timer_of(thread);
     struct segment *segment = segment_in_cpu_window();
@@ -210,7 +213,7 @@ static void account_for_missed_ticks(struct thread *thread) {
     stack->depth = 0;
     stack_add(stack, frame_marker(MARKER_NOT_SAMPLED));
     if (thread->routine)
-        add_start_routine(stack, segment, (uintptr_t)thread->routine);
+        add_start_routine_and_callers(stack, segment, thread);
     unsigned stretches = 1 + overdue / timer->period;
     segment_push(segment, record_of(thread, stretches * timer->period, stretches, stack->depth), stack->frames);
 }

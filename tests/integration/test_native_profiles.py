@@ -61,6 +61,18 @@ def test_cpu_is_split_as_the_threads_split_it(libc, tmp_path):
 
 
 @each_libc
+def test_time_that_no_sample_caught_has_the_callers_of_its_thread(libc):
+    cpu = known("unticked", 0.5, libc, types="cpu")["cpu"]
+    assert cpu.total("[not sampled]", "never_sampled") == approx(0.5 * SECOND, rel=0.1), cpu
+
+    def callers(function):
+        names = (sample.names for sample in cpu.samples if function in sample.names)
+        return {tuple(each[each.index(function) + 1 :]) for each in names}
+
+    assert callers("never_sampled") <= callers("sixty") - {()}, cpu
+
+
+@each_libc
 def test_stack_that_cannot_be_followed_is_marked_even_beside_the_root(libc):
     cpu = profile(program("no_way_back.c", libc, "-fno-asynchronous-unwind-tables"), types="cpu")["cpu"]
     assert cpu.total("spin") > 0

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <ucontext.h>
 
+#include "agent/arch/system.h"
 #include "tests/programs/native/work.h"
 
 enum { MIB = 1 << 20 };
@@ -30,6 +31,19 @@ BURNER(sixty, 0.6) BURNER(thirty, 0.3) BURNER(ten, 0.1)
     for (size_t i = 0; i < 3; i++)
         pthread_join(threads[i], NULL);
     print_cpu();
+}
+
+/* Its timer's signal never arrives, as when a crowded machine lets it meet no tick. No hook sees this call. */
+FRAME void *never_sampled(void *unused) {
+    system_call(SYS_rt_sigprocmask, SIG_BLOCK, &(uint64_t){UINT64_MAX}, NULL, sizeof(uint64_t));
+    burn(amount);
+    return unused;
+}
+
+FRAME void unticked(void) {
+    pthread_t threads[] = {spawn(never_sampled, NULL), spawn(sixty, NULL)};
+    for (size_t i = 0; i < 2; i++)
+        pthread_join(threads[i], NULL);
 }
 
 FRAME void *now_and_then(void *unused) {
@@ -359,6 +373,7 @@ FRAME void everything(void) {
 int main(int argc, char **argv) {
     static const struct scene scenes[] = {
         SCENE(split),
+        SCENE(unticked),
         SCENE(quiet),
         SCENE(short_threads),
         SCENE(blocks_everything),
