@@ -6,12 +6,27 @@
 #include <sys/wait.h>
 
 #include "common/file.h"
+#include "common/json_writer.h"
 #include "common/kube_api.h"
 #include "common/log.h"
 
 enum { PLUGIN_MAX_ARGUMENTS = 128, PLUGIN_MAX_OUTPUT_BYTES = 1024 * 1024 };
 
 /* Runs in the child. */
+/* A plugin learns from this variable which version to answer in, and whether it may prompt. */
+static void announce_request(const cJSON *plugin) {
+    AUTO(buffer_release) struct buffer request = {0};
+    struct json_writer json = {.out = &request};
+    json_begin_object(&json, NULL);
+    json_write_text(&json, "apiVersion", json_text(plugin, "apiVersion", ""));
+    json_write_text(&json, "kind", "ExecCredential");
+    json_begin_object(&json, "spec");
+    json_write_flag(&json, "interactive", isatty(STDIN_FILENO));
+    json_end_object(&json);
+    json_end_object(&json);
+    setenv("KUBERNETES_EXEC_INFO", buffer_text(&request), 1);
+}
+
 __attribute__((noreturn)) static void become_plugin(const cJSON *plugin, int output) {
     const char *argv[PLUGIN_MAX_ARGUMENTS + 2] = {json_text(plugin, "command", "")};
     size_t count = 1;
@@ -23,11 +38,7 @@ __attribute__((noreturn)) static void become_plugin(const cJSON *plugin, int out
     cJSON_ArrayForEach (item, json_get(plugin, "env")) {
         setenv(json_text(item, "name", ""), json_text(item, "value", ""), 1);
     }
-    char request[256];
-    snprintf(request, sizeof request,
-             "{\"apiVersion\":\"%s\",\"kind\":\"ExecCredential\",\"spec\":{\"interactive\":%s}}",
-             json_text(plugin, "apiVersion", ""), isatty(STDIN_FILENO) ? "true" : "false");
-    setenv("KUBERNETES_EXEC_INFO", request, 1);
+    announce_request(plugin);
     dup2(output, STDOUT_FILENO);
     execvp(argv[0], (char *const *)argv);
     _exit(127);
