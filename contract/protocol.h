@@ -170,7 +170,8 @@ static inline uint64_t heap_checksum(const uint64_t *frames, unsigned depth, uin
  *                                                                                v heap_used
  *   heap    16 MiB   | bytes objects frames... | 0: free, same size | bytes ...  | untouched          |
  *
- * The sidecar writes only `tail` and `doorbell`. A record is whole once its stamp matches its position. */
+ * The sidecar writes `tail` and `doorbell`, zeroes `lost`, and gives back the pages of an idle ring, which then read as
+ * zero. A record is whole once its stamp matches its position. */
 
 enum { MAX_PROBLEMS = 8 };
 

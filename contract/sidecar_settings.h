@@ -60,8 +60,9 @@ struct setting_facts {
     enum setting_type type;
     bool per_pod; /* the webhook writes it for each pod, so the chart's settings cannot pass it through */
     const struct setting_facts *section; /* the object, or list of objects, that holds it; NULL at the top */
-    double least, most; /* bounds of a number, or of the length of a text or a list; a `most` of 0 is none */
-    name_at *choices;   /* all that a text may be, or NULL */
+    double least,
+        most;         /* bounds of a number, or of the length of a text or a list; for a text, a `most` of 0 is none */
+    name_at *choices; /* all that a text may be, or NULL */
     /* NULL and 0 where there is none, or where it follows from other settings. */
     const char *default_text;
     double default_number;

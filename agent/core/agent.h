@@ -27,7 +27,7 @@ extern struct agent_process {
     int pid;
 } __attribute__((aligned(4096))) agent_process;
 
-/* False if no sidecar has prepared the folder, and once the agent has stopped. The hooks then only pass calls on. */
+/* False if no sidecar has prepared the folder, and once the agent has stopped. Nothing is sampled then. */
 static inline bool agent_is_on(void) {
     return agent_control->epoch != NO_EPOCH;
 }

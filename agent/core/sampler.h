@@ -13,7 +13,8 @@ struct sampler {
     void (*start)(void);
     /* In the child, with only signal-safe calls. Its one thread then begins again. */
     void (*forked)(void);
-    /* exit() has been called, and the app has freed nothing yet. It comes once more, with the destructors. */
+    /* exit() has been called. It comes with the destructors; under glibc, on the first thread, also before the app has
+     * freed anything. */
     void (*exiting)(void);
     /* The last that the agent hears of the process. */
     void (*exited)(void);
@@ -23,7 +24,7 @@ struct sampler {
     /* ---- Each of the app's threads. These run on that thread, and must be signal-safe. ---- */
     void (*thread_began)(struct thread *thread);
     void (*thread_ending)(struct thread *thread);
-    /* thread->signal_holds has become nonzero, or zero again. */
+    /* thread->signal_holds has become nonzero, or zero again. It can come before thread_began. */
     void (*signal_held)(struct thread *thread, bool is_held);
 
     /* ---- The helper thread ---- */

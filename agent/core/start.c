@@ -10,6 +10,7 @@
 #include "agent/core/sampler.h"
 #include "agent/core/thread_life.h"
 #include "common/binary/go_binary.h"
+#include "contract/pod.h"
 
 /* ---- Fork ---- */
 
@@ -91,7 +92,7 @@ static bool is_disabled(void) {
     const char *(*get_variable)(const char *) = link_find_next("getenv");
     if (!get_variable)
         return true; /* the program has no libc */
-    const char *value = get_variable("PODPROF_DISABLE");
+    const char *value = get_variable(DISABLE_VARIABLE);
     return value && value[0] && strcmp(value, "0") != 0;
 }
 

@@ -1,6 +1,6 @@
 /* schedule.h: what a schedule is: a way of deciding when to take a profile. Each is a row in contract/schedules.h and a
- * file in this folder. It acts only in `review`, from the present state, so it needs to know nothing of what changed.
- */
+ * file in this folder. It decides in `review`, from the present state, so it needs to know nothing of what changed.
+ * Only a turn from the server opens a window at once. */
 #pragma once
 
 #include "common/timer.h"

@@ -7,7 +7,8 @@
 
 enum { ATTEMPT_MAX_PROFILES = SIDECAR_MAX_CONTAINERS * PROFILE_TYPE_COUNT }; /* a whole round of a pod */
 
-/* The caller starts from {0}, and fills what is not private. The entries stay in the queue until it is released. */
+/* The caller starts from {0}, and fills what is not private. The entries stay in the queue until `ended` is called,
+ * or until it is released. */
 struct attempt {
     LIST_ENTRY(attempt) link;
     struct backend *backend;

@@ -233,7 +233,10 @@ def test_a_storm_of_samples_while_frames_come_and_go_gives_only_possible_stacks(
 def test_a_program_that_loads_and_unloads_libpython(version):
     start = f"import sys, time; sys.path.append('{FOLDER}'); "
     second = "def second():\n    end = time.thread_time() + 0.6\n    while time.thread_time() < end: pass\nsecond()"
-    scripts = [start + "import known; known.work(); known.work(); known.work(); known.churn(200_000)", start + "\n" + second]
+    scripts = [
+        start + "import known; known.work(); known.work(); known.work(); known.churn(200_000)",
+        start + "\n" + second,
+    ]
     home = build_settings(version)["prefix"]
     program = built("embed.c", version, "embed")
     run = profile(program, libpython(version), *scripts, env=environment(version, PYTHONHOME=home))
