@@ -1,4 +1,4 @@
-"""Compares agent/runtimes/python/lines.c, built as the library argv[1], with this interpreter's own idea of every line."""
+"""Compares the agent's python/lines.c, built as the library argv[1], with this interpreter's own idea of every line."""
 
 import argparse
 import asyncio
