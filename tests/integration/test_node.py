@@ -60,7 +60,12 @@ def test_a_leak_is_at_its_function_and_garbage_is_only_in_alloc(node):
         assert run["heap"].total(name) == pytest.approx(run.facts[name], rel=0.2), run["heap"]
     for name in ["leaks", "leaksBuffers", "churns"]:
         assert run["alloc"].total(name) == pytest.approx(run.facts[name], rel=0.2), run["alloc"]
-    assert run["heap"].total("churns") < 2 << 20, "collected objects must leave"
+    # V8 keeps its own records of the pages that the garbage filled. Those have C++ leaves.
+    made, left = (
+        sum(s.values[-1] for s in run[kind].samples if "churns" in s.names and "::" not in s.names[0])
+        for kind in ["alloc", "heap"]
+    )
+    assert left < 0.002 * made, "collected objects must leave"
     everything = sum(run.facts[name] for name in ["leaks", "leaksBuffers", "churns"])
     assert run["alloc"].total() == pytest.approx(everything, rel=0.2), "V8's pages must not count as well"
 
