@@ -208,7 +208,9 @@ static bool add_chunk(struct java_reader *reader, struct stack *stack, uintptr_t
 static uintptr_t running_continuation(struct prober *prober, uintptr_t record, uintptr_t barrier, uintptr_t sp) {
     enum { ENTRY_CONTINUATION = 2 * WORD, MAX_ARGUMENT_BYTES = 4096 };
     uintptr_t offset = java_barrier_entry_offset(prober, barrier);
-    uintptr_t entry = offset ? peek_word(prober, record + offset) : 0;
+    if (!offset)
+        return 0;
+    uintptr_t entry = peek_word(prober, record + offset);
     return entry - sp < MAX_ARGUMENT_BYTES ? peek_word(prober, entry + ENTRY_CONTINUATION) : 0;
 }
 
