@@ -1,5 +1,6 @@
 #include "agent/unwind/modules.h"
 
+#include <errno.h>
 #include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -17,7 +18,7 @@ static uint64_t last_serial;
 
 static struct {
     const struct r_debug *loader;
-    uintptr_t program_header, program_bias, vdso_header, entry_point;
+    uintptr_t program_header, program_bias, vdso_header, loader_header, entry_point;
     unsigned count;
     uintptr_t biases[MAX_LASTING];
 } at_start;
@@ -46,6 +47,7 @@ static int note_object(struct dl_phdr_info *info, size_t size, void *context) {
 void modules_start(void) {
     at_start.count = 0;
     at_start.vdso_header = getauxval(AT_SYSINFO_EHDR);
+    at_start.loader_header = getauxval(AT_BASE);
     at_start.entry_point = getauxval(AT_ENTRY);
     dl_iterate_phdr(note_object, NULL);
 }
@@ -164,6 +166,9 @@ static unsigned add(struct prober *prober, struct module *found) {
     for (unsigned i = 0; i < at_start.count; i++)
         found->lasting |= at_start.biases[i] == found->bias;
     found->is_self = !found->is_program && holds(found, (uintptr_t)modules_start);
+    bool is_libc = !found->is_program && holds(found, (uintptr_t)__errno_location);
+    bool is_loader = at_start.loader_header && found->header == at_start.loader_header;
+    found->starts_threads = is_libc || is_loader || found->is_self;
     unsigned place = free_place(prober);
     if (place) {
         module_table[place].serial = 0;

@@ -16,6 +16,7 @@ struct module {
     _Atomic uint32_t published; /* for the caller; 0 at first */
     bool lasting;               /* loaded at the start, so never unloaded */
     bool is_program, is_vdso, is_self;
+    bool starts_threads; /* libc, the loader or the agent */
     uint8_t build_id_length;
     uintptr_t low, high;              /* its code */
     uintptr_t header, path, build_id; /* addresses in the app, to be probed before each use */

@@ -236,8 +236,8 @@ HOT __attribute__((noinline)) static bool step(struct walker *walker, struct rul
 /* musl has no unwind data to say where a thread began, so its place on the stack must. The first thread's is known
  * only roughly, and small frames of the app's own can lie there too. */
 static bool started_thread(const struct native_frame *frame, const struct stack_bounds *bounds) {
-    bool is_library = frame->module && !module_table[frame->module].is_program;
-    return frame->sp - bounds->entry < ROOT_FRAMES_BYTES && (is_library || modules_is_entry_point(frame->pc));
+    bool is_beside_entry = frame->sp - bounds->entry < ROOT_FRAMES_BYTES;
+    return is_beside_entry && (module_table[frame->module].starts_threads || modules_is_entry_point(frame->pc));
 }
 
 HOT void unwind(struct registers registers, struct stack_bounds *bounds, struct native_stack *out) {

@@ -73,8 +73,13 @@ def test_time_that_no_sample_caught_has_the_callers_of_its_thread(libc):
 
 
 @each_libc
-def test_stack_that_cannot_be_followed_is_marked_even_beside_the_root(libc):
-    cpu = profile(program("no_way_back.c", libc, "-fno-asynchronous-unwind-tables"), types="cpu")["cpu"]
+@pytest.mark.parametrize("place", ["program", "library"])
+def test_stack_that_cannot_be_followed_is_marked_even_beside_the_root(libc, place):
+    flags = ["-fno-asynchronous-unwind-tables"]
+    if place == "library":
+        library = program("no_way_back.c", libc, *flags, "-DONLY_SPIN", "-shared", "-fPIC", name="no_way_back.so")
+        flags += ["-DNO_SPIN", str(library)]
+    cpu = profile(program("no_way_back.c", libc, *flags, name=f"no_way_back_{place}"), types="cpu")["cpu"]
     assert cpu.total("spin") > 0
     assert all(sample.names[-1] != "spin" for sample in cpu.samples), cpu
 

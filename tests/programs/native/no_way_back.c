@@ -5,11 +5,16 @@
 
 #include "tests/programs/native/work.h"
 
-FRAME void spin(void) {
+/* With -DONLY_SPIN it is a library that has just this function, and with -DNO_SPIN the program for that library. */
+int spin(void);
+#ifndef NO_SPIN
+__attribute__((noinline)) int spin(void) {
     for (;;)
         NO_TAIL_CALL();
 }
+#endif
 
+#ifndef ONLY_SPIN
 static void leave(int signal) {
     (void)signal;
     _exit(0);
@@ -22,5 +27,6 @@ __attribute__((constructor)) static void leave_soon(void) {
 }
 
 int main(void) {
-    spin();
+    return spin();
 }
+#endif
