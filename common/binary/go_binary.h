@@ -7,5 +7,6 @@
 bool go_binary_is_file(const struct binary_source *file);
 
 /* The same for a program in this process, as dl_iterate_phdr describes it. It runs at every start, so it reads no
- * further than the start of the data. That misses a program that has an empty build id and that a C linker linked. */
+ * further than the start of each segment. That misses a program that has an empty build id and that a C linker linked.
+ */
 bool go_binary_is_loaded(uintptr_t bias, const Elf64_Phdr *segments, size_t count);

@@ -76,6 +76,16 @@ def test_go_file_is_recognised_with_no_section_headers(sources, options, tmp_pat
     assert profile(bare, "split", 0.5, types="cpu")["cpu"].total("main.spin") > 0
 
 
+def test_cgo_file_with_no_build_id_is_recognised_by_its_section():
+    program = build_go("split.go", "with_c.go", pie=True, link=f"{LLD} {NO_ID}")
+    assert profile(program, "split", 0.5, types="cpu")["cpu"].total("main.spin") > 0
+
+
+def test_program_that_only_carries_gos_mark_as_data_is_not_go(tmp_path):
+    run = profile(compile_c("go/carrier.c", tmp_path / "carrier"), types="cpu")
+    assert run["cpu"].total("main") > 0 and run.stderr == ""
+
+
 def test_loaded_go_program_is_told_from_others(tmp_path):
     readers = [ROOT / "common" / "binary" / name for name in ("go_binary.c", "elf_headers.c")]
     judge = compile_c("go/recognise.c", tmp_path / "recognise.so", "-shared", "-fPIC", *readers)
