@@ -63,6 +63,7 @@ def test_static_program_is_explained():
         ("--out OUT", 2, "name a command"),
         ("-- true", 2, "either --out or --backend"),
         ("--out OUT --types cpu,memory -- true", 2, '"memory" is not a profile type'),
+        ("--out OUT --types , -- true", 2, "no profile type is named"),
         ("--out /proc/none -- true", 2, "/proc/none"),
         ("--backend collector -- true", 2, "--service"),
         ("--backend tape --service a --service-version 1 -- true", 2, "tape"),
