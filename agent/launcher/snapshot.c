@@ -34,7 +34,7 @@ static void copy_stack(const struct app *app, struct stack_copy *copy, uint64_t 
 /* Go code has its goroutine in a register. Assembly and C may not, but a thread-local word always does: the last one,
  * unless the program's C code has such words too. */
 static bool find_goroutine(const struct app *app, const struct tracee_registers *registers, struct goroutine *found) {
-    static size_t words_back = 1; /* where it was last found */
+    static size_t words_back = 1; /* where it was last proved to be */
     uint64_t words[THREAD_LOCAL_WORDS];
     if (read_goroutine(app, registers->goroutine, found) && holds(found, registers->sp))
         return true;
@@ -44,7 +44,10 @@ static bool find_goroutine(const struct app *app, const struct tracee_registers 
         return false;
     for (size_t back = 1; back <= THREAD_LOCAL_WORDS; back++) {
         if (read_goroutine(app, words[THREAD_LOCAL_WORDS - back], found)) {
-            words_back = back;
+            /* In a signal handler the right word fails the check, and the search runs on to the thread's system
+             * goroutine. Only the one whose stack is in use proves where the word is. */
+            if (holds(found, registers->sp))
+                words_back = back;
             return true;
         }
     }

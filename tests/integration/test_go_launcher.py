@@ -139,6 +139,12 @@ def test_work_on_the_threads_own_stack_shows_under_its_goroutine(release):
 
 
 @pytest.mark.parametrize("release", RELEASES)
+def test_a_sample_in_a_signal_handler_does_not_cut_later_stacks(release):
+    cpu = profile(build_go("split.go", release=release), "signals", 8, types="cpu")["cpu"]
+    assert cpu.total("clock_gettime", "main.readClock", "runtime.goexit") > 0.9 * cpu.total("clock_gettime"), cpu
+
+
+@pytest.mark.parametrize("release", RELEASES)
 def test_c_code_shows_under_its_go_caller(release):
     cpu = profile(with_c(release), "c", 2, types="cpu")["cpu"]
     assert cpu.share("runtime.cgocall", "main.callC", "runtime.goexit") > 85, cpu

@@ -20,7 +20,9 @@ var (
 	sink    uint64
 	control = os.Getenv("CONTROL")
 	budget  int64 // nanoseconds of CPU time
-	modes   = map[string]func(){"split": split, "runtime": inRuntime, "bursts": bursts, "idle": idle, "exec": workOrExec}
+	modes   = map[string]func(){
+		"split": split, "runtime": inRuntime, "signals": signalsThenClock, "bursts": bursts, "idle": idle, "exec": workOrExec,
+	}
 )
 
 // Has no frame, so frame pointers alone would skip its caller.
@@ -127,6 +129,18 @@ func inRuntime() {
 	default:
 		growStacks()
 	}
+}
+
+// Spends long enough in the runtime's signal handler for samples to fall there.
+func signalsThenClock() {
+	runtime.LockOSThread()
+	process, thread := syscall.Getpid(), syscall.Gettid()
+	for before(80) {
+		for i := 0; i < 1000; i++ {
+			syscall.Tgkill(process, thread, syscall.SIGURG)
+		}
+	}
+	readClock()
 }
 
 //go:noinline
