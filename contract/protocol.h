@@ -155,9 +155,27 @@ static inline uint64_t heap_checksum(const uint64_t *frames, unsigned depth, uin
     return sum;
 }
 
+/* ---- What a dying process leaves for the fuse ---- */
+
+enum fault_place { FAULT_NONE, FAULT_IN_START, FAULT_IN_HANDLER, FAULT_IN_HOOK, FAULT_IN_HELPER, FAULT_PLACE_COUNT };
+
+/* A fault in podprof's code, or in what it had called. The app's own faults are never written here. The app's handler
+ * may yet recover from it, so it counts only if the process ends soon after. */
+struct fault {
+    _Atomic uint32_t place; /* enum fault_place; written last */
+    int32_t signal, code;   /* of its siginfo_t */
+    uint32_t offset;        /* of the instruction in the agent's file; 0 if it was in other code */
+    uint64_t address;       /* that could not be used */
+    int64_t second;         /* by CLOCK_REALTIME */
+};
+
+/* A seccomp filter kills with no handler run. So for the length of each of its own short system calls, a thread keeps
+ * the call's number, plus one, in one of this many words. A kill from outside can also, rarely, find one set. */
+enum { CALL_MARKS = 32 };
+
 /* ---- The segment ----
  *
- *   header   4 KiB   head, tail, names_used, heap_used | what was lost | problems | the announced wait
+ *   header   4 KiB   head, tail, names_used, heap_used | what was lost | problems | a fault | the announced wait
  *
  *                              tail: the sidecar has read up to here             head: writers claim from here
  *                              v                                                 v
@@ -191,6 +209,8 @@ struct segment_header {
     _Atomic uint32_t runtime, flags;
     _Atomic uint32_t names_used, heap_used; /* words */
     _Atomic uint32_t problems[MAX_PROBLEMS];
+    struct fault fault;
+    _Atomic uint16_t calls[CALL_MARKS];
 
     /* A process with one thread has no helper, so it says where it is about to wait. */
     struct {
