@@ -14,6 +14,8 @@ BIN = BUILD / "bin"
 LIB = BUILD / "lib"
 TOOLS = (ROOT / ".tools").resolve()
 PROGRAMS = ROOT / "tests" / "programs"
+# Multiplies every time limit, for a machine that is emulated. wait_for does so by itself.
+SLOWDOWN = int(os.environ.get("PODPROF_TEST_SLOWDOWN", "1"))
 
 
 def tool(name, environment=None):
@@ -34,10 +36,10 @@ def go_environment():
 
 def wait_for(condition, what, timeout=60, interval=0.05):
     """Returns the first true result of condition()."""
-    deadline = time.monotonic() + timeout
+    deadline = time.monotonic() + timeout * SLOWDOWN
     while not (result := condition()):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(interval)
+        time.sleep(interval * SLOWDOWN)
     return result
 
 
