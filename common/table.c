@@ -1,7 +1,7 @@
 #include "common/table.h"
 
+#include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 
 struct table_entry {
     uint32_t offset, length, hash;
@@ -9,11 +9,10 @@ struct table_entry {
 
 static uint64_t seed;
 
-/* Keys come from outside, so the hash must not be predictable. */
+/* Keys come from outside, so the hash must not be predictable. Timing may yet give the seed away, so it is not taken
+ * from AT_RANDOM, whose bytes are the stack canary too. */
 __attribute__((constructor)) static void choose_seed(void) {
-    const void *random_bytes = (const void *)getauxval(AT_RANDOM);
-    if (random_bytes)
-        memcpy(&seed, random_bytes, sizeof seed);
+    arc4random_buf(&seed, sizeof seed);
 }
 
 static uint64_t mix(uint64_t state, uint64_t word) {
