@@ -16,6 +16,21 @@ enum { VERSION_HIDDEN = 0x8000 };
 
 /* ---- One object ---- */
 
+static struct link_object describe(const struct dl_phdr_info *info) {
+    struct link_object object = {info->dlpi_name, info->dlpi_addr, UINTPTR_MAX, 0, info->dlpi_phdr, info->dlpi_phnum};
+    FOR_EACH_HEADER (part, info, PT_LOAD) {
+        object.high = info->dlpi_addr + part->p_vaddr + part->p_memsz;
+        if (object.low == UINTPTR_MAX)
+            object.low = info->dlpi_addr + part->p_vaddr;
+    }
+    return object;
+}
+
+static bool holds(const struct dl_phdr_info *info, uintptr_t address) {
+    struct link_object object = describe(info);
+    return address >= object.low && address < object.high;
+}
+
 enum { DATA_RELOCATIONS, CALL_RELOCATIONS, RELOCATION_TABLES };
 
 /* What its dynamic section points to. */
@@ -29,10 +44,18 @@ struct dynamic {
     size_t relocation_bytes[RELOCATION_TABLES];
 };
 
-static void note_entry(struct dynamic *dynamic, const ElfW(Dyn) * entry) {
-    /* glibc adds the bias to these in place; musl and the vDSO do not. */
+/* glibc adds the bias to the addresses in a writable dynamic section, and musl does not. Ours shows which this is. */
+static bool loader_adds_bias(void) {
+    extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
+    const ElfW(Dyn) *entry = _DYNAMIC;
+    while (entry->d_tag != DT_STRTAB)
+        entry++;
+    return entry->d_un.d_ptr > (uintptr_t)&__ehdr_start;
+}
+
+static void note_entry(struct dynamic *dynamic, const ElfW(Dyn) * entry, uintptr_t missing_bias) {
     uintptr_t value = entry->d_un.d_ptr;
-    const void *pointer = (const void *)(value < dynamic->bias ? value + dynamic->bias : value);
+    const void *pointer = (const void *)(value + missing_bias);
     switch (entry->d_tag) {
     case DT_SYMTAB:
         dynamic->symbols = pointer;
@@ -67,10 +90,11 @@ static void note_entry(struct dynamic *dynamic, const ElfW(Dyn) * entry) {
 static bool read_dynamic(const struct dl_phdr_info *info, struct dynamic *dynamic) {
     *dynamic = (struct dynamic){.bias = info->dlpi_addr};
     FOR_EACH_HEADER (part, info, PT_DYNAMIC) {
+        bool has_bias = part->p_flags & PF_W && loader_adds_bias() && !holds(info, getauxval(AT_SYSINFO_EHDR));
         for (const ElfW(Dyn) *entry = (const void *)(info->dlpi_addr + part->p_vaddr); entry->d_tag; entry++)
-            note_entry(dynamic, entry);
+            note_entry(dynamic, entry, has_bias ? 0 : info->dlpi_addr);
     }
-    return dynamic->symbols && dynamic->strings;
+    return holds(info, (uintptr_t)dynamic->symbols) && holds(info, (uintptr_t)dynamic->strings);
 }
 
 /* The address of symbol `index`, if it is the default definition of `name`. */
@@ -123,21 +147,6 @@ static void *look_up_by_hash(const struct dynamic *dynamic, const char *name, ui
             return found;
     }
     return NULL;
-}
-
-static struct link_object describe(const struct dl_phdr_info *info) {
-    struct link_object object = {info->dlpi_name, info->dlpi_addr, UINTPTR_MAX, 0, info->dlpi_phdr, info->dlpi_phnum};
-    FOR_EACH_HEADER (part, info, PT_LOAD) {
-        object.high = info->dlpi_addr + part->p_vaddr + part->p_memsz;
-        if (object.low == UINTPTR_MAX)
-            object.low = info->dlpi_addr + part->p_vaddr;
-    }
-    return object;
-}
-
-static bool holds(const struct dl_phdr_info *info, uintptr_t address) {
-    struct link_object object = describe(info);
-    return address >= object.low && address < object.high;
 }
 
 /* ---- Finding ---- */

@@ -7,6 +7,7 @@
  */
 #include "agent/samplers/cpu.h"
 
+#include "agent/arch/abi.h"
 #include "agent/core/capture.h"
 #include "agent/core/sampler.h"
 #include "agent/core/signals.h"
@@ -155,7 +156,7 @@ static inline void warm_caches(const struct thread *thread, const ucontext_t *co
             &segment->ring[atomic_load_explicit(&segment->header.head, memory_order_relaxed) % RING_WORDS]);
 }
 
-HOT static void on_signal(int signal, siginfo_t *info, void *context) {
+HOT SIGNAL_ENTRY static void on_signal(int signal, siginfo_t *info, void *context) {
     (void)signal;
     bool is_from_our_timer = info->si_code == SI_TIMER && info->si_value.sival_ptr == &our_mark;
     if (!is_from_our_timer) {

@@ -7,7 +7,7 @@
 
 #include "common/binary/elf_headers.h"
 
-enum { MAX_LASTING = 256, MAX_LINK_MAP = 8192, MAX_PROGRAM_HEADERS = 64, MAX_BUILD_ID = 64 };
+enum { MAX_LASTING = 256, MAX_LINK_MAP = 8192, MAX_NODE_BYTES = 2048, MAX_PROGRAM_HEADERS = 64, MAX_BUILD_ID = 64 };
 enum { PLACES_TO_TRY = 64, YIELDS_FOR_LOCK = 16 };
 
 struct module module_table[MAX_MODULES];
@@ -16,40 +16,59 @@ static _Atomic unsigned module_count = 1;
 static atomic_flag adding;
 static uint64_t last_serial;
 
+/* Where the loader has put an object. Its program headers need not follow its ELF header: patchelf moves them. */
+struct placement {
+    uintptr_t bias, program_headers;
+};
+
 static struct {
     const struct r_debug *loader;
-    uintptr_t program_header, program_bias, vdso_header, loader_header, entry_point;
+    struct placement program, vdso;
+    size_t headers_offset; /* of the pointer to the program headers in a node of the loader's list; 0 if unknown */
+    uintptr_t loader_header, entry_point;
     unsigned count;
     uintptr_t biases[MAX_LASTING];
 } at_start;
 
-static void note_program(const struct dl_phdr_info *info) {
-    at_start.program_bias = info->dlpi_addr;
-    for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum; part++) {
-        if (part->p_type == PT_LOAD && part->p_offset == 0 && !at_start.program_header)
-            at_start.program_header = info->dlpi_addr + part->p_vaddr;
-        if (part->p_type != PT_DYNAMIC)
-            continue;
-        for (const ElfW(Dyn) *entry = (const void *)(info->dlpi_addr + part->p_vaddr); entry->d_tag; entry++)
-            if (entry->d_tag == DT_DEBUG)
-                at_start.loader = (const void *)entry->d_un.d_ptr;
-    }
+static void note_program_header(const ElfW(Phdr) * part, struct placement object, bool is_program) {
+    uintptr_t address = object.bias + part->p_vaddr;
+    if (part->p_type == PT_LOAD && address == getauxval(AT_SYSINFO_EHDR))
+        at_start.vdso = object;
+    if (part->p_type != PT_DYNAMIC || !is_program)
+        return;
+    for (const ElfW(Dyn) *entry = (const void *)address; entry->d_tag; entry++)
+        if (entry->d_tag == DT_DEBUG)
+            at_start.loader = (const void *)entry->d_un.d_ptr;
 }
 
 static int note_object(struct dl_phdr_info *info, size_t size, void *context) {
     (void)size, (void)context;
-    if (at_start.count == 0)
-        note_program(info);
-    at_start.biases[at_start.count++] = info->dlpi_addr;
+    struct placement object = {info->dlpi_addr, (uintptr_t)info->dlpi_phdr};
+    bool is_program = at_start.count == 0;
+    if (is_program)
+        at_start.program = object;
+    for (unsigned i = 0; i < info->dlpi_phnum; i++)
+        note_program_header(&info->dlpi_phdr[i], object, is_program);
+    at_start.biases[at_start.count++] = object.bias;
     return at_start.count == MAX_LASTING;
+}
+
+/* Both libcs keep that pointer in the private part of a node. The program's, which is the first, shows where. */
+static size_t find_headers_offset(void) {
+    struct prober prober = {0};
+    uintptr_t node = at_start.loader ? (uintptr_t)at_start.loader->r_map : 0, word;
+    for (size_t offset = sizeof(struct link_map); offset < MAX_NODE_BYTES; offset += sizeof word)
+        if (memory_read(&prober, node + offset, &word, sizeof word) && word == at_start.program.program_headers)
+            return offset;
+    return 0;
 }
 
 void modules_start(void) {
     at_start.count = 0;
-    at_start.vdso_header = getauxval(AT_SYSINFO_EHDR);
     at_start.loader_header = getauxval(AT_BASE);
     at_start.entry_point = getauxval(AT_ENTRY);
     dl_iterate_phdr(note_object, NULL);
+    at_start.headers_offset = find_headers_offset();
 }
 
 bool modules_is_entry_point(uintptr_t pc) {
@@ -87,12 +106,25 @@ static bool is_elf_header(struct prober *prober, const ElfW(Ehdr) * header) {
            memcmp(header->e_ident, ELFMAG, SELFMAG) == 0;
 }
 
-/* Fills in the rest from `header` and `bias`. */
-static bool describe(struct prober *prober, struct module *module) {
+/* The address of the ELF header, which the first loaded part begins with; or 0. */
+static uintptr_t find_header(struct prober *prober, struct placement object) {
+    ElfW(Phdr) part;
+    for (size_t i = 0; i < MAX_PROGRAM_HEADERS; i++) {
+        if (!memory_read(prober, object.program_headers + i * sizeof part, &part, sizeof part))
+            break;
+        if (part.p_type == PT_LOAD)
+            return object.bias + part.p_vaddr - part.p_offset;
+    }
+    return 0;
+}
+
+static bool describe(struct prober *prober, struct placement object, struct module *module) {
+    module->bias = object.bias;
+    module->header = find_header(prober, object);
     const ElfW(Ehdr) *header = (const void *)module->header;
     if (!is_elf_header(prober, header) || header->e_phnum > MAX_PROGRAM_HEADERS)
         return false;
-    const ElfW(Phdr) *parts = (const void *)(module->header + header->e_phoff), *end = parts + header->e_phnum;
+    const ElfW(Phdr) *parts = (const void *)object.program_headers, *end = parts + header->e_phnum;
     if (!memory_readable(prober, (uintptr_t)parts, header->e_phnum * sizeof *parts))
         return false;
     for (const ElfW(Phdr) *part = parts; part < end; part++) {
@@ -119,25 +151,34 @@ static bool holds(const struct module *module, uintptr_t pc) {
     return pc >= module->low && pc < module->high;
 }
 
-/* The loader may be changing its list, so every node is probed and the walk is bounded. */
-static bool discover(struct prober *prober, uintptr_t pc, struct module *found) {
-    *found = (struct module){.header = at_start.program_header, .bias = at_start.program_bias, .is_program = true};
-    if (describe(prober, found) && holds(found, pc))
-        return true;
-    *found = (struct module){.header = at_start.vdso_header, .bias = at_start.vdso_header, .is_vdso = true};
-    if (describe(prober, found) && holds(found, pc))
-        return true;
-
-    /* A library's header is at its bias, so the only one that can hold pc is the nearest below it. */
-    *found = (struct module){0};
-    struct link_map node = {.l_next = at_start.loader ? at_start.loader->r_map : NULL};
-    for (unsigned i = 0; i < MAX_LINK_MAP && memory_read(prober, (uintptr_t)node.l_next, &node, sizeof node); i++) {
-        if (node.l_addr <= pc && node.l_addr > found->bias) {
-            found->header = found->bias = node.l_addr;
-            found->path = (uintptr_t)node.l_name;
+/* A library begins at its bias, so the only one that can hold pc is the nearest below it. The loader may be changing
+ * its list, so every node is probed and the walk is bounded. */
+static struct placement nearest_library(struct prober *prober, uintptr_t pc, uintptr_t *path) {
+    struct placement nearest = {0};
+    uintptr_t nearest_node = 0, at = at_start.loader ? (uintptr_t)at_start.loader->r_map : 0;
+    struct link_map node;
+    for (unsigned i = 0; i < MAX_LINK_MAP && memory_read(prober, at, &node, sizeof node); i++) {
+        if (node.l_addr <= pc && node.l_addr > nearest.bias) {
+            nearest.bias = node.l_addr;
+            nearest_node = at;
+            *path = (uintptr_t)node.l_name;
         }
+        at = (uintptr_t)node.l_next;
     }
-    return describe(prober, found) && holds(found, pc);
+    if (at_start.headers_offset)
+        memory_read(prober, nearest_node + at_start.headers_offset, &nearest.program_headers, sizeof(uintptr_t));
+    return nearest;
+}
+
+static bool discover(struct prober *prober, uintptr_t pc, struct module *found) {
+    *found = (struct module){.is_program = true};
+    if (describe(prober, at_start.program, found) && holds(found, pc))
+        return true;
+    *found = (struct module){.is_vdso = true};
+    if (describe(prober, at_start.vdso, found) && holds(found, pc))
+        return true;
+    *found = (struct module){0};
+    return describe(prober, nearest_library(prober, pc, &found->path), found) && holds(found, pc);
 }
 
 static unsigned find_known(struct prober *prober, uintptr_t pc) {
