@@ -29,6 +29,11 @@ def figure():
 
 
 def pytest_terminal_summary(terminalreporter):
+    reasons = {report.longrepr[2] for report in terminalreporter.stats.get("skipped", [])}
+    for reason in reasons:
+        if reason.startswith("Skipped: cluster: "):
+            terminalreporter.section("the cluster tests did not run", red=True, bold=True)
+            terminalreporter.line(reason.removeprefix("Skipped: "), red=True)
     if FIGURES:
         terminalreporter.section("figures")
         for line in FIGURES:

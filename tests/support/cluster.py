@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from support.tools import ROOT, wait_for
+from support.tools import ROOT, SLOWDOWN, wait_for
 
 SCRIPT = ROOT / "hack" / "cluster"
 NODE_IP = "10.244.0.1"  # pods reach a server that a test starts with `popen` here
@@ -46,7 +46,8 @@ class Cluster:
 
     def script(self, *arguments, stdin="", check=True):
         command = [str(word) for word in (SCRIPT, *arguments)]
-        done = subprocess.run(command, input=stdin, env=self.environment, capture_output=True, text=True, timeout=900)
+        options = {"capture_output": True, "text": True, "timeout": 900 * SLOWDOWN}
+        done = subprocess.run(command, input=stdin, env=self.environment, **options)
         assert not (check and done.returncode), f"{' '.join(command[1:])}\n{done.stdout}{done.stderr}"
         return done
 
@@ -96,7 +97,7 @@ class Cluster:
 
     def rolled_out(self, namespace, name, kind="deployment"):
         """Waits for a workload's rollout, and returns its pods."""
-        status = ["kubectl", "rollout", "status", "-n", namespace, f"{kind}/{name}", f"--timeout={PATIENCE}s"]
+        status = ["kubectl", "rollout", "status", "-n", namespace, f"{kind}/{name}", f"--timeout={PATIENCE * SLOWDOWN}s"]
         assert self.run(*status, check=False).returncode == 0, f"{name} did not roll out\n{self.describe(namespace)}"
         return self.pods(namespace, name)
 
@@ -151,7 +152,7 @@ class Cluster:
     def connect(self, address, port, ca=None, server_name=None):
         """A connected socket; with `ca`, a PEM text, it speaks verified TLS."""
         connection = self.socket()
-        connection.settimeout(60)
+        connection.settimeout(60 * SLOWDOWN)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.connect((address, port))
         if ca is None:
