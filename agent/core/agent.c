@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "agent/core/enroll.h"
+#include "agent/core/room.h"
 #include "agent/unwind/modules.h"
 
 enum { RETRY_NS = 500 * 1000 * 1000 };
@@ -16,6 +17,7 @@ static char folder[FOLDER_MAX_BYTES];
 static atomic_flag enrolling;
 static uint32_t enrolled_epoch, last_generation;
 static int64_t next_try;
+static bool has_no_room;
 /* These two outlive a fork, which wipes agent_process: the child maps its own segment in place of its parent's. */
 static struct segment *latest, *inherited;
 
@@ -24,11 +26,15 @@ static _Atomic uint32_t types = PROFILE_ALL_TYPES, flags, runtime_id;
 static const char *_Atomic problems[MAX_PROBLEMS];
 
 bool agent_is_ours(void) {
-    return agent_knows_process() && agent_process.pid == system_call(SYS_getpid);
+    return agent_process.pid && agent_process.pid == system_call(SYS_getpid);
+}
+
+bool agent_wants(uint32_t some_types) {
+    return agent_control->wanted & types & some_types;
 }
 
 static void update_header(void) {
-    struct segment *segment = agent_process.segment;
+    struct segment *segment = agent_segment();
     if (!segment)
         return;
     segment->header.types = types;
@@ -69,6 +75,13 @@ void agent_set_runtime(enum runtime_id runtime) {
     update_header();
 }
 
+/* QEMU answers every madvise with success, even one that means nothing. */
+static bool wipe_on_fork(void) {
+    enum { NO_SUCH_ADVICE = -1 };
+    return system_call(SYS_madvise, &agent_process, sizeof agent_process, MADV_WIPEONFORK) == 0 &&
+           system_call(SYS_madvise, &agent_process, sizeof agent_process, NO_SUCH_ADVICE) != 0;
+}
+
 bool agent_find_sidecar(const char *library_path) {
     size_t length = strlen(library_path);
     while (length && library_path[length] != '/')
@@ -81,17 +94,25 @@ bool agent_find_sidecar(const char *library_path) {
     if (!control)
         return false;
     agent_control = control;
-    system_call(SYS_madvise, &agent_process, sizeof agent_process, MADV_WIPEONFORK);
+    room_note_library();
+    room_note(control, sizeof *control);
+    agent_process.outlives_fork = !wipe_on_fork();
     agent_process.pid = (int)system_call(SYS_getpid);
     return true;
 }
 
 __attribute__((noinline)) static void register_now(uint32_t epoch) {
     struct segment *fresh, *old = agent_process.segment;
-    struct enrolment enrolment = {
-        .folder = folder, .reuse = inherited, .runtime = runtime_id, .types = types, .flags = flags};
+    struct enrolment enrolment = {.folder = folder,
+                                  .reuse = inherited,
+                                  .has_no_room = has_no_room || (!inherited && !room_is_left(sizeof *fresh)),
+                                  .runtime = runtime_id,
+                                  .types = types,
+                                  .flags = flags};
     if (enroll(&enrolment, &fresh) != 0)
         return;
+    if (!inherited)
+        room_note(fresh, sizeof *fresh);
     latest = fresh;
     inherited = NULL;
     enrolled_epoch = epoch;
@@ -124,6 +145,19 @@ HOT void agent_keep_in_touch(void) {
     atomic_flag_clear(&enrolling);
 }
 
+void agent_say_there_is_no_room(void) {
+    has_no_room = true;
+    agent_keep_in_touch();
+}
+
+struct segment *agent_segment_for_last_words(void) {
+    if (!agent_is_on_and_ours())
+        return NULL;
+    if (!agent_process.segment)
+        register_now(agent_control->epoch);
+    return agent_process.segment;
+}
+
 void agent_forked(void) {
     agent_process.segment = NULL;
     agent_process.pid = (int)system_call(SYS_getpid);
@@ -139,7 +173,15 @@ void agent_forked(void) {
 }
 
 void agent_stop(const char *reason) {
-    agent_report(reason);
+    if (reason)
+        agent_report(reason);
     agent_set_types(0, PROFILE_ALL_TYPES);
     agent_control = &no_sidecar;
+}
+
+void agent_unmap_segment(void) {
+    agent_process.segment = NULL;
+    if (latest)
+        room_unmap(latest, sizeof *latest);
+    latest = inherited = NULL;
 }

@@ -25,6 +25,7 @@ extern struct agent_process {
     struct segment *_Atomic segment; /* NULL until the sidecar has answered */
     _Atomic uint32_t generation;     /* changes with the segment; places of names last only that long */
     int pid;
+    bool outlives_fork; /* the kernel cannot zero it, as gVisor's cannot, so each use compares the pid */
 } __attribute__((aligned(4096))) agent_process;
 
 /* False if no sidecar has prepared the folder, and once the agent has stopped. Nothing is sampled then. */
@@ -37,13 +38,23 @@ static inline uint32_t agent_open_types(void) {
     return atomic_load_explicit(&agent_control->open, memory_order_relaxed);
 }
 
-/* False before the start, and in a child that copied our memory without the fork handlers. */
+/* Whether the user asked for any of these types, and this process can give it. */
+bool agent_wants(uint32_t types);
+
+/* False before the start, and in a child that has our memory without the fork handlers. It costs a system call. */
+bool agent_is_ours(void);
+
+/* The same at no cost, but it may be true in a child that shares our memory, as after vfork. */
 static inline bool agent_knows_process(void) {
+    if (UNLIKELY(agent_process.outlives_fork) && agent_is_on())
+        return agent_is_ours();
     return agent_process.pid != 0;
 }
 
-/* Also false in a child that shares our memory, as after vfork. It costs a system call. */
-bool agent_is_ours(void);
+/* For a hook, which may be running in such a child. The signal handler and the helper never are. */
+static inline struct segment *agent_segment(void) {
+    return agent_knows_process() ? agent_process.segment : NULL;
+}
 
 /* Whether a hook may change the agent's state. In this order, as a stopped agent must make no system call. */
 static inline bool agent_is_on_and_ours(void) {
@@ -60,10 +71,16 @@ void agent_set_runtime(enum runtime_id runtime);
 bool agent_find_sidecar(const char *library_path);
 /* Registers, if the present sidecar does not know this process. Signal-safe; tries at most twice a second. */
 void agent_keep_in_touch(void);
+/* Registers with no segment, for which the app's limits leave no room. */
+void agent_say_there_is_no_room(void);
+/* For a process that is dying: registers at once if it has not. NULL if it cannot. */
+struct segment *agent_segment_for_last_words(void);
 /* In the child: lets go of the parent's segment, so that the next agent_keep_in_touch registers. */
 void agent_forked(void);
 
-/* Stops all sampling and all system calls, for good. */
+/* Turns the agent off for good; stand_down.h does the rest. `reason` may be NULL. */
 void agent_stop(const char *reason);
+/* After that, if no other thread can be using it. */
+void agent_unmap_segment(void);
 
 #pragma GCC visibility pop

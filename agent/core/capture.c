@@ -1,13 +1,13 @@
 #include "agent/core/capture.h"
 
 #include "agent/core/runtime.h"
-#include "agent/core/thread.h"
+#include "agent/core/signals.h"
 
 static bool has_interrupted_the_agent(const struct stack *stack, const struct sample *sample) {
     return sample->context && stack->native.depth && module_table[stack->native.frames[0].module].is_self;
 }
 
-HOT void stack_capture(struct stack *stack, const struct sample *sample) {
+HOT __attribute__((noinline)) static void read_stack(struct stack *stack, const struct sample *sample) {
     unwind(sample->registers, &sample->thread->bounds, &stack->native);
     stack->depth = 0;
     if (sample->leaf)
@@ -17,6 +17,33 @@ HOT void stack_capture(struct stack *stack, const struct sample *sample) {
     if (runtime_now->compose && runtime_now->compose(stack, sample))
         return;
     stack_add_walk(stack, sample->segment);
+}
+
+__attribute__((cold)) static void give_up(struct stack *stack) {
+    modules_abandon();
+    stack->depth = 0;
+    stack_add(stack, frame_marker(MARKER_TRUNCATED));
+}
+
+/* Another thread may unmap what has just been probed, as dlclose does. fault.c then brings us back here. */
+HOT void stack_capture(struct stack *stack, const struct sample *sample) {
+    void *way_out[5];
+    work_way_out = way_out;
+    if (__builtin_setjmp(way_out) == 0)
+        read_stack(stack, sample);
+    else
+        give_up(stack);
+    work_way_out = NULL;
+}
+
+static void capture_in_hook(struct thread *thread, const struct sample *sample) {
+    struct work before = work_begin(FAULT_IN_HOOK, thread->index);
+    uint64_t mask;
+    bool has_unblocked = thread->believes_blocked && fault_unblock(&mask) == 0; /* it blocks faults with the rest */
+    stack_capture(&thread->hook_stack, sample);
+    if (has_unblocked)
+        signals_set_mask(mask);
+    work_end(before);
 }
 
 /* A handler that has interrupted a hook is further down the same stack, or on another. Else it has jumped out. */
@@ -30,12 +57,12 @@ static bool is_inside_hook(const struct thread *thread, uintptr_t sp) {
 
 struct stack *stack_of_hook(enum record_type type, struct registers caller, uint64_t leaf) {
     struct sample sample = {
-        .type = type, .segment = agent_process.segment, .thread = thread_self, .registers = caller, .leaf = leaf};
+        .type = type, .segment = agent_segment(), .thread = thread_self, .registers = caller, .leaf = leaf};
     if (!sample.thread || !sample.segment || is_inside_hook(sample.thread, caller.sp))
         return NULL;
     sample.thread->in_hook = caller.sp;
     atomic_signal_fence(memory_order_seq_cst);
-    stack_capture(&sample.thread->hook_stack, &sample);
+    capture_in_hook(sample.thread, &sample);
     return &sample.thread->hook_stack;
 }
 

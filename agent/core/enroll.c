@@ -61,13 +61,15 @@ static long connect_to_sidecar(const char *folder) {
 /* A descriptor, or a negative errno. The seals let the sidecar map it with no fear of SIGBUS. */
 static long make_sealed_file(size_t size) {
     struct rlimit limit = {0};
-    system_call(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+    long result = system_call(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+    if (result < 0)
+        return result;
     if (limit.rlim_cur < size)
         return -EFBIG; /* sizing the file would kill the app with SIGXFSZ */
     long fd = system_call(SYS_memfd_create, "podprof", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0)
         return fd;
-    long result = system_call(SYS_ftruncate, fd, size);
+    result = system_call(SYS_ftruncate, fd, size);
     if (result == 0)
         result = system_call(SYS_fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
     if (result < 0) {
@@ -79,11 +81,13 @@ static long make_sealed_file(size_t size) {
 
 /* Sets *segment and returns its descriptor, or returns a negative errno. */
 static long make_segment(const struct enrolment *enrolment, struct segment **segment) {
-    long fd = make_sealed_file(sizeof **segment);
+    long fd = enrolment->has_no_room ? -ENOMEM : make_sealed_file(sizeof **segment);
     if (fd < 0)
         return fd;
-    int flags = MAP_SHARED | (enrolment->reuse ? MAP_FIXED : 0);
-    *segment = system_map(enrolment->reuse, sizeof **segment, PROT_READ | PROT_WRITE, flags, fd);
+    if (enrolment->reuse) /* after a fork, which ends all locking */
+        *segment = system_map(enrolment->reuse, sizeof **segment, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd);
+    else
+        *segment = system_map_unlocked(sizeof **segment, MAP_SHARED, fd);
     if (!*segment) {
         system_call(SYS_close, fd);
         return -ENOMEM;

@@ -14,6 +14,7 @@ struct enrolment {
     const char *folder;
     int pid;               /* of the process to be profiled; 0 for the caller */
     struct segment *reuse; /* a mapping to replace, or NULL */
+    bool has_no_room;      /* it makes no segment, and only says so */
     enum runtime_id runtime;
     uint32_t types, flags; /* the header's first values */
 };

@@ -3,14 +3,16 @@
 #include <errno.h>
 #include <linux/close_range.h>
 #include <pthread.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 
 #include "agent/core/next.h"
+#include "agent/core/room.h"
 #include "agent/core/runtime.h"
 #include "agent/core/sampler.h"
 #include "agent/core/signals.h"
 
-enum { STACK_BYTES = 512 * 1024, RETRY_NS = 1000 * 1000 * 1000, LINGER_NS = 20 * 1000 };
+enum { STACK_BYTES = 512 * 1024, GUARD_BYTES = 64 * 1024, RETRY_NS = 1000 * 1000 * 1000, LINGER_NS = 20 * 1000 };
 
 /* ABSENT <--> CHANGING <--> RUNNING. Only the thread that made it CHANGING may start or end the helper. */
 enum state { ABSENT, CHANGING, RUNNING };
@@ -19,14 +21,21 @@ DECLARE_NEXT(pthread_create, NULL);
 DECLARE_NEXT(pthread_join, NULL);
 DECLARE_NEXT(sigfillset, NULL);
 DECLARE_NEXT(pthread_attr_init, NULL);
-DECLARE_NEXT(pthread_attr_setstacksize, NULL);
+DECLARE_NEXT(pthread_attr_setstack, NULL);
 DECLARE_NEXT(pthread_setcancelstate, NULL);
 DECLARE_NEXT(__pthread_get_minstack, NULL);
 long __pthread_get_minstack(const pthread_attr_t *attributes);
 
 static _Atomic uint32_t state, must_end;
 static _Atomic int kept_away, helper_tid;
-static pthread_t handle;
+static bool has_own_descriptors, has_given_way;
+
+/* The stack is ours, as one of libc's would be locked along with the app's, and kept after the helper has gone. */
+static struct helper {
+    pthread_t handle;
+    char *stack;
+    size_t stack_bytes;
+} helper;
 
 /* ---- On the helper. A negative delay or time means never. ---- */
 
@@ -73,11 +82,17 @@ static void serve(struct segment *segment) {
     }
 }
 
+bool helper_may_open_files(void) {
+    return has_own_descriptors;
+}
+
 static void *run(void *unused) {
+    work_place = FAULT_IN_HELPER;
+    fault_unblock(NULL);
     helper_tid = (int)system_call(SYS_gettid);
     system_call(SYS_prctl, PR_SET_NAME, "podprof");
     /* With a descriptor table of its own, its files can never take a number that the app is counting on. */
-    system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
+    has_own_descriptors = system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) == 0;
     while (!must_end) {
         agent_keep_in_touch();
         struct segment *segment = agent_process.segment;
@@ -114,7 +129,7 @@ static void end_change(enum state now) {
 
 static bool has_use(void) {
     FOR_EACH_SAMPLER (each) {
-        if (agent_control->wanted & (*each)->helper_types)
+        if (agent_wants((*each)->helper_types))
             return true;
     }
     return runtime_now->tend && agent_is_on();
@@ -126,10 +141,17 @@ static bool create(void) {
         return false;
     /* glibc takes the app's thread-local variables out of the stack. musl adds them, and has no such function. */
     long taken = LIBC(__pthread_get_minstack)(&attributes);
-    size_t stack_bytes = STACK_BYTES + (taken > 0 ? (size_t)taken : 0);
+    size_t bytes = GUARD_BYTES + STACK_BYTES + (taken > 0 ? roundup((size_t)taken, GUARD_BYTES) : 0);
+    helper = (struct helper){.stack = room_map(bytes), .stack_bytes = bytes};
+    if (!helper.stack)
+        return false;
+    system_call(SYS_mprotect, helper.stack, GUARD_BYTES, PROT_NONE);
     must_end = false;
-    return LIBC(pthread_attr_setstacksize)(&attributes, stack_bytes) == 0 &&
-           LIBC(pthread_create)(&handle, &attributes, run, NULL) == 0;
+    if (LIBC(pthread_attr_setstack)(&attributes, helper.stack + GUARD_BYTES, bytes - GUARD_BYTES) == 0 &&
+        LIBC(pthread_create)(&helper.handle, &attributes, run, NULL) == 0)
+        return true;
+    room_unmap(helper.stack, bytes);
+    return false;
 }
 
 /* Returns the state that follows. Unless it has just made a thread, a process that is back to one stays so. */
@@ -139,7 +161,7 @@ static enum state create_if_wanted(bool has_made_thread) {
     if (create())
         return RUNNING;
     agent_report("blocked threads have no stacks, because the agent could not start its thread; "
-                 "raise the limit on processes");
+                 "raise the limit on processes, or on address space");
     return ABSENT;
 }
 
@@ -187,12 +209,13 @@ static void end_and_wait(void) {
     helper_tid = 0;
 }
 
-/* Frees its stack. pthread_join is a cancellation point, which the app's call was not. */
-static void join(pthread_t ended) {
+/* pthread_join is a cancellation point, which the app's call was not. */
+static void join(struct helper ended) {
     int cancels = PTHREAD_CANCEL_ENABLE;
     LIBC(pthread_setcancelstate)(PTHREAD_CANCEL_DISABLE, &cancels);
-    LIBC(pthread_join)(ended, NULL);
+    LIBC(pthread_join)(ended.handle, NULL);
     LIBC(pthread_setcancelstate)(cancels, &cancels);
+    room_unmap(ended.stack, ended.stack_bytes);
 }
 
 void helper_step_aside(void) {
@@ -206,16 +229,33 @@ void helper_step_aside(void) {
     }
     int saved_errno = errno;
     end_and_wait();
-    pthread_t ended = handle; /* once the change is over, another thread may start a new helper */
+    struct helper ended = helper; /* once the change is over, another thread may start a new helper */
     end_change(ABSENT);
     signals_set_mask(mask);
     join(ended);
     errno = saved_errno;
 }
 
+void helper_give_way(const char *reason) {
+    if (threads_alive() > 1 || state != ABSENT)
+        agent_report(reason);
+    has_given_way = true;
+    helper_step_aside();
+}
+
+bool helper_give_up_place(void) {
+    if (state == ABSENT || !agent_is_on_and_ours())
+        return false;
+    helper_give_way("blocked threads have no stacks, because the app reached its limit on processes, and the agent's "
+                    "thread made way; raise that limit");
+    return true;
+}
+
 void helper_forked(void) {
+    if (state == RUNNING)
+        room_unmap(helper.stack, helper.stack_bytes);
     state = ABSENT;
-    kept_away = 0;
+    kept_away = has_given_way;
     helper_tid = 0;
     TELL_SAMPLERS(set_alone, true);
 }

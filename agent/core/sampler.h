@@ -13,6 +13,8 @@ struct sampler {
     void (*start)(void);
     /* In the child, with only signal-safe calls. Its one thread then begins again. */
     void (*forked)(void);
+    /* The agent is standing down, and other threads may be running. */
+    void (*stop)(void);
     /* exit() has been called. It comes with the destructors; under glibc, on the first thread, also before the app has
      * freed anything. */
     void (*exiting)(void);

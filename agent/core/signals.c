@@ -1,11 +1,9 @@
 #include "agent/core/signals.h"
 
+#include "agent/arch/contexts.h"
 #include "agent/core/next.h"
+#include "agent/core/restart.h"
 #include "agent/core/sampler.h"
-
-#define FAULTS                                                                                                         \
-    (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGTRAP) |        \
-     SIGNAL_BIT(SIGSYS))
 
 enum { LAST_SIGNAL = 64 };
 
@@ -19,6 +17,19 @@ static bool installed;
 /* What the app set for our signal. There are two, so that the handler can read one while the other is written. */
 static struct sigaction app_actions[2];
 static _Atomic unsigned app_action_now;
+static _Atomic uint64_t guarded; /* see needs_guard */
+
+FOLLOWS_ARGUMENT static struct sigaction copy_of_action(const struct sigaction *action) {
+    return *action;
+}
+
+FOLLOWS_ARGUMENT static void store_action(struct sigaction *out, struct sigaction action) {
+    *out = action;
+}
+
+FOLLOWS_ARGUMENT static uint64_t mask_of_argument(const sigset_t *set) {
+    return mask_of(set);
+}
 
 static void add_our_signal(sigset_t *set) {
     mask_store(set, mask_of(set) | OUR_SIGNAL_BIT);
@@ -41,8 +52,8 @@ static const struct sigaction *app_action(void) {
     return &app_actions[app_action_now];
 }
 
-static void set_app_action(const struct sigaction *action) {
-    app_actions[!app_action_now] = *action;
+static void set_app_action(struct sigaction action) {
+    app_actions[!app_action_now] = action;
     app_action_now = !app_action_now;
 }
 
@@ -54,13 +65,21 @@ static int install(struct sigaction *before) {
     const struct sigaction *app = app_action();
     int restarts = is_handler(app) ? app->sa_flags & SA_RESTART : SA_RESTART;
     struct sigaction ours = {.sa_sigaction = our_handler, .sa_flags = SA_SIGINFO | SA_ONSTACK | restarts};
-    mask_store(&ours.sa_mask, ~FAULTS); /* the JVM's own stack walker relies on catching its faults */
+    mask_store(&ours.sa_mask, ~(FAULT_SIGNALS | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))); /* fatal if blocked */
     return LIBC(sigaction)(OUR_SIGNAL, &ours, before);
 }
 
 void signals_start(signal_handler *handler) {
     our_handler = handler;
     installed = install(&app_actions[0]) == 0;
+}
+
+/* A signal that is ignored again is dropped, even if it is already on its way. */
+void signals_stop(void) {
+    if (!installed || is_handler(app_action()))
+        return;
+    installed = false;
+    LIBC(sigaction)(OUR_SIGNAL, app_action(), NULL);
 }
 
 /* A real SIGURG has reached a thread that the app believes to block it. From now on it does, and the signal is sent
@@ -83,10 +102,13 @@ void signals_pass_on(siginfo_t *info, ucontext_t *context) {
     }
     /* The rest is what the kernel would have done. */
     struct sigaction action = *app_action();
-    if (!is_handler(&action))
+    if (!is_handler(&action)) {
+        restart_if_cut_short(context);
         return;
+    }
+    handlers_seen.has_made_eintr |= context_may_have_eintr(context);
     if (action.sa_flags & SA_RESETHAND)
-        set_app_action(&(struct sigaction){0});
+        set_app_action((struct sigaction){0});
     mask |= mask_of(&action.sa_mask);
     if (!(action.sa_flags & SA_NODEFER))
         mask |= OUR_SIGNAL_BIT;
@@ -102,26 +124,29 @@ static bool needs_guard(const struct sigaction *action) {
 
 /* A guarded handler has our signal added to its mask, which the app is not shown. */
 static int change_other_action(int signal, const struct sigaction *action, struct sigaction *before) {
-    static _Atomic uint64_t guarded;
-    bool was_guarded = guarded & SIGNAL_BIT(signal);
-    bool is_guarded = action && needs_guard(action);
-    struct sigaction with_guard;
-    if (is_guarded) {
-        with_guard = *action;
-        add_our_signal(&with_guard.sa_mask);
+    bool was_guarded = guarded & SIGNAL_BIT(signal), is_guarded = false;
+    struct sigaction changed;
+    if (action) {
+        changed = copy_of_action(action);
+        is_guarded = installed && needs_guard(&changed);
+        if (is_guarded)
+            add_our_signal(&changed.sa_mask);
+        handlers_wrap(signal, &changed);
     }
-    int result = LIBC(sigaction)(signal, is_guarded ? &with_guard : action, before);
+    int result = LIBC(sigaction)(signal, action ? &changed : NULL, before);
     if (result != 0)
         return result;
     if (action && is_guarded != was_guarded)
         guarded ^= SIGNAL_BIT(signal);
+    if (before)
+        handlers_unwrap(before);
     if (before && was_guarded)
         mask_store(&before->sa_mask, mask_of(&before->sa_mask) & ~OUR_SIGNAL_BIT);
     return 0;
 }
 
 int signals_change_action(int signal, const struct sigaction *action, struct sigaction *before) {
-    if (!installed || signal < 1 || signal > LAST_SIGNAL)
+    if (signal < 1 || signal > LAST_SIGNAL || (signal == OUR_SIGNAL && !installed))
         return LIBC(sigaction)(signal, action, before);
     if (signal != OUR_SIGNAL)
         return change_other_action(signal, action, before);
@@ -131,11 +156,11 @@ int signals_change_action(int signal, const struct sigaction *action, struct sig
 
     struct sigaction old = *app_action();
     if (action) {
-        set_app_action(action);
+        set_app_action(copy_of_action(action));
         install(NULL);
     }
     if (before)
-        *before = old;
+        store_action(before, old);
     return 0;
 }
 
@@ -171,7 +196,7 @@ static inline int change_all_but_ours(mask_function *next, int how, uint64_t mas
 
 /* The timer stops before the signal is blocked and starts after it is opened, so none of ours is left pending. */
 static int make_transition(struct thread *thread, mask_function *next, int how, const sigset_t *set, sigset_t *before) {
-    uint64_t mask = mask_of(set);
+    uint64_t mask = mask_of_argument(set);
     int result;
     switch (mask_transition(mask_state(thread), how, mask, is_handler(app_action()))) {
     case MASK_TO_OPEN:
@@ -196,11 +221,43 @@ static int make_transition(struct thread *thread, mask_function *next, int how, 
     return next(how, set, before);
 }
 
+/* The bytes that are left of the signal stack, if the thread is on it; else SIZE_MAX. */
+static size_t signal_stack_left(void) {
+    stack_t now = {0};
+    system_call(SYS_sigaltstack, NULL, &now);
+    return now.ss_flags & SS_ONSTACK ? (uintptr_t)&now - (uintptr_t)now.ss_sp : SIZE_MAX;
+}
+
+/* A jump out of a handler keeps the handler's mask. False if that leaves our signal blocked. */
+static bool reopen_after_handler(struct thread *thread, size_t stack_left) {
+    uint64_t mask = 0;
+    system_call(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask);
+    if (mask & OUR_SIGNAL_BIT && !thread->signal_holds) {
+        if (stack_left < SMALLEST_SIGNAL_STACK || is_handler(app_action()))
+            return false;
+        thread->believes_blocked = mask_is_everything(mask);
+        signals_set_mask(mask & ~OUR_SIGNAL_BIT);
+    }
+    handlers_seen.signals = 0;
+    return true;
+}
+
+void signals_before_jump(bool restores_mask) {
+    work_way_out = NULL;
+    if (restores_mask || !thread_self || !installed || !agent_is_on_and_ours())
+        return;
+    if (!reopen_after_handler(thread_self, signal_stack_left()))
+        agent_report("a thread jumped out of a signal handler with SIGURG still blocked, and has no CPU samples "
+                     "until it next changes its mask; use sigsetjmp and siglongjmp");
+}
+
 int signals_change_mask(mask_function *next, int how, const sigset_t *set, sigset_t *before) {
     struct thread *thread = thread_self;
     bool is_valid = !set || how == SIG_BLOCK || how == SIG_UNBLOCK || how == SIG_SETMASK;
-    if (!thread || !agent_is_on() || !is_valid)
+    if (!thread || !installed || !agent_is_on() || !is_valid)
         return next(how, set, before);
+    if (UNLIKELY(handlers_seen.signals & guarded) && signal_stack_left() == SIZE_MAX)
+        reopen_after_handler(thread, SIZE_MAX);
 
     bool believed_blocked = thread->believes_blocked;
     int result = set ? make_transition(thread, next, how, set, before) : next(how, NULL, before);
@@ -229,12 +286,13 @@ static void settle_signal_stack(struct thread *thread) {
     stack_t now = {0};
     system_call(SYS_sigaltstack, NULL, &now);
     bool has_one = !(now.ss_flags & SS_DISABLE);
-    if (!has_one)
-        system_call(SYS_sigaltstack, &thread->signal_stack, NULL);
-    bool too_small = has_one && now.ss_size < SMALLEST_SIGNAL_STACK;
+    if (!has_one && system_call(SYS_sigaltstack, &thread->signal_stack, NULL) == 0)
+        now = thread->signal_stack;
+    bool too_small = now.ss_size < SMALLEST_SIGNAL_STACK;
     set_hold(thread, HOLD_SMALL_SIGNAL_STACK, too_small);
     if (too_small)
-        agent_report("a thread has no CPU samples, because its own signal stack is under 6 KiB");
+        agent_report("a thread has no CPU samples, because its own signal stack is under 6 KiB, or sigaltstack was "
+                     "refused");
 }
 
 static bool is_our_stack(const struct thread *thread, const stack_t *stack) {
@@ -255,7 +313,8 @@ void signals_stack_changed(const stack_t *stack, stack_t *before) {
 
 void signals_begin_thread(struct thread *thread) {
     settle_signal_stack(thread);
-    adopt_inherited_mask(thread);
+    if (installed)
+        adopt_inherited_mask(thread);
 }
 
 /* The block, and so the signal stack, will go to another thread. */

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "agent/core/signal_mask.h"
+#include "agent/core/handlers.h"
 #include "agent/core/thread.h"
 
 #pragma GCC visibility push(hidden)
@@ -13,8 +13,6 @@
 enum signal_hold { HOLD_SIGNAL_BLOCKED = 1, HOLD_SMALL_SIGNAL_STACK = 2 };
 
 /* ---- For the sampler that uses the signal ---- */
-
-typedef void signal_handler(int signal, siginfo_t *info, void *context);
 
 /* Installs the handler. It runs on the signal stack, with all signals blocked but faults. */
 void signals_start(signal_handler *handler);
@@ -25,6 +23,8 @@ void signals_pass_on(siginfo_t *info, ucontext_t *context);
 
 void signals_begin_thread(struct thread *thread);
 void signals_end_thread(struct thread *thread);
+/* Gives our signal back to the app, unless the app has a handler for it. Any thread. */
+void signals_stop(void);
 /* Sets the thread's real mask, and returns the one before. */
 uint64_t signals_set_mask(uint64_t mask);
 
@@ -34,6 +34,8 @@ typedef int mask_function(int how, const sigset_t *set, sigset_t *before);
 
 int signals_change_action(int signal, const struct sigaction *action, struct sigaction *before);
 int signals_change_mask(mask_function *next, int how, const sigset_t *set, sigset_t *before);
+/* Before a longjmp that may be leaving a handler. */
+void signals_before_jump(bool restores_mask);
 /* After a sigaltstack that succeeded. */
 void signals_stack_changed(const stack_t *stack, stack_t *before);
 

@@ -2,12 +2,17 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "agent/core/handlers.h"
 #include "agent/core/helper.h"
 #include "agent/core/link.h"
 #include "agent/core/next.h"
+#include "agent/core/platform.h"
+#include "agent/core/room.h"
 #include "agent/core/runtime.h"
 #include "agent/core/sampler.h"
+#include "agent/core/stand_down.h"
 #include "agent/core/thread_life.h"
 #include "common/binary/go_binary.h"
 #include "contract/pod.h"
@@ -89,11 +94,13 @@ static void follow_exit(void) {
 /* ---- Start ---- */
 
 static bool is_disabled(void) {
-    const char *(*get_variable)(const char *) = link_find_next("getenv");
-    if (!get_variable)
-        return true; /* the program has no libc */
-    const char *value = get_variable(DISABLE_VARIABLE);
-    return value && value[0] && strcmp(value, "0") != 0;
+    static const char name[] = DISABLE_VARIABLE "=";
+    for (char **variable = environ; variable && *variable; variable++) {
+        const char *value = *variable + strlen(name);
+        if (strncmp(*variable, name, strlen(name)) == 0)
+            return value[0] && strcmp(value, "0") != 0;
+    }
+    return false;
 }
 
 static bool is_go_program(void) {
@@ -101,26 +108,37 @@ static bool is_go_program(void) {
     return link_program(&program) && go_binary_is_loaded(program.bias, program.program_headers, program.header_count);
 }
 
-/* Go's runtime takes our signal and our stacks for its own. The process registers only to say so. */
-static void decline_go_program(void) {
-    agent_set_runtime(RUNTIME_GO);
+/* The process registers only to say why it is not profiled. */
+static void decline(const char *reason) {
     agent_set_types(0, PROFILE_ALL_TYPES);
     agent_keep_in_touch();
-    agent_stop("this is a Go program, which the preloaded agent cannot sample; annotate the pod with "
-               "podprof.dev/runtime: go, or with podprof.dev/pprof-port");
+    stand_down_and_leave(reason);
 }
 
-static void start(void) {
-    next_find_all();
-    TELL_SAMPLERS(set_alone, false);
-    struct link_object self;
-    if (is_disabled() || !link_object_at(start, &self) || !agent_find_sidecar(self.path))
-        return;
-    agent_clock_start();
-    if (is_go_program()) {
-        decline_go_program();
-        return;
+/* False if the agent has stood down. */
+static bool take_room_if_welcome(void) {
+    bool has_libc = link_find_next("getenv");
+    if (!has_libc) {
+        stand_down(NULL);
+    } else if (runs_under_valgrind()) {
+        system_call_forbid(SYS_pidfd_open); /* it warns of each call that it does not know */
+        decline("it runs under Valgrind, which would report the agent's work as the program's errors, so it is not "
+                "profiled");
+    } else if (is_go_program()) { /* whose runtime takes our signal and our stacks for its own */
+        agent_set_runtime(RUNTIME_GO);
+        decline("this is a Go program, which the preloaded agent cannot sample; annotate the pod with "
+                "podprof.dev/runtime: go, or with podprof.dev/pprof-port");
+    } else if (!room_map_tables(sizeof(struct segment) + thread_block_bytes())) {
+        agent_say_there_is_no_room();
+        stand_down(NULL);
     }
+    return agent_is_on();
+}
+
+static void start_profiling(void) {
+    agent_clock_start();
+    if (!take_room_if_welcome())
+        return;
     if (!memory_probes_work())
         agent_report("stacks are cut short, because this sandbox gives no safe way to test an address");
     modules_start();
@@ -132,6 +150,21 @@ static void start(void) {
     /* That allocated, so the allocator has its fork handlers in already, and will take its locks after ours has run. */
     follow_forks();
     TELL_SAMPLERS(set_alone, true);
+}
+
+/* Until its faults are watched, the agent does as little as it can. With no sidecar it makes no more calls at all. */
+static void start(void) {
+    struct link_object self;
+    if (!is_disabled() && link_object_at(start, &self) && agent_find_sidecar(self.path))
+        handlers_start();
+    else
+        system_calls_forbid_all();
+    struct work before = work_begin(FAULT_IN_START, 0);
+    next_find_all();
+    TELL_SAMPLERS(set_alone, false);
+    if (agent_is_on())
+        start_profiling();
+    work_end(before);
 }
 
 __attribute__((constructor)) void agent_start(void) {

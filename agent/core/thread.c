@@ -1,8 +1,7 @@
 #include "agent/core/thread.h"
 
-#include <sys/mman.h>
-
 #include "agent/core/lock.h"
+#include "agent/core/room.h"
 
 /* The app's own SA_ONSTACK handlers run on the signal stack too, so it is roomy. Untouched pages are free. */
 enum { GUARD_BYTES = 64 * 1024, SIGNAL_STACK_BYTES = 256 * 1024 };
@@ -28,13 +27,15 @@ struct thread *thread_at(unsigned index) {
     return blocks[index];
 }
 
+size_t thread_block_bytes(void) {
+    return GUARD_BYTES + SIGNAL_STACK_BYTES + sizeof(struct thread);
+}
+
 static struct thread *new_block(void) {
-    size_t size = GUARD_BYTES + SIGNAL_STACK_BYTES + sizeof(struct thread);
-    char *memory = NULL;
-    if (ever < MAX_THREADS)
-        memory = system_map(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    char *memory = ever < MAX_THREADS ? room_map(thread_block_bytes()) : NULL;
     if (!memory) {
-        agent_report("some threads are not profiled: there are more than 8192, or no address space is left");
+        agent_report("some threads are not profiled: there are more than 8192, or the app's limit on address space or "
+                     "data (ulimit -v or -d) leaves the agent no more");
         return NULL;
     }
     system_call(SYS_mprotect, memory, GUARD_BYTES, PROT_NONE);
@@ -47,8 +48,11 @@ static struct thread *new_block(void) {
 }
 
 struct thread *thread_take_block(void) {
-    if (!lock_take(&lock))
+    if (!lock_take(&lock)) {
+        if (lock.abandoned)
+            agent_report("new threads are not profiled, because the app stopped a thread inside the agent; restart it");
         return NULL;
+    }
     struct thread *thread = free_blocks ? free_blocks : new_block();
     if (thread) {
         free_blocks = thread->next_free;

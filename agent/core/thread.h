@@ -32,6 +32,7 @@ struct thread {
     uint64_t timer_data[6]; /* the CPU sampler's own; zero when the thread begins, and after a fork */
     unsigned signal_holds;  /* enum signal_hold: why the thread must get no signal for now */
     bool believes_blocked;  /* the app blocked our signal along with all the others, and we left it open */
+    _Atomic bool is_in_handler;
 
     stack_t signal_stack;
     void *(*routine)(void *); /* what the app started it with; NULL for the first thread */
@@ -47,6 +48,7 @@ struct thread {
 /* NULL before the agent starts, in its helper, past MAX_THREADS, and once the thread is ending. */
 extern __thread struct thread *thread_self;
 
+size_t thread_block_bytes(void);
 /* A block in THREAD_CHANGING, which counts as alive. NULL if there is none. */
 struct thread *thread_take_block(void);
 /* Returns how many are still alive. */

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 #include "agent/core/helper.h"
 #include "agent/core/link.h"
@@ -29,9 +30,11 @@ static void end_thread(void *block) {
         return;
     if (runtime_now->thread_ending)
         runtime_now->thread_ending(thread);
+    struct work before = work_begin(FAULT_IN_HOOK, thread->index);
     TELL_SAMPLERS(thread_ending, thread);
     thread_self = NULL;
     signals_end_thread(thread);
+    work_end(before);
     thread_retire(thread);
     thread_unreserve(thread);
 }
@@ -79,6 +82,7 @@ static void adopt(struct thread *thread, uintptr_t entry, uintptr_t top) {
     memset(thread->runtime_data, 0, sizeof thread->runtime_data);
     thread->signal_holds = 0;
     thread->in_hook = 0;
+    thread->is_in_handler = false;
     identify(thread);
     thread_self = thread;
     signals_begin_thread(thread);
@@ -89,7 +93,9 @@ static void adopt(struct thread *thread, uintptr_t entry, uintptr_t top) {
 void thread_begin(struct thread *thread, struct registers starter) {
     set_specific(ending_key, thread);
     thread->starter = starter;
+    struct work before = work_begin(FAULT_IN_HOOK, thread->index);
     adopt(thread, starter.sp, starter.sp);
+    work_end(before);
 }
 
 /* The kernel starts a program with its stack pointer at argc. Returns `top` if the environment has been moved.
@@ -97,8 +103,7 @@ void thread_begin(struct thread *thread, struct registers starter) {
  *   argc | argv[0] ... argv[argc - 1] | NULL | environ[0] ... | ... | top
  */
 static uintptr_t first_stack_pointer(uintptr_t top) {
-    uintptr_t **environment = link_find("__environ");
-    uintptr_t *word = environment ? *environment : NULL;
+    uintptr_t *word = (uintptr_t *)environ;
     bool is_on_stack = (uintptr_t)word >= (uintptr_t)__builtin_frame_address(0) && (uintptr_t)word <= top;
     if (!word || !is_on_stack)
         return top;

@@ -46,7 +46,7 @@ EXPORT(FOR_MEMORY void, free, void *address) {
 
 /* ---- The rest, which a libc may build on its own malloc ---- */
 
-/* Returns its argument, which is about to be freed or moved. */
+/* Returns its argument, which is about to be freed. */
 static inline void *forgotten(void *address) {
     if (heap_may_hold(address))
         heap_forget(address);
@@ -58,7 +58,7 @@ HOOK(FOR_MEMORY void *, calloc, size_t count, size_t size) {
 }
 
 HOOK(FOR_MEMORY void *, realloc, void *address, size_t size) {
-    return HEAP_COUNTED(size, NEXT(realloc)(forgotten(address), size));
+    return HEAP_MOVED(address, size, NEXT(realloc)(address, size));
 }
 
 HOOK(FOR_MEMORY void *, aligned_alloc, size_t alignment, size_t size) {
@@ -120,7 +120,7 @@ HOOK(FOR_MEMORY int, posix_memalign, void **address, size_t alignment, size_t si
 #define DEFINE_MOVING(name)                                                                                            \
     static void *(*real_##name)(void *, size_t, long);                                                                 \
     static void *our_##name(void *address, size_t size, long c) {                                                      \
-        return HEAP_COUNTED(size, real_##name(forgotten(address), size, c));                                           \
+        return HEAP_MOVED(address, size, real_##name(address, size, c));                                               \
     }
 ALLOCATING(DEFINE_ALLOCATING)
 FREEING(DEFINE_FREEING)

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <threads.h>
 
+#include "agent/core/fault.h"
 #include "agent/hooks/hook.h"
 #include "agent/samplers/contention.h"
 
@@ -17,7 +18,7 @@ DECLARE_NEXT(mtx_trylock, NULL);
 
 /* glibc's trylock leaves a robust mutex locked for ever when it answers ENOTRECOVERABLE, so that kind is only looked
  * at. musl's mutex has a zero where glibc's has its kind. */
-static bool is_robust(const pthread_mutex_t *mutex) {
+FOLLOWS_ARGUMENT static bool is_robust(const pthread_mutex_t *mutex) {
     enum { GLIBC_ROBUST = 16 };
     return mutex->__data.__kind & GLIBC_ROBUST;
 }

@@ -3,11 +3,13 @@
 #include <sys/prctl.h>
 
 #include "agent/core/helper.h"
-#include "agent/core/seccomp_filter.h"
+#include "agent/core/locking.h"
+#include "agent/core/restart.h"
+#include "agent/core/sandbox.h"
 #include "agent/core/thread_life.h"
+#include "agent/hooks/children.h"
 #include "agent/hooks/hook.h"
 #include "agent/samplers/contention.h"
-#include "agent/samplers/cpu.h"
 
 /* ---- Calls that need the process to have no thread but the app's ---- */
 
@@ -49,31 +51,25 @@ HOOK(int, chroot, const char *path) {
 
 /* ---- An app's own seccomp filter ---- */
 
-static void before_seccomp(bool is_strict, long program) {
-    if (!agent_is_on_and_ours())
-        return;
-    if (!is_strict && !seccomp_filter_is_dangerous((const void *)program))
-        return;
-    agent_stop("the app installed a seccomp filter that kills on calls that it does not know, or refuses those of a "
-               "signal handler, so the agent stopped");
-    helper_step_aside();
-    cpu_stop();
-}
-
-static void before_prctl(int option, int mode, long program) {
-    if (option == PR_SET_SECCOMP)
-        before_seccomp(mode == SECCOMP_MODE_STRICT, program);
+static void before_prctl(int option, int mode, long filter, const void *caller) {
+    if (option == PR_SET_NO_NEW_PRIVS)
+        sandbox_before_no_new_privileges((uintptr_t)caller);
+    else if (option == PR_SET_SECCOMP && mode == SECCOMP_MODE_STRICT)
+        sandbox_before_strict_mode();
+    else if (option == PR_SET_SECCOMP && mode == SECCOMP_MODE_FILTER)
+        sandbox_before_filter((uintptr_t)filter);
 }
 
 /* Strict mode with flags is an error, by which libseccomp tests for the call. */
-static void before_seccomp_call(int operation, int flags, long program) {
-    bool is_strict = operation == SECCOMP_SET_MODE_STRICT && !flags;
-    if (is_strict || operation == SECCOMP_SET_MODE_FILTER)
-        before_seccomp(is_strict, program);
+static void before_seccomp(int operation, int flags, long filter) {
+    if (operation == SECCOMP_SET_MODE_STRICT && !flags)
+        sandbox_before_strict_mode();
+    else if (operation == SECCOMP_SET_MODE_FILTER)
+        sandbox_before_filter((uintptr_t)filter);
 }
 
 HOOK(long, prctl, ANY_PARAMETERS) {
-    before_prctl((int)a, (int)b, c);
+    before_prctl((int)a, (int)b, c, __builtin_return_address(0));
     return NEXT(prctl)(ANY_ARGUMENTS);
 }
 
@@ -91,32 +87,66 @@ static bool is_futex_wait(long number, long operation) {
     return number == SYS_futex && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET);
 }
 
+static bool is_noted_first(long number) {
+    return number == SYS_seccomp || number == SYS_prctl || number == SYS_exit || number == SYS_clone ||
+           number == SYS_clone3;
+}
+
 static inline bool is_special(long number) {
     if (number == SYS_futex)
         return locks_are_timed();
-    return needs_no_helper(number) || number == SYS_seccomp || number == SYS_prctl || number == SYS_exit;
+    return needs_no_helper(number) || is_noted_first(number) || number == SYS_io_uring_enter || number == SYS_mlockall;
 }
 
+static long timed_futex_wait(syscall_function *next, ANY_PARAMETERS) {
+    int64_t since = agent_clock(CLOCK_MONOTONIC);
+    long result = next(SYS_futex, ANY_ARGUMENTS);
+    locks_record_wait(since, frame_marker(MARKER_FUTEX));
+    return result;
+}
+
+/* It fails only if it has submitted nothing. */
+static long enter_ring(syscall_function *next, ANY_PARAMETERS) {
+    long result;
+    do {
+        restart_begin();
+        result = next(SYS_io_uring_enter, ANY_ARGUMENTS);
+    } while (result < 0 && restart_is_due());
+    return result;
+}
+
+static int lock_all_by_number(int flags) {
+    return (int)((syscall_function *)next_function(&next_syscall))(SYS_mlockall, flags, 0, 0, 0, 0, 0);
+}
+
+__attribute__((noinline)) static void note(long number, long a, long b, long c, const void *caller) {
+    uint64_t flags = (uint64_t)a;
+    if (number == SYS_seccomp)
+        before_seccomp((int)a, (int)b, c);
+    else if (number == SYS_prctl)
+        before_prctl((int)a, (int)b, c, caller);
+    else if (number == SYS_exit && agent_is_on())
+        thread_end_now();
+    else if (number == SYS_clone || (number == SYS_clone3 && memory_read(&(struct prober){0}, a, &flags, sizeof flags)))
+        children_before_clone(flags);
+}
+
+/* It is reached by a jump and ends with one, as a clone's child may return on another stack. */
 __attribute__((noinline)) static long special_syscall(long number, ANY_PARAMETERS) {
     syscall_function *next = next_function(&next_syscall);
-    if (is_futex_wait(number, b) && locks_are_timed()) {
-        int64_t since = agent_clock(CLOCK_MONOTONIC);
-        long result = next(number, ANY_ARGUMENTS);
-        locks_record_wait(since, frame_marker(MARKER_FUTEX));
-        return result;
-    }
-    if (needs_no_helper(number) && agent_is_ours()) {
+    if (is_futex_wait(number, b) && locks_are_timed())
+        return timed_futex_wait(next, ANY_ARGUMENTS);
+    if (number == SYS_io_uring_enter)
+        return enter_ring(next, ANY_ARGUMENTS);
+    if (number == SYS_mlockall)
+        return lock_app_memory(lock_all_by_number, (int)a);
+    if (needs_no_helper(number) && agent_is_on_and_ours()) {
         helper_step_aside();
         long result = next(number, ANY_ARGUMENTS);
         helper_come_back();
         return result;
     }
-    if (number == SYS_seccomp)
-        before_seccomp_call((int)a, (int)b, c);
-    else if (number == SYS_prctl)
-        before_prctl((int)a, (int)b, c);
-    else if (number == SYS_exit && agent_is_on())
-        thread_end_now();
+    note(number, a, b, c, __builtin_return_address(0));
     return next(number, ANY_ARGUMENTS);
 }
 
@@ -129,7 +159,9 @@ EXPORT(long, syscall, long number, ANY_PARAMETERS) {
 /* ---- An orderly end, which the sidecar tells from a kill ---- */
 
 HOOK(void, _exit, int status) {
-    if (agent_is_on_and_ours())
+    /* The app's handler for a call of ours that its filter trapped is no orderly end, and the fuse must know. */
+    bool is_in_our_call = system_call_mark && *system_call_mark;
+    if (!is_in_our_call && agent_is_on_and_ours())
         agent_set_flags(SEGMENT_EXITING, 0);
     NEXT(_exit)(status);
 }

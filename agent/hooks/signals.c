@@ -1,4 +1,6 @@
 /* The calls with which an app sets its signals' handlers, masks and stacks. agent/core/signals.h does the work. */
+#include <setjmp.h>
+
 #include "agent/core/signals.h"
 #include "agent/hooks/hook.h"
 
@@ -29,9 +31,18 @@ static sighandler_t set_plain_handler(sighandler_t handler, int flags) {
     return before.sa_handler;
 }
 
+static sighandler_t after_other_change(int signal, sighandler_t before) {
+    struct sigaction shown = {.sa_handler = before};
+    if (before != SIG_ERR)
+        handlers_adopt(signal);
+    handlers_unwrap(&shown);
+    return shown.sa_handler;
+}
+
 #define SIGNAL_HOOK(name, flags)                                                                                       \
     HOOK(sighandler_t, name, int signal, sighandler_t handler) {                                                       \
-        return signal == OUR_SIGNAL ? set_plain_handler(handler, (int)(flags)) : NEXT(name)(signal, handler);          \
+        return signal == OUR_SIGNAL ? set_plain_handler(handler, (int)(flags))                                         \
+                                    : after_other_change(signal, NEXT(name)(signal, handler));                         \
     }
 SIGNAL_HOOK(signal, SA_RESTART)
 SIGNAL_HOOK(bsd_signal, SA_RESTART)
@@ -48,7 +59,7 @@ HOOK(int, sigignore, int signal) {
 /* SIG_HOLD blocks the signal and leaves its handler. Anything else sets the handler and unblocks it. */
 HOOK(sighandler_t, sigset, int signal, sighandler_t handler) {
     if (signal != OUR_SIGNAL)
-        return NEXT(sigset)(signal, handler);
+        return after_other_change(signal, NEXT(sigset)(signal, handler));
     bool blocks = handler == SIG_HOLD;
     struct sigaction action_before = {0};
     sigset_t ours = {0}, mask_before = {0};
@@ -57,3 +68,20 @@ HOOK(sighandler_t, sigset, int signal, sighandler_t handler) {
     signals_change_mask(NEXT(sigprocmask), blocks ? SIG_BLOCK : SIG_UNBLOCK, &ours, &mask_before);
     return mask_of(&mask_before) & OUR_SIGNAL_BIT ? SIG_HOLD : action_before.sa_handler;
 }
+
+/* ---- Jumps, which may leave a handler ---- */
+
+FOLLOWS_ARGUMENT static bool has_saved_mask(const struct __jmp_buf_tag *target) {
+    return target->__mask_was_saved;
+}
+
+#define JUMP_HOOK(name)                                                                                                \
+    HOOK(void, name, const struct __jmp_buf_tag *target, int value) {                                                  \
+        if (UNLIKELY(handlers_seen.signals))                                                                           \
+            signals_before_jump(has_saved_mask(target));                                                               \
+        NEXT(name)(target, value);                                                                                     \
+    }
+JUMP_HOOK(longjmp)
+JUMP_HOOK(_longjmp)
+JUMP_HOOK(siglongjmp)
+JUMP_HOOK(__longjmp_chk)

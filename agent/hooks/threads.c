@@ -28,23 +28,27 @@ static struct thread *prepare_thread(void *(*routine)(void *), void *argument) {
 }
 
 static int finish_thread(struct thread *thread, int result) {
-    if (result == 0)
+    if (thread && result == 0)
         helper_resume();
-    else
+    else if (thread)
         thread_unreserve(thread);
     return result;
 }
 
 HOOK(int, pthread_create, void *handle, const void *attributes, void *(*routine)(void *), void *argument) {
     struct thread *thread = prepare_thread(routine, argument);
-    if (!thread)
-        return NEXT(pthread_create)(handle, attributes, routine, argument);
-    return finish_thread(thread, NEXT(pthread_create)(handle, attributes, run_thread, thread));
+    int result;
+    do
+        result = NEXT(pthread_create)(handle, attributes, thread ? run_thread : routine, thread ? thread : argument);
+    while (result == EAGAIN && helper_give_up_place());
+    return finish_thread(thread, result);
 }
 
 HOOK(int, thrd_create, void *handle, void *(*routine)(void *), void *argument) {
     struct thread *thread = prepare_thread(routine, argument);
-    if (!thread)
-        return NEXT(thrd_create)(handle, routine, argument);
-    return finish_thread(thread, NEXT(thrd_create)(handle, run_thread, thread));
+    int result;
+    do
+        result = NEXT(thrd_create)(handle, thread ? run_thread : routine, thread ? thread : argument);
+    while (result != 0 && helper_give_up_place());
+    return finish_thread(thread, result);
 }

@@ -1,5 +1,10 @@
-/* The calls that may block, which a process with one thread announces. */
+/* The calls that may block. A process with one thread announces them, and those that the kernel does not restart after
+ * a handler are made again if ours cut them short. */
+#include <sys/param.h>
+
+#include "agent/core/restart.h"
 #include "agent/core/sampler.h"
+#include "agent/hooks/children.h"
 #include "agent/hooks/hook.h"
 #include "agent/samplers/wall/announce.h"
 
@@ -30,20 +35,22 @@ static inline long wait_in(const struct next *next, any_function *function, ANY_
     return result;
 }
 
-#define WAIT_HOOK(name)                                                                                                \
+#define ROUTE(name)                                                                                                    \
     static any_function announced_##name;                                                                              \
     DECLARE_NEXT(name, NULL);                                                                                          \
     static struct route route_##name __attribute__((used, section("podprof_waits"), aligned(8))) = {                   \
         announced_##name, announced_##name, &next_##name};                                                             \
+    static long announced_##name(ANY_PARAMETERS) {                                                                     \
+        return wait_in(&next_##name, next_function(&next_##name), ANY_ARGUMENTS);                                      \
+    }
+
+#define WAIT_HOOK(name)                                                                                                \
+    ROUTE(name)                                                                                                        \
     EXPORT(FOR_WAITS long, name, ANY_PARAMETERS) {                                                                     \
         return route_##name.now(ANY_ARGUMENTS);                                                                        \
-    }                                                                                                                  \
-    static long announced_##name(ANY_PARAMETERS) {                                                                     \
-        return wait_in(&next_##name, NEXT(name), ANY_ARGUMENTS);                                                       \
     }
 WAIT_HOOK(accept)
 WAIT_HOOK(accept4)
-WAIT_HOOK(clock_nanosleep)
 WAIT_HOOK(connect)
 WAIT_HOOK(epoll_pwait)
 WAIT_HOOK(epoll_wait)
@@ -51,29 +58,16 @@ WAIT_HOOK(fdatasync)
 WAIT_HOOK(flock)
 WAIT_HOOK(fsync)
 WAIT_HOOK(getaddrinfo)
-WAIT_HOOK(nanosleep)
-WAIT_HOOK(pause)
-WAIT_HOOK(poll)
-WAIT_HOOK(ppoll)
-WAIT_HOOK(pselect)
 WAIT_HOOK(read)
 WAIT_HOOK(recv)
 WAIT_HOOK(recvfrom)
 WAIT_HOOK(recvmsg)
-WAIT_HOOK(select)
-WAIT_HOOK(sem_clockwait)
-WAIT_HOOK(sem_timedwait)
-WAIT_HOOK(sem_wait)
 WAIT_HOOK(send)
 WAIT_HOOK(sendmsg)
 WAIT_HOOK(sendto)
-WAIT_HOOK(sigsuspend)
 WAIT_HOOK(sigtimedwait)
 WAIT_HOOK(sigwait)
 WAIT_HOOK(sigwaitinfo)
-WAIT_HOOK(sleep)
-WAIT_HOOK(system)
-WAIT_HOOK(usleep)
 WAIT_HOOK(wait)
 WAIT_HOOK(wait3)
 WAIT_HOOK(wait4)
@@ -81,3 +75,96 @@ WAIT_HOOK(waitid)
 WAIT_HOOK(waitpid)
 WAIT_HOOK(write)
 WAIT_HOOK(writev)
+
+ROUTE(system)
+EXPORT(long, system, ANY_PARAMETERS) {
+    children_before_shell();
+    return route_system.now(ANY_ARGUMENTS);
+}
+
+/* ---- Calls that are made again, for the time that is left. Every container has these, as every one has timers. ----
+ */
+
+enum { SECOND = 1000 * 1000 * 1000, LONGEST_TICK = 10 * 1000 * 1000 };
+
+/* How a call is told its time. With NO_DURATION it has a deadline, or none, or the kernel has counted it down. */
+enum duration { NO_DURATION, IN_MILLISECONDS, IN_MICROSECONDS, IN_TIMESPEC };
+
+/* This clock never takes a system call, but lags by up to a tick. */
+static inline int64_t rough_time(void) {
+    return agent_is_on() ? agent_clock(CLOCK_MONOTONIC_COARSE) : 0;
+}
+
+/* At least so much, so that no wait ends early. */
+static int64_t time_spent(int64_t began) {
+    return MAX(rough_time() - began - LONGEST_TICK, 0);
+}
+
+static struct timespec shortened(struct timespec whole, int64_t spent) {
+    struct timespec left = {whole.tv_sec - spent / SECOND, whole.tv_nsec - spent % SECOND};
+    if (left.tv_nsec < 0)
+        left = (struct timespec){left.tv_sec - 1, left.tv_nsec + SECOND};
+    return left.tv_sec < 0 ? (struct timespec){0} : left;
+}
+
+/* The argument that stands for what is left of `whole`. */
+static long duration_left(enum duration form, long whole, int64_t spent, struct timespec *room) {
+    if (form == IN_MILLISECONDS && (int)whole > 0)
+        return MAX((int)whole - spent / 1000000, 0);
+    if (form == IN_MICROSECONDS)
+        return MAX((unsigned)whole - spent / 1000, 0);
+    if (form != IN_TIMESPEC || !whole)
+        return whole;
+    *room = shortened(*(const struct timespec *)whole, spent);
+    return (long)room;
+}
+
+__attribute__((cold, noinline)) static long wait_again(const struct route *route, long *arguments, enum duration form,
+                                                       size_t position, int64_t began) {
+    long result, whole = arguments[position];
+    do {
+        struct timespec left;
+        arguments[position] = duration_left(form, whole, time_spent(began), &left);
+        restart_begin();
+        result = route->now(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
+    } while ((int)result != 0 && restart_is_due());
+    return result;
+}
+
+#define REPEATED_HOOK(name, form, position)                                                                            \
+    ROUTE(name)                                                                                                        \
+    EXPORT(long, name, ANY_PARAMETERS) {                                                                               \
+        int64_t began = (form) == NO_DURATION ? 0 : rough_time();                                                      \
+        restart_begin();                                                                                               \
+        long result = route_##name.now(ANY_ARGUMENTS);                                                                 \
+        if (LIKELY(!restart_is_due() || (int)result == 0))                                                             \
+            return result;                                                                                             \
+        return wait_again(&route_##name, (long[]){ANY_ARGUMENTS}, form, position, began);                              \
+    }
+/* Given one place for the time and for what is left of it, these have shortened it themselves. */
+REPEATED_HOOK(nanosleep, a == b ? NO_DURATION : IN_TIMESPEC, 0)
+REPEATED_HOOK(clock_nanosleep, (b & TIMER_ABSTIME) || c == d ? NO_DURATION : IN_TIMESPEC, 2)
+REPEATED_HOOK(usleep, IN_MICROSECONDS, 0)
+REPEATED_HOOK(poll, IN_MILLISECONDS, 2)
+REPEATED_HOOK(ppoll, IN_TIMESPEC, 2)
+REPEATED_HOOK(pselect, IN_TIMESPEC, 4)
+REPEATED_HOOK(select, NO_DURATION, 0)
+REPEATED_HOOK(pause, NO_DURATION, 0)
+REPEATED_HOOK(sigsuspend, NO_DURATION, 0)
+REPEATED_HOOK(sem_wait, NO_DURATION, 0)
+REPEATED_HOOK(sem_timedwait, NO_DURATION, 0)
+REPEATED_HOOK(sem_clockwait, NO_DURATION, 0)
+REPEATED_HOOK(msgrcv, NO_DURATION, 0)
+REPEATED_HOOK(msgsnd, NO_DURATION, 0)
+
+/* It counts only whole seconds, so what is left goes to nanosleep. */
+ROUTE(sleep)
+EXPORT(unsigned, sleep, unsigned seconds) {
+    int64_t began = rough_time();
+    restart_begin();
+    unsigned unslept = (unsigned)route_sleep.now(seconds, 0, 0, 0, 0, 0);
+    if (LIKELY(!restart_is_due()))
+        return unslept;
+    struct timespec left = shortened((struct timespec){.tv_sec = seconds}, time_spent(began));
+    return (int)hook_nanosleep((long)&left, (long)&left, 0, 0, 0, 0) == 0 ? 0 : (unsigned)left.tv_sec;
+}

@@ -7,8 +7,13 @@
  */
 #include "agent/samplers/cpu.h"
 
+#include <sys/param.h>
+#include <sys/resource.h>
+
 #include "agent/arch/abi.h"
 #include "agent/core/capture.h"
+#include "agent/core/platform.h"
+#include "agent/core/restart.h"
 #include "agent/core/sampler.h"
 #include "agent/core/signals.h"
 #include "agent/core/waiting.h"
@@ -35,6 +40,7 @@ struct __attribute__((may_alias)) timer {
 
 static const char our_mark; /* its address comes with each of our signals */
 static _Atomic unsigned halvings;
+static bool has_timers;
 
 static struct timer *timer_of(struct thread *thread) {
     _Static_assert(sizeof(struct timer) <= sizeof thread->timer_data, "a thread has room for its timer");
@@ -107,14 +113,6 @@ static unsigned next_stretch(struct thread *thread, unsigned overruns) {
     return has_lapsed ? stretches - 1 : stretches;
 }
 
-void cpu_stop(void) {
-    for (unsigned index = 0; index < threads_ever(); index++) {
-        struct thread *thread = thread_at(index);
-        if (thread->state >= THREAD_LIVE && timer_of(thread)->exists)
-            disarm(timer_of(thread));
-    }
-}
-
 /* ---- The signal handler ---- */
 
 static struct record record_of(const struct thread *thread, int64_t nanoseconds, unsigned samples, unsigned depth) {
@@ -156,6 +154,23 @@ static inline void warm_caches(const struct thread *thread, const ucontext_t *co
             &segment->ring[atomic_load_explicit(&segment->header.head, memory_order_relaxed) % RING_WORDS]);
 }
 
+static inline void on_timer(struct thread *thread, const siginfo_t *info, ucontext_t *context) {
+    /* This is also the first call to meet a seccomp filter that was installed unseen, and the fuse hears of it. */
+    if (UNLIKELY(fault_unblock(NULL) != 0)) {
+        fault_note_refusal();
+        return;
+    }
+    warm_caches(thread, context);
+    if (!timer_of(thread)->exists || thread->signal_holds)
+        return;
+    int64_t period = timer_of(thread)->period; /* before next_stretch changes it */
+    unsigned stretches = next_stretch(thread, (unsigned)info->si_overrun);
+    agent_keep_in_touch();
+    struct segment *segment = agent_process.segment;
+    if (stretches && segment && agent_open_types() & TYPES_SERVED)
+        take_sample(thread, segment, context, period, stretches);
+}
+
 HOT SIGNAL_ENTRY static void on_signal(int signal, siginfo_t *info, void *context) {
     (void)signal;
     bool is_from_our_timer = info->si_code == SI_TIMER && info->si_value.sival_ptr == &our_mark;
@@ -166,15 +181,13 @@ HOT SIGNAL_ENTRY static void on_signal(int signal, siginfo_t *info, void *contex
     struct thread *thread = thread_self;
     if (!thread)
         return;
-    warm_caches(thread, context);
-    if (!timer_of(thread)->exists || thread->signal_holds || !agent_is_on())
-        return;
-    int64_t period = timer_of(thread)->period; /* before next_stretch changes it */
-    unsigned stretches = next_stretch(thread, (unsigned)info->si_overrun);
-    agent_keep_in_touch();
-    struct segment *segment = agent_process.segment;
-    if (stretches && segment && agent_open_types() & TYPES_SERVED)
-        take_sample(thread, segment, context, period, stretches);
+    atomic_store_explicit(&thread->is_in_handler, true, memory_order_relaxed);
+    struct work before = work_begin(FAULT_IN_HANDLER, thread->index);
+    if (agent_is_on())
+        on_timer(thread, info, context);
+    restart_if_cut_short(context);
+    work_end(before);
+    atomic_store_explicit(&thread->is_in_handler, false, memory_order_relaxed);
 }
 
 /* ---- CPU time that no signal caught ---- */
@@ -221,21 +234,54 @@ static void account_for_missed_ticks(struct thread *thread) {
 
 /* ---- What core calls ---- */
 
-static void start(void) {
-    signals_start(on_signal);
+/* Each timer takes one of the pending signals that all the user's processes share. A low limit is meant, and is all
+ * the app's. */
+static unsigned share_of_pending_signals(void) {
+    enum { LOWEST_USUAL_LIMIT = 1024, SHARE = 8 };
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    system_call(SYS_prlimit64, 0, RLIMIT_SIGPENDING, NULL, &limit);
+    return limit.rlim_cur < LOWEST_USUAL_LIMIT ? 0 : (unsigned)MIN(limit.rlim_cur / SHARE, MAX_THREADS);
 }
 
-static void thread_began(struct thread *thread) {
-    if (!agent_is_on())
+static void start(void) {
+    has_timers = !kernel_is_gvisor();
+    if (has_timers) {
+        signals_start(on_signal);
         return;
-    struct timer *timer = timer_of(thread);
+    }
+    agent_set_types(0, TYPES_SERVED);
+    if (agent_control->wanted & TYPES_SERVED)
+        agent_report("there are no cpu, wall or threads profiles under gVisor, whose CPU timers would interrupt the "
+                     "app's waits; run a replica outside the sandbox for those");
+}
+
+/* A timer that is gone cannot be armed again by a handler that is still running. */
+static void stop(void) {
+    for (unsigned index = 0; index < threads_ever(); index++) {
+        struct thread *thread = thread_at(index);
+        if (thread->state != THREAD_FREE && timer_of(thread)->exists)
+            system_call(SYS_timer_delete, timer_of(thread)->id);
+    }
+}
+
+static bool create_timer(struct thread *thread) {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = OUR_SIGNAL};
     event.sigev_value.sival_ptr = (void *)&our_mark;
     event._sigev_un._tid = thread->tid;
-    timer->exists = system_call(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer->id) == 0;
+    /* No two living threads have the same index, so this bounds the timers. */
+    return thread->index < share_of_pending_signals() &&
+           system_call(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer_of(thread)->id) == 0;
+}
+
+static void thread_began(struct thread *thread) {
+    if (!agent_is_on() || !has_timers)
+        return;
+    struct timer *timer = timer_of(thread);
+    timer->exists = create_timer(thread);
     if (!timer->exists)
-        agent_report("some threads have no CPU samples, because timer_create failed; raise the limit on pending "
-                     "signals (ulimit -i), or allow the call in the sandbox");
+        agent_report("some threads have no CPU samples, because timer_create failed or would take too much of the "
+                     "limit on pending signals; raise ulimit -i to 1024 and 8 for each thread, or allow the call in "
+                     "the sandbox");
     else if (thread->signal_holds)
         timer->held_since = agent_clock(CLOCK_THREAD_CPUTIME_ID);
     else
@@ -275,6 +321,7 @@ static void exited(void) {
 
 static const struct sampler cpu = {
     .start = start,
+    .stop = stop,
     .exited = exited,
     .thread_began = thread_began,
     .thread_ending = thread_ending,

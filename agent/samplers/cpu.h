@@ -6,7 +6,5 @@
 
 /* Halves the rate of samples in a window, down to an eighth. */
 void cpu_slow_down(void);
-/* Disarms every thread's timer. */
-void cpu_stop(void);
 
 #pragma GCC visibility pop

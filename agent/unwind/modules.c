@@ -14,6 +14,7 @@ struct module module_table[MAX_MODULES];
 
 static _Atomic unsigned module_count = 1;
 static atomic_flag adding;
+static __thread bool is_adding;
 static uint64_t last_serial;
 
 /* Where the loader has put an object. Its program headers need not follow its ELF header: patchelf moves them. */
@@ -230,17 +231,28 @@ static bool try_to_lock(void) {
     return true;
 }
 
+static void unlock(void) {
+    is_adding = false;
+    atomic_flag_clear(&adding);
+}
+
+void modules_abandon(void) {
+    if (is_adding)
+        unlock();
+}
+
 unsigned modules_find(struct prober *prober, uintptr_t pc, bool *sure) {
     struct module found;
     unsigned place = find_known(prober, pc);
     *sure = true;
     if (place || !discover(prober, pc, &found))
         return place;
-    if (try_to_lock()) {
+    if (!is_adding && try_to_lock()) {
+        is_adding = true;
         place = find_known(prober, pc); /* another thread may have added it meanwhile */
         if (!place)
             place = add(prober, &found);
-        atomic_flag_clear(&adding);
+        unlock();
     }
     *sure = place != 0;
     return place;

@@ -31,6 +31,8 @@ extern struct module module_table[MAX_MODULES];
 void modules_start(void);
 /* The place of the module that holds `pc` now, or 0. Sets *sure to false if it could not look. */
 unsigned modules_find(struct prober *prober, uintptr_t pc, bool *sure);
+/* For a thread that has jumped out of that, after a fault. */
+void modules_abandon(void);
 /* Whether `pc` is in the few instructions that the program starts with. */
 bool modules_is_entry_point(uintptr_t pc);
 /* False once it has been unloaded, even if something else has taken its addresses. */

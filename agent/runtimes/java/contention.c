@@ -1,6 +1,7 @@
 #include "agent/runtimes/java/contention.h"
 
 #include "agent/core/link.h"
+#include "agent/core/room.h"
 #include "agent/runtimes/java/threads.h"
 #include "agent/runtimes/java/walk.h"
 #include "agent/samplers/contention.h"
@@ -15,10 +16,11 @@ static void record_wait(struct segment *segment, int64_t waited) {
 
 /* From Java 24 a virtual thread may get its monitor on another carrier, so a wait is kept under the thread's Java id.
  * JVMTI's own storage for a thread would hold up every other virtual thread while it is set. */
-static struct wait {
+struct wait {
     _Atomic uint64_t waiter;
     _Atomic int64_t since;
-} waits[MAX_WAITS];
+};
+LARGE_TABLE(struct wait, waits, MAX_WAITS);
 
 static uint64_t waiter_now(void) {
     if (!thread_self)
@@ -50,7 +52,7 @@ static void on_monitor_entered(jvmti_env *jvmti, jni_env *env, void *thread, voi
         return;
     int64_t waited = agent_clock(CLOCK_MONOTONIC) - wait->since;
     wait->waiter = 0;
-    struct segment *segment = agent_process.segment;
+    struct segment *segment = agent_segment();
     if (segment && locks_are_timed() && locks_choose_wait(waited))
         record_wait(segment, waited);
 }
@@ -96,7 +98,7 @@ __attribute__((noinline)) static int timed(void *condition, void *mutex, const v
     int64_t since = agent_clock(CLOCK_MONOTONIC);
     int result = next(condition, mutex, deadline);
     int64_t waited = agent_clock(CLOCK_MONOTONIC) - since;
-    struct segment *segment = agent_process.segment;
+    struct segment *segment = agent_segment();
     if (segment && locks_are_timed() && locks_choose_wait(waited) && is_parked_for_lock(segment))
         record_wait(segment, waited);
     return result;

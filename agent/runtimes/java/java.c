@@ -61,7 +61,8 @@ static int64_t tend(void) {
     return is_understood && agent_control->wanted & PROFILE_BIT(PROFILE_HEAP) ? java_objects_sweep() : -1;
 }
 
-static const struct runtime java = {.id = RUNTIME_JAVA, .detect = detect, .compose = compose, .tend = tend};
+static const struct runtime java = {
+    .id = RUNTIME_JAVA, .calls_back = true, .detect = detect, .compose = compose, .tend = tend};
 REGISTER_RUNTIME(java);
 
 /* False if it is too early. */

@@ -1,5 +1,6 @@
 #include "agent/runtimes/java/names.h"
 
+#include "agent/core/room.h"
 #include "agent/runtimes/java/stream.h"
 #include "agent/runtimes/shared/memo.h"
 #include "agent/runtimes/shared/places.h"
@@ -8,7 +9,7 @@
 enum { CACHE_ENTRIES = 1 << 14, LINK_BITS = 26 };
 enum { HAS_LINE_TABLE = 1, LONG_LINE_ENTRY = 0xff, MAX_LINE_ENTRIES = UINT16_MAX, MAX_METHOD_BYTES = 256 };
 
-static struct memo cache[CACHE_ENTRIES];
+LARGE_TABLE(struct memo, cache, CACHE_ENTRIES);
 
 union remembered {
     struct {

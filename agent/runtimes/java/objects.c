@@ -98,7 +98,7 @@ static void on_allocation(jvmti_env *jvmti, jni_env *env, void *thread, void *re
     agent_keep_in_touch();
     struct object facts = {.generation = agent_process.generation, .bytes = heap_estimate((uint64_t)size)};
     facts.count = (uint32_t)((facts.bytes + (uint64_t)size / 2) / (uint64_t)size);
-    struct segment *segment = agent_process.segment;
+    struct segment *segment = agent_segment();
     const struct stack *stack = segment ? java_stack_of_caller(segment, STACK_MAX_DEPTH) : NULL;
     if (!stack)
         return;

@@ -1,10 +1,11 @@
 #include "agent/runtimes/node/cache.h"
 
+#include "agent/core/room.h"
 #include "agent/runtimes/shared/memo.h"
 
 enum { CACHE_ENTRIES = 1 << 14 };
 
-static struct memo cache[CACHE_ENTRIES];
+LARGE_TABLE(struct memo, cache, CACHE_ENTRIES);
 
 bool v8_cache_get(uint64_t key, uint64_t *value) {
     return memo_get(&cache[key % CACHE_ENTRIES], key, value) && key;

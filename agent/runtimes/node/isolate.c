@@ -1,6 +1,7 @@
 #include "agent/runtimes/node/isolate.h"
 
 #include "agent/core/link.h"
+#include "agent/core/room.h"
 #include "agent/runtimes/node/sampler.h"
 
 enum { GC_SCAVENGE = 1, GC_MARK_COMPACT = 4, GC_COLLECTIONS = 7 };
@@ -15,7 +16,7 @@ static struct {
     void (*after_gc)(void *handle, gc_callback *callback, void *isolate, int types);
 } api;
 
-static struct v8_isolate isolates[MAX_THREADS];
+LARGE_TABLE(struct v8_isolate, isolates, MAX_THREADS);
 static _Atomic uint64_t last_serial;
 
 struct v8_isolate *v8_isolate_of(const struct thread *thread) {

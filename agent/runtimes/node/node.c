@@ -71,6 +71,7 @@ static bool detect(void) {
 
 static const struct runtime node = {
     .id = RUNTIME_NODE,
+    .calls_back = true,
     .detect = detect,
     .compose = v8_compose,
     .thread_ending = v8_isolate_forget,

@@ -1,8 +1,7 @@
 #include "agent/runtimes/node/sampler.h"
 
-#include <sys/mman.h>
-
 #include "agent/core/link.h"
+#include "agent/core/room.h"
 #include "agent/runtimes/node/ending.h"
 #include "agent/runtimes/node/layout.h"
 #include "agent/runtimes/node/observer.h"
@@ -48,7 +47,7 @@ static struct {
     void *(*current_isolate)(void);
 } api;
 
-static struct v8_sampler *samplers[MAX_THREADS];
+LARGE_TABLE(struct v8_sampler *, samplers, MAX_THREADS);
 
 bool v8_samplers_prepare(void *(*current_isolate)(void)) {
     api.current_isolate = current_isolate;
@@ -206,8 +205,7 @@ static intptr_t bytes_to_next_sample(void *observer) {
 
 void v8_sampler_start(struct thread *thread, void *isolate) {
     static const struct v8_observer_methods methods = {{NULL}, on_allocation, bytes_to_next_sample};
-    struct v8_sampler *sampler =
-        system_map(NULL, sizeof *sampler, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    struct v8_sampler *sampler = room_map(sizeof *sampler);
     void *observer = sampler ? v8_observer_install(isolate, &methods) : NULL;
     if (observer) {
         sampler->isolate = isolate;
@@ -216,7 +214,7 @@ void v8_sampler_start(struct thread *thread, void *isolate) {
         return;
     }
     if (sampler)
-        system_call(SYS_munmap, sampler, sizeof *sampler);
+        room_unmap(sampler, sizeof *sampler);
     agent_report("heap and alloc lack JavaScript objects, because V8's allocations could not be observed; "
                  "use an official build of Node.js");
 }
@@ -230,5 +228,5 @@ void v8_sampler_end(struct thread *thread) {
         if (sampler->objects[i].handle)
             heap_forget(&sampler->objects[i]);
     v8_observer_free(sampler->observer);
-    system_call(SYS_munmap, sampler, sizeof *sampler);
+    room_unmap(sampler, sizeof *sampler);
 }

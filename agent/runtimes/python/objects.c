@@ -47,9 +47,7 @@ __attribute__((noinline)) static void checked_free(void *context, void *address,
         return HEAP_COUNTED(count * size, next[domain].calloc(context, count, size));                                  \
     }                                                                                                                  \
     static void *name##_realloc(void *context, void *address, size_t size) {                                           \
-        if (heap_may_hold(address))                                                                                    \
-            heap_forget(address);                                                                                      \
-        return HEAP_COUNTED(size, next[domain].realloc(context, address, size));                                       \
+        return HEAP_MOVED(address, size, next[domain].realloc(context, address, size));                                \
     }                                                                                                                  \
     static void name##_free(void *context, void *address) {                                                            \
         if (heap_may_hold(address))                                                                                    \

@@ -1,5 +1,7 @@
 #include "agent/runtimes/python/reader.h"
 
+#include "agent/core/room.h"
+
 /* A read costs far more than its bytes, and a frame's neighbours are usually wanted next. */
 enum { BLOCK_STEP = 1024, BLOCK_BYTES = 2 * BLOCK_STEP, BLOCK_COUNT = 16 };
 
@@ -7,7 +9,8 @@ static struct {
     uintptr_t start;
     size_t size;
 } held[BLOCK_COUNT];
-static char blocks[BLOCK_COUNT][BLOCK_BYTES], large[READER_MAX_BYTES];
+static char blocks[BLOCK_COUNT][BLOCK_BYTES];
+LARGE_TABLE(char, large, READER_MAX_BYTES);
 
 bool reader_open(struct reader *reader) {
     reader->fd = memory_open();

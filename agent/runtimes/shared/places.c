@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 
 #include "agent/core/agent.h"
+#include "agent/core/room.h"
 #include "agent/core/writer.h"
 #include "agent/runtimes/shared/text.h"
-#include "agent/unwind/memory.h"
 
 enum { FEW = 4 * 1024, MANY = 124 * 1024, TRIES = 8 };
 #define PLACE_MASK ((UINT64_C(1) << PLACE_BITS) - 1)
@@ -13,7 +13,7 @@ _Static_assert(NAMES_WORDS <= PLACE_MASK + 1, "a place fits its bits");
 
 /* Two hash tables, end to end, so that most processes never touch the pages of the larger. An entry is a place under
  * the top bits of its key. */
-static _Atomic uint64_t entries[FEW + MANY] __attribute__((aligned(PROBE_PAGE)));
+LARGE_TABLE(_Atomic uint64_t, entries, FEW + MANY);
 static _Atomic uint32_t entries_generation;
 
 static bool has_key(uint64_t entry, uint64_t key) {
@@ -38,8 +38,9 @@ static uint64_t key_in(const struct segment *segment, uint64_t key) {
 }
 
 void places_forget(void) {
-    if (system_call(SYS_madvise, entries, sizeof entries, MADV_DONTNEED) != 0) /* as under mlockall */
-        memset((void *)entries, 0, sizeof entries);
+    const size_t bytes = (FEW + MANY) * sizeof *entries;
+    if (system_call(SYS_madvise, entries, bytes, MADV_DONTNEED) != 0) /* locked by an mlockall past the hook */
+        memset((void *)entries, 0, bytes);
     entries_generation = 0;
 }
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "agent/core/room.h"
+
 enum { FIRST_SHIFT = 20, LAST_SHIFT = 10, BITS_PER_SAMPLE = 128 };
 
 #define BITS(shift) (1U << (32 - (shift)))
@@ -17,8 +19,15 @@ enum { FIRST_SHIFT = 20, LAST_SHIFT = 10, BITS_PER_SAMPLE = 128 };
 #define PLACE(shift) (BITS(shift) / 8 + SHIFT_ALIGNMENT * (FIRST_SHIFT - (shift)) + (shift))
 #define END_OF(shift) PLACE((shift)-1)
 
-static _Alignas(SHIFT_ALIGNMENT) uint8_t tables[END_OF(LAST_SHIFT)];
-uint8_t *_Atomic heap_filter = &tables[PLACE(FIRST_SHIFT)];
+LARGE_TABLE(uint8_t, tables, END_OF(LAST_SHIFT));
+
+/* In use before the first sample, and while the agent is off. */
+static _Alignas(SHIFT_ALIGNMENT) uint8_t empty_table[FIRST_SHIFT + BITS(FIRST_SHIFT) / 8];
+uint8_t *_Atomic heap_filter = &empty_table[FIRST_SHIFT];
+
+void heap_filter_turn_off(void) {
+    heap_filter = &empty_table[FIRST_SHIFT];
+}
 
 void heap_filter_set(uint8_t *table, uintptr_t address, bool is_held) {
     uint32_t bit = heap_hash(address) >> heap_filter_shift(table);

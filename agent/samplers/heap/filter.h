@@ -30,5 +30,7 @@ void heap_filter_set(uint8_t *table, uintptr_t address, bool is_held);
 /* An empty table to fill and then store in heap_filter, if the present one is too small for so many; else NULL. */
 uint8_t *heap_filter_larger(unsigned samples);
 void heap_filter_empty(void);
+/* The agent has stopped. It needs no lock. */
+void heap_filter_turn_off(void);
 
 #pragma GCC visibility pop

@@ -15,6 +15,8 @@ static _Atomic unsigned ignored_count;
 /* ---- The countdown ---- */
 
 uint64_t heap_next_distance(struct thread *thread) {
+    if (!agent_is_on())
+        return INT64_MAX;
     uint64_t random = thread ? thread_random(thread) : scramble((uint64_t)agent_clock(CLOCK_MONOTONIC));
     return poisson_distance(random, HEAP_PERIOD_BYTES);
 }
@@ -49,13 +51,13 @@ static bool begin_sample(const void *address) {
     if (!address || !was_counting || !has_use)
         return false;
     agent_keep_in_touch();
-    if (!agent_process.segment)
+    if (!agent_segment())
         agent_report("the heap profile lacks what was allocated before the sidecar answered");
     return true;
 }
 
 void heap_record(const void *key, uint64_t bytes, uint32_t objects, const uint64_t *frames, unsigned depth) {
-    struct segment *segment = agent_process.segment;
+    struct segment *segment = agent_segment();
     if (segment && is_alloc_window_open())
         segment_push(segment, (struct record){.type = RECORD_ALLOC, .amount = bytes, .count = objects, .depth = depth},
                      frames);

@@ -60,6 +60,20 @@ void heap_sample_here(const void *address, size_t size);
         address_;                                                                                                      \
     })
 
+/* The same for a call that moves a block. Meanwhile its sample has a key on our stack: another thread may be given the
+ * old address at once, and yet the block stays if the call fails. */
+#define HEAP_MOVED(old, size, call)                                                                                    \
+    ({                                                                                                                 \
+        char key_ = 0;                                                                                                 \
+        bool was_sampled_ = heap_may_hold(old) && heap_change_key(old, &key_);                                         \
+        void *moved_ = HEAP_COUNTED(size, call);                                                                       \
+        if (was_sampled_ && (moved_ || !(size)))                                                                       \
+            heap_forget(&key_);                                                                                        \
+        else if (was_sampled_)                                                                                         \
+            heap_change_key(&key_, old);                                                                               \
+        moved_;                                                                                                        \
+    })
+
 /* For a runtime that samples by itself. `key` is any address that is unique until heap_forget; NULL counts the
  * sample in `alloc` alone. */
 void heap_record(const void *key, uint64_t bytes, uint32_t objects, const uint64_t *frames, unsigned depth);

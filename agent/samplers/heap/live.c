@@ -3,6 +3,7 @@
 #include "agent/core/lock.h"
 #include "agent/core/runtime.h"
 #include "agent/core/sampler.h"
+#include "agent/samplers/heap/filter.h"
 #include "agent/samplers/heap/ranges.h"
 #include "agent/samplers/heap/table.h"
 
@@ -44,7 +45,7 @@ static void count_edit(void) {
 }
 
 static bool begin_edit(void) {
-    struct segment *segment = agent_process.segment;
+    struct segment *segment = agent_segment();
     if (is_frozen() || !segment || !agent_is_on())
         return false;
     if (!lock_take(&live.lock)) {
@@ -77,6 +78,8 @@ void heap_keep(const void *key, uint64_t bytes, uint32_t objects, const uint64_t
 
 /* Most callers only share a bit of the filter with a sample, and must not queue for the lock. */
 static bool is_surely_absent(uintptr_t address) {
+    if (!agent_is_on())
+        return true; /* and the table may be gone */
     uint32_t edits = live.edits;
     return !table_has(address) && edits % 2 == 0 && edits == live.edits;
 }
@@ -86,6 +89,14 @@ void heap_forget(const void *key) {
         table_remove((uintptr_t)key);
         end_edit();
     }
+}
+
+bool heap_change_key(const void *from, const void *to) {
+    if (is_surely_absent((uintptr_t)from) || !begin_edit())
+        return false;
+    bool was_there = table_move((uintptr_t)from, (uintptr_t)to);
+    end_edit();
+    return was_there;
 }
 
 void heap_keep_mapping(const void *address, size_t size, uint64_t bytes, uint32_t objects, const uint64_t *frames,
@@ -112,5 +123,5 @@ static void forked(void) {
     live.frozen = false;
 }
 
-static const struct sampler live_heap = {.forked = forked, .exiting = heap_freeze};
+static const struct sampler live_heap = {.forked = forked, .stop = heap_filter_turn_off, .exiting = heap_freeze};
 REGISTER_SAMPLER(live_heap);

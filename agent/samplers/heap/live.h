@@ -11,6 +11,8 @@
 /* Adds a sample to `heap` alone. `key` is any address that is unique until heap_forget. */
 void heap_keep(const void *key, uint64_t bytes, uint32_t objects, const uint64_t *frames, unsigned depth);
 void heap_forget(const void *key);
+/* False if no sample had the first key. */
+bool heap_change_key(const void *from, const void *to);
 
 /* The same for anonymous mappings, which can be unmapped in part. */
 void heap_keep_mapping(const void *address, size_t size, uint64_t bytes, uint32_t objects, const uint64_t *frames,

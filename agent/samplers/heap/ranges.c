@@ -1,15 +1,17 @@
 #include "agent/samplers/heap/ranges.h"
 
 #include "agent/core/agent.h"
+#include "agent/core/room.h"
 #include "agent/unwind/memory.h"
 
 enum { MAX_RANGES = 4096 };
 
 /* In no order. */
-static struct range {
+struct range {
     uintptr_t start, end;
     struct holding holding;
-} ranges[MAX_RANGES];
+};
+LARGE_TABLE(struct range, ranges, MAX_RANGES);
 
 _Atomic unsigned range_count;
 

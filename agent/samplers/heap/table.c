@@ -1,5 +1,6 @@
 #include "agent/samplers/heap/table.h"
 
+#include "agent/core/room.h"
 #include "agent/samplers/heap/filter.h"
 
 enum {
@@ -11,13 +12,14 @@ enum {
 /* A bucket, or an entry's `next`. */
 typedef _Atomic uint16_t entry_link;
 
-static entry_link buckets[1 << (32 - BUCKET_SHIFT)];
+LARGE_TABLE(entry_link, buckets, 1 << (32 - BUCKET_SHIFT));
 
-static struct entry {
+struct entry {
     _Atomic uintptr_t address;
     struct holding holding; /* a free entry has no bytes */
     entry_link next;
-} entries[MAX_ENTRIES + 1];
+};
+LARGE_TABLE(struct entry, entries, MAX_ENTRIES + 1);
 
 static uint16_t entries_used, first_free;
 
@@ -66,16 +68,40 @@ static void grow_filter_if_crowded(void) {
     heap_filter = larger;
 }
 
-void table_remove(uintptr_t address) {
+/* Takes the address's entry out of its bucket, and returns it; or NO_ENTRY. */
+static uint16_t unlink_entry(uintptr_t address) {
     entry_link *link = find_link(address);
     if (!link)
-        return;
+        return NO_ENTRY;
     uint16_t index = *link;
-    blocks_release(&entries[index].holding);
     atomic_store_explicit(link, entries[index].next, memory_order_relaxed);
+    heap_filter_set(heap_filter, address, shares_filter_bit(address));
+    return index;
+}
+
+static void link_entry(uint16_t index, uintptr_t address) {
+    atomic_store_explicit(&entries[index].address, address, memory_order_relaxed);
+    atomic_store_explicit(&entries[index].next, *bucket_of(address), memory_order_relaxed);
+    atomic_store_explicit(bucket_of(address), index, memory_order_release);
+    heap_filter_set(heap_filter, address, true);
+}
+
+void table_remove(uintptr_t address) {
+    uint16_t index = unlink_entry(address);
+    if (index == NO_ENTRY)
+        return;
+    blocks_release(&entries[index].holding);
     atomic_store_explicit(&entries[index].next, first_free, memory_order_relaxed);
     first_free = index;
-    heap_filter_set(heap_filter, address, shares_filter_bit(address));
+}
+
+bool table_move(uintptr_t from, uintptr_t to) {
+    uint16_t index = unlink_entry(from);
+    if (index == NO_ENTRY)
+        return false;
+    table_remove(to);
+    link_entry(index, to);
+    return true;
 }
 
 static uint16_t take_entry(void) {
@@ -96,16 +122,12 @@ void table_add(uintptr_t address, const struct weighed_stack *sample) {
         return;
     }
     entries[index].holding = blocks_hold(sample);
-    atomic_store_explicit(&entries[index].address, address, memory_order_relaxed);
-    atomic_store_explicit(&entries[index].next, *bucket_of(address), memory_order_relaxed);
-    atomic_store_explicit(bucket_of(address), index, memory_order_release);
-    heap_filter_set(heap_filter, address, true);
+    link_entry(index, address);
     grow_filter_if_crowded();
 }
 
 void table_empty(void) {
-    if (entries_used)
-        heap_filter_empty();
+    heap_filter_empty();
     for (unsigned index = 1; index <= entries_used; index++)
         *bucket_of(entries[index].address) = NO_ENTRY;
     entries_used = 0;

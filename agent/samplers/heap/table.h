@@ -26,6 +26,8 @@ bool table_has(uintptr_t address);
 /* Replaces any sample at that address. */
 void table_add(uintptr_t address, const struct weighed_stack *sample);
 void table_remove(uintptr_t address);
+/* Gives a sample another address. False if there is none. */
+bool table_move(uintptr_t from, uintptr_t to);
 /* Releases no block: those belong to a segment that is no longer ours. */
 void table_empty(void);
 

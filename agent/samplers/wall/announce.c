@@ -19,7 +19,7 @@ static struct known_call {
 static int64_t spent_until;
 
 void announce_waits_if(bool is_alone) {
-    waiting.is_announced = is_alone && agent_control->wanted & PROFILE_THREAD_STATE_TYPES;
+    waiting.is_announced = is_alone && agent_wants(PROFILE_THREAD_STATE_TYPES);
 }
 
 static bool can_afford_stack(void) {
@@ -74,7 +74,7 @@ __attribute__((noinline)) struct segment *announce_wait(const char *call) {
     struct registers caller = REGISTERS_OF_CALLER();
     if (!agent_process.segment)
         agent_keep_in_touch();
-    struct segment *segment = agent_process.segment;
+    struct segment *segment = agent_segment();
     if (!segment || !thread_self || !(agent_control->allowed & PROFILE_THREAD_STATE_TYPES))
         return NULL;
     wait_close(segment); /* a handler may have interrupted a wait, or jumped out of one */

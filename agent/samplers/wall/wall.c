@@ -1,6 +1,8 @@
 #include "agent/samplers/wall/wall.h"
 
 #include "agent/core/capture.h"
+#include "agent/core/helper.h"
+#include "agent/core/room.h"
 #include "agent/core/sampler.h"
 #include "agent/samplers/wall/sight.h"
 
@@ -16,11 +18,12 @@ enum {
 enum { LOOK_AGAIN = -1 };              /* unlike any CPU time, so that the next look does not pass the thread over */
 
 /* What was last seen of the thread in each block. Only the helper uses these. */
-static struct watch {
+struct watch {
     int tid;
     enum record_type state; /* the last that the sidecar was told */
     int64_t cpu_time;
-} watches[MAX_THREADS];
+};
+LARGE_TABLE(struct watch, watches, MAX_THREADS);
 
 static struct stack stack;
 static bool watching;
@@ -72,13 +75,22 @@ static void do_without_stack(void) {
     stack.depth = 1;
 }
 
+static const char *why_threads_are_hidden(void) {
+    if (!helper_may_open_files())
+        return "blocked threads have no stacks, because close_range failed, and without it the agent could take the "
+               "app's descriptor numbers; use Linux 5.9 or later, and allow that call in the sandbox";
+    if (system_call_is_forbidden(SYS_openat) || system_call_is_forbidden(SYS_read))
+        return "blocked threads have no stacks, because the app's seccomp filter forbids the reading of files";
+    return "blocked threads have no stacks, because /proc/self/task is closed to the process, as it is after a change "
+           "of user; start the app as the user that it runs as";
+}
+
 /* False if the thread is running. */
 static bool take_blocked_stack(struct segment *segment, struct thread *thread) {
     struct sample sample = {.type = RECORD_BLOCKED, .segment = segment, .thread = thread};
-    enum sight sight = sight_of_thread(thread->tid, &sample.registers);
+    enum sight sight = helper_may_open_files() ? sight_of_thread(thread->tid, &sample.registers) : IS_HIDDEN;
     if (sight == IS_HIDDEN) {
-        agent_report("blocked threads have no stacks, because /proc/self/task is closed to the process, as it is after "
-                     "a change of user; start the app as the user that it runs as");
+        agent_report(why_threads_are_hidden());
         do_without_stack();
     } else if (sight == IS_BLOCKED && !capture_unless_unmapping(&sample)) {
         watches[thread->index].cpu_time = LOOK_AGAIN;

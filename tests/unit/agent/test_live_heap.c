@@ -2,6 +2,7 @@
 #include "tests/unit/check.h"
 
 // NOLINTBEGIN(bugprone-suspicious-include): the agent is not in the tests' archive
+#include "agent/core/room.c"
 #include "agent/samplers/heap/blocks.c"
 #include "agent/samplers/heap/filter.c"
 #include "agent/samplers/heap/ranges.c"
@@ -15,6 +16,7 @@ void agent_report(const char *sentence) {
 }
 
 static int start_empty(void **state UNUSED) {
+    assert_true(entries || room_map_tables(0));
     table_empty();
     ranges_empty();
     memset(&segment, 0, sizeof segment);

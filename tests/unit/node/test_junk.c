@@ -12,6 +12,7 @@ static bool is_in_arena(uintptr_t address);
 #define memory_read(prober, address, ...) (is_in_arena(address) && memory_read(prober, address, __VA_ARGS__))
 
 // NOLINTBEGIN(bugprone-suspicious-include): the agent is not in the tests' archive
+#include "agent/core/room.c"
 #include "agent/runtimes/node/cache.c"
 #include "agent/runtimes/node/code.c"
 #include "agent/runtimes/node/functions.c"
@@ -76,6 +77,7 @@ TEST(a_heap_of_junk_is_read_within_bounds) {
     uint64_t *heap = arena =
         mmap(NULL, HEAP_BYTES + 2 * PROBE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_int_equal(mprotect((char *)heap + HEAP_BYTES, PROBE_PAGE, PROT_NONE), 0);
+    assert_true(room_map_tables(0));
     struct segment *segment = mmap(NULL, sizeof *segment, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     for (size_t i = 0; i < LENGTH_OF(types); i++)
         map_at(i)[V8_MAP_TYPE / 2] = types[i];
