@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
@@ -9,7 +10,13 @@
 
 #include "common/clock.h"
 
-enum { CPU_SECONDS = 1, WALL_SECONDS = 10 };
+enum { CPU_SECONDS = 1, EXIT_POLL_MICROSECONDS = 100, LONGEST_POLL_MICROSECONDS = 5000 };
+#define TIME_TO_DIE (100 * MILLISECOND)
+
+/* A killed child that is stuck in the kernel, as on a dead disk. No other is started until it has gone. */
+static pid_t straggler;
+
+/* ---- The child ---- */
 
 static void lower_limit(int resource, rlim_t value) {
     struct rlimit limit;
@@ -33,13 +40,12 @@ static rlim_t data_bytes(void) {
 static _Noreturn void run_child(const struct confined_job *job, int fd) {
     sigset_t blocked; /* the caller's handlers must not run here; a blocked fault still kills */
     sigfillset(&blocked);
-    sigdelset(&blocked, SIGALRM);
     sigdelset(&blocked, SIGPIPE);
-    sigdelset(&blocked, SIGVTALRM); /* the demangler's */
+    sigdelset(&blocked, SIGVTALRM); /* for work that sets itself a shorter limit */
     sigprocmask(SIG_SETMASK, &blocked, NULL);
-    signal(SIGALRM, SIG_DFL);
+    signal(SIGVTALRM, SIG_DFL);
     signal(SIGPIPE, SIG_DFL);
-    alarm(WALL_SECONDS);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     FILE *out = fdopen(fd, "w");
     if (!out)
         _exit(CONFINED_OUT_OF_MEMORY);
@@ -53,9 +59,69 @@ static _Noreturn void run_child(const struct confined_job *job, int fd) {
     _exit(fflush(out) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
+/* ---- The caller ---- */
+
+struct child {
+    pid_t pid;
+    int output;
+    int64_t started, patience, cpu_used;
+    bool has_stalled;
+};
+
+static int64_t patience_left(struct child *child) {
+    clockid_t clock;
+    if (clock_getcpuclockid(child->pid, &clock) == 0)
+        child->cpu_used = MAX(child->cpu_used, clock_read(clock));
+    return child->patience - MAX(clock_steady() - child->started - child->cpu_used, 0);
+}
+
+/* A stall reads as the end of the output. */
+static ssize_t read_output(void *context, char *bytes, size_t size) {
+    struct child *child = context;
+    for (int64_t left; !child->has_stalled && (left = patience_left(child)) > 0;)
+        if (poll(&(struct pollfd){child->output, POLLIN, 0}, 1, (int)(left / MILLISECOND) + 1) > 0)
+            return read(child->output, bytes, size);
+    child->has_stalled = true;
+    return 0;
+}
+
+static bool reap(struct child *child, int *status) {
+    struct rusage usage = {0};
+    pid_t found = wait4(child->pid, status, WNOHANG, &usage);
+    child->cpu_used = MAX(child->cpu_used, confined_cpu_time(&usage));
+    return found != 0;
+}
+
+static void kill_and_reap(struct child *child) {
+    kill(child->pid, SIGKILL);
+    for (int64_t deadline = clock_steady() + TIME_TO_DIE; !reap(child, &(int){0}); usleep(EXIT_POLL_MICROSECONDS)) {
+        if (clock_steady() > deadline) {
+            straggler = child->pid;
+            return;
+        }
+    }
+}
+
+/* False if it has stalled. */
+static bool await_exit(struct child *child, int *status) {
+    for (useconds_t pause = EXIT_POLL_MICROSECONDS; !child->has_stalled;
+         pause = MIN(2 * pause, LONGEST_POLL_MICROSECONDS)) {
+        if (reap(child, status))
+            return true;
+        child->has_stalled = patience_left(child) <= 0;
+        usleep(pause);
+    }
+    kill_and_reap(child);
+    return false;
+}
+
+static bool error_stalled(struct error *err) {
+    return error_set(err, EBUSY, "could not be read in time");
+}
+
 static bool judge(int status, struct error *err) {
     int killer = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    if (killer == SIGKILL || killer == SIGALRM)
+    if (killer == SIGKILL || killer == SIGVTALRM)
         return error_set(err, ETIMEDOUT, "takes too long to read");
     if (killer == SIGPIPE || (!killer && WEXITSTATUS(status) == CONFINED_OUT_OF_MEMORY))
         return error_set(err, ENOMEM, "does not fit the memory budget");
@@ -68,26 +134,31 @@ int64_t confined_cpu_time(const struct rusage *usage) {
 }
 
 bool confined_run(struct confined_job *job, struct error *err) {
+    if (straggler && waitpid(straggler, NULL, WNOHANG) != 0)
+        straggler = 0;
+    if (straggler || job->patience <= 0)
+        return error_stalled(err);
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_set(err, EAGAIN, "cannot be read for want of descriptors");
-    pid_t child = fork();
-    if (child == 0) {
+    struct child child = {.pid = fork(), .output = ends[0], .patience = job->patience};
+    if (child.pid == 0) {
         close(ends[0]);
         run_child(job, ends[1]);
     }
+    child.started = clock_steady();
     close(ends[1]);
-    FILE *in = child > 0 ? fdopen(ends[0], "r") : NULL;
+    FILE *in = child.pid > 0 ? fopencookie(&child, "r", (cookie_io_functions_t){.read = read_output}) : NULL;
     if (in) {
         job->receive(job->context, in);
         fclose(in);
-    } else {
-        close(ends[0]);
     }
-    int status;
-    struct rusage usage;
-    if (child < 0 || TEMP_FAILURE_RETRY(wait4(child, &status, 0, &usage)) != child)
+    close(ends[0]);
+    if (child.pid < 0)
         return error_set(err, EAGAIN, "cannot be read for want of a process");
-    job->cpu_used += confined_cpu_time(&usage);
-    return judge(status, err);
+    int status = -1;
+    bool has_exited = await_exit(&child, &status);
+    job->patience -= MAX(clock_steady() - child.started - child.cpu_used, 0);
+    job->cpu_used += child.cpu_used;
+    return has_exited ? judge(status, err) : error_stalled(err);
 }

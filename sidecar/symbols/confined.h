@@ -1,5 +1,5 @@
 /* confined.h: runs code that cannot be trusted with a file in a short-lived child, where a crash, an endless loop or
- * a greed for memory costs nothing but the answer. The caller waits for it. */
+ * a greed for memory costs nothing but the answer. The caller waits for it, as long as its patience lasts. */
 #pragma once
 
 #include <stdint.h>
@@ -18,9 +18,11 @@ struct confined_job {
     void (*receive)(void *context, FILE *in);
     void *context;
     size_t memory;    /* bytes that the child may allocate */
+    int64_t patience; /* for a child that is not running: on a slow disk, or short of CPU. It shrinks by that time */
     int64_t cpu_used; /* grows by the child's nanoseconds */
 };
 
 int64_t confined_cpu_time(const struct rusage *usage);
-/* Fails with ENOMEM, ETIMEDOUT, EBADMSG if the child crashed or failed, or EAGAIN if it could not be started. */
+/* Fails with ENOMEM, with ETIMEDOUT if the child used up its CPU time, or EBADMSG if it crashed or failed. Two failures
+ * are no fault of the work: EAGAIN if it could not be started, and EBUSY if the patience ran out. */
 MUST_USE bool confined_run(struct confined_job *job, struct error *err);

@@ -1,32 +1,27 @@
 #include "sidecar/symbols/demangle.h"
 
 #include <libiberty/demangle.h>
-#include <setjmp.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "common/cleanup.h"
 #include "common/clock.h"
+#include "sidecar/symbols/confined.h"
 
-#define WATCHDOG_TICK (25 * MILLISECOND)
-enum { FINISHED, CUT_SHORT, TIMED_OUT };
+#define CPU_FOR_ONE_NAME (50 * MILLISECOND)
+#define PATIENCE (2 * SECOND) /* the child reads no file, so only a want of CPU can keep it waiting */
+enum { NAMES_AT_ONCE = 512, NAME_BYTES_AT_ONCE = 256 * 1024, CHILD_MEMORY_BYTES = 1 << 20 };
 
-/* A short name can keep libiberty busy for years, and the only way to stop it is to jump out. */
-static sigjmp_buf escape;
-static volatile sig_atomic_t running, ticks;
+/* ---- One name ---- */
 
 struct output {
     char *text;
     size_t length;
-    bool may_escape; /* the Rust demangler may hold memory while it prints */
+    FILE *when_full; /* gets the text as soon as it has been cut, and is then NULL: the rest may never end */
 };
 
-/* The first tick only asks `append` to leave, which is a safe place. A second one finds a loop that prints nothing,
- * and such a loop allocates nothing either. */
-static void on_tick(int number UNUSED) {
-    if (running && ++ticks > 1)
-        siglongjmp(escape, TIMED_OUT);
+static void send_result(const char *text, FILE *out) {
+    fwrite(text, 1, strlen(text) + 1, out);
+    fflush(out);
 }
 
 static void append(const char *text, size_t length, void *context) {
@@ -35,56 +30,11 @@ static void append(const char *text, size_t length, void *context) {
     if (count) /* an empty Rust name comes as NULL */
         memcpy(output->text + output->length, text, count);
     output->text[output->length += count] = '\0';
-    if (count < length)
-        memcpy(output->text + output->length - 3, "...", 4);
-    if (ticks)
-        siglongjmp(escape, TIMED_OUT);
-    if (count < length && output->may_escape)
-        siglongjmp(escape, CUT_SHORT);
-}
-
-static bool run_demanglers(const char *name, char *out) {
-    /* Rust's older names are valid C++ too, so Rust goes first. */
-    if (rust_demangle_callback(name, 0, append, &(struct output){.text = out}))
-        return true;
-    /* Its own limit refuses every name over 1 KiB. Ours, SYMBOL_MAX_NAME, bounds the recursion as well. */
-    return name[1] == 'Z' && cplus_demangle_v3_callback(name, DMGL_NO_RECURSE_LIMIT, append,
-                                                        &(struct output){.text = out, .may_escape = true});
-}
-
-static bool start_watchdog(timer_t *timer) {
-    static bool installed;
-    struct sigaction action = {.sa_handler = on_tick, .sa_flags = SA_RESTART | SA_NODEFER};
-    installed = installed || sigaction(SIGVTALRM, &action, NULL) == 0;
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGVTALRM, ._sigev_un._tid = gettid()};
-    struct itimerspec period = {{0, WATCHDOG_TICK}, {0, WATCHDOG_TICK}};
-    if (!installed || timer_create(CLOCK_THREAD_CPUTIME_ID, &event, timer) != 0)
-        return false;
-    timer_settime(*timer, 0, &period, NULL);
-    return true;
-}
-
-/* Leaves `out` empty if the name is not a mangled one after all. */
-static bool demangle_in_time(const char *name, char *out) {
-    timer_t timer;
-    if (!start_watchdog(&timer))
-        return true;
-    ticks = 0;
-    switch (sigsetjmp(escape, 0)) {
-    case FINISHED:
-        running = true;
-        if (!run_demanglers(name, out))
-            out[0] = '\0';
-        break;
-    case TIMED_OUT:
-        out[0] = '\0';
-        break;
-    default:
-        break;
-    }
-    running = false;
-    timer_delete(timer);
-    return !ticks;
+    if (count == length)
+        return;
+    memcpy(output->text + output->length - 3, "...", 4);
+    if (output->when_full)
+        send_result(output->text, TAKE(output->when_full));
 }
 
 static size_t length_without_suffix(const char *name) {
@@ -98,12 +48,91 @@ static size_t length_without_suffix(const char *name) {
     return strlen(name);
 }
 
-bool symbol_demangle(const char *name, char out[DEMANGLED_MAX_BYTES]) {
-    out[0] = '\0';
-    bool in_time = name[0] != '_' || (name[1] != 'Z' && name[1] != 'R') || demangle_in_time(name, out);
-    if (!out[0]) {
-        ticks = 0;
-        append(name, length_without_suffix(name), &(struct output){.text = out});
+bool name_may_be_mangled(const char *name) {
+    return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+}
+
+void name_copy_plain(const char *name, char out[DEMANGLED_MAX_BYTES]) {
+    append(name, length_without_suffix(name), &(struct output){.text = out});
+}
+
+static bool run_demanglers(const char *name, struct output *output) {
+    /* Rust's older names are valid C++ too, so Rust goes first. It prints before it knows that the name is its own. */
+    if (rust_demangle_callback(name, 0, append, &(struct output){.text = output->text}))
+        return true;
+    /* Its own limit refuses every name over 1 KiB. Ours, SYMBOL_MAX_NAME, bounds the recursion as well. */
+    return name[1] == 'Z' && cplus_demangle_v3_callback(name, DMGL_NO_RECURSE_LIMIT, append, output);
+}
+
+static void demangle(const char *name, struct output *output) {
+    output->text[0] = '\0';
+    if (!name_may_be_mangled(name) || !run_demanglers(name, output) || !output->text[0])
+        name_copy_plain(name, output->text);
+}
+
+void demangle_while_confined(const char *name, char out[DEMANGLED_MAX_BYTES]) {
+    demangle(name, &(struct output){.text = out});
+}
+
+/* ---- Many, in a child ---- */
+
+static void demangle_all(void *context, FILE *out) {
+    const struct demangling *demangling = context;
+    for (uint32_t id = 0; id < demangling->names.count; id++) {
+        char text[DEMANGLED_MAX_BYTES];
+        struct output output = {.text = text, .when_full = out};
+        setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value = clock_timeval(CPU_FOR_ONE_NAME)}, NULL);
+        demangle(table_key(&demangling->names, id, NULL), &output);
+        if (output.when_full)
+            send_result(text, out);
     }
-    return in_time;
+}
+
+static bool read_result(FILE *in, char text[DEMANGLED_MAX_BYTES]) {
+    int byte = EOF;
+    for (size_t i = 0; i < DEMANGLED_MAX_BYTES && byte && (byte = getc_unlocked(in)) != EOF; i++)
+        text[i] = (char)byte;
+    return byte == '\0';
+}
+
+static void receive_results(void *context, FILE *in) {
+    struct demangling *demangling = context;
+    char text[DEMANGLED_MAX_BYTES];
+    for (uint32_t id = 0; id < demangling->names.count && read_result(in, text); id++) {
+        size_t place = demangling->results.length;
+        if (!buffer_append(&demangling->results, text, strlen(text) + 1))
+            return;
+        *(size_t *)table_value(&demangling->names, id) = place + 1;
+    }
+}
+
+bool demangling_add(struct demangling *demangling, const char *name) {
+    struct table *names = &demangling->names;
+    names->value_size = sizeof(size_t);
+    return names->count < NAMES_AT_ONCE && table_bytes(names) < NAME_BYTES_AT_ONCE &&
+           table_add(names, name, strlen(name), NULL) != TABLE_NONE;
+}
+
+bool demangling_run(struct demangling *demangling, struct error *err) {
+    struct confined_job job = {.work = demangle_all,
+                               .receive = receive_results,
+                               .context = demangling,
+                               .memory = CHILD_MEMORY_BYTES,
+                               .patience = PATIENCE};
+    bool finished = confined_run(&job, err);
+    demangling->cpu_used = job.cpu_used;
+    if (demangling->results.length)
+        return true;
+    return finished ? error_no_memory(err) : false;
+}
+
+const char *demangling_result(const struct demangling *demangling, const char *name) {
+    uint32_t id = table_find(&demangling->names, name, strlen(name));
+    size_t place = id == TABLE_NONE ? 0 : *(size_t *)table_value(&demangling->names, id);
+    return place ? demangling->results.data + place - 1 : NULL;
+}
+
+void demangling_release(struct demangling *demangling) {
+    table_release(&demangling->names);
+    buffer_release(&demangling->results);
 }

@@ -82,7 +82,7 @@ static uint32_t intern_scope(struct reader *reader, Dwarf_Die *die, uint32_t cal
     char system_name[DWARF_MAX_TEXT], name[DEMANGLED_MAX_BYTES];
     snprintf(system_name, sizeof system_name, "%s",
              text_of(die, DW_AT_linkage_name) ?: text_of(die, DW_AT_MIPS_linkage_name) ?: text_of(die, DW_AT_name) ?: "");
-    symbol_demangle(system_name, name);
+    demangle_while_confined(system_name, name);
     struct dwarf_scope scope = {.caller = caller,
                                 .name = intern_text(reader, NULL, name),
                                 .system_name = intern_text(reader, NULL, system_name)};

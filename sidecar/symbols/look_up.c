@@ -18,6 +18,8 @@ enum { BATCH_ADDRESSES = 8192, GO_ADDRESSES_PER_CLOCK_CHECK = 4 };
 /* Many slow files must not hold the worker up either. Past this debt, a batch gets only what ordinary tables need. */
 #define MAX_CPU_DEBT (5 * SECOND)
 #define HURRIED_ALLOWANCE (50 * MILLISECOND)
+/* Nor must readers of DWARF that wait for a disk or for a CPU. Past this debt, lines are left for a later profile. */
+#define MAX_STALL_DEBT (2 * SECOND)
 enum { SECONDS_TO_FORGIVE_ONE = 10 };
 
 struct batch {
@@ -26,7 +28,8 @@ struct batch {
     symbols_found *found;
     void *context;
     size_t first; /* its place among the caller's addresses */
-    bool hurried, searched_tables;
+    bool hurried, searched_tables, skip_demangling;
+    struct demangling demangling;
     struct buffer mini_bytes;
     struct elf_file mini;
     /* The latest name, which the next address often shares. */
@@ -71,27 +74,71 @@ static void search_tables(struct batch *batch) {
     search_labels(search);
 }
 
-static void demangle(struct symbol_file *file, const char *system_name, char *name) {
-    if (file->skip_demangling) {
-        snprintf(name, DEMANGLED_MAX_BYTES, "%.*s", DEMANGLED_MAX_BYTES - 1, system_name);
-    } else if (!symbol_demangle(system_name, name)) {
-        file->skip_demangling = true;
-        symbol_file_note(file, LOSS_SOME_NAMES, "one of its names takes too long to demangle, so they stay mangled");
-    }
+static bool is_same_function(const struct symbol_match *one, const struct symbol_match *other) {
+    return one->start == other->start && one->size == other->size;
+}
+
+static void read_system_name(const struct symbol_match *match, char name[SYMBOL_MAX_NAME]) {
+    symbol_name_read(&match->name, name);
     utf8_mend(name, strlen(name));
 }
 
+static void note_mangled_names(struct batch *batch, int code) {
+    struct symbol_file *file = batch->file;
+    batch->skip_demangling = true;
+    file->skip_demangling = code == ETIMEDOUT || code == EBADMSG; /* it would only happen again */
+    if (file->skip_demangling)
+        symbol_file_note(file, LOSS_SOME_NAMES, "one of its names takes too long to demangle, so they stay mangled");
+    else
+        symbol_file_note(file, LOSS_SOME_NAMES,
+                         "some names stayed mangled, as the sidecar was short of CPU, memory or processes; raise "
+                         "podprof.dev/sidecar-cpu or podprof.dev/sidecar-memory");
+}
+
+/* A child costs far more than a name, so it is given those of the next addresses too. */
+static void demangle_ahead(struct batch *batch, size_t index) {
+    struct symbol_search *search = &batch->search;
+    demangling_release(&batch->demangling);
+    bool has_room = demangling_add(&batch->demangling, batch->system_name);
+    for (size_t next = index + 1; has_room && next < search->count; next++) {
+        const struct symbol_match *match = &search->matches[next];
+        if (!match->name.file || is_same_function(match, match - 1))
+            continue;
+        char name[SYMBOL_MAX_NAME];
+        read_system_name(match, name);
+        has_room = !name_may_be_mangled(name) || demangling_add(&batch->demangling, name);
+    }
+    struct error err;
+    if (!demangling_run(&batch->demangling, &err))
+        note_mangled_names(batch, err.code);
+    if (!batch->skip_demangling) /* or many slow names could each have a child */
+        search->deadline -= batch->demangling.cpu_used;
+}
+
+static void demangle(struct batch *batch, size_t index) {
+    const char *mangled = batch->system_name;
+    bool is_wanted = name_may_be_mangled(mangled) && !batch->file->skip_demangling && !batch->skip_demangling;
+    if (is_wanted && !demangling_result(&batch->demangling, mangled))
+        demangle_ahead(batch, index);
+    const char *result = is_wanted ? demangling_result(&batch->demangling, mangled) : NULL;
+    if (result)
+        snprintf(batch->name, DEMANGLED_MAX_BYTES, "%s", result);
+    else
+        name_copy_plain(mangled, batch->name);
+    utf8_mend(batch->name, strlen(batch->name));
+}
+
 /* False if there is no name to be had. */
-static bool read_name(struct batch *batch, const struct symbol_match *match) {
+static bool read_name(struct batch *batch, size_t index) {
+    const struct symbol_match *match = &batch->search.matches[index];
     if (!match->name.file)
         return false;
-    if (!batch->named.name.file || batch->named.start != match->start || batch->named.size != match->size) {
+    if (!batch->named.name.file || !is_same_function(&batch->named, match)) {
         if (search_overran(&batch->search))
             return false;
         batch->named = *match;
-        symbol_name_read(&match->name, batch->system_name);
-        utf8_mend(batch->system_name, strlen(batch->system_name));
-        demangle(batch->file, batch->system_name, batch->name);
+        read_system_name(match, batch->system_name);
+        demangle(batch, index);
         if (match->stub)
             memcpy(strchr(batch->name, '\0'), "@plt", sizeof "@plt");
     }
@@ -135,8 +182,10 @@ static size_t find_native_frames(struct batch *batch, size_t index, struct symbo
     if (!batch->searched_tables) {
         search_tables(batch);
         prepare_lines(batch->file);
-        if (batch->file->lines)
+        if (batch->file->lines) {
             batch->file->lines->cpu_left = batch->hurried ? 0 : BATCH_ALLOWANCE;
+            batch->file->lines->patience = MAX_STALL_DEBT - batch->file->owner->stall_debt;
+        }
         batch->searched_tables = true;
     }
     const struct symbol_match *match = &batch->search.matches[index];
@@ -144,7 +193,7 @@ static size_t find_native_frames(struct batch *batch, size_t index, struct symbo
     if (batch->search.overran) /* a match may not be the best one */
         return 0;
     size_t count = lines && !match->stub ? source_lines_find(lines, &batch->search, index, frames) : 0;
-    if (!read_name(batch, match))
+    if (!read_name(batch, index))
         return count && frames[count - 1].name[0] ? count : 0;
     if (!count)
         frames[count++] = (struct symbol_frame){.source = ""};
@@ -177,6 +226,8 @@ static bool begin_go(struct symbol_file *file, struct go_names *names) {
 static const char *cure_for_lost_lines(int code) {
     if (code == EFBIG)
         return "; ship it uncompressed, or raise podprof.dev/sidecar-memory";
+    if (code == EBUSY)
+        return "; unless the node's disk is slow, raise podprof.dev/sidecar-cpu";
     return code == ENOMEM ? "; build with -g1, or raise podprof.dev/sidecar-memory" : "";
 }
 
@@ -212,6 +263,9 @@ static void look_up_batch(struct batch *batch) {
         symbol_file_note(file, LOSS_ALL_NAMES, "its tables are too large or too tangled to read in time");
     if (file->lines && file->lines->problem.code)
         note_lost_lines(file);
+    if (file->lines && batch->searched_tables)
+        file->owner->stall_debt = MAX_STALL_DEBT - file->lines->patience;
+    demangling_release(&batch->demangling);
     buffer_release(&batch->mini_bytes);
 }
 
@@ -222,8 +276,9 @@ static int64_t cpu_time_with_children(void) {
 }
 
 static void add_debt(struct symbols *symbols, int64_t cpu_time) {
-    int64_t now = clock_steady();
-    symbols->cpu_debt = MAX(symbols->cpu_debt - (now - symbols->debt_at) / SECONDS_TO_FORGIVE_ONE, 0) + cpu_time;
+    int64_t now = clock_steady(), forgiven = (now - symbols->debt_at) / SECONDS_TO_FORGIVE_ONE;
+    symbols->cpu_debt = MAX(symbols->cpu_debt - forgiven, 0) + cpu_time;
+    symbols->stall_debt = MAX(symbols->stall_debt - forgiven, 0);
     symbols->debt_at = now;
 }
 

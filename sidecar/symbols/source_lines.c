@@ -98,7 +98,7 @@ static size_t list_unknown_spans(const struct source_lines *lines, const struct 
 /* A unit that fails is passed over from then on. A failure outside any unit would only happen again. */
 static void note_failure(struct source_lines *lines, const struct reading *reading, const struct error *err) {
     lines->problem = *err;
-    if (err->code == EAGAIN)
+    if (err->code == EAGAIN || err->code == EBUSY)
         lines->cpu_left = 0;
     else if (reading->unit && lines->bad_unit_count < DWARF_MAX_BAD_UNITS)
         lines->bad_units[lines->bad_unit_count++] = reading->unit;
@@ -112,9 +112,11 @@ static size_t read_spans(struct source_lines *lines, const struct dwarf_span *sp
     struct reading reading = {.lines = lines,
                               .request = {lines->file, lines->shared, spans, count, memory, lines->bad_units,
                                           lines->bad_unit_count, &lines->texts, &lines->scopes}};
-    struct confined_job job = {.work = work, .receive = receive, .context = &reading, .memory = memory};
+    struct confined_job job = {
+        .work = work, .receive = receive, .context = &reading, .memory = memory, .patience = lines->patience};
     struct error err;
     bool finished = confined_run(&job, &err);
+    lines->patience = job.patience;
     lines->cpu_left -= MAX(job.cpu_used, MILLISECOND);
     if (reading.overflowed && count > 1)
         return count / 2;

@@ -10,8 +10,8 @@
 struct source_lines {
     const struct elf_file *file, *shared;
     size_t budget;
-    struct error problem; /* why lines are missing, to follow "its DWARF"; code 0 if none are */
-    int64_t cpu_left;     /* for its readers; the caller sets it for each batch */
+    struct error problem;       /* why lines are missing, to follow "its DWARF"; code 0 if none are */
+    int64_t cpu_left, patience; /* for its readers, as in confined.h; the caller sets them for each batch */
     /* private */
     bool abandoned;
     uint64_t bad_units[DWARF_MAX_BAD_UNITS];

@@ -11,7 +11,8 @@ enum loss { LOSS_NONE, LOSS_LINES, LOSS_SOME_NAMES, LOSS_ALL_NAMES };
 
 struct symbols {
     size_t budget;
-    int64_t cpu_debt, debt_at; /* naming's recent CPU time, as of that moment; it is forgiven as time passes */
+    /* Naming's recent CPU time, and its waits for stalled readers, as of that moment. Time forgives both. */
+    int64_t cpu_debt, stall_debt, debt_at;
     LIST_HEAD(, symbol_file) files;
 };
 

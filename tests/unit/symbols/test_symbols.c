@@ -148,6 +148,17 @@ TEST(what_is_no_elf_file_is_refused_with_its_cause) {
     symbols_free(symbols);
 }
 
+static const char *name_shown_for(const char *system_name) {
+    struct symbols *symbols = symbols_new(BUDGET);
+    int fd = make_file(SYMBOLS({system_name, 100, 10}));
+    struct symbol_file *file = symbols_open(symbols, fd, -1, "/app", &(struct error){0});
+    const char *name = name_at(file, 100);
+    assert_null(symbol_file_problem(file));
+    close(fd);
+    symbols_free(symbols);
+    return name;
+}
+
 TEST(names_read_as_their_authors_wrote_them) {
     static const char *const cases[][2] = {
         {"main", "main"},
@@ -165,11 +176,8 @@ TEST(names_read_as_their_authors_wrote_them) {
         {"_Run", "_Run"},
         {"_", "_"},
     };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        char name[DEMANGLED_MAX_BYTES];
-        assert_true(symbol_demangle(cases[i][0], name));
-        assert_string_equal(name, cases[i][1]);
-    }
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_string_equal(name_shown_for(cases[i][0]), cases[i][1]);
 }
 
 /* Each template argument is a pair of the one before. */
@@ -186,8 +194,7 @@ TEST(a_name_that_expands_without_end_is_cut) {
     buffer_append_text(&mangled, "_Z1fI1PIiiE");
     append_doubling_types(&mangled, 1);
     buffer_append_text(&mangled, "Evv");
-    char name[DEMANGLED_MAX_BYTES];
-    assert_true(symbol_demangle(mangled.data, name));
+    const char *name = name_shown_for(mangled.data);
     assert_memory_equal(name, "f<P<int, int>, P<P<int", 22);
     assert_string_equal(name + DEMANGLED_MAX_BYTES - 4, "...");
     buffer_release(&mangled);
@@ -213,11 +220,10 @@ TEST(a_name_that_keeps_the_demangler_busy_stays_mangled) {
 }
 
 TEST(the_most_deeply_nested_name_does_not_overflow_the_stack) {
-    char mangled[4096] = "_Z1fI", name[DEMANGLED_MAX_BYTES];
+    char mangled[4096] = "_Z1fI";
     memset(mangled + 5, 'P', sizeof mangled - 10);
     memcpy(mangled + sizeof mangled - 5, "iEvv", 5);
-    symbol_demangle(mangled, name);
-    assert_int_equal(strlen(name), DEMANGLED_MAX_BYTES - 1);
+    assert_int_equal(strlen(name_shown_for(mangled)), DEMANGLED_MAX_BYTES - 1);
 }
 
 static int remove_entry(const char *path, const struct stat *status UNUSED, int kind UNUSED, struct FTW *at UNUSED) {
@@ -283,7 +289,8 @@ TEST(confined_work_that_goes_wrong_costs_only_its_answer) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         char text[16];
         struct error err = {0};
-        struct confined_job job = {.work = cases[i].work, .receive = receive_text, .context = text, .memory = BUDGET};
+        struct confined_job job = {
+            .work = cases[i].work, .receive = receive_text, .context = text, .memory = BUDGET, .patience = 60 * SECOND};
         assert_int_equal(confined_run(&job, &err), cases[i].code == 0);
         assert_int_equal(err.code, cases[i].code);
         assert_string_equal(text, cases[i].code ? "" : "no files");
