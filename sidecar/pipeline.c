@@ -1,5 +1,7 @@
 #include "sidecar/pipeline.h"
 
+#include "sidecar/supervisor/volume.h"
+
 static void on_change(void *context) {
     struct pipeline *pipeline = context;
     scheduler_review_soon(&pipeline->scheduler);
@@ -37,6 +39,7 @@ static bool open_profiler(struct pipeline *pipeline, struct event_base *loop, in
         return error_no_memory(err);
     for (size_t i = 0; i < config->container_count; i++) {
         const struct container_config *from = &config->containers[i];
+        volume_switch_on(config, i); /* the worker before may have stood idle */
         pipeline->containers[i] = (struct profiler_container){
             .name = from->name, .types = from->types, .launched = from->launched, .pprof_port = from->pprof_port};
     }

@@ -7,6 +7,7 @@
 #include "common/log.h"
 #include "common/metrics.h"
 #include "common/timer.h"
+#include "sidecar/idle_intake.h"
 #include "sidecar/memory.h"
 #include "sidecar/schedule/pause.h"
 #include "sidecar/status/journal.h"
@@ -26,7 +27,7 @@ struct worker {
     const struct sidecar_config *config;
     unsigned restarts, ticks;
     struct event_base *loop;
-    struct event *tick, *signals[ENDING_SIGNALS];
+    struct event *tick, *idle_intake, *signals[ENDING_SIGNALS];
     struct pipeline pipeline;
     bool working, stopping;
     struct pause_watch pause;
@@ -128,8 +129,9 @@ static bool make_loop(struct worker *worker) {
     return sigprocmask(SIG_UNBLOCK, &handled, NULL) == 0; /* the supervisor holds them back until now */
 }
 
-static void stand_idle(struct worker *worker, const struct error *why) {
+static void stand_idle(struct worker *worker, const struct error *why, int intake_fd) {
     pipeline_close(&worker->pipeline);
+    worker->idle_intake = idle_intake_start(worker->loop, worker->config, intake_fd);
     worker->pipeline.config = worker->config;
     struct problem problem;
     problem_set(&problem, CAUSE_BAD_SETTINGS,
@@ -143,7 +145,7 @@ static void start_work(struct worker *worker, const struct error *mistake, int i
     struct error err;
     worker->working = !mistake && pipeline_open(&worker->pipeline, worker->loop, config, intake_fd, &err);
     if (!worker->working) {
-        stand_idle(worker, mistake ?: &err);
+        stand_idle(worker, mistake ?: &err, intake_fd);
         return;
     }
     log_info(SIDECAR_PROGRAM " " PODPROF_VERSION " sends to %s at %s, on the %s schedule. Profiles in the queue: %zu.",
@@ -158,6 +160,7 @@ static void release_worker(struct worker *worker) {
     pipeline_close(&worker->pipeline);
     cJSON_Delete(worker->logged_containers);
     timer_free(worker->tick);
+    timer_free(worker->idle_intake);
     for (size_t i = 0; i < ENDING_SIGNALS; i++)
         timer_free(worker->signals[i]);
     if (worker->loop)

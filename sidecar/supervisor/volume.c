@@ -6,10 +6,12 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include "common/clock.h"
 #include "common/file.h"
 #include "contract/protocol.h"
 #include "sidecar/supervisor/agent_copy.h"
@@ -68,19 +70,47 @@ static bool find_agent_files(glob_t *files, struct error *err) {
     return has_agent || error_set(err, ENOENT, "%s" AGENT_FILE " is missing; install podprof again", folder.data);
 }
 
-static bool open_control(const char *folder, unsigned types, int *control_fd, struct error *err) {
-    char path[PATH_MAX];
-    if (!path_in(path, folder, PROTOCOL_CONTROL, err))
+/* By the clock, as a control file that was switched off no longer tells which epochs the running agents have known. */
+static struct control fresh_control(unsigned types) {
+    uint32_t epoch = (uint32_t)(clock_steady() / MILLISECOND);
+    return (struct control){.epoch = MAX(epoch, 1), .wanted = types, .allowed = types};
+}
+
+/* A descriptor, or -1. */
+static int open_control(const struct sidecar_config *config, size_t container, int flags, struct error *err) {
+    char folder[PATH_MAX], path[PATH_MAX];
+    if (!folder_of(folder, config->volume, config->containers[container].name, err) ||
+        !path_in(path, folder, PROTOCOL_CONTROL, err))
+        return -1;
+    int fd = open(path, flags | O_RDWR | O_CLOEXEC | O_NOFOLLOW, 0644);
+    if (fd < 0)
+        error_errno(err, "open %s", path);
+    return fd;
+}
+
+static bool write_control(int fd, struct control control, struct error *err) {
+    return pwrite(fd, &control, sizeof control, 0) == sizeof control || error_errno(err, "write a control file");
+}
+
+static bool start_control(const struct sidecar_config *config, size_t container, int *control_fd, struct error *err) {
+    AUTO(release_fd) int fd = open_control(config, container, O_CREAT, err);
+    if (fd < 0 || !write_control(fd, fresh_control(config->containers[container].types), err))
         return false;
-    AUTO(release_fd) int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0644);
-    struct control control = {0};
-    if (fd < 0 || pread(fd, &control, sizeof control, 0) < 0)
-        return error_errno(err, "open %s", path);
-    control = (struct control){.epoch = control.epoch + 1, .wanted = types, .allowed = types};
-    if (pwrite(fd, &control, sizeof control, 0) != sizeof control)
-        return error_errno(err, "write %s", path);
     *control_fd = TAKE_FD(fd);
     return true;
+}
+
+bool volume_switch_off(const struct sidecar_config *config, size_t container, struct error *err) {
+    AUTO(release_fd) int fd = open_control(config, container, 0, err);
+    return fd >= 0 && write_control(fd, (struct control){0}, err);
+}
+
+void volume_switch_on(const struct sidecar_config *config, size_t container) {
+    struct error ignored;
+    AUTO(release_fd) int fd = open_control(config, container, 0, &ignored);
+    struct control control;
+    if (pread(fd, &control, sizeof control, 0) == sizeof control && !control.epoch)
+        write_control(fd, fresh_control(config->containers[container].types), &ignored);
 }
 
 static bool open_listener(const char *folder, int *listener, struct error *err) {
@@ -131,10 +161,10 @@ static bool prepare_folder(const struct sidecar_config *config, size_t container
     return folder_of(folder, config->volume, config->containers[container].name, err) &&
            file_make_folders(folder, 0755, err) && place_files(config, container, files, folder, err) &&
            write_preload_list(folder, err) && open_listener(folder, &opened->listener, err) &&
-           open_control(folder, config->containers[container].types, &opened->control, err);
+           start_control(config, container, &opened->control, err);
 }
 
-bool volume_prepare(const struct sidecar_config *config, struct volume_folder *folders, struct error *err) {
+static bool prepare_folders(const struct sidecar_config *config, struct volume_folder *folders, struct error *err) {
     char ready_file[PATH_MAX];
     AUTO(globfree) glob_t files = {0};
     umask(022);
@@ -145,6 +175,15 @@ bool volume_prepare(const struct sidecar_config *config, struct volume_folder *f
         if (!prepare_folder(config, i, &files, &folders[i], err))
             return false;
     return true;
+}
+
+bool volume_prepare(const struct sidecar_config *config, struct volume_folder *folders, struct error *err) {
+    if (prepare_folders(config, folders, err))
+        return true;
+    /* Nobody will answer, and a hello that waits in a backlog holds its segment. */
+    for (size_t i = 0; i < config->container_count; i++)
+        volume_switch_off(config, i, &(struct error){0});
+    return false;
 }
 
 bool volume_mark_ready(const char *volume, struct error *err) {

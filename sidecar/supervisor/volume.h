@@ -8,7 +8,12 @@ struct volume_folder {
     int listener, control;
 };
 
-/* Safe to repeat while apps are running: files are replaced by rename, and the control file is kept. */
+/* Safe to repeat while apps are running: files are replaced by rename, and the control file is kept.
+ * After a failure, every container is switched off. */
 MUST_USE bool volume_prepare(const struct sidecar_config *config, struct volume_folder *folders, struct error *err);
+/* Tells the container's agents and launchers, running or yet to start, that there is no sidecar. */
+bool volume_switch_off(const struct sidecar_config *config, size_t container, struct error *err);
+/* Undoes that, if it was done. Running agents then register anew. */
+void volume_switch_on(const struct sidecar_config *config, size_t container);
 /* Lets the app containers start. */
 MUST_USE bool volume_mark_ready(const char *volume, struct error *err);
