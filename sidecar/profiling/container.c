@@ -35,7 +35,7 @@ void container_pause(struct container *container, bool paused) {
 
 bool container_write_profile(struct container *container, struct tally *tally, struct profile *profile,
                              struct buffer *bytes, struct error *err) {
-    struct encoding encoding = {profile->type, container->runtime, profile->start, profile->duration};
+    struct encoding encoding = {profile->type, container->choice.runtime, profile->start, profile->duration};
     if (tally->over_budget)
         problems_note(&container->problems,
                       "part of a %s profile shows as [over budget], as it had too many different "
@@ -44,7 +44,7 @@ bool container_write_profile(struct container *container, struct tally *tally, s
     bool written = encode_profile(tally, &encoding, &container->problems, bytes, err);
     tally_release(tally);
     profile->container = container->index;
-    profile->language = runtimes[container->runtime].language;
+    profile->language = runtimes[container->choice.runtime].language;
     profile->bytes = bytes->data;
     profile->size = bytes->length;
     return written;

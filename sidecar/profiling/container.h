@@ -5,6 +5,7 @@
 #include <event2/event.h>
 
 #include "sidecar/profiling/gather.h"
+#include "sidecar/profiling/runtime_choice.h"
 
 #define CONTAINER_NO_AGENT                                                                                             \
     "no agent has been seen in the container. Most likely its program is static, which LD_PRELOAD cannot reach: for "  \
@@ -29,7 +30,7 @@ struct container {
     /* members.c's */
     struct member *members[MAX_MEMBERS];
     size_t member_count;
-    enum runtime_id runtime;
+    struct runtime_choice choice;
     unsigned types;     /* those that the agents can give */
     bool settled;       /* its runtime has shown itself, or has had time to */
     int64_t first_seen; /* when its first process came, or 0 */

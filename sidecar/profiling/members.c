@@ -19,17 +19,19 @@ static bool is_the_app(const struct container *container, const struct process *
     return container->last_snapshots || container->member_count == 1 || came_at_start || has_stayed;
 }
 
-/* The runtime is part of a deployment's identity, so the first one that shows itself stays. */
-static enum runtime_id find_runtime(const struct container *container) {
-    enum runtime_id runtime = container->runtime;
-    for (size_t i = 0; i < container->member_count && runtime == RUNTIME_NATIVE; i++) {
+static void choose_runtime(struct container *container) {
+    struct runtime_presence presences[RUNTIME_COUNT] = {0};
+    for (size_t i = 0; i < container->member_count; i++) {
         const struct process *process = container->members[i]->process;
-        uint32_t claimed = process->header->runtime;
         bool has_a_say = process_types(process) || container->member_count == 1;
-        if (claimed < RUNTIME_COUNT && has_a_say && is_the_app(container, process))
-            runtime = claimed;
+        if (!has_a_say || !is_the_app(container, process))
+            continue;
+        struct runtime_presence *presence = &presences[process_runtime(process)];
+        presence->is_present = true;
+        presence->last_arrival = MAX(presence->last_arrival, process->arrived);
+        presence->cpu_time += process->cpu_time;
     }
-    return runtime;
+    runtime_choice_update(&container->choice, presences, clock_steady());
 }
 
 static void update_offer(struct container *container) {
@@ -38,14 +40,15 @@ static void update_offer(struct container *container) {
         types |= process_types(container->members[i]->process) & container->control->wanted;
     for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++)
         container->windows[type].served |= types & PROFILE_BIT(type);
-    enum runtime_id runtime = find_runtime(container);
+    enum runtime_id before = container->choice.runtime;
+    choose_runtime(container);
+    enum runtime_id runtime = container->choice.runtime;
     bool has_started_up = container->first_seen && clock_steady() - container->first_seen >= START_UP;
     bool settled = runtime != RUNTIME_NATIVE || has_started_up;
-    if (types == container->types && runtime == container->runtime && settled == container->settled)
+    if (types == container->types && runtime == before && settled == container->settled)
         return;
     container->settled = settled;
     container->types = types;
-    container->runtime = runtime;
     const struct profiler_listener *listener = container->listener;
     if (listener->changed)
         listener->changed(listener->context, container->index);
@@ -94,6 +97,7 @@ static void send_last_heap(struct container *container, struct member *member) {
 static void retire(struct member *member, bool exited) {
     struct container *container = member->container;
     bool is_last_look = exited && container->last_snapshots;
+    process_read_cpu_time(member->process);
     update_offer(container);
     process_note_problems(member->process);
     gather_records(member);
@@ -132,8 +136,10 @@ void members_review(struct container *container) {
     for (size_t i = container->member_count; i-- > 0;)
         if (process_is_gone(container->members[i]->process))
             retire(container->members[i], true);
-    for (size_t i = 0; i < container->member_count; i++)
+    for (size_t i = 0; i < container->member_count; i++) {
         process_note_problems(container->members[i]->process);
+        process_read_cpu_time(container->members[i]->process);
+    }
     update_offer(container);
 }
 

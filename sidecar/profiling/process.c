@@ -7,11 +7,16 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
+#include "common/clock.h"
 #include "sidecar/profiling/names.h"
+#include "sidecar/profiling/proc_stat.h"
+
+enum { SEGMENT_MIB = (sizeof(struct segment) >> 20) + 1, STAT_MAX_BYTES = 1280, MOST_CPU_TICKS = 1 << 29 };
 
 static bool is_on(int fd, long filesystem) {
     struct statfs about;
@@ -52,6 +57,28 @@ static void copy_printable(char *out, const char *text, size_t limit) {
         out[i] = text[i] >= ' ' && text[i] <= '~' ? text[i] : '?';
 }
 
+/* Nothing more will be heard of the process, so the note has to last. */
+static void note_missing_segment(const struct process *process, int cause) {
+    char why[PROBLEM_MAX_BYTES];
+    if (cause == EFBIG)
+        snprintf(why, sizeof why, "its file size limit (ulimit -f) is under %d MiB; raise that limit", SEGMENT_MIB);
+    else if (cause == ENOMEM)
+        snprintf(why, sizeof why,
+                 "there is no room for the %d MiB that the agent maps, most likely under its address-space limit "
+                 "(ulimit -v); raise or remove that limit",
+                 SEGMENT_MIB);
+    else if (cause == EMFILE)
+        snprintf(why, sizeof why, "it has too few descriptors to spare; raise its limit on open files (ulimit -n)");
+    else if (cause == ENFILE)
+        snprintf(why, sizeof why, "the node has too many open files; raise its fs.file-max");
+    else if (cause == EPERM || cause == EACCES || cause == ENOSYS)
+        snprintf(why, sizeof why, "its sandbox refuses it shared memory (%s); allow memfd_create and file seals there",
+                 strerror(cause));
+    else
+        snprintf(why, sizeof why, "it has no usable shared memory: %s", strerror(cause ? cause : EINVAL));
+    problems_note_for_good(process->problems, "%s is not profiled, because %s", process->command, why);
+}
+
 struct process *process_open(const struct intake_message *message, struct descriptors *descriptors,
                              struct symbols *symbols, struct problems *problems) {
     const struct hello *hello = &message->hello;
@@ -80,12 +107,7 @@ struct process *process_open(const struct intake_message *message, struct descri
         process->tail = process->header->tail;
         return process;
     }
-    if (hello->segment_errno == EFBIG)
-        problems_note(problems, "%s is not profiled, because its file size limit (ulimit -f) is under %zu MiB",
-                      process->command, (sizeof(struct segment) >> 20) + 1);
-    else
-        problems_note(problems, "%s is not profiled, because it has no usable shared memory: %s", process->command,
-                      strerror(hello->segment_errno ? hello->segment_errno : EINVAL));
+    note_missing_segment(process, hello->segment_errno);
     process_close(process);
     return NULL;
 }
@@ -115,6 +137,24 @@ bool process_is_running(const struct process *process) {
     ssize_t length = pread(process->fds[HELLO_STAT], text, sizeof text, 0);
     const char *name_end = length > 2 ? memrchr(text, ')', (size_t)length - 2) : NULL;
     return length <= 0 || (name_end && name_end[2] == 'R');
+}
+
+/* Leaves errno as ESRCH if the process has been reaped. */
+static bool read_stat(const struct process *process, struct proc_stat *stat) {
+    char text[STAT_MAX_BYTES] = "";
+    errno = 0;
+    return pread(process->fds[HELLO_STAT], text, sizeof text - 1, 0) > 0 && proc_stat_parse(text, stat);
+}
+
+void process_read_cpu_time(struct process *process) {
+    struct proc_stat stat;
+    if (read_stat(process, &stat)) /* bounded, so that the sum of a container's cannot overflow */
+        process->cpu_time = (int64_t)MIN(stat.cpu_ticks, MOST_CPU_TICKS) * (SECOND / sysconf(_SC_CLK_TCK));
+}
+
+enum runtime_id process_runtime(const struct process *process) {
+    uint32_t claimed = process->header->runtime;
+    return claimed < RUNTIME_COUNT ? claimed : RUNTIME_NATIVE;
 }
 
 void process_ring_doorbell(struct process *process) {

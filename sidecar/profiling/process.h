@@ -14,6 +14,7 @@ struct process {
     uint32_t pid;
     char command[sizeof((struct hello){0}.command) + 1];
     int64_t arrived;
+    int64_t cpu_time; /* as of the last process_read_cpu_time that could tell */
     int fds[HELLO_FD_COUNT];
     struct segment_header *header;
     struct code_files files;
@@ -32,6 +33,8 @@ void process_close(struct process *process);
 bool process_is_gone(const struct process *process);
 /* Whether its first thread is on a CPU or waiting for one. */
 bool process_is_running(const struct process *process);
+void process_read_cpu_time(struct process *process);
+enum runtime_id process_runtime(const struct process *process);
 /* The profile types that it can give. */
 unsigned process_types(const struct process *process);
 void process_ring_doorbell(struct process *process);

@@ -100,7 +100,9 @@ static bool start_source(struct profiler *profiler, struct event_base *loop, siz
     agents->loop = loop;
     agents->symbols = profiler->symbols;
     agents->room = memory / 8 / options->container_count;
-    agents->runtime = wanted->pprof_port || wanted->launched ? RUNTIME_GO : RUNTIME_NATIVE;
+    bool is_go = wanted->pprof_port || wanted->launched;
+    agents->choice = (struct runtime_choice){
+        .runtime = is_go ? RUNTIME_GO : RUNTIME_NATIVE, .is_fixed = is_go, .covers_whole_run = options->last_snapshots};
     agents->control = receive_control(options->intake_fd, err);
     if (!agents->control)
         return false;
@@ -171,7 +173,7 @@ bool profiler_is_settled(const struct profiler *profiler, size_t container) {
 }
 
 const char *profiler_language(const struct profiler *profiler, size_t container) {
-    return runtimes[profiler->sources[container].agents.runtime].language;
+    return runtimes[profiler->sources[container].agents.choice.runtime].language;
 }
 
 bool profiler_collect(struct profiler *profiler, size_t container, enum profile_type type, int64_t duration,
@@ -212,7 +214,7 @@ void profiler_pause(struct profiler *profiler, bool paused) {
 void profiler_describe(const struct profiler *profiler, size_t container, cJSON *status) {
     const struct source *source = &profiler->sources[container];
     const struct container *agents = &source->agents;
-    cJSON_AddStringToObject(status, "runtime", runtimes[agents->runtime].name);
+    cJSON_AddStringToObject(status, "runtime", runtimes[agents->choice.runtime].name);
     cJSON *types = cJSON_AddArrayToObject(status, "types");
     for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++)
         if (profiler_types(profiler, container) & PROFILE_BIT(type))
