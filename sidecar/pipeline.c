@@ -16,6 +16,16 @@ static void on_unasked(void *context, const struct profile *profile) {
     recorder_take_unasked(pipeline->recorder, profile);
 }
 
+static void on_ended(void *context, size_t container, const struct ending *ending) {
+    const struct pipeline *pipeline = context;
+    fuse_box_take(pipeline->fuses, container, ending);
+}
+
+static bool open_fuses(struct pipeline *pipeline, struct error *err) {
+    pipeline->fuses = fuse_box_open(pipeline->config, err);
+    return pipeline->fuses != NULL;
+}
+
 static bool open_queue(struct pipeline *pipeline, struct error *err) {
     const struct sidecar_config *config = pipeline->config;
     AUTO(buffer_release) struct buffer folder = {0};
@@ -49,7 +59,7 @@ static bool open_profiler(struct pipeline *pipeline, struct event_base *loop, in
         .intake_fd = intake_fd,
         .memory_limit = config->memory_limit,
         .last_snapshots = config->schedule.kind == SCHEDULE_WHOLE_RUN,
-        .listener = {.changed = on_container_changed, .unasked = on_unasked, .context = pipeline}};
+        .listener = {.changed = on_container_changed, .unasked = on_unasked, .ended = on_ended, .context = pipeline}};
     pipeline->profiler = profiler_new(loop, &options, err);
     return pipeline->profiler != NULL;
 }
@@ -79,7 +89,7 @@ static bool open_scheduler(struct pipeline *pipeline, struct event_base *loop, s
 bool pipeline_open(struct pipeline *pipeline, struct event_base *loop, const struct sidecar_config *config,
                    int intake_fd, struct error *err) {
     pipeline->config = config;
-    return open_queue(pipeline, err) && open_uploader(pipeline, loop, err) &&
+    return open_fuses(pipeline, err) && open_queue(pipeline, err) && open_uploader(pipeline, loop, err) &&
            open_profiler(pipeline, loop, intake_fd, err) && open_recorder(pipeline, err) &&
            open_scheduler(pipeline, loop, err);
 }
@@ -88,6 +98,7 @@ void pipeline_close(struct pipeline *pipeline) {
     scheduler_close(&pipeline->scheduler);
     if (pipeline->profiler)
         profiler_free(pipeline->profiler);
+    fuse_box_close(pipeline->fuses);
     recorder_free(pipeline->recorder);
     uploader_free(pipeline->uploader);
     backend_close(&pipeline->backend);

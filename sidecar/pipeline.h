@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "sidecar/fuse/fuse_box.h"
 #include "sidecar/schedule/scheduler.h"
 
 struct pipeline {
@@ -14,6 +15,7 @@ struct pipeline {
     struct scheduler scheduler;
     struct recorder *recorder;
     struct profiler *profiler;
+    struct fuse_box *fuses;
     struct uploader *uploader;
     struct queue *queue;
     struct backend backend;

@@ -38,12 +38,33 @@ static bool explain_stopped(const struct doctor *doctor, const cJSON *pod, const
                        kube_name(pod));
 }
 
+/* NULL if the container's fuse has nothing to say, as with a sidecar that is too old to have one. */
+static const char *fuse_message(const cJSON *container) {
+    return json_text(json_get(container, "fuse"), "message", NULL);
+}
+
+/* Before the other links of the containers: it explains why one is not running, or has no agent. */
+static bool check_fuses(const cJSON *pod, const cJSON *containers) {
+    bool all_hold = true;
+    const cJSON *container;
+    cJSON_ArrayForEach (container, containers) {
+        bool is_blown = json_flag(json_get(container, "fuse"), "blown", false);
+        if (fuse_message(container))
+            (is_blown ? doctor_broken : doctor_note)("fuse", "Container %s of pod %s: %s",
+                                                     json_text(container, "name", ""), kube_name(pod),
+                                                     fuse_message(container));
+        all_hold &= !is_blown;
+    }
+    return all_hold;
+}
+
 /* The sidecar's sentences hold their own cures. */
 static bool report_problems(bool broken, const char *link, const cJSON *container) {
     const cJSON *problem;
     cJSON_ArrayForEach (problem, json_get(container, "problems")) {
-        (broken ? doctor_broken : doctor_note)(link, "Container %s: %s", json_text(container, "name", ""),
-                                               cJSON_GetStringValue(problem) ?: "");
+        const char *text = cJSON_GetStringValue(problem) ?: "";
+        if (!text_is(fuse_message(container) ?: "", text))
+            (broken ? doctor_broken : doctor_note)(link, "Container %s: %s", json_text(container, "name", ""), text);
     }
     return !broken;
 }
@@ -57,7 +78,7 @@ static bool is_launched(const cJSON *pod, const char *container) {
 static bool check_container(const struct doctor *doctor, const cJSON *pod, const cJSON *container) {
     const char *name = json_text(container, "name", ""), *runtime = json_text(container, "runtime", "unknown");
     const cJSON *types = json_get(container, "types"), *type;
-    bool explained = cJSON_GetArraySize(json_get(container, "problems")) > 0;
+    bool explained = cJSON_GetArraySize(json_get(container, "problems")) > (fuse_message(container) ? 1 : 0);
     double processes = json_number(container, "processes", cJSON_GetArraySize(json_get(container, "processes")));
     if (!is_running(pod, name))
         return explain_stopped(doctor, pod, name);
@@ -132,12 +153,37 @@ static bool check_sidecar(const struct doctor *doctor, const cJSON *pod) {
     }
     doctor_ok("sidecar", "Running in pod %s; restarts of its worker: %.0f", name,
               json_number(status, "workerRestarts", 0));
+    if (!check_fuses(pod, json_get(status, "containers")))
+        return false;
     const cJSON *container;
     cJSON_ArrayForEach (container, json_get(status, "containers")) {
         if (!check_container(doctor, pod, container))
             return false;
     }
     return check_delivery(status);
+}
+
+static bool pod_has_restarted(const cJSON *pod) {
+    const cJSON *status;
+    cJSON_ArrayForEach (status, json_at(pod, "status", "containerStatuses")) {
+        if (json_number(status, "restartCount", 0) > 0)
+            return true;
+    }
+    return false;
+}
+
+/* Only a few pods are asked, and a blown fuse is most likely in one that has restarted. */
+static cJSON *restarted_first(const cJSON *pods) {
+    cJSON *ordered = cJSON_CreateArray(), *pod;
+    cJSON_ArrayForEach (pod, pods) {
+        if (pod_has_restarted(pod))
+            cJSON_AddItemReferenceToArray(ordered, pod);
+    }
+    cJSON_ArrayForEach (pod, pods) {
+        if (!pod_has_restarted(pod))
+            cJSON_AddItemReferenceToArray(ordered, pod);
+    }
+    return ordered;
 }
 
 bool doctor_check_sidecars(const struct doctor *doctor, const cJSON *pods) {
@@ -148,7 +194,8 @@ bool doctor_check_sidecars(const struct doctor *doctor, const cJSON *pods) {
             return explain_stopped(doctor, pod, SIDECAR_NAME);
     }
     doctor_ok("sidecar image", "Pulled for every pod");
-    cJSON_ArrayForEach (pod, pods) {
+    AUTO(release_json) cJSON *in_order = restarted_first(pods);
+    cJSON_ArrayForEach (pod, in_order) {
         if (asked++ == DOCTOR_MAX_PODS_ASKED)
             return doctor_note("sidecar", "Asked %d of %d pods. To ask another, name it: pod/NAME", asked - 1, count);
         if (!check_sidecar(doctor, pod))

@@ -8,7 +8,7 @@
 void container_start(struct container *container, unsigned wanted) {
     container->started = clock_steady();
     container->control->open = 0;
-    container->control->wanted = container->control->allowed = wanted;
+    container->control->wanted = container->control->allowed = container_is_off(container) ? 0 : wanted;
 }
 
 void container_release(struct container *container) {
@@ -26,7 +26,7 @@ void container_tell_agents(struct container *container, uint32_t open) {
 }
 
 void container_pause(struct container *container, bool paused) {
-    bool is_resuming = !paused && !container->control->allowed;
+    bool is_resuming = !paused && !container->control->allowed && !container_is_off(container);
     if (is_resuming && container->types & PROFILE_BIT(PROFILE_HEAP))
         problems_note(&container->problems, "the heap profile lacks what was allocated while sampling was paused");
     container->control->allowed = paused ? 0 : container->control->wanted;

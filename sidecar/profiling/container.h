@@ -47,6 +47,11 @@ void container_start(struct container *container, unsigned wanted);
 /* After members_release and windows_release. */
 void container_release(struct container *container);
 
+/* Its agents take it that there is no sidecar, as after its fuse has blown. */
+static inline bool container_is_off(const struct container *container) {
+    return !container->control->epoch;
+}
+
 /* Says in the control file which types have a window open, and wakes the agents. */
 void container_tell_agents(struct container *container, uint32_t open);
 void container_pause(struct container *container, bool paused);

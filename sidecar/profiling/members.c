@@ -94,9 +94,22 @@ static void send_last_heap(struct container *container, struct member *member) {
                       err.text);
 }
 
+static void report_ending(const struct container *container, const struct process *process) {
+    if (!container->listener->ended || container_is_off(container))
+        return;
+    struct ending ending = process_read_ending(process);
+    for (size_t i = 0; i < container->member_count; i++) {
+        int64_t arrived = container->members[i]->process->arrived;
+        if (arrived < process->arrived)
+            ending.elder_arrived = MAX(ending.elder_arrived, arrived);
+    }
+    container->listener->ended(container->listener->context, container->index, &ending);
+}
+
 static void retire(struct member *member, bool exited) {
     struct container *container = member->container;
     bool is_last_look = exited && container->last_snapshots;
+    report_ending(container, member->process); /* first: the container's next start does not wait for a profile */
     process_read_cpu_time(member->process);
     update_offer(container);
     process_note_problems(member->process);
@@ -115,9 +128,28 @@ static void retire(struct member *member, bool exited) {
     free_member(member);
 }
 
+/* These go before the others, so that a wrapper's exit is not heard of before the crash that led to it. */
+static void retire_dead_with_last_words(struct container *container, const struct member *except) {
+    for (size_t i = container->member_count; i-- > 0;) {
+        struct member *member = container->members[i];
+        if (member != except && process_has_last_words(member->process) && process_is_gone(member->process))
+            retire(member, true);
+    }
+}
+
+static void dismiss_all_if_off(struct container *container) {
+    if (!container_is_off(container))
+        return;
+    container_tell_agents(container, 0);
+    while (container->member_count)
+        retire(container->members[0], false);
+}
+
 static void on_exit_of(UNUSED evutil_socket_t fd, UNUSED short what, void *context) {
     struct container *container = ((struct member *)context)->container;
+    retire_dead_with_last_words(container, context);
     retire(context, true);
+    dismiss_all_if_off(container);
     update_offer(container);
 }
 
@@ -132,15 +164,24 @@ static void retire_replaced(struct container *container, uint32_t pid) {
 }
 
 void members_review(struct container *container) {
+    retire_dead_with_last_words(container, NULL);
     /* Nothing tells of an exec, nor of an exit on a kernel with no pidfd. */
     for (size_t i = container->member_count; i-- > 0;)
         if (process_is_gone(container->members[i]->process))
             retire(container->members[i], true);
+    dismiss_all_if_off(container);
     for (size_t i = 0; i < container->member_count; i++) {
         process_note_problems(container->members[i]->process);
         process_read_cpu_time(container->members[i]->process);
     }
     update_offer(container);
+}
+
+bool members_may_exit_unnoticed(const struct container *container) {
+    for (size_t i = 0; i < container->member_count; i++)
+        if (!container->members[i]->exit_event)
+            return true;
+    return false;
 }
 
 void members_release(struct container *container) {
@@ -186,5 +227,6 @@ void members_admit(struct container *container, const struct intake_message *mes
         return;
     }
     join_open_windows(container, member);
+    dismiss_all_if_off(container);
     update_offer(container);
 }

@@ -7,4 +7,6 @@
 void members_admit(struct container *container, const struct intake_message *message, struct descriptors *descriptors);
 /* Forgets processes that have gone unnoticed, and takes in what the others report. */
 void members_review(struct container *container);
+/* True on a kernel with no pidfd, where only a review finds that a process has gone. */
+bool members_may_exit_unnoticed(const struct container *container);
 void members_release(struct container *container);

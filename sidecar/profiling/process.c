@@ -157,6 +157,30 @@ enum runtime_id process_runtime(const struct process *process) {
     return claimed < RUNTIME_COUNT ? claimed : RUNTIME_NATIVE;
 }
 
+bool process_has_last_words(const struct process *process) {
+    for (size_t i = 0; i < CALL_MARKS; i++)
+        if (process->header->calls[i])
+            return true;
+    return process->header->fault.place != FAULT_NONE;
+}
+
+struct ending process_read_ending(const struct process *process) {
+    struct proc_stat stat = {0};
+    bool is_reaped = !read_stat(process, &stat) && errno == ESRCH;
+    struct ending ending = {.runtime = process_runtime(process),
+                            .arrived = process->arrived,
+                            .noticed = clock_steady(),
+                            .noticed_second = clock_calendar() / SECOND,
+                            .was_replaced = !is_reaped && !stat.is_ending && !has_exited(process),
+                            .was_exiting = process->header->flags & SEGMENT_EXITING,
+                            .wait_status = stat.wait_status};
+    memcpy(ending.program, process->command, sizeof ending.program);
+    memcpy(&ending.fault, &process->header->fault, sizeof ending.fault);
+    for (size_t i = 0; i < CALL_MARKS; i++)
+        ending.calls[i] = process->header->calls[i];
+    return ending;
+}
+
 void process_ring_doorbell(struct process *process) {
     atomic_fetch_add(&process->header->doorbell, 1);
     syscall(SYS_futex, &process->header->doorbell, FUTEX_WAKE, INT32_MAX);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "sidecar/profiling/code_files.h"
+#include "sidecar/profiling/ending.h"
 #include "sidecar/supervisor/intake.h"
 
 /* Only the header and the ring are mapped. The rest is read with pread, which makes no pages where there are holes. */
@@ -31,6 +32,10 @@ void process_close(struct process *process);
 
 /* True once it has exited or run another program. */
 bool process_is_gone(const struct process *process);
+/* Whether its segment holds a fault, or marks a system call. */
+bool process_has_last_words(const struct process *process);
+/* For one that is gone. It leaves `elder_arrived` as 0. */
+struct ending process_read_ending(const struct process *process);
 /* Whether its first thread is on a CPU or waiting for one. */
 bool process_is_running(const struct process *process);
 void process_read_cpu_time(struct process *process);

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "contract/profile_types.h"
+#include "sidecar/profiling/ending.h"
 
 /* A duration: the window stays open until the profiler is flushed. */
 #define PROFILER_UNTIL_FLUSH INT64_MAX
@@ -26,5 +27,7 @@ struct profiler_listener {
     void (*changed)(void *context, size_t container);
     /* A profile that nobody asked for: the last heap of a process that was killed. */
     void (*unasked)(void *context, const struct profile *profile);
+    /* A program has ended. The callee may switch its container off, through the control file. */
+    void (*ended)(void *context, size_t container, const struct ending *ending);
     void *context;
 };

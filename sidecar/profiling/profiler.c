@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 
 #include "common/timer.h"
@@ -11,7 +12,8 @@
 #include "sidecar/profiling/windows.h"
 
 #define REVIEW_PERIOD (10 * SECOND)
-#define FIRST_REVIEW (SECOND / 2) /* a runtime may show itself a moment after its process has registered */
+#define FIRST_REVIEW (SECOND / 2)     /* a runtime may show itself a moment after its process has registered */
+#define REVIEW_FOR_EXITS (2 * SECOND) /* a fuse must blow well within the kubelet's back-off */
 #define AGENT_EXPECTED_BY (10 * SECOND)
 enum { UNLIMITED_MEMORY = 1 << 30, HELLOS_PER_PASS = 16, PROCESSES_LISTED = 64 };
 
@@ -65,13 +67,16 @@ static void on_intake(UNUSED evutil_socket_t fd, short what, void *context) {
 
 static void on_review(UNUSED evutil_socket_t fd, UNUSED short what, void *context) {
     struct profiler *profiler = context;
-    bool starting = false;
+    int64_t delay = REVIEW_PERIOD;
     for (size_t i = 0; i < profiler->options.container_count; i++) {
         struct container *agents = &profiler->sources[i].agents;
         members_review(agents);
-        starting |= agents->first_seen && !agents->settled;
+        if (agents->first_seen && !agents->settled)
+            delay = FIRST_REVIEW;
+        else if (members_may_exit_unnoticed(agents))
+            delay = MIN(delay, REVIEW_FOR_EXITS);
     }
-    review_in(profiler, starting ? FIRST_REVIEW : REVIEW_PERIOD);
+    review_in(profiler, delay);
 }
 
 static struct control *receive_control(int intake_fd, struct error *err) {
@@ -230,7 +235,7 @@ void profiler_describe(const struct profiler *profiler, size_t container, cJSON 
         pprof_port_describe(source->port, problems);
     if (!source->port || has_launcher)
         problems_describe(&agents->problems, problems);
-    if (!agents->first_seen && !source->port &&
+    if (!agents->first_seen && !source->port && !container_is_off(agents) &&
         (profiler->flushed || clock_steady() - profiler->started >= AGENT_EXPECTED_BY))
         cJSON_AddItemToArray(problems, cJSON_CreateString(CONTAINER_NO_AGENT));
 }

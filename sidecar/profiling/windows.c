@@ -71,6 +71,12 @@ static void gather_everything(struct container *container, enum profile_type typ
                       "the heap profile leaves processes out: together they hold too many samples");
 }
 
+static const char *why_unserved(const struct container *container) {
+    if (container_is_off(container))
+        return "the container's fuse has blown";
+    return container->first_seen ? "no process that can give this type was running" : CONTAINER_NO_AGENT;
+}
+
 static void finish(struct container *container, enum profile_type type) {
     struct window *window = &container->windows[type];
     gather_everything(container, type);
@@ -90,8 +96,7 @@ static void finish(struct container *container, enum profile_type type) {
     if (served)
         window->done(window->context, written ? &profile : NULL, written ? NULL : err.text);
     else
-        window->done(window->context, NULL,
-                     container->first_seen ? "no process that can give this type was running" : CONTAINER_NO_AGENT);
+        window->done(window->context, NULL, why_unserved(container));
 }
 
 /* Returns when to look again. */
@@ -119,7 +124,7 @@ static void on_timer(UNUSED evutil_socket_t fd, UNUSED short what, void *context
         drain(container);
     for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++) {
         struct window *window = &container->windows[type];
-        if (window->phase == WINDOW_OPEN && now >= window->closes_at)
+        if (window->phase == WINDOW_OPEN && (now >= window->closes_at || container_is_off(container)))
             begin_closing(container, type);
         if (window->phase == WINDOW_CLOSING && !awaits_answers(container, type, now))
             finish(container, type);

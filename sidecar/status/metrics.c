@@ -39,6 +39,46 @@ static void write_container_sizes(const cJSON *containers, const char *key, cons
     }
 }
 
+static void write_fuse_info(const cJSON *status, struct buffer *out) {
+    const cJSON *fuse = json_get(status, "fuse"), *deaths = json_get(fuse, "deaths");
+    const cJSON *last = cJSON_GetArrayItem(deaths, cJSON_GetArraySize(deaths) - 1);
+    char call[16] = "";
+    if (json_get(last, "systemCall"))
+        snprintf(call, sizeof call, "%d", (int)json_number(last, "systemCall", 0));
+    metrics_value(
+        out, METRIC("fuse_info"),
+        METRIC_LABELS("app_container", json_text(status, "name", ""), "podprof_version", json_text(fuse, "version", ""),
+                      "agent_build_id", json_text(fuse, "agentBuildId", ""), "kernel", json_text(fuse, "kernel", ""),
+                      "architecture", json_text(fuse, "architecture", ""), "program", json_text(last, "program", ""),
+                      "runtime", json_text(last, "runtime", ""), "place", json_text(last, "place", ""), "signal",
+                      json_text(last, "signal", ""), "offset", json_text(last, "offset", ""), "system_call", call),
+        1);
+}
+
+static bool has_blown_fuse(const cJSON *status) {
+    return json_flag(json_get(status, "fuse"), "blown", false);
+}
+
+static void write_fuses(const cJSON *containers, struct buffer *out) {
+    const cJSON *status = NULL;
+    metrics_describe(out, METRIC("fuse_blown"), "gauge",
+                     "1 once the container runs with no agent, for its own safety.");
+    cJSON_ArrayForEach (status, containers) {
+        metrics_value(out, METRIC("fuse_blown"), METRIC_LABELS("app_container", json_text(status, "name", "")),
+                      has_blown_fuse(status));
+    }
+    metrics_describe(out, METRIC("fuse_deaths_total"), "counter", "Deaths of processes that pointed at podprof.");
+    cJSON_ArrayForEach (status, containers) {
+        metrics_value(out, METRIC("fuse_deaths_total"), METRIC_LABELS("app_container", json_text(status, "name", "")),
+                      json_number(json_get(status, "fuse"), "deathsSeen", 0));
+    }
+    metrics_describe(out, METRIC("fuse_info"), "gauge", "The death that blew a fuse, for a bug report.");
+    cJSON_ArrayForEach (status, containers) {
+        if (has_blown_fuse(status))
+            write_fuse_info(status, out);
+    }
+}
+
 void status_write_metrics(const struct pipeline *pipeline, unsigned worker_restarts, struct buffer *out) {
     if (pipeline->queue)
         write_counts(pipeline->queue, out);
@@ -49,7 +89,8 @@ void status_write_metrics(const struct pipeline *pipeline, unsigned worker_resta
         metrics_value(out, METRIC("problem"), METRIC_LABELS("cause", cause_name(cause)),
                       pipeline->health.holders[cause] > 0);
     AUTO(release_json) cJSON *containers = report_containers(pipeline);
-    report_missing_profiles(pipeline, containers);
+    report_logged_problems(pipeline, containers);
     write_container_sizes(containers, "processes", METRIC("processes"), "Processes being profiled.", out);
     write_container_sizes(containers, "problems", METRIC("container_problems"), "Problems that status lists.", out);
+    write_fuses(containers, out);
 }

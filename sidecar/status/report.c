@@ -23,10 +23,19 @@ cJSON *report_containers(const struct pipeline *pipeline) {
     return list;
 }
 
-void report_missing_profiles(const struct pipeline *pipeline, cJSON *containers) {
+static void add_fuse(const struct pipeline *pipeline, size_t container, cJSON *status, cJSON *problems) {
+    if (pipeline->fuses)
+        fuse_box_describe(pipeline->fuses, container, status);
+    const char *message = json_text(json_get(status, "fuse"), "message", NULL);
+    if (message)
+        add_text(problems, message);
+}
+
+void report_logged_problems(const struct pipeline *pipeline, cJSON *containers) {
     size_t index = 0;
     for (cJSON *status = containers ? containers->child : NULL; status; status = status->next, index++) {
         cJSON *problems = json_get(status, "problems") ?: cJSON_AddArrayToObject(status, "problems");
+        add_fuse(pipeline, index, status, problems);
         for (enum profile_type type = 0; pipeline->recorder && type < PROFILE_TYPE_COUNT; type++) {
             const char *problem = recorder_problem(pipeline->recorder, index, type);
             AUTO(buffer_release) struct buffer text = {0};
@@ -85,7 +94,7 @@ void report_status(const struct pipeline *pipeline, unsigned worker_restarts, st
         }
     }
     cJSON *containers = report_containers(pipeline);
-    report_missing_profiles(pipeline, containers);
+    report_logged_problems(pipeline, containers);
     if (!cJSON_AddItemToObject(status, "containers", containers))
         cJSON_Delete(containers);
     add_counts(pipeline->queue, status);

@@ -8,5 +8,5 @@ void report_status(const struct pipeline *pipeline, unsigned worker_restarts, st
 
 /* A list with each container's names, and what the profiler says of it. The caller deletes it; it may be NULL. */
 cJSON *report_containers(const struct pipeline *pipeline);
-/* Adds to each container's problems the expected profiles that did not come. */
-void report_missing_profiles(const struct pipeline *pipeline, cJSON *containers);
+/* Adds to each container what is logged where it happens: its fuse, and the expected profiles that did not come. */
+void report_logged_problems(const struct pipeline *pipeline, cJSON *containers);

@@ -15,6 +15,12 @@
 #include "common/file.h"
 #include "contract/protocol.h"
 #include "sidecar/supervisor/agent_copy.h"
+#include "sidecar/supervisor/inert_library.h"
+
+#define FUSES_FOLDER "fuses"
+#define INERT_LIBRARY "inert.so"
+#define FUSE_RECORD "record"
+#define WITHDRAWN_MARK "withdrawn"
 
 /* Descriptors that wait in the backlog count against the app's own limit, so it is short. */
 enum { BACKLOG = 24, AGENT_FILE_MAX_BYTES = 8 << 20 };
@@ -29,6 +35,39 @@ static bool folder_of(char folder[PATH_MAX], const char *volume, const char *nam
     return path_in(containers, volume, VOLUME_CONTAINERS_FOLDER, err) && path_in(folder, containers, name, err);
 }
 
+static bool container_file(char path[PATH_MAX], const struct sidecar_config *config, size_t container, const char *name,
+                           struct error *err) {
+    char folder[PATH_MAX];
+    return folder_of(folder, config->volume, config->containers[container].name, err) &&
+           path_in(path, folder, name, err);
+}
+
+static bool fuse_file(char path[PATH_MAX], const struct sidecar_config *config, size_t container, const char *name,
+                      struct error *err) {
+    char fuses[PATH_MAX], folder[PATH_MAX];
+    return path_in(fuses, config->volume, FUSES_FOLDER, err) &&
+           path_in(folder, fuses, config->containers[container].name, err) && path_in(path, folder, name, err);
+}
+
+/* A descriptor, or -1. */
+static int open_file(const char *path, int flags, mode_t mode, struct error *err) {
+    int fd = open(path, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, mode);
+    if (fd < 0)
+        error_errno(err, "open %s", path);
+    return fd;
+}
+
+/* By a rename, as other containers have links to the old file, and running processes have it mapped. */
+static bool link_over(const char *source, const char *folder, const char *name, struct error *err) {
+    char path[PATH_MAX], draft[PATH_MAX];
+    if (!path_in(path, folder, name, err) || !path_in(draft, folder, ".draft", err))
+        return false;
+    unlink(draft);
+    bool linked = (link(source, draft) == 0 && rename(draft, path) == 0) || error_errno(err, "link %s", path);
+    unlink(draft); /* rename leaves it if the two were one file already */
+    return linked;
+}
+
 static bool copy_file(const char *source, const char *path, unsigned types, struct error *err) {
     AUTO(buffer_release) struct buffer content = {0};
     if (!file_read(source, AGENT_FILE_MAX_BYTES, &content, err))
@@ -40,13 +79,10 @@ static bool copy_file(const char *source, const char *path, unsigned types, stru
 /* The volume is memory, so a folder gets a link if its twin, the first with the same files, has the copy. */
 static bool place_file(const char *source, const char *twin, const char *folder, unsigned types, struct error *err) {
     const char *name = strrchr(source, '/') + 1;
-    char first[PATH_MAX], path[PATH_MAX], draft[PATH_MAX];
-    if (!path_in(first, twin, name, err) || !path_in(path, folder, name, err) || !path_in(draft, folder, ".draft", err))
+    char first[PATH_MAX];
+    if (!path_in(first, twin, name, err))
         return false;
-    if (strcmp(first, path) == 0)
-        return copy_file(source, path, types, err);
-    unlink(draft);
-    return (link(first, draft) == 0 && rename(draft, path) == 0) || error_errno(err, "link %s", path);
+    return strcmp(twin, folder) == 0 ? copy_file(source, first, types, err) : link_over(first, folder, name, err);
 }
 
 static void append_literal_pattern(struct buffer *pattern, const char *text) {
@@ -70,22 +106,21 @@ static bool find_agent_files(glob_t *files, struct error *err) {
     return has_agent || error_set(err, ENOENT, "%s" AGENT_FILE " is missing; install podprof again", folder.data);
 }
 
+/* ---- Control files and sockets ---- */
+
 /* By the clock, as a control file that was switched off no longer tells which epochs the running agents have known. */
-static struct control fresh_control(unsigned types) {
-    uint32_t epoch = (uint32_t)(clock_steady() / MILLISECOND);
+static struct control fresh_control(const struct sidecar_config *config, size_t container) {
+    if (volume_is_withdrawn(config, container))
+        return (struct control){0};
+    uint32_t epoch = (uint32_t)(clock_steady() / MILLISECOND), types = config->containers[container].types;
     return (struct control){.epoch = MAX(epoch, 1), .wanted = types, .allowed = types};
 }
 
 /* A descriptor, or -1. */
 static int open_control(const struct sidecar_config *config, size_t container, int flags, struct error *err) {
-    char folder[PATH_MAX], path[PATH_MAX];
-    if (!folder_of(folder, config->volume, config->containers[container].name, err) ||
-        !path_in(path, folder, PROTOCOL_CONTROL, err))
-        return -1;
-    int fd = open(path, flags | O_RDWR | O_CLOEXEC | O_NOFOLLOW, 0644);
-    if (fd < 0)
-        error_errno(err, "open %s", path);
-    return fd;
+    char path[PATH_MAX];
+    return container_file(path, config, container, PROTOCOL_CONTROL, err) ? open_file(path, flags | O_RDWR, 0644, err)
+                                                                          : -1;
 }
 
 static bool write_control(int fd, struct control control, struct error *err) {
@@ -94,7 +129,7 @@ static bool write_control(int fd, struct control control, struct error *err) {
 
 static bool start_control(const struct sidecar_config *config, size_t container, int *control_fd, struct error *err) {
     AUTO(release_fd) int fd = open_control(config, container, O_CREAT, err);
-    if (fd < 0 || !write_control(fd, fresh_control(config->containers[container].types), err))
+    if (fd < 0 || !write_control(fd, fresh_control(config, container), err))
         return false;
     *control_fd = TAKE_FD(fd);
     return true;
@@ -110,7 +145,7 @@ void volume_switch_on(const struct sidecar_config *config, size_t container) {
     AUTO(release_fd) int fd = open_control(config, container, 0, &ignored);
     struct control control;
     if (pread(fd, &control, sizeof control, 0) == sizeof control && !control.epoch)
-        write_control(fd, fresh_control(config->containers[container].types), &ignored);
+        write_control(fd, fresh_control(config, container), &ignored);
 }
 
 static bool open_listener(const char *folder, int *listener, struct error *err) {
@@ -134,10 +169,56 @@ static bool write_preload_list(const char *folder, struct error *err) {
     return path_in(path, folder, PRELOAD_LIST_FILE, err) && file_replace(path, list, sizeof list - 1, 0444, err);
 }
 
-static size_t first_with_same_agent(const struct sidecar_config *config, unsigned types) {
-    size_t container = 0;
-    while (agent_copy_variant(config->containers[container].types) != agent_copy_variant(types))
-        container++;
+/* ---- Fuses ---- */
+
+/* All that blowing a fuse needs is made now: by then the volume may be full. */
+static bool prepare_fuse(const struct sidecar_config *config, size_t container, struct error *err) {
+    char folder[PATH_MAX], library[PATH_MAX];
+    return fuse_file(folder, config, container, "", err) && file_make_folders(folder, 0700, err) &&
+           fuse_file(library, config, container, INERT_LIBRARY, err) && inert_library_write(library, err);
+}
+
+static bool place_inert_library(const struct sidecar_config *config, size_t container, struct error *err) {
+    char library[PATH_MAX], folder[PATH_MAX];
+    return fuse_file(library, config, container, INERT_LIBRARY, err) &&
+           folder_of(folder, config->volume, config->containers[container].name, err) &&
+           link_over(library, folder, AGENT_FILE, err);
+}
+
+static bool mark_withdrawn(const struct sidecar_config *config, size_t container, struct error *err) {
+    char path[PATH_MAX];
+    return fuse_file(path, config, container, WITHDRAWN_MARK, err) && file_replace(path, "", 0, 0600, err);
+}
+
+bool volume_withdraw_agent(const struct sidecar_config *config, size_t container, struct error *err) {
+    /* Each step helps by itself, so one that fails does not stop the next. */
+    bool is_marked = mark_withdrawn(config, container, err);
+    bool is_replaced = place_inert_library(config, container, err);
+    return volume_switch_off(config, container, err) && is_marked && is_replaced;
+}
+
+bool volume_is_withdrawn(const struct sidecar_config *config, size_t container) {
+    char path[PATH_MAX];
+    return fuse_file(path, config, container, WITHDRAWN_MARK, &(struct error){0}) && access(path, F_OK) == 0;
+}
+
+int volume_open_fuse_record(const struct sidecar_config *config, size_t container, struct error *err) {
+    char path[PATH_MAX];
+    return fuse_file(path, config, container, FUSE_RECORD, err) ? open_file(path, O_RDWR | O_CREAT, 0600, err) : -1;
+}
+
+int volume_open_agent(const struct sidecar_config *config, size_t container, struct error *err) {
+    char path[PATH_MAX];
+    return container_file(path, config, container, AGENT_FILE, err) ? open_file(path, O_RDONLY, 0, err) : -1;
+}
+
+/* ---- The whole ---- */
+
+static size_t first_with_same_agent(const struct sidecar_config *config, size_t container) {
+    unsigned variant = agent_copy_variant(config->containers[container].types);
+    for (size_t other = 0; other < container; other++)
+        if (agent_copy_variant(config->containers[other].types) == variant && !volume_is_withdrawn(config, other))
+            return other;
     return container;
 }
 
@@ -146,7 +227,12 @@ static bool place_files(const struct sidecar_config *config, size_t container, c
     unsigned types = config->containers[container].types;
     for (size_t file = 0; file < files->gl_pathc; file++) {
         bool is_agent = file == 0; /* only it differs from one container to the next */
-        size_t first_alike = is_agent ? first_with_same_agent(config, types) : 0;
+        if (is_agent && volume_is_withdrawn(config, container)) {
+            if (!place_inert_library(config, container, err))
+                return false;
+            continue;
+        }
+        size_t first_alike = is_agent ? first_with_same_agent(config, container) : 0;
         char twin[PATH_MAX];
         if (!folder_of(twin, config->volume, config->containers[first_alike].name, err) ||
             !place_file(files->gl_pathv[file], twin, folder, types, err))
@@ -159,9 +245,9 @@ static bool prepare_folder(const struct sidecar_config *config, size_t container
                            struct volume_folder *opened, struct error *err) {
     char folder[PATH_MAX];
     return folder_of(folder, config->volume, config->containers[container].name, err) &&
-           file_make_folders(folder, 0755, err) && place_files(config, container, files, folder, err) &&
-           write_preload_list(folder, err) && open_listener(folder, &opened->listener, err) &&
-           start_control(config, container, &opened->control, err);
+           file_make_folders(folder, 0755, err) && prepare_fuse(config, container, err) &&
+           place_files(config, container, files, folder, err) && write_preload_list(folder, err) &&
+           open_listener(folder, &opened->listener, err) && start_control(config, container, &opened->control, err);
 }
 
 static bool prepare_folders(const struct sidecar_config *config, struct volume_folder *folders, struct error *err) {

@@ -97,7 +97,15 @@ class Cluster:
 
     def rolled_out(self, namespace, name, kind="deployment"):
         """Waits for a workload's rollout, and returns its pods."""
-        status = ["kubectl", "rollout", "status", "-n", namespace, f"{kind}/{name}", f"--timeout={PATIENCE * SLOWDOWN}s"]
+        status = [
+            "kubectl",
+            "rollout",
+            "status",
+            "-n",
+            namespace,
+            f"{kind}/{name}",
+            f"--timeout={PATIENCE * SLOWDOWN}s",
+        ]
         assert self.run(*status, check=False).returncode == 0, f"{name} did not roll out\n{self.describe(namespace)}"
         return self.pods(namespace, name)
 
