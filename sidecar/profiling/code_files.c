@@ -36,6 +36,13 @@ static struct symbol_file *open_symbols(const struct code_files *files, const st
     if (flags & MODULE_IS_VDSO)
         return symbols_open_vdso(files->symbols, err);
     int root = files->root_fd;
+    if ((file->is_program ? files->program_fd : root) < 0) {
+        error_set(err, EBADF,
+                  "%s could not pass its files on; raise its limit on open files (ulimit -n), and let it read /proc "
+                  "and its program",
+                  files->command);
+        return NULL;
+    }
     if (file->is_program)
         return symbols_open(files->symbols, files->program_fd, root, file->path, err);
     AUTO(release_fd) int fd = open_beneath(root, file->path, err);

@@ -10,6 +10,7 @@ import pytest
 
 from support.native import preload, program, to_files
 from support.node import node_program
+from support.profiling import profile
 from support.sidecar import MORTAL, POD, SIDECAR, Sidecar, ticker
 from support.tools import tool
 
@@ -56,6 +57,12 @@ def test_a_process_with_no_segment_is_given_its_cause_and_cure(tmp_path, code, w
         subprocess.run([program("no_segment.c"), sidecar.volume / "containers/shop", str(code)], check=True)
         (problem,) = sidecar.wait(lambda: shop(sidecar)["problems"], "the problem")
     assert problem.startswith("cramped is not profiled, because") and words in problem
+
+
+def test_a_process_with_a_descriptor_for_its_segment_alone_is_told_why_it_has_no_names():
+    script = 'ulimit -n 5; exec "$0" works'
+    run = profile("sh", "-c", script, program("mortal.c"), types="cpu")
+    assert "mortal could not pass its files on; raise its limit on open files" in run.stderr
 
 
 def segments_held_by(pid):

@@ -50,7 +50,8 @@ static void crashes(void) {
 
 static void crashes_in_libc(void) {
     burn(0.1);
-    free(keep((void *)0x1000));
+    void *volatile wild = (void *)0x1000;
+    free(wild);
 }
 
 static void aborts(void) {
