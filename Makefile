@@ -63,8 +63,11 @@ $(PROGRAMS): $(BUILD)/obj/common.a
 LAUNCHER := $(call sources,agent/launcher)
 ENROLMENT := agent/core/enroll.c agent/core/writer.c
 AGENT := $(filter-out $(LAUNCHER),$(call sources,agent common/binary))
+AGENT_FLAGS_arm64 := -mno-outline-atomics
+# A hook can be called on a misaligned stack, as in any signal handler under QEMU 7.
+AGENT_FLAGS_x86_64 := -Wa,-muse-unaligned-vector-move
 AGENT_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-stack-protector -U_FORTIFY_SOURCE -fno-plt \
-    -fasynchronous-unwind-tables -ffunction-sections -fdata-sections $(if $(filter arm64,$(ARCH)),-mno-outline-atomics)
+    -fasynchronous-unwind-tables -ffunction-sections -fdata-sections $(AGENT_FLAGS_$(ARCH))
 
 $(BUILD)/agent/%.o: %.c
 	$(call quiet,CC) $(CC) $(CFLAGS) $(AGENT_FLAGS) $(COMPILE)

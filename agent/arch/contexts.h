@@ -24,7 +24,8 @@ static inline void context_go_to(ucontext_t *context, void (*function)(void));
 /* The return address, if the code is a function that has made no frame. Else it is junk, or 0. */
 static inline uintptr_t context_caller_of_leaf(const ucontext_t *context, struct prober *prober);
 
-/* True if a system call has just returned EINTR, and very seldom otherwise. It reads only registers. */
+/* True if a system call has just returned EINTR, or is about to: the kernel cannot resume a timed wait once a handler
+ * has run. Very seldom true otherwise. It reads only registers. */
 static inline bool context_may_have_eintr(const ucontext_t *context);
 /* Makes that call again, if the instructions before it show it to be call `number`. */
 static inline bool context_repeat_call(ucontext_t *context, struct prober *prober, uint32_t number);

@@ -42,7 +42,11 @@ static inline void work_end(struct work before) {
 }
 
 /* Before a function that follows a pointer from the app's arguments. A fault there is the app's. */
-#define FOLLOWS_ARGUMENT __attribute__((noinline, section("podprof_arguments")))
+#ifdef __clang__
+#define FOLLOWS_ARGUMENT __attribute__((noinline, optnone, section("podprof_arguments")))
+#else /* with noinline alone, the read is moved out to the caller */
+#define FOLLOWS_ARGUMENT __attribute__((noipa, section("podprof_arguments")))
+#endif
 
 /* Lets this thread's faults reach fault_examine, though the app has blocked them. Returns 0, or a negative
  * errno. `mask_before` may be NULL. */

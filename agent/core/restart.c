@@ -2,7 +2,7 @@
 
 #include "agent/arch/contexts.h"
 
-__thread bool restart_is_asked_for;
+__thread struct restart restart;
 
 static bool is_only_cause(const ucontext_t *context) {
     uint64_t pending = 0, blocked = context->uc_sigmask.__val[0];
@@ -15,5 +15,5 @@ HOT void restart_if_cut_short(ucontext_t *context) {
         return;
     /* liburing makes this call itself, past every hook. */
     if (!context_repeat_call(context, &(struct prober){0}, SYS_io_uring_enter))
-        restart_is_asked_for = true;
+        restart = (struct restart){.is_asked_for = true, .errno_before = errno};
 }

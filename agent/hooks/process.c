@@ -111,7 +111,7 @@ static long enter_ring(syscall_function *next, ANY_PARAMETERS) {
     do {
         restart_begin();
         result = next(SYS_io_uring_enter, ANY_ARGUMENTS);
-    } while (result < 0 && restart_is_due());
+    } while (restart_is_due(result, -1));
     return result;
 }
 

@@ -120,42 +120,42 @@ static long duration_left(enum duration form, long whole, int64_t spent, struct 
 }
 
 __attribute__((cold, noinline)) static long wait_again(const struct route *route, long *arguments, enum duration form,
-                                                       size_t position, int64_t began) {
+                                                       size_t position, int on_eintr, int64_t began) {
     long result, whole = arguments[position];
     do {
         struct timespec left;
         arguments[position] = duration_left(form, whole, time_spent(began), &left);
         restart_begin();
         result = route->now(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
-    } while ((int)result != 0 && restart_is_due());
+    } while (restart_is_due(result, on_eintr));
     return result;
 }
 
-#define REPEATED_HOOK(name, form, position)                                                                            \
+#define REPEATED_HOOK(name, form, position, on_eintr)                                                                  \
     ROUTE(name)                                                                                                        \
     EXPORT(long, name, ANY_PARAMETERS) {                                                                               \
         int64_t began = (form) == NO_DURATION ? 0 : rough_time();                                                      \
         restart_begin();                                                                                               \
         long result = route_##name.now(ANY_ARGUMENTS);                                                                 \
-        if (LIKELY(!restart_is_due() || (int)result == 0))                                                             \
+        if (LIKELY(!restart_is_due(result, on_eintr)))                                                                 \
             return result;                                                                                             \
-        return wait_again(&route_##name, (long[]){ANY_ARGUMENTS}, form, position, began);                              \
+        return wait_again(&route_##name, (long[]){ANY_ARGUMENTS}, form, position, on_eintr, began);                    \
     }
 /* Given one place for the time and for what is left of it, these have shortened it themselves. */
-REPEATED_HOOK(nanosleep, a == b ? NO_DURATION : IN_TIMESPEC, 0)
-REPEATED_HOOK(clock_nanosleep, (b & TIMER_ABSTIME) || c == d ? NO_DURATION : IN_TIMESPEC, 2)
-REPEATED_HOOK(usleep, IN_MICROSECONDS, 0)
-REPEATED_HOOK(poll, IN_MILLISECONDS, 2)
-REPEATED_HOOK(ppoll, IN_TIMESPEC, 2)
-REPEATED_HOOK(pselect, IN_TIMESPEC, 4)
-REPEATED_HOOK(select, NO_DURATION, 0)
-REPEATED_HOOK(pause, NO_DURATION, 0)
-REPEATED_HOOK(sigsuspend, NO_DURATION, 0)
-REPEATED_HOOK(sem_wait, NO_DURATION, 0)
-REPEATED_HOOK(sem_timedwait, NO_DURATION, 0)
-REPEATED_HOOK(sem_clockwait, NO_DURATION, 0)
-REPEATED_HOOK(msgrcv, NO_DURATION, 0)
-REPEATED_HOOK(msgsnd, NO_DURATION, 0)
+REPEATED_HOOK(nanosleep, a == b ? NO_DURATION : IN_TIMESPEC, 0, -1)
+REPEATED_HOOK(clock_nanosleep, (b & TIMER_ABSTIME) || c == d ? NO_DURATION : IN_TIMESPEC, 2, EINTR)
+REPEATED_HOOK(usleep, IN_MICROSECONDS, 0, -1)
+REPEATED_HOOK(poll, IN_MILLISECONDS, 2, -1)
+REPEATED_HOOK(ppoll, IN_TIMESPEC, 2, -1)
+REPEATED_HOOK(pselect, IN_TIMESPEC, 4, -1)
+REPEATED_HOOK(select, NO_DURATION, 0, -1)
+REPEATED_HOOK(pause, NO_DURATION, 0, -1)
+REPEATED_HOOK(sigsuspend, NO_DURATION, 0, -1)
+REPEATED_HOOK(sem_wait, NO_DURATION, 0, -1)
+REPEATED_HOOK(sem_timedwait, NO_DURATION, 0, -1)
+REPEATED_HOOK(sem_clockwait, NO_DURATION, 0, -1)
+REPEATED_HOOK(msgrcv, NO_DURATION, 0, -1)
+REPEATED_HOOK(msgsnd, NO_DURATION, 0, -1)
 
 /* It counts only whole seconds, so what is left goes to nanosleep. */
 ROUTE(sleep)
@@ -163,7 +163,7 @@ EXPORT(unsigned, sleep, unsigned seconds) {
     int64_t began = rough_time();
     restart_begin();
     unsigned unslept = (unsigned)route_sleep.now(seconds, 0, 0, 0, 0, 0);
-    if (LIKELY(!restart_is_due()))
+    if (LIKELY(!restart_is_due(-1, -1))) /* only errno tells, as less than a second may be left */
         return unslept;
     struct timespec left = shortened((struct timespec){.tv_sec = seconds}, time_spent(began));
     return (int)hook_nanosleep((long)&left, (long)&left, 0, 0, 0, 0) == 0 ? 0 : (unsigned)left.tv_sec;

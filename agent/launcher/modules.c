@@ -26,47 +26,52 @@ void modules_forget(struct app *app) {
     app->generation++;
 }
 
-struct mapped_file {
-    const struct app *app;
-    uint64_t start;
+struct mapping {
+    uint64_t start, end, offset;
+    bool executable;
 };
 
+/* The mappings that one file has, one after another. */
+struct mapped_file {
+    const struct app *app;
+    char path[PATH_MAX];
+    size_t count;
+    struct mapping mappings[ELF_MAX_PROGRAM_HEADERS];
+};
+
+/* patchelf moves the program headers to a part whose address is not its offset. */
 static bool read_mapped_file(void *context, uint64_t offset, void *out, size_t size) {
     const struct mapped_file *file = context;
-    return app_read(file->app, file->start + offset, out, size);
+    for (const struct mapping *part = file->mappings; part < file->mappings + file->count; part++)
+        if (offset - part->offset < part->end - part->start)
+            return app_read(file->app, part->start + offset - part->offset, out, size);
+    return false;
 }
 
 /* The headers are read where the loader mapped them, so a file that has since been deleted is no obstacle. */
-static bool find_bias(const struct app *app, uint64_t file_start, uint64_t *bias) {
-    struct mapped_file file = {app, file_start};
+static bool find_bias(struct mapped_file *file, uint64_t *bias) {
     struct elf_segments segments;
-    if (!elf_segments_read(&(struct binary_source){read_mapped_file, &file}, &segments))
+    if (!elf_segments_read(&(struct binary_source){read_mapped_file, file}, &segments))
         return false;
     for (const Elf64_Phdr *segment = segments.all; segment < segments.all + segments.count; segment++) {
         if (segment->p_type == PT_LOAD) {
-            *bias = file_start - (segment->p_vaddr - segment->p_offset);
+            *bias = file->mappings[0].start - (segment->p_vaddr - segment->p_offset);
             return true;
         }
     }
     return false;
 }
 
-struct mapping {
-    uint64_t start, end;
-    bool executable;
-    const char *path;
-};
-
-/* "START-END r-xp OFFSET DEVICE INODE   PATH" */
-static bool parse_mapping(char *line, struct mapping *mapping) {
+/* "START-END r-xp OFFSET DEVICE INODE   PATH". Returns the path, or NULL. */
+static const char *parse_mapping(char *line, struct mapping *mapping) {
     mapping->start = strtoull(line, &line, 16);
     mapping->end = strtoull(line + (*line == '-'), &line, 16);
     if (strlen(line) < sizeof " r-xp")
-        return false;
+        return NULL;
     mapping->executable = line[3] == 'x';
+    mapping->offset = strtoull(line + strlen(" r-xp"), NULL, 16);
     *strchrnul(line, '\n') = '\0';
-    mapping->path = strpbrk(line, "/[");
-    return mapping->path;
+    return strpbrk(line, "/[");
 }
 
 /* Those that a new mapping overlaps have been unloaded. */
@@ -84,13 +89,14 @@ static uint32_t flags_of(const struct app_module *module, const char *path) {
     return strcmp(path, "[vdso]") == 0 ? MODULE_IS_VDSO : 0;
 }
 
-static void add_module(struct app *app, const struct mapping *mapping, uint64_t file_start, const char *program_path) {
-    const char *path = mapping->path;
+static void add_module(struct app *app, struct mapped_file *file, const struct mapping *mapping,
+                       const char *program_path) {
+    const char *path = file->path;
     struct app_module module = {
         .start = mapping->start, .end = mapping->end, .is_program = strcmp(path, program_path) == 0};
     const struct app_module *there = modules_find(app, module.start);
     bool is_known = there && there->start == module.start && there->end == module.end;
-    if (is_known || !find_bias(app, file_start, &module.bias))
+    if (is_known || !find_bias(file, &module.bias))
         return;
     drop_overlapped(app, mapping);
     if (app->module_count == APP_MAX_MODULES)
@@ -100,12 +106,19 @@ static void add_module(struct app *app, const struct mapping *mapping, uint64_t 
         app->modules[app->module_count++] = module;
 }
 
+static void add_file(struct app *app, struct mapped_file *file, const char *program_path) {
+    for (size_t i = 0; i < file->count; i++)
+        if (file->mappings[i].executable)
+            add_module(app, file, &file->mappings[i], program_path);
+    file->count = 0;
+}
+
 void modules_refresh(struct app *app) {
     int64_t now = clock_now(CLOCK_MONOTONIC);
     if (app->module_count && now - app->modules_read_at < REFRESH_PAUSE_NS)
         return;
     app->modules_read_at = now;
-    char path[32], program_path[PATH_MAX] = "", file_path[PATH_MAX] = "", line[PATH_MAX + 128];
+    char path[32], program_path[PATH_MAX] = "", line[PATH_MAX + 128];
     format_number(path, "/proc/", (unsigned)app->pid, "/exe");
     if (readlink(path, program_path, sizeof program_path - 1) < 0)
         return;
@@ -113,16 +126,16 @@ void modules_refresh(struct app *app) {
     FILE *maps = fopen(path, "r");
     if (!maps)
         return;
-    uint64_t file_start = 0;
+    struct mapped_file file = {.app = app};
     for (struct mapping mapping; fgets(line, sizeof line, maps);) {
-        if (!parse_mapping(line, &mapping))
-            continue;
-        if (strcmp(mapping.path, file_path) != 0) { /* a file's first mapping holds its headers */
-            snprintf(file_path, sizeof file_path, "%s", mapping.path);
-            file_start = mapping.start;
+        const char *file_path = parse_mapping(line, &mapping);
+        if (file_path && strcmp(file_path, file.path) != 0) {
+            add_file(app, &file, program_path);
+            snprintf(file.path, sizeof file.path, "%s", file_path);
         }
-        if (mapping.executable)
-            add_module(app, &mapping, file_start, program_path);
+        if (file_path && file.count < ELF_MAX_PROGRAM_HEADERS)
+            file.mappings[file.count++] = mapping;
     }
+    add_file(app, &file, program_path);
     fclose(maps);
 }

@@ -4,30 +4,15 @@ import os
 import re
 import shutil
 import signal
-import subprocess
 
 import pytest
 
+from support.harm import needs_root, outcome
 from support.native import LIBCS, plugins, preload, program, whole_run
 from support.profiling import profile
 from support.tools import LIB, PROGRAMS, tool
 
 HABITS = re.findall(r"SCENE\((\w+)\)", (PROGRAMS / "native" / "habits.c").read_text())
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to change user")
-
-
-def outcome(command, env=None):
-    options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": 120}
-    result = subprocess.run(command, env={"PATH": "/usr/bin:/usr/sbin", **(env or {})}, **options)
-    return result.returncode, result.stdout, result.stderr
-
-
-@pytest.fixture(scope="module")
-def sampling(tmp_path_factory):
-    """The environment of a container with all six windows open."""
-    with whole_run(tmp_path_factory.mktemp("out")) as sidecar:
-        yield preload(sidecar)
-        assert sidecar.status()["workerRestarts"] == 0
 
 
 @pytest.mark.parametrize("libc", LIBCS)

@@ -32,3 +32,20 @@ def test_a_program_whose_elf_data_is_junk_runs_and_is_sampled(tmp_path, section)
     (tmp_path / "damaged").write_bytes(content)
     (tmp_path / "damaged").chmod(0o755)
     assert profile(tmp_path / "damaged", "split", 0.3, types="cpu")["cpu"].total() > 0
+
+
+def with_moved_headers(folder, name, source, *flags):
+    """patchelf moves them to the end of the file if data, which it cannot move, lies right behind them."""
+    (folder / "early.ld").write_text("SECTIONS { .early : { *(.rodata*) LONG(0) } } INSERT AFTER .note.gnu.build-id;")
+    built = compile_c(source, folder / name, f"-Wl,-T,{folder}/early.ld", *flags)
+    subprocess.run([tool("patchelf", "patchelf"), "--set-rpath", "/absent" * 100, built], check=True)
+    assert "starting at offset 64\n" not in subprocess.check_output([tool("readelf"), "-lW", built], text=True)
+    return built
+
+
+def test_files_whose_program_headers_patchelf_has_moved_are_read(tmp_path):
+    for name in ("first.so", "second.so"):
+        with_moved_headers(tmp_path, name, "native/plugin.c", "-shared", "-fPIC")
+    known = with_moved_headers(tmp_path, "known", "native/known.c", "-lm")
+    cpu = profile(known, "plugins", cwd=tmp_path, types="cpu")["cpu"]
+    assert cpu.share("first_work", "enter", "plugins", "main") > 90

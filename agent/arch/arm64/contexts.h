@@ -17,7 +17,7 @@ static inline uintptr_t context_caller_of_leaf(const ucontext_t *context, struct
 }
 
 static inline bool context_may_have_eintr(const ucontext_t *context) {
-    return context->uc_mcontext.regs[0] == (uint64_t)-EINTR;
+    return context->uc_mcontext.regs[0] == (uint64_t)-EINTR || context->uc_mcontext.regs[8] == SYS_restart_syscall;
 }
 
 /* The result has overwritten the first argument. */

@@ -25,7 +25,8 @@ static inline bool is_syscall(const uint8_t *code) {
 /* The instruction leaves its return address in rcx. */
 static inline bool context_may_have_eintr(const ucontext_t *context) {
     const greg_t *saved = context->uc_mcontext.gregs;
-    return saved[REG_RAX] == -EINTR && saved[REG_RCX] == saved[REG_RIP];
+    return (saved[REG_RAX] == -EINTR && saved[REG_RCX] == saved[REG_RIP]) ||
+           (saved[REG_RAX] == SYS_restart_syscall && saved[REG_RCX] == saved[REG_RIP] + SYSCALL_BYTES);
 }
 
 /* mov $number, %eax or %rax */
@@ -55,8 +56,8 @@ static inline bool context_repeat_call(ucontext_t *context, struct prober *probe
     greg_t *saved = context->uc_mcontext.gregs;
     uint8_t code[BYTES_TO_SET_UP_CALL + SYSCALL_BYTES];
     const uint8_t *call = &code[BYTES_TO_SET_UP_CALL];
-    if (!memory_read(prober, saved[REG_RIP] - sizeof code, code, sizeof code) || !is_syscall(call) ||
-        !sets_up_call(call, number, saved))
+    if (saved[REG_RAX] != -EINTR || !memory_read(prober, saved[REG_RIP] - sizeof code, code, sizeof code) ||
+        !is_syscall(call) || !sets_up_call(call, number, saved))
         return false;
     saved[REG_RAX] = number;
     saved[REG_RIP] -= SYSCALL_BYTES;

@@ -17,3 +17,9 @@ void enter(double duration) {
     NAME(duration);
     NO_TAIL_CALL();
 }
+
+void allocate(void);
+void allocate(void) {
+    free(keep(malloc(100000)));
+    NO_TAIL_CALL();
+}

@@ -1,0 +1,13 @@
+"""Fixtures that several files use."""
+
+import pytest
+
+from support.native import preload, whole_run
+
+
+@pytest.fixture(scope="module")
+def sampling(tmp_path_factory):
+    """The environment of a container with all six windows open."""
+    with whole_run(tmp_path_factory.mktemp("out")) as sidecar:
+        yield preload(sidecar)
+        assert sidecar.status()["workerRestarts"] == 0
