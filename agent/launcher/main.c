@@ -14,6 +14,7 @@
 
 #include "agent/arch/tracee.h"
 #include "agent/core/enroll.h"
+#include "agent/core/platform.h"
 #include "agent/core/writer.h"
 #include "agent/launcher/helper.h"
 #include "contract/pod.h"
@@ -97,6 +98,11 @@ static void prepare_profiling(const char *command) {
     if (!TRACEE_CAN_BE_SAMPLED) {
         report_no_helper(
             folder, "the Go launcher samples on x86-64 only, so the app runs unprofiled; use podprof.dev/pprof-port");
+        return;
+    }
+    if (kernel_is_gvisor()) {
+        report_no_helper(folder, "under gVisor a Go program that is traced can hang, so it runs unprofiled; use "
+                                 "podprof.dev/pprof-port");
         return;
     }
     int failure = go_program_open(&program, path);

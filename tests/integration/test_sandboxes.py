@@ -52,9 +52,9 @@ def profiled_in(in_gvisor, *command):
 
 
 RUNTIMES = {  # a command, and a function that allocates in it
-    "c": (lambda: [program("known.c"), "memory"], "main"),
-    "c-on-musl": (lambda: [program("known.c", "musl"), "memory"], "main"),
-    "python": (lambda: ["/usr/bin/python3", PROGRAMS / "sandboxed" / "errands.py"], "__main__.run_errand"),
+    "c": (lambda: [program("errands.c")], "run_errand"),
+    "c-on-musl": (lambda: [program("errands.c", "musl")], "run_errand"),
+    "python": (lambda: ["/usr/bin/python3", PROGRAMS / "sandboxed" / "errands.py"], "run_errand"),
     "java": (lambda: java("debian-17", PROGRAMS / "sandboxed" / "Errands.java"), "Errands.runErrand"),
     "node": (lambda: [node_program("24"), PROGRAMS / "sandboxed" / "errands.js"], "runErrand"),
     "go": (lambda: [build_go("errands.go")], None),
