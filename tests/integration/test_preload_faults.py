@@ -2,13 +2,15 @@
 
 import random
 import re
+import shutil
 import subprocess
 
 import pytest
 
+from support.go import build_go
 from support.native import program
 from support.profiling import compile_c, profile
-from support.tools import tool
+from support.tools import PROGRAMS, tool
 
 
 def test_a_dynamic_program_with_no_libc_starts(tmp_path):
@@ -34,10 +36,11 @@ def test_a_program_whose_elf_data_is_junk_runs_and_is_sampled(tmp_path, section)
     assert profile(tmp_path / "damaged", "split", 0.3, types="cpu")["cpu"].total() > 0
 
 
-def with_moved_headers(folder, name, source, *flags):
-    """patchelf moves them to the end of the file if data, which it cannot move, lies right behind them."""
-    (folder / "early.ld").write_text("SECTIONS { .early : { *(.rodata*) LONG(0) } } INSERT AFTER .note.gnu.build-id;")
-    built = compile_c(source, folder / name, f"-Wl,-T,{folder}/early.ld", *flags)
+# patchelf moves the headers to the end of the file if data, which it cannot move, lies right behind them.
+DATA_FIRST = f"-Wl,-T,{PROGRAMS}/native/data_first.ld"
+
+
+def with_moved_headers(built):
     subprocess.run([tool("patchelf", "patchelf"), "--set-rpath", "/absent" * 100, built], check=True)
     assert "starting at offset 64\n" not in subprocess.check_output([tool("readelf"), "-lW", built], text=True)
     return built
@@ -45,7 +48,13 @@ def with_moved_headers(folder, name, source, *flags):
 
 def test_files_whose_program_headers_patchelf_has_moved_are_read(tmp_path):
     for name in ("first.so", "second.so"):
-        with_moved_headers(tmp_path, name, "native/plugin.c", "-shared", "-fPIC")
-    known = with_moved_headers(tmp_path, "known", "native/known.c", "-lm")
+        with_moved_headers(compile_c("native/plugin.c", tmp_path / name, DATA_FIRST, "-shared", "-fPIC"))
+    known = with_moved_headers(compile_c("native/known.c", tmp_path / "known", DATA_FIRST, "-lm"))
     cpu = profile(known, "plugins", cwd=tmp_path, types="cpu")["cpu"]
     assert cpu.share("first_work", "enter", "plugins", "main") > 90
+
+
+def test_go_program_whose_program_headers_patchelf_has_moved_is_read(tmp_path):
+    built = build_go("split.go", "with_c.go", pie=True, link=f"-extldflags={DATA_FIRST}")
+    cpu = profile(with_moved_headers(shutil.copy(built, tmp_path)), "split", 0.5, types="cpu")["cpu"]
+    assert cpu.share("main.spin") > 80

@@ -1,0 +1,1 @@
+SECTIONS { .early : { *(.rodata*) LONG(0) } } INSERT AFTER .note.gnu.build-id;
