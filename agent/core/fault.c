@@ -3,6 +3,7 @@
 #include <link.h>
 
 #include "agent/arch/contexts.h"
+#include "agent/core/signals.h"
 
 enum {
     NEAR_STACK_POINTER = 64 * 1024, /* a fault this near is a stack that has run out */
@@ -58,8 +59,17 @@ void fault_note_refusal(void) {
 
 /* ---- A read that went wrong: memory can be unmapped between its probe and its use ---- */
 
+static __thread void **way_being_taken;
+
 __attribute__((noinline)) static void take_way_out(void) {
-    __builtin_longjmp(work_way_out, 1);
+    __builtin_longjmp(way_being_taken, 1);
+}
+
+/* Only once: on a stack that has run out, the way out faults as well, and that fault is the app's. */
+static void send_out(ucontext_t *context) {
+    way_being_taken = work_way_out;
+    work_way_out = NULL;
+    context_go_to(context, take_way_out);
 }
 
 /* A hook can be interrupted by a handler of the app's, whose own faults must stay its own. */
@@ -87,12 +97,23 @@ static enum fault_place place_of(const siginfo_t *info, struct registers at) {
     return is_apps ? FAULT_NONE : FAULT_IN_HOOK;
 }
 
+/* Then one that somebody sends may be one that the app is blocking. */
+static bool has_unblocked_faults(void) {
+    bool is_reading_for_hook = work_place == FAULT_IN_HOOK && work_way_out;
+    return work_place == FAULT_IN_HANDLER || work_place == FAULT_IN_HELPER ||
+           (is_reading_for_hook && thread_self && thread_self->believes_blocked);
+}
+
 bool fault_examine(const siginfo_t *info, ucontext_t *context) {
     bool was_sent = info->si_code <= 0;
+    if (was_sent && has_unblocked_faults()) {
+        signals_put_back(info, context);
+        return true;
+    }
     if (was_sent)
         return false;
     if (is_failed_read(info, context)) {
-        context_go_to(context, take_way_out);
+        send_out(context);
         return true;
     }
     struct registers at = registers_of_context(context);

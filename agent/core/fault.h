@@ -54,7 +54,7 @@ long fault_unblock(uint64_t *mask_before);
 /* The signal handler's first call was refused, so its return may be too, which is fatal. */
 void fault_note_refusal(void);
 
-/* True if the thread has been given a way out, and the signal's handler is to return at once. */
+/* True if the signal has been dealt with, and its handler is to return at once. */
 bool fault_examine(const siginfo_t *info, ucontext_t *context);
 
 #pragma GCC visibility pop

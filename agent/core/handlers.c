@@ -2,6 +2,7 @@
 
 #include "agent/arch/abi.h"
 #include "agent/arch/contexts.h"
+#include "agent/core/signals.h"
 
 enum { MAX_HANDLERS = 64, LAST_SIGNAL = 64, FIRST_LIBC_SIGNAL = 32, LAST_LIBC_SIGNAL = 34 };
 enum { LARGEST_SIGNAL_FRAME = 64 * 1024 };
@@ -15,7 +16,7 @@ __thread struct handlers_seen handlers_seen;
 /* The function that each stand-in is for, and whether the app left out SA_SIGINFO, which we need. */
 static _Atomic uint64_t handlers[MAX_HANDLERS];
 static bool is_watching;
-static _Atomic bool app_has_met_a_fault;
+static _Atomic bool leaves_defaults;
 
 static bool is_fault(int signal) {
     return FAULT_SIGNALS & SIGNAL_BIT(signal);
@@ -35,7 +36,7 @@ SIGNAL_ENTRY static void on_unhandled_fault(int signal, siginfo_t *info, void *c
         ((ucontext_t *)context)->uc_sigmask.__val[0] |= SIGNAL_BIT(signal);
     bool comes_again = info->si_code > 0 && !(signal == SIGBUS && info->si_code == BUS_MCEERR_AO);
     if (!comes_again)
-        system_call(SYS_rt_tgsigqueueinfo, system_call(SYS_getpid), system_call(SYS_gettid), signal, info);
+        signals_send_to_self(info);
 }
 
 enum { UNHANDLED_FAULT_FLAGS = SA_SIGINFO | SA_ONSTACK | SA_RESTART };
@@ -54,8 +55,9 @@ SIGNAL_ENTRY __attribute__((noinline)) static bool hear(int signal, const siginf
         return true;
     if (is_fault(signal) && fault_examine(info, context))
         return false;
-    if (is_fault(signal) && !app_has_met_a_fault)
-        app_has_met_a_fault = true;
+    /* A crash handler goes back to the default to die. We have heard of that fault, and its stack may be full. */
+    if (is_fault(signal) && !leaves_defaults)
+        leaves_defaults = true;
     handlers_seen.signals |= SIGNAL_BIT(signal);
     handlers_seen.has_made_eintr |= context_may_have_eintr(context);
     return true;
@@ -104,9 +106,8 @@ static signal_handler *stand_in_for(signal_handler *function, bool has_siginfo) 
 
 /* ---- Actions ---- */
 
-/* A crash handler goes back to the default to die. We have heard of that fault, and its signal stack may be full. */
 static bool needs_watching(int signal, signal_handler *function) {
-    return function == DEFAULT_ACTION && is_fault(signal) && !app_has_met_a_fault;
+    return function == DEFAULT_ACTION && is_fault(signal) && !leaves_defaults;
 }
 
 /* False if there is nothing to change. */
@@ -139,6 +140,8 @@ void handlers_unwrap(struct sigaction *action) {
     } else if (action->sa_sigaction == on_unhandled_fault) {
         action->sa_handler = SIG_DFL;
         action->sa_flags = 0;
+    } else if (action->sa_handler == SIG_DFL && action->sa_flags & SA_RESETHAND) {
+        action->sa_flags &= ~SA_SIGINFO; /* Linux leaves ours behind, though POSIX has it cleared */
     }
 }
 
@@ -168,13 +171,18 @@ void handlers_start(void) {
             handlers_adopt(signal);
 }
 
-void handlers_stop(void) {
+void handlers_leave_defaults(void) {
     if (!is_watching)
         return;
-    is_watching = false;
+    leaves_defaults = true;
     for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
         struct kernel_action action = {0};
         if (is_fault(signal) && swap_action(signal, NULL, &action) == 0 && action.handler == on_unhandled_fault)
             swap_action(signal, &(struct kernel_action){0}, NULL);
     }
+}
+
+void handlers_stop(void) {
+    handlers_leave_defaults();
+    is_watching = false;
 }

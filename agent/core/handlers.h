@@ -20,7 +20,9 @@ extern __thread struct handlers_seen {
 
 /* Needs no libc and no look-up, so that it can come before all else. */
 void handlers_start(void);
-/* Gives the faults their default back. The stand-ins stay, as they make no system call. */
+/* From now on, a fault for which the app has no handler is not heard. */
+void handlers_leave_defaults(void);
+/* That, and no new stand-ins. Those that are there stay, as they make no system call. */
 void handlers_stop(void);
 
 /* Turns the app's action into the one to install, and an installed one back into the app's. */

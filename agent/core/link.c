@@ -149,6 +149,35 @@ static void *look_up_by_hash(const struct dynamic *dynamic, const char *name, ui
     return NULL;
 }
 
+/* ---- Every object ---- */
+
+#pragma weak _r_debug
+typedef __typeof__(dl_iterate_phdr) object_walk;
+
+/* glibc's own. A sanitizer's is not ready when the sanitizer first allocates, which is through our hooks. */
+static object_walk *find_object_walk(void) {
+    static const char libc[] = "/libc.so.6", name[] = "dl_iterate_phdr";
+    for (const struct link_map *map = &_r_debug ? _r_debug.r_map : NULL; map; map = map->l_next) {
+        size_t length = strlen(map->l_name);
+        if (length < strlen(libc) || strcmp(map->l_name + length - strlen(libc), libc) != 0)
+            continue;
+        struct dynamic dynamic = {.bias = map->l_addr};
+        for (const ElfW(Dyn) *entry = map->l_ld; entry->d_tag; entry++)
+            note_entry(&dynamic, entry, loader_adds_bias() ? 0 : map->l_addr);
+        object_walk *found = dynamic.gnu_hash ? look_up_by_hash(&dynamic, name, gnu_hash_of(name)) : NULL;
+        return found ?: dl_iterate_phdr;
+    }
+    return dl_iterate_phdr;
+}
+
+/* The first call comes before there is a second thread. */
+static int walk_objects(int (*visit)(struct dl_phdr_info *info, size_t size, void *context), void *context) {
+    static object_walk *walk;
+    if (!walk)
+        walk = find_object_walk();
+    return walk(visit, context);
+}
+
 /* ---- Finding ---- */
 
 struct search {
@@ -177,7 +206,7 @@ static int search_object(struct dl_phdr_info *info, size_t size, void *context) 
 
 static void *run_search(struct search search) {
     search.hash = gnu_hash_of(search.name);
-    dl_iterate_phdr(search_object, &search);
+    walk_objects(search_object, &search);
     return search.found;
 }
 
@@ -205,7 +234,7 @@ static int match_object(struct dl_phdr_info *info, size_t size, void *context) {
 
 bool link_object_at(const void *address, struct link_object *object) {
     object->low = (uintptr_t)address;
-    return dl_iterate_phdr(match_object, object);
+    return walk_objects(match_object, object);
 }
 
 static int take_first_object(struct dl_phdr_info *info, size_t size, void *context) {
@@ -215,7 +244,7 @@ static int take_first_object(struct dl_phdr_info *info, size_t size, void *conte
 }
 
 bool link_program(struct link_object *program) {
-    return dl_iterate_phdr(take_first_object, program);
+    return walk_objects(take_first_object, program);
 }
 
 /* ---- Redirecting ---- */
@@ -270,5 +299,5 @@ static int redirect_object(struct dl_phdr_info *info, size_t size, void *context
 }
 
 void link_redirect(const struct link_redirect *redirects, size_t count) {
-    dl_iterate_phdr(redirect_object, &(struct redirects){redirects, count});
+    walk_objects(redirect_object, &(struct redirects){redirects, count});
 }

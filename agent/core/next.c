@@ -1,6 +1,7 @@
 #include "agent/core/next.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "agent/core/link.h"
 
@@ -17,8 +18,18 @@ void next_find_all(void) {
         next_find(next);
 }
 
+/* musl has dropped mmap64 and its like. Its loader gives their callers the plain one, but only if we lack them too. */
+static void *find_without_64(const char *name) {
+    char plain[32] = "";
+    size_t length = strlen(name) - strlen("64");
+    if (length >= sizeof plain || strcmp(name + length, "64") != 0)
+        return NULL;
+    memcpy(plain, name, length);
+    return link_find_next(plain);
+}
+
 void *next_find(struct next *next) {
-    void *function = link_find_next(next->name);
+    void *function = link_find_next(next->name) ?: find_without_64(next->name);
     if (function)
         next->function = function;
     return function ? function : (void *)missing;

@@ -102,7 +102,9 @@ struct findings {
 };
 
 static bool forbids_new_agent;
-static __thread bool forbids_new_agent_after_vfork;
+/* A child of vfork that has such a filter. It shares this variable with the parent's thread. */
+enum { ANY_CHILD = -1 };
+static __thread long confined_child;
 
 static struct findings examine(const struct sock_fprog *filter) {
     struct findings found = {0};
@@ -130,12 +132,15 @@ static void do_without(const struct findings *found) {
     for (size_t i = 0; i < LENGTH_OF(our_calls); i++)
         if (found->is_forbidden[i])
             system_call_forbid(our_calls[i].call.number);
+    if (system_call_is_forbidden(SYS_rt_tgsigqueueinfo) && system_call_is_forbidden(SYS_tgkill))
+        handlers_leave_defaults(); /* we could not pass on a fault's signal that somebody sent */
 }
 
 static void act_on(const struct findings *found, const char *reason_to_stop) {
     bool shares_parents_memory = agent_process.pid && agent_is_on() && !agent_is_ours();
     if (shares_parents_memory) {
-        forbids_new_agent_after_vfork |= found->forbids_new_agent;
+        if (found->forbids_new_agent)
+            confined_child = found->lacks[NEEDED_TO_RUN] ? ANY_CHILD : system_call(SYS_getpid);
         return;
     }
     forbids_new_agent |= found->forbids_new_agent;
@@ -198,7 +203,8 @@ void sandbox_before_no_new_privileges(uintptr_t caller) {
 }
 
 bool sandbox_forbids_new_agent(void) {
-    bool is_forbidden = forbids_new_agent || forbids_new_agent_after_vfork;
-    forbids_new_agent_after_vfork = false; /* the parent's thread goes on with this variable */
-    return is_forbidden;
+    long child = confined_child;
+    if (child == ANY_CHILD) /* which may not ask who it is */
+        confined_child = 0;
+    return forbids_new_agent || child == ANY_CHILD || (child && child == system_call(SYS_getpid));
 }

@@ -66,6 +66,10 @@ static int install(struct sigaction *before) {
     int restarts = is_handler(app) ? app->sa_flags & SA_RESTART : SA_RESTART;
     struct sigaction ours = {.sa_sigaction = our_handler, .sa_flags = SA_SIGINFO | SA_ONSTACK | restarts};
     mask_store(&ours.sa_mask, ~(FAULT_SIGNALS | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))); /* fatal if blocked */
+    if (!agent_is_on()) { /* so signals_pass_on may not set the app's mask itself */
+        ours.sa_mask = app->sa_mask;
+        ours.sa_flags |= app->sa_flags & SA_NODEFER;
+    }
     return LIBC(sigaction)(OUR_SIGNAL, &ours, before);
 }
 
@@ -76,28 +80,36 @@ void signals_start(signal_handler *handler) {
 
 /* A signal that is ignored again is dropped, even if it is already on its way. */
 void signals_stop(void) {
-    if (!installed || is_handler(app_action()))
-        return;
-    installed = false;
-    LIBC(sigaction)(OUR_SIGNAL, app_action(), NULL);
+    if (installed && is_handler(app_action())) {
+        install(NULL);
+    } else if (installed) {
+        installed = false;
+        LIBC(sigaction)(OUR_SIGNAL, app_action(), NULL);
+    }
 }
 
-/* A real SIGURG has reached a thread that the app believes to block it. From now on it does, and the signal is sent
- * again, to wait or to find another thread. */
-static void put_back(siginfo_t *info, ucontext_t *context, struct thread *thread) {
-    add_our_signal(&context->uc_sigmask);
-    thread->believes_blocked = false;
-    set_hold(thread, HOLD_SIGNAL_BLOCKED, true);
+void signals_put_back(const siginfo_t *info, ucontext_t *context) {
+    int signal = info->si_signo, pid = (int)system_call(SYS_getpid);
+    mask_store(&context->uc_sigmask, mask_of(&context->uc_sigmask) | SIGNAL_BIT(signal));
     if (info->si_code == SI_TKILL)
-        system_call(SYS_rt_tgsigqueueinfo, agent_process.pid, thread->tid, OUR_SIGNAL, info);
-    else if (system_call(SYS_rt_sigqueueinfo, agent_process.pid, OUR_SIGNAL, info) != 0)
-        system_call(SYS_kill, agent_process.pid, OUR_SIGNAL);
+        signals_send_to_self(info);
+    else if (system_call(SYS_rt_sigqueueinfo, pid, signal, info) != 0)
+        system_call(SYS_kill, pid, signal);
+}
+
+void signals_send_to_self(const siginfo_t *info) {
+    long pid = system_call(SYS_getpid), tid = system_call(SYS_gettid);
+    if (system_call(SYS_rt_tgsigqueueinfo, pid, tid, info->si_signo, info) != 0)
+        system_call(SYS_tgkill, pid, tid, info->si_signo);
 }
 
 void signals_pass_on(siginfo_t *info, ucontext_t *context) {
     uint64_t mask = mask_of(&context->uc_sigmask);
     if (thread_self && thread_self->believes_blocked && mask_is_everything(mask) && agent_is_ours()) {
-        put_back(info, context, thread_self);
+        /* The app believes that this thread blocks SIGURG. From now on it does. */
+        thread_self->believes_blocked = false;
+        set_hold(thread_self, HOLD_SIGNAL_BLOCKED, true);
+        signals_put_back(info, context);
         return;
     }
     /* The rest is what the kernel would have done. */

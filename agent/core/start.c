@@ -135,7 +135,16 @@ static bool take_room_if_welcome(void) {
     return agent_is_on();
 }
 
+/* As libjsig does. It would take our handler of faults for one of the app's, and the JVM would write no crash log. */
+static bool library_stands_in_for_sigaction(void) {
+    struct link_object libc;
+    uintptr_t next = (uintptr_t)link_find_next("sigaction");
+    return link_object_at(link_find_next("__libc_current_sigrtmin"), &libc) && (next < libc.low || next >= libc.high);
+}
+
 static void start_profiling(void) {
+    if (library_stands_in_for_sigaction())
+        handlers_leave_defaults();
     agent_clock_start();
     if (!take_room_if_welcome())
         return;

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "agent/core/helper.h"
 #include "agent/core/sandbox.h"
@@ -11,8 +12,8 @@
 #include "agent/hooks/hook.h"
 #include "contract/pod.h"
 
-extern char **environ;
 DECLARE_NEXT(putenv, NULL);
+DECLARE_NEXT(syscall, NULL);
 
 static char agent_off[] = DISABLE_VARIABLE "=1";
 
@@ -69,6 +70,17 @@ HOOK(int, execvpe, const char *name, char *const *arguments, char *const *variab
 
 HOOK(int, fexecve, int fd, char *const *arguments, char *const *variables) {
     return NEXT(fexecve)(fd, arguments, FOR_NEW_PROGRAM(variables));
+}
+
+long children_exec_by_number(long number, ANY_PARAMETERS) {
+    if (number == SYS_execve)
+        return LIBC(syscall)(number, a, b, FOR_NEW_PROGRAM((char **)c));
+    return LIBC(syscall)(number, a, b, c, FOR_NEW_PROGRAM((char **)d), e, f);
+}
+
+/* By its number, as not every libc has it. */
+EXPORT(int, execveat, ANY_PARAMETERS) {
+    return (int)children_exec_by_number(SYS_execveat, ANY_ARGUMENTS);
 }
 
 HOOK(int, execv, const char *path, char *const *arguments) {

@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include "agent/core/helper.h"
+#include "agent/core/link.h"
 #include "agent/core/locking.h"
 #include "agent/core/restart.h"
 #include "agent/core/sandbox.h"
@@ -92,10 +93,15 @@ static bool is_noted_first(long number) {
            number == SYS_clone3;
 }
 
+static bool is_exec(long number) {
+    return number == SYS_execve || number == SYS_execveat;
+}
+
 static inline bool is_special(long number) {
     if (number == SYS_futex)
         return locks_are_timed();
-    return needs_no_helper(number) || is_noted_first(number) || number == SYS_io_uring_enter || number == SYS_mlockall;
+    return needs_no_helper(number) || is_noted_first(number) || is_exec(number) || number == SYS_io_uring_enter ||
+           number == SYS_mlockall;
 }
 
 static long timed_futex_wait(syscall_function *next, ANY_PARAMETERS) {
@@ -138,6 +144,8 @@ __attribute__((noinline)) static long special_syscall(long number, ANY_PARAMETER
         return timed_futex_wait(next, ANY_ARGUMENTS);
     if (number == SYS_io_uring_enter)
         return enter_ring(next, ANY_ARGUMENTS);
+    if (is_exec(number))
+        return children_exec_by_number(number, ANY_ARGUMENTS);
     if (number == SYS_mlockall)
         return lock_app_memory(lock_all_by_number, (int)a);
     if (needs_no_helper(number) && agent_is_on_and_ours()) {
@@ -154,6 +162,15 @@ EXPORT(long, syscall, long number, ANY_PARAMETERS) {
     bool goes_straight = !is_special(number) && next_syscall.function;
     syscall_function *function = goes_straight ? (syscall_function *)next_syscall.function : special_syscall;
     return function(number, ANY_ARGUMENTS);
+}
+
+/* ---- AddressSanitizer, which ends the program unless it is the first library. Our hooks pass every call to it. ----
+ */
+
+EXPORT(const char *, __asan_default_options, void) {
+    const char *(*next)(void) = link_find_next("__asan_default_options");
+    const char *options = next ? next() : "";
+    return options[0] ? options : "verify_asan_link_order=0";
 }
 
 /* ---- An orderly end, which the sidecar tells from a kill ---- */

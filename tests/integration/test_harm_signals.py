@@ -6,8 +6,10 @@ import signal
 import pytest
 
 from support.harm import assert_undisturbed, outcome, plain_output, profiled_output
+from support.java import java, jdk_home
 from support.native import LIBCS, plugins, program
 from support.profiling import profile
+from support.tools import PROGRAMS
 
 harm = pytest.mark.harm
 # The kernel starts these again after a ring's completion. It interrupts the others by itself.
@@ -45,6 +47,7 @@ def test_other_wait_is_not_interrupted(kind, sampling):
 @pytest.mark.parametrize(
     "scene, libc",
     [("ignores_sigurg", libc) for libc in ("glibc", "glibc-2.17")]
+    + [("polls_as_many_as_a_ring_call", "musl")]
     + [(scene, "glibc") for scene in ("is_woken_by_lower_signal", "is_woken_by_higher_signal")],
 )
 def test_wait_lasts_its_time_unless_the_app_handles_a_signal(scene, libc, sampling):
@@ -62,6 +65,7 @@ def test_wait_lasts_its_time_unless_the_app_handles_a_signal(scene, libc, sampli
         ("is_sent_a_fault", signal.SIGSEGV),
         ("raises_a_fault", signal.SIGBUS),
         ("runs_out_of_stack", signal.SIGSEGV),
+        ("runs_out_of_stack_in_hook", signal.SIGSEGV),
         ("dies_after_handling", signal.SIGSEGV),
         ("locks_nowhere", signal.SIGSEGV),
     ],
@@ -73,7 +77,9 @@ def test_app_dies_of_its_own_fault_as_before(scene, cause, libc, sampling):
     assert outcome(command, sampling) == plain
 
 
-@pytest.mark.parametrize("scene", ["reads_nowhere", "runs_out_of_stack", "locks_nowhere", "dies_after_handling"])
+@pytest.mark.parametrize(
+    "scene", ["reads_nowhere", "runs_out_of_stack", "runs_out_of_stack_in_hook", "locks_nowhere", "dies_after_handling"]
+)
 def test_own_fault_is_not_laid_on_the_agent(scene):
     run = profile("sh", "-c", "ulimit -c 0; for each in 1 2 3; do $0 $1; done; true", program("faults.c"), scene)
     assert "podprof" not in run.stderr
@@ -81,7 +87,17 @@ def test_own_fault_is_not_laid_on_the_agent(scene):
 
 @harm
 @pytest.mark.parametrize("libc", LIBCS)
-@pytest.mark.parametrize("scene", ["shows_own_handlers", "chains_handlers_past_hooks", "resumes_after_faults"])
+@pytest.mark.parametrize(
+    "scene",
+    [
+        "shows_own_handlers",
+        "shows_handler_that_was_reset",
+        "handles_sigurg_after_agent_stops",
+        "waits_for_a_sent_fault",
+        "chains_handlers_past_hooks",
+        "resumes_after_faults",
+    ],
+)
 def test_handlers_work_and_look_as_before(scene, libc, sampling):
     assert_undisturbed([program("faults.c", libc), scene], sampling)
 
@@ -101,3 +117,10 @@ def test_thread_is_sampled_after_a_jump_out_of_a_handler(scene, libc):
 
 def test_jump_that_leaves_our_signal_blocked_is_explained():
     assert "jumped out of a signal handler" in profile(program("faults.c"), "jumps_from_small_stack").stderr
+
+
+def test_jvm_with_libjsig_still_writes_its_crash_log(sampling, tmp_path):
+    chaining = {"LD_PRELOAD": f"{sampling['LD_PRELOAD']}:{jdk_home('debian-17')}/lib/libjsig.so"}
+    command = java("debian-17", "-XX:-CreateCoredumpOnCrash", PROGRAMS / "sandboxed" / "Crash.java")
+    outcome(command, chaining, cwd=tmp_path)
+    assert len(list(tmp_path.glob("hs_err_pid*.log"))) == 1

@@ -4,6 +4,7 @@ import random
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -58,3 +59,17 @@ def test_go_program_whose_program_headers_patchelf_has_moved_is_read(tmp_path):
     built = build_go("split.go", "with_c.go", pie=True, link=f"-extldflags={DATA_FIRST}")
     cpu = profile(with_moved_headers(shutil.copy(built, tmp_path)), "split", 0.5, types="cpu")["cpu"]
     assert cpu.share("main.spin") > 80
+
+
+def test_caller_of_the_old_posix_spawn_gets_that_one(tmp_path):
+    (tmp_path / "script").write_text("echo ran")
+    (tmp_path / "script").chmod(0o755)
+    assert profile(program("old_symbols.c"), tmp_path / "script").stdout == "ran\n"
+
+
+def test_mmap64_works_on_a_musl_that_has_dropped_it(tmp_path):
+    """Debian's musl is older than that, so a copy loses the name."""
+    loader = tmp_path / "ld-musl-x86_64.so.1"
+    loader.write_bytes(Path("/lib", loader.name).read_bytes().replace(b"\0mmap64\0", b"\0mmap00\0"))
+    loader.chmod(0o755)
+    profile(loader, program("old_symbols.c", "musl"))

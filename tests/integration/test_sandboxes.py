@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from support.go import build_go
-from support.harm import outcome
+from support.harm import assert_undisturbed, outcome
 from support.java import java
 from support.native import program
 from support.node import node_program
@@ -103,3 +103,11 @@ def test_clean_program_passes_valgrind(checker):
     run = profile(tool("valgrind"), "-q", f"--tool={checker}", "--error-exitcode=9", program("habits.c"), "own_sigurg")
     (line,) = run.stderr.splitlines()
     assert "runs under Valgrind" in line
+
+
+@pytest.mark.parametrize("sanitizer", ["address", "thread", "leak", "undefined"])
+@pytest.mark.parametrize("is_static", [False, True])
+def test_clean_program_passes_its_sanitizer(sanitizer, is_static, sampling):
+    flags = [f"-fsanitize={sanitizer}", *["-static-libasan", "-static-libtsan", "-static-liblsan"] * is_static]
+    built = program("errands.c", "glibc", *flags, name=f"errands-{sanitizer}-{is_static}")
+    assert_undisturbed(["setarch", "-R", built], sampling)  # GCC 12's know no kernel's wider randomisation

@@ -34,14 +34,16 @@ static inline bool loads_number(const uint8_t *code, uint32_t number) {
     return (code[0] == 0xb8 || (code[0] == 0xc0 && code[-1] == 0xc7)) && memcmp(code + 1, &number, sizeof number) == 0;
 }
 
-/* mov %reg, %eax or %rax, as in a loop, from a register that holds the number */
+/* mov %reg, %eax or %rax, as in a loop, from a register that holds the number and is none of the call's own */
 static inline bool copies_number(const uint8_t *code, uint32_t number, const greg_t *saved) {
     static const uint8_t by_encoding[] = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI,
                                           REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15};
     if (!saved || code[0] != 0x89 || (code[1] & 0xc7) != 0xc0)
         return false;
     bool is_high_register = (code[-1] & 0xf7) == 0x44;
-    return saved[by_encoding[(code[1] >> 3 & 7) + 8 * is_high_register]] == number;
+    int source = by_encoding[(code[1] >> 3 & 7) + 8 * is_high_register];
+    bool is_kept = source == REG_RBX || source == REG_RBP || (source >= REG_R12 && source <= REG_R15);
+    return is_kept && saved[source] == number;
 }
 
 /* Looks back from a syscall instruction, as far as the one before. `saved` may be NULL. */

@@ -5,6 +5,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -45,6 +46,24 @@ FRAME int recurse(int depth) { // NOLINT(misc-no-recursion)
 
 static void runs_out_of_stack(void) {
     recurse(0);
+}
+
+/* Each block is sampled, so the stack runs out while the agent reads it. */
+FRAME int recurse_in_large_steps(int depth) { // NOLINT(misc-no-recursion)
+    free(keep(malloc(16 << 20)));
+    return depth < 0 ? 0 : (keep(&depth), recurse_in_large_steps(depth + 1) + depth);
+}
+
+static void *overflow(void *unused) {
+    recurse_in_large_steps(0);
+    return unused;
+}
+
+static void runs_out_of_stack_in_hook(void) {
+    pthread_attr_t small;
+    pthread_t thread;
+    CHECK(pthread_attr_init(&small) == 0 && pthread_attr_setstacksize(&small, 32 * 1024UL) == 0);
+    CHECK(pthread_create(&thread, &small, overflow, NULL) == 0 && pthread_join(thread, NULL) == 0);
 }
 
 static void die_again(int number) {
@@ -88,6 +107,40 @@ static void shows_own_handlers(void) {
     /* Each is a function of its own, and they are more than the agent has stand-ins for. */
     for (char *handler = (char *)first; handler < (char *)first + 200; handler++)
         CHECK(signal(SIGUSR2, (void (*)(int))handler) != SIG_ERR && signal(SIGUSR2, SIG_DFL) == (void (*)(int))handler);
+}
+
+static void shows_handler_that_was_reset(void) {
+    struct sigaction now;
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = first, .sa_flags = (int)SA_RESETHAND}, NULL);
+    CHECK(raise(SIGUSR1) == 0 && sigaction(SIGUSR1, NULL, &now) == 0);
+    CHECK(now.sa_handler == SIG_DFL && !(now.sa_flags & SA_SIGINFO));
+}
+
+static void check_mask(int signal) {
+    sigset_t mask;
+    sigprocmask(SIG_BLOCK, NULL, &mask);
+    order = sigismember(&mask, signal) && !sigismember(&mask, SIGTERM);
+}
+
+static void handles_sigurg_after_agent_stops(void) {
+    signal(SIGURG, check_mask);
+    CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){1 << 29, 1 << 29}) == 0 && raise(SIGURG) == 0 && order);
+}
+
+static void *work_a_while(void *unused) {
+    burn(0.2);
+    free(keep(malloc(16 << 20)));
+    return unused;
+}
+
+static void waits_for_a_sent_fault(void) {
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    pthread_t worker = spawn(work_a_while, NULL);
+    nap(0.05);
+    CHECK(kill(getpid(), SIGBUS) == 0 && pthread_join(worker, NULL) == 0);
+    CHECK(sigtimedwait(&all, NULL, &(struct timespec){.tv_sec = 5}) == SIGBUS);
 }
 
 /* As ctypes and JNA do. What such code gets from libc, it may call or put back. */
@@ -226,9 +279,13 @@ int main(int argc, char **argv) {
         SCENE(is_sent_a_fault),
         SCENE(raises_a_fault),
         SCENE(runs_out_of_stack),
+        SCENE(runs_out_of_stack_in_hook),
         SCENE(dies_after_handling),
         SCENE(locks_nowhere),
         SCENE(shows_own_handlers),
+        SCENE(shows_handler_that_was_reset),
+        SCENE(handles_sigurg_after_agent_stops),
+        SCENE(waits_for_a_sent_fault),
         SCENE(chains_handlers_past_hooks),
         SCENE(resumes_after_faults),
         SCENE(jumps),

@@ -190,6 +190,10 @@ static void run_true(int way) {
     else if (way == 9)
         _exit(pclose(popen("true", "r")) != 0); // NOLINT(cert-env33-c)
     else if (way == 10)
+        execveat(AT_FDCWD, "/bin/true", arguments, environ, 0);
+    else if (way == 11)
+        syscall(SYS_execve, "/bin/true", arguments, environ);
+    else if (way == 12)
         posix_spawn(&child, "/bin/true", NULL, NULL, arguments, environ);
     else
         posix_spawnp(&child, "true", NULL, NULL, arguments, environ);
@@ -199,7 +203,7 @@ static void run_true(int way) {
 
 static void runs_programs(void) {
     load(KILLING(SYS_socket, SYS_memfd_create));
-    for (int way = 0; way < 12; way++) {
+    for (int way = 0; way < 14; way++) {
         pid_t child = fork();
         if (child == 0)
             run_true(way);
@@ -220,6 +224,35 @@ static void confines_child_that_shares_memory(void) {
     expect_success(clone(confine_and_run, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, filter));
     CHECK(system("test -z \"$PODPROF_DISABLE\"") == 0); // NOLINT(cert-env33-c)
     confined_work(NULL);
+}
+
+static int confine_and_search(void *filter) {
+    load(filter);
+    execl("/absent/true", "true", NULL);
+    run_true(2);
+    return 1;
+}
+
+static void confined_child_searches_for_program(void) {
+    static char stack[256 * 1024];
+    scmp_filter_ctx filter = KILLING(SYS_memfd_create);
+    expect_success(clone(confine_and_search, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, filter));
+    CHECK(system("test -z \"$PODPROF_DISABLE\"") == 0); // NOLINT(cert-env33-c)
+}
+
+static void expect_death_by_sent_fault(scmp_filter_ctx filter) {
+    int status;
+    if (fork() == 0) {
+        prctl(PR_SET_DUMPABLE, 0);
+        load(filter);
+        _exit(kill(getpid(), SIGSEGV));
+    }
+    CHECK(wait(&status) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV);
+}
+
+static void child_is_sent_a_fault(void) {
+    expect_death_by_sent_fault(KILLING(SYS_rt_tgsigqueueinfo));
+    expect_death_by_sent_fault(KILLING(SYS_rt_tgsigqueueinfo, SYS_tgkill));
 }
 
 /* As Chromium does. */
@@ -250,6 +283,8 @@ int main(int argc, char **argv) {
         SCENE(only_gives_up_privileges),
         SCENE(runs_programs),
         SCENE(confines_child_that_shares_memory),
+        SCENE(confined_child_searches_for_program),
+        SCENE(child_is_sent_a_fault),
         SCENE(confines_cloned_child),
         {0},
     };

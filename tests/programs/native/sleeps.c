@@ -121,8 +121,23 @@ static void is_woken_by_higher_signal(void) {
     is_woken_by(SIGWINCH);
 }
 
+/* io_uring_enter's number, in the register from which libc took the number of this call. */
+static void polls_as_many_as_a_ring_call(void) {
+    static struct pollfd unused[426];
+    memset(unused, 0xff, sizeof unused);
+    pid_t parent = getpid();
+    if (fork() == 0) {
+        nap(0.1);
+        _exit(kill(parent, SIGURG));
+    }
+    CHECK(poll(unused, sizeof unused / sizeof *unused, 500) == 0);
+}
+
 int main(int argc, char **argv) {
-    static const struct scene scenes[] = {
-        SCENE(ignores_sigurg), SCENE(is_woken_by_lower_signal), SCENE(is_woken_by_higher_signal), {0}};
+    static const struct scene scenes[] = {SCENE(ignores_sigurg),
+                                          SCENE(is_woken_by_lower_signal),
+                                          SCENE(is_woken_by_higher_signal),
+                                          SCENE(polls_as_many_as_a_ring_call),
+                                          {0}};
     return play(scenes, argc, argv);
 }
