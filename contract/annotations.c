@@ -66,6 +66,9 @@ const struct annotation_facts annotation_table[ANNOTATION_COUNT] = {
     [ANNOTATION_MIRRORED] = {.key = ANNOTATION_PREFIX "mirrored",
                              .kind = ANNOTATION_IS_TEXT,
                              .is_written_by_podprof = true},
+    [ANNOTATION_PRELOAD_LIST] = {.key = ANNOTATION_PREFIX "preload-list",
+                                 .kind = ANNOTATION_IS_TEXT,
+                                 .is_written_by_podprof = true},
 };
 
 const char *annotation_key(enum annotation annotation) {

@@ -47,6 +47,15 @@ enum {
 #define POD_ANNOTATIONS_PATH POD_FOLDER "/" POD_ANNOTATIONS_FILE
 #define POD_TOKEN_PATH POD_FOLDER "/" POD_TOKEN_FILE
 
+/* ---- Under gVisor or Kata, which share nothing through a subPath, the volume that is one container's folder ---- */
+
+#define SANDBOX_VOLUME "podprof-sandbox"
+
+/* ---- The volume that holds PRELOAD_LIST_FILE, which the kubelet fills from an annotation ---- */
+
+/* The sidecar writes that file too, for a manifest that an older podprof injected. */
+#define PRELOAD_VOLUME "podprof-preload"
+
 /* ---- Environment variables ---- */
 
 /* The sidecar's. */

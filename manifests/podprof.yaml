@@ -191,7 +191,7 @@ metadata:
 rules:
   - {apiGroups: [podprof.dev], resources: [profiles], verbs: [list]}
 ---
-# The version budget counts injected pods, and the sidecar is sized to fit each LimitRange.
+# The version budget counts injected pods, and a sidecar must suit the pod's LimitRanges, quotas and runtime class.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -201,7 +201,8 @@ metadata:
     app.kubernetes.io/component: webhook
     app.kubernetes.io/version: "0.1.0"
 rules:
-  - {apiGroups: [""], resources: [pods, limitranges], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods, limitranges, resourcequotas], verbs: [list, watch]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -743,6 +744,7 @@ webhooks:
           ).exists(part,
             has(part.metadata) && ['annotations', 'labels'].exists(field, field in part.metadata &&
               part.metadata[field].exists(key, key.startsWith('podprof.'))) ||
+            has(part.spec) && has(part.spec.volumes) && part.spec.volumes.exists(v, has(v.name) && v.name == 'podprof-pod') ||
             has(part.spec) && ['initContainers', 'containers'].exists(field, field in part.spec &&
               part.spec[field].exists(c, has(c.name) && c.name == 'podprof' ||
                 has(c.env) && c.env.exists(variable, has(variable.name) && variable.name == 'PODPROF_CONFIG'))))
@@ -798,6 +800,7 @@ webhooks:
           ).exists(part,
             has(part.metadata) && ['annotations', 'labels'].exists(field, field in part.metadata &&
               part.metadata[field].exists(key, key.startsWith('podprof.'))) ||
+            has(part.spec) && has(part.spec.volumes) && part.spec.volumes.exists(v, has(v.name) && v.name == 'podprof-pod') ||
             has(part.spec) && ['initContainers', 'containers'].exists(field, field in part.spec &&
               part.spec[field].exists(c, has(c.name) && c.name == 'podprof' ||
                 has(c.env) && c.env.exists(variable, has(variable.name) && variable.name == 'PODPROF_CONFIG'))))
@@ -869,6 +872,7 @@ webhooks:
           ).exists(part,
             has(part.metadata) && ['annotations', 'labels'].exists(field, field in part.metadata &&
               part.metadata[field].exists(key, key.startsWith('podprof.'))) ||
+            has(part.spec) && has(part.spec.volumes) && part.spec.volumes.exists(v, has(v.name) && v.name == 'podprof-pod') ||
             has(part.spec) && ['initContainers', 'containers'].exists(field, field in part.spec &&
               part.spec[field].exists(c, has(c.name) && c.name == 'podprof' ||
                 has(c.env) && c.env.exists(variable, has(variable.name) && variable.name == 'PODPROF_CONFIG'))))

@@ -18,6 +18,12 @@ injection:
   excludedNamespaces: [kube-system, kube-public, kube-node-lease, gke-managed-system]
   # How long the API server waits for the webhook. Injection always fails open.
   timeoutSeconds: 5
+  # Globs for the names of runtime classes. Unasked, podprof keeps its agent out of gVisor, Kata and WebAssembly.
+  runtimeClasses:
+    # Injected all the same: see docs/annotations.md for what a sandbox needs. This list wins.
+    profile: []
+    # Left alone.
+    skip: []
 
 validation:
   # Fail refuses opted-in workloads and bare pods while the webhook is down, so that `deny` has no gap.

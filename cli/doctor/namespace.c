@@ -14,20 +14,20 @@ static void write_trial_container(struct json_writer *json) {
     json_write_text(json, "name", "probe");
     json_write_text(json, "image", "podprof-doctor:1.0.0");
     json_begin_object(json, "securityContext");
-    write_restrictions(json, false);
+    write_restrictions(json, (struct restrictions){0});
     json_end_object(json);
     json_end_object(json);
 }
 
-/* A pod that is opted in, and that neither Pod Security nor the default policy refuses. */
-static void write_trial_pod(struct json_writer *json) {
+/* A pod that neither Pod Security nor the default policy refuses. */
+static void write_trial_pod(struct json_writer *json, bool is_opted_in) {
     json_begin_object(json, NULL);
     json_write_text(json, "apiVersion", "v1");
     json_write_text(json, "kind", "Pod");
     json_begin_object(json, "metadata");
     json_write_text(json, "generateName", "podprof-doctor-");
     json_begin_object(json, "annotations");
-    json_write_text(json, annotation_key(ANNOTATION_ENABLED), "true");
+    json_write_text(json, annotation_key(ANNOTATION_ENABLED), is_opted_in ? "true" : "false");
     json_end_object(json);
     json_end_object(json);
     json_begin_object(json, "spec");
@@ -52,17 +52,32 @@ static bool is_excluded(const struct doctor *doctor) {
     return false;
 }
 
+static cJSON *try_pod(const struct doctor *doctor, bool is_opted_in, struct error *err) {
+    AUTO(buffer_release) struct buffer trial = {0};
+    write_trial_pod(&(struct json_writer){.out = &trial}, is_opted_in);
+    return kubectl_json(&doctor->kubectl,
+                        KUBECTL_ARGS("create", "-n", doctor->namespace, "--dry-run=server", "-o", "json", "-f", "-"),
+                        buffer_text(&trial), err);
+}
+
+/* The webhook cannot foresee what a cluster's own policies make of the sidecar. */
+static bool explain_refusal(const struct doctor *doctor, const struct error *refusal) {
+    bool is_version_policy = strstr(refusal->text, PODPROF_DOMAIN "\"");
+    AUTO(release_json) cJSON *plain = is_version_policy ? NULL : try_pod(doctor, false, &(struct error){0});
+    if (!plain)
+        return doctor_unknown("webhook", refusal);
+    doctor_broken(LINK, "A trial pod in %s is refused with the sidecar, and admitted without it: %s", doctor->namespace,
+                  refusal->text);
+    return doctor_cure("Make that rule allow the init container " SIDECAR_NAME
+                       ", or change the chart's values to suit it.");
+}
+
 /* A dry run is the only proof that the whole path works, since the API server hides a failed call. */
 static bool check_dry_run(const struct doctor *doctor) {
-    AUTO(buffer_release) struct buffer trial = {0};
-    write_trial_pod(&(struct json_writer){.out = &trial});
     struct error err;
-    AUTO(release_json)
-    cJSON *pod = kubectl_json(
-        &doctor->kubectl, KUBECTL_ARGS("create", "-n", doctor->namespace, "--dry-run=server", "-o", "json", "-f", "-"),
-        buffer_text(&trial), &err);
+    AUTO(release_json) cJSON *pod = try_pod(doctor, true, &err);
     if (!pod)
-        return doctor_unknown("webhook", &err);
+        return explain_refusal(doctor, &err);
     if (json_at(pod, "metadata", "annotations", annotation_key(ANNOTATION_STATUS)))
         return doctor_ok(LINK, "The webhook answers for pods in %s%s", doctor->namespace,
                          doctor->namespace_opted_in ? ", whose label opts them all in" : "");

@@ -100,6 +100,50 @@ def test_a_running_pod_can_always_lose_its_finalizer(webhook):
         assert answer.allowed and answer.result == new
 
 
+class TestDebugCopies:
+    COPIED = {"manager": "kubectl", "operation": "Update", "fieldsV1": {"f:spec": {"f:priority": {}}}}
+
+    @pytest.fixture
+    def copied(self, webhook):
+        """As kubectl makes it of a pod that `deny` would refuse: with no owner, labels or annotations."""
+        original = webhook.mutate(owned(pod(LATEST, annotations={"preload": "file"}), "ReplicaSet")).result
+        return {**original, "metadata": {"name": "copy"}}
+
+    @pytest.mark.parametrize(
+        ("record", "debugger", "is_allowed"),
+        [
+            (COPIED, "shell", True),
+            ({**COPIED, "manager": "renamed"}, "debugger-x7k2p", True),
+            ({**COPIED, "manager": "kubectl-create"}, "shell", False),
+            ({**COPIED, "operation": "Apply"}, "debugger-proxy", False),
+            ({**COPIED, "fieldsV1": {"f:spec": {}}}, "shell", False),
+        ],
+    )
+    def test_only_a_copy_passes_and_its_containers_stay_as_they_are(
+        self, webhook, copied, record, debugger, is_allowed
+    ):
+        copied["metadata"]["managedFields"] = [record]
+        copied["spec"]["containers"].append(app(debugger, "busybox"))
+        answer = webhook.admit(copied)
+        assert answer.allowed == is_allowed == (answer.result["spec"] == copied["spec"])
+
+    def test_a_native_sidecar_keeps_its_agent_in_a_copy_and_loses_it_in_any_other_pod(self, webhook):
+        made = pod(annotations={"containers": "app,shipper"}, initContainers=[app("shipper", restartPolicy="Always")])
+        spec = webhook.mutate(made).result["spec"]
+        copied, other = (
+            webhook.mutate({**made, "metadata": {"name": "copy", "managedFields": records}, "spec": spec}).result
+            for records in ([self.COPIED], [])
+        )
+        assert copied["spec"] == spec and named(other["spec"]["initContainers"], "shipper")["env"] == []
+
+    def test_one_with_no_init_containers_gets_its_sidecar_back_or_loses_the_agent(self, webhook, copied):
+        copied["metadata"]["managedFields"] = [self.COPIED]
+        del copied["spec"]["initContainers"]
+        assert version_of(webhook.admit(copied)) == "unversioned"
+        copied["spec"]["containers"].append(app("podprof"))
+        assert "ld.so.preload" not in json.dumps(webhook.admit(copied).result["spec"]["containers"])
+
+
 class TestDodging:
     @pytest.fixture
     def forged(self, webhook):

@@ -22,6 +22,12 @@ from support.admission import (
 
 AGENT = "/podprof/libpodprof.so"
 MOUNT = {"name": "podprof", "mountPath": "/podprof", "subPath": "containers/app", "readOnly": True}
+PRELOAD_LIST = {
+    "name": "podprof-preload",
+    "mountPath": "/etc/ld.so.preload",
+    "subPath": "ld.so.preload",
+    "readOnly": True,
+}
 SETTINGS = {
     "config": {
         "backend": {"kind": "pyroscope", "endpoint": "https://p.example", "tenant": "$(TEAM)$$"},
@@ -258,10 +264,18 @@ class TestContainers:
             AGENT + ":$(LD_PRELOAD)",
         ]
 
-    def test_preload_file_leaves_the_environment_alone(self, webhook):
-        after = containers(webhook.mutate(pod(annotations={"preload": "file"})).result)[0]
-        listing = {**MOUNT, "mountPath": "/etc/ld.so.preload", "subPath": "containers/app/ld.so.preload"}
-        assert after == app(volumeMounts=[MOUNT, listing])
+    def test_preload_file_leaves_the_environment_alone_and_the_kubelet_writes_the_file(self, webhook):
+        after = webhook.mutate(pod(annotations={"preload": "file"})).result
+        assert containers(after) == [app(volumeMounts=[MOUNT, PRELOAD_LIST])]
+        (item,) = named(after["spec"]["volumes"], PRELOAD_LIST["name"])["downwardAPI"]["items"]
+        key = item["fieldRef"]["fieldPath"].split("'")[1]
+        assert (item["path"], after["metadata"]["annotations"][key]) == (PRELOAD_LIST["subPath"], AGENT + "\n")
+
+    def test_a_preload_list_of_an_earlier_injection_is_replaced_or_taken_out(self, webhook):
+        earlier = {**PRELOAD_LIST, "name": "podprof", "subPath": "containers/app/ld.so.preload"}
+        for way, wanted in {"file": [MOUNT, PRELOAD_LIST], "env": [MOUNT]}.items():
+            made = pod(app(volumeMounts=[MOUNT, earlier]), annotations={"preload": way})
+            assert containers(webhook.mutate(made).result)[0]["volumeMounts"] == wanted
 
     def test_go_gets_the_launcher_and_no_preload(self, webhook):
         after = webhook.mutate(pod(app(command=["/server", "-v"], args=["x"]), annotations={"runtime": "go"})).result
@@ -379,6 +393,8 @@ class TestSidecar:
         (pod(nodeSelector={"beta.kubernetes.io/os": "windows"}), "Windows"),
         (pod(affinity=affinity("kubernetes.io/os", "In", "windows", "linux")), "Windows"),
         (pod(affinity=affinity("kubernetes.io/os", "NotIn", "linux")), "Windows"),
+        (pod(securityContext={"windowsOptions": {"hostProcess": True}}), "Windows"),
+        (pod(app(securityContext={"windowsOptions": {"hostProcess": True}})), "Windows"),
         (pod(nodeSelector={"kubernetes.io/arch": "arm64"}), "architecture"),
         (pod(affinity=affinity("kubernetes.io/arch", "NotIn", "amd64")), "architecture"),
         (pod(app("podprof")), "container of its own"),
@@ -387,6 +403,8 @@ class TestSidecar:
         (pod(app(volumeMounts=[{"name": "x", "mountPath": "/podprof/"}])), "mounts something else"),
         (pod(app(volumeMounts=[{"name": "x", "mountPath": "/podprof/data"}])), "mounts something else"),
         (pod(app(volumeMounts=[{"name": "x", "mountPath": "/etc"}]), annotations={"preload": "file"}), "preload: env"),
+        (pod(volumes=[{"name": "podprof-preload", "emptyDir": {}}]), "volume of its own"),
+        (pod(app(volumeDevices=[{"devicePath": "/etc/ld.so.preload"}]), annotations={"preload": "file"}), "a device"),
         (pod(app("istio-proxy")), "no container is selected"),
         (pod(*(app(f"c{index}") for index in range(2001))), "2,000 containers"),
     ],
@@ -419,8 +437,9 @@ def test_a_near_miss_is_injected(webhook, made):
         pod(app(env="text")),
         pod(annotations={"example.com/filler": "x" * (256 * 1024 - 100)}),
         pod(app(env=env(LD_PRELOAD="x" * (128 * 1024 - 70)))),
+        pod(app(args=["x" * ((3 << 19) - 2000)])),
     ],
-    ids=["volumes", "env", "annotations", "preload"],
+    ids=["volumes", "env", "annotations", "preload", "etcd"],
 )
 def test_on_doubt_the_pod_is_admitted_unchanged_with_the_reason(webhook, made):
     answer = webhook.mutate(made)

@@ -6,6 +6,14 @@
 #include "common/log.h"
 #include "webhook/decisions/inject/status.h"
 
+static const struct {
+    const char *group_path, *name;
+} rule_resources[RULE_KIND_COUNT] = {
+    [RULE_LIMIT_RANGE] = {"/api/v1", "limitranges"},
+    [RULE_QUOTA] = {"/api/v1", "resourcequotas"},
+    [RULE_RUNTIME_CLASS] = {"/apis/node.k8s.io/v1", "runtimeclasses"},
+};
+
 /* Expiry rebuilds the ledger, so times are coarse. */
 static int64_t now_in_seconds(void) {
     return clock_steady() / (10 * SECOND) * 10;
@@ -32,24 +40,34 @@ static bool on_pod(void *context, enum watch_event event, const cJSON *pod) {
     return true;
 }
 
-/* LimitRanges seldom change and several may bind one namespace, so any change starts a fresh list. */
-static bool on_limit_range(void *context, enum watch_event event, const cJSON *limit_range) {
-    struct cluster_view *view = context;
-    if (event == WATCH_LIST_BEGINS) {
-        table_release(&view->listed_bounds);
-        view->listed_bounds.value_size = sizeof(struct container_bounds);
-    } else if (event == WATCH_LISTED) {
-        const char *namespace = json_text(json_get(limit_range, "metadata"), "namespace", "");
-        uint32_t id = table_add(&view->listed_bounds, namespace, strlen(namespace), NULL);
-        if (id != TABLE_NONE)
-            bounds_add_limit_range(table_value(&view->listed_bounds, id), limit_range);
-    } else if (event == WATCH_LIST_ENDS) {
-        table_release(&view->bounds);
-        view->bounds = view->listed_bounds;
-        view->listed_bounds = (struct table){0};
+static bool on_rule(void *context, enum watch_event event, const cJSON *object) {
+    const struct rule_watch *watch = context;
+    struct cluster_view *view = watch->view;
+    const char *namespace = json_text(json_get(object, "metadata"), "namespace", "");
+    switch (event) {
+    case WATCH_LIST_BEGINS:
+        cluster_rules_clear(&view->listed_rules, watch->kind);
+        return true;
+    case WATCH_LISTED:
+        return cluster_rules_add(&view->listed_rules, watch->kind, namespace, object);
+    case WATCH_LIST_ENDS:
+        cluster_rules_move(&view->rules, &view->listed_rules, watch->kind);
+        return true;
+    default:
+        cluster_rules_remove(&view->rules, watch->kind, namespace, object);
+        return event == WATCH_DELETED || cluster_rules_add(&view->rules, watch->kind, namespace, object);
     }
-    bool is_change = event >= WATCH_ADDED;
-    return !is_change;
+}
+
+static bool start_rule_watch(struct cluster_view *view, enum rule_kind kind, struct event_base *loop,
+                             struct error *err) {
+    struct rule_watch *rule = &view->rule_watches[kind];
+    *rule = (struct rule_watch){.kind = kind, .view = view};
+    rule->watch = (struct resource_watch){.group_path = rule_resources[kind].group_path,
+                                          .resource = rule_resources[kind].name,
+                                          .on_event = on_rule,
+                                          .context = rule};
+    return resource_watch_start(&rule->watch, loop, view->api, err);
 }
 
 bool cluster_view_start(struct cluster_view *view, struct event_base *loop, struct error *err) {
@@ -59,28 +77,33 @@ bool cluster_view_start(struct cluster_view *view, struct event_base *loop, stru
             log_info("not in a cluster, so the version budget counts only what this process admits");
         return err->code == ENOENT;
     }
-    view->pods = (struct resource_watch){.resource = "pods",
+    view->pods = (struct resource_watch){.group_path = "/api/v1",
+                                         .resource = "pods",
                                          .selector = INJECTED_LABEL "=true",
                                          .is_metadata_only = true,
                                          .on_event = on_pod,
                                          .context = view};
-    view->limit_ranges =
-        (struct resource_watch){.resource = "limitranges", .on_event = on_limit_range, .context = view};
-    return resource_watch_start(&view->pods, loop, view->api, err) &&
-           resource_watch_start(&view->limit_ranges, loop, view->api, err);
+    for (enum rule_kind kind = 0; kind < RULE_KIND_COUNT; kind++)
+        if (!start_rule_watch(view, kind, loop, err))
+            return false;
+    return resource_watch_start(&view->pods, loop, view->api, err);
 }
 
 void cluster_view_release(struct cluster_view *view) {
     resource_watch_stop(&view->pods);
-    resource_watch_stop(&view->limit_ranges);
+    for (enum rule_kind kind = 0; kind < RULE_KIND_COUNT; kind++)
+        resource_watch_stop(&view->rule_watches[kind].watch);
     kube_api_free(view->api);
     ledger_release(&view->ledger);
-    table_release(&view->bounds);
-    table_release(&view->listed_bounds);
+    cluster_rules_release(&view->rules);
+    cluster_rules_release(&view->listed_rules);
 }
 
 bool cluster_view_is_ready(const struct cluster_view *view) {
-    return !view->api || (view->pods.has_tried && view->limit_ranges.has_tried);
+    bool has_tried = view->pods.has_tried;
+    for (enum rule_kind kind = 0; kind < RULE_KIND_COUNT; kind++)
+        has_tried &= view->rule_watches[kind].watch.has_tried;
+    return !view->api || has_tried;
 }
 
 int64_t cluster_view_advance(struct cluster_view *view) {
@@ -89,8 +112,6 @@ int64_t cluster_view_advance(struct cluster_view *view) {
     return now + (view->pods.is_current ? VIEW_UNCONFIRMED_SECONDS : LEDGER_DAY_SECONDS);
 }
 
-const struct container_bounds *cluster_view_bounds(const void *view, const char *namespace) {
-    const struct table *bounds = &((const struct cluster_view *)view)->bounds;
-    uint32_t id = table_find(bounds, namespace, strlen(namespace));
-    return id == TABLE_NONE ? NULL : table_value(bounds, id);
+const char *cluster_view_resource(enum rule_kind kind) {
+    return rule_resources[kind].name;
 }

@@ -29,7 +29,7 @@ static void send_request(struct resource_watch *watch, struct http_request reque
                          const char *position, http_done *done) {
     AUTO(buffer_release) struct buffer path = {0};
     struct error err;
-    buffer_printf(&path, "/api/v1/%s?", watch->resource);
+    buffer_printf(&path, "%s/%s?", watch->group_path, watch->resource);
     if (watch->selector) {
         buffer_append_text(&path, "labelSelector=");
         http_append_escaped(&path, watch->selector);

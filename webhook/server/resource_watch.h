@@ -14,10 +14,11 @@ enum {
 
 enum watch_event { WATCH_LIST_BEGINS, WATCH_LISTED, WATCH_LIST_ENDS, WATCH_ADDED, WATCH_MODIFIED, WATCH_DELETED };
 
-/* Set the first five members, and leave the rest zero. */
+/* Set the first six members, and leave the rest zero. */
 struct resource_watch {
-    const char *resource; /* "pods" */
-    const char *selector; /* of labels, or NULL */
+    const char *group_path; /* "/api/v1" */
+    const char *resource;   /* "pods" */
+    const char *selector;   /* of labels, or NULL */
     bool is_metadata_only;
     /* `object` is NULL around a list. Returning false asks for a fresh list. */
     bool (*on_event)(void *context, enum watch_event event, const cJSON *object);

@@ -37,8 +37,7 @@ static void serve_review(struct webhook *webhook, struct http_exchange *exchange
                                       .settings = webhook->configuration.settings,
                                       .ledger = &webhook->view.ledger,
                                       .admitted_until = cluster_view_advance(&webhook->view),
-                                      .find_bounds = cluster_view_bounds,
-                                      .context = &webhook->view};
+                                      .rules = &webhook->view.rules};
     AUTO(review_result_release) struct review_result result = {0};
     struct error err;
     json_arena_begin();
@@ -70,8 +69,9 @@ static void append_budget_metrics(struct cluster_view *view, struct buffer *out)
     }
     metrics_describe(out, "podprof_watch_current", "gauge", "Whether the webhook is following this resource.");
     metrics_value(out, "podprof_watch_current", METRIC_LABELS("resource", "pods"), view->pods.is_current);
-    metrics_value(out, "podprof_watch_current", METRIC_LABELS("resource", "limitranges"),
-                  view->limit_ranges.is_current);
+    for (enum rule_kind kind = 0; kind < RULE_KIND_COUNT; kind++)
+        metrics_value(out, "podprof_watch_current", METRIC_LABELS("resource", cluster_view_resource(kind)),
+                      view->rule_watches[kind].watch.is_current);
 }
 
 static void serve_metrics(struct webhook *webhook, struct http_exchange *exchange) {

@@ -1,5 +1,6 @@
-{{/* CEL: whether the object or its pod template has a key of ours, or a hand-written sidecar. A misspelt key and a
-     label match too, so that their author gets a warning. Every step is guarded: an error would skip the webhook. */}}
+{{/* CEL: whether the object or its pod template has a key of ours, a hand-written sidecar, or our volume, as a
+     copy has. A misspelt key and a label match too, so that their author gets a warning. Every step is guarded: an
+     error would skip the webhook. */}}
 {{- define "podprof.mentioned" -}}
 (!has(object.spec) ? [object] :
  has(object.spec.template) ? [object, object.spec.template] :
@@ -8,6 +9,7 @@
 ).exists(part,
   has(part.metadata) && ['annotations', 'labels'].exists(field, field in part.metadata &&
     part.metadata[field].exists(key, key.startsWith('podprof.'))) ||
+  has(part.spec) && has(part.spec.volumes) && part.spec.volumes.exists(v, has(v.name) && v.name == 'podprof-pod') ||
   has(part.spec) && ['initContainers', 'containers'].exists(field, field in part.spec &&
     part.spec[field].exists(c, has(c.name) && c.name == 'podprof' ||
       has(c.env) && c.env.exists(variable, has(variable.name) && variable.name == 'PODPROF_CONFIG'))))

@@ -31,6 +31,10 @@
 {{- $_ = set $settings "enabled" .Values.injection.enabled }}
 {{- $_ = set $settings "architectures" .Values.image.architectures }}
 {{- $_ = set $settings "imagePullPolicy" .Values.image.pullPolicy }}
+{{- $classes := .Values.injection.runtimeClasses | default dict }}
+{{- if or $classes.profile $classes.skip }}
+  {{- $_ = set $settings "runtimeClasses" $classes }}
+{{- end }}
 {{- $pullSecrets := list }}
 {{- range .Values.image.pullSecrets }}
   {{- $pullSecrets = append $pullSecrets (dict "name" .) }}

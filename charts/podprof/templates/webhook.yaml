@@ -84,11 +84,12 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "podprof.metadata" $webhook | nindent 2 }}
 ---
-# The version budget counts injected pods, and the sidecar is sized to fit each LimitRange.
+# The version budget counts injected pods, and a sidecar must suit the pod's LimitRanges, quotas and runtime class.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {{- include "podprof.clusterMetadata" $webhook | nindent 2 }}
 rules:
-  - {apiGroups: [""], resources: [pods, limitranges], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods, limitranges, resourcequotas], verbs: [list, watch]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
 ---
 {{ include "podprof.binding" (list $ "webhook" "ClusterRole") }}

@@ -15,7 +15,7 @@ static bool ran_before(const struct change *change, const struct judgement *judg
 }
 
 bool denial_applies(const struct change *change, const struct container_plan *container) {
-    if (!container_plan_is_deniable(container) || change->subject->controller)
+    if (!container_plan_is_deniable(container) || change->subject->controller || change->plan->is_debug_copy)
         return false;
     bool is_update = change->old_plan;
     return !is_update || !ran_before(change, &container->judgement);

@@ -1,4 +1,5 @@
-/* denial.h: decides what `deny` refuses. It must never stop what already runs from running, scaling or going back. */
+/* denial.h: decides what `deny` refuses. It must never stop what already runs from running, scaling, going back or
+ * being debugged. */
 #pragma once
 
 #include "webhook/decisions/inject/plan.h"

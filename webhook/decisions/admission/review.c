@@ -12,6 +12,9 @@
 /* The API server cuts every warning short once their total passes 4096 characters. */
 enum { WARNINGS_MAX_BYTES = 3500 };
 
+/* By default, the API server takes 3 MiB of JSON and etcd stores 1.5 MiB of protobuf, which is the shorter form. */
+enum { API_MAX_BYTES = 3 << 20, STORED_MAX_BYTES = 3 << 19, STORED_EXTRA_BYTES = 8 << 10 };
+
 const char *const review_outcome_names[] = {"ignored", "injected", "mirrored", "skipped", "failed",
                                             "allowed", "missed",   "denied",   NULL};
 
@@ -21,6 +24,7 @@ struct review {
     struct plan_inputs inputs;
     struct subject subject, old;
     bool is_update;
+    size_t request_bytes;
     struct patch patch;
 };
 
@@ -53,6 +57,12 @@ static void count_versions(const struct review *review, const struct plan *plan)
     }
 }
 
+static bool may_outgrow_storage(const struct review *review) {
+    size_t growth = review->patch.operations.length;
+    bool has_higher_limits = review->request_bytes > API_MAX_BYTES;
+    return growth && !has_higher_limits && review->request_bytes + growth + STORED_EXTRA_BYTES > STORED_MAX_BYTES;
+}
+
 static void mutate_pod(struct review *review) {
     struct review_result *result = review->result;
     AUTO(plan_release) struct plan plan = {0};
@@ -63,6 +73,10 @@ static void mutate_pod(struct review *review) {
     }
     if (!inject_plan(&review->subject, &plan, review->inputs.settings, &review->patch, &err)) {
         give_up(review, err.text);
+        return;
+    }
+    if (may_outgrow_storage(review)) {
+        give_up(review, "the sidecar could take it past the 1.5 MiB that etcd stores; make its spec smaller");
         return;
     }
     plan_list_warnings(&plan, &result->warnings);
@@ -159,8 +173,6 @@ static void decide(struct review *review, enum review_phase phase, const cJSON *
     snprintf(review->result->object, sizeof review->result->object, "%s %.63s/%.253s", kind->name, namespace,
              subject_display_name(&review->subject));
     review->patch.document = object;
-    if (review->reviewer->find_bounds)
-        review->inputs.bounds = review->reviewer->find_bounds(review->reviewer->context, namespace);
 
     if (phase == REVIEW_VALIDATE)
         validate(review);
@@ -250,7 +262,8 @@ bool review_answer(const struct reviewer *reviewer, enum review_phase phase, boo
     struct review review = {
         .reviewer = reviewer,
         .result = result,
-        .inputs = {reviewer->policy, reviewer->settings, reviewer->ledger, NULL, is_namespace_enabled}};
+        .request_bytes = length,
+        .inputs = {reviewer->policy, reviewer->settings, reviewer->ledger, reviewer->rules, is_namespace_enabled}};
     decide(&review, phase, request);
     write_reply(&review, uid);
     patch_release(&review.patch);

@@ -27,9 +27,7 @@ struct reviewer {
     const struct settings *settings;
     struct ledger *ledger;
     int64_t admitted_until; /* how long a version that this review admits is counted, unless its pod is then seen */
-    /* May be NULL, and may return NULL. */
-    const struct container_bounds *(*find_bounds)(const void *context, const char *namespace);
-    const void *context;
+    const struct cluster_rules *rules; /* may be NULL */
 };
 
 /* Start from {0}. */

@@ -31,29 +31,45 @@ void inject_variable(struct patch *patch, const char *path, const cJSON *contain
     patch_set_text(patch, entry_path, "value", value);
 }
 
-static void remove_item(const struct target *target, const char *list, int index) {
-    char path[192], key[16];
-    snprintf(path, sizeof path, "%s/%s", target->path, list);
-    snprintf(key, sizeof key, "%d", index);
-    patch_remove(target->patch, path, key);
-}
-
 /* A mount that names another container's folder, as after a rename, is set right. One of the whole volume was written
- * by hand, and is left unless the container cannot start without its folder. */
-static void add_mount(const struct target *target, const char *mount_path, const char *file, bool is_vital) {
-    char sub_path[128];
-    snprintf(sub_path, sizeof sub_path, VOLUME_CONTAINERS_FOLDER "/%s%s", target->name, file);
+ * by hand, and is left unless the container cannot start without it. */
+static void add_mount(const struct target *target, const struct mount *wanted, bool is_vital) {
     int index;
-    const cJSON *mount = find_mount(target->container, mount_path, &index);
+    const cJSON *mount = find_mount(target->container, wanted->path, &index);
     if (!mount) {
         struct json_writer *entry = patch_new_value(target->patch);
-        write_mount(entry, &(struct mount){SHARED_VOLUME, mount_path, sub_path, .is_read_only = true});
+        write_mount(entry, wanted);
         patch_insert(target->patch, target->path, "volumeMounts", PATCH_APPEND, entry);
-    } else if (json_get(mount, "subPath") || (is_vital && !json_get(mount, "subPathExpr"))) {
-        char path[192];
-        snprintf(path, sizeof path, "%s/volumeMounts/%d", target->path, index);
-        patch_set_text(target->patch, path, "subPath", sub_path);
+        return;
     }
+    bool is_hand_written = text_is(json_text(mount, "name", NULL), wanted->volume) && !json_get(mount, "subPath");
+    if (json_get(mount, "subPathExpr") || (is_hand_written && !is_vital))
+        return;
+    char path[192];
+    snprintf(path, sizeof path, "%s/volumeMounts/%d", target->path, index);
+    patch_set_text(target->patch, path, "name", wanted->volume);
+    if (wanted->sub_path)
+        patch_set_text(target->patch, path, "subPath", wanted->sub_path);
+    else
+        patch_remove(target->patch, path, "subPath");
+}
+
+static void add_own_folder(const struct target *target, const struct plan *plan, bool is_vital) {
+    char folder[128];
+    snprintf(folder, sizeof folder, VOLUME_CONTAINERS_FOLDER "/%s", target->name);
+    if (plan_sandboxed_container(plan))
+        add_mount(target, &(struct mount){SANDBOX_VOLUME, SHARED_FOLDER, .is_read_only = true}, is_vital);
+    else
+        add_mount(target, &(struct mount){SHARED_VOLUME, SHARED_FOLDER, folder, .is_read_only = true}, is_vital);
+}
+
+static void set_preload_list(const struct target *target, bool is_wanted) {
+    static const struct mount list = {PRELOAD_VOLUME, PRELOAD_LIST_PATH, PRELOAD_LIST_FILE, .is_read_only = true};
+    int index;
+    if (is_wanted)
+        add_mount(target, &list, true);
+    else if (has_our_mount(target->container, list.path) && find_mount(target->container, list.path, &index))
+        patch_remove_item(target->patch, target->path, "volumeMounts", index);
 }
 
 /* The loader parts LD_PRELOAD at colons and spaces. */
@@ -134,18 +150,17 @@ static void withdraw_preload(const struct target *target) {
         inject_variable(target->patch, target->path, target->container, PRELOAD_VARIABLE,
                         patch_text(target->patch, &value));
     else
-        remove_item(target, "env", index);
+        patch_remove_item(target->patch, target->path, "env", index);
 }
 
 static void set_launcher(const struct target *target, bool is_wanted) {
-    const cJSON *command = json_get(target->container, "command");
-    bool is_present = cJSON_IsArray(command) && text_is(cJSON_GetStringValue(command->child), LAUNCHER_PROGRAM);
+    bool is_present = has_launcher(target->container);
     if (is_wanted && !is_present) {
         struct json_writer *word = patch_new_value(target->patch);
         json_write_text(word, NULL, LAUNCHER_PROGRAM);
         patch_insert(target->patch, target->path, "command", 0, word);
-    } else if (!is_wanted && is_present && command->child->next) {
-        remove_item(target, "command", 0);
+    } else if (!is_wanted && is_present && cJSON_GetArraySize(json_get(target->container, "command")) > 1) {
+        patch_remove_item(target->patch, target->path, "command", 0);
     }
 }
 
@@ -171,14 +186,13 @@ void inject_container(const struct injection *injection, const struct container_
              container->is_init ? "initContainers" : "containers", container->index);
     if (treatment == TREAT_LABKIT)
         configure_labkit(&target, &container->judgement);
-    if (!injection->plan->needs_sidecar)
+    if (!injection->plan->needs_sidecar && !injection->plan->withdraws_agent)
         return;
     if (treatment_needs_mount(treatment))
-        add_mount(&target, SHARED_FOLDER, "", treatment != TREAT_PRELOAD_ENV);
-    if (treatment == TREAT_PRELOAD_FILE)
-        add_mount(&target, PRELOAD_LIST_PATH, "/" PRELOAD_LIST_FILE, true);
-    if (!text_is(json_text(find_mount(target.container, SHARED_FOLDER, NULL), "name", NULL), SHARED_VOLUME))
+        add_own_folder(&target, injection->plan, treatment != TREAT_PRELOAD_ENV);
+    if (!has_our_mount(target.container, SHARED_FOLDER))
         return; /* whatever it loads from /podprof is not ours */
+    set_preload_list(&target, treatment == TREAT_PRELOAD_FILE);
     if (treatment == TREAT_PRELOAD_ENV)
         add_preload(&target);
     else

@@ -34,9 +34,9 @@ static bool fits_variable(const cJSON *container, const char *name, struct error
 }
 
 /* Reads the result afresh, as the API server will, and not by the steps that made it. */
-static bool check_spec(const cJSON *spec, const struct plan *plan, enum qos_class qos_before, struct error *err) {
+static bool check_spec(const cJSON *spec, const struct plan *plan, struct error *err) {
     const cJSON *volumes = json_get(spec, "volumes"), *init_containers = json_get(spec, "initContainers");
-    if (sizing_qos_class(spec) != qos_before)
+    if (!sizing_kept_qos_class(&plan->sizing, spec))
         return error_set(err, EINVAL, "the sidecar would change its QoS class");
     if (count_items(init_containers, "name", SIDECAR_NAME) != 1 || count_items(volumes, "name", SHARED_VOLUME) != 1 ||
         count_items(volumes, "name", POD_VOLUME) != 1)
@@ -78,7 +78,6 @@ bool inject_plan(const struct subject *subject, const struct plan *plan, const s
         return true;
     struct injection injection = {subject, settings, plan, patch, ""};
     snprintf(injection.spec_path, sizeof injection.spec_path, "%s/spec", subject->kind->pod_path);
-    enum qos_class qos_before = sizing_qos_class(subject->spec);
     for (size_t i = 0; i < plan->count; i++)
         if (!plan->containers[i].is_foreign_sidecar)
             inject_container(&injection, &plan->containers[i]);
@@ -88,10 +87,11 @@ bool inject_plan(const struct subject *subject, const struct plan *plan, const s
         inject_pull_secrets(&injection);
     }
     write_marks(subject, plan, patch);
+    if (plan->removes_sidecar) /* last, since the plan may borrow from it */
+        inject_remove_sidecar(&injection);
     if (patch->failed) {
         *err = patch->error;
         return false;
     }
-    return check_annotations(subject->pod, err) &&
-           (!plan->needs_sidecar || check_spec(subject->spec, plan, qos_before, err));
+    return check_annotations(subject->pod, err) && (!plan->needs_sidecar || check_spec(subject->spec, plan, err));
 }

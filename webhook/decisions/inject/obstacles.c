@@ -60,10 +60,16 @@ static bool may_run_on(const cJSON *spec, const char *label, const char *value) 
     return !terms || !terms->child;
 }
 
+static bool is_host_process(const cJSON *holder) {
+    return json_flag(json_at(holder, "securityContext", "windowsOptions"), "hostProcess", false);
+}
+
 static bool is_for_windows(const cJSON *spec) {
     static const char label[] = "kubernetes.io/os";
     const char *declared = json_text(json_get(spec, "os"), "name", NULL);
     if (!may_run_on(spec, label, "linux"))
+        return true;
+    if (is_host_process(spec) || is_host_process(json_get(spec, "containers")->child)) /* all are, or none */
         return true;
     if (declared)
         return !text_is(declared, "linux");
@@ -113,17 +119,22 @@ static bool has_architecture(const cJSON *spec, const cJSON *architectures) {
     return !architectures || !architectures->child;
 }
 
+static bool has_namesake(const cJSON *volumes, const char *name, const char *our_source) {
+    const cJSON *volume = named_item(volumes, name, NULL);
+    return volume && !json_get(volume, our_source);
+}
+
 const char *obstacle_to_sidecar(const struct subject *subject, const struct settings *settings) {
     const cJSON *spec = subject->spec, *volumes = json_get(spec, "volumes");
-    const cJSON *shared = named_item(volumes, SHARED_VOLUME, NULL), *projected = named_item(volumes, POD_VOLUME, NULL);
     if (!has_architecture(spec, settings->architectures))
         return "it is pinned to an architecture that the podprof image lacks";
     bool has_init_namesake =
         named_item(json_get(spec, "initContainers"), SIDECAR_NAME, NULL) && !find_sidecar(spec, NULL);
     if (has_init_namesake || named_item(json_get(spec, "containers"), SIDECAR_NAME, NULL))
         return "it has a container of its own named podprof; rename that";
-    if ((shared && !json_get(shared, "emptyDir")) || (projected && !json_get(projected, "projected")))
-        return "it has a volume of its own named podprof or podprof-pod; rename that";
+    if (has_namesake(volumes, SHARED_VOLUME, "emptyDir") || has_namesake(volumes, POD_VOLUME, "projected") ||
+        has_namesake(volumes, PRELOAD_VOLUME, "downwardAPI") || has_namesake(volumes, SANDBOX_VOLUME, "emptyDir"))
+        return "it has a volume of its own named podprof, podprof-pod, podprof-preload or podprof-sandbox; rename that";
     return NULL;
 }
 
@@ -146,16 +157,19 @@ const char *obstacle_to_mounts(const cJSON *container, bool mounts_preload_list)
     const cJSON *mounts = json_get(container, "volumeMounts"), *devices = json_get(container, "volumeDevices"), *item;
     cJSON_ArrayForEach (item, mounts) {
         const char *path = json_text(item, "mountPath", "");
-        if (text_is(json_text(item, "name", NULL), SHARED_VOLUME) &&
-            (text_is(path, SHARED_FOLDER) || text_is(path, PRELOAD_LIST_PATH)))
+        if ((text_is(path, SHARED_FOLDER) || text_is(path, PRELOAD_LIST_PATH)) && has_our_mount(container, path))
             continue;
         if (is_within(path, SHARED_FOLDER) || is_within(SHARED_FOLDER, path))
             return "it mounts something else at " SHARED_FOLDER "; move that";
         if (mounts_preload_list && is_within(PRELOAD_LIST_PATH, path))
             return "it mounts something else over " PRELOAD_LIST_PATH "; use podprof.dev/preload: env";
     }
-    cJSON_ArrayForEach (item, devices)
-        if (is_within(json_text(item, "devicePath", ""), SHARED_FOLDER))
+    cJSON_ArrayForEach (item, devices) {
+        const char *path = json_text(item, "devicePath", "");
+        if (is_within(path, SHARED_FOLDER))
             return "it has a device at " SHARED_FOLDER "; move that";
+        if (mounts_preload_list && is_within(path, PRELOAD_LIST_PATH))
+            return "it has a device at " PRELOAD_LIST_PATH "; use podprof.dev/preload: env";
+    }
     return NULL;
 }

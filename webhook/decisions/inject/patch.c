@@ -203,6 +203,13 @@ void patch_remove(struct patch *patch, const char *parent, const char *key) {
         operate(patch, path, NULL);
 }
 
+void patch_remove_item(struct patch *patch, const char *parent, const char *key, int index) {
+    char list[PATCH_PATH_MAX_BYTES], number[16];
+    snprintf(list, sizeof list, "%s/%s", parent, key);
+    snprintf(number, sizeof number, "%d", index);
+    patch_remove(patch, list, number);
+}
+
 const char *patch_text(struct patch *patch, const struct buffer *text) {
     if (text->failed)
         fail(patch, "the patch", "ran out of memory");

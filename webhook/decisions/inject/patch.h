@@ -29,6 +29,8 @@ void patch_set_text(struct patch *patch, const char *parent, const char *key, co
 void patch_insert(struct patch *patch, const char *parent, const char *key, int index, const struct json_writer *value);
 /* Removes a member, or with a number for `key` an item, if it is there. */
 void patch_remove(struct patch *patch, const char *parent, const char *key);
+/* Removes an item of the list `key`. */
+void patch_remove_item(struct patch *patch, const char *parent, const char *key, int index);
 /* The content of a buffer that is to go into the patch, which fails if the buffer has. */
 const char *patch_text(struct patch *patch, const struct buffer *text);
 /* Appends the whole patch. */

@@ -1,10 +1,12 @@
 #include "webhook/decisions/inject/plan.h"
 
+#include <limits.h>
+
 #include "contract/pod.h"
 #include "webhook/decisions/inject/obstacles.h"
 #include "webhook/decisions/inject/own_agent.h"
 #include "webhook/decisions/workload/containers.h"
-#include "webhook/decisions/workload/quantity.h"
+#include "webhook/decisions/workload/debug_copy.h"
 
 struct planner {
     const struct subject *subject;
@@ -12,9 +14,9 @@ struct planner {
     struct plan *plan;
     struct annotations annotations;
     struct judge judge;
-    const char *sidecar_obstacle;
-    int sidecar_index; /* -1 if the pod has none yet */
-    size_t served;     /* containers that need the sidecar */
+    const char *sidecar_obstacle, *agent_obstacle; /* each holds for the whole pod */
+    int sidecar_index;                             /* -1 if the pod has none yet */
+    size_t served;                                 /* containers that need the sidecar */
 };
 
 struct container_plan *plan_add_container(struct plan *plan, const cJSON *container) {
@@ -37,23 +39,34 @@ static bool is_selected(const struct planner *planner, const char *name) {
 
 /* NULL if the container is one to profile. */
 static const char *why_not_selected(const struct planner *planner, const struct container_plan *container) {
+    if (planner->plan->is_debug_copy)
+        return has_our_mount(container->container, SHARED_FOLDER)
+                   ? NULL
+                   : "the pod is a debug copy, and this had no agent in the original";
     if (is_selected(planner, container->name))
         return NULL;
-    if (planner->annotations.selected.count)
+    if (planner->annotations.selected.count || container->is_init)
         return "it is not in podprof.dev/containers";
     if (is_mesh_proxy(container->container, planner->subject->spec))
         return "it is a mesh proxy; name it in podprof.dev/containers to profile it";
     return NULL;
 }
 
-/* Of the init containers, only native sidecars that were asked for are listed. False when out of memory. */
+/* Only native sidecars that were asked for, or that were injected before. */
+static bool is_listed_init_container(const struct planner *planner, const cJSON *container) {
+    const char *name = json_text(container, "name", "");
+    if (!is_native_sidecar(container) || text_is(name, SIDECAR_NAME))
+        return false;
+    return is_selected(planner, name) || has_our_mount(container, SHARED_FOLDER);
+}
+
+/* False when out of memory. */
 static bool list_containers(struct planner *planner, bool is_init) {
     const cJSON *list = json_get(planner->subject->spec, is_init ? "initContainers" : "containers"), *container;
     int index = -1;
     cJSON_ArrayForEach (container, list) {
         index++;
-        const char *name = json_text(container, "name", "");
-        if (is_init && !(is_selected(planner, name) && is_native_sidecar(container) && !text_is(name, SIDECAR_NAME)))
+        if (is_init && !is_listed_init_container(planner, container))
             continue;
         struct container_plan *added = plan_add_container(planner->plan, container);
         if (!added)
@@ -122,7 +135,7 @@ static enum treatment skip(struct container_plan *container, const char *reason)
 static void note_preload_hazards(struct container_plan *container) {
     const cJSON *mount = find_mount(container->container, SHARED_FOLDER, NULL),
                 *sources = json_get(container->container, "envFrom");
-    if (mount && !json_get(mount, "subPath"))
+    if (text_is(json_text(mount, "name", NULL), SHARED_VOLUME) && !json_get(mount, "subPath"))
         remarks_add(&container->notes, "its hand-written mount at " SHARED_FOLDER
                                        " has no subPath, so it will not find the agent; remove the mount");
     if (!sources || !sources->child)
@@ -137,6 +150,11 @@ static void note_preload_hazards(struct container_plan *container) {
 }
 
 static enum treatment treatment_asked_for(const struct planner *planner, const struct container_plan *container) {
+    /* A debug copy may have lost its annotations, and should still run as its original does. */
+    if (planner->plan->is_debug_copy && has_launcher(container->container))
+        return TREAT_LAUNCHER;
+    if (planner->plan->is_debug_copy && has_our_mount(container->container, PRELOAD_LIST_PATH))
+        return TREAT_PRELOAD_FILE;
     switch (setting(planner, container, ANNOTATION_RUNTIME)->number) {
     case RUNTIME_CHOICE_LABKIT:
         return TREAT_LABKIT;
@@ -169,9 +187,12 @@ static enum treatment choose_treatment(struct planner *planner, struct container
     }
     if (planner->served == SIDECAR_MAX_CONTAINERS)
         return skip(container, "a sidecar serves at most 64 containers; choose them with podprof.dev/containers");
+    /* The sidecar links the files of one container's folder into the others', which it cannot do across volumes. */
+    if (planner->served && planner->plan->runtime_class.allows == CLASS_ALLOWS_WHOLE_VOLUME)
+        return skip(container, "in a sandbox, a sidecar serves one container; choose it with podprof.dev/containers");
     container->types = (unsigned)setting(planner, container, ANNOTATION_TYPES)->number;
 
-    const char *obstacle = obstacle_to_treatment(container->container, treatment);
+    const char *obstacle = planner->agent_obstacle ?: obstacle_to_treatment(container->container, treatment);
     if (obstacle && !container->pprof_port)
         return skip(container, obstacle);
     if (container->is_init && container->index < planner->sidecar_index)
@@ -193,24 +214,51 @@ static void plan_container(struct planner *planner, struct container_plan *conta
                         setting(planner, container, ANNOTATION_VERSION)->text, &container->judgement);
 }
 
-static bool is_opted_in(const struct planner *planner, bool has_sidecar) {
+static bool is_opted_in(const struct planner *planner, bool was_injected) {
     const struct annotation_value *enabled = &planner->annotations.general[ANNOTATION_ENABLED];
     if (enabled->text)
         return enabled->number; /* a value that cannot be read may have been meant as "no" */
-    return planner->inputs->is_namespace_enabled || has_sidecar;
+    return planner->inputs->is_namespace_enabled || was_injected;
 }
 
-/* Returns NULL, or why the pod can have no sidecar. One that it has already keeps its size. */
-static const char *fit_sidecar(struct planner *planner, const cJSON *existing) {
-    const struct plan_inputs *inputs = planner->inputs;
+/* Returns NULL, or why a sidecar would be of no use. */
+static const char *heed_runtime_class(struct planner *planner) {
     struct plan *plan = planner->plan;
-    const char *obstacle = obstacle_to_sidecar(planner->subject, inputs->settings);
-    if (!obstacle)
-        obstacle = sizing_choose(planner->subject->spec, inputs->settings, &planner->annotations,
-                                 existing ? NULL : inputs->bounds, &plan->sizing, &plan->warnings);
-    int64_t existing_limit = quantity_of(json_at(existing, "resources", "limits", "memory")) / 1000;
-    if (existing_limit)
-        plan->sizing.memory_bytes = existing_limit;
+    struct runtime_class *class = &plan->runtime_class;
+    runtime_class_judge(planner->subject->spec, planner->inputs->settings, planner->inputs->rules, class);
+    if (!*class->obstacle)
+        return NULL;
+    planner->agent_obstacle = class->obstacle;
+    for (size_t i = 0; class->allows == CLASS_ALLOWS_SIDECAR && i < plan->count; i++)
+        if (plan->containers[i].pprof_port && !plan->containers[i].is_quiet)
+            return NULL;
+    return class->obstacle;
+}
+
+/* The sidecar goes ahead of the native sidecars that it profiles, so no earlier than this. */
+static int earliest_position(const struct plan *plan) {
+    for (size_t i = 0; i < plan->count; i++)
+        if (plan->containers[i].is_init)
+            return plan->containers[i].index;
+    return INT_MAX;
+}
+
+/* Returns NULL, or why no sidecar fits. */
+static const char *fit_sidecar(struct planner *planner, const cJSON *existing) {
+    const struct subject *subject = planner->subject;
+    struct plan *plan = planner->plan;
+    const struct cluster_rules *rules = planner->inputs->rules;
+    const struct sizing_inputs inputs = {
+        .spec = subject->spec,
+        .settings = planner->inputs->settings,
+        .annotations = &planner->annotations,
+        .limit_ranges = cluster_rules_get(rules, RULE_LIMIT_RANGE, subject->namespace),
+        /* A workload's pods will meet the quota as it is then. */
+        .quotas = subject->is_pod ? cluster_rules_get(rules, RULE_QUOTA, subject->namespace) : NULL,
+        .existing = existing,
+        .position = existing ? planner->sidecar_index : earliest_position(plan)};
+    const char *obstacle = sizing_choose(&inputs, &plan->sizing, &plan->warnings);
+    plan->removes_sidecar = existing && obstacle;
     return obstacle;
 }
 
@@ -220,16 +268,19 @@ static bool plan_pod(struct planner *planner) {
     if (!annotations_read(subject, &planner->annotations, &plan->warnings))
         return false;
     const cJSON *sidecar = find_sidecar(subject->spec, &planner->sidecar_index);
-    plan->is_opted_in = is_opted_in(planner, sidecar);
+    bool has_lost_sidecar = !sidecar && has_our_volumes(subject->spec); /* as in a copy with no init containers */
+    plan->is_debug_copy = is_debug_copy(subject);
+    plan->is_opted_in = is_opted_in(planner, sidecar || has_lost_sidecar);
     if (!plan->is_opted_in)
         return true;
     plan->skipped = obstacle_to_pod(subject, planner->inputs->settings);
     if (plan->skipped)
         return true;
-    planner->sidecar_obstacle = fit_sidecar(planner, sidecar);
     if (!list_containers(planner, false) || !list_containers(planner, true))
         return false;
     assign_ports(planner);
+    planner->sidecar_obstacle =
+        obstacle_to_sidecar(subject, planner->inputs->settings) ?: heed_runtime_class(planner) ?: fit_sidecar(planner, sidecar);
     bool has_candidate = false;
     for (size_t i = 0; i < plan->count; i++) {
         struct container_plan *container = &plan->containers[i];
@@ -239,8 +290,10 @@ static bool plan_pod(struct planner *planner) {
         plan_container(planner, container);
     }
     plan->needs_sidecar = planner->served > 0;
+    plan->withdraws_agent = has_lost_sidecar || plan->removes_sidecar || planner->agent_obstacle;
     if (!has_candidate)
-        plan->skipped = "no container is selected; name one in podprof.dev/containers";
+        plan->skipped = plan->is_debug_copy ? "it is a debug copy of a pod that had no agent; profile the original"
+                                            : "no container is selected; name one in podprof.dev/containers";
     return true;
 }
 
@@ -312,6 +365,20 @@ void plan_list_warnings(const struct plan *plan, struct remarks *out) {
         for (const char *text = NULL; (text = remarks_next(&container->notes, text));)
             remarks_add(out, "%s: %s", container->name, text);
     }
+}
+
+bool plan_has_treatment(const struct plan *plan, enum treatment treatment) {
+    for (size_t i = 0; i < plan->count; i++)
+        if (plan->containers[i].treatment == treatment)
+            return true;
+    return false;
+}
+
+const struct container_plan *plan_sandboxed_container(const struct plan *plan) {
+    for (size_t i = 0; plan->runtime_class.allows == CLASS_ALLOWS_WHOLE_VOLUME && i < plan->count; i++)
+        if (treatment_needs_mount(plan->containers[i].treatment))
+            return &plan->containers[i];
+    return NULL;
 }
 
 bool plan_changes_spec(const struct plan *plan) {

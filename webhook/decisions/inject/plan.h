@@ -1,6 +1,7 @@
 /* plan.h: decides what podprof does to a pod, and why. It changes nothing; inject.h carries the plan out. */
 #pragma once
 
+#include "webhook/decisions/inject/runtime_class.h"
 #include "webhook/decisions/inject/sizing.h"
 #include "webhook/decisions/policy/judge.h"
 
@@ -32,12 +33,12 @@ struct container_plan {
 struct plan_inputs {
     const struct policy *policy;
     const struct settings *settings;
-    const struct ledger *ledger;           /* NULL: no budget applies */
-    const struct container_bounds *bounds; /* NULL: none is known */
+    const struct ledger *ledger;       /* NULL: no budget applies */
+    const struct cluster_rules *rules; /* NULL: none is known */
     bool is_namespace_enabled;
 };
 
-/* Start from {0}. Borrows from the subject and the inputs. */
+/* Start from {0}, and do not move it. Borrows from the subject and the inputs. */
 struct plan {
     bool is_opted_in;
     const char *skipped; /* why an opted-in pod is left alone, or NULL */
@@ -45,7 +46,11 @@ struct plan {
     struct container_plan *containers;
     size_t count, capacity;
     bool needs_sidecar;
+    bool removes_sidecar; /* the pod has one, and would be refused for it */
+    bool withdraws_agent; /* an earlier injection's containers would no longer find its file */
+    bool is_debug_copy;
     struct sizing sizing;
+    struct runtime_class runtime_class;
 };
 
 /* False when out of memory. */
@@ -55,6 +60,10 @@ struct container_plan *plan_add_container(struct plan *plan, const cJSON *contai
 void plan_release(struct plan *plan);
 /* Whether any container is to be profiled by what podprof adds. */
 bool plan_changes_spec(const struct plan *plan);
+bool plan_has_treatment(const struct plan *plan, enum treatment treatment);
+
+/* The container that mounts SANDBOX_VOLUME, or NULL. */
+const struct container_plan *plan_sandboxed_container(const struct plan *plan);
 
 /* By something that podprof adds or sets. */
 static inline bool treatment_is_profiled(enum treatment treatment) {

@@ -148,12 +148,21 @@ static bool check_pull_secrets(const cJSON *list, struct error *err) {
     return true;
 }
 
+static bool read_runtime_classes(const cJSON *node, struct settings *settings, struct error *err) {
+    if (node && !schema_mapping(node, node->string, WORDS("profile", "skip"), err))
+        return false;
+    settings->profiled_classes = schema_member(node, "profile");
+    settings->skipped_classes = schema_member(node, "skip");
+    return schema_list(settings->profiled_classes, err) && schema_list(settings->skipped_classes, err);
+}
+
 static bool read_settings(struct settings *settings, struct error *err) {
     static const char *const pull_policies[] = {"Always", "IfNotPresent", "Never", NULL};
     const cJSON *top = settings->source, *enabled = schema_member(top, "enabled");
     if (!schema_mapping(top, "the settings",
                         WORDS("enabled", "config", "backendCaFile", "tokenAudience", "env", "resources",
-                              "guaranteedResources", "imagePullPolicy", "imagePullSecrets", "architectures"),
+                              "guaranteedResources", "imagePullPolicy", "imagePullSecrets", "architectures",
+                              "runtimeClasses"),
                         err))
         return false;
     if (enabled && !flag_parse(yaml_scalar_text(enabled) ?: "", &settings->enabled))
@@ -169,6 +178,7 @@ static bool read_settings(struct settings *settings, struct error *err) {
     settings->architectures = schema_member(top, "architectures");
     return read_env(settings->env, &settings->env_json, err) && check_pull_secrets(settings->pull_secrets, err) &&
            schema_list(settings->architectures, err) &&
+           read_runtime_classes(schema_member(top, "runtimeClasses"), settings, err) &&
            schema_text(schema_member(top, "backendCaFile"), &settings->ca_file, err) &&
            schema_text(schema_member(top, "tokenAudience"), &settings->token_audience, err) &&
            read_resources(schema_member(top, "resources"), &settings->resources, err) &&

@@ -22,6 +22,7 @@ struct settings {
     bool enabled;
     const char *image, *pull_policy, *token_audience, *ca_file; /* "" if unset */
     const cJSON *env, *pull_secrets, *architectures;            /* lists, or NULL */
+    const cJSON *profiled_classes, *skipped_classes;            /* lists of globs for runtime classes, or NULL */
     struct resources resources, guaranteed;
     unsigned metrics_port;
     struct buffer env_json; /* the items of `env` as JSON, each ending in a NUL */

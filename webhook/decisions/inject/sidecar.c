@@ -1,9 +1,10 @@
 /* The sidecar container: a new one, or what an existing one lacks. */
 #include "contract/pod.h"
+#include "webhook/decisions/inject/security.h"
 #include "webhook/decisions/inject/steps.h"
 #include "webhook/decisions/workload/containers.h"
 
-enum { NON_ROOT_UID = 65532, USUAL_CONFIG_MAX_BYTES = 2048 };
+enum { USUAL_CONFIG_MAX_BYTES = 2048 };
 
 static const struct field_variable {
     const char *name, *field_path;
@@ -62,16 +63,6 @@ static void write_env(struct json_writer *json, const struct settings *settings,
     json_end_array(json);
 }
 
-/* No uid is fixed, for OpenShift's sake, unless the sidecar would inherit root. */
-static void write_security(struct json_writer *json, const cJSON *spec) {
-    bool inherits_root = json_number(json_get(spec, "securityContext"), "runAsUser", -1) == 0;
-    json_begin_object(json, "securityContext");
-    write_restrictions(json, true);
-    if (inherits_root)
-        json_write_integer(json, "runAsUser", NON_ROOT_UID);
-    json_end_object(json);
-}
-
 static void write_ports(struct json_writer *json, unsigned port) {
     json_begin_array(json, "ports");
     json_begin_object(json, NULL);
@@ -95,8 +86,8 @@ static void write_sidecar(struct json_writer *json, const struct injection *inje
     for (size_t i = 0; i < COUNT_OF(mounts); i++)
         write_mount(json, &mounts[i]);
     json_end_array(json);
-    write_security(json, injection->subject->spec);
-    sizing_write_resources(json, &injection->plan->sizing.resources);
+    security_write_context(json, injection->subject);
+    sizing_write_resources(json, "resources", &injection->plan->sizing);
     if (*settings->pull_policy)
         json_write_text(json, "imagePullPolicy", settings->pull_policy);
     if (port)
@@ -125,7 +116,7 @@ static void complete_env(const struct injection *injection, const cJSON *sidecar
     }
 }
 
-/* Its image, size and security are left as they are: a later webhook may have chosen them. */
+/* Its image and restrictions are left as they are, and its size if that fits: a later webhook may have chosen them. */
 static void complete_sidecar(const struct injection *injection, const cJSON *sidecar, int index, const char *config) {
     struct patch *patch = injection->patch;
     char path[128];
@@ -141,6 +132,12 @@ static void complete_sidecar(const struct injection *injection, const cJSON *sid
         write_lifecycle(lifecycle, NULL);
         patch_set(patch, path, "lifecycle", lifecycle);
     }
+    if (!injection->plan->sizing.keeps_existing) {
+        struct json_writer *resources = patch_new_value(patch);
+        sizing_write_resources(resources, NULL, &injection->plan->sizing);
+        patch_set(patch, path, "resources", resources);
+    }
+    security_complete(patch, path, injection->subject, sidecar);
     complete_env(injection, sidecar, path);
     inject_variable(patch, path, sidecar, SIDECAR_CONFIG_VARIABLE, config);
     for (size_t i = 0; i < COUNT_OF(mounts); i++) {
@@ -152,12 +149,38 @@ static void complete_sidecar(const struct injection *injection, const cJSON *sid
     }
 }
 
+/* It goes where the sidecar expects that container's folder. One that an earlier injection left would hide a folder. */
+static void set_sandbox_mount(const struct injection *injection) {
+    const struct container_plan *container = plan_sandboxed_container(injection->plan);
+    int sidecar_index = 0, index;
+    const cJSON *sidecar = find_sidecar(injection->subject->spec, &sidecar_index);
+    const cJSON *mount = named_item(json_get(sidecar, "volumeMounts"), SANDBOX_VOLUME, &index);
+    char folder[128], path[128];
+    snprintf(folder, sizeof folder, SHARED_FOLDER "/" VOLUME_CONTAINERS_FOLDER "/%s", container ? container->name : "");
+    snprintf(path, sizeof path, "%s/initContainers/%d", injection->spec_path, sidecar_index);
+    if (text_is(json_text(mount, "mountPath", NULL), folder))
+        return;
+    if (mount)
+        patch_remove_item(injection->patch, path, "volumeMounts", index);
+    if (!container)
+        return;
+    struct json_writer *entry = patch_new_value(injection->patch);
+    write_mount(entry, &(struct mount){.volume = SANDBOX_VOLUME, .path = folder});
+    patch_insert(injection->patch, path, "volumeMounts", PATCH_APPEND, entry);
+}
+
 /* Last, where it stops before a mesh proxy does; but ahead of any native sidecar that it profiles. */
 static int sidecar_position(const struct plan *plan) {
     for (size_t i = 0; i < plan->count; i++)
         if (plan->containers[i].is_init && treatment_needs_sidecar(plan->containers[i].treatment))
             return plan->containers[i].index;
     return PATCH_APPEND;
+}
+
+void inject_remove_sidecar(const struct injection *injection) {
+    int index;
+    if (find_sidecar(injection->subject->spec, &index))
+        patch_remove_item(injection->patch, injection->spec_path, "initContainers", index);
 }
 
 void inject_sidecar(const struct injection *injection) {
@@ -170,9 +193,11 @@ void inject_sidecar(const struct injection *injection) {
     const cJSON *existing = find_sidecar(injection->subject->spec, &index);
     if (existing) {
         complete_sidecar(injection, existing, index, patch_text(patch, &config));
-        return;
+    } else {
+        struct json_writer *sidecar = patch_new_value(patch);
+        write_sidecar(sidecar, injection, patch_text(patch, &config), port);
+        patch_insert(patch, injection->spec_path, "initContainers", sidecar_position(injection->plan), sidecar);
     }
-    struct json_writer *sidecar = patch_new_value(patch);
-    write_sidecar(sidecar, injection, patch_text(patch, &config), port);
-    patch_insert(patch, injection->spec_path, "initContainers", sidecar_position(injection->plan), sidecar);
+    if (existing || plan_sandboxed_container(injection->plan))
+        set_sandbox_mount(injection);
 }

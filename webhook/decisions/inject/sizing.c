@@ -3,197 +3,290 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "webhook/decisions/workload/quantity.h"
+#include "webhook/decisions/inject/sidecar_fit.h"
 
-/* What the containers declare, taken together. */
+#define MEBIBYTE (INT64_C(1000) << 20)
+
+/* What a pod declares of CPU and memory. */
 struct survey {
-    bool has_any, is_guaranteed, lacks_cpu_limit;
-    int64_t running_limits[RESOURCE_COUNT], running_requests[RESOURCE_COUNT], largest_request[RESOURCE_COUNT];
+    bool has_any, is_guaranteed, lacks_cpu_limit, is_pod_level;
 };
 
-static int64_t sum_of(int64_t one, int64_t other) {
-    int64_t sum;
-    return __builtin_add_overflow(one, other, &sum) ? INT64_MAX : sum;
+static void survey_one(struct survey *survey, const cJSON *holder, enum resource resource, struct share defaults) {
+    struct share share = share_of_container(holder, resource_names[resource], defaults);
+    survey->has_any |= share.request > 0 || share.limit > 0;
+    survey->is_guaranteed &= share.limit > 0 && share.request == share.limit;
+    survey->lacks_cpu_limit |= resource == RESOURCE_CPU && share.limit == UNDECLARED;
 }
 
-static void survey_one(struct survey *survey, const cJSON *resources, bool keeps_running) {
-    const cJSON *requests = json_get(resources, "requests"), *limits = json_get(resources, "limits");
-    for (int resource = 0; resource < RESOURCE_COUNT; resource++) {
-        const cJSON *requested = json_get(requests, resource_names[resource]);
-        int64_t limit = quantity_of(json_get(limits, resource_names[resource]));
-        int64_t request = requested ? quantity_of(requested) : limit; /* as the API server fills it in */
-        survey->has_any |= request || limit;
-        survey->is_guaranteed &= limit && request == limit;
-        survey->lacks_cpu_limit |= resource == RESOURCE_CPU && !json_get(limits, "cpu");
-        survey->largest_request[resource] = MAX(survey->largest_request[resource], request);
-        if (keeps_running) {
-            survey->running_limits[resource] = sum_of(survey->running_limits[resource], limit);
-            survey->running_requests[resource] = sum_of(survey->running_requests[resource], request);
-        }
-    }
-}
-
-static struct survey survey_containers(const cJSON *spec) {
-    struct survey survey = {.is_guaranteed = true};
+/* `left_out` is an init container, or NULL. */
+static struct survey survey_pod(const cJSON *spec, const cJSON *limit_ranges, const cJSON *left_out) {
+    struct survey survey = {.is_guaranteed = true, .is_pod_level = true};
+    for (enum resource resource = 0; json_get(spec, "resources") && resource < RESOURCE_COUNT; resource++)
+        survey_one(&survey, spec, resource, NO_SHARE);
+    if (survey.has_any)
+        return survey;
+    survey = (struct survey){.is_guaranteed = true};
     const cJSON *containers = json_get(spec, "containers"), *init_containers = json_get(spec, "initContainers"),
                 *container;
-    cJSON_ArrayForEach (container, containers)
-        survey_one(&survey, json_get(container, "resources"), true);
-    cJSON_ArrayForEach (container, init_containers)
-        survey_one(&survey, json_get(container, "resources"), json_get(container, "restartPolicy"));
+    for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
+        struct share defaults = limit_ranges_bounds(limit_ranges, resource_names[resource]).defaults;
+        cJSON_ArrayForEach (container, containers)
+            survey_one(&survey, container, resource, defaults);
+        cJSON_ArrayForEach (container, init_containers)
+            if (container != left_out)
+                survey_one(&survey, container, resource, defaults);
+    }
     return survey;
 }
 
-static struct survey survey_pod_level(const cJSON *spec) {
-    struct survey survey = {.is_guaranteed = true};
-    survey_one(&survey, json_get(spec, "resources"), true);
-    return survey;
-}
-
-enum qos_class sizing_qos_class(const cJSON *spec) {
-    struct survey survey = survey_pod_level(spec);
-    if (!survey.has_any)
-        survey = survey_containers(spec);
+static enum qos_class qos_class_of(struct survey survey) {
     if (!survey.has_any)
         return QOS_BEST_EFFORT;
     return survey.is_guaranteed ? QOS_GUARANTEED : QOS_BURSTABLE;
 }
 
-/* 0 is no bound, for both. */
-static void lower_to(int64_t *bound, int64_t value) {
-    if (value && (!*bound || value < *bound))
-        *bound = value;
+bool sizing_kept_qos_class(const struct sizing *sizing, const cJSON *spec) {
+    return sizing->keeps_existing || qos_class_of(survey_pod(spec, sizing->limit_ranges, NULL)) == sizing->qos_class;
 }
 
-void bounds_add_limit_range(struct container_bounds *bounds, const cJSON *limit_range) {
-    const cJSON *items = json_at(limit_range, "spec", "limits"), *item;
-    cJSON_ArrayForEach (item, items) {
-        const char *type = json_text(item, "type", "");
-        for (int resource = 0; resource < RESOURCE_COUNT; resource++) {
-            const char *name = resource_names[resource];
-            int64_t ratio = quantity_of(json_at(item, "maxLimitRequestRatio", name));
-            if (text_is(type, "Pod")) {
-                lower_to(&bounds->pod_most[resource], quantity_of(json_at(item, "max", name)));
-                lower_to(&bounds->pod_ratio[resource], ratio);
-                lower_to(&bounds->ratio[resource], ratio); /* a sum of two that keep to it keeps to it */
-            }
-            if (!text_is(type, "Container"))
-                continue;
-            int64_t least = quantity_of(json_at(item, "min", name));
-            bounds->least[resource] = MAX(bounds->least[resource], least);
-            lower_to(&bounds->most[resource], quantity_of(json_at(item, "max", name)));
-            lower_to(&bounds->ratio[resource], ratio);
-        }
-    }
-}
-
-/* The sidecar's share of one resource, in thousandths. A limit of 0 is none. */
-struct share {
-    int64_t request, limit;
+struct sizer {
+    const struct sizing_inputs *inputs;
+    struct survey survey;
+    struct sizing *out;
 };
 
-/* `asked` is the annotation's amount, or 0. */
-static struct share share_for(const struct survey *survey, const struct settings *settings, enum resource resource,
-                              int64_t asked) {
+/* The annotation's amount, or 0. */
+static int64_t amount_asked(const struct sizing_inputs *inputs, enum resource resource) {
+    return inputs->annotations->general[resource == RESOURCE_CPU ? ANNOTATION_SIDECAR_CPU : ANNOTATION_SIDECAR_MEMORY]
+        .number;
+}
+
+static struct share usual_share(const struct sizer *sizer, enum resource resource, bool needs_limit) {
+    const struct settings *settings = sizer->inputs->settings;
+    int64_t asked = amount_asked(sizer->inputs, resource);
     int64_t roomy = MAX(settings->guaranteed.limits[resource], settings->guaranteed.requests[resource]);
-    if (survey->is_guaranteed)
+    if (sizer->survey.is_guaranteed && !sizer->survey.is_pod_level)
         return (struct share){.request = asked ?: roomy, .limit = asked ?: roomy};
-    struct share share = {asked ?: settings->resources.requests[resource], settings->resources.limits[resource]};
+    int64_t request = asked ?: settings->resources.requests[resource], limit = settings->resources.limits[resource];
     if (resource == RESOURCE_MEMORY)
-        share.limit = asked ?: share.limit;
-    else if (share.limit || !survey->lacks_cpu_limit) /* a quota on limits.cpu may be why they all have one */
-        share.limit = MAX(share.limit ?: roomy, share.request);
+        return (struct share){request, asked ?: limit};
+    if (!limit && !needs_limit)
+        return (struct share){request, UNDECLARED};
+    return (struct share){request, MAX(limit ?: roomy, request)};
+}
+
+static int64_t at_most(int64_t amount, int64_t bound) {
+    return bound > 0 ? MIN(amount, bound) : amount;
+}
+
+static struct share within_range(struct share share, const struct range *range, const char *resource) {
+    share.request = at_most(MAX(share.request, range->least), range->most);
+    if (share.limit == UNDECLARED)
+        return share;
+    share.limit = at_most(MAX(share.limit, share.request), range->most);
+    if (range->ratio >= 1000) {
+        int64_t unit = text_is(resource, "cpu") ? 1 : MEBIBYTE;
+        int64_t least_request = (int64_t)((long double)share.limit * 1000 / range->ratio);
+        int64_t rounded_down = least_request / unit * unit;
+        int64_t rounded_up = rounded_down + MIN(unit, share.limit - rounded_down);
+        share.request = MAX(share.request, rounded_up);
+    }
     return share;
 }
 
-static void keep_within(const struct container_bounds *bounds, enum resource resource, struct share *share) {
-    share->request = MAX(share->request, bounds->least[resource]);
-    if (share->limit) {
-        share->limit = MAX(share->limit, share->request);
-        lower_to(&share->limit, bounds->most[resource]);
-    }
-    lower_to(&share->request, bounds->most[resource]);
-    if (bounds->ratio[resource] >= 1000 && share->limit) {
-        int64_t unit = resource == RESOURCE_MEMORY ? INT64_C(1000) << 20 : 1; /* 1Mi or 1m */
-        int64_t least_request = (int64_t)((long double)share->limit * 1000 / bounds->ratio[resource]);
-        int64_t rounded_up = least_request / unit * unit + unit;
-        share->request = MAX(share->request, MIN(rounded_up, share->limit));
-    }
+static struct share share_beside_containers(const struct sizer *sizer, enum resource resource,
+                                            const struct resource_rules *rules) {
+    const struct bounds *bounds = &rules->bounds;
+    /* A quota on limits.cpu may be why they all have one. */
+    struct share share = usual_share(sizer, resource, !sizer->survey.lacks_cpu_limit);
+    /* A pod with no limit meets a minimum, but the sidecar's would count as the pod's. */
+    if (bounds->pod.least && share.limit != UNDECLARED &&
+        share_of_containers(sizer->inputs->spec, rules->resource, bounds->defaults, NULL).limit == UNDECLARED)
+        share.limit = MAX(share.limit, bounds->pod.least);
+    struct range range = bounds->container;
+    range.ratio = range.ratio ? at_most(range.ratio, bounds->pod.ratio) : bounds->pod.ratio;
+    return within_range(share, &range, rules->resource); /* a sum of two that keep to a ratio keeps to it */
 }
 
-static const char *obstacle_in_pod_bounds(const struct container_bounds *bounds, const struct survey *survey,
-                                          enum resource resource, struct share share) {
-    int64_t most = bounds->pod_most[resource], ratio = bounds->pod_ratio[resource];
-    if (most && survey->running_limits[resource] > most - share.limit)
-        return "the sidecar would take the pod over its LimitRange's maximum; leave it room, or set "
-               "podprof.dev/sidecar-cpu and sidecar-memory";
-    /* Where an init container sets the pod's request, the sidecar adds to the pod's limit alone. */
-    int64_t pod_request =
-        MAX(sum_of(survey->running_requests[resource], share.request), survey->largest_request[resource]);
-    int64_t pod_limit = sum_of(survey->running_limits[resource], share.limit);
-    if (ratio && share.limit && (long double)pod_limit * 1000 > (long double)pod_request * ratio)
-        return "the sidecar would take the pod over its LimitRange's maxLimitRequestRatio; raise the pod's requests";
-    return NULL;
+/* The sidecar shares the pod's budget. It declares only what a LimitRange would otherwise fill in or miss. */
+static struct share share_under_pod_level(const struct sizer *sizer, enum resource resource,
+                                          const struct resource_rules *rules) {
+    const struct bounds *bounds = &rules->bounds;
+    bool needs_limit = bounds->defaults.limit != UNDECLARED || bounds->container.ratio;
+    if (!needs_limit && bounds->defaults.request == UNDECLARED)
+        return NO_SHARE;
+    /* In a manifest, a pod's missing request will be the sum of those that are written, or else its limit. */
+    bool would_set_pod_request =
+        rules->pod_level.request == UNDECLARED && rules->pod_level.limit != UNDECLARED &&
+        share_of_containers(sizer->inputs->spec, rules->resource, NO_SHARE, NULL).request == UNDECLARED;
+    if (would_set_pod_request)
+        return NO_SHARE;
+    int64_t limit =
+        needs_limit ? at_most(usual_share(sizer, resource, true).limit, rules->pod_level.limit) : UNDECLARED;
+    return within_range((struct share){0, limit}, &bounds->container, rules->resource);
 }
 
-const char *sizing_choose(const cJSON *spec, const struct settings *settings, const struct annotations *annotations,
-                          const struct container_bounds *bounds, struct sizing *out, struct remarks *warnings) {
-    const int64_t asked[RESOURCE_COUNT] = {[RESOURCE_CPU] = annotations->general[ANNOTATION_SIDECAR_CPU].number,
-                                           [RESOURCE_MEMORY] = annotations->general[ANNOTATION_SIDECAR_MEMORY].number};
-    int64_t memory = asked[RESOURCE_MEMORY] ?: settings->resources.limits[RESOURCE_MEMORY];
-    *out = (struct sizing){.memory_bytes = memory / 1000};
-    struct survey survey = survey_containers(spec);
-    bool is_pod_level = survey_pod_level(spec).has_any;
-    if (is_pod_level || !survey.has_any) {
-        if (asked[RESOURCE_CPU] || asked[RESOURCE_MEMORY])
-            remarks_add(warnings, "the sidecar requests no resources, because %s",
-                        is_pod_level ? "it shares the pod's spec.resources"
-                                     : "a request would end the pod's BestEffort class");
+/* A pod stays BestEffort under a LimitRange's defaults, or passes a quota, by declaring zeros. */
+static struct share share_of_best_effort(const struct resource_rules *rules) {
+    bool needs_request = rules->bounds.defaults.request != UNDECLARED || rules->rooms.requests.quota;
+    bool needs_limit = rules->bounds.defaults.limit != UNDECLARED || rules->rooms.limits.quota;
+    return (struct share){needs_request ? 0 : UNDECLARED, needs_limit ? 0 : UNDECLARED};
+}
+
+/* A LimitRange's default must not hand the sidecar a GPU. Its log may fill the default limit of storage. */
+static struct share share_of_unused(const struct resource_rules *rules) {
+    const struct bounds *bounds = &rules->bounds;
+    if (bounds->defaults.request <= 0 && bounds->defaults.limit <= 0)
+        return NO_SHARE;
+    if (text_is(rules->resource, "ephemeral-storage"))
+        return within_range((struct share){0, bounds->defaults.limit}, &bounds->container, rules->resource);
+    return (struct share){bounds->container.least, bounds->container.least};
+}
+
+static struct share choose_share(const struct sizer *sizer, const struct resource_rules *rules) {
+    bool is_cpu = text_is(rules->resource, "cpu");
+    if (!is_cpu && !text_is(rules->resource, "memory"))
+        return share_of_unused(rules);
+    enum resource resource = is_cpu ? RESOURCE_CPU : RESOURCE_MEMORY;
+    if (sizer->survey.is_pod_level)
+        return share_under_pod_level(sizer, resource, rules);
+    return sizer->survey.has_any ? share_beside_containers(sizer, resource, rules) : share_of_best_effort(rules);
+}
+
+static struct resource_rules rules_for(const struct sizer *sizer, const char *resource) {
+    const struct sizing_inputs *inputs = sizer->inputs;
+    return (struct resource_rules){resource, limit_ranges_bounds(inputs->limit_ranges, resource),
+                                   quotas_room(inputs->quotas, inputs->spec, !sizer->survey.has_any, resource),
+                                   share_as_written(inputs->spec, resource)};
+}
+
+/* CPU, memory, and then any others that a LimitRange names. Start from NULL. NULL at the end. */
+static const char *next_resource(const struct sizing_inputs *inputs, const char *previous) {
+    if (!previous || text_is(previous, "cpu"))
+        return previous ? "memory" : "cpu";
+    const char *name = text_is(previous, "memory") ? "" : previous;
+    do
+        name = limit_ranges_next_resource(inputs->limit_ranges, name);
+    while (text_is(name, "cpu") || text_is(name, "memory"));
+    return name;
+}
+
+static bool has_too_many_resources(const struct sizing_inputs *inputs) {
+    int count = 0;
+    for (const char *resource = NULL; count <= SIZING_MAX_RESOURCES && (resource = next_resource(inputs, resource));)
+        count++;
+    return count > SIZING_MAX_RESOURCES;
+}
+
+static bool share_fits(const struct sizer *sizer, const struct resource_rules *rules, struct share share) {
+    const struct sizing_inputs *inputs = sizer->inputs;
+    bool has_rules = inputs->limit_ranges || inputs->quotas;
+    return !has_rules ||
+           sidecar_fits(inputs->spec, rules, (struct newcomer){share, inputs->position}, sizer->out->obstacle);
+}
+
+/* A quota on CPU or memory makes each container declare it, unless the pod has a budget of its own. */
+static bool declares_what_quotas_count(const struct sizer *sizer, const struct resource_rules *rules,
+                                       struct share share) {
+    if (sizer->survey.is_pod_level || !(text_is(rules->resource, "cpu") || text_is(rules->resource, "memory")))
+        return true;
+    share = share_or(share, rules->bounds.defaults);
+    return (!rules->rooms.requests.quota || share.request != UNDECLARED) &&
+           (!rules->rooms.limits.quota || share.limit != UNDECLARED);
+}
+
+/* It may not, if it was sized for another namespace, or before a later webhook added a container. */
+static bool existing_fits(const struct sizer *sizer) {
+    for (const char *resource = NULL; (resource = next_resource(sizer->inputs, resource));) {
+        const struct resource_rules rules = rules_for(sizer, resource);
+        struct share share = share_of_container(sizer->inputs->existing, resource, NO_SHARE);
+        if (!declares_what_quotas_count(sizer, &rules, share) || !share_fits(sizer, &rules, share))
+            return false;
+    }
+    return true;
+}
+
+static const char *size_resource(const struct sizer *sizer, const char *resource) {
+    struct sizing *out = sizer->out;
+    const struct resource_rules rules = rules_for(sizer, resource);
+    struct share share = choose_share(sizer, &rules);
+    if (!share_fits(sizer, &rules, share))
+        return out->obstacle;
+    if (share.request == UNDECLARED && share.limit == UNDECLARED)
         return NULL;
-    }
-    for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
-        struct share share = share_for(&survey, settings, resource, asked[resource]);
-        if (bounds) {
-            keep_within(bounds, resource, &share);
-            const char *obstacle = obstacle_in_pod_bounds(bounds, &survey, resource, share);
-            if (obstacle)
-                return obstacle;
-        }
-        out->resources.requests[resource] = share.request;
-        out->resources.limits[resource] = share.limit;
-    }
-    out->memory_bytes = out->resources.limits[RESOURCE_MEMORY] / 1000;
-    if (bounds && bounds->most[RESOURCE_MEMORY] && out->memory_bytes < SIDECAR_MIN_MEMORY_MIB << 20)
+    out->resources[out->count].name = resource;
+    out->resources[out->count++].share = share;
+    if (!text_is(resource, "memory") || share.limit <= 0)
+        return NULL;
+    out->memory_bytes = share.limit / 1000;
+    if (share.limit >= SIDECAR_MIN_MEMORY_MIB * MEBIBYTE)
+        return NULL;
+    if (share.limit == rules.pod_level.limit)
+        return "under a LimitRange the sidecar needs a limit of 32Mi, and the pod's spec.resources allow less; raise "
+               "the limit there";
+    if (share.limit == rules.bounds.container.most)
         return "the namespace's LimitRange allows a container less than the 32Mi that the sidecar needs; raise its "
                "maximum";
     return NULL;
 }
 
-static void write_amount(struct json_writer *json, enum resource resource, int64_t thousandths) {
-    int64_t whole = (thousandths + 999) / 1000;
+const char *sizing_choose(const struct sizing_inputs *inputs, struct sizing *out, struct remarks *warnings) {
+    const struct sizer sizer = {inputs, survey_pod(inputs->spec, inputs->limit_ranges, inputs->existing), out};
+    int64_t memory = amount_asked(inputs, RESOURCE_MEMORY) ?: inputs->settings->resources.limits[RESOURCE_MEMORY];
+    out->count = 0;
+    out->memory_bytes = memory / 1000;
+    out->qos_class = qos_class_of(sizer.survey);
+    out->limit_ranges = inputs->limit_ranges;
+    bool is_asked = amount_asked(inputs, RESOURCE_CPU) || amount_asked(inputs, RESOURCE_MEMORY);
+    if (is_asked && (sizer.survey.is_pod_level || !sizer.survey.has_any))
+        remarks_add(warnings, "the sidecar requests no resources, because %s",
+                    sizer.survey.is_pod_level ? "it shares the pod's spec.resources"
+                                              : "a request would end the pod's BestEffort class");
+    if (has_too_many_resources(inputs))
+        return "the namespace's LimitRanges name more than the limit of 32 resources; take some out";
+    out->keeps_existing = inputs->existing && existing_fits(&sizer);
+    if (out->keeps_existing) {
+        int64_t limit = share_as_written(inputs->existing, "memory").limit;
+        out->memory_bytes = (limit > 0 ? limit : memory) / 1000;
+        return NULL;
+    }
+    const char *obstacle = NULL;
+    for (const char *resource = NULL; !obstacle && (resource = next_resource(inputs, resource));)
+        obstacle = size_resource(&sizer, resource);
+    return obstacle;
+}
+
+static void write_amount(struct json_writer *json, const char *resource, int64_t thousandths) {
+    int64_t whole = thousandths / 1000 + (thousandths % 1000 != 0);
     char text[32];
-    if (resource == RESOURCE_CPU && thousandths % 1000 != 0)
+    if (text_is(resource, "cpu") && thousandths % 1000 != 0)
         snprintf(text, sizeof text, "%" PRId64 "m", thousandths);
-    else if (resource == RESOURCE_MEMORY && whole % (1 << 20) == 0)
+    else if (whole && whole % (1 << 20) == 0)
         snprintf(text, sizeof text, "%" PRId64 "Mi", whole >> 20);
     else
         snprintf(text, sizeof text, "%" PRId64, whole);
-    json_write_text(json, resource_names[resource], text);
+    json_write_text(json, resource, text);
 }
 
-static void write_amounts(struct json_writer *json, const char *key, const int64_t amounts[static RESOURCE_COUNT]) {
-    json_begin_object(json, key);
-    if (amounts[RESOURCE_CPU])
-        write_amount(json, RESOURCE_CPU, amounts[RESOURCE_CPU]);
-    write_amount(json, RESOURCE_MEMORY, amounts[RESOURCE_MEMORY]);
-    json_end_object(json);
-}
-
-void sizing_write_resources(struct json_writer *json, const struct resources *resources) {
-    json_begin_object(json, "resources");
-    if (resources->requests[RESOURCE_MEMORY]) {
-        write_amounts(json, "requests", resources->requests);
-        write_amounts(json, "limits", resources->limits);
+static void write_amounts(struct json_writer *json, const struct sizing *sizing, bool are_limits) {
+    bool has_begun = false;
+    for (size_t i = 0; i < sizing->count; i++) {
+        int64_t amount = are_limits ? sizing->resources[i].share.limit : sizing->resources[i].share.request;
+        if (amount == UNDECLARED)
+            continue;
+        if (!has_begun)
+            json_begin_object(json, are_limits ? "limits" : "requests");
+        has_begun = true;
+        write_amount(json, sizing->resources[i].name, amount);
     }
+    if (has_begun)
+        json_end_object(json);
+}
+
+void sizing_write_resources(struct json_writer *json, const char *key, const struct sizing *sizing) {
+    json_begin_object(json, key);
+    write_amounts(json, sizing, false);
+    write_amounts(json, sizing, true);
     json_end_object(json);
 }

@@ -13,8 +13,9 @@ struct injection {
 };
 
 void inject_container(const struct injection *injection, const struct container_plan *container);
-/* It may shift the init containers, so it comes after them. */
+/* These may shift the init containers, so they come after them. */
 void inject_sidecar(const struct injection *injection);
+void inject_remove_sidecar(const struct injection *injection);
 void inject_volumes(const struct injection *injection);
 void inject_pull_secrets(const struct injection *injection);
 

@@ -11,33 +11,28 @@ struct manifest_file {
     struct yaml_stream stream;
 };
 
-struct namespace_facts {
-    bool is_enabled, has_bounds;
-    struct container_bounds bounds;
-};
-
 static const char *namespace_of(const struct manifests *manifests, const cJSON *object) {
     const char *name = yaml_scalar_text(json_at(object, "metadata", "namespace"));
     return name && *name ? name : manifests->default_namespace;
 }
 
-static bool learn_namespace(struct manifests *manifests, const cJSON *object, struct error *err) {
-    bool is_namespace = text_is(json_text(object, "kind", NULL), "Namespace");
-    if (!is_namespace && !text_is(json_text(object, "kind", NULL), "LimitRange"))
-        return true;
-    const char *name =
-        is_namespace ? yaml_scalar_text(json_at(object, "metadata", "name")) ?: "" : namespace_of(manifests, object);
-    manifests->namespaces.value_size = sizeof(struct namespace_facts);
+static bool learn_namespace(struct manifests *manifests, const cJSON *namespace) {
+    const char *name = yaml_scalar_text(json_at(namespace, "metadata", "name")) ?: "";
+    manifests->namespaces.value_size = sizeof(bool);
     uint32_t id = table_add(&manifests->namespaces, name, strlen(name), NULL);
-    if (id == TABLE_NONE)
-        return error_no_memory(err);
-    struct namespace_facts *facts = table_value(&manifests->namespaces, id);
-    facts->has_bounds |= !is_namespace;
-    if (is_namespace)
-        flag_parse(yaml_scalar_text(json_at(object, "metadata", "labels", ENABLED_LABEL)) ?: "", &facts->is_enabled);
-    else
-        bounds_add_limit_range(&facts->bounds, object);
-    return true;
+    if (id != TABLE_NONE)
+        flag_parse(yaml_scalar_text(json_at(namespace, "metadata", "labels", ENABLED_LABEL)) ?: "",
+                   table_value(&manifests->namespaces, id));
+    return id != TABLE_NONE;
+}
+
+/* Notes an object that bears on other objects' pods. False when out of memory. */
+static bool learn(struct manifests *manifests, const char *kind, const cJSON *object) {
+    if (text_is(kind, "LimitRange"))
+        return cluster_rules_add(&manifests->rules, RULE_LIMIT_RANGE, namespace_of(manifests, object), object);
+    if (text_is(kind, "RuntimeClass"))
+        return cluster_rules_add(&manifests->rules, RULE_RUNTIME_CLASS, "", object);
+    return !text_is(kind, "Namespace") || learn_namespace(manifests, object);
 }
 
 /* The items of a DeploymentList, as the API server sends it, do not name their kind. */
@@ -74,7 +69,7 @@ static bool add_object(struct manifests *manifests, const char *file, cJSON *obj
     if (!array_reserve(&manifests->items, &manifests->capacity, manifests->count + 1, sizeof *manifests->items))
         return error_no_memory(err);
     manifests->items[manifests->count++] = (struct manifest){object, file, manifests->document_count - 1};
-    return learn_namespace(manifests, object, err);
+    return learn(manifests, kind, object) || error_no_memory(err);
 }
 
 bool manifests_add(struct manifests *manifests, const char *file, const char *text, size_t length, struct error *err) {
@@ -108,6 +103,7 @@ void manifests_release(struct manifests *manifests) {
     free(manifests->items);
     free(manifests->documents);
     table_release(&manifests->namespaces);
+    cluster_rules_release(&manifests->rules);
 }
 
 /* The API server takes only strings here, so an unquoted true or 1.10 was meant as one. Returns whether one was found.
@@ -145,12 +141,11 @@ bool manifests_decide(struct manifests *manifests, size_t index, const struct po
     manifests->documents[manifest->document].is_changed |= patch.operations.length > 0;
 
     uint32_t id = table_find(&manifests->namespaces, subject->namespace, strlen(subject->namespace));
-    const struct namespace_facts *facts =
-        id == TABLE_NONE ? &(struct namespace_facts){0} : table_value(&manifests->namespaces, id);
+    bool is_labelled = id != TABLE_NONE && *(const bool *)table_value(&manifests->namespaces, id);
     const struct plan_inputs inputs = {.policy = policy,
                                        .settings = settings,
-                                       .bounds = facts->has_bounds ? &facts->bounds : NULL,
-                                       .is_namespace_enabled = manifests->is_all_enabled || facts->is_enabled};
+                                       .rules = &manifests->rules,
+                                       .is_namespace_enabled = manifests->is_all_enabled || is_labelled};
     return plan_with_foreign_sidecars(subject, &inputs, &decision->plan) || error_no_memory(err);
 }
 

@@ -26,7 +26,8 @@ struct manifests {
     /* private */
     size_t capacity, document_capacity, stream_count, stream_capacity;
     struct manifest_file *streams;
-    struct table namespaces; /* name -> what its Namespace and LimitRange objects say */
+    struct table namespaces; /* name -> whether its label opts it in */
+    struct cluster_rules rules;
 };
 
 MUST_USE bool manifests_add(struct manifests *manifests, const char *file, const char *text, size_t length,

@@ -7,6 +7,9 @@
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* Kubernetes makes names from these, leaving out vowels and digits that look like them. */
+#define GENERATED_ALPHABET "bcdfghjklmnpqrstvwxz2456789"
+
 /* A piece of a longer string. */
 struct span {
     const char *at;

@@ -10,8 +10,6 @@
 enum { SUFFIX_BYTES = 5, TEMPLATE_HASH_MIN_BYTES = 6, TEMPLATE_HASH_MAX_BYTES = 10, SCHEDULE_DIGITS = 8 };
 enum { ULID_BYTES = 26 };
 
-/* Kubernetes makes names from these, leaving out vowels and digits that look like them. */
-static const char generated_alphabet[] = "bcdfghjklmnpqrstvwxz2456789";
 static const char separators[] = "-_.+/:@~ ";
 static const char *const prerelease_words[] = {"rc",    "alpha",    "beta",  "pre", "preview", "dev",
                                                "build", "snapshot", "final", "v",   NULL};
@@ -44,7 +42,7 @@ static size_t match_text(const char *at, struct span text) {
 
 static size_t match_generated(const char *at, size_t least, size_t most) {
     size_t length = word_length(at);
-    return length >= least && length <= most && strspn(at, generated_alphabet) == length ? length : 0;
+    return length >= least && length <= most && strspn(at, GENERATED_ALPHABET) == length ? length : 0;
 }
 
 static size_t match_digits(const char *at) {

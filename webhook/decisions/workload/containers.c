@@ -8,6 +8,16 @@ cJSON *find_mount(const cJSON *container, const char *mount_path, int *index) {
     return list_find(json_get(container, "volumeMounts"), "mountPath", mount_path, index);
 }
 
+bool has_our_mount(const cJSON *container, const char *mount_path) {
+    const char *volume = json_text(find_mount(container, mount_path, NULL), "name", NULL);
+    return text_is(volume, SHARED_VOLUME) || text_is(volume, SANDBOX_VOLUME) || text_is(volume, PRELOAD_VOLUME);
+}
+
+bool has_launcher(const cJSON *container) {
+    const cJSON *command = json_get(container, "command");
+    return cJSON_IsArray(command) && text_is(cJSON_GetStringValue(command->child), LAUNCHER_PROGRAM);
+}
+
 bool declares_port(const cJSON *container, unsigned number) {
     const cJSON *ports = json_get(container, "ports"), *port;
     cJSON_ArrayForEach (port, ports)
@@ -38,6 +48,12 @@ cJSON *find_sidecar(const cJSON *spec, int *index) {
                    named_item(json_get(container, "volumeMounts"), SHARED_VOLUME, NULL) ||
                    strstr(json_text(container, "image", ""), "podprof");
     return is_ours ? container : NULL;
+}
+
+bool has_our_volumes(const cJSON *spec) {
+    const cJSON *volumes = json_get(spec, "volumes");
+    return json_get(named_item(volumes, POD_VOLUME, NULL), "projected") &&
+           json_get(named_item(volumes, SHARED_VOLUME, NULL), "emptyDir");
 }
 
 bool is_native_sidecar(const cJSON *container) {
@@ -73,14 +89,16 @@ void write_field_reference(struct json_writer *json, const char *field_path) {
     json_end_object(json);
 }
 
-void write_restrictions(struct json_writer *json, bool has_read_only_root) {
-    json_write_flag(json, "runAsNonRoot", true);
+void write_restrictions(struct json_writer *json, struct restrictions restrictions) {
+    json_write_flag(json, "runAsNonRoot", !restrictions.may_be_root);
     json_write_flag(json, "allowPrivilegeEscalation", false);
-    if (has_read_only_root)
+    if (restrictions.has_read_only_root)
         json_write_flag(json, "readOnlyRootFilesystem", true);
     json_begin_object(json, "capabilities");
     json_write_texts(json, "drop", WORDS("ALL"));
     json_end_object(json);
+    if (restrictions.omits_seccomp)
+        return;
     json_begin_object(json, "seccompProfile");
     json_write_text(json, "type", "RuntimeDefault");
     json_end_object(json);

@@ -5,9 +5,15 @@
 
 /* podprof's own, judged by the spec; it may have lost its restartPolicy to an older webhook. */
 cJSON *find_sidecar(const cJSON *spec, int *index);
+/* Whether it has the two volumes that come with the sidecar. */
+bool has_our_volumes(const cJSON *spec);
 /* The last entry of that name, which is the one that counts. */
 cJSON *find_variable(const cJSON *container, const char *name, int *index);
 cJSON *find_mount(const cJSON *container, const char *mount_path, int *index);
+/* Whether what is mounted there is one of podprof's volumes. */
+bool has_our_mount(const cJSON *container, const char *mount_path);
+/* Whether its command begins with podprof's launcher. */
+bool has_launcher(const cJSON *container);
 bool declares_port(const cJSON *container, unsigned number);
 /* Whether an init container runs for the pod's life. */
 bool is_native_sidecar(const cJSON *container);
@@ -26,5 +32,11 @@ void write_variable(struct json_writer *json, const char *name, const char *valu
 
 /* Writes the member that names a field of the pod, such as "metadata.name". */
 void write_field_reference(struct json_writer *json, const char *field_path);
-/* Writes the members of a securityContext that Pod Security's level `restricted` asks for. */
-void write_restrictions(struct json_writer *json, bool has_read_only_root);
+
+/* Ways in which a securityContext differs from just what Pod Security's level `restricted` asks for. */
+struct restrictions {
+    bool has_read_only_root, may_be_root, omits_seccomp;
+};
+
+/* Writes the members of a securityContext. */
+void write_restrictions(struct json_writer *json, struct restrictions restrictions);
