@@ -169,6 +169,23 @@ static void report_verdicts(const cJSON *pod) {
     }
 }
 
+static const char *remark_on_drain(const cJSON *pod) {
+    const cJSON *volumes = json_at(pod, "spec", "volumes"), *volume;
+    cJSON_ArrayForEach (volume, volumes)
+        if (json_get(volume, "emptyDir") && !text_starts_with(json_text(volume, "name", ""), SHARED_VOLUME))
+            return ""; /* the app's own has the same effect */
+    return ". It has an emptyDir, so kubectl drain needs --delete-emptydir-data";
+}
+
+/* Nothing in the API shows whether the runtime shares it, and an agent that cannot reach its sidecar cannot say so. */
+static void mention_sandbox(const cJSON *pod) {
+    if (named_item(json_at(pod, "spec", "volumes"), SANDBOX_VOLUME, NULL))
+        doctor_ok("sandbox",
+                  "If no process is seen below, runtime class %s may not share the volume " SANDBOX_VOLUME
+                  ": see docs/annotations.md#runtime-classes",
+                  json_text(json_get(pod, "spec"), "runtimeClassName", ""));
+}
+
 static bool check_pods(const struct patient *patient) {
     const struct doctor *doctor = patient->doctor;
     AUTO(release_json) cJSON *injected = cJSON_CreateArray();
@@ -188,7 +205,7 @@ static bool check_pods(const struct patient *patient) {
     const char *failure = creation_failure(patient) ?: json_text(last, "message", NULL);
     if (failure) {
         doctor_broken("injection", "New pods are refused: %s", failure);
-        return doctor_cure("If a quota is the cause, leave room in it for the sidecar.");
+        return doctor_cure("If a quota is the cause, raise it: the sidecars of running pods count towards it.");
     }
     if (!doctor_check_image(injected))
         return false;
@@ -196,7 +213,9 @@ static bool check_pods(const struct patient *patient) {
         return explain_plain_pod(patient, plain);
     if (!cJSON_GetArraySize(injected))
         return doctor_note("injection", "It has no running pod, so there is nothing to profile now.");
-    doctor_ok("injection", "Pods with the sidecar: all %d", cJSON_GetArraySize(injected));
+    doctor_ok("injection", "Pods with the sidecar: all %d%s", cJSON_GetArraySize(injected),
+              remark_on_drain(injected->child));
+    mention_sandbox(injected->child);
     report_verdicts(injected->child);
     return doctor_check_sidecars(doctor, injected);
 }
