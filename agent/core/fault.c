@@ -99,9 +99,9 @@ static enum fault_place place_of(const siginfo_t *info, struct registers at) {
 
 /* Then one that somebody sends may be one that the app is blocking. */
 static bool has_unblocked_faults(void) {
-    bool is_reading_for_hook = work_place == FAULT_IN_HOOK && work_way_out;
-    return work_place == FAULT_IN_HANDLER || work_place == FAULT_IN_HELPER ||
-           (is_reading_for_hook && thread_self && thread_self->believes_blocked);
+    if (work_place == FAULT_IN_HOOK)
+        return thread_self && thread_self->believes_blocked;
+    return work_place == FAULT_IN_HANDLER || work_place == FAULT_IN_HELPER;
 }
 
 bool fault_examine(const siginfo_t *info, ucontext_t *context) {

@@ -18,3 +18,8 @@ static inline bool kernel_is_gvisor(void) {
 static inline bool runs_under_valgrind(void) {
     return link_find("_vgnU_freeres") != NULL;
 }
+
+/* These follow every access, and see some of ours in the functions of libc's that they stand in for. */
+static inline bool has_thread_or_memory_sanitizer(void) {
+    return link_find("__tsan_init") || link_find("__msan_init");
+}

@@ -128,6 +128,9 @@ static bool take_room_if_welcome(void) {
         agent_set_runtime(RUNTIME_GO);
         decline("this is a Go program, which the preloaded agent cannot sample; annotate the pod with "
                 "podprof.dev/runtime: go, or with podprof.dev/pprof-port");
+    } else if (has_thread_or_memory_sanitizer()) {
+        decline("it was built with ThreadSanitizer or MemorySanitizer, which would report the agent's work as the "
+                "program's errors, so it is not profiled");
     } else if (!room_map_tables(sizeof(struct segment) + thread_block_bytes())) {
         agent_say_there_is_no_room();
         stand_down(NULL);

@@ -3,7 +3,6 @@
 #include <sys/prctl.h>
 
 #include "agent/core/helper.h"
-#include "agent/core/link.h"
 #include "agent/core/locking.h"
 #include "agent/core/restart.h"
 #include "agent/core/sandbox.h"
@@ -167,10 +166,9 @@ EXPORT(long, syscall, long number, ANY_PARAMETERS) {
 /* ---- AddressSanitizer, which ends the program unless it is the first library. Our hooks pass every call to it. ----
  */
 
+/* It asks before even strlen works. */
 EXPORT(const char *, __asan_default_options, void) {
-    const char *(*next)(void) = link_find_next("__asan_default_options");
-    const char *options = next ? next() : "";
-    return options[0] ? options : "verify_asan_link_order=0";
+    return "verify_asan_link_order=0";
 }
 
 /* ---- An orderly end, which the sidecar tells from a kill ---- */

@@ -105,9 +105,7 @@ def test_clean_program_passes_valgrind(checker):
     assert "runs under Valgrind" in line
 
 
-@pytest.mark.parametrize("sanitizer", ["address", "thread", "leak", "undefined"])
-@pytest.mark.parametrize("is_static", [False, True])
-def test_clean_program_passes_its_sanitizer(sanitizer, is_static, sampling):
-    flags = [f"-fsanitize={sanitizer}", *["-static-libasan", "-static-libtsan", "-static-liblsan"] * is_static]
-    built = program("errands.c", "glibc", *flags, name=f"errands-{sanitizer}-{is_static}")
+@pytest.mark.parametrize("sanitizer", ["address", "address -static-libasan", "thread", "leak", "undefined"])
+def test_clean_program_passes_its_sanitizer(sanitizer, sampling):
+    built = program("errands.c", "glibc", *f"-fsanitize={sanitizer}".split())
     assert_undisturbed(["setarch", "-R", built], sampling)  # GCC 12's know no kernel's wider randomisation

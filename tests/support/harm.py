@@ -24,13 +24,13 @@ def plain_output(command, **options):
     status, output, errors = outcome(command, **options)
     if status and IS_GVISOR:
         pytest.skip(f"it fails under gVisor without podprof too: {errors.strip()}")
-    assert (status, errors) == (0, "")
+    assert (status, errors) == (0, ""), f"exit status {status}: {errors}"
     return output
 
 
 def profiled_output(command, sampling, **options):
     status, output, errors = outcome(command, sampling, **options)
-    assert (status, errors) == (0, "")
+    assert (status, errors) == (0, ""), f"exit status {status}: {errors}"
     return output
 
 
