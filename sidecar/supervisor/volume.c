@@ -180,9 +180,13 @@ static bool prepare_fuse(const struct sidecar_config *config, size_t container, 
 
 static bool place_inert_library(const struct sidecar_config *config, size_t container, struct error *err) {
     char library[PATH_MAX], folder[PATH_MAX];
-    return fuse_file(library, config, container, INERT_LIBRARY, err) &&
-           folder_of(folder, config->volume, config->containers[container].name, err) &&
-           link_over(library, folder, AGENT_FILE, err);
+    if (!fuse_file(library, config, container, INERT_LIBRARY, err) ||
+        !folder_of(folder, config->volume, config->containers[container].name, err))
+        return false;
+    if (link_over(library, folder, AGENT_FILE, err))
+        return true;
+    /* In a sandbox the folder is a volume of its own, which no link reaches. */
+    return path_in(library, folder, AGENT_FILE, err) && inert_library_write(library, err);
 }
 
 static bool mark_withdrawn(const struct sidecar_config *config, size_t container, struct error *err) {

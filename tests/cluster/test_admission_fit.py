@@ -1,14 +1,18 @@
 """What a real API server and kubelet make of a pod with podprof, beside the same pod without it."""
 
 import json
+import os
 import secrets
+from pathlib import Path
 
 import pytest
 
 from support import workloads
 from support.admission import named, sidecar_of, status_of
 from support.cluster import is_injected, is_ready, name_of
+from support.faults import PLACES, plant
 from support.generated_limits import generate_pod, generate_rules, limit_range, quota
+from support.native import program
 from support.workloads import ENABLED, container
 
 TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount/token"
@@ -339,3 +343,29 @@ class TestDebugCopiesUnderDeny:
         for verb in (["create"], ["apply"], ["apply", "--server-side"]):
             again = cluster.run("kubectl", *verb, "-n", strict, "-f", "-", stdin=json.dumps(saved), check=False)
             assert "version policy" in again.stderr, verb
+
+
+def test_the_fuse_works_across_the_two_volumes_of_a_sandbox(cluster, podprof, namespace):
+    image = cluster.image("mortal:1.0.0", "busybox", f"{program('mortal.c')}:/bin/mortal")
+    script = "until [ -e /podprof/planted ]; do sleep 0.2; done; exec /bin/mortal serves"
+    app = container("app", image, "busybox", "sh", "-c", script)
+    cluster.apply(namespace, runtime_class("kata-by-name", "runc"))
+    try:
+        with podprof.configured({"injection": {"runtimeClasses": {"profile": ["kata-by-name"]}}}):
+            cluster.apply(namespace, workloads.pod("walled", app, annotations=ENABLED, runtimeClassName="kata-by-name"))
+        (pod,) = await_ready(cluster, namespace, "walled").values()
+        folder = f"/proc/{cluster.processes(pod, 'podprof')[0]}/root/podprof/containers/app"
+        agent = Path(folder, "libpodprof.so")
+        owner = agent.stat().st_uid
+        plant(folder, PLACES["start"])
+        os.chown(agent, owner, -1)  # the top of a tmpfs is sticky, so only a file's owner may replace it
+        Path(folder, "planted").touch()
+        cluster.wait(lambda: podprof.status(pod)["containers"][0]["fuse"]["blown"], "the fuse", namespace)
+        assert "could not be withdrawn" not in cluster.kubectl("logs", "-n", namespace, "walled", "-c", "podprof")
+
+        def logged():
+            return cluster.run("kubectl", "logs", "-n", namespace, "walled", "-c", "app", check=False).stdout
+
+        cluster.wait(lambda: "done" in logged(), "the third start", namespace)
+    finally:
+        cluster.kubectl("delete", "runtimeclass", "kata-by-name")
