@@ -3,7 +3,8 @@
 #include <link.h>
 
 #include "agent/arch/contexts.h"
-#include "agent/core/signals.h"
+#include "agent/core/resend.h"
+#include "agent/core/thread.h"
 
 enum {
     NEAR_STACK_POINTER = 64 * 1024, /* a fault this near is a stack that has run out */
@@ -13,11 +14,9 @@ enum {
 __thread enum fault_place work_place;
 __thread void **work_way_out;
 
-#define FROM_LINKER(name) extern const char name[] __attribute__((visibility("hidden")))
-FROM_LINKER(__ehdr_start);
-FROM_LINKER(_end);
-FROM_LINKER(__start_podprof_arguments);
-FROM_LINKER(__stop_podprof_arguments);
+#pragma GCC visibility push(hidden)
+extern const char __ehdr_start[], _end[], __start_podprof_arguments[], __stop_podprof_arguments[];
+#pragma GCC visibility pop
 
 static bool is_between(uintptr_t address, const char *start, const char *end) {
     return address >= (uintptr_t)start && address < (uintptr_t)end;
@@ -107,7 +106,7 @@ static bool has_unblocked_faults(void) {
 bool fault_examine(const siginfo_t *info, ucontext_t *context) {
     bool was_sent = info->si_code <= 0;
     if (was_sent && has_unblocked_faults()) {
-        signals_put_back(info, context);
+        resend_and_block(info, context);
         return true;
     }
     if (was_sent)

@@ -2,7 +2,7 @@
 
 #include "agent/arch/abi.h"
 #include "agent/arch/contexts.h"
-#include "agent/core/signals.h"
+#include "agent/core/resend.h"
 
 enum { MAX_HANDLERS = 64, LAST_SIGNAL = 64, FIRST_LIBC_SIGNAL = 32, LAST_LIBC_SIGNAL = 34 };
 enum { LARGEST_SIGNAL_FRAME = 64 * 1024 };
@@ -36,7 +36,7 @@ SIGNAL_ENTRY static void on_unhandled_fault(int signal, siginfo_t *info, void *c
         ((ucontext_t *)context)->uc_sigmask.__val[0] |= SIGNAL_BIT(signal);
     bool comes_again = info->si_code > 0 && !(signal == SIGBUS && info->si_code == BUS_MCEERR_AO);
     if (!comes_again)
-        signals_send_to_self(info);
+        resend_to_self(info);
 }
 
 enum { UNHANDLED_FAULT_FLAGS = SA_SIGINFO | SA_ONSTACK | SA_RESTART };

@@ -2,6 +2,7 @@
 
 #include "agent/arch/contexts.h"
 #include "agent/core/next.h"
+#include "agent/core/resend.h"
 #include "agent/core/restart.h"
 #include "agent/core/sampler.h"
 
@@ -88,28 +89,13 @@ void signals_stop(void) {
     }
 }
 
-void signals_put_back(const siginfo_t *info, ucontext_t *context) {
-    int signal = info->si_signo, pid = (int)system_call(SYS_getpid);
-    mask_store(&context->uc_sigmask, mask_of(&context->uc_sigmask) | SIGNAL_BIT(signal));
-    if (info->si_code == SI_TKILL)
-        signals_send_to_self(info);
-    else if (system_call(SYS_rt_sigqueueinfo, pid, signal, info) != 0)
-        system_call(SYS_kill, pid, signal);
-}
-
-void signals_send_to_self(const siginfo_t *info) {
-    long pid = system_call(SYS_getpid), tid = system_call(SYS_gettid);
-    if (system_call(SYS_rt_tgsigqueueinfo, pid, tid, info->si_signo, info) != 0)
-        system_call(SYS_tgkill, pid, tid, info->si_signo);
-}
-
 void signals_pass_on(siginfo_t *info, ucontext_t *context) {
     uint64_t mask = mask_of(&context->uc_sigmask);
     if (thread_self && thread_self->believes_blocked && mask_is_everything(mask) && agent_is_ours()) {
         /* The app believes that this thread blocks SIGURG. From now on it does. */
         thread_self->believes_blocked = false;
         set_hold(thread_self, HOLD_SIGNAL_BLOCKED, true);
-        signals_put_back(info, context);
+        resend_and_block(info, context);
         return;
     }
     /* The rest is what the kernel would have done. */

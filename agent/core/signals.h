@@ -18,9 +18,6 @@ enum signal_hold { HOLD_SIGNAL_BLOCKED = 1, HOLD_SMALL_SIGNAL_STACK = 2 };
 void signals_start(signal_handler *handler);
 /* The handler calls this with any signal that is not from our timers. */
 void signals_pass_on(siginfo_t *info, ucontext_t *context);
-/* For a handler whose signal should not have reached this thread: blocks it, and sends it again. */
-void signals_put_back(const siginfo_t *info, ucontext_t *context);
-void signals_send_to_self(const siginfo_t *info);
 
 /* ---- For core. These run on the thread itself. ---- */
 

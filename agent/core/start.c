@@ -4,11 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/core/checkers.h"
 #include "agent/core/handlers.h"
 #include "agent/core/helper.h"
 #include "agent/core/link.h"
 #include "agent/core/next.h"
-#include "agent/core/platform.h"
 #include "agent/core/room.h"
 #include "agent/core/runtime.h"
 #include "agent/core/sampler.h"

@@ -12,9 +12,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/arch/gvisor.h"
 #include "agent/arch/tracee.h"
 #include "agent/core/enroll.h"
-#include "agent/core/platform.h"
 #include "agent/core/writer.h"
 #include "agent/launcher/helper.h"
 #include "contract/pod.h"

@@ -11,8 +11,8 @@
 #include <sys/resource.h>
 
 #include "agent/arch/abi.h"
+#include "agent/arch/gvisor.h"
 #include "agent/core/capture.h"
-#include "agent/core/platform.h"
 #include "agent/core/restart.h"
 #include "agent/core/sampler.h"
 #include "agent/core/signals.h"

@@ -1,18 +1,7 @@
-/* platform.h: recognises what only looks like Linux. */
+/* checkers.h: recognises the tools that would report the agent's work as the program's errors. */
 #pragma once
 
-#include <string.h>
-#include <sys/utsname.h>
-
-#include "agent/arch/system.h"
 #include "agent/core/link.h"
-
-/* Every release of it claims to have been built at this moment. */
-static inline bool kernel_is_gvisor(void) {
-    struct utsname kernel = {0};
-    system_call(SYS_uname, &kernel);
-    return strcmp(kernel.version, "#1 SMP Sun Jan 10 15:06:54 PST 2016") == 0;
-}
 
 /* Each of its tools preloads the library that has this. */
 static inline bool runs_under_valgrind(void) {
