@@ -20,11 +20,12 @@ void next_find_all(void) {
 
 /* musl has dropped mmap64 and its like. Its loader gives their callers the plain one, but only if we lack them too. */
 static void *find_without_64(const char *name) {
-    char plain[32] = "";
+    char plain[32];
     size_t length = strlen(name) - strlen("64");
     if (length >= sizeof plain || strcmp(name + length, "64") != 0)
         return NULL;
     memcpy(plain, name, length);
+    plain[length] = '\0';
     return link_find_next(plain);
 }
 

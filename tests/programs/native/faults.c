@@ -67,7 +67,8 @@ static void runs_out_of_stack_in_hook(void) {
 }
 
 static void die_again(int number) {
-    CHECK(write(STDOUT_FILENO, "handled\n", 8) == 8);
+    if (write(STDOUT_FILENO, "handled\n", 8) != 8)
+        _exit(1);
     signal(number, SIG_DFL);
     raise(number);
 }
