@@ -85,19 +85,18 @@ EXPORT(long, system, ANY_PARAMETERS) {
 /* ---- Calls that are made again, for the time that is left. Every container has these, as every one has timers. ----
  */
 
-enum { SECOND = 1000 * 1000 * 1000, LONGEST_TICK = 10 * 1000 * 1000 };
+enum { SECOND = 1000 * 1000 * 1000 };
 
 /* How a call is told its time. With NO_DURATION it has a deadline, or none, or the kernel has counted it down. */
 enum duration { NO_DURATION, IN_MILLISECONDS, IN_MICROSECONDS, IN_TIMESPEC };
 
-/* This clock never takes a system call, but lags by up to a tick. */
-static inline int64_t rough_time(void) {
-    return agent_is_on() ? agent_clock(CLOCK_MONOTONIC_COARSE) : 0;
+/* Not the coarse clock: that stands still while a hypervisor holds a core back, and a wait would then end early. */
+static inline int64_t time_now(void) {
+    return agent_is_on() ? agent_clock(CLOCK_MONOTONIC) : 0;
 }
 
-/* At least so much, so that no wait ends early. */
 static int64_t time_spent(int64_t began) {
-    return MAX(rough_time() - began - LONGEST_TICK, 0);
+    return MAX(time_now() - began, 0);
 }
 
 static struct timespec shortened(struct timespec whole, int64_t spent) {
@@ -134,7 +133,7 @@ __attribute__((cold, noinline)) static long wait_again(const struct route *route
 #define REPEATED_HOOK(name, form, position, on_eintr)                                                                  \
     ROUTE(name)                                                                                                        \
     EXPORT(long, name, ANY_PARAMETERS) {                                                                               \
-        int64_t began = (form) == NO_DURATION ? 0 : rough_time();                                                      \
+        int64_t began = (form) == NO_DURATION ? 0 : time_now();                                                        \
         restart_begin();                                                                                               \
         long result = route_##name.now(ANY_ARGUMENTS);                                                                 \
         if (LIKELY(!restart_is_due(result, on_eintr)))                                                                 \
@@ -160,7 +159,7 @@ REPEATED_HOOK(msgsnd, NO_DURATION, 0, -1)
 /* It counts only whole seconds, so what is left goes to nanosleep. */
 ROUTE(sleep)
 EXPORT(unsigned, sleep, unsigned seconds) {
-    int64_t began = rough_time();
+    int64_t began = time_now();
     restart_begin();
     unsigned unslept = (unsigned)route_sleep.now(seconds, 0, 0, 0, 0, 0);
     if (LIKELY(!restart_is_due(-1, -1))) /* only errno tells, as less than a second may be left */

@@ -64,9 +64,13 @@ enum { WAITS = sizeof waits / sizeof *waits };
 /* Each wait is in a process of its own, which gets the signals until it ends. */
 static void wait_under(int signal, int other_signal, void (*judge)(long result, double took)) {
     pid_t children[WAITS];
+    int start[2]; /* or on a slow machine the first wait could be over before the last fork */
+    CHECK(pipe(start) == 0);
     for (int i = 0; i < WAITS; i++) {
         children[i] = fork();
         if (children[i] == 0) {
+            close(start[1]);
+            CHECK(read(start[0], &(char){0}, 1) == 0);
             double began = seconds(CLOCK_MONOTONIC);
             errno = 0;
             long result = waits[i]();
@@ -74,6 +78,7 @@ static void wait_under(int signal, int other_signal, void (*judge)(long result, 
             _exit(0);
         }
     }
+    close(start[1]);
     for (int left = WAITS, turn = 0; left; turn++) {
         CHECK(turn < 300); /* a wait that began again each time would never end */
         nap(0.1);
