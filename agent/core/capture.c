@@ -38,11 +38,17 @@ HOT void stack_capture(struct stack *stack, const struct sample *sample) {
 
 static void capture_in_hook(struct thread *thread, const struct sample *sample) {
     struct work before = work_begin(FAULT_IN_HOOK, thread->index);
-    uint64_t mask;
+    uint64_t mask = 0;
+    bool must_ask = !signals_follow_masks();
+    if (must_ask)
+        thread->believes_blocked =
+            system_call(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask) == 0 && mask & SIGNAL_BIT(SIGSEGV);
     bool has_unblocked = thread->believes_blocked && fault_unblock(&mask) == 0; /* it blocks faults with the rest */
     stack_capture(&thread->hook_stack, sample);
     if (has_unblocked)
         signals_set_mask(mask);
+    if (must_ask)
+        thread->believes_blocked = false;
     work_end(before);
 }
 

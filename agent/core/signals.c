@@ -170,6 +170,10 @@ uint64_t signals_set_mask(uint64_t mask) {
     return before;
 }
 
+bool signals_follow_masks(void) {
+    return installed;
+}
+
 static enum mask_state mask_state(const struct thread *thread) {
     if (thread->signal_holds & HOLD_SIGNAL_BLOCKED)
         return MASK_BLOCKED;

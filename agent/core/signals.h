@@ -27,6 +27,8 @@ void signals_end_thread(struct thread *thread);
 void signals_stop(void);
 /* Sets the thread's real mask, and returns the one before. */
 uint64_t signals_set_mask(uint64_t mask);
+/* False where our signal is not in use, as under gVisor. Then no hook keeps `believes_blocked`. */
+bool signals_follow_masks(void);
 
 /* ---- For the hooks: the app's calls, with libc's arguments and results ---- */
 
