@@ -30,6 +30,7 @@ struct helper {
     struct app app;
     int refusal; /* why the app cannot be sampled, or 0 */
     bool enrolled;
+    bool could_trace; /* some program of the app's */
 };
 
 static pid_t parent;
@@ -122,13 +123,44 @@ static int open_app(struct app *app) {
     format_number(path, "/proc/", (unsigned)app->pid, "/exe");
     if (stat(path, &status) != 0)
         return errno;
-    if (failure)
-        return failure;
     bool is_same_program = status.st_dev == app->program->device && status.st_ino == app->program->inode;
     if (is_same_program)
-        return 0;
+        return failure;
     go_program_close(app->program);
-    return go_program_open(app->program, path);
+    return go_program_open(app->program, path) ?: failure;
+}
+
+static bool yama_wants_a_named_tracer(void) {
+    char scope = 0;
+    int fd = open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY);
+    if (fd < 0)
+        return false;
+    bool is_known = read(fd, &scope, 1) == 1;
+    close(fd);
+    return is_known && scope == '1';
+}
+
+/* Yama keeps the helper's name with the app's first thread, which an exec from any other ends. Only the app could name
+ * it again. A setuid program is refused too, but then its file is hidden as well as its memory. */
+static bool yama_has_forgotten(const struct helper *helper) {
+    char path[32];
+    format_number(path, "/proc/", (unsigned)helper->app.pid, "/exe");
+    bool only_memory_is_refused = helper->refusal == EACCES && helper->app.memory < 0 && access(path, F_OK) == 0;
+    return helper->could_trace && only_memory_is_refused && yama_wants_a_named_tracer();
+}
+
+static void report_refusal(const struct helper *helper) {
+    if (helper->refusal == ENOEXEC)
+        segment_report(helper->app.segment,
+                       "the app has replaced itself with a program that is not Go, which runs unprofiled; "
+                       "remove podprof.dev/runtime: go to profile that program");
+    else if (yama_has_forgotten(helper))
+        segment_report(helper->app.segment,
+                       "the app called exec from a thread other than its first, so Yama (kernel.yama.ptrace_scope 1) "
+                       "no longer lets the Go launcher trace it. Call exec from main, after runtime.LockOSThread in "
+                       "an init function, or use podprof.dev/pprof-port");
+    else
+        sampler_report_refusal(&helper->app, helper->refusal);
 }
 
 /* No thread has the id 0, so only a sandbox gives any other answer. */
@@ -147,6 +179,7 @@ static bool enroll_app(struct helper *helper) {
     bool is_between_programs = helper->refusal == ENOENT || helper->refusal == ESRCH;
     if (is_between_programs)
         return false;
+    helper->could_trace |= app->memory >= 0;
     struct enrolment enrolment = {.folder = helper->folder,
                                   .pid = app->pid,
                                   .reuse = app->segment,
@@ -160,14 +193,10 @@ static bool enroll_app(struct helper *helper) {
     /* Only now, as some sandboxes answer ptrace with death. */
     if (!helper->refusal)
         helper->refusal = tracing_refusal();
-    if (helper->refusal)
+    if (helper->refusal) {
         app->segment->header.types = 0;
-    if (helper->refusal == ENOEXEC)
-        segment_report(app->segment,
-                       "the app has replaced itself with a program that is not Go, which runs unprofiled; "
-                       "remove podprof.dev/runtime: go to profile that program");
-    else if (helper->refusal)
-        sampler_report_refusal(app, helper->refusal);
+        report_refusal(helper);
+    }
     return true;
 }
 

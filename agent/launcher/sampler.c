@@ -48,8 +48,8 @@ void sampler_report_refusal(const struct app *app, int failure) {
     char sentence[NAME_MAX_BYTES];
     snprintf(sentence, sizeof sentence,
              "the Go launcher may not trace the app (%s), so it has no CPU stacks. The cause is a seccomp or AppArmor "
-             "profile, kernel.yama.ptrace_scope above 1, a debugger, or a binary with file capabilities or setuid; "
-             "lift that, or use podprof.dev/pprof-port",
+             "profile, kernel.yama.ptrace_scope above 1 (or 1, after an exec from a second thread), a debugger, or a "
+             "binary with file capabilities or setuid; lift that, or use podprof.dev/pprof-port",
              strerror(failure));
     segment_report(app->segment, sentence);
 }
