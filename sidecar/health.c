@@ -25,6 +25,7 @@ const char *cause_name(enum cause cause) {
         [CAUSE_REFUSED] = "refused",
         [CAUSE_STORAGE] = "storage",
         [CAUSE_QUEUE_FULL] = "queue-full",
+        [CAUSE_LOW_MEMORY] = "low-memory",
     };
     return names[cause];
 }

@@ -22,6 +22,7 @@ enum cause {
     CAUSE_REFUSED,
     CAUSE_STORAGE,
     CAUSE_QUEUE_FULL,
+    CAUSE_LOW_MEMORY,
     CAUSE_COUNT
 };
 

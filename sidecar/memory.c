@@ -15,10 +15,48 @@ enum {
     RESOLVER_STACK_BYTES = 256 * 1024,
 };
 
-size_t memory_cap(size_t container_limit, size_t queue_bytes) {
+bool memory_has_own_container(const struct sidecar_config *config) {
+    return *config->pod && !config->for_podprof_run;
+}
+
+static bool is_lower_than_told(const struct sidecar_config *config, size_t container_limit) {
+    return container_limit && (!config->memory_limit || container_limit < config->memory_limit);
+}
+
+size_t memory_queue_bytes(const struct sidecar_config *config, size_t container_limit) {
+    if (!is_lower_than_told(config, container_limit))
+        return config->queue_bytes;
+    return MIN(config->queue_bytes, container_limit / 8);
+}
+
+struct sidecar_config memory_fit(const struct sidecar_config *config) {
+    struct sidecar_config fitted = *config;
+    AUTO(cgroup_close) struct cgroup cgroup;
+    size_t limit = cgroup_open(&cgroup) && memory_has_own_container(config) ? cgroup_limit(&cgroup) : 0;
+    fitted.queue_bytes = memory_queue_bytes(config, limit);
+    if (is_lower_than_told(config, limit))
+        fitted.memory_limit = limit;
+    return fitted;
+}
+
+/* The queue and the kernel each have a share kept for them, and count for more once they have outgrown it. */
+static size_t cap_beside(size_t container_limit, size_t queue_bytes, struct cgroup_use use) {
     size_t kernels_share = container_limit / 16;
-    size_t others = queue_bytes + RESERVED_BYTES + kernels_share;
+    size_t others = MAX(queue_bytes, use.tmpfs) + MAX(kernels_share, use.kernel) + RESERVED_BYTES;
     return MAX(container_limit, others + LEAST_CAP_BYTES) - others;
+}
+
+size_t memory_cap(size_t container_limit, size_t queue_bytes) {
+    return cap_beside(container_limit, queue_bytes, (struct cgroup_use){0});
+}
+
+struct memory_verdict memory_judge(size_t container_limit, size_t queue_bytes, struct cgroup_use use) {
+    size_t cap = cap_beside(container_limit, queue_bytes, use), used = cgroup_use_total(use);
+    size_t whole_cap = memory_cap(container_limit, queue_bytes);
+    bool is_squeezed = cap < whole_cap && cap <= MAX(whole_cap / 2, LEAST_CAP_BYTES);
+    return (struct memory_verdict){.cap = cap,
+                                   .is_short = is_squeezed || used + RESERVED_BYTES > container_limit,
+                                   .must_end = used + RESERVED_BYTES / 2 > container_limit};
 }
 
 void memory_confine(const struct sidecar_config *config) {

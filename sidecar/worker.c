@@ -10,6 +10,7 @@
 #include "sidecar/idle_intake.h"
 #include "sidecar/memory.h"
 #include "sidecar/schedule/pause.h"
+#include "sidecar/shortage.h"
 #include "sidecar/status/journal.h"
 #include "sidecar/status/metrics.h"
 #include "sidecar/status/report.h"
@@ -31,6 +32,7 @@ struct worker {
     struct pipeline pipeline;
     bool working, stopping;
     struct pause_watch pause;
+    enum cause shortage;
     cJSON *logged_containers;
     struct status_socket *status;
     struct http_server *metrics;
@@ -75,6 +77,7 @@ static void on_tick(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
     struct worker *worker = context;
     if (!worker->config->for_podprof_run) /* the annotations, if there are any, are meant for another sidecar */
         scheduler_pause(&worker->pipeline.scheduler, pause_watch_check(&worker->pause));
+    shortage_report(&worker->pipeline.health, &worker->shortage);
     if (++worker->ticks % TICKS_PER_REPORT == 0)
         journal_log_changes(&worker->pipeline, &worker->logged_containers);
     timer_set(worker->tick, TICK);
@@ -168,9 +171,10 @@ static void release_worker(struct worker *worker) {
 }
 
 int worker_run(const struct sidecar_config *config, const struct error *mistake, int intake_fd, unsigned restarts) {
-    memory_confine(config);
+    const struct sidecar_config fitted = memory_fit(config);
+    memory_confine(&fitted);
     AUTO(release_worker)
-    struct worker worker = {.config = config, .restarts = restarts, .pause.file.path = config->annotations_file};
+    struct worker worker = {.config = &fitted, .restarts = restarts, .pause.file.path = config->annotations_file};
     if (!make_loop(&worker)) {
         log_error("The worker cannot make its event loop: %m.");
         return EXIT_FAILURE;

@@ -11,6 +11,7 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "sidecar/supervisor/memory_guard.h"
 #include "sidecar/supervisor/registry.h"
 
 enum { INTAKE_BUFFER_BYTES = 12 * 1024, DEADLINE_CHECK_MILLISECONDS = 50 };
@@ -33,6 +34,7 @@ struct supervisor {
     const struct supervisor_options *options;
     enum phase phase;
     struct registry registry;
+    struct memory_guard memory;
     struct pollfd *polls;
     int signals;
 
@@ -45,6 +47,7 @@ struct supervisor {
 
 static void close_held_files(struct supervisor *self) {
     registry_close_files(&self->registry);
+    memory_guard_close(&self->memory);
     close(self->signals);
 }
 
@@ -84,6 +87,7 @@ static void start_worker(struct supervisor *self) {
     int ends[2] = {-1, -1};
     self->started = clock_steady();
     self->restart_at = 0;
+    memory_guard_expect_worker(&self->memory);
     pid_t worker = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
     if (worker == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -142,8 +146,13 @@ static bool is_due(int64_t deadline) {
     return deadline && clock_steady() >= deadline;
 }
 
+/* Each registration costs the worker memory, so while that is short they stay here. */
+static bool has_news_to_pass(const struct supervisor *self) {
+    return registry_has_news(&self->registry) && !self->memory.is_short;
+}
+
 static void stop_worker(struct supervisor *self) {
-    bool has_handed_over = !registry_has_news(&self->registry) || self->intake < 0;
+    bool has_handed_over = !has_news_to_pass(self) || self->intake < 0;
     if (self->phase == HANDING_OVER && has_handed_over && kill(self->worker, SIGTERM) == 0)
         self->phase = FLUSHING;
     if (is_due(self->kill_at))
@@ -161,14 +170,22 @@ static void take_signals(struct supervisor *self) {
     }
 }
 
+/* In milliseconds; -1 is for ever. */
+static int longest_wait(const struct supervisor *self) {
+    if (self->restart_at || self->ready_by || self->kill_at)
+        return DEADLINE_CHECK_MILLISECONDS;
+    if (!self->memory.look_by)
+        return -1;
+    return (int)(MAX(self->memory.look_by - clock_steady(), 0) / MILLISECOND) + 1;
+}
+
 static void wait_for_events(struct supervisor *self) {
-    short intake_events = registry_has_news(&self->registry) ? POLLIN | POLLOUT : POLLIN;
+    short intake_events = has_news_to_pass(self) ? POLLIN | POLLOUT : POLLIN;
     self->polls[POLL_SIGNALS] = (struct pollfd){.fd = self->signals, .events = POLLIN};
     self->polls[POLL_INTAKE] = (struct pollfd){.fd = self->intake, .events = intake_events};
-    registry_fill_polls(&self->registry, self->phase == RUNNING, &self->polls[POLL_REGISTRY]);
-    bool has_deadline = self->restart_at || self->ready_by || self->kill_at;
-    poll(self->polls, POLL_REGISTRY + registry_poll_count(&self->registry),
-         has_deadline ? DEADLINE_CHECK_MILLISECONDS : -1);
+    bool takes_callers = self->phase == RUNNING && !self->memory.is_short;
+    registry_fill_polls(&self->registry, takes_callers, &self->polls[POLL_REGISTRY]);
+    poll(self->polls, POLL_REGISTRY + registry_poll_count(&self->registry), longest_wait(self));
 }
 
 static void supervise(struct supervisor *self) {
@@ -180,11 +197,13 @@ static void supervise(struct supervisor *self) {
         registry_serve(&self->registry, &self->polls[POLL_REGISTRY]);
         if (self->polls[POLL_SIGNALS].revents)
             take_signals(self);
+        memory_guard_look(&self->memory, self->worker);
         if (self->phase == RUNNING && is_due(self->restart_at))
             start_worker(self);
         if (is_due(self->ready_by))
             mark_ready(self);
-        registry_forward(&self->registry, self->intake);
+        if (!self->memory.is_short)
+            registry_forward(&self->registry, self->intake);
         if (self->phase != RUNNING && self->worker)
             stop_worker(self);
     }
@@ -217,6 +236,7 @@ bool supervisor_run(const struct supervisor_options *options, struct error *err)
         return error_no_memory(err);
     if (!watch_signals(&self, err) || !volume_prepare(options->config, self.registry.folders, err))
         return false;
+    memory_guard_open(&self.memory, options->config);
     self.ready_by = clock_steady() + READY_AT_THE_LATEST;
     supervise(&self);
     close_held_files(&self);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/param.h>
@@ -21,7 +22,7 @@ static pid_t straggler;
 static void lower_limit(int resource, rlim_t value) {
     struct rlimit limit;
     if (getrlimit(resource, &limit) != 0 ||
-        setrlimit(resource, &(struct rlimit){MIN(value, limit.rlim_max), MIN(value, limit.rlim_max)}) != 0)
+        setrlimit(resource, &(struct rlimit){MIN(value, limit.rlim_cur), MIN(value, limit.rlim_cur)}) != 0)
         _exit(EXIT_FAILURE);
 }
 
@@ -141,6 +142,7 @@ bool confined_run(struct confined_job *job, struct error *err) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_set(err, EAGAIN, "cannot be read for want of descriptors");
+    malloc_trim(0); /* or a free page that the child uses is charged twice, and no limit counts that */
     struct child child = {.pid = fork(), .output = ends[0], .patience = job->patience};
     if (child.pid == 0) {
         close(ends[0]);

@@ -93,12 +93,35 @@ TEST(the_cap_and_the_queue_leave_room_under_the_limit) {
     assert_int_equal(memory_cap(4 << 20, 1 << 20), 8 << 20); /* less could not even start */
 }
 
+TEST(what_the_kernel_keeps_comes_out_of_the_workers_cap) {
+    static const struct {
+        const char *name;
+        size_t limit, allocated, tmpfs, kernel, cap; /* MiB */
+        bool is_short, must_end;
+    } cases[] = {
+        {"at rest", 64, 4, 1, 1, 44, false, false},
+        {"the smallest safe limit, at rest", 20, 4, 1, 1, 8, false, false},
+        {"many processes", 64, 6, 1, 14, 34, false, false},
+        {"too many processes", 64, 6, 1, 26, 22, true, false},
+        {"more in tmpfs than the queue", 64, 6, 20, 1, 32, false, false},
+        {"everything full", 64, 45, 9, 4, 43, true, false},
+        {"the kernel grew after the worker", 64, 45, 8, 8, 40, true, true},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct cgroup_use use = {cases[i].allocated << 20, cases[i].tmpfs << 20, cases[i].kernel << 20};
+        struct memory_verdict got = memory_judge(cases[i].limit << 20, cases[i].limit << 17, use);
+        if (got.cap >> 20 != cases[i].cap || got.is_short != cases[i].is_short || got.must_end != cases[i].must_end)
+            fail_msg("%s: cap %zu, short %d, end %d", cases[i].name, got.cap >> 20, got.is_short, got.must_end);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_is_left_out_or_empty_takes_its_default),
         cmocka_unit_test(a_mistake_is_named_and_spares_the_containers_if_it_can),
         cmocka_unit_test(every_setting_is_read_and_held_to_its_type),
         cmocka_unit_test(the_cap_and_the_queue_leave_room_under_the_limit),
+        cmocka_unit_test(what_the_kernel_keeps_comes_out_of_the_workers_cap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
