@@ -98,7 +98,7 @@ $(BUILD)/fuzz/all.a: $(call objects,fuzz,$(TESTABLE))
 $(BUILD)/tests/fuzz/%: $(BUILD)/fuzz/tests/fuzz/%.o $(BUILD)/fuzz/all.a
 	$(call quiet,LD) clang $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
 
-.PHONY: test unit-tests matrix soak bench fuzz fuzzers
+.PHONY: test unit-tests matrix soak nodes bench fuzz fuzzers
 unit-tests: $(UNIT_TESTS)
 fuzzers: $(FUZZERS)
 
@@ -112,6 +112,11 @@ matrix soak:
 	hack/setup build test $@
 	$(MAKE) all
 	$(PYTEST) -m $@ tests/integration tests/cluster $(ARGS)
+
+nodes:
+	hack/setup build test nodes
+	$(MAKE) all
+	hack/nodes $(ARGS)
 
 bench:
 	hack/setup build test bench
@@ -127,7 +132,7 @@ fuzz:
 
 FOLDERS := agent certs cli collector common contract sidecar tests webhook
 C_FILES := $(call sources,$(FOLDERS))
-SCRIPTS = $(shell grep -rlE '^#!.*(bash|/sh)$$' .ci hack tests)
+SCRIPTS = $(shell grep -rlE '^#!.*(bash|/sh)$$|^# shellcheck shell=' .ci hack tests)
 
 $(BUILD)/tidy/%.ok: %.c .clang-tidy | $(GENERATED)
 	$(call quiet,TIDY) clang -MM -MP -MT $@ -MF $(@:.ok=.d) $(LANGUAGE) $< && \

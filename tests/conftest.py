@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+pytest.register_assert_rewrite("support.harm")
+
 FIGURES = []
 
 

@@ -14,7 +14,7 @@ from pytest import approx
 
 from support.pprof import Profile
 from support.profiling import read_profiles
-from support.tools import BIN, BUILD, PROGRAMS, go_environment, tool
+from support.tools import BIN, BUILD, PROGRAMS, go_environment, is_prebuilt, tool
 
 SOURCES = PROGRAMS / "go"
 OLDER_RELEASES = ["go1.20", "go1.21", "go1.22", "go1.23", "go1.24", "go1.25"]  # environments of hack/needs
@@ -28,6 +28,8 @@ def build_go(*sources, release="go", pie=False, link=""):
     worker = os.environ.get("PYTEST_XDIST_WORKER")  # go touches a finished binary, which another test may be running
     variant = hashlib.sha256(repr((sources, release, pie, link, worker)).encode()).hexdigest()[:12]
     binary = BUILD / "go-programs" / variant / sources[0].removesuffix(".go")
+    if is_prebuilt(binary):
+        return binary
     with_c = "with_c.go" in sources
     environment = {
         **go_environment(),

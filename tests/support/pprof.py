@@ -5,8 +5,9 @@ import subprocess
 from collections import Counter, defaultdict, namedtuple
 from pathlib import Path
 
-from support.tools import go_environment, tool
+from support.tools import BUILD, go_environment, is_prebuilt, tool
 
+PREBUILT_READER = BUILD / "tests" / "pprof"
 Frame = namedtuple("Frame", "name file line")
 
 
@@ -103,5 +104,6 @@ class Profile:
 
 def go_pprof(*arguments):
     """What the reference reader prints."""
-    command = [tool("go", "go"), "tool", "pprof", "-symbolize=none", *map(str, arguments)]
+    reader = [PREBUILT_READER] if is_prebuilt(PREBUILT_READER) else [tool("go", "go"), "tool", "pprof"]
+    command = [*reader, "-symbolize=none", *map(str, arguments)]
     return subprocess.run(command, env=go_environment(), check=True, capture_output=True, text=True).stdout

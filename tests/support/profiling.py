@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from support.pprof import Profile
-from support.tools import BIN, PROGRAMS, ROOT, tool
+from support.tools import BIN, PROGRAMS, ROOT, SLOWDOWN, is_prebuilt, tool
 
 ALL_TYPES = ["cpu", "wall", "heap", "alloc", "contention", "threads"]
 
@@ -40,6 +40,7 @@ def profile(*command, types=None, status=0, timeout=300, **options):
     """Checks the exit status, unless `status` is None. Other options go to subprocess.run."""
     with tempfile.TemporaryDirectory() as out:
         line = run_command(out, *command, types=types)
+        timeout *= SLOWDOWN
         result = subprocess.run(line, capture_output=True, text=True, errors="replace", timeout=timeout, **options)
         assert status in (None, result.returncode), f"exit status {result.returncode}:\n{result.stderr}"
         return Run(result, read_profiles(out))
@@ -47,6 +48,8 @@ def profile(*command, types=None, status=0, timeout=300, **options):
 
 def compile_c(source, output, *flags, compiler="gcc"):
     """Builds tests/programs/SOURCE as distributions do: optimised, with no frame pointers."""
+    if is_prebuilt(output):
+        return output
     common = ["-O2", "-fomit-frame-pointer", "-D_GNU_SOURCE", f"-I{ROOT}", "-pthread"]
     draft = f"{output}.{os.getpid()}"  # another test process may be running the same program
     subprocess.run([tool(compiler), *common, PROGRAMS / source, "-o", draft, *flags], check=True)

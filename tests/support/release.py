@@ -12,15 +12,21 @@ from pathlib import Path
 from support import workloads
 from support.cluster import is_ending, is_injected, name_of
 from support.pprof import Profile
-from support.tools import BIN, ROOT
+from support.tools import BIN, BUILD, ROOT, is_prebuilt
 
 CHART = ROOT / "charts" / "podprof"
+PREBUILT_IMAGE = BUILD / "tests" / "podprof.tar"
 NAMESPACE = "podprof"
 FAST_SCHEDULE = {
     "sidecar": {"retrySeconds": 2},
     "schedule": {"intervalSeconds": 4, "windowSeconds": 2},
     "certificates": {"checkSeconds": 2},
 }
+
+
+def pack_image(archive):
+    subprocess.run([ROOT / "hack" / "image", archive], check=True, stdout=subprocess.DEVNULL)
+    return archive
 
 
 class Release:
@@ -30,8 +36,7 @@ class Release:
 
     def load_image(self):
         with tempfile.NamedTemporaryFile(suffix=".tar") as archive:
-            subprocess.run([ROOT / "hack" / "image", archive.name], check=True, stdout=subprocess.DEVNULL)
-            self.cluster.script("load", archive.name)
+            self.cluster.script("load", PREBUILT_IMAGE if is_prebuilt(PREBUILT_IMAGE) else pack_image(archive.name))
 
     def image(self):
         return self.pods("webhook")[0]["spec"]["containers"][0]["image"]

@@ -34,6 +34,12 @@ def go_environment():
     return {**inherited, **cache, "GOPROXY": "off", "GOTOOLCHAIN": "local", "GOFLAGS": "-buildvcs=false"}
 
 
+def is_prebuilt(program):
+    """Whether this run of hack/nodes has built it already, outside the guest, where that is far quicker."""
+    since = os.environ.get("PODPROF_TEST_BUILT_SINCE")
+    return bool(since) and os.path.exists(program) and os.path.getmtime(program) >= int(since)
+
+
 def wait_for(condition, what, timeout=60, interval=0.05):
     """Returns the first true result of condition()."""
     deadline = time.monotonic() + timeout * SLOWDOWN
