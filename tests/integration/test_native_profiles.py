@@ -24,7 +24,7 @@ def known(scene, amount=1, libc="glibc", flags=(), **options):
 def test_agent_needs_only_what_every_libc_has():
     described = subprocess.check_output([tool("readelf"), "-dVlW", LIB / "libpodprof.so"], text=True)
     assert re.findall(r"NEEDED.*\[(.*)\]", described) == ["libc.so.6"]
-    assert "GLIBC_" not in described
+    assert "Version needs section" not in described
     assert int(re.search(r"TLS(?: +\S+){4} +(\S+)", described)[1], 16) <= 64
 
 
