@@ -20,7 +20,7 @@ struct kernel_action {
 static inline void kernel_action_complete(struct kernel_action *action);
 
 /* When the handler returns, the thread goes to `function`, which must not return. */
-static inline void context_go_to(ucontext_t *context, void (*function)(void));
+static inline void context_go_to(ucontext_t *context, void (*function)(void *), void *argument);
 /* The return address, if the code is a function that has made no frame. Else it is junk, or 0. */
 static inline uintptr_t context_caller_of_leaf(const ucontext_t *context, struct prober *prober);
 

@@ -11,7 +11,7 @@ enum {
     DEEPEST_READ = 16 * 1024,       /* no read of the app's memory has more stack than this */
 };
 
-__thread enum fault_place work_place;
+__thread uint8_t work_place;
 __thread void **work_way_out;
 
 #pragma GCC visibility push(hidden)
@@ -58,17 +58,14 @@ void fault_note_refusal(void) {
 
 /* ---- A read that went wrong: memory can be unmapped between its probe and its use ---- */
 
-static __thread void **way_being_taken;
-
-__attribute__((noinline)) static void take_way_out(void) {
-    __builtin_longjmp(way_being_taken, 1);
+__attribute__((noinline)) static void take_way_out(void *way_out) {
+    __builtin_longjmp(way_out, 1);
 }
 
 /* Only once: on a stack that has run out, the way out faults as well, and that fault is the app's. */
 static void send_out(ucontext_t *context) {
-    way_being_taken = work_way_out;
+    context_go_to(context, take_way_out, work_way_out);
     work_way_out = NULL;
-    context_go_to(context, take_way_out);
 }
 
 /* A hook can be interrupted by a handler of the app's, whose own faults must stay its own. */

@@ -20,7 +20,7 @@ struct work {
     void **way_out; /* a buffer of __builtin_setjmp, while the app's memory is being read */
     _Atomic uint16_t *call_mark;
 };
-extern __thread enum fault_place work_place;
+extern __thread uint8_t work_place; /* a fault_place. Thread-local bytes come out of every stack, so they are few */
 extern __thread void **work_way_out;
 
 /* Returns the work that this interrupts, which work_end takes. `thread` is its index, or any number. */

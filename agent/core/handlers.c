@@ -11,7 +11,8 @@ enum { LARGEST_SIGNAL_FRAME = 64 * 1024 };
 #define IGNORING_ACTION ((signal_handler *)(void *)SIG_IGN)
 #define LACKS_SIGINFO (UINT64_C(1) << 63)
 
-__thread struct handlers_seen handlers_seen;
+__thread uint64_t handlers_begun;
+__thread bool handler_made_eintr;
 
 /* The function that each stand-in is for, and whether the app left out SA_SIGINFO, which we need. */
 static _Atomic uint64_t handlers[MAX_HANDLERS];
@@ -58,8 +59,8 @@ SIGNAL_ENTRY __attribute__((noinline)) static bool hear(int signal, const siginf
     /* A crash handler goes back to the default to die. We have heard of that fault, and its stack may be full. */
     if (is_fault(signal) && !leaves_defaults)
         leaves_defaults = true;
-    handlers_seen.signals |= SIGNAL_BIT(signal);
-    handlers_seen.has_made_eintr |= context_may_have_eintr(context);
+    handlers_begun |= SIGNAL_BIT(signal);
+    handler_made_eintr |= context_may_have_eintr(context);
     return true;
 }
 

@@ -13,10 +13,8 @@
 typedef void signal_handler(int signal, siginfo_t *info, void *context);
 
 /* What the app's handlers have done on this thread. */
-extern __thread struct handlers_seen {
-    uint64_t signals;    /* those whose handlers have begun since this was last cleared */
-    bool has_made_eintr; /* so the app has met an EINTR of its own */
-} handlers_seen;
+extern __thread uint64_t handlers_begun; /* the signals whose handlers have begun since this was last cleared */
+extern __thread bool handler_made_eintr; /* so the app has met an EINTR of its own */
 
 /* Needs no libc and no look-up, so that it can come before all else. */
 void handlers_start(void);

@@ -104,7 +104,7 @@ struct findings {
 static bool forbids_new_agent;
 /* A child of vfork that has such a filter. It shares this variable with the parent's thread. */
 enum { ANY_CHILD = -1 };
-static __thread long confined_child;
+static __thread int confined_child;
 
 static struct findings examine(const struct sock_fprog *filter) {
     struct findings found = {0};
@@ -140,7 +140,7 @@ static void act_on(const struct findings *found, const char *reason_to_stop) {
     bool shares_parents_memory = agent_process.pid && agent_is_on() && !agent_is_ours();
     if (shares_parents_memory) {
         if (found->forbids_new_agent)
-            confined_child = found->lacks[NEEDED_TO_RUN] ? ANY_CHILD : system_call(SYS_getpid);
+            confined_child = found->lacks[NEEDED_TO_RUN] ? ANY_CHILD : (int)system_call(SYS_getpid);
         return;
     }
     forbids_new_agent |= found->forbids_new_agent;
@@ -203,7 +203,7 @@ void sandbox_before_no_new_privileges(uintptr_t caller) {
 }
 
 bool sandbox_forbids_new_agent(void) {
-    long child = confined_child;
+    int child = confined_child;
     if (child == ANY_CHILD) /* which may not ask who it is */
         confined_child = 0;
     return forbids_new_agent || child == ANY_CHILD || (child && child == system_call(SYS_getpid));

@@ -104,7 +104,7 @@ void signals_pass_on(siginfo_t *info, ucontext_t *context) {
         restart_if_cut_short(context);
         return;
     }
-    handlers_seen.has_made_eintr |= context_may_have_eintr(context);
+    handler_made_eintr |= context_may_have_eintr(context);
     if (action.sa_flags & SA_RESETHAND)
         set_app_action((struct sigaction){0});
     mask |= mask_of(&action.sa_mask);
@@ -240,7 +240,7 @@ static bool reopen_after_handler(struct thread *thread, size_t stack_left) {
         thread->believes_blocked = mask_is_everything(mask);
         signals_set_mask(mask & ~OUR_SIGNAL_BIT);
     }
-    handlers_seen.signals = 0;
+    handlers_begun = 0;
     return true;
 }
 
@@ -258,7 +258,7 @@ int signals_change_mask(mask_function *next, int how, const sigset_t *set, sigse
     bool is_valid = !set || how == SIG_BLOCK || how == SIG_UNBLOCK || how == SIG_SETMASK;
     if (!thread || !installed || !agent_is_on() || !is_valid)
         return next(how, set, before);
-    if (UNLIKELY(handlers_seen.signals & guarded) && signal_stack_left() == SIZE_MAX)
+    if (UNLIKELY(handlers_begun & guarded) && signal_stack_left() == SIZE_MAX)
         reopen_after_handler(thread, SIZE_MAX);
 
     bool believed_blocked = thread->believes_blocked;

@@ -77,7 +77,7 @@ FOLLOWS_ARGUMENT static bool has_saved_mask(const struct __jmp_buf_tag *target) 
 
 #define JUMP_HOOK(name)                                                                                                \
     HOOK(void, name, const struct __jmp_buf_tag *target, int value) {                                                  \
-        if (UNLIKELY(handlers_seen.signals))                                                                           \
+        if (UNLIKELY(handlers_begun))                                                                                  \
             signals_before_jump(has_saved_mask(target));                                                               \
         NEXT(name)(target, value);                                                                                     \
     }

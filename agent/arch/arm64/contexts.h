@@ -7,8 +7,9 @@ static inline void kernel_action_complete(struct kernel_action *action) {
     (void)action; /* the vDSO has the way back */
 }
 
-static inline void context_go_to(ucontext_t *context, void (*function)(void)) {
+static inline void context_go_to(ucontext_t *context, void (*function)(void *), void *argument) {
     context->uc_mcontext.pc = (uintptr_t)function;
+    context->uc_mcontext.regs[0] = (uintptr_t)argument;
 }
 
 static inline uintptr_t context_caller_of_leaf(const ucontext_t *context, struct prober *prober) {

@@ -8,8 +8,9 @@ static inline void kernel_action_complete(struct kernel_action *action) {
     action->flags |= HAS_RESTORER;
 }
 
-static inline void context_go_to(ucontext_t *context, void (*function)(void)) {
+static inline void context_go_to(ucontext_t *context, void (*function)(void *), void *argument) {
     context->uc_mcontext.gregs[REG_RIP] = (greg_t)function;
+    context->uc_mcontext.gregs[REG_RDI] = (greg_t)argument;
 }
 
 static inline uintptr_t context_caller_of_leaf(const ucontext_t *context, struct prober *prober) {
