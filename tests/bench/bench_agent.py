@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import time
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import redis
+from support.callgrind import count_instructions
 from support.google import Google
 from support.native import preload, program, to_files, whole_run
 from support.network import no_route_out
@@ -72,9 +72,7 @@ def test_one_heap_sample(tmp_path, figure):
 @pytest.mark.parametrize("scene, target", [("tiny_pairs", 16), ("lock_pairs", 8)])
 def test_instructions_added(scene, target, tmp_path, figure):
     def count(pairs, env):
-        valgrind = [tool("valgrind"), "--tool=callgrind", f"--callgrind-out-file={tmp_path}/counts"]
-        report = subprocess.run([*valgrind, program("costs.c"), scene, str(pairs)], env=env, **QUIETLY).stderr
-        return int(re.search(r"Collected : (\d+)", report)[1])
+        return count_instructions([program("costs.c"), scene, str(pairs)], env, tmp_path)
 
     with idle(tmp_path) as sidecar:
         bare, ours = ((count(400_000, env) - count(200_000, env)) / 200_000 for env in ({}, preload(sidecar)))

@@ -1,13 +1,13 @@
 """What profiling Python costs: beside py-spy in the same run, and counted in instructions."""
 
 import os
-import re
 import statistics
 import subprocess
 import time
 
 import pytest
 
+from support.callgrind import count_instructions
 from support.native import preload, to_files
 from support.pprof import Profile
 from support.python import ALL, FOLDER, USUAL, environment, interpreter
@@ -76,11 +76,9 @@ def test_cpu_for_each_sample(version, tmp_path, figure):
 @pytest.mark.parametrize("version", ALL)
 def test_instructions_added_to_a_small_object(version, tmp_path, figure):
     def count(objects, variables):
-        valgrind = [tool("valgrind"), "--tool=callgrind", f"--callgrind-out-file={tmp_path}/counts"]
-        valgrind.append("--toggle-collect=spinner_make_and_free*")
-        command = [*valgrind, interpreter(version), "-S", COST, "allocate", str(objects)]
-        report = subprocess.run(command, env=environment(version, PYTHONHASHSEED="0", **variables), **QUIETLY).stderr
-        return int(re.search(r"Collected : (\d+)", report)[1])
+        command = [interpreter(version), "-S", COST, "allocate", str(objects)]
+        env = environment(version, PYTHONHASHSEED="0", **variables)
+        return count_instructions(command, env, tmp_path, "--toggle-collect=spinner_make_and_free*")
 
     with to_files(tmp_path, schedule={"kind": "local", "intervalSeconds": 86400, "windowSeconds": 1}) as sidecar:
         bare, ours = (count(300_000, each) / 300_000 for each in ({}, preload(sidecar)))
