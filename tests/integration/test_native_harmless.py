@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from support.harm import needs_root, outcome
+from support.harm import needs_root, outcome, plain_output, profiled_output
 from support.native import LIBCS, plugins, preload, program, whole_run
 from support.profiling import profile
 from support.tools import LIB, PROGRAMS, tool
@@ -15,10 +15,12 @@ from support.tools import LIB, PROGRAMS, tool
 HABITS = re.findall(r"SCENE\((\w+)\)", (PROGRAMS / "native" / "habits.c").read_text())
 
 
+@pytest.mark.harm
 @pytest.mark.parametrize("libc", LIBCS)
 @pytest.mark.parametrize("habit", HABITS)
 def test_habit_is_undisturbed(habit, libc, sampling):
-    assert outcome([program("habits.c", libc), habit], sampling) == (0, "", "")
+    command = [program("habits.c", libc), habit]
+    assert plain_output(command) == profiled_output(command, sampling) == ""
 
 
 @pytest.mark.parametrize("state", ["not-preloaded", "absent", "stopped", "worker-stopped", "killed"])
@@ -33,6 +35,7 @@ def test_habits_are_undisturbed_by_a_broken_sidecar(state, tmp_path):
             assert outcome([program("habits.c"), habit], env) == (0, "", ""), habit
 
 
+@pytest.mark.harm
 @pytest.mark.parametrize(
     "script",
     [
