@@ -2,9 +2,13 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "certs/object.h"
 #include "common/base64.h"
+#include "common/clock.h"
+
+enum { PATIENCE_SECONDS = 45 };
 
 static bool answers(const struct kube_api *api, const char *component, const char *authority, struct error *err) {
     char url[256];
@@ -39,12 +43,26 @@ static bool verify_collector(struct kube_api *api, struct error *err) {
            answers(api, "collector", json_text(json_get(map.json, "data"), "ca.crt", ""), err);
 }
 
+/* For some seconds after a rollout, a Service can lead to a pod that is leaving, or to none. */
+static bool soon_passes(bool (*verify)(struct kube_api *, struct error *), struct kube_api *api, struct error *err) {
+    int64_t deadline = clock_steady() + PATIENCE_SECONDS * SECOND;
+    for (bool is_first = true; !verify(api, err); is_first = false) {
+        if (clock_steady() >= deadline)
+            return false;
+        if (is_first)
+            printf("trying again for %d s: %s\n", PATIENCE_SECONDS, err->text);
+        fflush(stdout);
+        sleep(1);
+    }
+    return true;
+}
+
 bool certs_verify(bool collector) {
     puts("ok: this node has the image. An injected pod cannot start on a node that cannot pull it,\n"
          "    or in a namespace that lacks its pull secrets.");
     struct error err = {0};
     AUTO(release_kube_api) struct kube_api *api = kube_api_new(NULL, &err);
-    if (api && verify_webhook(api, &err) && (!collector || verify_collector(api, &err)))
+    if (api && soon_passes(verify_webhook, api, &err) && (!collector || soon_passes(verify_collector, api, &err)))
         return true;
     printf("FAILED: %s\n", err.text);
     return false;

@@ -26,6 +26,20 @@ def test_an_upgrade_to_the_same_values_changes_nothing(cluster, podprof):
     assert revisions(cluster) == before
 
 
+def test_helm_test_waits_for_a_server_that_is_between_pods(cluster, podprof):
+    def said():
+        return cluster.run("kubectl", "logs", "-n", NAMESPACE, "podprof-test", check=False).stdout
+
+    try:
+        with podprof.unreachable("webhook"):
+            helm = cluster.popen("helm", "test", "podprof", "-n", NAMESPACE, stdout=subprocess.DEVNULL)
+            cluster.wait(lambda: "call the webhook" in said(), "a call to fail", NAMESPACE)
+        assert helm.wait(120) == 0, said()
+        assert "ok: the webhook answers" in said()
+    finally:
+        cluster.kubectl("delete", "-n", NAMESPACE, "pod/podprof-test", "--ignore-not-found")
+
+
 def test_every_server_reports_its_certificates_expiry(cluster, podprof):
     for component, port in (("webhook", 10250), ("collector", 8443), ("certs", 8080)):
         tls = podprof.tls(f"podprof-{component}") if port != 8080 else {}
