@@ -40,6 +40,17 @@ def test_an_installed_tree_profiles_from_outside_the_checkout(tmp_path):
     assert_profiles_from(tmp_path / "prefix", tmp_path)
 
 
+def test_any_user_can_reach_a_library_that_was_packed_from_a_private_folder(tmp_path):
+    tmp_path.chmod(0o700)
+    library, program, root = tmp_path / "libneeded.so", tmp_path / "program", tmp_path / "root"
+    subprocess.run(["gcc", "-shared", "-xc", "/dev/null", "-o", library], check=True)
+    link = ["gcc", "-Wl,--no-as-needed", library, "-xc", "-", "-o", program]
+    subprocess.run(link, input=b"int main(void) {}", check=True)
+    subprocess.run([ROOT / "hack" / "copy-with-libraries", root, f"{program}:/bin/program"], check=True, umask=0o022)
+    assert (root / library.relative_to("/")).is_file()
+    assert [path for path in root.rglob("*") if path.stat().st_mode & 0o5 != 0o5] == []
+
+
 def test_the_tarball_profiles_and_the_packaged_chart_renders(tmp_path):
     helm = tool("helm", "kubernetes")
     subprocess.run([ROOT / "hack" / "dist", tmp_path], check=True)
