@@ -10,6 +10,7 @@
 #pragma once
 
 #include "agent/arch/arch.h"
+#include "agent/arch/registers.h"
 #include "agent/unwind/memory.h"
 #include "agent/unwind/rule.h"
 
@@ -26,5 +27,8 @@ static inline bool code_infer_rule(struct code_walk *walk, struct prober *prober
 /* Learns FP minus SP at `pc`, for the kernel gives a blocked thread's SP alone. `start` is the function's, or 0. */
 static inline bool code_infer_fp(struct code_walk *walk, struct prober *prober, uintptr_t start, uintptr_t pc,
                                  int64_t *distance);
+
+/* The return address, if the interrupted code is a vfork that has taken it off the stack; else 0. */
+static inline uintptr_t code_caller_of_vfork(struct prober *prober, const struct registers *now);
 
 #include ARCH_FILE(native_frames.h)

@@ -192,6 +192,17 @@ static inline bool may_point_at_frame_record(const struct registers *now) {
     return now->has_fp && now->fp % sizeof(uintptr_t) == 0 && now->fp - now->sp <= MAX_CHAIN_STEP;
 }
 
+/* vfork takes its return address off the stack, where the child would overwrite it, so no rule describes it. */
+static bool leave_vfork(struct walker *walker, struct rule rule) {
+    struct registers *now = &walker->now;
+    uintptr_t caller = rule.module && !now->after_call ? code_caller_of_vfork(&walker->prober, now) : 0;
+    if (!caller || !is_return_address(walker, caller))
+        return false;
+    now->pc = caller;
+    now->after_call = true;
+    return true;
+}
+
 /* Every step but the commonest. One that rests on inference must land after a call. */
 HOT __attribute__((noinline)) static bool step(struct walker *walker, struct rule rule) {
     struct registers *now = &walker->now;
@@ -218,6 +229,8 @@ HOT __attribute__((noinline)) static bool step(struct walker *walker, struct rul
         rule.fp_slot = RULE_UNCHANGED;
         break;
     case RULE_FP_CHAIN:
+        if (leave_vfork(walker, rule))
+            return true;
         if (!may_point_at_frame_record(now))
             return false;
         doubtful = true;
@@ -227,6 +240,8 @@ HOT __attribute__((noinline)) static bool step(struct walker *walker, struct rul
         break;
     case RULE_SIGNAL:
         return leave_signal_frame(walker);
+    case RULE_NONE:
+        return leave_vfork(walker, rule);
     default:
         return false;
     }

@@ -61,6 +61,12 @@ def test_cpu_is_split_as_the_threads_split_it(libc, tmp_path):
 
 
 @each_libc
+def test_time_in_vfork_has_its_callers(libc):
+    cpu = known("vforks", 1, libc, types="cpu")["cpu"]
+    assert cpu.total("vforks", "main") > 0.9 * cpu.total() and cpu.share("[truncated]") <= 1, cpu
+
+
+@each_libc
 def test_time_that_no_sample_caught_has_the_callers_of_its_thread(libc):
     cpu = known("unticked", 0.5, libc, types="cpu")["cpu"]
     assert cpu.total("[not sampled]", "never_sampled") == approx(0.5 * SECOND, rel=0.1), cpu

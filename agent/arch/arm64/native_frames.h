@@ -33,3 +33,9 @@ static inline bool code_infer_fp(struct code_walk *walk, struct prober *prober, 
     *distance = 0;
     return true;
 }
+
+/* Here vfork is a leaf like any other. */
+static inline uintptr_t code_caller_of_vfork(struct prober *prober, const struct registers *now) {
+    (void)prober, (void)now;
+    return 0;
+}

@@ -20,3 +20,7 @@ static inline bool code_infer_fp(struct code_walk *walk, struct prober *prober, 
                                  int64_t *distance) {
     return x86_infer_fp(walk, prober, start, pc, distance);
 }
+
+static inline uintptr_t code_caller_of_vfork(struct prober *prober, const struct registers *now) {
+    return x86_caller_of_vfork(prober, now);
+}

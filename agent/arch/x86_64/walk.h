@@ -2,6 +2,7 @@
  * almost none) or is not enough. Searching the stack for likely return addresses would find stale ones. Signal-safe. */
 #pragma once
 
+#include "agent/arch/registers.h"
 #include "agent/unwind/memory.h"
 #include "agent/unwind/rule.h"
 
@@ -22,3 +23,4 @@ struct code_walk {
 bool x86_infer_rule(struct code_walk *walk, struct prober *prober, uintptr_t pc, bool after_call, struct rule *rule);
 bool x86_infer_fp(struct code_walk *walk, struct prober *prober, uintptr_t start, uintptr_t pc, int64_t *distance);
 bool x86_follows_call(struct prober *prober, uintptr_t address);
+uintptr_t x86_caller_of_vfork(struct prober *prober, const struct registers *now);

@@ -131,6 +131,15 @@ FRAME void children(void) {
         continue;
 }
 
+FRAME void vforks(void) {
+    while (seconds(CLOCK_THREAD_CPUTIME_ID) < amount) {
+        pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+        if (child == 0)
+            _exit(0);
+        CHECK(waitpid(child, NULL, 0) == child);
+    }
+}
+
 /* ---- Wall time and threads ---- */
 
 static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER, quiet_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -381,6 +390,7 @@ int main(int argc, char **argv) {
         SCENE(through_libc),
         SCENE(plugins),
         SCENE(children),
+        SCENE(vforks),
         SCENE(waiters),
         SCENE(sleepers),
         SCENE(phases_alone),
