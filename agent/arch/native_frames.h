@@ -2,6 +2,7 @@
  *
  * Each architecture also defines:
  *   DWARF_FP, DWARF_SP      the numbers that unwind data gives these registers
+ *   DWARF_SPARE             and one more that a frame may rest on, as that of glibc's lazy binding does
  *   BYTES_PUSHED_BY_CALL    the least by which a caller's stack pointer is above its callee's
  *   CODE_ADDRESS_MASK       takes off what a return address carries besides the address
  *   SIGRETURN_CODE          the bytes of the instructions that a signal handler returns to

@@ -47,9 +47,9 @@ enum { MAX_REMEMBERED = 8 };
 /* One row of the table, for the only registers that we follow. */
 struct row {
     int32_t offset;
-    int32_t fp_slot, return_slot;
+    int32_t fp_slot, spare_slot, return_slot;
     uint8_t kind;
-    bool is_root;
+    bool is_root, is_based_on_spare;
 };
 
 struct machine {
@@ -66,6 +66,8 @@ static void advance(struct machine *machine, uint64_t units) {
 static void set_slot(struct machine *machine, uint64_t reg, int slot) {
     if (reg == DWARF_FP)
         machine->row.fp_slot = slot;
+    if (reg == DWARF_SPARE)
+        machine->row.spare_slot = slot;
     if (reg == machine->common->return_register)
         machine->row.return_slot = slot;
 }
@@ -75,7 +77,11 @@ static void save_at(struct machine *machine, uint64_t reg, uint64_t units) {
 }
 
 static void restore(struct machine *machine, uint64_t reg) {
-    set_slot(machine, reg, reg == DWARF_FP ? machine->initial.fp_slot : machine->initial.return_slot);
+    const struct row *initial = &machine->initial;
+    if (reg == DWARF_SPARE)
+        machine->row.spare_slot = initial->spare_slot;
+    else
+        set_slot(machine, reg, reg == DWARF_FP ? initial->fp_slot : initial->return_slot);
 }
 
 /* One that does not fit stays too large for a rule. */
@@ -85,6 +91,7 @@ static void set_offset(struct machine *machine, uint64_t offset) {
 }
 
 static void set_base(struct machine *machine, uint64_t reg) {
+    machine->row.is_based_on_spare = reg == DWARF_SPARE;
     if (reg == DWARF_SP)
         machine->row.kind = RULE_SP;
     else
@@ -102,6 +109,7 @@ static uint64_t pushed_by_stub(const struct machine *machine, struct cursor *in)
 static void set_expression(struct machine *machine, struct cursor in) {
     uint64_t base = cursor_fixed(&in, 1) - OP_REGISTER_0, offset = cursor_signed(&in), next = cursor_fixed(&in, 1);
     machine->row.kind = RULE_NONE;
+    machine->row.is_based_on_spare = false;
     if (base == DWARF_FP && next == OP_DEREF && in.at == in.end) {
         machine->row.kind = RULE_AT_FP;
     } else if (base == DWARF_SP && next == OP_DEREF) {
@@ -229,18 +237,16 @@ static bool run(struct machine *machine, struct cursor *in) {
 }
 
 /* Uses up the function's programs. */
-static struct rule rule_at(struct eh_function *function, uintptr_t pc) {
+static struct row row_at(struct eh_function *function, uintptr_t pc) {
     struct machine machine = {.common = &function->common, .location = function->start, .pc = pc};
     bool understood = run(&machine, &function->common.program);
     machine.initial = machine.row;
     understood = understood && run(&machine, &function->program);
-    const struct row *row = &machine.row;
-    if (row->is_root)
-        return (struct rule){.kind = RULE_ROOT};
-    return rule_make(understood ? row->kind : RULE_NONE, row->offset, row->fp_slot, row->return_slot);
+    return understood ? machine.row
+                      : (struct row){.kind = RULE_NONE, .spare_slot = RULE_LOST, .is_root = machine.row.is_root};
 }
 
-bool cfi_find(const struct cfi_table *table, uintptr_t pc, struct rule *rule, uintptr_t *function_start) {
+static bool find_row(const struct cfi_table *table, uintptr_t pc, struct row *row, uintptr_t *function_start) {
     struct eh_region segment = {table->low, table->high, NULL};
     struct eh_index index;
     struct eh_function function;
@@ -249,7 +255,26 @@ bool cfi_find(const struct cfi_table *table, uintptr_t pc, struct rule *rule, ui
     uint64_t record = eh_index_find(&index, pc);
     if (!record || !eh_function_read(&segment, record, &function) || pc - function.start >= function.size)
         return false;
-    *rule = rule_at(&function, pc);
+    *row = row_at(&function, pc);
     *function_start = function.start;
     return true;
+}
+
+bool cfi_find(const struct cfi_table *table, uintptr_t pc, struct rule *rule, uintptr_t *function_start) {
+    struct row row;
+    if (!find_row(table, pc, &row, function_start))
+        return false;
+    *rule =
+        row.is_root ? (struct rule){.kind = RULE_ROOT} : rule_make(row.kind, row.offset, row.fp_slot, row.return_slot);
+    return true;
+}
+
+struct spare_use cfi_use_of_spare(const struct cfi_table *table, uintptr_t pc) {
+    struct row row;
+    uintptr_t start;
+    if (!find_row(table, pc, &row, &start))
+        return (struct spare_use){.slot = RULE_LOST};
+    enum rule_kind kind = row.is_based_on_spare ? RULE_FP : RULE_NONE;
+    return (struct spare_use){.slot = row.spare_slot,
+                              .rule = rule_make(kind, row.offset, row.fp_slot, row.return_slot)};
 }

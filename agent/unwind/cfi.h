@@ -10,3 +10,11 @@ struct cfi_table {
 
 /* False if no entry covers `pc`. */
 bool cfi_find(const struct cfi_table *table, uintptr_t pc, struct rule *rule, uintptr_t *function_start);
+
+/* What a frame does with DWARF_SPARE. Too few frames rest on it to give it room in every rule. */
+struct spare_use {
+    int slot;         /* of the caller's value */
+    struct rule rule; /* RULE_FP, with the spare register as the base; or RULE_NONE if it is not the base */
+};
+
+struct spare_use cfi_use_of_spare(const struct cfi_table *table, uintptr_t pc);

@@ -240,12 +240,33 @@ HOT __attribute__((noinline)) static bool step(struct walker *walker, struct rul
         break;
     case RULE_SIGNAL:
         return leave_signal_frame(walker);
-    case RULE_NONE:
-        return leave_vfork(walker, rule);
     default:
         return false;
     }
     return apply(walker, rule, cfa) && (!doubtful || is_return_address(walker, now->pc));
+}
+
+static struct spare_use use_of_spare(const struct native_frame *frame) {
+    return cfi_use_of_spare(&module_table[frame->module].cfi, frame->pc);
+}
+
+/* The frame's value is where the nearest of its callees saved it, or else still in the register. 0 if it is lost. */
+static uintptr_t recover_spare(struct walker *walker, const struct native_frame *leaf,
+                               const struct native_frame *frame) {
+    for (; walker->now.after_call && frame > leaf; frame--) {
+        int slot = use_of_spare(frame - 1).slot;
+        uintptr_t saved;
+        if (slot != RULE_UNCHANGED)
+            return slot < 0 && read_word(walker, frame->sp + (uintptr_t)slot * sizeof saved, &saved) ? saved : 0;
+    }
+    return walker->now.spare;
+}
+
+__attribute__((noinline)) static bool step_by_spare(struct walker *walker, const struct native_frame *leaf,
+                                                    const struct native_frame *frame) {
+    struct rule rule = use_of_spare(frame).rule;
+    uintptr_t base = rule.kind == RULE_FP ? recover_spare(walker, leaf, frame) : 0;
+    return base && apply(walker, rule, base + (uintptr_t)rule.offset) && is_return_address(walker, walker->now.pc);
 }
 
 /* musl has no unwind data to say where a thread began, so its place on the stack must. The first thread's is known
@@ -275,6 +296,8 @@ HOT void unwind(struct registers registers, struct stack_bounds *bounds, struct 
                                        .module = rule.module};
         if (rule.kind == RULE_SP && !rule.inferred)
             going = apply(&walker, rule, walker.now.sp + (uintptr_t)rule.offset);
+        else if (rule.kind == RULE_NONE)
+            going = leave_vfork(&walker, rule) || (rule.module && step_by_spare(&walker, out->frames, frame));
         else
             going = step(&walker, rule);
         if (!going)

@@ -66,6 +66,13 @@ def test_time_in_vfork_has_its_callers(libc):
     assert cpu.total("vforks", "main") > 0.9 * cpu.total() and cpu.share("[truncated]") <= 1, cpu
 
 
+@pytest.mark.parametrize("libc", ["glibc", "glibc-2.17"])
+def test_time_in_lazy_binding_has_its_callers(libc):
+    cpu = known("lazy_calls", 1, libc, types="cpu", env={"LD_BIND_NOT": "1"})["cpu"]
+    assert cpu.total("lazy_calls", "main") > 0.9 * cpu.total() and cpu.share("[truncated]") <= 1, cpu
+    assert any("lazy_calls" in sample.names[3:] for sample in cpu.samples), "some are deep in the loader"
+
+
 @each_libc
 def test_time_that_no_sample_caught_has_the_callers_of_its_thread(libc):
     cpu = known("unticked", 0.5, libc, types="cpu")["cpu"]

@@ -2,7 +2,13 @@
 
 #include <signal.h>
 
-enum { DWARF_FP = 29, DWARF_SP = 31, BYTES_PUSHED_BY_CALL = 0, SIGNAL_CONTEXT_OFFSET = sizeof(siginfo_t) };
+enum {
+    DWARF_FP = 29,
+    DWARF_SP = 31,
+    DWARF_SPARE = 19,
+    BYTES_PUSHED_BY_CALL = 0,
+    SIGNAL_CONTEXT_OFFSET = sizeof(siginfo_t)
+};
 #define CODE_ADDRESS_MASK ((UINT64_C(1) << 48) - 1) /* pointer authentication signs the bits above */
 /* mov x8, 139; svc 0 */
 static const uint8_t SIGRETURN_CODE[] = {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4};

@@ -2,7 +2,7 @@
 
 #include "agent/arch/x86_64/walk.h"
 
-enum { DWARF_FP = 6, DWARF_SP = 7, BYTES_PUSHED_BY_CALL = 8, SIGNAL_CONTEXT_OFFSET = 0 };
+enum { DWARF_FP = 6, DWARF_SP = 7, DWARF_SPARE = 3, BYTES_PUSHED_BY_CALL = 8, SIGNAL_CONTEXT_OFFSET = 0 };
 #define CODE_ADDRESS_MASK UINTPTR_MAX
 /* mov rax, 15; syscall */
 static const uint8_t SIGRETURN_CODE[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05};

@@ -7,6 +7,7 @@ static inline struct registers registers_of_context(const ucontext_t *context) {
     return (struct registers){.pc = saved[REG_RIP],
                               .sp = saved[REG_RSP],
                               .fp = saved[REG_RBP],
+                              .spare = saved[REG_RBX],
                               .vfork_links = {saved[REG_RDI], saved[REG_RDX]},
                               .has_fp = true};
 }

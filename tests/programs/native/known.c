@@ -140,6 +140,13 @@ FRAME void vforks(void) {
     }
 }
 
+/* With LD_BIND_NOT, each call goes through the loader. */
+FRAME void lazy_calls(void) {
+    while (seconds(CLOCK_THREAD_CPUTIME_ID) < amount)
+        for (int i = 0; i < 1000; i++)
+            CHECK(getpagesize() > 0 && sched_getcpu() >= 0);
+}
+
 /* ---- Wall time and threads ---- */
 
 static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER, quiet_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -391,6 +398,7 @@ int main(int argc, char **argv) {
         SCENE(plugins),
         SCENE(children),
         SCENE(vforks),
+        SCENE(lazy_calls),
         SCENE(waiters),
         SCENE(sleepers),
         SCENE(phases_alone),
