@@ -21,6 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct rule rule;
     for (uintptr_t pc = high - size / 2; pc < high + 512; pc += 61) {
         cfi_find(&(struct cfi_table){low, low, high}, pc, &rule, &start);
+        cfi_use_of_spare(&(struct cfi_table){low, low, high}, pc);
         cfi_find(&(struct cfi_table){low + sizeof index, low, high}, pc, &rule, &start);
     }
     free(table);
