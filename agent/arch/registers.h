@@ -10,7 +10,7 @@
 struct registers {
     uintptr_t pc, sp, fp, link; /* link holds the return address, where a call does not push it */
     uintptr_t spare;            /* DWARF_SPARE, of the interrupted code alone; 0 if unknown */
-    uintptr_t vfork_links[2];   /* where x86-64's vfork holds it: glibc's, then musl's */
+    uintptr_t vfork_links[2];   /* where x86-64's vfork holds its return address: glibc's, then musl's */
     bool has_fp;
     bool after_call; /* pc is a return address, not the next instruction of interrupted code */
 };

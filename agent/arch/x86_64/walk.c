@@ -1,6 +1,7 @@
 #include "agent/arch/x86_64/walk.h"
 
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "agent/arch/x86_64/decode.h"
 
@@ -174,8 +175,8 @@ bool x86_follows_call(struct prober *prober, uintptr_t address) {
 
 uintptr_t x86_caller_of_vfork(struct prober *prober, const struct registers *now) {
     enum { MOST_BYTES_BEFORE_CALL = 32 };
-    enum { PUSH_RDI = 0x57, PUSH_RDX = 0x52 };                     /* glibc's and musl's next instruction */
-    static const uint8_t call[] = {0xb8, 58, 0, 0, 0, 0x0f, 0x05}; /* mov eax, 58; syscall */
+    enum { PUSH_RDI = 0x57, PUSH_RDX = 0x52 };                            /* glibc's and musl's next instruction */
+    static const uint8_t call[] = {0xb8, SYS_vfork, 0, 0, 0, 0x0f, 0x05}; /* mov eax, SYS_vfork; syscall */
     uint8_t code[sizeof call + MOST_BYTES_BEFORE_CALL + sizeof call + 1];
     if (!memory_read(prober, now->pc - sizeof call, code, sizeof code))
         return 0;
