@@ -17,7 +17,8 @@ from support.tools import tool, wait_for
 
 GUNICORN = "gunicorn --workers 2 --bind unix:socket --pid pid service:application"
 UWSGI = "uwsgi-core --plugin python3 --http-socket ./socket --pidfile pid --die-on-term --need-app --module service"
-PREFORK = f"{UWSGI} --master --processes 2 --thunder-lock"
+# A SIGTERM during the fork-bomb delay misses the worker that is forked next, and uWSGI then never ends.
+PREFORK = f"{UWSGI} --master --processes 2 --thunder-lock --forkbomb-delay 0"
 # Each with whether it recycles its own workers. gunicorn's threads and gevent drop requests when they do, with or
 # without podprof, so theirs are ended between waves of load.
 SERVERS = {
