@@ -71,6 +71,9 @@ static void mutate_pod(struct review *review) {
         give_up(review, "out of memory");
         return;
     }
+    result->is_waiting = plan.awaits_image;
+    if (result->is_waiting)
+        return;
     if (!inject_plan(&review->subject, &plan, review->inputs.settings, &review->patch, &err)) {
         give_up(review, err.text);
         return;
@@ -259,13 +262,14 @@ bool review_answer(const struct reviewer *reviewer, enum review_phase phase, boo
     if (!uid)
         return error_set(err, EINVAL, "expected an AdmissionReview with a request.uid");
     result->is_dry_run = json_flag(request, "dryRun", false);
-    struct review review = {
-        .reviewer = reviewer,
-        .result = result,
-        .request_bytes = length,
-        .inputs = {reviewer->policy, reviewer->settings, reviewer->ledger, reviewer->rules, is_namespace_enabled}};
+    struct review review = {.reviewer = reviewer,
+                            .result = result,
+                            .request_bytes = length,
+                            .inputs = {reviewer->policy, reviewer->settings, reviewer->ledger, reviewer->rules,
+                                       is_namespace_enabled, phase == REVIEW_MUTATE ? reviewer->images : NULL}};
     decide(&review, phase, request);
-    write_reply(&review, uid);
+    if (!result->is_waiting)
+        write_reply(&review, uid);
     patch_release(&review.patch);
     return true;
 }

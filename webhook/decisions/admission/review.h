@@ -28,6 +28,7 @@ struct reviewer {
     struct ledger *ledger;
     int64_t admitted_until; /* how long a version that this review admits is counted, unless its pod is then seen */
     const struct cluster_rules *rules; /* may be NULL */
+    const struct image_source *images; /* may be NULL. A workload only warms it, and validation does not ask */
 };
 
 /* Start from {0}. */
@@ -39,6 +40,7 @@ struct review_result {
     struct buffer denial;
     char object[400]; /* "Deployment shop/cart" */
     bool is_dry_run;
+    bool is_waiting; /* for an image's facts: there is no reply, and nothing was counted */
 };
 
 /* False if the body is no AdmissionReview. */

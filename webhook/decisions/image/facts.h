@@ -20,11 +20,11 @@ struct image_facts {
     struct image_platform platforms[IMAGE_MAX_PLATFORMS];
 };
 
-/* Answers at once, for the namespace and pull secrets of the object under review. What it returns lasts until the
- * review has been decided. NULL means that a lookup is under way: the server then throws the decision away, and makes
- * it again when every lookup has ended or the deadline has passed. So ask only for what the decision needs, and change
- * nothing lasting after a NULL. */
+/* Answers at once for one container of the pod spec `spec`, whose pull secrets are in `namespace`. What it returns
+ * lasts until the review has been decided. NULL means that a lookup is under way: if the review's result then
+ * `is_waiting`, the server throws it away, and reviews again when every lookup has ended or the deadline has passed.
+ * So ask only for what the decision needs, for all of it in one pass, and change nothing lasting after a NULL. */
 struct image_source {
-    const struct image_facts *(*find)(void *context, const cJSON *container);
+    const struct image_facts *(*find)(void *context, const char *namespace, const cJSON *spec, const cJSON *container);
     void *context;
 };

@@ -209,6 +209,10 @@ static enum treatment choose_treatment(struct planner *planner, struct container
 static void plan_container(struct planner *planner, struct container_plan *container) {
     container->treatment = choose_treatment(planner, container);
     planner->served += treatment_needs_sidecar(container->treatment);
+    const struct image_source *images = planner->inputs->images;
+    if (images && treatment_needs_mount(container->treatment))
+        planner->plan->awaits_image |=
+            !images->find(images->context, planner->subject->namespace, planner->subject->spec, container->container);
     if (treatment_is_profiled(container->treatment))
         judge_container(&planner->judge, container->container, setting(planner, container, ANNOTATION_SERVICE)->text,
                         setting(planner, container, ANNOTATION_VERSION)->text, &container->judgement);

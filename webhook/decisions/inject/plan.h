@@ -1,6 +1,7 @@
 /* plan.h: decides what podprof does to a pod, and why. It changes nothing; inject.h carries the plan out. */
 #pragma once
 
+#include "webhook/decisions/image/facts.h"
 #include "webhook/decisions/inject/runtime_class.h"
 #include "webhook/decisions/inject/sizing.h"
 #include "webhook/decisions/policy/judge.h"
@@ -36,6 +37,7 @@ struct plan_inputs {
     const struct ledger *ledger;       /* NULL: no budget applies */
     const struct cluster_rules *rules; /* NULL: none is known */
     bool is_namespace_enabled;
+    const struct image_source *images; /* NULL: nothing is looked up */
 };
 
 /* Start from {0}, and do not move it. Borrows from the subject and the inputs. */
@@ -49,6 +51,7 @@ struct plan {
     bool removes_sidecar; /* the pod has one, and would be refused for it */
     bool withdraws_agent; /* an earlier injection's containers would no longer find its file */
     bool is_debug_copy;
+    bool awaits_image; /* a lookup is under way, so this is the plan for having no facts */
     struct sizing sizing;
     struct runtime_class runtime_class;
 };
