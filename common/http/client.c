@@ -35,6 +35,7 @@ struct http_call {
     struct http_reply reply;
     http_done *done;
     void *context;
+    bool met_forbidden_address, met_allowed_address;
     char curl_error[CURL_ERROR_SIZE];
 };
 
@@ -42,6 +43,7 @@ struct http_client {
     struct event_base *loop;
     bool owns_loop, ca_only, roots_are_indexed;
     char *ca_pem;
+    bool (*may_connect)(const struct sockaddr *address);
     CURLM *multi;
     struct event *timer;
     LIST_HEAD(, http_call) calls;
@@ -54,16 +56,27 @@ void http_reply_release(struct http_reply *reply) {
     buffer_release(&reply->body);
 }
 
-bool http_reply_header(const struct http_reply *reply, const char *name, char *value, size_t size) {
+/* The value of the first such header on a line after that of `from`, or NULL. */
+static const char *next_header(const char *from, const char *name) {
     size_t length = strlen(name);
-    for (const char *line = buffer_text(&reply->headers); (line = strchr(line, '\n'));) {
-        if (strncasecmp(++line, name, length) != 0 || line[length] != ':')
-            continue;
-        line += length + 1 + strspn(line + length + 1, " \t");
-        snprintf(value, size, "%.*s", (int)strcspn(line, "\r\n"), line);
-        return true;
-    }
-    return false;
+    for (const char *line = from; (line = strchr(line, '\n'));)
+        if (strncasecmp(++line, name, length) == 0 && line[length] == ':')
+            return line + length + 1 + strspn(line + length + 1, " \t");
+    return NULL;
+}
+
+bool http_reply_header(const struct http_reply *reply, const char *name, char *value, size_t size) {
+    const char *found = next_header(buffer_text(&reply->headers), name);
+    if (found)
+        snprintf(value, size, "%.*s", (int)strcspn(found, "\r\n"), found);
+    return found;
+}
+
+bool http_reply_append_header(const struct http_reply *reply, const char *name, struct buffer *values) {
+    size_t count = 0;
+    for (const char *found = buffer_text(&reply->headers); (found = next_header(found, name)); count++)
+        buffer_printf(values, "%s%.*s", count ? ", " : "", (int)strcspn(found, "\r\n"), found);
+    return count > 0;
 }
 
 void http_reply_blank_out(struct http_reply *reply, const char *secret) {
@@ -198,6 +211,8 @@ static void finish(struct http_call *call, CURLcode code) {
     call->reply = (struct http_reply){0};
     if (code == CURLE_OK)
         reply.status = status_of(call);
+    if (code == CURLE_COULDNT_CONNECT && call->met_forbidden_address && !call->met_allowed_address)
+        error_set(&reply.error, EPERM, "the host has no address that may be called");
     if (!reply.status && !reply.error.code)
         error_set(&reply.error, errno_of(code), "%s", *call->curl_error ? call->curl_error : curl_easy_strerror(code));
     if (!http_reply_ok(&reply))
@@ -316,6 +331,22 @@ static int on_new_socket(void *context UNUSED, curl_socket_t socket, curlsocktyp
     return CURL_SOCKOPT_OK;
 }
 
+static curl_socket_t open_if_allowed(void *context, curlsocktype purpose UNUSED, struct curl_sockaddr *peer) {
+    struct http_call *call = context;
+    if (!call->client->may_connect(&peer->addr)) {
+        call->met_forbidden_address = true;
+        return CURL_SOCKET_BAD;
+    }
+    call->met_allowed_address = true;
+    return socket(peer->family, peer->socktype | SOCK_CLOEXEC, peer->protocol);
+}
+
+static bool set_guard(struct http_call *call) {
+    return !call->client->may_connect || !(curl_easy_setopt(call->easy, CURLOPT_OPENSOCKETFUNCTION, open_if_allowed) ||
+                                           curl_easy_setopt(call->easy, CURLOPT_OPENSOCKETDATA, call) ||
+                                           curl_easy_setopt(call->easy, CURLOPT_PROXY, ""));
+}
+
 static bool add_header(struct http_call *call, const char *start, const char *rest, struct error *err) {
     AUTO(buffer_release) struct buffer line = {0};
     if (!buffer_printf(&line, "%s%s", start, rest))
@@ -378,13 +409,15 @@ static bool set_options(struct http_call *call, const struct http_request *reque
     curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, (long)IDLE_CONNECTION_MAX_SECONDS);
     /* Waits to learn whether a connection being made can be shared. Only TLS negotiates that. */
     curl_easy_setopt(easy, CURLOPT_PIPEWAIT, (long)(strncasecmp(request->url, "https:", 6) == 0));
+    if (request->method && strcmp(request->method, "HEAD") == 0)
+        curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
     set_trust(call->client, easy);
     bool failed = curl_easy_setopt(easy, CURLOPT_URL, request->url) ||
                   curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https") ||
                   curl_easy_setopt(easy, CURLOPT_USERAGENT, "podprof/" PODPROF_VERSION) ||
                   curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method) ||
                   (request->direct && curl_easy_setopt(easy, CURLOPT_PROXY, ""));
-    return !failed || error_no_memory(err);
+    return (!failed && set_guard(call)) || error_no_memory(err);
 }
 
 struct http_call *http_client_send(struct http_client *client, const struct http_request *request, http_done *done,
@@ -448,6 +481,7 @@ struct http_client *http_client_new(struct event_base *loop, const struct http_c
         client->multi = curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ? curl_multi_init() : NULL;
         client->ca_pem = pem ? strdup(pem) : NULL;
         client->ca_only = pem && options->ca_only;
+        client->may_connect = options ? options->may_connect : NULL;
         client->roots_are_indexed = !client->ca_only && has_indexed_roots();
     }
     if (!client || !client->timer || !client->multi || (pem && !client->ca_pem)) {

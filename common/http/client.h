@@ -5,6 +5,7 @@
 
 #include <event2/event.h>
 #include <stdint.h>
+#include <sys/socket.h>
 
 #include "common/buffer.h"
 #include "common/error.h"
@@ -19,6 +20,9 @@ struct http_call;
 struct http_client_options {
     const char *ca_pem; /* certificates to trust besides the system's, or NULL */
     bool ca_only;       /* trust ca_pem alone */
+    /* NULL, or the judge of each address that is about to be connected to. Such a client uses no proxy, which would
+     * resolve names itself. */
+    bool (*may_connect)(const struct sockaddr *address);
 };
 
 /* Everything is copied, so it need last only for the call that takes it. */
@@ -45,7 +49,8 @@ struct http_request {
 
 struct http_reply {
     int status; /* 0 if there was no whole reply; `error` then says why */
-    /* Its code is ETIMEDOUT, EHOSTUNREACH (no name, route or listener), EPROTO (TLS), EFBIG, EINVAL or ECONNRESET. */
+    /* Its code is ETIMEDOUT, EHOSTUNREACH (no name, route or listener), EPERM (by `may_connect`), EPROTO (TLS), EFBIG,
+     * EINVAL or ECONNRESET. */
     struct error error;
     struct buffer headers, body; /* a callback may take them, leaving {0} */
 };
@@ -77,6 +82,8 @@ static inline bool http_reply_ok(const struct http_reply *reply) {
 }
 /* Copies a header's value, cut to fit. False if there is none. */
 bool http_reply_header(const struct http_reply *reply, const char *name, char *value, size_t size);
+/* Appends every value of a header, parted by commas, which HTTP takes to mean the same. False if there is none. */
+bool http_reply_append_header(const struct http_reply *reply, const char *name, struct buffer *values);
 /* Puts asterisks in place of `secret` in the body, unless it is so short that it could be any word. */
 void http_reply_blank_out(struct http_reply *reply, const char *secret);
 /* Appends `text` percent-encoded, for a path segment, a query or a form. */
