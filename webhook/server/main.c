@@ -23,8 +23,10 @@ static void on_signal(evutil_socket_t signal_number, UNUSED short what, void *co
     struct process *process = context;
     bool is_urgent = signal_number == SIGINT || http_server_is_draining(process->webhook.server);
     log_info("draining");
-    http_server_drain(process->webhook.server, is_urgent ? 0 : (int64_t)(process->drain_seconds * 1e9), stop,
-                      process->loop);
+    int64_t grace = is_urgent ? 0 : (int64_t)(process->drain_seconds * 1e9);
+    /* The server does not wait for what is deferred. */
+    waiting_room_close(&process->webhook.waiting, clock_steady() + grace - 100 * MILLISECOND);
+    http_server_drain(process->webhook.server, grace, stop, process->loop);
 }
 
 static void on_second(UNUSED evutil_socket_t fd, UNUSED short what, void *webhook) {
@@ -35,6 +37,15 @@ static void release_event(struct event **event) {
     timer_free(*event);
 }
 
+static bool start_lookups(struct webhook *webhook, struct event_base *loop, struct error *err) {
+    if (!webhook->lookup_settings.is_enabled)
+        return true;
+    webhook->waiting = (struct waiting_room){.loop = loop, .resume = webhook_resume, .context = webhook};
+    webhook->lookups = image_lookups_new(loop, webhook->view.api, &webhook->lookup_settings, waiting_room_wake,
+                                         &webhook->waiting, err);
+    return webhook->lookups;
+}
+
 static bool serve(struct process *process, const struct http_server_options *options, struct error *err) {
     struct webhook *webhook = &process->webhook;
     process->loop = event_base_new();
@@ -43,7 +54,8 @@ static bool serve(struct process *process, const struct http_server_options *opt
     if (!configuration_load(&webhook->configuration, err))
         return false;
     webhook->server = http_server_start(process->loop, options, err);
-    if (!webhook->server || !cluster_view_start(&webhook->view, process->loop, err))
+    if (!webhook->server || !cluster_view_start(&webhook->view, process->loop, err) ||
+        !start_lookups(webhook, process->loop, err))
         return false;
     AUTO(release_event) struct event *terminate = evsignal_new(process->loop, SIGTERM, on_signal, process);
     AUTO(release_event) struct event *interrupt = evsignal_new(process->loop, SIGINT, on_signal, process);
@@ -58,7 +70,8 @@ static bool serve(struct process *process, const struct http_server_options *opt
 }
 
 int main(int argc, char **argv) {
-    struct process process = {.drain_seconds = 5};
+    struct process process = {.drain_seconds = 5, .webhook.lookup_settings.timeout_seconds = 2};
+    struct lookup_settings *lookup = &process.webhook.lookup_settings;
     struct configuration *configuration = &process.webhook.configuration;
     struct http_server_options options = {
         .listen = ":10250", .max_body_bytes = REVIEW_MAX_BYTES, .handler = webhook_route, .context = &process.webhook};
@@ -66,8 +79,8 @@ int main(int argc, char **argv) {
     const struct usage usage = {
         .command = "podprof-webhook",
         .synopsis = "--tls-cert FILE --tls-key FILE --image REF [options]",
-        .summary = "Injects podprof into opted-in pods and enforces the version policy.\nEvery file is read again when "
-                   "it changes.",
+        .summary = "Injects podprof into opted-in pods and enforces the version policy.\nEvery file but the "
+                   "registries' CA is read again when it changes.",
         .options = (struct option_spec[]){
             {"listen", "ADDR:PORT", "Where to serve HTTPS (default :10250)", .text = &options.listen},
             {"tls-cert", "FILE", "The certificate chain", .text = &options.tls_cert},
@@ -80,6 +93,16 @@ int main(int argc, char **argv) {
             {"max-connections", "COUNT", "The limit on open connections (default 1024)", .number = &connections},
             {"request-timeout", "SECONDS", "How long a request may take to arrive (default 10)",
              .number = &request_seconds},
+            {"image-lookup", NULL, "Ask registries how images start", .flag = &lookup->is_enabled},
+            {"lookup-timeout", "SECONDS", "How long a pod may wait for that (default 2)",
+             .number = &lookup->timeout_seconds},
+            {"registry-ca", "FILE", "Certificates to trust besides the system's", .text = &lookup->ca_file},
+            {"plain-http", "HOST:PORT", "A registry that has no TLS; may be repeated",
+             .list = &lookup->routes.plain_http},
+            {"mirror", "HOST=OTHER", "Ask OTHER in place of HOST; may be repeated", .list = &lookup->routes.mirrors},
+            {"registry-secret", "NAME", "A pull secret in the webhook's namespace; may be repeated",
+             .list = &lookup->secrets},
+            {"use-pod-pull-secrets", NULL, "Read the pull secrets that a pod names", .flag = &lookup->uses_pod_secrets},
             {0}}};
     options_parse(&usage, argc, argv);
     if (!options.tls_cert || !options.tls_key || !configuration->image)
@@ -89,14 +112,18 @@ int main(int argc, char **argv) {
                        MAX_SECONDS);
     if (connections < 1 || connections > MAX_CONNECTIONS)
         options_refuse(&usage, "--max-connections takes 1 to %d", MAX_CONNECTIONS);
+    struct error err;
+    if (!lookup_settings_check(lookup, &err))
+        options_refuse(&usage, "%s", err.text);
     options.max_connections = (unsigned)connections;
     options.request_seconds = (unsigned)request_seconds;
 
-    struct error err;
     bool served = serve(&process, &options, &err);
     if (!served)
         log_error("%s", err.text);
     http_server_free(process.webhook.server);
+    image_lookups_free(process.webhook.lookups);
+    lookup_settings_release(lookup);
     cluster_view_release(&process.webhook.view);
     configuration_release(configuration);
     if (process.loop)

@@ -1,8 +1,12 @@
 #include "webhook/server/routes.h"
 
+#include <sys/param.h>
+
 #include "common/clock.h"
 #include "common/log.h"
 #include "webhook/server/json_arena.h"
+
+#define REPLY_MARGIN_SECONDS 0.5
 
 static const char *const phase_names[] = {"mutate", "validate"};
 
@@ -25,6 +29,65 @@ static void record(struct webhook *webhook, enum review_phase phase, const struc
              result->object);
 }
 
+static bool decide(struct webhook *webhook, enum review_phase phase, const struct pending_review *review,
+                   struct image_inquiry *inquiry, struct review_result *result, struct error *err) {
+    const struct image_source images = {.find = image_lookups_find, .context = inquiry};
+    const struct reviewer reviewer = {.policy = webhook->configuration.policy,
+                                      .settings = webhook->configuration.settings,
+                                      .ledger = &webhook->view.ledger,
+                                      .admitted_until = cluster_view_advance(&webhook->view),
+                                      .rules = &webhook->view.rules,
+                                      .images = webhook->lookups ? &images : NULL};
+    json_arena_begin();
+    bool is_decided = review_answer(&reviewer, phase, review->is_namespace_enabled, review->exchange->body,
+                                    review->exchange->body_length, result, err);
+    json_arena_end();
+    return is_decided;
+}
+
+/* False if the review wants to wait and cannot. */
+static bool answer_or_defer(struct webhook *webhook, enum review_phase phase, const struct pending_review *review,
+                            bool may_wait) {
+    struct image_inquiry inquiry = {.lookups = webhook->lookups, .began = review->began, .may_wait = may_wait};
+    AUTO(review_result_release) struct review_result result = {0};
+    struct error err;
+    if (!decide(webhook, phase, review, &inquiry, &result, &err)) {
+        webhook->bad_requests++;
+        if (may_log(webhook))
+            log_warning("refused a request to %s: %s", phase_names[phase], err.text);
+        http_reply_text(review->exchange, 400, "%s", err.text);
+        return true;
+    }
+    if (result.is_waiting)
+        return waiting_room_enter(&webhook->waiting, review, inquiry.namespace, inquiry.awaited);
+    record(webhook, phase, &result);
+    webhook->pods_without_facts += inquiry.lacks_facts && result.outcome == OUTCOME_INJECTED && !result.is_dry_run;
+    latency_observe(&webhook->latency, clock_steady() - review->began);
+    http_reply_buffer(review->exchange, 200, "application/json", &result.reply);
+    return true;
+}
+
+static void pursue(struct webhook *webhook, enum review_phase phase, const struct pending_review *review) {
+    if (!answer_or_defer(webhook, phase, review, clock_steady() < review->deadline))
+        answer_or_defer(webhook, phase, review, false);
+}
+
+void webhook_resume(void *webhook, const struct pending_review *review) {
+    pursue(webhook, REVIEW_MUTATE, review);
+}
+
+/* The API server says, as in ?timeout=5s, when it will admit the pod with no sidecar at all. */
+static int64_t longest_wait(const struct webhook *webhook, struct http_exchange *exchange) {
+    if (!webhook->lookups)
+        return 0;
+    char *unit;
+    double seconds = webhook->lookup_settings.timeout_seconds;
+    double offered = strtod(http_exchange_parameter(exchange, "timeout") ?: "", &unit);
+    if (text_is(unit, "s") && offered >= 1)
+        seconds = MIN(seconds, offered - REPLY_MARGIN_SECONDS);
+    return (int64_t)(seconds * SECOND);
+}
+
 static void serve_review(struct webhook *webhook, struct http_exchange *exchange, enum review_phase phase,
                          bool is_namespace_enabled) {
     if (!text_is(exchange->method, "POST")) {
@@ -32,28 +95,9 @@ static void serve_review(struct webhook *webhook, struct http_exchange *exchange
         http_reply_text(exchange, 405, "POST an AdmissionReview here");
         return;
     }
-    int64_t began = clock_steady();
-    const struct reviewer reviewer = {.policy = webhook->configuration.policy,
-                                      .settings = webhook->configuration.settings,
-                                      .ledger = &webhook->view.ledger,
-                                      .admitted_until = cluster_view_advance(&webhook->view),
-                                      .rules = &webhook->view.rules};
-    AUTO(review_result_release) struct review_result result = {0};
-    struct error err;
-    json_arena_begin();
-    bool is_answered =
-        review_answer(&reviewer, phase, is_namespace_enabled, exchange->body, exchange->body_length, &result, &err);
-    json_arena_end();
-    if (!is_answered) {
-        webhook->bad_requests++;
-        if (may_log(webhook))
-            log_warning("refused a request to %s: %s", phase_names[phase], err.text);
-        http_reply_text(exchange, 400, "%s", err.text);
-        return;
-    }
-    record(webhook, phase, &result);
-    latency_observe(&webhook->latency, clock_steady() - began);
-    http_reply_buffer(exchange, 200, "application/json", &result.reply);
+    int64_t now = clock_steady();
+    pursue(webhook, phase,
+           &(struct pending_review){exchange, is_namespace_enabled, now, now + longest_wait(webhook, exchange)});
 }
 
 static void append_budget_metrics(struct cluster_view *view, struct buffer *out) {
@@ -99,6 +143,11 @@ static void serve_metrics(struct webhook *webhook, struct http_exchange *exchang
     metrics_single(&out, "podprof_injection_enabled", "gauge", "Whether new pods are injected.",
                    configuration->settings->enabled);
     append_budget_metrics(&webhook->view, &out);
+    if (webhook->lookups) {
+        image_lookups_metrics(webhook->lookups, &out);
+        metrics_single(&out, "podprof_pods_without_image_facts_total", "counter",
+                       "Pods injected although a lookup failed or came too late.", (double)webhook->pods_without_facts);
+    }
     http_server_metrics(webhook->server, "podprof", &out);
     http_reply_buffer(exchange, 200, METRICS_CONTENT_TYPE, &out);
 }
