@@ -555,6 +555,8 @@ spec:
             - --policy=/etc/podprof/config/policy.yaml
             - --settings=/etc/podprof/config/settings.yaml
             - --image=$(SIDECAR_IMAGE)
+            - --image-lookup
+            - --lookup-timeout=2
           env:
             # A variable, so that Kustomize can rewrite it with the other images.
             - {name: SIDECAR_IMAGE, value: "podprof:0.1.0"}
@@ -664,6 +666,8 @@ spec:
             - --policy=/etc/podprof/config/policy.yaml
             - --settings=/etc/podprof/config/settings.yaml
             - --image=$(SIDECAR_IMAGE)
+            - --image-lookup
+            - --lookup-timeout=2
           env:
             # A variable, so that Kustomize can rewrite it with the other images.
             - {name: SIDECAR_IMAGE, value: "podprof:0.1.0"}

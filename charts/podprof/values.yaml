@@ -25,6 +25,22 @@ injection:
     # Left alone.
     skip: []
 
+# The webhook asks an image's registry how the image starts: see docs/image-lookup.md. A change rolls the webhook.
+imageLookup:
+  enabled: true
+  # The longest that a pod waits for the answer. Keep it below injection.timeoutSeconds.
+  timeoutSeconds: 2
+  # Registries, as HOST:PORT, that have no TLS.
+  plainHttp: []
+  # PEM certificates to trust besides the system's.
+  ca: ""
+  # HOST: the HOST[:PORT][/FOLDER] to ask in its place.
+  mirrors: {}
+  # Names of pull secrets in podprof's own namespace. They serve the pods of every namespace.
+  credentialSecrets: []
+  # true lets the webhook read the pull secrets that a pod names. RBAC cannot narrow that: it may then get any Secret.
+  usePodPullSecrets: false
+
 validation:
   # Fail refuses opted-in workloads and bare pods while the webhook is down, so that `deny` has no gap.
   # What Kubernetes' own controllers create is always let through.
@@ -110,6 +126,8 @@ webhook:
   resources:
     requests: {cpu: 20m, memory: 32Mi}
     limits: {memory: 256Mi}
+  # Such as iam.gke.io/gcp-service-account, to read Artifact Registry as a Google service account.
+  serviceAccountAnnotations: {}
 
 collector:
   retentionDays: 30
@@ -143,6 +161,8 @@ networkPolicy:
   # Lets podprof's pods be reached only on their serving ports, and reach only the API server's ports.
   enabled: false
   apiServerPorts: [443, 6443, 8443]
+  # For imageLookup, the webhook may also reach DNS, GKE's metadata server, these ports, and those that it names.
+  registryPorts: [443]
 
 serviceMonitor:
   # For the Prometheus operator, whose resource definitions must be installed.

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support.cluster import running_cluster
+from support.registry import PULL_SECRET, registry_on
 from support.release import NAMESPACE, Release
 from support.tools import ROOT
 
@@ -24,6 +25,19 @@ def podprof(cluster):
     release.load_image()
     release.install()
     return release
+
+
+@pytest.fixture(scope="module")
+def registry(cluster, podprof, tmp_path_factory):
+    """A real registry with TLS and a password, in which the webhook looks images up and from which the node pulls.
+
+    To pull, a pod needs `registry.pull_secret()` in its namespace, and imagePullSecrets=[{"name": PULL_SECRET}].
+    """
+    with registry_on(cluster, tmp_path_factory.mktemp("registry")) as running:
+        cluster.apply(NAMESPACE, running.pull_secret())
+        with podprof.configured({"imageLookup": {"ca": running.ca, "credentialSecrets": [PULL_SECRET]}}):
+            yield running
+        cluster.kubectl("delete", "-n", NAMESPACE, "secret", PULL_SECRET)
 
 
 @pytest.fixture

@@ -123,6 +123,12 @@ def test_a_back_ends_values_reach_the_sidecar(tmp_path, values, backend, audienc
         ({"policy": {"mode": "enforce"}}, "mode"),
         ({"policy": {"rules": [{"namespace": ["a"]}]}}, "namespace"),
         ({"image": {"digest": "abc"}}, "digest"),
+        ({"imageLookup": {"timeoutSeconds": 5}}, "less than injection.timeoutSeconds"),
+        ({"imageLookup": {"plainHttp": ["http://plain.example"]}}, "plainHttp"),
+        ({"imageLookup": {"mirrors": {"docker.io": "https://cache.example"}}}, "mirrors"),
+        ({"imageLookup": {"mirrors": {"hub": "cache.example"}}}, "hub"),
+        ({"imageLookup": {"credentialSecrets": ["$(HOME)"]}}, "credentialSecrets"),
+        ({"imageLookup": {"ca": "/etc/ca.crt"}}, "imageLookup/ca"),
         ({"backend": "pyroscope"}, "needs pyroscope.endpoint"),
         ({"google": {"project": "p" * 64}}, "project"),
         ({"google": {"credentials": {"type": "service_account"}}}, "external_account"),
@@ -250,3 +256,62 @@ def test_the_policy_rollout_ends_by_refusing_latest(tmp_path, step, status):
     floating = (MANIFESTS / "examples" / "python.yaml").read_text().replace(":1.4.2", ":latest")
     command = [BIN / "podprof", "check", "-f", "-", "--policy", tmp_path / "policy.yaml"]
     assert subprocess.run(command, input=floating, text=True, capture_output=True).returncode == status
+
+
+def webhook_pod(objects, name="podprof-webhook"):
+    return objects["Deployment", name]["spec"]["template"]
+
+
+def lookup_flags(objects, name="podprof-webhook"):
+    flags = webhook_pod(objects, name)["spec"]["containers"][0]["args"]
+    return flags[flags.index("--image=$(SIDECAR_IMAGE)") + 1 :]
+
+
+def secret_rules(objects):
+    roles = {kind: objects.get((kind, "podprof-webhook"), {}).get("rules", []) for kind in ("Role", "ClusterRole")}
+    rules = ((kind, rule) for kind, rules in roles.items() for rule in rules if "secrets" in rule["resources"])
+    return [(kind, rule["verbs"], rule.get("resourceNames")) for kind, rule in rules]
+
+
+def egress_ports(objects, component):
+    rules = objects["NetworkPolicy", f"podprof-{component}"]["spec"]["egress"]
+    return {port["port"] for rule in rules if "to" not in rule for port in rule["ports"]}
+
+
+LOOKUP = {
+    "timeoutSeconds": 1.5,
+    "plainHttp": ["plain.example:5000", "[fd00::1]:5001", "old.example"],
+    "ca": "-----BEGIN CERTIFICATE-----\nabc\n",
+    "mirrors": {"docker.io": "cache.example:8444/hub"},
+    "credentialSecrets": ["one", "two"],
+    "usePodPullSecrets": True,
+}
+
+
+def test_image_lookups_values_reach_both_webhooks_with_the_rights_and_the_ports_that_they_need():
+    account = {"iam.gke.io/gcp-service-account": "reader@p.example"}
+    values = {"webhook": {"serviceAccountAnnotations": account}, "networkPolicy": {"enabled": True}}
+    objects = render({"imageLookup": LOOKUP, **values})
+    flags = ["--image-lookup", "--lookup-timeout=1.5", "--registry-ca=/etc/podprof/registry-ca/ca.crt"]
+    flags += [f"--plain-http={host}" for host in LOOKUP["plainHttp"]] + ["--mirror=docker.io=cache.example:8444/hub"]
+    flags += ["--registry-secret=one", "--registry-secret=two", "--use-pod-pull-secrets"]
+    assert lookup_flags(objects) == lookup_flags(objects, "podprof-standby") == flags
+    assert objects["ConfigMap", "podprof-registry-ca"]["data"] == {"ca.crt": LOOKUP["ca"]}
+    assert secret_rules(objects) == [("Role", ["get"], ["one", "two"]), ("ClusterRole", ["get"], None)]
+    assert objects["ServiceAccount", "podprof-webhook"]["metadata"]["annotations"] == account
+    assert egress_ports(objects, "webhook") - egress_ports(objects, "certs") == {53, 80, 5000, 5001, 8444}
+    renewed = render({"imageLookup": {**LOOKUP, "ca": LOOKUP["ca"] + "new"}})
+    assert webhook_pod(renewed)["metadata"] != webhook_pod(objects)["metadata"]
+
+
+@pytest.mark.parametrize("values", [{}, {"imageLookup": None}, {"injection": {"timeoutSeconds": 1}}])
+def test_images_are_looked_up_by_default_with_no_right_to_any_secret(values):
+    objects = render(values)
+    assert lookup_flags(objects) == ["--image-lookup", "--lookup-timeout=2"] and secret_rules(objects) == []
+
+
+def test_lookups_that_are_off_leave_no_right_and_no_way_out():
+    objects = render({"imageLookup": {**LOOKUP, "enabled": False}, "networkPolicy": {"enabled": True}})
+    assert lookup_flags(objects) == secret_rules(objects) == []
+    webhook, certs = (objects["NetworkPolicy", f"podprof-{name}"]["spec"]["egress"] for name in ("webhook", "certs"))
+    assert webhook == certs

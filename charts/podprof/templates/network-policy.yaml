@@ -19,5 +19,8 @@ spec:
         {{- range $.Values.networkPolicy.apiServerPorts }}
         - {protocol: TCP, port: {{ . }}}
         {{- end }}
+    {{- if and (eq . "webhook") (include "podprof.imageLookup" $) }}
+    {{- include "podprof.imageLookupEgress" $ | nindent 4 }}
+    {{- end }}
 {{- end }}
 {{- end }}

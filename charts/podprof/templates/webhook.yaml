@@ -1,10 +1,14 @@
 {{- $webhook := list $ "webhook" }}
+{{- $lookup := include "podprof.imageLookup" $ | fromYaml }}
 {{- /* The standby is the same program. Only its port's name differs, which gives it a port of the Service to itself. */}}
 {{- range $standby := list false true }}
 {{- $port := $standby | ternary "standby" "https" }}
 {{- $role := $standby | ternary "standby" "main" }}
 {{- $pod := include "podprof.podMetadata" $webhook | fromYaml }}
 {{- $_ := set $pod.labels "podprof.dev/role" $role }}
+{{- with $lookup.ca }}
+{{- $_ := set $pod "annotations" (merge (dict "checksum/registry-ca" (sha256sum .)) ($pod.annotations | default dict)) }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -37,6 +41,9 @@ spec:
             - --policy=/etc/podprof/config/policy.yaml
             - --settings=/etc/podprof/config/settings.yaml
             - --image=$(SIDECAR_IMAGE)
+            {{- with $lookup }}
+            {{- include "podprof.imageLookupFlags" . | nindent 12 }}
+            {{- end }}
           env:
             # A variable, so that Kustomize can rewrite it with the other images.
             - {name: SIDECAR_IMAGE, value: {{ include "podprof.image" $ | quote }}}
@@ -51,6 +58,9 @@ spec:
             {{- if include "podprof.hasCollector" $ }}
             - {name: ca, mountPath: /etc/podprof/ca, readOnly: true}
             {{- end }}
+            {{- if $lookup.ca }}
+            - {name: registry-ca, mountPath: /etc/podprof/registry-ca, readOnly: true}
+            {{- end }}
       volumes:
         - {{- include "podprof.tlsVolume" $webhook | nindent 10 }}
         - name: config
@@ -60,6 +70,10 @@ spec:
           configMap:
             name: podprof-ca
             items: [{key: ca.crt, path: ca.crt}]
+        {{- end }}
+        {{- if $lookup.ca }}
+        - name: registry-ca
+          configMap: {name: podprof-registry-ca}
         {{- end }}
 {{- end }}
 ---
@@ -83,6 +97,9 @@ spec:
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "podprof.metadata" $webhook | nindent 2 }}
+  {{- with .Values.webhook.serviceAccountAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 ---
 # The version budget counts injected pods, and a sidecar must suit the pod's LimitRanges, quotas and runtime class.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -91,5 +108,8 @@ metadata: {{- include "podprof.clusterMetadata" $webhook | nindent 2 }}
 rules:
   - {apiGroups: [""], resources: [pods, limitranges, resourcequotas], verbs: [list, watch]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
+  {{- if $lookup.usePodPullSecrets }}
+  - {apiGroups: [""], resources: [secrets], verbs: [get]}
+  {{- end }}
 ---
 {{ include "podprof.binding" (list $ "webhook" "ClusterRole") }}
