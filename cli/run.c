@@ -17,7 +17,7 @@
 #include "common/log.h"
 #include "common/options.h"
 #include "contract/pod.h"
-#include "webhook/decisions/inject/inject.h"
+#include "webhook/decisions/workload/preload_list.h"
 
 enum { LONGEST_TEMPORARY_FOLDER = 48, CANNOT_RUN = 126, NOT_FOUND = 127, KILLED_BASE = 128 };
 
@@ -124,7 +124,7 @@ __attribute__((noreturn)) static void become(char **command, const char *volume,
     if (launched) {
         *--command = path.data; /* in place of an argument that has been read */
     } else {
-        inject_append_preload(&libraries, getenv(PRELOAD_VARIABLE) ?: "", buffer_text(&path));
+        preload_list_append_with_agent(&libraries, getenv(PRELOAD_VARIABLE) ?: "", buffer_text(&path));
         setenv(PRELOAD_VARIABLE, buffer_text(&libraries), 1);
     }
     execvp(command[0], command);

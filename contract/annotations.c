@@ -42,6 +42,12 @@ const struct annotation_facts annotation_table[ANNOTATION_COUNT] = {
                             .fallback = PRELOAD_ENV,
                             .takes_container = true,
                             .is_mirrored = true},
+    [ANNOTATION_LAUNCHER] = {.key = ANNOTATION_PREFIX "launcher",
+                             .kind = ANNOTATION_IS_CHOICE,
+                             .choices = CHOICES("auto", "off"),
+                             .fallback = LAUNCHER_AUTO,
+                             .takes_container = true,
+                             .is_mirrored = true},
     [ANNOTATION_ENABLED] = {.key = ANNOTATION_PREFIX "enabled", .kind = ANNOTATION_IS_FLAG, .is_mirrored = true},
     [ANNOTATION_CONTAINERS] = {.key = ANNOTATION_PREFIX "containers",
                                .kind = ANNOTATION_IS_CONTAINERS,
@@ -69,6 +75,9 @@ const struct annotation_facts annotation_table[ANNOTATION_COUNT] = {
     [ANNOTATION_PRELOAD_LIST] = {.key = ANNOTATION_PREFIX "preload-list",
                                  .kind = ANNOTATION_IS_TEXT,
                                  .is_written_by_podprof = true},
+    [ANNOTATION_NEW_IMAGES] = {.key = ANNOTATION_PREFIX "new-images",
+                               .kind = ANNOTATION_IS_TEXT,
+                               .is_written_by_podprof = true},
 };
 
 const char *annotation_key(enum annotation annotation) {

@@ -17,6 +17,7 @@ enum annotation {
     ANNOTATION_RUNTIME,
     ANNOTATION_PPROF_PORT,
     ANNOTATION_PRELOAD,
+    ANNOTATION_LAUNCHER,
     ANNOTATION_ENABLED,
     ANNOTATION_CONTAINERS,
     ANNOTATION_SIDECAR_CPU,
@@ -25,11 +26,13 @@ enum annotation {
     ANNOTATION_STATUS,
     ANNOTATION_MIRRORED,
     ANNOTATION_PRELOAD_LIST,
+    ANNOTATION_NEW_IMAGES,
     ANNOTATION_COUNT
 };
 
 enum runtime_choice { RUNTIME_CHOICE_AUTO, RUNTIME_CHOICE_GO, RUNTIME_CHOICE_LABKIT };
 enum preload_choice { PRELOAD_ENV, PRELOAD_FILE };
+enum launcher_choice { LAUNCHER_AUTO, LAUNCHER_OFF };
 
 /* What a value may be, and the number that it is read as. */
 enum annotation_kind {

@@ -831,6 +831,34 @@ webhooks:
     matchConditions:
       - name: inject-retry
         expression: "!has(object.metadata.annotations) || !('podprof.dev/status' in object.metadata.annotations)"
+  # A pod's command cannot change with its image, so the launcher is told of the new image's in an annotation.
+  - name: image-change.podprof.dev
+    reinvocationPolicy: IfNeeded
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    clientConfig:
+      service: {name: podprof-webhook, namespace: "podprof", port: 443, path: /mutate}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-public","kube-node-lease","gke-managed-system","podprof"]
+    rules:
+      - {scope: Namespaced, operations: ["UPDATE"], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    matchConditions:
+      - name: image-changed
+        expression: |-
+          object.spec.?volumes.orValue([]).exists(v, v.?name.orValue('') == 'podprof-pod') &&
+          (request.operation == 'UPDATE' || !has(object.metadata.ownerReferences)) &&
+          ['containers', 'initContainers'].exists(field, field in object.spec && object.spec[field].exists(c,
+            c.name != 'podprof' &&
+            (request.operation != 'UPDATE' ||
+              !oldObject.spec[field].exists(old, old.name == c.name && old.?image == c.?image) ||
+              object.metadata.?annotations[?'podprof.dev/new-images'] != oldObject.metadata.?annotations[?'podprof.dev/new-images']) &&
+            c.?env.orValue([]).exists(v, v.?name.orValue('') == 'PODPROF_FROM_IMAGE' &&
+              (request.operation == 'UPDATE' || !v.?value.orValue('').contains(' ' + c.?image.orValue('') + ' ')))))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -928,3 +956,30 @@ webhooks:
         expression: |-
           object.metadata.?annotations[?'podprof.dev/status'] != oldObject.metadata.?annotations[?'podprof.dev/status'] ||
           object.metadata.?labels[?'podprof.dev/injected'] != oldObject.metadata.?labels[?'podprof.dev/injected']
+  # With no answer, the pod would run one image's entrypoint in another. Only such a change waits for the webhook.
+  - name: image-change.podprof.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 5
+    clientConfig:
+      service: {name: podprof-webhook, namespace: "podprof", port: 443, path: /validate}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-public","kube-node-lease","gke-managed-system","podprof"]
+    rules:
+      - {scope: Namespaced, operations: ["CREATE","UPDATE"], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    matchConditions:
+      - name: image-changed
+        expression: |-
+          object.spec.?volumes.orValue([]).exists(v, v.?name.orValue('') == 'podprof-pod') &&
+          (request.operation == 'UPDATE' || !has(object.metadata.ownerReferences)) &&
+          ['containers', 'initContainers'].exists(field, field in object.spec && object.spec[field].exists(c,
+            c.name != 'podprof' &&
+            (request.operation != 'UPDATE' ||
+              !oldObject.spec[field].exists(old, old.name == c.name && old.?image == c.?image) ||
+              object.metadata.?annotations[?'podprof.dev/new-images'] != oldObject.metadata.?annotations[?'podprof.dev/new-images']) &&
+            c.?env.orValue([]).exists(v, v.?name.orValue('') == 'PODPROF_FROM_IMAGE' &&
+              (request.operation == 'UPDATE' || !v.?value.orValue('').contains(' ' + c.?image.orValue('') + ' ')))))

@@ -16,6 +16,7 @@
 #include "agent/arch/tracee.h"
 #include "agent/core/enroll.h"
 #include "agent/core/writer.h"
+#include "agent/launcher/command.h"
 #include "agent/launcher/helper.h"
 #include "contract/pod.h"
 
@@ -129,6 +130,7 @@ static void prepare_profiling(const char *command) {
 }
 
 int main(int argc, char **argv) {
+    argv = command_for_current_image(&argc, argv);
     if (argc < 2) {
         fputs(USAGE, stderr);
         return 2;

@@ -195,10 +195,12 @@ def test_the_webhooks_scope_suits_autopilot_and_cannot_lock_a_cluster_out(policy
         }
         assert "*" not in json.dumps(entry["rules"]) and {rule["scope"] for rule in entry["rules"]} == {"Namespaced"}
         conditions = [condition["name"] for condition in entry.get("matchConditions", [])]
-        assert "mentions-podprof" in conditions or "objectSelector" in entry or by_label[0]["operator"] == "In"
+        is_narrow = {"mentions-podprof", "image-changed"} & {*conditions} or "objectSelector" in entry
+        assert is_narrow or by_label[0]["operator"] == "In"
     for entry in webhooks(objects, "Mutating"):
         assert entry["failurePolicy"] == "Ignore"
-        assert [rule["operations"] for rule in entry["rules"] if "pods" in rule["resources"]] == [["CREATE"]]
+        operation = "UPDATE" if entry["name"].startswith("image-change") else "CREATE"
+        assert [rule["operations"] for rule in entry["rules"] if "pods" in rule["resources"]] == [[operation]]
 
 
 def test_a_second_call_goes_to_other_pods_and_both_go_to_the_port_that_private_gke_allows():

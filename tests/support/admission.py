@@ -218,7 +218,8 @@ class Webhook(contextlib.AbstractContextManager):
         """Also checks what always holds: it is allowed, and a second pass changes nothing."""
         answer = self.review(path, thing, **fields)
         assert answer.allowed
-        assert self.review(path, answer.result, **fields).patch == []
+        again = self.review(path, answer.result, **fields).patch
+        assert again == [], again
         return answer
 
     def admit(self, thing, **fields):

@@ -76,3 +76,23 @@ namespaceSelector:
   {{- end }}
 {{- end }}
 {{- end -}}
+
+{{/* The scope of an entry for pods that have the entrypoint or LD_PRELOAD of another image than their own: a copy with
+     no owner, or an update of the image or of the annotation that makes up for it. Takes a list of operations. Every
+     step is guarded: an error would refuse the pod. */}}
+{{- define "podprof.imageChanges" -}}
+rules:
+  - {scope: Namespaced, operations: {{ toJson . }}, apiGroups: [""], apiVersions: [v1], resources: [pods]}
+matchConditions:
+  - name: image-changed
+    expression: |-
+      object.spec.?volumes.orValue([]).exists(v, v.?name.orValue('') == 'podprof-pod') &&
+      (request.operation == 'UPDATE' || !has(object.metadata.ownerReferences)) &&
+      ['containers', 'initContainers'].exists(field, field in object.spec && object.spec[field].exists(c,
+        c.name != 'podprof' &&
+        (request.operation != 'UPDATE' ||
+          !oldObject.spec[field].exists(old, old.name == c.name && old.?image == c.?image) ||
+          object.metadata.?annotations[?'podprof.dev/new-images'] != oldObject.metadata.?annotations[?'podprof.dev/new-images']) &&
+        c.?env.orValue([]).exists(v, v.?name.orValue('') == 'PODPROF_FROM_IMAGE' &&
+          (request.operation == 'UPDATE' || !v.?value.orValue('').contains(' ' + c.?image.orValue('') + ' ')))))
+{{- end -}}

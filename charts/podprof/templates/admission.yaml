@@ -14,6 +14,11 @@ webhooks:
   # got no answer above goes to the standby, which cannot be that replica.
   {{- include "podprof.webhooks" (merge (dict "name" "inject-retry" "condition" $unanswered "port" 8443) $mutate) | indent 2 }}
   {{- end }}
+  # A pod's command cannot change with its image, so the launcher is told of the new image's in an annotation.
+  - name: image-change.podprof.dev
+    reinvocationPolicy: IfNeeded
+    {{- include "podprof.call" (dict "root" $ "path" "/mutate" "failurePolicy" "Ignore") | nindent 4 }}
+    {{- include "podprof.imageChanges" (list "UPDATE") | nindent 4 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -37,3 +42,7 @@ webhooks:
         expression: |-
           object.metadata.?annotations[?'podprof.dev/status'] != oldObject.metadata.?annotations[?'podprof.dev/status'] ||
           object.metadata.?labels[?'podprof.dev/injected'] != oldObject.metadata.?labels[?'podprof.dev/injected']
+  # With no answer, the pod would run one image's entrypoint in another. Only such a change waits for the webhook.
+  - name: image-change.podprof.dev
+    {{- include "podprof.call" (dict "root" $ "path" "/validate" "failurePolicy" "Fail") | nindent 4 }}
+    {{- include "podprof.imageChanges" (list "CREATE" "UPDATE") | nindent 4 }}

@@ -4,6 +4,7 @@
 
 #include "common/base64.h"
 #include "webhook/decisions/admission/denial.h"
+#include "webhook/decisions/admission/image_change.h"
 #include "webhook/decisions/inject/foreign_sidecars.h"
 #include "webhook/decisions/inject/inject.h"
 #include "webhook/decisions/inject/obstacles.h"
@@ -93,6 +94,16 @@ static void mutate_pod(struct review *review) {
         result->outcome = plan_changes_spec(&plan) ? OUTCOME_INJECTED : OUTCOME_SKIPPED;
 }
 
+static void mutate_running_pod(struct review *review) {
+    struct review_result *result = review->result;
+    result->is_waiting =
+        !image_change_follow(&review->subject, &review->old, review->inputs.images, &review->patch, &result->warnings);
+    if (review->patch.failed)
+        give_up(review, review->patch.error.text);
+    else if (review->patch.operations.length)
+        result->outcome = OUTCOME_INJECTED;
+}
+
 static void mutate_workload(struct review *review) {
     inject_mirror(&review->subject, review->is_update ? &review->old : NULL, &review->patch);
     if (review->patch.failed) {
@@ -123,6 +134,11 @@ static void check_final_pod(struct review *review, const struct plan *plan) {
 
 static void validate(struct review *review) {
     struct review_result *result = review->result;
+    if (review->subject.is_pod &&
+        image_change_explain_refusal(&review->subject, review->is_update ? &review->old : NULL, &result->denial)) {
+        result->outcome = OUTCOME_DENIED;
+        return;
+    }
     if (review->subject.is_pod && review->is_update) {
         if (denial_explain_forgery(&review->subject, &review->old, review->inputs.policy, &result->denial))
             result->outcome = OUTCOME_DENIED;
@@ -181,7 +197,9 @@ static void decide(struct review *review, enum review_phase phase, const cJSON *
         validate(review);
     else if (!review->subject.is_pod)
         mutate_workload(review);
-    else if (!review->is_update)
+    else if (review->is_update)
+        mutate_running_pod(review);
+    else
         mutate_pod(review);
 }
 
@@ -265,8 +283,13 @@ bool review_answer(const struct reviewer *reviewer, enum review_phase phase, boo
     struct review review = {.reviewer = reviewer,
                             .result = result,
                             .request_bytes = length,
-                            .inputs = {reviewer->policy, reviewer->settings, reviewer->ledger, reviewer->rules,
-                                       is_namespace_enabled, phase == REVIEW_MUTATE ? reviewer->images : NULL}};
+                            .inputs = {.policy = reviewer->policy,
+                                       .settings = reviewer->settings,
+                                       .ledger = reviewer->ledger,
+                                       .rules = reviewer->rules,
+                                       .is_namespace_enabled = is_namespace_enabled,
+                                       .images = phase == REVIEW_MUTATE ? reviewer->images : NULL,
+                                       .has_lookup = reviewer->images}};
     decide(&review, phase, request);
     if (!result->is_waiting)
         write_reply(&review, uid);

@@ -1,18 +1,9 @@
 /* What changes in an app's container. */
-#include "common/yaml/yaml.h"
 #include "contract/pod.h"
-#include "webhook/decisions/inject/inject.h"
 #include "webhook/decisions/inject/steps.h"
 #include "webhook/decisions/workload/containers.h"
 
-struct target {
-    struct patch *patch;
-    const cJSON *container;
-    const char *name;
-    char path[128];
-};
-
-static void insert_variable(struct patch *patch, const char *path, int index, const char *name, const char *value) {
+void inject_new_variable(struct patch *patch, const char *path, int index, const char *name, const char *value) {
     struct json_writer *entry = patch_new_value(patch);
     write_variable(entry, name, value);
     patch_insert(patch, path, "env", index, entry);
@@ -22,13 +13,19 @@ void inject_variable(struct patch *patch, const char *path, const cJSON *contain
                      const char *value) {
     int index;
     if (!find_variable(container, name, &index)) {
-        insert_variable(patch, path, PATCH_APPEND, name, value);
+        inject_new_variable(patch, path, PATCH_APPEND, name, value);
         return;
     }
     char entry_path[192];
     snprintf(entry_path, sizeof entry_path, "%s/env/%d", path, index);
     patch_remove(patch, entry_path, "valueFrom");
     patch_set_text(patch, entry_path, "value", value);
+}
+
+void inject_remove_variable(struct patch *patch, const char *path, const cJSON *container, const char *name) {
+    int index;
+    while (!patch->failed && find_variable(container, name, &index))
+        patch_remove_item(patch, path, "env", index);
 }
 
 /* A mount that names another container's folder, as after a rename, is set right. One of the whole volume was written
@@ -72,98 +69,6 @@ static void set_preload_list(const struct target *target, bool is_wanted) {
         patch_remove_item(target->patch, target->path, "volumeMounts", index);
 }
 
-/* The loader parts LD_PRELOAD at colons and spaces. */
-static struct span next_library(const char *at) {
-    at += strspn(at, ": ");
-    return (struct span){at, strcspn(at, ": ")};
-}
-
-static const char *find_agent(const char *libraries) {
-    for (struct span library = next_library(libraries); library.length;
-         library = next_library(library.at + library.length))
-        if (library.length == strlen(AGENT_LIBRARY) && text_starts_with(library.at, AGENT_LIBRARY))
-            return library.at;
-    return NULL;
-}
-
-static bool is_sanitizer(struct span library) {
-    const char *slash = memrchr(library.at, '/', library.length), *file = slash ? slash + 1 : library.at;
-    for (const char *const *name = WORDS("libasan", "libtsan", "liblsan", "libhwasan", "libubsan", "libclang_rt.");
-         *name; name++)
-        if (text_starts_with(file, *name))
-            return true;
-    return false;
-}
-
-/* The agent goes first, or an allocator ahead of it would hide every allocation. A sanitizer exits unless it leads. */
-void inject_append_preload(struct buffer *out, const char *libraries, const char *agent) {
-    struct span rest = next_library(libraries);
-    const char *ahead = rest.at;
-    size_t ahead_length = 0;
-    for (; rest.length && is_sanitizer(rest); rest = next_library(rest.at + rest.length))
-        ahead_length = (size_t)(rest.at + rest.length - ahead);
-    if (ahead_length)
-        buffer_printf(out, "%.*s:", (int)ahead_length, ahead);
-    buffer_append_text(out, agent);
-    if (rest.length)
-        buffer_printf(out, ":%s", rest.at);
-}
-
-static bool is_first_preload(const struct target *target, const cJSON *entry) {
-    return named_item(json_get(target->container, "env"), PRELOAD_VARIABLE, NULL) == entry;
-}
-
-static void add_preload(const struct target *target) {
-    int index = 0;
-    const cJSON *entry = find_variable(target->container, PRELOAD_VARIABLE, &index);
-    if (has_value_from(entry)) {
-        /* The user's entry stays, and a second one of the same name extends it. An optional one may be undefined, and
-         * would then stay in ours as literal text, so an empty one goes before it. */
-        const cJSON *source = json_get(entry, "valueFrom")->child;
-        insert_variable(target->patch, target->path, index + 1, PRELOAD_VARIABLE,
-                        AGENT_LIBRARY ":$(" PRELOAD_VARIABLE ")");
-        if (json_flag(source, "optional", false) && is_first_preload(target, entry))
-            insert_variable(target->patch, target->path, index, PRELOAD_VARIABLE, "");
-        return;
-    }
-    const char *libraries = yaml_scalar_text(json_get(entry, "value")) ?: "";
-    if (find_agent(libraries))
-        return;
-    AUTO(buffer_release) struct buffer value = {0};
-    inject_append_preload(&value, libraries, AGENT_LIBRARY);
-    inject_variable(target->patch, target->path, target->container, PRELOAD_VARIABLE,
-                    patch_text(target->patch, &value));
-}
-
-/* A copy of an injected pod may no longer want the agent, and the sidecar would then not publish it. */
-static void withdraw_preload(const struct target *target) {
-    int index = 0;
-    const cJSON *entry = find_variable(target->container, PRELOAD_VARIABLE, &index);
-    const char *libraries = json_text(entry, "value", "");
-    const char *agent = find_agent(libraries);
-    if (!agent)
-        return;
-    AUTO(buffer_release) struct buffer value = {0};
-    buffer_printf(&value, "%.*s%s", (int)(agent - libraries), libraries,
-                  next_library(agent + strlen(AGENT_LIBRARY)).at);
-    if (value.length || !is_first_preload(target, entry)) /* its removal would let an earlier one count */
-        inject_variable(target->patch, target->path, target->container, PRELOAD_VARIABLE,
-                        patch_text(target->patch, &value));
-    else
-        patch_remove_item(target->patch, target->path, "env", index);
-}
-
-static void set_launcher(const struct target *target, bool is_wanted) {
-    bool is_present = has_launcher(target->container);
-    if (is_wanted && !is_present) {
-        struct json_writer *word = patch_new_value(target->patch);
-        json_write_text(word, NULL, LAUNCHER_PROGRAM);
-        patch_insert(target->patch, target->path, "command", 0, word);
-    } else if (!is_wanted && is_present && cJSON_GetArraySize(json_get(target->container, "command")) > 1) {
-        patch_remove_item(target->patch, target->path, "command", 0);
-    }
-}
-
 /* Keeps whatever else the variable says, such as project_id. */
 static void configure_labkit(const struct target *target, const struct judgement *judgement) {
     const char *old = json_text(find_variable(target->container, LABKIT_VARIABLE, NULL), "value", "");
@@ -179,11 +84,22 @@ static void configure_labkit(const struct target *target, const struct judgement
     inject_variable(target->patch, target->path, target->container, LABKIT_VARIABLE, patch_text(target->patch, &value));
 }
 
+static void aim_at(struct target *target, const struct injection *injection, const char *list, int index) {
+    target->patch = injection->patch;
+    target->name = json_text(target->container, "name", "");
+    snprintf(target->path, sizeof target->path, "%s/%s/%d", injection->spec_path, list, index);
+    target->was_injected = has_our_mount(target->container, SHARED_FOLDER);
+    startup_read(injection->subject->spec, target->container, &target->before);
+}
+
+static void release_target(struct target *target) {
+    startup_release(&target->before);
+}
+
 void inject_container(const struct injection *injection, const struct container_plan *container) {
     enum treatment treatment = container->treatment;
-    struct target target = {injection->patch, container->container, container->name, ""};
-    snprintf(target.path, sizeof target.path, "%s/%s/%d", injection->spec_path,
-             container->is_init ? "initContainers" : "containers", container->index);
+    AUTO(release_target) struct target target = {.container = container->container};
+    aim_at(&target, injection, container->is_init ? "initContainers" : "containers", container->index);
     if (treatment == TREAT_LABKIT)
         configure_labkit(&target, &container->judgement);
     if (!injection->plan->needs_sidecar && !injection->plan->withdraws_agent)
@@ -194,8 +110,33 @@ void inject_container(const struct injection *injection, const struct container_
         return; /* whatever it loads from /podprof is not ours */
     set_preload_list(&target, treatment == TREAT_PRELOAD_FILE);
     if (treatment == TREAT_PRELOAD_ENV)
-        add_preload(&target);
+        inject_preload(&target, buffer_text(&container->launch.taken.preload));
     else
-        withdraw_preload(&target);
-    set_launcher(&target, treatment == TREAT_LAUNCHER);
+        inject_withdraw_preload(&target);
+    inject_command(&target, &container->launch);
+}
+
+static void take_back(const struct target *target) {
+    const struct startup *before = &target->before;
+    bool has_image_words = before->taken.parts != PARTS_NONE;
+    if (has_image_words && !startup_is_command_ours(before))
+        return; /* they are behind a wrapper, so it is left to validation */
+    if (before->taken.preload.length)
+        inject_withdraw_preload(target);
+    inject_command(target, &(struct launch){.has_launcher = !has_image_words && before->launcher != LAUNCHER_ABSENT});
+}
+
+void inject_take_back_stale(const struct injection *injection) {
+    if (!has_our_volumes(injection->subject->spec))
+        return;
+    for (const char *const *key = WORDS("containers", "initContainers"); *key; key++) {
+        const cJSON *list = json_get(injection->subject->spec, *key), *container;
+        int index = 0;
+        cJSON_ArrayForEach (container, list) {
+            AUTO(release_target) struct target target = {.container = container};
+            aim_at(&target, injection, *key, index++);
+            if (target.before.is_stale)
+                take_back(&target);
+        }
+    }
 }

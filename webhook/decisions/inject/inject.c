@@ -66,6 +66,9 @@ static void write_marks(const struct subject *subject, const struct plan *plan, 
     } else {
         patch_remove(patch, annotations, annotation_key(ANNOTATION_STATUS));
     }
+    if (subject_annotation(subject,
+                           annotation_key(ANNOTATION_NEW_IMAGES))) /* it spoke of the pod that this is a copy of */
+        patch_remove(patch, annotations, annotation_key(ANNOTATION_NEW_IMAGES));
     if (plan_changes_spec(plan))
         patch_set_text(patch, labels, INJECTED_LABEL, "true");
     else if (!subject->controller) /* a controller may select on it, and would replace the pod for ever */
@@ -85,6 +88,8 @@ bool inject_plan(const struct subject *subject, const struct plan *plan, const s
         inject_sidecar(&injection);
         inject_volumes(&injection);
         inject_pull_secrets(&injection);
+    } else if (!plan->withdraws_agent) {
+        inject_take_back_stale(&injection);
     }
     write_marks(subject, plan, patch);
     if (plan->removes_sidecar) /* last, since the plan may borrow from it */

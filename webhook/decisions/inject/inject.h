@@ -7,8 +7,6 @@
 /* Carries out a plan, then checks the pod that results. After a failure the patch must not be used. */
 MUST_USE bool inject_plan(const struct subject *subject, const struct plan *plan, const struct settings *settings,
                           struct patch *patch, struct error *err);
-/* Appends `libraries`, a value of LD_PRELOAD, with `agent` in its place among them. */
-void inject_append_preload(struct buffer *out, const char *libraries, const char *agent);
 /* Copies a workload's own podprof.dev/ annotations into its template, and takes out the copies of those that went.
  * `old` is the workload before an update, or NULL. */
 void inject_mirror(const struct subject *subject, const struct subject *old, struct patch *patch);

@@ -3,6 +3,7 @@
 #include "common/yaml/yaml.h"
 #include "contract/pod.h"
 #include "webhook/decisions/workload/containers.h"
+#include "webhook/decisions/workload/placement.h"
 
 bool is_mirror_pod(const struct subject *subject) {
     return subject_annotation(subject, "kubernetes.io/config.mirror");
@@ -19,45 +20,6 @@ bool is_mesh_proxy(const cJSON *container, const cJSON *spec) {
     if (text_is(name, "envoy"))
         return json_get(spec, "containers")->child->next;
     return words_find(proxies, span_of(name)) >= 0;
-}
-
-static bool is_label(const char *key, const char *label) {
-    return text_is(key + (text_starts_with(key, "beta.") ? strlen("beta.") : 0), label);
-}
-
-static bool lists(const cJSON *values, const char *value) {
-    const cJSON *item;
-    cJSON_ArrayForEach (item, values)
-        if (text_is(yaml_scalar_text(item), value))
-            return true;
-    return false;
-}
-
-static bool term_admits(const cJSON *term, const char *label, const char *value) {
-    const cJSON *expressions = json_get(term, "matchExpressions"), *expression;
-    cJSON_ArrayForEach (expression, expressions) {
-        const char *operation = json_text(expression, "operator", "");
-        if (!is_label(json_text(expression, "key", ""), label))
-            continue;
-        bool is_listed = lists(json_get(expression, "values"), value);
-        if (text_is(operation, is_listed ? "NotIn" : "In"))
-            return false;
-    }
-    return true;
-}
-
-/* Whether the pod's selector and required affinity let it onto a node whose `label` has that value. */
-static bool may_run_on(const cJSON *spec, const char *label, const char *value) {
-    const cJSON *selector = json_get(spec, "nodeSelector"), *item;
-    cJSON_ArrayForEach (item, selector)
-        if (item->string && is_label(item->string, label) && !text_is(yaml_scalar_text(item), value))
-            return false;
-    const cJSON *terms = json_at(spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution",
-                                 "nodeSelectorTerms");
-    cJSON_ArrayForEach (item, terms)
-        if (term_admits(item, label, value))
-            return true;
-    return !terms || !terms->child;
 }
 
 static bool is_host_process(const cJSON *holder) {
@@ -114,7 +76,7 @@ const char *obstacle_to_pod(const struct subject *subject, const struct settings
 static bool has_architecture(const cJSON *spec, const cJSON *architectures) {
     const cJSON *architecture;
     cJSON_ArrayForEach (architecture, architectures)
-        if (may_run_on(spec, "kubernetes.io/arch", yaml_scalar_text(architecture)))
+        if (may_run_on(spec, ARCHITECTURE_LABEL, yaml_scalar_text(architecture)))
             return true;
     return !architectures || !architectures->child;
 }

@@ -3,10 +3,12 @@
 #include <limits.h>
 
 #include "contract/pod.h"
+#include "webhook/decisions/inject/launcher_hazards.h"
 #include "webhook/decisions/inject/obstacles.h"
 #include "webhook/decisions/inject/own_agent.h"
 #include "webhook/decisions/workload/containers.h"
 #include "webhook/decisions/workload/debug_copy.h"
+#include "webhook/decisions/workload/preload_list.h"
 
 struct planner {
     const struct subject *subject;
@@ -15,6 +17,7 @@ struct planner {
     struct annotations annotations;
     struct judge judge;
     const char *sidecar_obstacle, *agent_obstacle; /* each holds for the whole pod */
+    const char *launcher_hazard;                   /* likewise */
     int sidecar_index;                             /* -1 if the pod has none yet */
     size_t served;                                 /* containers that need the sidecar */
 };
@@ -138,23 +141,22 @@ static void note_preload_hazards(struct container_plan *container) {
     if (text_is(json_text(mount, "name", NULL), SHARED_VOLUME) && !json_get(mount, "subPath"))
         remarks_add(&container->notes, "its hand-written mount at " SHARED_FOLDER
                                        " has no subPath, so it will not find the agent; remove the mount");
-    if (!sources || !sources->child)
-        return;
-    const cJSON *preload = find_variable(container->container, PRELOAD_VARIABLE, NULL);
-    const char *libraries = json_text(preload, "value", "");
-    bool has_own =
-        has_value_from(preload) || (libraries[strspn(libraries, ": ")] && !text_is(libraries, AGENT_LIBRARY));
-    if (!has_own)
+    if (sources && sources->child && !container->launch.has_own_preload)
         remarks_add(&container->notes, "if envFrom sets LD_PRELOAD, podprof's shadows it; keep it with "
                                        "podprof.dev/preload: file, or set it in env");
 }
 
+static bool has_launcher_alone(const cJSON *container) {
+    const char *libraries = json_text(find_variable(container, PRELOAD_VARIABLE, NULL), "value", "");
+    return text_is(container_word(container, 0), LAUNCHER_PROGRAM) && !preload_list_has(libraries, AGENT_LIBRARY);
+}
+
 static enum treatment treatment_asked_for(const struct planner *planner, const struct container_plan *container) {
     /* A debug copy may have lost its annotations, and should still run as its original does. */
-    if (planner->plan->is_debug_copy && has_launcher(container->container))
-        return TREAT_LAUNCHER;
     if (planner->plan->is_debug_copy && has_our_mount(container->container, PRELOAD_LIST_PATH))
         return TREAT_PRELOAD_FILE;
+    if (planner->plan->is_debug_copy && has_launcher_alone(container->container))
+        return TREAT_LAUNCHER;
     switch (setting(planner, container, ANNOTATION_RUNTIME)->number) {
     case RUNTIME_CHOICE_LABKIT:
         return TREAT_LABKIT;
@@ -166,12 +168,49 @@ static enum treatment treatment_asked_for(const struct planner *planner, const s
     }
 }
 
-static const char *obstacle_to_treatment(const cJSON *container, enum treatment treatment) {
-    const cJSON *command = json_get(container, "command");
-    if (treatment == TREAT_LAUNCHER && !(cJSON_IsArray(command) && command->child))
-        return "runtime go needs `command` in the container, since admission cannot see the image's ENTRYPOINT; "
-               "add command: [\"/path/to/program\"] and put the image's CMD in args";
-    return obstacle_to_mounts(container, treatment == TREAT_PRELOAD_FILE);
+static const char *veto_on_launcher(const struct planner *planner, const struct container_plan *container,
+                                    enum treatment treatment) {
+    if (setting(planner, container, ANNOTATION_LAUNCHER)->number == LAUNCHER_OFF)
+        return "podprof.dev/launcher is off";
+    if (treatment == TREAT_LAUNCHER)
+        return NULL;
+    if (container->pprof_port)
+        return "it is profiled through its pprof port; set podprof.dev/runtime: go to have the launcher too";
+    if (planner->plan->runtime_class.allows == CLASS_ALLOWS_WHOLE_VOLUME)
+        return "in a sandbox, only podprof.dev/runtime: go adds the launcher";
+    return NULL;
+}
+
+/* Returns NULL, or why the treatment cannot be given. It may choose another way to load the agent. */
+static const char *plan_launch(struct planner *planner, struct container_plan *container, enum treatment *treatment) {
+    const struct plan_inputs *inputs = planner->inputs;
+    const struct launch_request request = {
+        .subject = planner->subject,
+        .container = container->container,
+        .images = inputs->images,
+        .has_lookup = inputs->has_lookup,
+        .veto = veto_on_launcher(planner, container, *treatment),
+        .veto_if_new = planner->plan->is_debug_copy
+                           ? "the pod is a debug copy, and this command had none in the original"
+                           : planner->launcher_hazard,
+        .insists = *treatment == TREAT_LAUNCHER,
+        .sets_preload = *treatment == TREAT_PRELOAD_ENV,
+        .may_use_preload_file = !obstacle_to_mounts(container->container, true)};
+    launch_decide(&request, &container->launch);
+    planner->plan->awaits_image |= container->launch.awaits_image;
+    if (container->launch.needs_preload_file)
+        *treatment = TREAT_PRELOAD_FILE;
+    if (*treatment != TREAT_LAUNCHER || container->launch.has_launcher)
+        return NULL;
+    if (planner->plan->is_debug_copy) { /* its new image may be anything */
+        launch_release(&container->launch);
+        *treatment = TREAT_PRELOAD_ENV;
+        return plan_launch(planner, container, treatment);
+    }
+    if (request.veto)
+        return "runtime go needs the launcher; remove podprof.dev/launcher: off";
+    return "runtime go needs `command` in the container, unless the webhook can use the image's ENTRYPOINT; "
+           "add command: [\"/path/to/program\"] and put the image's CMD in args";
 }
 
 static enum treatment choose_treatment(struct planner *planner, struct container_plan *container) {
@@ -192,11 +231,16 @@ static enum treatment choose_treatment(struct planner *planner, struct container
         return skip(container, "in a sandbox, a sidecar serves one container; choose it with podprof.dev/containers");
     container->types = (unsigned)setting(planner, container, ANNOTATION_TYPES)->number;
 
-    const char *obstacle = planner->agent_obstacle ?: obstacle_to_treatment(container->container, treatment);
+    const char *obstacle =
+        planner->agent_obstacle ?: obstacle_to_mounts(container->container, treatment == TREAT_PRELOAD_FILE);
+    if (!obstacle)
+        obstacle = plan_launch(planner, container, &treatment);
     if (obstacle && !container->pprof_port)
         return skip(container, obstacle);
-    if (container->is_init && container->index < planner->sidecar_index)
+    if (container->is_init && container->index < planner->sidecar_index) {
+        launch_release(&container->launch);
         return skip(container, "it starts before the podprof sidecar; move that ahead of it");
+    }
     if (obstacle) {
         remarks_add(&container->notes, "only its pprof port is used: %s", obstacle);
         return TREAT_PORT_ONLY;
@@ -209,10 +253,6 @@ static enum treatment choose_treatment(struct planner *planner, struct container
 static void plan_container(struct planner *planner, struct container_plan *container) {
     container->treatment = choose_treatment(planner, container);
     planner->served += treatment_needs_sidecar(container->treatment);
-    const struct image_source *images = planner->inputs->images;
-    if (images && treatment_needs_mount(container->treatment))
-        planner->plan->awaits_image |=
-            !images->find(images->context, planner->subject->namespace, planner->subject->spec, container->container);
     if (treatment_is_profiled(container->treatment))
         judge_container(&planner->judge, container->container, setting(planner, container, ANNOTATION_SERVICE)->text,
                         setting(planner, container, ANNOTATION_VERSION)->text, &container->judgement);
@@ -285,6 +325,7 @@ static bool plan_pod(struct planner *planner) {
     assign_ports(planner);
     planner->sidecar_obstacle =
         obstacle_to_sidecar(subject, planner->inputs->settings) ?: heed_runtime_class(planner) ?: fit_sidecar(planner, sidecar);
+    planner->launcher_hazard = sidecar ? launcher_hazard_in_sidecar(sidecar, planner->inputs->settings) : NULL;
     bool has_candidate = false;
     for (size_t i = 0; i < plan->count; i++) {
         struct container_plan *container = &plan->containers[i];
@@ -315,6 +356,7 @@ bool plan_make(const struct subject *subject, const struct plan_inputs *inputs, 
 
 void plan_release(struct plan *plan) {
     for (size_t i = 0; i < plan->count; i++) {
+        launch_release(&plan->containers[i].launch);
         remarks_release(&plan->containers[i].notes);
         remarks_release(&plan->containers[i].judgement.findings);
     }

@@ -1,19 +1,19 @@
 /* plan.h: decides what podprof does to a pod, and why. It changes nothing; inject.h carries the plan out. */
 #pragma once
 
-#include "webhook/decisions/image/facts.h"
+#include "webhook/decisions/inject/launch.h"
 #include "webhook/decisions/inject/runtime_class.h"
 #include "webhook/decisions/inject/sizing.h"
 #include "webhook/decisions/policy/judge.h"
 
 /* In order of how much the container is given. */
 enum treatment {
-    TREAT_SKIP,      /* neither touched nor judged */
-    TREAT_OWN_AGENT, /* it profiles itself, so it is only judged */
-    TREAT_LABKIT,    /* its own profiler is configured */
-    TREAT_PORT_ONLY, /* the sidecar collects from its pprof port */
-    TREAT_LAUNCHER,
-    TREAT_PRELOAD_ENV,
+    TREAT_SKIP,        /* neither touched nor judged */
+    TREAT_OWN_AGENT,   /* it profiles itself, so it is only judged */
+    TREAT_LABKIT,      /* its own profiler is configured */
+    TREAT_PORT_ONLY,   /* the sidecar collects from its pprof port */
+    TREAT_LAUNCHER,    /* the launcher alone */
+    TREAT_PRELOAD_ENV, /* the agent, and the launcher too if `launch` says so */
     TREAT_PRELOAD_FILE,
 };
 
@@ -24,6 +24,7 @@ struct container_plan {
     bool is_init;
     enum treatment treatment;
     unsigned types, pprof_port; /* 0 if unset */
+    struct launch launch;
     struct judgement judgement;
     struct remarks notes; /* why it is skipped, or what to beware of */
     bool is_quiet;        /* the skip was asked for, and deserves no warning */
@@ -38,6 +39,7 @@ struct plan_inputs {
     const struct cluster_rules *rules; /* NULL: none is known */
     bool is_namespace_enabled;
     const struct image_source *images; /* NULL: nothing is looked up */
+    bool has_lookup; /* the webhook that injects the pods looks images up, even if this decision does not */
 };
 
 /* Start from {0}, and do not move it. Borrows from the subject and the inputs. */

@@ -4,7 +4,7 @@
 #include "webhook/decisions/inject/steps.h"
 #include "webhook/decisions/workload/containers.h"
 
-enum { USUAL_CONFIG_MAX_BYTES = 2048 };
+enum { USUAL_CONFIG_MAX_BYTES = 2048, RECORDS_MAX_BYTES = 64 << 10 };
 
 static const struct field_variable {
     const char *name, *field_path;
@@ -44,22 +44,25 @@ static void write_lifecycle(struct json_writer *json, const char *key) {
     json_end_object(json);
 }
 
-static void write_field_variable(struct json_writer *json, const struct field_variable *variable) {
-    json_begin_object(json, NULL);
-    json_write_text(json, "name", variable->name);
-    json_begin_object(json, "valueFrom");
-    write_field_reference(json, variable->field_path);
-    json_end_object(json);
-    json_end_object(json);
+/* A second home for the records of the containers' commands, in case a copy of the pod loses the first. */
+static void append_records(struct buffer *out, const struct plan *plan) {
+    for (size_t i = 0; i < plan->count; i++)
+        if (plan->containers[i].launch.taken.parts != PARTS_NONE && out->length < RECORDS_MAX_BYTES)
+            image_record_append(out, plan->containers[i].name, &plan->containers[i].launch.taken);
 }
 
-static void write_env(struct json_writer *json, const struct settings *settings, const char *config) {
+static void write_env(struct json_writer *json, const struct injection *injection, const char *config) {
+    const struct settings *settings = injection->settings;
+    AUTO(buffer_release) struct buffer records = {0};
+    append_records(&records, injection->plan);
     json_begin_array(json, "env");
     for (size_t i = 0; i < COUNT_OF(field_variables); i++)
-        write_field_variable(json, &field_variables[i]);
+        write_field_variable(json, field_variables[i].name, field_variables[i].field_path);
     for (size_t at = 0; at < settings->env_json.length; at += strlen(settings->env_json.data + at) + 1)
         json_write_json(json, NULL, settings->env_json.data + at);
     write_variable(json, SIDECAR_CONFIG_VARIABLE, config);
+    if (records.length)
+        write_variable(json, IMAGE_RECORD_VARIABLE, patch_text(injection->patch, &records));
     json_end_array(json);
 }
 
@@ -81,7 +84,7 @@ static void write_sidecar(struct json_writer *json, const struct injection *inje
     json_write_text(json, "restartPolicy", "Always");
     json_write_texts(json, "command", WORDS(SIDECAR_PROGRAM));
     write_lifecycle(json, "lifecycle");
-    write_env(json, settings, config);
+    write_env(json, injection, config);
     json_begin_array(json, "volumeMounts");
     for (size_t i = 0; i < COUNT_OF(mounts); i++)
         write_mount(json, &mounts[i]);
@@ -100,7 +103,7 @@ static void complete_env(const struct injection *injection, const cJSON *sidecar
     for (size_t i = 0; i < COUNT_OF(field_variables); i++) {
         if (!find_variable(sidecar, field_variables[i].name, NULL)) {
             struct json_writer *entry = patch_new_value(patch);
-            write_field_variable(entry, &field_variables[i]);
+            write_field_variable(entry, field_variables[i].name, field_variables[i].field_path);
             patch_insert(patch, path, "env", PATCH_APPEND, entry);
         }
     }
@@ -114,6 +117,12 @@ static void complete_env(const struct injection *injection, const cJSON *sidecar
         }
         variable_json += strlen(variable_json) + 1;
     }
+    AUTO(buffer_release) struct buffer records = {0};
+    append_records(&records, injection->plan);
+    if (records.length)
+        inject_variable(patch, path, sidecar, IMAGE_RECORD_VARIABLE, patch_text(patch, &records));
+    else
+        inject_remove_variable(patch, path, sidecar, IMAGE_RECORD_VARIABLE);
 }
 
 /* Its image and restrictions are left as they are, and its size if that fits: a later webhook may have chosen them. */

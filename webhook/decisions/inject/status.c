@@ -1,5 +1,14 @@
 #include "webhook/decisions/inject/status.h"
 
+static void write_launch(struct json_writer *json, const struct launch *launch) {
+    json_write_flag(json, "launcher", launch->has_launcher);
+    json_write_text(json, "commandSource", launch->has_own_command ? "pod" : "image");
+    if (launch->launcher_reason.count)
+        json_write_text(json, "launcherReason", remarks_next(&launch->launcher_reason, NULL));
+    if (launch->preload_reason.count)
+        json_write_text(json, "preloadReason", remarks_next(&launch->preload_reason, NULL));
+}
+
 static void write_container(struct json_writer *json, const struct container_plan *container) {
     const struct judgement *judgement = &container->judgement;
     json_begin_object(json, NULL);
@@ -13,6 +22,8 @@ static void write_container(struct json_writer *json, const struct container_pla
     }
     if (treatment_is_profiled(container->treatment))
         json_write_text(json, "runtime", treatment_runtime_name(container->treatment));
+    if (container->launch.has_launcher || container->launch.launcher_reason.count)
+        write_launch(json, &container->launch);
     if (judgement->finding_mask & 1U << FINDING_OVER_BUDGET)
         json_write_flag(json, "overBudget", true);
     json_begin_array(json, "reasons");

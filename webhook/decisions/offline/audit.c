@@ -153,8 +153,10 @@ void audit_add_object(struct audit *audit, cJSON *object, const cJSON *top) {
     struct place place = place_of(&subject, top);
     bool is_namespace_enabled =
         table_find(&audit->enabled_namespaces, subject.namespace, strlen(subject.namespace)) != TABLE_NONE;
-    const struct plan_inputs inputs = {
-        .policy = audit->policy, .settings = audit->settings, .is_namespace_enabled = is_namespace_enabled};
+    const struct plan_inputs inputs = {.policy = audit->policy,
+                                       .settings = audit->settings,
+                                       .is_namespace_enabled = is_namespace_enabled,
+                                       .has_lookup = true};
     AUTO(plan_release) struct plan plan = {0};
     audit->failed |= !plan_with_foreign_sidecars(&subject, &inputs, &plan);
     report_plan(audit, &plan, &place);

@@ -13,11 +13,6 @@ bool has_our_mount(const cJSON *container, const char *mount_path) {
     return text_is(volume, SHARED_VOLUME) || text_is(volume, SANDBOX_VOLUME) || text_is(volume, PRELOAD_VOLUME);
 }
 
-bool has_launcher(const cJSON *container) {
-    const cJSON *command = json_get(container, "command");
-    return cJSON_IsArray(command) && text_is(cJSON_GetStringValue(command->child), LAUNCHER_PROGRAM);
-}
-
 bool declares_port(const cJSON *container, unsigned number) {
     const cJSON *ports = json_get(container, "ports"), *port;
     cJSON_ArrayForEach (port, ports)
@@ -86,6 +81,15 @@ void write_field_reference(struct json_writer *json, const char *field_path) {
     json_begin_object(json, "fieldRef");
     json_write_text(json, "apiVersion", "v1");
     json_write_text(json, "fieldPath", field_path);
+    json_end_object(json);
+}
+
+void write_field_variable(struct json_writer *json, const char *name, const char *field_path) {
+    json_begin_object(json, NULL);
+    json_write_text(json, "name", name);
+    json_begin_object(json, "valueFrom");
+    write_field_reference(json, field_path);
+    json_end_object(json);
     json_end_object(json);
 }
 

@@ -12,8 +12,6 @@ cJSON *find_variable(const cJSON *container, const char *name, int *index);
 cJSON *find_mount(const cJSON *container, const char *mount_path, int *index);
 /* Whether what is mounted there is one of podprof's volumes. */
 bool has_our_mount(const cJSON *container, const char *mount_path);
-/* Whether its command begins with podprof's launcher. */
-bool has_launcher(const cJSON *container);
 bool declares_port(const cJSON *container, unsigned number);
 /* Whether an init container runs for the pod's life. */
 bool is_native_sidecar(const cJSON *container);
@@ -29,6 +27,7 @@ struct mount {
 /* Each writes one item of a container's list. */
 void write_mount(struct json_writer *json, const struct mount *mount);
 void write_variable(struct json_writer *json, const char *name, const char *value);
+void write_field_variable(struct json_writer *json, const char *name, const char *field_path);
 
 /* Writes the member that names a field of the pod, such as "metadata.name". */
 void write_field_reference(struct json_writer *json, const char *field_path);
