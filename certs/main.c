@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "certs/probe.h"
 #include "certs/reconcile.h"
 #include "certs/verify.h"
 #include "common/clock.h"
@@ -12,12 +13,23 @@
 
 enum { DAY_SECONDS = 24 * 3600, MAX_AUTHORITY_DAYS = 100 * 365, RETRY_SECONDS = 2 };
 
+/* One good call could be luck: a cluster has several API servers, and each node learns of endpoints by itself. */
+enum { PROBES_IN_A_ROW = 4 };
+#define BETWEEN_GOOD_PROBES (SECOND / 4)
+
 struct keeper {
     struct reconciler reconciler;
     bool healthy;
     struct error problem;
     unsigned long failures;
+    unsigned good_probes; /* in a row */
+    struct error probe_problem;
 };
+
+/* Once reached, always reached: a later outage is the webhook's, and shows in its own pods. */
+static bool awaits_webhook(const struct keeper *keeper) {
+    return keeper->reconciler.probe && keeper->good_probes < PROBES_IN_A_ROW;
+}
 
 static void serve(struct http_exchange *exchange, void *context) {
     const struct keeper *keeper = context;
@@ -33,6 +45,8 @@ static void serve(struct http_exchange *exchange, void *context) {
         http_reply_buffer(exchange, 200, METRICS_CONTENT_TYPE, &out);
     } else if (strcmp(exchange->path, "/readyz") == 0 && !keeper->healthy) {
         http_reply_text(exchange, 503, "%s\n", keeper->problem.text);
+    } else if (strcmp(exchange->path, "/readyz") == 0 && awaits_webhook(keeper)) {
+        http_reply_text(exchange, 503, "waiting for the API server to reach the webhook\n");
     } else if (strcmp(exchange->path, "/readyz") == 0 || strcmp(exchange->path, "/healthz") == 0) {
         http_reply_text(exchange, 200, "ok\n");
     } else {
@@ -52,6 +66,23 @@ static void check(struct keeper *keeper) {
     keeper->problem = healthy ? (struct error){0} : err;
 }
 
+static void probe(struct keeper *keeper) {
+    struct error err = {0};
+    keeper->good_probes = probe_webhook(keeper->reconciler.api, &err) ? keeper->good_probes + 1 : 0;
+    if (!awaits_webhook(keeper))
+        log_info("the API server reaches the webhook");
+    else if (!keeper->good_probes && strcmp(err.text, keeper->probe_problem.text) != 0)
+        log_warning("not ready until the API server reaches the webhook; if this lasts, run podprof doctor: %s",
+                    err.text);
+    keeper->probe_problem = err;
+}
+
+static int64_t time_to_rest(const struct keeper *keeper, double check_seconds) {
+    if (keeper->healthy && !awaits_webhook(keeper))
+        return (int64_t)(check_seconds * SECOND);
+    return keeper->healthy && keeper->good_probes ? BETWEEN_GOOD_PROBES : RETRY_SECONDS * SECOND;
+}
+
 /* Each write to the cluster is atomic, so there is nothing to finish. */
 static void leave(int signal_number UNUSED) {
     _exit(EXIT_FINE);
@@ -66,6 +97,7 @@ int main(int argc, char **argv) {
     const struct option_spec options[] = {
         {"listen", "ADDR:PORT", "Where to serve /healthz, /readyz and /metrics (:8080)", .text = &server.listen},
         {"collector", NULL, "There is a collector besides the webhook", .flag = &reconciler->collector},
+        {"probe", NULL, "Be ready only once the API server has called the webhook", .flag = &reconciler->probe},
         {"days", "N", "How long a server's certificate lasts (90)", .number = &days},
         {"authority-days", "N", "How long an authority lasts (3650)", .number = &authority_days},
         {"check-seconds", "N", "How often to check (10)", .number = &check_seconds},
@@ -102,7 +134,9 @@ int main(int argc, char **argv) {
     }
     for (;;) {
         check(&keeper);
-        const struct timeval rest = clock_timeval((int64_t)((keeper.healthy ? check_seconds : RETRY_SECONDS) * SECOND));
+        if (keeper.healthy && awaits_webhook(&keeper))
+            probe(&keeper);
+        const struct timeval rest = clock_timeval(time_to_rest(&keeper, check_seconds));
         event_base_loopexit(loop, &rest);
         event_base_dispatch(loop);
     }

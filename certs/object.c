@@ -50,8 +50,9 @@ bool object_read_secret(const struct object *secret, const char *key, struct buf
     return base64_decode(out, encoded, strlen(encoded)) || error_no_memory(err);
 }
 
-bool object_load_webhooks(struct kube_api *api, const char *kind, struct object *object, struct error *err) {
-    snprintf(object->path, sizeof object->path, "/apis/admissionregistration.k8s.io/v1/%swebhookconfigurations/podprof",
-             kind);
+bool object_load_webhooks(struct kube_api *api, const char *kind, const char *name, struct object *object,
+                          struct error *err) {
+    snprintf(object->path, sizeof object->path, "/apis/admissionregistration.k8s.io/v1/%swebhookconfigurations/%s",
+             kind, name);
     return load(api, object, err);
 }

@@ -7,6 +7,7 @@
 #include "common/base64.h"
 #include "common/log.h"
 #include "contract/pod.h"
+#include "contract/probe.h"
 
 #define RENEW_ANNOTATION PODPROF_DOMAIN "/renew"
 
@@ -24,12 +25,13 @@ static bool write_secret(struct kube_api *api, const struct object *secret, cons
     return object_patch(api, secret, patch, err);
 }
 
-static bool publish_to_webhooks(struct kube_api *api, const char *kind, const char *bundle, struct error *err) {
+static bool publish_to_configuration(struct kube_api *api, const char *kind, const char *name, const char *bundle,
+                                     struct error *err) {
     AUTO(buffer_release) struct buffer encoded = {0};
     AUTO(release_object) struct object configuration = {0};
     if (!base64_encode(&encoded, bundle, strlen(bundle)))
         return error_no_memory(err);
-    if (!object_load_webhooks(api, kind, &configuration, err))
+    if (!object_load_webhooks(api, kind, name, &configuration, err))
         return false;
 
     AUTO(release_json) cJSON *patch = object_begin_patch(&configuration);
@@ -45,8 +47,13 @@ static bool publish_to_webhooks(struct kube_api *api, const char *kind, const ch
     }
     if (cJSON_GetArraySize(changes) == 0)
         return true;
-    log_info("giving the %s webhooks their authority", kind);
+    log_info("giving the %s webhooks of %s their authority", kind, name);
     return object_patch(api, &configuration, patch, err);
+}
+
+static bool publish_to_webhooks(struct kube_api *api, const char *name, const char *bundle, struct error *err) {
+    return publish_to_configuration(api, "mutating", name, bundle, err) &&
+           publish_to_configuration(api, "validating", name, bundle, err);
 }
 
 static bool publish_to_sidecars(struct kube_api *api, const char *bundle, struct error *err) {
@@ -63,8 +70,9 @@ static bool publish_to_sidecars(struct kube_api *api, const char *bundle, struct
 
 static bool publish(const struct reconciler *self, const char *for_webhook, const char *for_collector,
                     struct error *err) {
-    return publish_to_webhooks(self->api, "mutating", for_webhook, err) &&
-           publish_to_webhooks(self->api, "validating", for_webhook, err) &&
+    /* The API server hears of changes in order. So once the probe's entries work, the real ones do. */
+    return publish_to_webhooks(self->api, WEBHOOKS_NAME, for_webhook, err) &&
+           (!self->probe || publish_to_webhooks(self->api, PROBE_CONFIGURATION, for_webhook, err)) &&
            (!self->collector || publish_to_sidecars(self->api, for_collector, err));
 }
 

@@ -9,6 +9,7 @@ struct reconciler {
     struct kube_api *api;
     struct lifetimes lifetimes;
     bool collector;             /* whether there is one to certify */
+    bool probe;                 /* whether the configurations of contract/probe.h exist */
     const char *webhook_secret; /* when someone else issues the certificates; else NULL */
     const char *collector_secret;
 

@@ -29,7 +29,7 @@ static bool answers(const struct kube_api *api, const char *component, const cha
 static bool verify_webhook(struct kube_api *api, struct error *err) {
     AUTO(release_object) struct object configuration = {0};
     AUTO(buffer_release) struct buffer authority = {0};
-    if (!object_load_webhooks(api, "mutating", &configuration, err))
+    if (!object_load_webhooks(api, "mutating", WEBHOOKS_NAME, &configuration, err))
         return false;
     const cJSON *first = cJSON_GetArrayItem(json_get(configuration.json, "webhooks"), 0);
     const char *encoded = json_text(json_get(first, "clientConfig"), "caBundle", "");

@@ -163,7 +163,7 @@ metadata:
 rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [podprof]
+    resourceNames: [podprof, podprof-probe]
     verbs: [get, patch]
 ---
 # It asks the API server who a caller is, and what they may read.
@@ -347,6 +347,8 @@ spec:
       app.kubernetes.io/component: certs
   template:
     metadata:
+      annotations:
+        checksum/webhook: 2ea9d9eb4e48b2e8be12253d7a6255cd265c8f68427d8635bc97c55fab3f6fb4
       labels:
         app.kubernetes.io/component: certs
         app.kubernetes.io/name: podprof
@@ -377,6 +379,7 @@ spec:
           command: [podprof-certs]
           args:
             - --check-seconds=10
+            - --probe
             - --collector
             - --days=90
             - --authority-days=3650
@@ -860,6 +863,32 @@ webhooks:
             c.?env.orValue([]).exists(v, v.?name.orValue('') == 'PODPROF_FROM_IMAGE' &&
               (request.operation == 'UPDATE' || !v.?value.orValue('').contains(' ' + c.?image.orValue('') + ' ')))))
 ---
+# Matches only the dry runs by which podprof-certs learns that the API server can call the webhook.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: podprof-probe
+  labels:
+    app.kubernetes.io/name: podprof
+    app.kubernetes.io/component: certs
+    app.kubernetes.io/version: "0.1.0"
+webhooks:
+  - name: mutate.probe.podprof.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    clientConfig:
+      service: {name: podprof-webhook, namespace: "podprof", port: 443, path: /probe/mutate}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: "podprof"}
+    objectSelector:
+      matchLabels: {podprof.dev/probe: "true"}
+    rules:
+      - {scope: Namespaced, operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [configmaps]}
+    matchConditions:
+      - {name: dry-run, expression: request.dryRun}
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
@@ -983,3 +1012,44 @@ webhooks:
               object.metadata.?annotations[?'podprof.dev/new-images'] != oldObject.metadata.?annotations[?'podprof.dev/new-images']) &&
             c.?env.orValue([]).exists(v, v.?name.orValue('') == 'PODPROF_FROM_IMAGE' &&
               (request.operation == 'UPDATE' || !v.?value.orValue('').contains(' ' + c.?image.orValue('') + ' ')))))
+---
+# Matches only the dry runs by which podprof-certs learns that the API server can call the webhook.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: podprof-probe
+  labels:
+    app.kubernetes.io/name: podprof
+    app.kubernetes.io/component: certs
+    app.kubernetes.io/version: "0.1.0"
+webhooks:
+  - name: standby.probe.podprof.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 5
+    clientConfig:
+      service: {name: podprof-webhook, namespace: "podprof", port: 8443, path: /probe/standby}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: "podprof"}
+    objectSelector:
+      matchLabels: {podprof.dev/probe: "true"}
+    rules:
+      - {scope: Namespaced, operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [configmaps]}
+    matchConditions:
+      - {name: dry-run, expression: request.dryRun}
+  - name: validate.probe.podprof.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 5
+    clientConfig:
+      service: {name: podprof-webhook, namespace: "podprof", port: 443, path: /probe/validate}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: "podprof"}
+    objectSelector:
+      matchLabels: {podprof.dev/probe: "true"}
+    rules:
+      - {scope: Namespaced, operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [configmaps]}
+    matchConditions:
+      - {name: dry-run, expression: request.dryRun}

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 import yaml
 
-from support.cluster import is_injected, name_of
-from support.release import NAMESPACE
+from support.cluster import is_injected, is_ready, name_of
+from support.release import CHART, NAMESPACE
 from support.tools import ROOT, tool
 from support.workloads import ENABLED, container, deployment, pod
 
@@ -24,6 +24,41 @@ def test_an_upgrade_to_the_same_values_changes_nothing(cluster, podprof):
     before = revisions(cluster)
     podprof.install()
     assert revisions(cluster) == before
+
+
+def test_an_annotation_right_after_helms_wait_is_not_lost(cluster, podprof, namespace, shop):
+    cluster.apply(namespace, deployment("shop", container("app", shop, "shop"), replicas=0))
+    podprof.uninstall()
+    try:
+        cluster.wait(lambda: not cluster.pods(NAMESPACE, ending=True), "podprof's pods to go", NAMESPACE)
+        both = 'helm install podprof "$0" -n "$1" --wait && kubectl annotate -n "$2" deployment shop "$3"'
+        cluster.run("sh", "-c", both, CHART, NAMESPACE, namespace, "podprof.dev/enabled=true")
+        template = cluster.get(namespace, "deployment/shop")["spec"]["template"]
+        assert ENABLED.items() <= template["metadata"].get("annotations", {}).items()
+    finally:
+        podprof.install()
+
+
+def test_the_install_is_not_ready_while_the_api_server_cannot_call_the_webhook(cluster, podprof):
+    def aim(port):
+        change = json.dumps({"spec": {"ports": [{"port": 8443, "targetPort": port}]}})
+        cluster.kubectl("patch", "-n", NAMESPACE, "service/podprof-webhook", "--field-manager=helm", "-p", change)
+
+    def said():
+        return cluster.run("kubectl", "logs", "-n", NAMESPACE, "deployment/podprof-certs", check=False).stdout
+
+    aim(9)
+    try:
+        # The API server keeps its connections, so the standby has to go too.
+        for which in ("podprof.dev/role=standby", "app.kubernetes.io/component=certs"):
+            cluster.kubectl("delete", "pods", "-n", NAMESPACE, "-l", which, "--grace-period=1")
+        cluster.wait(lambda: 'failed calling webhook \\"standby.probe' in said(), "the cause in the log", NAMESPACE)
+        [certs] = podprof.pods("certs")
+        assert cluster.request(certs["status"]["podIP"], 8080, "/readyz")[0] == 503 and not is_ready(certs)
+    finally:
+        aim("standby")
+        podprof.await_deployments()
+    assert "the API server reaches the webhook" in said()
 
 
 def test_helm_test_waits_for_a_server_that_is_between_pods(cluster, podprof):

@@ -203,6 +203,39 @@ def test_the_webhooks_scope_suits_autopilot_and_cannot_lock_a_cluster_out(policy
         assert [rule["operations"] for rule in entry["rules"] if "pods" in rule["resources"]] == [[operation]]
 
 
+def test_the_probe_takes_each_real_entrys_way_and_can_refuse_only_its_own_dry_run():
+    def way(entry):
+        return {**entry["clientConfig"]["service"], "path": None}
+
+    objects = render({})
+    probes = [e for (_, name), thing in objects.items() if name == "podprof-probe" for e in thing["webhooks"]]
+    for entry in webhooks(objects, "Mutating") + webhooks(objects, "Validating"):
+        assert way(entry) in map(way, probes)
+    for entry in probes:
+        assert entry["namespaceSelector"] == {"matchLabels": {"kubernetes.io/metadata.name": "profiling"}}
+        assert entry["objectSelector"] and [each["expression"] for each in entry["matchConditions"]] == [
+            "request.dryRun"
+        ]
+
+
+@pytest.mark.parametrize(
+    ("values", "probes_anew"),
+    [
+        ({"injection": {"enabled": False}}, True),
+        ({"validation": {"failurePolicy": "Fail"}}, True),
+        ({"webhook": {"resources": {"limits": {"memory": "1Gi"}}}}, True),
+        ({"policy": {"mode": "deny"}, "schedule": {"windowSeconds": 5}}, False),
+    ],
+)
+def test_an_upgrade_probes_anew_if_it_changes_the_way_to_the_webhook(values, probes_anew):
+    before, after = (render(each)["Deployment", "podprof-certs"]["spec"]["template"] for each in ({}, values))
+    assert (before != after) == probes_anew
+
+
+def test_with_no_replica_there_is_nothing_to_wait_for():
+    assert "probe\n" in template({}).stdout and "probe\n" not in template({"webhook": {"replicas": 0}}).stdout
+
+
 def test_a_second_call_goes_to_other_pods_and_both_go_to_the_port_that_private_gke_allows():
     objects = render({})
     targets = {port["port"]: port["targetPort"] for port in objects["Service", "podprof-webhook"]["spec"]["ports"]}

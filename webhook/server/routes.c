@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "webhook/server/json_arena.h"
+#include "webhook/server/probe.h"
 
 #define REPLY_MARGIN_SECONDS 0.5
 
@@ -168,7 +169,7 @@ void webhook_route(struct http_exchange *exchange, void *context) {
         http_reply_text(exchange, 503, "learning which versions are running");
     else if (text_is(path, "/readyz") || text_is(path, "/healthz"))
         http_reply_text(exchange, 200, "ok");
-    else
+    else if (!probe_serve(exchange))
         http_reply_text(exchange, 404, "the paths are /mutate, /validate, /healthz, /readyz and /metrics");
 }
 

@@ -11,7 +11,14 @@
 {{- end }}
 {{- if and $generated (lt (mulf $options.days 86400) (mulf 3 $options.checkSeconds)) }}
   {{- fail "certificates.checkSeconds must be at most a third of certificates.days" }}
-{{- end -}}
+{{- end }}
+{{- /* A new pod probes anew, so an upgrade that changes the way to the webhook waits as an install does. */}}
+{{- $way := "" }}
+{{- range list "admission.yaml" "webhook.yaml" }}
+  {{- $way = print $way (include (print $.Template.BasePath "/" .) $) }}
+{{- end }}
+{{- $pod := include "podprof.podMetadata" $certs | fromYaml }}
+{{- $_ := merge $pod (dict "annotations" (dict "checksum/webhook" (sha256sum $way))) -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "podprof.metadata" $certs | nindent 2 }}
@@ -21,13 +28,16 @@ spec:
   selector:
     matchLabels: {{- include "podprof.selector" $certs | nindent 6 }}
   template:
-    metadata: {{- include "podprof.podMetadata" $certs | nindent 6 }}
+    metadata: {{- toYaml $pod | nindent 6 }}
     spec: {{- include "podprof.podSpec" $certs | nindent 6 }}
       containers:
         - {{- include "podprof.container" $certs | nindent 10 }}
           command: [podprof-certs]
           args:
             - --check-seconds={{ $options.checkSeconds }}
+            {{- if .Values.webhook.replicas }}
+            - --probe
+            {{- end }}
             {{- if include "podprof.hasCollector" $ }}
             - --collector
             {{- end }}
@@ -85,7 +95,7 @@ metadata: {{- include "podprof.clusterMetadata" $certs | nindent 2 }}
 rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [podprof]
+    resourceNames: [podprof, podprof-probe]
     verbs: [get, patch]
 ---
 {{ include "podprof.binding" (list $ "certs" "ClusterRole") }}
