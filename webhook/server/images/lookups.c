@@ -95,7 +95,7 @@ static void remember(struct lookup *lookup, enum topic topic, const struct looku
 }
 
 static bool is_younger(const struct cached_image *entry, int64_t life, int64_t now) {
-    return entry && entry->learned && now < entry->learned + life;
+    return entry && entry->ended && now < entry->ended + life;
 }
 
 /* The entry that says so, while the registry's Retry-After lasts. */
@@ -137,7 +137,7 @@ static void conclude(struct lookup *lookup, struct fetch_result *result) {
                        outcome == LOOKUP_FOUND ? TAKE(result->platforms) : NULL, result->digest, now);
     lookups->outcomes[outcome]++;
     latency_observe(&lookups->latency, now - lookup->began);
-    if (lookup->entry->facts.missing)
+    if (lookup->entry->failure.missing)
         log_failure(lookup, result);
     uint64_t number = lookup->number;
     free_lookup(lookup);
@@ -155,7 +155,7 @@ static void on_fetched(void *context) {
     if (result->verdict.outcome == LOOKUP_TIMEOUT && !result->last_reply)
         note_silence(lookup);
     else if (result->verdict.outcome != LOOKUP_TIMEOUT && silence)
-        silence->learned = 0;
+        silence->ended = 0;
     if (result->verdict.outcome == LOOKUP_RATE_LIMITED)
         remember(lookup, TOPIC_RATE_LIMIT, &result->verdict);
     timer_set(lookup->lookups->dispatch, 0);
@@ -190,30 +190,44 @@ static bool start(struct lookup *lookup) {
 
 /* ---- Turns ---- */
 
+/* The lookups that have something in common with a question. */
+enum crowd { CROWD_ALL, CROWD_NAMESPACE, CROWD_REGISTRY, CROWD_BOTH, CROWD_COUNT };
+
 struct load {
-    unsigned pending, pending_for_namespace, running, running_for_namespace, running_for_registry;
+    unsigned running[CROWD_COUNT], pending[CROWD_COUNT]; /* pending ones are running or queued */
+};
+
+/* Each share is less than the whole of which it is part, so that whoever fills one leaves room for the rest. */
+static const struct load most = {
+    .running = {[CROWD_ALL] = 48, [CROWD_NAMESPACE] = 12, [CROWD_REGISTRY] = 16, [CROWD_BOTH] = 8},
+    .pending = {[CROWD_ALL] = 512, [CROWD_NAMESPACE] = 96, [CROWD_REGISTRY] = 256, [CROWD_BOTH] = 64},
 };
 
 static struct load measure_load(const struct image_lookups *lookups, const struct question *question) {
     struct load load = {0};
     const struct lookup *other;
     TAILQ_FOREACH (other, &lookups->pending, link) {
-        bool is_same_namespace = text_is(other->question.namespace, question->namespace);
-        load.pending++;
-        load.pending_for_namespace += is_same_namespace;
-        if (!other->fetch)
-            continue;
-        load.running++;
-        load.running_for_namespace += is_same_namespace;
-        load.running_for_registry += text_is(other->question.image.registry, question->image.registry);
+        bool has_namespace = text_is(other->question.namespace, question->namespace);
+        bool has_registry = text_is(other->question.image.registry, question->image.registry);
+        const bool belongs[CROWD_COUNT] = {true, has_namespace, has_registry, has_namespace && has_registry};
+        for (enum crowd crowd = 0; crowd < CROWD_COUNT; crowd++) {
+            load.pending[crowd] += belongs[crowd];
+            load.running[crowd] += belongs[crowd] && other->fetch;
+        }
     }
     return load;
 }
 
+static bool is_below(const unsigned *counts, const unsigned *limits) {
+    for (enum crowd crowd = 0; crowd < CROWD_COUNT; crowd++)
+        if (counts[crowd] >= limits[crowd])
+            return false;
+    return true;
+}
+
 static bool has_turn(const struct image_lookups *lookups, const struct question *question) {
     struct load load = measure_load(lookups, question);
-    return load.running < LOOKUPS_MAX_RUNNING && load.running_for_namespace < LOOKUPS_MAX_RUNNING_FOR_NAMESPACE &&
-           load.running_for_registry < LOOKUPS_MAX_RUNNING_FOR_REGISTRY;
+    return is_below(load.running, most.running);
 }
 
 /* Runs after every new lookup and every end. A queued lookup is behind one that began before it, or soon after, so its
@@ -240,7 +254,7 @@ static void on_dispatch(UNUSED evutil_socket_t fd, UNUSED short what, void *cont
 /* Takes the question's secrets over. NULL if there is no room. */
 static struct lookup *enqueue(struct image_lookups *lookups, struct question *question) {
     struct load load = measure_load(lookups, question);
-    if (load.pending >= LOOKUPS_MAX_PENDING || load.pending_for_namespace >= LOOKUPS_MAX_PENDING_FOR_NAMESPACE)
+    if (!is_below(load.pending, most.pending))
         return NULL;
     struct cached_image *entry = add_entry(lookups, question, TOPIC_IMAGE);
     if (!entry || !(entry->lookup = malloc(sizeof *entry->lookup)))
@@ -280,14 +294,11 @@ static void list_pod_secrets(const cJSON *spec, struct buffer *names) {
     }
 }
 
-static int64_t life_of(const struct cached_image *entry, const struct image_location *image, const cJSON *container) {
-    if (entry->facts.missing)
-        return FAILURE_LIFE_SECONDS * SECOND;
+static enum image_naming naming_of(const struct image_location *image, const cJSON *container) {
     if (image->is_digest)
-        return DIGEST_LIFE_SECONDS * SECOND;
+        return NAMED_BY_DIGEST;
     const char *usual_policy = text_is(image->reference, "latest") ? "Always" : "IfNotPresent";
-    bool is_always_pulled = text_is(json_text(container, "imagePullPolicy", usual_policy), "Always");
-    return (is_always_pulled ? PULLED_TAG_LIFE_SECONDS : TAG_LIFE_SECONDS) * SECOND;
+    return text_is(json_text(container, "imagePullPolicy", usual_policy), "Always") ? NAMED_BY_PULLED_TAG : NAMED_BY_TAG;
 }
 
 /* Not if it has been quiet for as long as a review would wait, nor if this image or its registry has lately hung. */
@@ -306,19 +317,22 @@ static const struct image_facts *answer(struct image_inquiry *inquiry, struct qu
                                         const cJSON *container) {
     struct image_lookups *lookups = inquiry->lookups;
     const struct cached_image *entry = recall(lookups, question, TOPIC_IMAGE), *limit;
-    if (entry && is_younger(entry, life_of(entry, &question->image, container), inquiry->began))
-        return &entry->facts;
+    enum image_naming naming = naming_of(&question->image, container);
+    const struct image_facts *known = cached_image_answer(entry, naming, inquiry->began);
+    if (known)
+        return known;
+    const struct image_facts *fallback = cached_image_fallback(entry, naming, inquiry->began);
     struct lookup *lookup = entry ? entry->lookup : NULL;
     if (lookup)
         lend_turn(lookup, question);
     else if ((limit = find_rate_limit(lookups, question)))
-        return &limit->facts;
+        return fallback ?: &limit->failure;
     else
         lookup = enqueue(lookups, question);
     if (!lookup)
-        return &too_busy;
+        return fallback ?: &too_busy;
     if (!inquiry->may_wait || !is_worth_waiting_for(lookup, question))
-        return &too_late;
+        return fallback ?: &too_late;
     inquiry->awaited = lookup->number;
     memcpy(inquiry->namespace, question->namespace, sizeof inquiry->namespace);
     return NULL;
@@ -351,7 +365,7 @@ void image_lookups_metrics(const struct image_lookups *lookups, struct buffer *o
                       (double)lookups->outcomes[outcome]);
     metrics_latency(out, "podprof_image_lookup_seconds", "Time that an image lookup took.", &lookups->latency);
     metrics_single(out, "podprof_image_lookups_pending", "gauge", "Image lookups that are running or queued.",
-                   measure_load(lookups, &(struct question){0}).pending);
+                   measure_load(lookups, &(struct question){0}).pending[CROWD_ALL]);
     metrics_single(out, "podprof_image_cache_bytes", "gauge", "Memory that holds what lookups found.",
                    (double)lookups->cache.bytes);
 }

@@ -9,18 +9,7 @@
 
 enum {
     LOOKUP_MAX_SECONDS = 15, /* with its time in the queue */
-    LOOKUPS_MAX_RUNNING = 48,
-    LOOKUPS_MAX_RUNNING_FOR_REGISTRY = 16,
-    LOOKUPS_MAX_RUNNING_FOR_NAMESPACE = 12,
-    LOOKUPS_MAX_PENDING = 512, /* running or queued */
-    LOOKUPS_MAX_PENDING_FOR_NAMESPACE = 64,
-
-    /* How long an answer is used. */
-    DIGEST_LIFE_SECONDS = 3600,
-    TAG_LIFE_SECONDS = 600,
-    PULLED_TAG_LIFE_SECONDS = 10, /* under imagePullPolicy: Always, where the node runs whatever the tag names now */
-    FAILURE_LIFE_SECONDS = 30,
-    SILENCE_LIFE_SECONDS = 60, /* no review waits for a registry that has hung */
+    SILENCE_LIFE_SECONDS = 60, /* for so long, no review waits for a registry that has hung */
 };
 
 struct image_lookups;
