@@ -4,6 +4,8 @@
 #include <stdint.h>
 #include <string.h>
 
+enum { LARGE_ITEM_BYTES = 256 };
+
 static size_t grown(size_t capacity, size_t needed) {
     size_t next = capacity + capacity / 2 + 16;
     return next > needed ? next : needed;
@@ -81,7 +83,8 @@ bool array_reserve(void *array_address, size_t *capacity, size_t count, size_t i
         return true;
     char *items;
     memcpy(&items, array_address, sizeof items);
-    size_t next = grown(*capacity, count);
+    /* Large items often come alone, as a pod's containers do, and spare ones would only be cleared. */
+    size_t next = !*capacity && item_size >= LARGE_ITEM_BYTES ? count : grown(*capacity, count);
     items = reallocarray(items, next, item_size);
     if (!items)
         return false;

@@ -72,11 +72,17 @@ void release_json(cJSON **json) {
     cJSON_Delete(*json);
 }
 
+/* As cJSON_IsObject and its kin, without a call into the library for each of a review's thousand look-ups. */
+static bool has_type(const cJSON *item, int type) {
+    return item && (item->type & 0xff) == type;
+}
+
 /* As cJSON_GetObjectItemCaseSensitive, but most keys are passed over by their first letter. */
 cJSON *json_get(const cJSON *object, const char *key) {
     if (!key)
         return NULL;
-    for (cJSON *member = cJSON_IsObject(object) ? object->child : NULL; member && member->string; member = member->next)
+    for (cJSON *member = has_type(object, cJSON_Object) ? object->child : NULL; member && member->string;
+         member = member->next)
         if (member->string[0] == key[0] && strcmp(member->string, key) == 0)
             return member;
     return NULL;
@@ -90,7 +96,7 @@ cJSON *json_follow(const cJSON *object, const char *const *keys) {
 
 const char *json_text(const cJSON *object, const char *key, const char *fallback) {
     const cJSON *item = json_get(object, key);
-    return cJSON_IsString(item) ? item->valuestring : fallback;
+    return has_type(item, cJSON_String) ? item->valuestring : fallback;
 }
 
 double json_number(const cJSON *object, const char *key, double fallback) {
