@@ -1,5 +1,7 @@
 """What a review costs: in instructions, beside /healthz, as pods grow, and through a real API server."""
 
+import contextlib
+import functools
 import re
 import statistics
 import subprocess
@@ -10,13 +12,18 @@ import pytest
 
 from support import workloads
 from support.admission import Webhook, app, make_certificate, pod, review_body
-from support.cluster import is_injected, running_cluster
+from support.cluster import NODE_IP, is_injected, running_cluster
 from support.go import cpu_seconds
+from support.lookups import LookingWebhook, StandInRegistry, make_registry_certificate, registry_network
 from support.profiling import compile_c
+from support.registry import configuration
 from support.release import Release
-from support.tools import tool
+from support.tools import tool, wait_for
 
 CONNECTIONS, REVIEWS, ROUNDS = 50, 100_000, 10
+# A warm cache may cost a tenth more than these figures of the webhook that could not look images up.
+INSTRUCTIONS_BEFORE_LOOKUPS, MEBIBYTES_BEFORE_LOOKUPS = 587_000, 14.2
+LOOKUP_SECONDS = 2  # the chart's default
 
 
 def peak_mebibytes(pid):
@@ -73,7 +80,23 @@ def settings(tmp_path):
     }
 
 
-def count_instructions(folder, settings, bodies):
+@contextlib.contextmanager
+def warm_webhook(folder, *flags, **options):
+    """One that has looked the image of typical_review up, over TLS and with a token."""
+    certificate = make_registry_certificate(folder)
+    with registry_network(), StandInRegistry(certificate, port=443) as registry:
+        registry.logins = [None]
+        made = pod(app(image=registry.push("shop/cart:1.4.2", configuration(Entrypoint=["/cart"], Cmd=["serve"]))))
+        with LookingWebhook(folder, f"--registry-ca={certificate[0]}", *flags, **options) as webhook:
+            wait_for(lambda: "command" in webhook.review("/mutate", made).result["spec"]["containers"][0], "its facts")
+            yield webhook
+            assert webhook.lookups("found") == 1
+
+
+WEBHOOKS = {"no lookups": Webhook, "a warm cache": warm_webhook}
+
+
+def count_instructions(folder, settings, bodies, start=Webhook):
     """From one reply to the next, so TLS and HTTP are included."""
     callgrind = [
         tool("valgrind"),
@@ -82,19 +105,22 @@ def count_instructions(folder, settings, bodies):
         "--dump-after=webhook_route",
         f"--callgrind-out-file={folder}/counts",
     ]
-    with Webhook(folder, "--request-timeout", "600", settings=settings, wrapper=callgrind) as webhook:
+    with start(folder, "--request-timeout", "600", settings=settings, wrapper=callgrind) as webhook:
+        warming = int(webhook.metric("podprof_review_seconds_count")) + 1  # and this request
         for body in bodies:
             for _ in range(3):
                 status, reply = webhook.request("/mutate", body)
                 assert status == 200 and '"patch"' in reply
-    dumps = [(folder / f"counts.{3 * (index + 1)}").read_text() for index in range(len(bodies))]
+    dumps = [(folder / f"counts.{warming + 3 * (index + 1)}").read_text() for index in range(len(bodies))]
     return [int(re.search(r"^summary: (\d+)", dump, re.MULTILINE)[1]) for dump in dumps]
 
 
-def test_instructions_for_a_4_kb_pod(tmp_path, settings, figure):
-    (count,) = count_instructions(tmp_path, settings, [typical_review()])
-    figure(f"webhook: {count:,} instructions for a review of a 4 KB pod, with TLS and HTTP (target: 1,000,000)")
-    assert count <= 1_000_000
+@pytest.mark.parametrize("case", WEBHOOKS)
+def test_instructions_for_a_4_kb_pod(tmp_path, settings, figure, case):
+    (count,) = count_instructions(tmp_path, settings, [typical_review()], WEBHOOKS[case])
+    most = round(1.1 * INSTRUCTIONS_BEFORE_LOOKUPS)
+    figure(f"webhook, {case}: {count:,} instructions to review a 4 KB pod, with TLS and HTTP (target: {most:,})")
+    assert count <= most
 
 
 SHAPES = {
@@ -115,7 +141,8 @@ def test_cost_grows_linearly(tmp_path, settings, figure):
         assert large <= 11 * small
 
 
-def test_rate_beside_healthz(tmp_path, settings, figure):
+@pytest.mark.parametrize("case", WEBHOOKS)
+def test_rate_beside_healthz(tmp_path, settings, figure, case):
     load = compile_c("webhook/load.c", tmp_path / "load", "-lssl", "-lcrypto")
     body = typical_review()
     requests = {
@@ -123,7 +150,9 @@ def test_rate_beside_healthz(tmp_path, settings, figure):
         '"patch":"W3si': b"POST /mutate HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body),
     }
     seconds, cpu = dict.fromkeys(requests, 0), dict.fromkeys(requests, 0)
-    with Webhook(tmp_path, settings=settings) as webhook:
+    with WEBHOOKS[case](tmp_path, settings=settings) as webhook:
+        injected = functools.partial(webhook.metric, 'podprof_reviews_total{phase="mutate",outcome="injected"}')
+        warming = injected()
         for _ in range(ROUNDS):  # in turns, so that other load on the machine falls on both
             for expected, request in requests.items():
                 (tmp_path / "request").write_bytes(request)
@@ -138,20 +167,29 @@ def test_rate_beside_healthz(tmp_path, settings, figure):
                 assert int(errors) == 0
                 seconds[expected] += float(taken)
                 cpu[expected] += cpu_seconds(webhook.process.pid) - before
-        assert webhook.metric('podprof_reviews_total{phase="mutate",outcome="injected"}') == REVIEWS
+        assert injected() - warming == REVIEWS
         peak = peak_mebibytes(webhook.process.pid)
+    most = 1.1 * MEBIBYTES_BEFORE_LOOKUPS
     health, mutate = (REVIEWS / taken for taken in seconds.values())
     health_cpu, mutate_cpu = (taken / REVIEWS * 1e6 for taken in cpu.values())
-    figure(f"webhook: /mutate {mutate:,.0f}/s, /healthz {health:,.0f}/s: {mutate / health:.2f} (target: 0.20)")
-    figure(f"webhook: CPU time {mutate_cpu:.0f} us a review, {health_cpu:.0f} us a health check")
-    figure(f"webhook: no error in {REVIEWS:,} reviews; {peak:.1f} MiB resident at most (target: 16)")
-    assert mutate / health >= 0.2 and peak <= 16
+    figure(f"webhook, {case}: /mutate {mutate:,.0f}/s, /healthz {health:,.0f}/s: {mutate / health:.2f} (target: 0.20)")
+    figure(f"webhook, {case}: CPU time {mutate_cpu:.0f} us a review, {health_cpu:.0f} us a health check")
+    figure(f"webhook, {case}: no error in {REVIEWS:,} reviews; {peak:.1f} MiB resident (target: {most:.1f})")
+    assert mutate / health >= 0.2 and peak <= most
+
+
+def hung_registry(cluster, stack):
+    """The host of one that takes connections and says nothing."""
+    listener = stack.enter_context(cluster.socket())
+    listener.bind((NODE_IP, 0))
+    listener.listen(128)
+    return f"{NODE_IP}:{listener.getsockname()[1]}"
 
 
 def test_pod_creation_through_the_api_server(figure):
-    def create(name, annotations):
+    def create(name, annotations, image="cart:1.4.2"):
         made = workloads.pod(
-            name, workloads.container("app", "cart:1.4.2", "true"), annotations=annotations, schedulerName="none"
+            name, workloads.container("app", image, "true"), annotations=annotations, schedulerName="none"
         )
         began = time.perf_counter()
         status, stored = cluster.api("POST", "/api/v1/namespaces/latency/pods", made)
@@ -168,7 +206,19 @@ def test_pod_creation_through_the_api_server(figure):
         turns = [(create(f"plain-{index}", {}), create(f"injected-{index}", workloads.ENABLED)) for index in range(100)]
         times["not opted in"], times["injected"] = zip(*turns)
         peak = peak_mebibytes(cluster.processes(release.pods("webhook")[0], "webhook")[0])
+        with contextlib.ExitStack() as registries:
+            hosts = [hung_registry(cluster, registries) for _ in range(5)]
+            first = [
+                create(f"hung-{index}", workloads.ENABLED, f"{host}/cart:1.4.2") for index, host in enumerate(hosts)
+            ]
+            later = [
+                create(f"later-{index}", workloads.ENABLED, f"{hosts[-1]}/cart:1.5.{index}") for index in range(20)
+            ]
     for name, taken in times.items():
         median, slow = statistics.median(taken), statistics.quantiles(taken, n=10)[-1]
         figure(f"pod creation, {name}: median {median:.1f} ms, 90th percentile {slow:.1f} ms")
     figure(f"webhook in the cluster, with its watches: {peak:.1f} MiB resident at most")
+    most = 1000 * LOOKUP_SECONDS + 100
+    figure(f"pod creation, registry hung: at most {max(first):.0f} ms for its first pod (target: {most})")
+    figure(f"pod creation, registry hung: median {statistics.median(later):.1f} ms for later ones")
+    assert max(first + later) <= most

@@ -15,7 +15,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             abort();
     AUTO(release_json) cJSON *tree = platform_read((const char *)data, size, "", &err);
     struct image_platform platform = platform_describe(tree);
-    if (tree && (!*platform.architecture || strlen(platform.architecture) >= ARCHITECTURE_BYTES || !platform_bytes(tree)))
+    if (tree &&
+        (!*platform.architecture || strlen(platform.architecture) >= ARCHITECTURE_BYTES || !platform_bytes(tree)))
         abort();
     return 0;
 }

@@ -55,6 +55,8 @@ static struct lookup_verdict failure_of_exchange(const struct image_location *im
         return lookup_failure(image, LOOKUP_UNTRUSTED, NULL);
     case EFBIG:
         return lookup_failure(image, LOOKUP_BAD_REPLY, "sent more than it may");
+    case EINVAL:
+        return lookup_failure(image, LOOKUP_BAD_REPLY, "does not speak HTTP");
     case ECONNRESET:
         return lookup_failure(
             image, LOOKUP_UNREACHABLE,

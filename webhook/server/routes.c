@@ -146,6 +146,8 @@ static void serve_metrics(struct webhook *webhook, struct http_exchange *exchang
     append_budget_metrics(&webhook->view, &out);
     if (webhook->lookups) {
         image_lookups_metrics(webhook->lookups, &out);
+        metrics_single(&out, "podprof_image_waits_total", "counter", "Times that a review waited for a lookup.",
+                       (double)webhook->waiting.waits);
         metrics_single(&out, "podprof_pods_without_image_facts_total", "counter",
                        "Pods injected although a lookup failed or came too late.", (double)webhook->pods_without_facts);
     }

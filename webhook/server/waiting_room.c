@@ -62,6 +62,7 @@ bool waiting_room_enter(struct waiting_room *room, const struct pending_review *
     if (!waiter->timer)
         return false;
     snprintf(waiter->namespace, sizeof waiter->namespace, "%s", namespace);
+    room->waits++;
     LIST_INSERT_HEAD(&room->waiters, waiter, link);
     set_timer(waiter);
     http_defer(review->exchange, leave, TAKE(waiter));

@@ -27,6 +27,7 @@ struct waiting_room {
     void (*resume)(void *context, const struct pending_review *review);
     void *context;
     LIST_HEAD(, waiter) waiters;
+    uint64_t waits; /* so far */
     int64_t closes; /* 0, or when the server stops */
 };
 

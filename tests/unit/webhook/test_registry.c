@@ -104,9 +104,12 @@ TEST(an_image_is_located_as_the_node_would_or_at_its_mirror) {
 }
 
 TEST(only_googles_own_hosts_are_googles) {
-    for (const char *const *host = WORDS("gcr.io", "eu.gcr.io", "us-docker.pkg.dev", "us-east1-docker.pkg.dev:443"); *host; host++)
+    for (const char *const *host = WORDS("gcr.io", "eu.gcr.io", "us-docker.pkg.dev", "us-east1-docker.pkg.dev:443");
+         *host; host++)
         assert_true(registry_is_googles(*host));
-    for (const char *const *host = WORDS("notgcr.io", "gcr.io.example", "gcr.io:5000", "us-docker.pkg.dev.example", "us-dockerxpkg.dev", "pkg.dev", "example/.gcr.io"); *host; host++)
+    for (const char *const *host = WORDS("notgcr.io", "gcr.io.example", "gcr.io:5000", "us-docker.pkg.dev.example",
+                                         "us-dockerxpkg.dev", "pkg.dev", "example/.gcr.io");
+         *host; host++)
         assert_false(registry_is_googles(*host));
 }
 
@@ -140,8 +143,10 @@ TEST(a_url_that_a_registry_names_needs_tls_unless_listed_and_has_one_origin) {
 
 TEST(a_challenge_gives_the_token_url_for_one_repository) {
     static const char *const cases[][2] = {
-        {"Bearer realm='https://t/a',service='reg',scope='repository:x:push,pull'", "https://t/a?scope=repository%3Aa%2Fb%3Apull&service=reg"},
-        {"bearer Service = 'a&b \\'c' , REALM=https://t/?k=v", "https://t/?k=v&scope=repository%3Aa%2Fb%3Apull&service=a%26b%20%22c"},
+        {"Bearer realm='https://t/a',service='reg',scope='repository:x:push,pull'",
+         "https://t/a?scope=repository%3Aa%2Fb%3Apull&service=reg"},
+        {"bearer Service = 'a&b \\'c' , REALM=https://t/?k=v",
+         "https://t/?k=v&scope=repository%3Aa%2Fb%3Apull&service=a%26b%20%22c"},
         {"Basic realm='x', Bearer realm='https://t/'", "https://t/?scope=repository%3Aa%2Fb%3Apull"},
         {"Bearer realm='https://t/', Basic realm='x',service='y'", "https://t/?scope=repository%3Aa%2Fb%3Apull"},
         {"Negotiate abc==, Basic realm='Bearer realm=x'", "basic"},
@@ -164,8 +169,11 @@ TEST(a_challenge_gives_the_token_url_for_one_repository) {
 
 TEST(a_token_must_be_fit_for_a_header) {
     static const char *const cases[][2] = {
-        {"{'token':'a.b','access_token':'c'}", "a.b"}, {"{'token':'','access_token':'c'}", "c"},
-        {"{'token':'a\\r\\nHost: x'}", ""}, {"{'token':7}", ""}, {"<html>", ""},
+        {"{'token':'a.b','access_token':'c'}", "a.b"},
+        {"{'token':'','access_token':'c'}", "c"},
+        {"{'token':'a\\r\\nHost: x'}", ""},
+        {"{'token':7}", ""},
+        {"<html>", ""},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct buffer token = {0};
@@ -264,7 +272,9 @@ TEST(a_manifest_leads_to_what_a_node_could_run) {
     static const char *const cases[][2] = {
         {"{'config':{" POINTER ",'mediaType':'application/vnd.oci.image.config.v1+json'}}", "(configuration)"},
         {"{'config':{" POINTER ",'mediaType':'application/vnd.cncf.helm.config.v1+json'}}", ""},
-        {"{'manifests':[" ENTRY("linux", "arm64") "," ENTRY("linux", "s390x") "," ENTRY("linux", "arm") "," ENTRY("linux", "x86_64") "," ENTRY("linux", "386") "]}", "(amd64)(arm64)"},
+        {"{'manifests':[" ENTRY("linux", "arm64") "," ENTRY("linux", "s390x") "," ENTRY("linux", "arm") "," ENTRY(
+             "linux", "x86_64") "," ENTRY("linux", "386") "]}",
+         "(amd64)(arm64)"},
         {"{'manifests':[" ENTRY("linux", "amd64") "," ENTRY("linux", "arm") "]}", "(amd64)(arm)"},
         {"{'manifests':[" ENTRY("windows", "amd64") "," ENTRY("unknown", "unknown") "]}", ""},
         {"{'manifests':[{" POINTER "}]}", "()"},
@@ -283,7 +293,8 @@ TEST(a_manifest_leads_to_what_a_node_could_run) {
         struct error err;
         const char *text = json_of(cases[i][0]);
         if (!manifest_read(text, strlen(text), &next, &err)) {
-            expect_text(cases[i][0], *cases[i][1] && strstr(err.text, cases[i][1]) ? cases[i][1] : err.text, cases[i][1]);
+            expect_text(cases[i][0], *cases[i][1] && strstr(err.text, cases[i][1]) ? cases[i][1] : err.text,
+                        cases[i][1]);
             continue;
         }
         struct buffer got = {0};
@@ -297,7 +308,8 @@ TEST(a_manifest_leads_to_what_a_node_could_run) {
 TEST(of_a_configuration_only_the_command_and_ld_preload_are_kept) {
 #define AMD64(settings) "{'architecture':'amd64','os':'linux','config':" settings "}"
     static const char *const cases[][2] = {
-        {AMD64("{'Entrypoint':['a'],'Cmd':['$(B)',''],'Env':['KEY=secret','LD_PRELOAD=x','LD_PRELOAD=y=z','LD_PRELOADS=1'],'User':'u'}"),
+        {AMD64("{'Entrypoint':['a'],'Cmd':['$(B)',''],'Env':['KEY=secret','LD_PRELOAD=x','LD_PRELOAD=y=z','LD_PRELOADS="
+               "1'],'User':'u'}"),
          "{'architecture':'amd64','entrypoint':['a'],'cmd':['$(B)',''],'preload':'y=z'}"},
         {AMD64("{'entrypoint':['a'],'Cmd':null,'Env':[]}"), "{'architecture':'amd64','entrypoint':['a']}"},
         {AMD64("null"), "{'architecture':'amd64'}"},

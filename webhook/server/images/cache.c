@@ -58,7 +58,8 @@ struct cached_image *image_cache_add(struct image_cache *cache, const char *key)
     return entry;
 }
 
-static void keep_platforms(struct image_cache *cache, struct cached_image *entry, cJSON *platforms, const char *digest) {
+static void keep_platforms(struct image_cache *cache, struct cached_image *entry, cJSON *platforms,
+                           const char *digest) {
     cJSON_Delete(entry->platforms);
     entry->platforms = platforms;
     snprintf(entry->digest, sizeof entry->digest, "%s", digest);
@@ -90,7 +91,8 @@ void image_cache_record(struct image_cache *cache, struct cached_image *entry, c
         keep_platforms(cache, entry, NULL, "");
 }
 
-const struct image_facts *cached_image_fallback(const struct cached_image *entry, enum image_naming naming, int64_t now) {
+const struct image_facts *cached_image_fallback(const struct cached_image *entry, enum image_naming naming,
+                                                int64_t now) {
     bool will_do = entry && entry->platforms && naming != NAMED_BY_PULLED_TAG &&
                    now < entry->confirmed + OUTAGE_LIFE_SECONDS * SECOND;
     return will_do ? &entry->facts : NULL;

@@ -69,4 +69,5 @@ void image_cache_trim(struct image_cache *cache);
 /* These take a NULL entry. The facts or the failure to use at `now`; NULL if it is time to ask. */
 const struct image_facts *cached_image_answer(const struct cached_image *entry, enum image_naming naming, int64_t now);
 /* The old facts that will do if the registry cannot be asked, or NULL. */
-const struct image_facts *cached_image_fallback(const struct cached_image *entry, enum image_naming naming, int64_t now);
+const struct image_facts *cached_image_fallback(const struct cached_image *entry, enum image_naming naming,
+                                                int64_t now);

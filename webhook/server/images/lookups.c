@@ -298,7 +298,8 @@ static enum image_naming naming_of(const struct image_location *image, const cJS
     if (image->is_digest)
         return NAMED_BY_DIGEST;
     const char *usual_policy = text_is(image->reference, "latest") ? "Always" : "IfNotPresent";
-    return text_is(json_text(container, "imagePullPolicy", usual_policy), "Always") ? NAMED_BY_PULLED_TAG : NAMED_BY_TAG;
+    return text_is(json_text(container, "imagePullPolicy", usual_policy), "Always") ? NAMED_BY_PULLED_TAG
+                                                                                    : NAMED_BY_TAG;
 }
 
 /* Not if it has been quiet for as long as a review would wait, nor if this image or its registry has lately hung. */

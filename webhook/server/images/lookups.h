@@ -8,7 +8,7 @@
 #include "webhook/server/images/settings.h"
 
 enum {
-    LOOKUP_MAX_SECONDS = 15, /* with its time in the queue */
+    LOOKUP_MAX_SECONDS = 15,   /* with its time in the queue */
     SILENCE_LIFE_SECONDS = 60, /* for so long, no review waits for a registry that has hung */
 };
 
