@@ -62,7 +62,9 @@ $(PROGRAMS): $(BUILD)/obj/common.a
 
 LAUNCHER := $(call sources,agent/launcher)
 ENROLMENT := agent/core/enroll.c agent/core/writer.c
-AGENT := $(filter-out $(LAUNCHER),$(call sources,agent common/binary))
+WALKER := agent/unwind/unwind.c agent/unwind/cfi.c $(call sources,agent/arch)
+BOTH := $(call sources,agent/exec common/binary) contract/preload_list.c
+AGENT := $(sort $(filter-out $(LAUNCHER),$(call sources,agent)) $(BOTH))
 AGENT_FLAGS_arm64 := -mno-outline-atomics
 # A hook can be called on a misaligned stack, as in any signal handler under QEMU 7.
 AGENT_FLAGS_x86_64 := -Wa,-muse-unaligned-vector-move
@@ -75,7 +77,7 @@ $(BUILD)/agent/%.o: %.c
 $(BUILD)/lib/libpodprof.so: $(call objects,agent,$(AGENT)) hack/link-agent
 	$(call quiet,LD) CC='$(CC)' hack/link-agent $@ $(filter %.o,$^)
 
-$(BUILD)/lib/podprof-launch: $(call objects,agent,$(LAUNCHER) $(ENROLMENT) $(call sources,common/binary))
+$(BUILD)/lib/podprof-launch: $(call objects,agent,$(LAUNCHER) $(ENROLMENT) $(WALKER) $(BOTH))
 	$(call quiet,LD) $(CC) -static-pie -s -Wl,--gc-sections -o $@ $^
 
 # ---- Tests -----------------------------------------------------------------------------------------------------------

@@ -11,13 +11,12 @@
 #include <sys/wait.h>
 
 #include "cli/commands.h"
-#include "cli/go_program.h"
 #include "cli/run_settings.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/options.h"
 #include "contract/pod.h"
-#include "webhook/decisions/workload/preload_list.h"
+#include "contract/preload_list.h"
 
 enum { LONGEST_TEMPORARY_FOLDER = 48, CANNOT_RUN = 126, NOT_FOUND = 127, KILLED_BASE = 128 };
 
@@ -70,7 +69,8 @@ static pid_t start_sidecar(const char *settings, const char *volume, struct erro
         dup2(nothing, STDOUT_FILENO);
         closefrom(STDERR_FILENO + 1);
         unsetenv(PRELOAD_VARIABLE);
-        unsetenv(POD_NAME_VARIABLE); /* or it would hurry to end, as in a pod */
+        setenv(DISABLE_VARIABLE, "1", 1); /* or an agent in this process would put itself back */
+        unsetenv(POD_NAME_VARIABLE);      /* or it would hurry to end, as in a pod */
         setenv(SIDECAR_CONFIG_VARIABLE, settings, 1);
         execl(program.data, program.data, NULL);
         log_error("cannot run %s: %s", program.data, strerror(errno));
@@ -117,16 +117,19 @@ static int cannot_run(const char *command, int cause) {
     return cause == ENOENT ? NOT_FOUND : CANNOT_RUN;
 }
 
+/* As the webhook has it: the agent in LD_PRELOAD, and the launcher in front unless there is a pprof port. */
 __attribute__((noreturn)) static void become(char **command, const char *volume, bool launched) {
-    struct buffer path = {0}, libraries = {0};
-    buffer_printf(&path, "%s/" VOLUME_CONTAINERS_FOLDER "/" RUN_CONTAINER "/%s", volume,
-                  launched ? LAUNCHER_FILE : AGENT_FILE);
-    if (launched) {
-        *--command = path.data; /* in place of an argument that has been read */
-    } else {
-        preload_list_append_with_agent(&libraries, getenv(PRELOAD_VARIABLE) ?: "", buffer_text(&path));
-        setenv(PRELOAD_VARIABLE, buffer_text(&libraries), 1);
+    char agent[PATH_MAX], launcher[PATH_MAX];
+    snprintf(agent, sizeof agent, "%s/" VOLUME_CONTAINERS_FOLDER "/" RUN_CONTAINER "/" AGENT_FILE, volume);
+    snprintf(launcher, sizeof launcher, "%s/" VOLUME_CONTAINERS_FOLDER "/" RUN_CONTAINER "/" LAUNCHER_FILE, volume);
+    const char *own = getenv(PRELOAD_VARIABLE);
+    char *libraries = malloc(strlen(own ?: "") + sizeof agent + 1);
+    if (libraries) {
+        preload_list_add(libraries, own, agent);
+        setenv(PRELOAD_VARIABLE, libraries, 1);
     }
+    if (launched)
+        *--command = launcher; /* in place of an argument that has been read */
     execvp(command[0], command);
     _exit(cannot_run(command[0], errno));
 }
@@ -168,10 +171,9 @@ static int profile(const struct run_request *request, char **command) {
     int cause = find_program(command[0], program);
     if (cause)
         return W_EXITCODE(cannot_run(command[0], cause), 0);
-    bool launched = !request->pprof_port && go_is_program(program);
     sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
     pid_t sidecar = -1;
-    if (make_volume(&top, &volume, &err) && run_settings_write(request, volume.data, launched, &settings, &err))
+    if (make_volume(&top, &volume, &err) && run_settings_write(request, volume.data, &settings, &err))
         sidecar = start_sidecar(settings.data, volume.data, &err);
     if (sidecar < 0) {
         log_error("%s", err.text);
@@ -179,7 +181,7 @@ static int profile(const struct run_request *request, char **command) {
     }
     int status = W_EXITCODE(EXIT_BAD_INPUT, 0);
     if (run_remove_old_profiles(request, &err))
-        status = run_command(command, volume.data, launched, on_child);
+        status = run_command(command, volume.data, !request->pprof_port, on_child);
     else
         log_error("%s", err.text);
     kill(sidecar, SIGTERM);

@@ -128,15 +128,15 @@ static void add_schedule(const struct run_request *request, cJSON *settings) {
     add_number(schedule, SETTING_SCHEDULE_WINDOW, request->window);
 }
 
-static bool add_container(const struct run_request *request, bool launched, cJSON *settings, struct error *err) {
+static bool add_container(const struct run_request *request, cJSON *settings, struct error *err) {
     cJSON *container = cJSON_CreateObject();
     cJSON_AddItemToArray(cJSON_AddArrayToObject(settings, setting_key(SETTING_CONTAINERS)), container);
     add_text(container, SETTING_CONTAINER_NAME, RUN_CONTAINER);
     add_text(container, SETTING_CONTAINER_SERVICE, request->service ?: "local");
     add_text(container, SETTING_CONTAINER_VERSION, request->version ?: "unversioned");
-    add_text(container, SETTING_CONTAINER_RUNTIME, launched ? SETTING_RUNTIME_LAUNCHED : SETTING_RUNTIME_PRELOADED);
+    add_text(container, SETTING_CONTAINER_RUNTIME, SETTING_RUNTIME_PRELOADED);
     add_number(container, SETTING_CONTAINER_PPROF_PORT, request->pprof_port);
-    unsigned types = launched ? PROFILE_BIT(PROFILE_CPU) : PROFILE_ALL_TYPES;
+    unsigned types = PROFILE_ALL_TYPES;
     if (!read_types(request, &types, err))
         return false;
     cJSON *names = cJSON_AddArrayToObject(container, setting_key(SETTING_CONTAINER_TYPES));
@@ -167,13 +167,12 @@ static bool prepare_folder(const char *folder, struct error *err) {
     return access(folder, W_OK) == 0 || error_errno(err, "write in %s", folder);
 }
 
-bool run_settings_write(const struct run_request *request, const char *volume, bool launched, struct buffer *out,
-                        struct error *err) {
+bool run_settings_write(const struct run_request *request, const char *volume, struct buffer *out, struct error *err) {
     AUTO(release_json) cJSON *settings = cJSON_CreateObject();
     add_text(settings, SETTING_VOLUME, volume);
     cJSON_AddTrueToObject(settings, setting_key(SETTING_FOR_PODPROF_RUN));
     add_schedule(request, settings);
-    if (!add_container(request, launched, settings, err) || !add_backend(request, settings, err))
+    if (!add_container(request, settings, err) || !add_backend(request, settings, err))
         return false;
     if (request->out && !prepare_folder(request->out, err))
         return false;

@@ -14,7 +14,7 @@ struct run_request {
 /* Returns the index of the command in argv. Exits on a mistake. */
 int run_request_parse(int argc, char **argv, struct run_request *request);
 /* Also makes sure that the folder for --out can be written. */
-MUST_USE bool run_settings_write(const struct run_request *request, const char *volume, bool launched,
-                                 struct buffer *out, struct error *err);
+MUST_USE bool run_settings_write(const struct run_request *request, const char *volume, struct buffer *out,
+                                 struct error *err);
 /* Removes the files that this run should replace, so that an earlier run's cannot pass for its own. */
 MUST_USE bool run_remove_old_profiles(const struct run_request *request, struct error *err);

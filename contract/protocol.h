@@ -39,6 +39,7 @@ struct control {
     _Atomic uint32_t allowed; /* the same, but none while paused */
     _Atomic uint32_t open;    /* the types with a window open */
     _Atomic uint32_t opened;  /* counts the windows of thread state, each of which starts from nothing */
+    uint32_t is_local;        /* under `podprof run`, where PID 1 is the machine's and not the app's */
 };
 
 /* ---- Registration ---- */
@@ -205,7 +206,7 @@ struct segment_header {
     _Atomic uint32_t doorbell;                /* a futex: the sidecar adds one and wakes it when `control` changes */
     _Atomic uint32_t answered;                /* the last doorbell that the process has acted on */
     _Atomic uint32_t types;                   /* those that this process can give */
-    _Atomic uint32_t tracer; /* a robust futex, which the kernel marks when the Go launcher's helper dies */
+    _Atomic uint32_t tracer; /* a robust futex, which the kernel marks when the launcher's helper dies */
     _Atomic uint32_t runtime, flags;
     _Atomic uint32_t names_used, heap_used; /* words */
     _Atomic uint32_t problems[MAX_PROBLEMS];

@@ -1,4 +1,4 @@
-/* tracee.h: what the launcher must know of a Go program's thread that it has stopped with ptrace.
+/* tracee.h: what the launcher must know of a thread that it has stopped with ptrace.
  *
  * Each architecture also defines:
  *   TRACEE_CAN_BE_SAMPLED   false where the rest is not written; the linker then drops the launcher's helper
@@ -12,16 +12,25 @@
 #include <sys/types.h>
 
 #include "agent/arch/arch.h"
+#include "agent/arch/registers.h"
+
+enum { TRACEE_ARGUMENTS = 6 };
 
 struct tracee_registers {
-    uint64_t pc, sp, fp;
+    struct registers frame;
     uint64_t goroutine;      /* what Go code keeps its goroutine in; assembly and C may keep anything there */
     uint64_t thread_pointer; /* the program's thread-local words end here */
     long call, call_result;  /* the system call that it is in; `call` is negative if there is none */
+    uint64_t arguments[TRACEE_ARGUMENTS];
 };
 
 static inline bool tracee_read_registers(pid_t thread, struct tracee_registers *registers);
 static inline void tracee_set_call_result(pid_t thread, long result);
+/* For a thread that was stopped on its way back from a call, with these registers. The first has it make another from
+ * the same place, and the second lets it go on as if the call that it made itself had given this result. */
+static inline void tracee_prepare_call(pid_t thread, const struct tracee_registers *own, long call,
+                                       const uint64_t arguments[TRACEE_ARGUMENTS]);
+static inline void tracee_return_from_call(pid_t thread, const struct tracee_registers *own, long result);
 
 /* Where a Go function's frame keeps the way back, given the size that the function table has for it. */
 struct go_frame {

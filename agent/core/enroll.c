@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -141,7 +142,10 @@ int enroll(const struct enrolment *enrolment, struct segment **segment) {
 
     struct segment *made = NULL;
     struct hello hello = {.magic = PROTOCOL_MAGIC, .pid = enrolment->pid ? enrolment->pid : system_call(SYS_getpid)};
-    system_call(SYS_prctl, PR_GET_NAME, hello.command);
+    if (enrolment->name)
+        memcpy(hello.command, enrolment->name, MIN(strlen(enrolment->name), sizeof hello.command - 1));
+    else
+        system_call(SYS_prctl, PR_GET_NAME, hello.command);
     long fds[HELLO_FD_COUNT];
     fds[HELLO_SEGMENT] = make_segment(enrolment, &made);
     fds[HELLO_PIDFD] = system_call(SYS_pidfd_open, hello.pid, 0);

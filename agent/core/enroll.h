@@ -13,6 +13,7 @@ const struct control *control_map(const char *folder);
 struct enrolment {
     const char *folder;
     int pid;               /* of the process to be profiled; 0 for the caller */
+    const char *name;      /* its own, or NULL for the caller's */
     struct segment *reuse; /* a mapping to replace, or NULL */
     bool has_no_room;      /* it makes no segment, and only says so */
     enum runtime_id runtime;

@@ -218,6 +218,10 @@ void *link_find_next(const char *name) {
     return run_search((struct search){.name = name, .after = (uintptr_t)link_find_next});
 }
 
+void *link_find_in_program(const char *name) {
+    return run_search((struct search){.name = name, .within = getauxval(AT_ENTRY)});
+}
+
 void *link_find_in_vdso(const char *name) {
     uintptr_t vdso = getauxval(AT_SYSINFO_EHDR);
     return vdso ? run_search((struct search){.name = name, .within = vdso}) : NULL;

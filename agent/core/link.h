@@ -12,6 +12,7 @@
 void *link_find(const char *name);
 /* The first in an object that was loaded after this one. */
 void *link_find_next(const char *name);
+void *link_find_in_program(const char *name);
 void *link_find_in_vdso(const char *name);
 
 struct link_object {

@@ -69,7 +69,10 @@ static const struct {
     {NEEDED_FOR_PART, {SYS_prctl, WITH(0, PR_SET_NAME)}},
     {NEEDED_FOR_PART, {.number = SYS_clock_getres}},
     {NEEDED_FOR_PART, {.number = SYS_close_range}},
+    {NEEDED_FOR_PART, {.number = SYS_execve}},
+    {NEEDED_FOR_PART, {.number = SYS_faccessat}},
     {NEEDED_FOR_PART, {.number = SYS_getcwd}},
+    {NEEDED_FOR_PART, {.number = SYS_getxattr}},
     {NEEDED_FOR_PART, {.number = SYS_kill}},
     {NEEDED_FOR_PART, {.number = SYS_lseek}},
     {NEEDED_FOR_PART, {.number = SYS_madvise}},
@@ -88,6 +91,7 @@ static const struct {
     {NEEDED_FOR_PART, {.number = SYS_sched_yield}},
     {NEEDED_FOR_PART, {.number = SYS_timer_create}},
     {NEEDED_FOR_PART, {.number = SYS_uname}},
+    {NEEDED_FOR_PART, {.number = SYS_waitid}},
 };
 
 /* glibc tries these as it starts a thread, and does without them if they fail. */
@@ -101,7 +105,7 @@ struct findings {
     bool forbids_new_agent; /* which would not know what to leave out */
 };
 
-static bool forbids_new_agent;
+static bool has_filter, forbids_new_agent;
 /* A child of vfork that has such a filter. It shares this variable with the parent's thread. */
 enum { ANY_CHILD = -1 };
 static __thread int confined_child;
@@ -137,6 +141,7 @@ static void do_without(const struct findings *found) {
 }
 
 static void act_on(const struct findings *found, const char *reason_to_stop) {
+    has_filter = true;
     bool shares_parents_memory = agent_process.pid && agent_is_on() && !agent_is_ours();
     if (shares_parents_memory) {
         if (found->forbids_new_agent)
@@ -200,6 +205,10 @@ void sandbox_before_no_new_privileges(uintptr_t caller) {
     if (agent_is_on() && installs_filter_by_itself(caller))
         act_on(&NOTHING_ALLOWED, "the app seems about to install a seccomp filter by its own instructions, where the "
                                  "agent cannot read it, so the agent stopped; install it through libc");
+}
+
+bool sandbox_has_filter(void) {
+    return has_filter;
 }
 
 bool sandbox_forbids_new_agent(void) {

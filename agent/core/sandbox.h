@@ -13,6 +13,8 @@ void sandbox_before_strict_mode(void);
 /* The step before a filter. Code at `caller` that installs one by itself, past the hooks, shows no more than this. */
 void sandbox_before_no_new_privileges(uintptr_t caller);
 
+/* Whether this program, or a child that shared its memory, has installed one. */
+bool sandbox_has_filter(void);
 /* Whether a new program, which inherits the filter, must start with its agent off. Ask once for each exec. */
 bool sandbox_forbids_new_agent(void);
 

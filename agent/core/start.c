@@ -1,10 +1,10 @@
 #include "agent/core/start.h"
 
 #include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "agent/core/checkers.h"
+#include "agent/core/follow.h"
 #include "agent/core/handlers.h"
 #include "agent/core/helper.h"
 #include "agent/core/link.h"
@@ -14,8 +14,8 @@
 #include "agent/core/sampler.h"
 #include "agent/core/stand_down.h"
 #include "agent/core/thread_life.h"
+#include "agent/exec/environment.h"
 #include "common/binary/go_binary.h"
-#include "contract/pod.h"
 
 /* ---- Fork ---- */
 
@@ -93,19 +93,12 @@ static void follow_exit(void) {
 
 /* ---- Start ---- */
 
-static bool is_disabled(void) {
-    static const char name[] = DISABLE_VARIABLE "=";
-    for (char **variable = environ; variable && *variable; variable++) {
-        const char *value = *variable + strlen(name);
-        if (strncmp(*variable, name, strlen(name)) == 0)
-            return value[0] && strcmp(value, "0") != 0;
-    }
-    return false;
-}
-
+/* A C linker may leave no mark where the first test looks, but it is told to export this function of cgo's. */
 static bool is_go_program(void) {
     struct link_object program;
-    return link_program(&program) && go_binary_is_loaded(program.bias, program.program_headers, program.header_count);
+    return link_program(&program) &&
+           (go_binary_is_loaded(program.bias, program.program_headers, program.header_count) ||
+            link_find_in_program("_cgo_topofstack"));
 }
 
 /* The process registers only to say why it is not profiled. */
@@ -124,10 +117,6 @@ static bool take_room_if_welcome(void) {
         system_call_forbid(SYS_pidfd_open); /* it warns of each call that it does not know */
         decline("it runs under Valgrind, which would report the agent's work as the program's errors, so it is not "
                 "profiled");
-    } else if (is_go_program()) { /* whose runtime takes our signal and our stacks for its own */
-        agent_set_runtime(RUNTIME_GO);
-        decline("this is a Go program, which the preloaded agent cannot sample; annotate the pod with "
-                "podprof.dev/runtime: go, or with podprof.dev/pprof-port");
     } else if (has_thread_or_memory_sanitizer()) {
         decline("it was built with ThreadSanitizer or MemorySanitizer, which would report the agent's work as the "
                 "program's errors, so it is not profiled");
@@ -164,18 +153,35 @@ static void start_profiling(void) {
     TELL_SAMPLERS(set_alone, true);
 }
 
+/* Go's runtime takes our signal and our stacks for its own. It runs programs past the hooks, so LD_PRELOAD stays. */
+static void leave_go_to_launcher(const char *library) {
+    if (follow_finds_helper(library)) {
+        stand_down(NULL);
+        return;
+    }
+    agent_set_runtime(RUNTIME_GO);
+    decline("this is a Go program, which only the launcher can sample, and it was started without that; give the "
+            "container a command, or let imageLookup reach its registry, or use podprof.dev/pprof-port");
+}
+
 /* Until its faults are watched, the agent does as little as it can. With no sidecar it makes no more calls at all. */
 static void start(void) {
     struct link_object self;
-    if (!is_disabled() && link_object_at(start, &self) && agent_find_sidecar(self.path))
+    bool knows_itself = link_object_at(start, &self);
+    if (knows_itself && !environment_disables(environ) && agent_find_sidecar(self.path))
         handlers_start();
     else
         system_calls_forbid_all();
     struct work before = work_begin(FAULT_IN_START, 0);
     next_find_all();
     TELL_SAMPLERS(set_alone, false);
-    if (agent_is_on())
+    bool is_go = is_go_program();
+    if (agent_is_on() && is_go)
+        leave_go_to_launcher(self.path);
+    else if (agent_is_on())
         start_profiling();
+    if (knows_itself && !is_go) /* last, as the first thread's stack is found from where the kernel put `environ` */
+        follow_start(self.path);
     work_end(before);
 }
 

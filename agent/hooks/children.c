@@ -1,21 +1,17 @@
 /* The calls that make processes and run programs. */
 #include <errno.h>
 #include <linux/sched.h>
+#include <spawn.h>
 #include <stdarg.h>
-#include <stdlib.h>
-#include <string.h>
+#include <stdio.h>
 #include <unistd.h>
 
+#include "agent/core/follow.h"
 #include "agent/core/helper.h"
-#include "agent/core/sandbox.h"
 #include "agent/hooks/children.h"
 #include "agent/hooks/hook.h"
-#include "contract/pod.h"
 
-DECLARE_NEXT(putenv, NULL);
 DECLARE_NEXT(syscall, NULL);
-
-static char agent_off[] = DISABLE_VARIABLE "=1";
 
 /* ---- New processes ---- */
 
@@ -35,62 +31,73 @@ HOOK(int, clone, void *routine, void *stack, int flags, void *argument, void *pa
     return NEXT(clone)(routine, stack, flags, argument, parent_tid, tls, child_tid);
 }
 
-/* ---- New programs, which must start with the agent off under some filters. These may run after vfork. ---- */
+/* ---- New programs. These may run after vfork. ---- */
 
-static size_t count_of(char *const *words) {
-    size_t count = 0;
-    while (words && words[count])
-        count++;
-    return count;
+DECLARE_NEXT(execve, NULL);
+DECLARE_NEXT(execvpe, NULL);
+DECLARE_NEXT(fexecve, NULL);
+
+static int exec_other(const struct new_program *program, const char *path, char *const *arguments,
+                      char *const *variables) {
+    (void)program;
+    LIBC(execve)(path, arguments, variables);
+    return errno;
 }
 
-static char **fill_with_switch(char **copy, char *const *variables) {
-    char **end = copy;
-    for (; variables && *variables; variables++)
-        if (strncmp(*variables, agent_off, strlen(DISABLE_VARIABLE "=")) != 0)
-            *end++ = *variables;
-    *end++ = agent_off;
-    *end = NULL;
-    return copy;
+static int exec_as_asked(const struct new_program *program, char *const *variables) {
+    (program->is_searched ? LIBC(execvpe) : LIBC(execve))(program->name, program->arguments, variables);
+    return errno;
 }
 
-/* A copy lasts until the calling function returns. */
-#define FOR_NEW_PROGRAM(variables)                                                                                     \
-    (sandbox_forbids_new_agent()                                                                                       \
-         ? fill_with_switch(__builtin_alloca((count_of(variables) + 2) * sizeof(char *)), variables)                   \
-         : (variables))
-
-HOOK(int, execve, const char *path, char *const *arguments, char *const *variables) {
-    return NEXT(execve)(path, arguments, FOR_NEW_PROGRAM(variables));
+static int follow_exec(struct new_program program) {
+    errno = follow_into(&program);
+    return -1;
 }
 
-HOOK(int, execvpe, const char *name, char *const *arguments, char *const *variables) {
-    return NEXT(execvpe)(name, arguments, FOR_NEW_PROGRAM(variables));
+EXPORT(int, execve, const char *path, char *const *arguments, char *const *variables) {
+    return follow_exec((struct new_program){path, .arguments = arguments, variables, exec_as_asked, exec_other});
 }
 
-HOOK(int, fexecve, int fd, char *const *arguments, char *const *variables) {
-    return NEXT(fexecve)(fd, arguments, FOR_NEW_PROGRAM(variables));
+EXPORT(int, execvpe, const char *name, char *const *arguments, char *const *variables) {
+    return follow_exec(
+        (struct new_program){name, .is_searched = true, .arguments = arguments, variables, exec_as_asked, exec_other});
 }
 
-long children_exec_by_number(long number, ANY_PARAMETERS) {
-    if (number == SYS_execve)
-        return LIBC(syscall)(number, a, b, FOR_NEW_PROGRAM((char **)c));
-    return LIBC(syscall)(number, a, b, c, FOR_NEW_PROGRAM((char **)d), e, f);
+EXPORT(int, execv, const char *path, char *const *arguments) {
+    return hook_execve(path, arguments, environ);
+}
+
+EXPORT(int, execvp, const char *name, char *const *arguments) {
+    return hook_execvpe(name, arguments, environ);
+}
+
+static int exec_descriptor(const struct new_program *program, char *const *variables) {
+    LIBC(fexecve)(program->folder, program->arguments, variables);
+    return errno;
+}
+
+EXPORT(int, fexecve, int fd, char *const *arguments, char *const *variables) {
+    return follow_exec(
+        (struct new_program){"", fd, .is_only_seen = true, .arguments = arguments, variables, exec_descriptor});
 }
 
 /* By its number, as not every libc has it. */
-EXPORT(int, execveat, ANY_PARAMETERS) {
-    return (int)children_exec_by_number(SYS_execveat, ANY_ARGUMENTS);
+static int exec_at(const struct new_program *program, char *const *variables) {
+    const int *flags = program->context;
+    LIBC(syscall)(SYS_execveat, program->folder, program->name, program->arguments, variables, *flags);
+    return errno;
 }
 
-HOOK(int, execv, const char *path, char *const *arguments) {
-    char *const *variables = FOR_NEW_PROGRAM(environ);
-    return variables == environ ? NEXT(execv)(path, arguments) : NEXT(execve)(path, arguments, variables);
+EXPORT(int, execveat, int folder, const char *path, char *const *arguments, char *const *variables, int flags) {
+    return follow_exec((struct new_program){path, folder, .is_only_seen = true, .arguments = arguments, variables,
+                                            exec_at, .context = &flags});
 }
 
-HOOK(int, execvp, const char *name, char *const *arguments) {
-    char *const *variables = FOR_NEW_PROGRAM(environ);
-    return variables == environ ? NEXT(execvp)(name, arguments) : NEXT(execvpe)(name, arguments, variables);
+long children_exec_by_number(long number, ANY_PARAMETERS) {
+    (void)f;
+    if (number == SYS_execve)
+        return hook_execve((char *)a, (char **)b, (char **)c);
+    return hook_execveat((int)a, (char *)b, (char **)c, (char **)d, (int)e);
 }
 
 /* Stores the arguments up to the NULL and that too, if `out` is given. Returns how many those are. */
@@ -119,24 +126,48 @@ LIST_HOOK(execl, hook_execv(path, arguments))
 LIST_HOOK(execlp, hook_execvp(path, arguments))
 LIST_HOOK(execle, hook_execve(path, arguments, va_arg(rest, char **)))
 
-#define SPAWN_HOOK(name)                                                                                               \
-    HOOK(int, name, int *child, const char *path, const void *actions, const void *attributes, char *const *arguments, \
-         char *const *variables) {                                                                                     \
-        variables = FOR_NEW_PROGRAM(variables);                                                                        \
-        int failure = NEXT(name)(child, path, actions, attributes, arguments, variables);                              \
-        bool may_retry = failure == EAGAIN && helper_give_up_place();                                                  \
-        return may_retry ? NEXT(name)(child, path, actions, attributes, arguments, variables) : failure;               \
-    }
-SPAWN_HOOK(posix_spawn)
-SPAWN_HOOK(posix_spawnp)
+DECLARE_NEXT(posix_spawn, NULL);
+DECLARE_NEXT(posix_spawnp, NULL);
 
-/* system and popen take no environment, so the switch goes into the app's own. */
-void children_before_shell(void) {
-    if (sandbox_forbids_new_agent())
-        LIBC(putenv)(agent_off);
+struct spawn {
+    pid_t *child;
+    const posix_spawn_file_actions_t *actions;
+    const posix_spawnattr_t *attributes;
+};
+
+static int spawn_by(__typeof__(&posix_spawn) function, const struct spawn *spawn, const char *name,
+                    char *const *arguments, char *const *variables) {
+    int failure = function(spawn->child, name, spawn->actions, spawn->attributes, arguments, variables);
+    bool may_retry = failure == EAGAIN && helper_give_up_place();
+    return may_retry ? function(spawn->child, name, spawn->actions, spawn->attributes, arguments, variables) : failure;
 }
 
-HOOK(long, popen, ANY_PARAMETERS) {
-    children_before_shell();
-    return NEXT(popen)(ANY_ARGUMENTS);
+static int spawn_other(const struct new_program *program, const char *path, char *const *arguments,
+                       char *const *variables) {
+    return spawn_by(LIBC(posix_spawn), program->context, path, arguments, variables);
+}
+
+static int spawn_as_asked(const struct new_program *program, char *const *variables) {
+    return spawn_by(program->is_searched ? LIBC(posix_spawnp) : LIBC(posix_spawn), program->context, program->name,
+                    program->arguments, variables);
+}
+
+#define SPAWN_HOOK(function, searches)                                                                                 \
+    EXPORT(int, function, pid_t *child, const char *name, const posix_spawn_file_actions_t *actions,                   \
+           const posix_spawnattr_t *attributes, char *const *arguments, char *const *variables) {                      \
+        return follow_into(&(struct new_program){name, .is_searched = (searches), .arguments = arguments, variables,   \
+                                                 spawn_as_asked, spawn_other,                                          \
+                                                 &(struct spawn){child, actions, attributes}});                        \
+    }
+SPAWN_HOOK(posix_spawn, false)
+SPAWN_HOOK(posix_spawnp, true)
+
+DECLARE_NEXT(popen, NULL);
+
+static long open_pipe(const char *command, long mode) {
+    return (long)LIBC(popen)(command, (const char *)mode);
+}
+
+EXPORT(long, popen, const char *command, long mode) {
+    return follow_into_shell(command, open_pipe, mode);
 }

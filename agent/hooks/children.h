@@ -8,7 +8,6 @@
 #pragma GCC visibility push(hidden)
 
 void children_before_clone(uint64_t flags);
-void children_before_shell(void);
 /* execve or execveat */
 long children_exec_by_number(long number, ANY_PARAMETERS);
 

@@ -2,9 +2,10 @@
  * a handler are made again if ours cut them short. */
 #include <sys/param.h>
 
+#include "agent/core/follow.h"
 #include "agent/core/restart.h"
 #include "agent/core/sampler.h"
-#include "agent/hooks/children.h"
+#include "agent/exec/helpers.h"
 #include "agent/hooks/hook.h"
 #include "agent/samplers/wall/announce.h"
 
@@ -68,18 +69,67 @@ WAIT_HOOK(sendto)
 WAIT_HOOK(sigtimedwait)
 WAIT_HOOK(sigwait)
 WAIT_HOOK(sigwaitinfo)
-WAIT_HOOK(wait)
-WAIT_HOOK(wait3)
-WAIT_HOOK(wait4)
-WAIT_HOOK(waitid)
-WAIT_HOOK(waitpid)
 WAIT_HOOK(write)
 WAIT_HOOK(writev)
 
 ROUTE(system)
-EXPORT(long, system, ANY_PARAMETERS) {
-    children_before_shell();
-    return route_system.now(ANY_ARGUMENTS);
+static long run_shell(const char *command, long unused) {
+    return route_system.now((long)command, unused, 0, 0, 0, 0);
+}
+
+EXPORT(long, system, const char *command) {
+    return follow_into_shell(command, run_shell, 0);
+}
+
+/* ---- Waits for a child, which must not meet a helper of the launcher's. Every container has these. ---- */
+
+static bool tells_of_helper(const siginfo_t *ended) {
+    return ended->si_pid && ended->si_code == CLD_KILLED && ended->si_status == HELPER_END_SIGNAL;
+}
+
+/* An app that is PID 1 seldom knows that it should reap orphans, so ours would stay as zombies. */
+static void reap_helpers(void) {
+    if (agent_process.pid != 1)
+        return;
+    for (siginfo_t ended = {0};; ended.si_pid = 0) {
+        system_call(SYS_waitid, P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT | __WALL, NULL);
+        if (!tells_of_helper(&ended) || system_call(SYS_waitid, P_PID, ended.si_pid, &ended, WEXITED | __WALL, NULL))
+            return;
+    }
+}
+
+/* `position` is that of the argument that takes the status. */
+static inline long wait_for_child(const struct route *route, bool is_for_any, long *arguments, size_t position) {
+    int own_status = 0, *status = (int *)arguments[position] ?: &own_status;
+    arguments[position] = (long)status;
+    reap_helpers();
+    long child;
+    do {
+        child = route->now(arguments[0], arguments[1], arguments[2], arguments[3], 0, 0);
+    } while (is_for_any && (pid_t)child > 0 && is_end_of_helper(*status));
+    return child;
+}
+
+#define CHILD_HOOK(name, is_for_any, position)                                                                         \
+    ROUTE(name)                                                                                                        \
+    EXPORT(long, name, long a, long b, long c, long d) {                                                               \
+        return wait_for_child(&route_##name, is_for_any, (long[]){a, b, c, d}, position);                              \
+    }
+CHILD_HOOK(wait, true, 0)
+CHILD_HOOK(wait3, true, 0)
+CHILD_HOOK(wait4, (pid_t)a == -1, 1)
+CHILD_HOOK(waitpid, (pid_t)a == -1, 1)
+
+ROUTE(waitid)
+EXPORT(int, waitid, idtype_t kind, id_t id, siginfo_t *ended, int options) {
+    reap_helpers();
+    for (;;) {
+        int result = (int)route_waitid.now(kind, id, (long)ended, options, 0, 0);
+        if (result != 0 || kind != P_ALL || !ended || !tells_of_helper(ended))
+            return result;
+        if (options & WNOWAIT)
+            route_waitid.now(P_PID, ended->si_pid, (long)ended, options & ~WNOWAIT, 0, 0);
+    }
 }
 
 /* ---- Calls that are made again, for the time that is left. Every container has these, as every one has timers. ----

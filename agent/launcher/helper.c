@@ -1,166 +1,75 @@
 #include "agent/launcher/helper.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <setjmp.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "agent/core/enroll.h"
 #include "agent/core/writer.h"
+#include "agent/exec/helpers.h"
+#include "agent/launcher/apart.h"
+#include "agent/launcher/claims.h"
+#include "agent/launcher/family.h"
 #include "agent/launcher/sampler.h"
+#include "contract/pod.h"
 
 #define FIRST_RETRY_NS INT64_C(10000000)
 #define AFTER_EXEC_NS INT64_C(50000000)
-#define IDLE_CHECK_NS INT64_C(2000000000) /* for a new sidecar, and for an app that has exec'd */
-enum { SHORTEST_SLICE_NS = 100000 };
+#define IDLE_CHECK_NS INT64_C(2000000000)     /* for a new sidecar, an app that has exec'd, and new descendants */
+#define PASSING_REFUSAL_NS INT64_C(300000000) /* as between a change of user and the exec that follows it */
 
-struct helper {
+static struct helper {
     const char *folder;
     const struct control *control;
-    uint32_t epoch; /* of the sidecar that the app was enrolled with */
+    int claims;       /* a descriptor */
+    bool is_adoptive; /* another helper made it, and the app is not its parent */
+    uint64_t started; /* when the app did */
+    struct family family;
+    pid_t adoptives[MOST_HELPERS];
+
     struct app app;
-    int refusal; /* why the app cannot be sampled, or 0 */
+    uint32_t epoch; /* of the sidecar that the app was enrolled with */
+    int refusal;    /* why the app cannot be sampled, or 0 */
+    int64_t refused_since;
     bool enrolled;
     bool could_trace; /* some program of the app's */
-};
+    bool is_idle;     /* the app's present program is not ours to sample */
+} helper;
 
-static pid_t parent;
-static _Atomic uint32_t *word_of_death;
+/* A helper that another has just made leaves that one's calls behind by this. */
+static jmp_buf new_beginning;
 
-/* The signal also comes when only one of the app's threads has ended. Exiting lets go of any stopped thread. */
-static void leave_if_orphaned(int number __attribute__((unused))) {
-    if (getppid() == parent)
-        return;
-    if (word_of_death)
-        *word_of_death = 0;
-    _exit(0);
+/* ---- Enrolment ---- */
+
+/* A setuid program is refused too, but then its file is hidden as well as its memory. */
+static bool is_refused_by_yama(void) {
+    return helper.refusal == EACCES && helper.app.memory < 0 &&
+           access(proc_path(helper.app.pid, "/exe").text, F_OK) == 0 && yama_wants_a_named_tracer();
 }
 
-static void end_with_app(pid_t app) {
-    parent = app;
-    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = leave_if_orphaned}, NULL);
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL); /* if ignored, stops would not be told */
-    sigset_t mask;
-    sigemptyset(&mask);
-    sigaddset(&mask, SIGUSR1);
-    sigprocmask(SIG_UNBLOCK, &mask, NULL);
-    prctl(PR_SET_PDEATHSIG, SIGUSR1);
-    leave_if_orphaned(0);
-}
-
-/* Whoever reads the app's pipes must see their end when the app closes them. */
-static void close_inherited(int keep) {
-    DIR *folder = opendir("/proc/self/fd");
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (entry->d_name[0] != '.' && fd != keep && fd != dirfd(folder))
-            close(fd);
-    }
-    if (folder)
-        closedir(folder);
-}
-
-/* With a short slice, Linux 6.12 and later run the helper as soon as it wakes, so a stopped thread waits less. */
-static void ask_for_prompt_wake_ups(void) {
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } attributes = {.size = sizeof attributes, .nice = getpriority(PRIO_PROCESS, 0), .runtime = SHORTEST_SLICE_NS};
-    system_call(SYS_sched_setattr, 0, &attributes, 0);
-}
-
-static void stand_apart(int exec_fd) {
-    setsid(); /* signals for the app's group or terminal are not for the helper */
-    close_inherited(exec_fd);
-    if (chdir("/") != 0)
-        _exit(0);
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    ask_for_prompt_wake_ups();
-}
-
-/* The kernel marks this word however the helper dies, and the sidecar then says so. */
-static void leave_word_of_death(struct segment *segment) {
-    static struct robust_list_head head;
-    static struct robust_list entry;
-    word_of_death = &segment->header.tracer;
-    entry.next = &head.list;
-    head = (struct robust_list_head){.list = {&entry},
-                                     .futex_offset = (long)((uintptr_t)word_of_death - (uintptr_t)&entry)};
-    *word_of_death = (uint32_t)system_call(SYS_gettid);
-    system_call(SYS_set_robust_list, &head, sizeof head);
-}
-
-/* The descriptor belongs to one program's memory, and reads as empty after an exec. */
-static bool app_has_execd(const struct app *app) {
-    char byte;
-    return app->memory >= 0 && pread(app->memory, &byte, 1, 0) == 0;
-}
-
-/* Returns 0, or why the app cannot be sampled: ENOENT or ESRCH while it is exiting or in the middle of an exec. */
-static int open_app(struct app *app) {
-    char path[32];
-    struct stat status;
-    if (app->memory >= 0)
-        close(app->memory);
-    format_number(path, "/proc/", (unsigned)app->pid, "/mem");
-    app->memory = open(path, O_RDONLY);
-    int failure = app->memory < 0 ? errno : 0;
-    format_number(path, "/proc/", (unsigned)app->pid, "/exe");
-    if (stat(path, &status) != 0)
-        return errno;
-    bool is_same_program = status.st_dev == app->program->device && status.st_ino == app->program->inode;
-    if (is_same_program)
-        return failure;
-    go_program_close(app->program);
-    return go_program_open(app->program, path) ?: failure;
-}
-
-static bool yama_wants_a_named_tracer(void) {
-    char scope = 0;
-    int fd = open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY);
-    if (fd < 0)
-        return false;
-    bool is_known = read(fd, &scope, 1) == 1;
-    close(fd);
-    return is_known && scope == '1';
-}
-
-/* Yama keeps the helper's name with the app's first thread, which an exec from any other ends. Only the app could name
- * it again. A setuid program is refused too, but then its file is hidden as well as its memory. */
-static bool yama_has_forgotten(const struct helper *helper) {
-    char path[32];
-    format_number(path, "/proc/", (unsigned)helper->app.pid, "/exe");
-    bool only_memory_is_refused = helper->refusal == EACCES && helper->app.memory < 0 && access(path, F_OK) == 0;
-    return helper->could_trace && only_memory_is_refused && yama_wants_a_named_tracer();
-}
-
-static void report_refusal(const struct helper *helper) {
-    if (helper->refusal == ENOEXEC)
-        segment_report(helper->app.segment,
-                       "the app has replaced itself with a program that is not Go, which runs unprofiled; "
-                       "remove podprof.dev/runtime: go to profile that program");
-    else if (yama_has_forgotten(helper))
-        segment_report(helper->app.segment,
+static void report_refusal(void) {
+    struct segment *segment = helper.app.segment;
+    if (helper.refusal == ENOEXEC)
+        segment_report(segment, FOREIGN_PROGRAM);
+    else if (is_refused_by_yama() && helper.is_adoptive)
+        segment_report(segment, "a static program started it, so Yama (kernel.yama.ptrace_scope 1) does not let the "
+                                "launcher trace it. Make it the container's command, or put " LAUNCHER_PROGRAM
+                                " in front of it in the script or the init's arguments; for Go, "
+                                "podprof.dev/pprof-port works too");
+    else if (is_refused_by_yama() && helper.could_trace) /* it keeps the tracer's name with the first thread */
+        segment_report(segment,
                        "the app called exec from a thread other than its first, so Yama (kernel.yama.ptrace_scope 1) "
-                       "no longer lets the Go launcher trace it. Call exec from main, after runtime.LockOSThread in "
-                       "an init function, or use podprof.dev/pprof-port");
+                       "no longer lets the launcher trace it. Call exec from main, after runtime.LockOSThread in an "
+                       "init function, or use podprof.dev/pprof-port");
     else
-        sampler_report_refusal(&helper->app, helper->refusal);
+        sampler_report_refusal(&helper.app, helper.refusal);
+}
+
+static void report_what_is_missing(void) {
+    const struct app *app = &helper.app;
+    if (app->kind == PROGRAM_DYNAMIC && !app->go.bytes)
+        segment_report(app->segment, "it has only CPU stacks of native code, as a static program started it without "
+                                     "podprof's " PRELOAD_VARIABLE "; let that program pass the variable on");
 }
 
 /* No thread has the id 0, so only a sandbox gives any other answer. */
@@ -168,72 +77,210 @@ static int tracing_refusal(void) {
     return ptrace(PTRACE_SEIZE, 0, 0, 0) != 0 && errno != ESRCH ? errno : 0;
 }
 
-static bool enroll_app(struct helper *helper) {
-    struct app *app = &helper->app;
-    if (!helper->control)
-        helper->control = control_map(helper->folder);
-    if (!helper->control)
+static bool find_sidecar(void) {
+    if (helper.control)
+        return true;
+    helper.control = control_map(helper.folder);
+    helper.claims = helper.control ? claims_open(helper.folder) : -1;
+    claims_take(helper.claims, helper.app.pid);
+    return helper.control;
+}
+
+static bool refusal_may_pass(void) {
+    int64_t now = clock_now(CLOCK_MONOTONIC);
+    helper.refused_since = helper.refusal == EACCES ? helper.refused_since ?: now : 0;
+    return helper.refused_since && now - helper.refused_since < PASSING_REFUSAL_NS;
+}
+
+/* False if there is nothing to tell the sidecar, or not yet. */
+static bool look_at_app(void) {
+    struct app *app = &helper.app;
+    helper.refusal = app_open(app);
+    if (helper.refusal == EACCES && apart_take_user_of(app->pid))
+        helper.refusal = app_open(app);
+    bool is_between_programs = helper.refusal == ENOENT || helper.refusal == ESRCH;
+    if (is_between_programs || refusal_may_pass())
         return false;
-    helper->epoch = helper->control->epoch;
-    helper->refusal = open_app(app);
-    bool is_between_programs = helper->refusal == ENOENT || helper->refusal == ESRCH;
-    if (is_between_programs)
+    helper.could_trace |= app->memory >= 0;
+    bool is_hidden =
+        helper.is_adoptive && helper.refusal == EACCES && !is_refused_by_yama(); /* it may have the agent */
+    helper.is_idle = is_hidden || process_is_not_ours_to_sample(app->pid);
+    return !helper.is_idle;
+}
+
+static bool enroll_app(void) {
+    struct app *app = &helper.app;
+    if (!find_sidecar())
         return false;
-    helper->could_trace |= app->memory >= 0;
-    struct enrolment enrolment = {.folder = helper->folder,
+    helper.epoch = helper.control->epoch;
+    if (!look_at_app())
+        return false;
+    struct enrolment enrolment = {.folder = helper.folder,
                                   .pid = app->pid,
+                                  .name = app->status.name,
                                   .reuse = app->segment,
-                                  .runtime = RUNTIME_GO,
+                                  .runtime = app->go.bytes ? RUNTIME_GO : RUNTIME_NATIVE,
                                   .flags = SEGMENT_BATCHES};
-    enrolment.types = helper->refusal ? 0 : PROFILE_BIT(PROFILE_CPU);
+    enrolment.types = helper.refusal ? 0 : PROFILE_BIT(PROFILE_CPU);
     if (enroll(&enrolment, &app->segment) != 0)
         return false;
-    leave_word_of_death(app->segment);
-    modules_forget(app);
+    apart_leave_word_in(app->segment);
+    app_forget_modules(app);
     /* Only now, as some sandboxes answer ptrace with death. */
-    if (!helper->refusal)
-        helper->refusal = tracing_refusal();
-    if (helper->refusal) {
+    if (!helper.refusal)
+        helper.refusal = tracing_refusal();
+    if (helper.refusal) {
         app->segment->header.types = 0;
-        report_refusal(helper);
+        report_refusal();
+    } else {
+        report_what_is_missing();
     }
     return true;
 }
 
-static bool enrolment_holds(const struct helper *helper) {
-    return helper->enrolled && helper->epoch == helper->control->epoch && !app_has_execd(&helper->app);
+static bool enrolment_holds(void) {
+    return helper.enrolled && helper.epoch == helper.control->epoch && !app_has_execd(&helper.app);
 }
 
-static bool window_is_open(void *context) {
-    const struct helper *helper = context;
-    bool wants_cpu = helper->control->open & helper->control->allowed & PROFILE_BIT(PROFILE_CPU);
-    return wants_cpu && !helper->refusal && enrolment_holds(helper);
+/* An exec can end it, and with no descriptor of the memory nothing else would tell of that. */
+static bool refusal_has_ended(void) {
+    int memory = helper.app.memory < 0 ? open(proc_path(helper.app.pid, "/mem").text, O_RDONLY) : -1;
+    return memory >= 0 && close(memory) == 0;
 }
 
-void helper_run(const char *folder, pid_t app, int exec_fd, struct go_program *program) {
-    end_with_app(app);
-    stand_apart(exec_fd);
+/* ---- Descendants ---- */
+
+static pid_t *find_free_place(void) {
+    pid_t *free_place = NULL;
+    for (pid_t *place = helper.adoptives; place < helper.adoptives + MOST_HELPERS; place++) {
+        if (*place && waitpid(*place, NULL, WNOHANG | __WCLONE) != 0)
+            *place = 0;
+        free_place = *place ? free_place : place;
+    }
+    return free_place;
+}
+
+static _Noreturn void become_adoptive(pid_t pid) {
+    apart_end_with(0);
+    apart_leave_word_in(NULL);
+    sampler_forget();
+    app_close(&helper.app);
+    if (helper.app.segment)
+        munmap(helper.app.segment, sizeof *helper.app.segment);
+    apart_begin(-1, -1);
+    helper = (struct helper){.folder = helper.folder,
+                             .is_adoptive = true,
+                             .app = {.pid = pid, .memory = -1, .generation = helper.app.generation}};
+    if (!claims_take_seat(claims_open(helper.folder)) || !proc_read_status(pid, &helper.app.status))
+        apart_leave();
+    helper.started = helper.app.status.started;
+    longjmp(new_beginning, 1);
+}
+
+static bool adopt(pid_t pid) {
+    bool is_helper = proc_is_same_file(proc_path(pid, "/exe").text, "/proc/self/exe");
+    if (is_helper || claims_find_holder(helper.claims, pid) || process_is_not_ours_to_sample(pid))
+        return false;
+    pid_t *place = find_free_place();
+    long child = place ? system_call(SYS_clone, 0) : -1;
+    if (child == 0)
+        become_adoptive(pid);
+    if (child > 0)
+        *place = (pid_t)child;
+    return true;
+}
+
+static bool has_family(void) {
+    return !helper.is_adoptive && helper.enrolled;
+}
+
+static void look_after_family(void) {
+    if (!has_family())
+        return;
+    find_free_place();
+    family_look(&helper.family, adopt);
+}
+
+/* One that the app has named as its tracer does better. */
+static bool adoption_has_ended(void) {
+    struct proc_status now;
+    return helper.is_idle || !proc_read_status(helper.app.pid, &now) || now.is_zombie ||
+           now.started != helper.started || (helper.control && claims_find_holder(helper.claims, helper.app.pid));
+}
+
+/* ---- The loop ---- */
+
+static bool window_is_open(void) {
+    look_after_family();
+    bool wants_cpu = helper.control->open & helper.control->allowed & PROFILE_BIT(PROFILE_CPU);
+    return wants_cpu && !helper.refusal && enrolment_holds();
+}
+
+static int64_t time_to_sleep(void) {
+    if (!enrolment_holds()) /* an exec may have come since the enrolment */
+        return AFTER_EXEC_NS;
+    int64_t to_next_look = helper.family.next_look - clock_now(CLOCK_MONOTONIC);
+    return has_family() && family_has_news(&helper.family) ? MAX(MIN(to_next_look, IDLE_CHECK_NS), 0) : IDLE_CHECK_NS;
+}
+
+static void sample_or_sleep(void) {
+    struct segment_header *header = &helper.app.segment->header;
+    uint32_t doorbell = header->doorbell;
+    header->answered = doorbell;
+    if (window_is_open())
+        sampler_run(&helper.app, window_is_open);
+    else if (!sampler_tend())
+        futex_wait(&header->doorbell, doorbell, time_to_sleep());
+}
+
+static _Noreturn void serve(void) {
+    for (int64_t retry = FIRST_RETRY_NS;;) {
+        apart_leave_if_orphaned();
+        if (helper.is_adoptive && adoption_has_ended())
+            apart_leave();
+        helper.is_idle = helper.is_idle && helper.app.memory >= 0 && !app_has_execd(&helper.app);
+        if (!helper.is_idle)
+            helper.enrolled = (enrolment_holds() && !refusal_has_ended()) || enroll_app();
+        if (helper.enrolled && helper.app.segment) {
+            retry = FIRST_RETRY_NS;
+            sample_or_sleep();
+        } else if (!sampler_tend() && !(helper.is_idle && helper.is_adoptive)) {
+            bool was_woken = usleep((useconds_t)(retry / 1000)) != 0;
+            retry = was_woken ? FIRST_RETRY_NS : MIN(retry * 2, IDLE_CHECK_NS);
+        }
+    }
+}
+
+static _Noreturn void begin(const char *folder, pid_t app, int exec_fd, int seat) {
+    apart_end_with(app);
+    apart_begin(exec_fd, seat);
     char byte;
     TEMP_FAILURE_RETRY(read(exec_fd, &byte, 1));
     close(exec_fd);
+    helper = (struct helper){.folder = folder, .app = {.pid = app, .memory = -1}};
+    family_start(&helper.family, app);
+    setjmp(new_beginning);
+    serve();
+}
 
-    static struct helper helper;
-    helper = (struct helper){.folder = folder, .app = {.pid = app, .memory = -1, .program = program}};
-    for (int64_t retry = FIRST_RETRY_NS;;) {
-        leave_if_orphaned(0);
-        helper.enrolled = enrolment_holds(&helper) || enroll_app(&helper);
-        if (!helper.enrolled || !helper.app.segment) {
-            usleep((useconds_t)(retry / 1000));
-            retry = MIN(retry * 2, IDLE_CHECK_NS);
-            continue;
-        }
-        retry = FIRST_RETRY_NS;
-        struct segment_header *header = &helper.app.segment->header;
-        uint32_t doorbell = header->doorbell;
-        header->answered = doorbell;
-        if (window_is_open(&helper))
-            sampler_run(&helper.app, window_is_open, &helper);
-        else /* an exec may have come since the enrolment */
-            futex_wait(&header->doorbell, doorbell, enrolment_holds(&helper) ? IDLE_CHECK_NS : AFTER_EXEC_NS);
+/* The helper learns of the exec when the pipe closes. */
+pid_t helper_start(const char *folder, int seat) {
+    int exec_pipe[2];
+    if (pipe2(exec_pipe, O_CLOEXEC) != 0)
+        return -errno;
+    const uint64_t all = UINT64_MAX;
+    uint64_t before;
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+    pid_t app = getpid();
+    long child = system_call(SYS_clone, 0); /* with no exit signal, which hides it from the app's wait() */
+    if (child == 0) {
+        close(exec_pipe[1]);
+        begin(folder, app, exec_pipe[0], seat);
     }
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
+    return (pid_t)child;
+}
+
+void helper_wake(pid_t pid) {
+    kill(pid, APART_WAKING_SIGNAL);
 }

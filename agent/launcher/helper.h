@@ -1,8 +1,14 @@
 /* helper.h: the process that the launcher leaves behind. It enrolls the app with the sidecar, sleeps until a CPU
- * window opens, and ends with the app. */
+ * window opens, and ends with the app. It makes one more like itself for each descendant that has no agent. */
 #pragma once
 
-#include "agent/launcher/program.h"
+#include <sys/types.h>
 
-/* Call it with every signal blocked. `exec_fd` reaches its end once the app has been exec'd. */
-_Noreturn void helper_run(const char *folder, pid_t app, int exec_fd, struct go_program *program);
+#define FOREIGN_PROGRAM "it is a program for another architecture or word size, which podprof cannot profile"
+
+/* Makes the caller's child, which `wait` does not see, and which begins once the caller has exec'd. It keeps `seat`, a
+ * descriptor or -1, open. Returns its id, or a negative errno. */
+pid_t helper_start(const char *folder, int seat);
+
+/* Tells the helper that the caller already has that a new program is coming. */
+void helper_wake(pid_t pid);

@@ -1,135 +1,189 @@
-/* podprof-launch: becomes the app, and leaves a helper behind that samples it. Whatever goes wrong with profiling,
- * the app is started just as it would have been. */
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
+/* podprof-launch: a container's front door. It becomes the app, and if that cannot load the agent, it leaves a helper
+ * behind that samples it. Whatever goes wrong with profiling, the app is started just as it would have been. */
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/arch/gvisor.h"
-#include "agent/arch/tracee.h"
 #include "agent/core/enroll.h"
 #include "agent/core/writer.h"
+#include "agent/exec/environment.h"
+#include "agent/exec/helpers.h"
+#include "agent/exec/program.h"
+#include "agent/launcher/claims.h"
 #include "agent/launcher/command.h"
+#include "agent/launcher/go/program.h"
 #include "agent/launcher/helper.h"
+#include "agent/launcher/inits.h"
+#include "agent/launcher/obstacles.h"
+#include "agent/launcher/proc.h"
 #include "contract/pod.h"
 
 static const char USAGE[] = "Usage: podprof-launch COMMAND [ARGUMENT...]\n\n"
-                            "Runs COMMAND in place of itself. If that is a Go program, a helper process samples its\n"
-                            "CPU use for the podprof sidecar. PODPROF_DISABLE=1 leaves the helper out.\n";
+                            "Runs COMMAND in place of itself. If that is a Go program or a static one, a helper\n"
+                            "process samples its CPU use for the podprof sidecar. PODPROF_DISABLE=1 leaves the helper\n"
+                            "out.\n";
 
 /* The sidecar's socket is beside the launcher. */
-static bool find_folder(char folder[FOLDER_MAX_BYTES]) {
-    char path[PATH_MAX];
-    ssize_t length = readlink("/proc/self/exe", path, sizeof path);
-    const char *slash = length > 0 ? memrchr(path, '/', (size_t)length) : NULL;
-    return slash && snprintf(folder, FOLDER_MAX_BYTES, "%.*s", (int)(slash - path), path) < FOLDER_MAX_BYTES;
+static char own_path[FOLDER_MAX_BYTES + sizeof LAUNCHER_FILE], folder[FOLDER_MAX_BYTES];
+
+static bool find_folder(void) {
+    ssize_t length = readlink("/proc/self/exe", own_path, sizeof own_path - 1);
+    const char *slash = length > 0 && (size_t)length < sizeof own_path - 1 ? strrchr(own_path, '/') : NULL;
+    return slash && snprintf(folder, sizeof folder, "%.*s", (int)(slash - own_path), own_path) < FOLDER_MAX_BYTES;
 }
 
-static const char *folders_to_search(const char *command) {
-    if (strchr(command, '/'))
-        return "";
-    return getenv("PATH") ?: "/bin:/usr/bin";
-}
-
-/* The file that execvp will run. */
-static bool find_command(const char *command, char path[PATH_MAX]) {
-    const char *folder = folders_to_search(command);
-    for (const char *end;; folder = end + 1) {
-        struct stat status;
-        end = strchrnul(folder, ':');
-        snprintf(path, PATH_MAX, "%.*s%s%s", (int)(end - folder), folder, end == folder ? "" : "/", command);
-        if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0)
-            return true;
-        if (!*end)
-            return false;
-    }
-}
-
-__attribute__((format(printf, 2, 3))) static void report_no_helper(const char *folder, const char *format, ...) {
+__attribute__((format(printf, 2, 3))) static void report_no_helper(const char *path, const char *format, ...) {
     char sentence[NAME_MAX_BYTES];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(sentence, sizeof sentence, format, arguments);
     va_end(arguments);
     struct segment *segment;
-    if (enroll(&(struct enrolment){.folder = folder, .runtime = RUNTIME_GO}, &segment) == 0)
+    enum runtime_id runtime = go_program_is_at(path) ? RUNTIME_GO : RUNTIME_NATIVE;
+    if (enroll(&(struct enrolment){.folder = folder, .name = basename(path), .runtime = runtime}, &segment) == 0)
         segment_report(segment, sentence);
 }
 
-/* Returns 0 or an errno. The helper learns of the exec when the pipe closes. */
-static int start_helper(const char *folder, struct go_program *program) {
-    int exec_pipe[2];
-    if (pipe2(exec_pipe, O_CLOEXEC) != 0)
-        return errno;
-    sigset_t all, before;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &before);
-    pid_t app = getpid();
-    /* A child with no exit signal is hidden from the app's wait(). */
-    long helper = system_call(SYS_clone, 0);
-    if (helper == 0) {
-        close(exec_pipe[1]);
-        helper_run(folder, app, exec_pipe[0], program);
-    }
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    if (helper < 0)
-        return (int)-helper;
-    prctl(PR_SET_PTRACER, helper); /* for Yama; without it this fails, and is not needed */
-    return 0;
+/* For Yama; without it the call fails, and is not needed. */
+static void name_as_tracer(pid_t helper) {
+    prctl(PR_SET_PTRACER, helper);
 }
 
-/* By the agent's rule. */
-static bool is_disabled(void) {
-    const char *value = getenv(DISABLE_VARIABLE);
-    return value && value[0] && strcmp(value, "0") != 0;
+static void start_helper(const char *path) {
+    int seat = claims_open(folder);
+    pid_t helper = claims_find_holder(seat, getpid());
+    if (helper) {
+        name_as_tracer(helper);
+        helper_wake(helper);
+    } else if (!claims_take_seat(seat)) {
+        report_no_helper(path,
+                         "it runs unprofiled, as the launcher samples at most %d static or Go processes of a "
+                         "container at a time",
+                         MOST_HELPERS);
+    } else if ((helper = helper_start(folder, seat)) > 0) {
+        name_as_tracer(helper);
+    } else {
+        report_no_helper(path,
+                         "the launcher could not start its helper (%s), so the app runs unprofiled; allow the "
+                         "container one more process, or for Go use podprof.dev/pprof-port",
+                         strerror(-helper));
+    }
 }
 
-static void prepare_profiling(const char *command) {
-    static struct go_program program;
-    char folder[FOLDER_MAX_BYTES], path[PATH_MAX];
-    if (is_disabled() || !find_folder(folder) || !find_command(command, path))
+/* With no sidecar yet, the helper waits for one. */
+static void profile_from_outside(const char *path, bool is_following) {
+    const struct control *control = control_map(folder);
+    bool minds_init = is_following && !(control && control->is_local);
+    if (minds_init && is_visitor())
         return;
-    if (!TRACEE_CAN_BE_SAMPLED) {
-        report_no_helper(
-            folder, "the Go launcher samples on x86-64 only, so the app runs unprofiled; use podprof.dev/pprof-port");
-        return;
+    const char *obstacle = obstacle_to_helper();
+    if (obstacle)
+        report_no_helper(path, "%s", obstacle);
+    else if (control && control->epoch && !(control->wanted & PROFILE_BIT(PROFILE_CPU)))
+        report_no_helper(path, "a static or Go program gives only cpu, which is not among the container's types; add "
+                               "it to podprof.dev/types, or for Go use podprof.dev/pprof-port");
+    else if (minds_init && helpers_pile_up())
+        report_no_helper(path, "it runs unprofiled, as the launcher's helpers would pile up as zombies under the "
+                               "container's first process; start the container with an init such as tini");
+    else
+        start_helper(path);
+}
+
+static enum program_kind examine(const char *command, char path[PROGRAM_PATH_BYTES]) {
+    return program_find(command, getenv("PATH"), path) ? program_examine(AT_FDCWD, path) : PROGRAM_UNKNOWN;
+}
+
+/* The words to run: those given, or a copy with the launcher in front of an init's command. */
+static char **reach_through_init(char **words) {
+    char path[PROGRAM_PATH_BYTES];
+    size_t position = init_command_position(words), count = environment_count(words);
+    bool is_needed = position && yama_wants_a_named_tracer() && program_needs_launcher(examine(words[position], path));
+    char **copy = is_needed ? calloc(count + 2, sizeof *copy) : NULL;
+    if (!copy)
+        return words;
+    memcpy(copy, words, position * sizeof *words);
+    copy[position] = own_path;
+    memcpy(&copy[position + 1], &words[position], (count - position) * sizeof *words);
+    return copy;
+}
+
+/* Returns the words to run. */
+static char **open_front_door(char **words) {
+    char path[PROGRAM_PATH_BYTES];
+    enum program_kind kind = examine(words[0], path);
+    if (program_refuses_agent(kind))
+        environment_hide_agent("/" AGENT_FILE);
+    bool needs_helper = kind == PROGRAM_DYNAMIC ? go_program_is_at(path) : kind != PROGRAM_UNKNOWN;
+    if (!needs_helper || environment_disables(environ) || !find_folder())
+        return words;
+    if (kind == PROGRAM_FOREIGN)
+        report_no_helper(path, FOREIGN_PROGRAM);
+    else
+        profile_from_outside(path, false);
+    return kind == PROGRAM_STATIC ? reach_through_init(words) : words;
+}
+
+/* ---- Becoming the app ---- */
+
+static struct {
+    pid_t pid;
+    const char *program;
+    char **words;
+    sigset_t mask;
+} app;
+
+static _Noreturn void become_app(void) {
+    sigprocmask(SIG_SETMASK, &app.mask, NULL);
+    execvp(app.program, app.words);
+    int failure = errno;
+    dprintf(STDERR_FILENO, "podprof-launch: cannot run %s: %s\n", app.program, strerror(failure));
+    _exit(failure == ENOENT ? 127 : 126); /* as a shell does */
+}
+
+static void on_fault(int number __attribute__((unused))) {
+    if (getpid() == app.pid)
+        become_app();
+    kill(getpid(), SIGKILL); /* a helper, which has inherited this */
+}
+
+/* An exec takes the handlers away again, but would keep a signal ignored. */
+static void become_app_on_fault(void) {
+    static const int FAULTS[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGSYS};
+    for (size_t i = 0; i < sizeof FAULTS / sizeof *FAULTS; i++) {
+        struct sigaction before;
+        sigaction(FAULTS[i], &(struct sigaction){.sa_handler = on_fault, .sa_flags = SA_RESETHAND}, &before);
+        if (before.sa_handler == SIG_IGN)
+            sigaction(FAULTS[i], &before, NULL);
     }
-    if (kernel_is_gvisor()) {
-        report_no_helper(folder, "under gVisor a Go program that is traced can hang, so it runs unprofiled; use "
-                                 "podprof.dev/pprof-port");
-        return;
+}
+
+static void remember_app(const char *program, char **words) {
+    app.pid = getpid();
+    app.program = program;
+    app.words = words;
+    sigprocmask(SIG_SETMASK, NULL, &app.mask);
+    become_app_on_fault();
+}
+
+/* The agent has found the program, and judged it. */
+static _Noreturn void follow(const char *path, char **words) {
+    char relative[sizeof "./" + PROGRAM_PATH_BYTES]; /* so that it is not looked for in PATH */
+    snprintf(relative, sizeof relative, "./%s", path);
+    remember_app(strchr(path, '/') ? path : relative, words);
+    if (find_folder()) {
+        profile_from_outside(path, true);
+        app.words = reach_through_init(words);
     }
-    int failure = go_program_open(&program, path);
-    if (failure == ENOEXEC) {
-        report_no_helper(
-            folder,
-            "%.200s is not a Go program (1.18 or later), so it runs unprofiled; make the Go binary itself the "
-            "container's command, or remove podprof.dev/runtime: go",
-            path);
-        return;
-    }
-    if (failure) {
-        report_no_helper(folder, "%.200s cannot be read (%s), so it runs unprofiled; make it readable", path,
-                         strerror(failure));
-        return;
-    }
-    failure = start_helper(folder, &program);
-    if (failure)
-        report_no_helper(
-            folder,
-            "the Go launcher could not start its helper (%s), so the app runs unprofiled; allow the container "
-            "one more process, or use podprof.dev/pprof-port",
-            strerror(failure));
+    become_app();
 }
 
 int main(int argc, char **argv) {
+    if (argc > 2 && strcmp(argv[0], LAUNCHER_AS_FOLLOWER) == 0)
+        follow(argv[1], argv + 2);
     argv = command_for_current_image(&argc, argv);
     if (argc < 2) {
         fputs(USAGE, stderr);
@@ -140,9 +194,8 @@ int main(int argc, char **argv) {
         fputs(wants_help ? USAGE : "podprof-launch " PODPROF_VERSION "\n", stdout);
         return 0;
     }
-    prepare_profiling(argv[1]);
-    execvp(argv[1], argv + 1);
-    int failure = errno;
-    fprintf(stderr, "podprof-launch: cannot run %s: %s\n", argv[1], strerror(failure));
-    return failure == ENOENT ? 127 : 126; /* as a shell does */
+    char **words = argv + 1;
+    remember_app(words[0], words);
+    app.words = open_front_door(words);
+    become_app();
 }

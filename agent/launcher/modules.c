@@ -6,21 +6,20 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/core/enroll.h"
 #include "agent/core/writer.h"
 #include "agent/launcher/app.h"
 #include "common/binary/elf_headers.h"
 
 #define REFRESH_PAUSE_NS INT64_C(1000000000)
 
-const struct app_module *modules_find(const struct app *app, uint64_t address) {
+const struct app_module *app_module_at(const struct app *app, uint64_t address) {
     for (const struct app_module *module = app->modules; module < app->modules + app->module_count; module++)
         if (address >= module->start && address < module->end)
             return module;
     return NULL;
 }
 
-void modules_forget(struct app *app) {
+void app_forget_modules(struct app *app) {
     app->module_count = 0;
     app->modules_read_at = 0;
     app->generation++;
@@ -80,6 +79,7 @@ static void drop_overlapped(struct app *app, const struct mapping *mapping) {
     for (size_t i = 0; i < app->module_count; i++)
         if (app->modules[i].end <= mapping->start || app->modules[i].start >= mapping->end)
             app->modules[kept++] = app->modules[i];
+    app->generation += kept != app->module_count;
     app->module_count = kept;
 }
 
@@ -92,9 +92,11 @@ static uint32_t flags_of(const struct app_module *module, const char *path) {
 static void add_module(struct app *app, struct mapped_file *file, const struct mapping *mapping,
                        const char *program_path) {
     const char *path = file->path;
-    struct app_module module = {
-        .start = mapping->start, .end = mapping->end, .is_program = strcmp(path, program_path) == 0};
-    const struct app_module *there = modules_find(app, module.start);
+    struct app_module module = {.start = mapping->start,
+                                .end = mapping->end,
+                                .header = file->mappings[0].start,
+                                .is_program = strcmp(path, program_path) == 0};
+    const struct app_module *there = app_module_at(app, module.start);
     bool is_known = there && there->start == module.start && there->end == module.end;
     if (is_known || !find_bias(file, &module.bias))
         return;
@@ -113,17 +115,15 @@ static void add_file(struct app *app, struct mapped_file *file, const char *prog
     file->count = 0;
 }
 
-void modules_refresh(struct app *app) {
+void app_refresh_modules(struct app *app) {
     int64_t now = clock_now(CLOCK_MONOTONIC);
     if (app->module_count && now - app->modules_read_at < REFRESH_PAUSE_NS)
         return;
     app->modules_read_at = now;
-    char path[32], program_path[PATH_MAX] = "", line[PATH_MAX + 128];
-    format_number(path, "/proc/", (unsigned)app->pid, "/exe");
-    if (readlink(path, program_path, sizeof program_path - 1) < 0)
+    char program_path[PATH_MAX] = "", line[PATH_MAX + 128];
+    if (readlink(proc_path(app->pid, "/exe").text, program_path, sizeof program_path - 1) < 0)
         return;
-    format_number(path, "/proc/", (unsigned)app->pid, "/maps");
-    FILE *maps = fopen(path, "r");
+    FILE *maps = fopen(proc_path(app->pid, "/maps").text, "r");
     if (!maps)
         return;
     struct mapped_file file = {.app = app};

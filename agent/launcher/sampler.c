@@ -10,6 +10,7 @@
 #include <sys/param.h>
 
 #include "agent/core/writer.h"
+#include "agent/launcher/remainder.h"
 #include "agent/launcher/snapshot.h"
 #include "agent/launcher/threads.h"
 #include "agent/launcher/tracer.h"
@@ -47,9 +48,9 @@ struct sampler {
 void sampler_report_refusal(const struct app *app, int failure) {
     char sentence[NAME_MAX_BYTES];
     snprintf(sentence, sizeof sentence,
-             "the Go launcher may not trace the app (%s), so it has no CPU stacks. The cause is a seccomp or AppArmor "
-             "profile, kernel.yama.ptrace_scope above 1 (or 1, after an exec from a second thread), a debugger, or a "
-             "binary with file capabilities or setuid; lift that, or use podprof.dev/pprof-port",
+             "the launcher may not trace the app (%s), so it has no CPU stacks. The cause is a seccomp or AppArmor "
+             "profile, kernel.yama.ptrace_scope above 1, a debugger, a change of user, or a binary with file "
+             "capabilities or setuid; lift that, or for Go use podprof.dev/pprof-port",
              strerror(failure));
     segment_report(app->segment, sentence);
 }
@@ -123,23 +124,44 @@ static bool was_on_cpu(struct sampler *sampler, struct thread *thread, const str
 
 static void hold_stack(struct sampler *sampler) {
     uint64_t *depth = &sampler->held[sampler->held_words];
-    *depth = snapshot_unwind(&sampler->snapshot, sampler->app, depth + 1);
+    *depth = (sampler->app->go.bytes ? go_unwind : native_unwind)(&sampler->snapshot, sampler->app, depth + 1);
     sampler->held_words += 1 + *depth;
     sampler->held_count++;
 }
 
+static bool has_room(const struct sampler *sampler) {
+    return sampler->held_words + 1 + STACK_MAX_DEPTH <= HELD_WORDS;
+}
+
+static void take_snapshot(struct sampler *sampler, const struct tracee_registers *registers) {
+    sampler->snapshot.registers = *registers;
+    (sampler->app->go.bytes ? go_take_snapshot : native_take_snapshot)(&sampler->snapshot, sampler->app);
+}
+
 static void take_sample(struct sampler *sampler, const struct stop *stop) {
+    if (remainder_continue(sampler->app, stop))
+        return;
     struct thread *thread = threads_find(&sampler->threads, stop->thread);
-    bool was_asked = thread && thread->asked_to_stop,
-         has_room = sampler->held_words + 1 + STACK_MAX_DEPTH <= HELD_WORDS;
-    bool wanted = was_asked && !stop->ended && has_room && was_on_cpu(sampler, thread, stop);
+    bool was_asked = thread && thread->asked_to_stop;
+    bool wanted = was_asked && !stop->ended && has_room(sampler) && was_on_cpu(sampler, thread, stop);
     if (wanted)
-        snapshot_take(&sampler->snapshot, sampler->app, &stop->registers);
-    tracer_resume(stop);
+        take_snapshot(sampler, &stop->registers);
+    if (sampler->app->go.bytes || !remainder_begin(sampler->app, stop))
+        tracer_resume(stop);
     if (thread)
         thread->asked_to_stop = 0;
     if (wanted)
         hold_stack(sampler);
+}
+
+/* A thread that is finishing a call for us has its stack as it was, and needs no stop. False for any other. */
+static bool sample_in_remainder(struct sampler *sampler, const struct thread *thread) {
+    const struct tracee_registers *registers = remainder_registers(thread->id);
+    if (registers && has_room(sampler)) {
+        take_snapshot(sampler, registers);
+        hold_stack(sampler);
+    }
+    return registers;
 }
 
 static void take_samples(struct sampler *sampler) {
@@ -160,7 +182,7 @@ static void stop_running_threads(struct sampler *sampler, int64_t now) {
     struct threads *threads = &sampler->threads;
     size_t asked = 0;
     for (struct thread *thread = threads->all; thread < threads->all + threads->count; thread++) {
-        if (thread->asked_to_stop || !thread->runnable)
+        if (thread->asked_to_stop || !thread->runnable || sample_in_remainder(sampler, thread))
             continue;
         int failure = tracer_ask_to_stop(thread->id);
         if (failure) {
@@ -213,38 +235,62 @@ static int64_t choose_delay(const struct sampler *sampler, int64_t lateness, int
     return sampler->period * 3 / 4 + random % (sampler->period / 2);
 }
 
-void sampler_run(struct app *app, bool (*is_open)(void *context), void *context) {
-    static struct sampler sampler; /* large, and only the part in use is ever touched */
-    sampler.app = app;
-    sampler.period = USUAL_PERIOD_NS;
-    int failure = clock_getcpuclockid(app->pid, &sampler.app_clock);
-    if (!failure && !threads_open(&sampler.threads, app->pid))
+static bool has_asked_a_thread(const struct threads *threads) {
+    for (size_t i = 0; i < threads->count; i++)
+        if (threads->all[i].asked_to_stop)
+            return true;
+    return false;
+}
+
+static struct sampler the_sampler; /* large, and only the part in use is ever touched */
+
+void sampler_forget(void) {
+    struct sampler *sampler = &the_sampler;
+    sampler->owed = sampler->poll_cost = sampler->app_cost = 0;
+    sampler->held_words = sampler->held_count = sampler->refusals = 0;
+    sampler->awaiting_stops = false;
+    remainders_forget();
+}
+
+bool sampler_tend(void) {
+    if (!remainders_are_open())
+        return false;
+    wait_for_stops(&the_sampler, USUAL_PERIOD_NS);
+    return true;
+}
+
+void sampler_run(struct app *app, bool (*is_open)(void)) {
+    struct sampler *sampler = &the_sampler;
+    sampler->app = app;
+    sampler->period = USUAL_PERIOD_NS;
+    int failure = clock_getcpuclockid(app->pid, &sampler->app_clock);
+    if (!failure && !threads_open(&sampler->threads, app->pid))
         failure = errno;
     if (failure) {
         sampler_report_refusal(app, failure);
-        wait_for_stops(&sampler, LONGEST_PERIOD_NS);
+        wait_for_stops(sampler, LONGEST_PERIOD_NS);
         return;
     }
     tracer_begin();
-    sampler.app_time = clock_now(sampler.app_clock);
+    sampler->app_time = clock_now(sampler->app_clock);
     int64_t next = clock_now(CLOCK_MONOTONIC);
     unsigned short chance[3] = {(unsigned short)next, (unsigned short)(next >> 16), 1};
-    next += nrand48(chance) % sampler.period;
+    next += nrand48(chance) % sampler->period;
     for (;;) {
         int64_t now = clock_now(CLOCK_MONOTONIC);
         if (now < next) {
-            wait_for_stops(&sampler, next - now);
+            wait_for_stops(sampler, next - now);
             continue;
         }
-        if (!is_open(context))
+        if (!is_open())
             break;
-        tick(&sampler);
-        next = now + choose_delay(&sampler, now - next, nrand48(chance));
+        tick(sampler);
+        next = now + choose_delay(sampler, now - next, nrand48(chance));
     }
-    while (sampler.awaiting_stops)
-        wait_for_stops(&sampler, LONGEST_PERIOD_NS);
+    while (sampler->awaiting_stops && (!remainders_are_open() || has_asked_a_thread(&sampler->threads)))
+        wait_for_stops(sampler, LONGEST_PERIOD_NS);
     tracer_end();
-    threads_close(&sampler.threads);
-    push_held(&sampler);
-    push_unexplained(&sampler, UNEXPLAINED_TICKS_AT_END);
+    threads_close(&sampler->threads);
+    push_held(sampler);
+    push_unexplained(sampler, UNEXPLAINED_TICKS_AT_END);
 }

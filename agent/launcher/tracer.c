@@ -16,10 +16,11 @@ enum { DEADLOCK_CHECK_US = 250 * 1000 };
 
 static volatile sig_atomic_t seizing;
 
-/* Without WNOWAIT the kernel would hand a stop's signal over, and it would be lost if the helper died. */
+/* Without WNOWAIT the kernel would hand a stop's signal over, and it would be lost if the helper died. Without
+ * __WALL it tells of traced threads alone, and not of the helpers that this one has made. */
 static bool peek_event(siginfo_t *event) {
     *event = (siginfo_t){0};
-    return waitid(P_ALL, 0, event, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) == 0;
+    return waitid(P_ALL, 0, event, WEXITED | WSTOPPED | WNOHANG | WNOWAIT) == 0;
 }
 
 static bool tells_of_an_end(const siginfo_t *event) {
@@ -78,10 +79,12 @@ static bool is_sleep(long call) {
 
 /* Most calls go on by themselves after a stop. These fail with EINTR, having done nothing; see signal(7). */
 static bool fails_when_stopped(long call) {
-    static const long CALLS[] = {TRACEE_EPOLL_CALLS, SYS_rt_sigtimedwait, SYS_semop, SYS_semtimedop, SYS_io_getevents,
-                                 SYS_accept,         SYS_accept4,         SYS_read,  SYS_readv,      SYS_recvfrom,
-                                 SYS_recvmsg,        SYS_recvmmsg,        SYS_write, SYS_writev,     SYS_sendto,
-                                 SYS_sendmsg,        SYS_sendmmsg};
+    static const long CALLS[] = {TRACEE_EPOLL_CALLS, SYS_rt_sigtimedwait, SYS_semop,          SYS_semtimedop,
+                                 SYS_io_getevents,   SYS_accept,          SYS_accept4,        SYS_read,
+                                 SYS_readv,          SYS_recvfrom,        SYS_recvmsg,        SYS_recvmmsg,
+                                 SYS_write,          SYS_writev,          SYS_sendto,         SYS_sendmsg,
+                                 SYS_sendmmsg,       SYS_connect,         SYS_io_uring_enter, SYS_sendfile,
+                                 SYS_splice};
     return is_among(call, CALLS, sizeof CALLS / sizeof *CALLS);
 }
 
@@ -110,6 +113,7 @@ enum stop_result tracer_next_stop(struct stop *stop) {
     }
     bool met_a_signal = event.si_status >> 8 != PTRACE_EVENT_STOP;
     stop->signal = met_a_signal ? event.si_status : 0;
+    stop->is_for_job_control = !met_a_signal && (event.si_status & 0xff) != SIGTRAP;
     if (tracee_read_registers(stop->thread, &stop->registers))
         inspect_call(stop);
     else

@@ -9,11 +9,12 @@
 
 struct stop {
     pid_t thread;
-    int signal;     /* one that was on its way to the thread, or 0 */
-    bool ended;     /* the thread has, and there is nothing to resume */
-    bool in_call;   /* it is in a system call */
-    bool in_sleep;  /* it is in a call whose purpose is to wait */
-    bool was_woken; /* it had gone to sleep, and the stop woke it */
+    int signal;              /* one that was on its way to the thread, or 0 */
+    bool ended;              /* the thread has, and there is nothing to resume */
+    bool is_for_job_control; /* the whole process is stopping */
+    bool in_call;            /* it is in a system call */
+    bool in_sleep;           /* it is in a call whose purpose is to wait */
+    bool was_woken;          /* it had gone to sleep, and the stop woke it */
     struct tracee_registers registers;
 };
 

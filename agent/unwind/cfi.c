@@ -247,7 +247,7 @@ static struct row row_at(struct eh_function *function, uintptr_t pc) {
 }
 
 static bool find_row(const struct cfi_table *table, uintptr_t pc, struct row *row, uintptr_t *function_start) {
-    struct eh_region segment = {table->low, table->high, NULL};
+    struct eh_region segment = {table->low, table->high, table->source};
     struct eh_index index;
     struct eh_function function;
     if (!table->header || !eh_index_open(&segment, table->header, &index))

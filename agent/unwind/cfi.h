@@ -2,10 +2,12 @@
 #pragma once
 
 #include "agent/unwind/rule.h"
+#include "common/binary/source.h"
 
 struct cfi_table {
-    uintptr_t header;    /* .eh_frame_hdr, or 0 */
-    uintptr_t low, high; /* the loaded segment that holds it and .eh_frame */
+    uintptr_t header;                   /* .eh_frame_hdr, or 0 */
+    uintptr_t low, high;                /* the loaded segment that holds it and .eh_frame */
+    const struct binary_source *source; /* by address; NULL if the module is in this process */
 };
 
 /* False if no entry covers `pc`. */

@@ -143,7 +143,7 @@ static bool describe(struct prober *prober, struct placement object, struct modu
         uintptr_t low = module->bias + part->p_vaddr;
         bool holds_unwind_data = module->cfi.header - low < part->p_filesz;
         if (part->p_type == PT_LOAD && part->p_flags & PF_R && holds_unwind_data)
-            module->cfi = (struct cfi_table){module->cfi.header, low, low + part->p_filesz};
+            module->cfi = (struct cfi_table){module->cfi.header, low, low + part->p_filesz, NULL};
     }
     return read_fingerprint(prober, module, &module->fingerprint);
 }

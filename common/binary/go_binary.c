@@ -88,6 +88,10 @@ bool go_binary_is_file(const struct binary_source *file) {
     return has_sections ? a_section_is_build_info(file, &header) : search_data(file, &segments);
 }
 
+bool go_binary_is_marked(const struct binary_source *file, const struct elf_segments *segments) {
+    return a_segment_has_a_mark(file, segments->all, segments->count);
+}
+
 struct loaded_program {
     uintptr_t bias;
     const Elf64_Phdr *segments;

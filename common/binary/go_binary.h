@@ -6,7 +6,8 @@
 
 bool go_binary_is_file(const struct binary_source *file);
 
-/* The same for a program in this process, as dl_iterate_phdr describes it. It runs at every start, so it reads no
- * further than the start of each segment. That misses a program that has an empty build id and that a C linker linked.
- */
+/* These two run at every start of a program, so they read no further than the start of each segment. That misses a
+ * program that has an empty build id and that a C linker linked. The second is for one in this process, as
+ * dl_iterate_phdr describes it. */
+bool go_binary_is_marked(const struct binary_source *file, const struct elf_segments *segments);
 bool go_binary_is_loaded(uintptr_t bias, const Elf64_Phdr *segments, size_t count);

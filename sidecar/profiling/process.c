@@ -192,7 +192,7 @@ unsigned process_types(const struct process *process) {
 
 void process_note_problems(const struct process *process) {
     if (process->header->tracer & FUTEX_OWNER_DIED && !process_is_gone(process))
-        problems_note(process->problems, "the Go launcher's helper process was killed, so the app runs on unprofiled; "
+        problems_note(process->problems, "the launcher's helper process was killed, so the app runs on unprofiled; "
                                          "restart the pod to profile it again");
     struct name_pair sentence;
     for (size_t i = 0; i < MAX_PROBLEMS; i++)

@@ -113,7 +113,8 @@ static struct control fresh_control(const struct sidecar_config *config, size_t 
     if (volume_is_withdrawn(config, container))
         return (struct control){0};
     uint32_t epoch = (uint32_t)(clock_steady() / MILLISECOND), types = config->containers[container].types;
-    return (struct control){.epoch = MAX(epoch, 1), .wanted = types, .allowed = types};
+    return (struct control){
+        .epoch = MAX(epoch, 1), .wanted = types, .allowed = types, .is_local = config->for_podprof_run};
 }
 
 /* A descriptor, or -1. */

@@ -320,17 +320,27 @@ def test_app_under_a_debugger_runs_on(session, split):
         assert_unharmed(app)
 
 
-def test_program_that_is_not_go_is_simply_run(session):
+def test_dynamic_program_is_simply_run(session):
     with session.launch("sh", "-c", "echo ready >&2; read -r line; exit 7", stdin=subprocess.PIPE) as app:
         assert app.ready().children() == []
-        wait_for(lambda: "/sh is not a Go program" in session.problems(), "status to say why")
         app.stdin.close()
         assert app.wait() == 7
 
 
-def test_preloaded_agent_leaves_go_alone_and_names_the_annotation():
-    run = profile("env", with_c(), "split", 0.1, status=0)
-    assert "podprof.dev/runtime: go" in run.stderr
+@pytest.mark.parametrize("link", [LLD, f"{LLD} {NO_ID}", NO_ID])
+def test_preloaded_agent_leaves_go_alone_and_names_the_cure(session, link):
+    program = build_go("split.go", "with_c.go", pie=True, link=link)
+    with App(program, "split", FOR_EVER, env={"LD_PRELOAD": session.folder / "libpodprof.so"}) as app:
+        wait_for(lambda: "give the container a command" in session.problems(), "status to say why")
+        assert_unharmed(app.ready())
+
+
+@pytest.mark.parametrize("fault", ["SEGV", "BUS", "ILL", "ABRT", "SYS"])
+@pytest.mark.parametrize("step", ["pread64", "fcntl", "pipe2"])
+def test_app_runs_whatever_fault_the_launcher_meets(session, step, fault):
+    tampering = [tool("strace"), "-qq", "-o", os.devnull, "-e", f"inject={step}:signal={fault}:when=1"]
+    command = [*tampering, session.launcher, tool("busybox"), "grep", "^Sig[BIC]", "/proc/self/status"]
+    assert subprocess.check_output(command) == subprocess.check_output([*tampering[:4], *command[-4:]])
 
 
 @pytest.mark.parametrize(("command", "status"), [([], 2), (["--help"], 0), (["no-such-program"], 127), (["/"], 126)])

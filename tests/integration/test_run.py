@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from support.native import program
-from support.profiling import profile, read_profiles, run_command
+from support.profiling import PRINT_PRELOAD, profile, read_profiles, run_command
 from support.tools import BIN
 
 
@@ -22,7 +22,7 @@ def test_only_the_types_asked_for_are_written():
 
 def test_commands_own_preload_stays_and_the_volume_goes(tmp_path):
     env = {"LD_PRELOAD": "libjemalloc.so.2", "TMPDIR": "/tmp"}
-    agent, own = profile("/bin/sh", "-c", "echo $LD_PRELOAD", env=env).stdout.strip().split(":")
+    agent, own = profile("/bin/sh", "-c", PRINT_PRELOAD, env=env).stdout.strip().split(":")
     assert own == "libjemalloc.so.2"
     assert agent.startswith("/tmp/podprof-") and not os.path.exists("/".join(agent.split("/")[:3]))
 
@@ -30,7 +30,7 @@ def test_commands_own_preload_stays_and_the_volume_goes(tmp_path):
 def test_a_preloaded_sanitizer_stays_first():
     """The loader passes over a library that is missing, so the name is enough."""
     env = {"LD_PRELOAD": "/absent/libasan.so.8 libjemalloc.so.2"}
-    libraries = profile("/bin/sh", "-c", "echo $LD_PRELOAD", env=env).stdout.strip().split(":")
+    libraries = profile("/bin/sh", "-c", PRINT_PRELOAD, env=env).stdout.replace(":", " ").split()
     assert list(map(os.path.basename, libraries)) == ["libasan.so.8", "libpodprof.so", "libjemalloc.so.2"]
 
 
@@ -48,13 +48,14 @@ def test_signal_reaches_the_command_and_the_profiles_are_written(number, tmp_pat
 def test_an_earlier_runs_profile_does_not_pass_for_this_ones(tmp_path):
     for kind in ("cpu", "heap"):
         (tmp_path / f"{kind}.pb.gz").write_bytes(b"earlier")
-    command = run_command(tmp_path, program("known.c", "musl", "-static"), "split", 0.01, types="cpu")
+    command = run_command(tmp_path, program("known.c", "musl", "-static"), "split", 0.01, types="heap")
     subprocess.run(command, capture_output=True, check=True)
-    assert read_profiles(tmp_path) == {"heap": b"earlier"}
+    assert read_profiles(tmp_path) == {"cpu": b"earlier"}
 
 
-def test_static_program_is_explained():
-    assert "static" in profile(program("known.c", "musl", "-static"), "split", 0.01).stderr
+def test_type_that_a_static_program_cannot_give_is_explained():
+    run = profile(program("known.c", "musl", "-static"), "split", 0.01, types="heap")
+    assert "a static or Go program gives only cpu" in run.stderr
 
 
 @pytest.mark.parametrize(

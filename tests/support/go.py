@@ -13,7 +13,7 @@ from pathlib import Path
 from pytest import approx
 
 from support.pprof import Profile
-from support.profiling import read_profiles
+from support.profiling import PRINT_PRELOAD, read_profiles
 from support.tools import BIN, BUILD, PROGRAMS, go_environment, is_prebuilt, tool
 
 SOURCES = PROGRAMS / "go"
@@ -120,7 +120,7 @@ class Session:
             "--",
             "sh",
             "-c",
-            'echo "$LD_PRELOAD"; exec env -u LD_PRELOAD cat',
+            f"{PRINT_PRELOAD}; PODPROF_DISABLE=1 exec cat",
         ]
         self._run = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self.folder = Path(self._run.stdout.readline().strip()).parent

@@ -10,6 +10,8 @@ from support.pprof import Profile
 from support.tools import BIN, PROGRAMS, ROOT, SLOWDOWN, is_prebuilt, tool
 
 ALL_TYPES = ["cpu", "wall", "heap", "alloc", "contention", "threads"]
+# For a shell. The agent has left the variable by then, but the kernel's copy is as the loader saw it.
+PRINT_PRELOAD = "sed -zn 's/^LD_PRELOAD=\\(.*\\)/\\1\\n/p' /proc/$$/environ | tr -d '\\0'"
 
 
 class Run:

@@ -13,6 +13,15 @@ static inline void tracee_set_call_result(pid_t thread, long result) {
     (void)thread, (void)result;
 }
 
+static inline void tracee_prepare_call(pid_t thread, const struct tracee_registers *own, long call,
+                                       const uint64_t arguments[TRACEE_ARGUMENTS]) {
+    (void)thread, (void)own, (void)call, (void)arguments;
+}
+
+static inline void tracee_return_from_call(pid_t thread, const struct tracee_registers *own, long result) {
+    (void)thread, (void)own, (void)result;
+}
+
 static inline struct go_frame tracee_go_frame(uint64_t sp, uint32_t frame_size) {
     (void)sp, (void)frame_size;
     return (struct go_frame){0};

@@ -96,14 +96,21 @@ static bool is_true_return(const struct x86_path *path) {
     return !(path->facts & SAW_CALL) || (path->sp + 8 - path->call_sp) % 16 == 0;
 }
 
+static bool fetch(struct prober *prober, uintptr_t address, struct x86_instruction *instruction) {
+    uint8_t code[X86_LOOKAHEAD];
+    if (!memory_read(prober, address, code, sizeof code))
+        return false;
+    *instruction = x86_decode(code);
+    return true;
+}
+
 /* Ends at `goal`, or with no goal at a return. */
 static bool explore(struct code_walk *walk, struct prober *prober, struct x86_path *path, uintptr_t goal) {
     walk->paths[0] = *path;
     walk->count = 1;
     for (unsigned next = 0, steps = 0; next < walk->count; next++) {
         *path = walk->paths[next];
-        while (steps++ < MAX_STEPS && memory_readable(prober, path->at, X86_LOOKAHEAD)) {
-            struct x86_instruction instruction = x86_decode((const uint8_t *)path->at);
+        for (struct x86_instruction instruction; steps++ < MAX_STEPS && fetch(prober, path->at, &instruction);) {
             bool arrived = goal ? path->at == goal : instruction.effect == X86_RETURN && is_true_return(path);
             if (arrived)
                 return true;
@@ -128,8 +135,8 @@ bool x86_infer_rule(struct code_walk *walk, struct prober *prober, uintptr_t pc,
 /* The nearest `push rbp` before pc that has `mov rbp, rsp` close behind it; or 0. */
 static uintptr_t find_prologue(struct prober *prober, uintptr_t pc) {
     enum { FURTHEST = 16 * 1024, GAP = 24 };
-    for (uintptr_t at = pc - 4, move = 0; pc - at < FURTHEST && memory_readable(prober, at, 3); at--) {
-        const uint8_t *code = (const uint8_t *)at;
+    uint8_t code[3];
+    for (uintptr_t at = pc - 4, move = 0; pc - at < FURTHEST && memory_read(prober, at, code, sizeof code); at--) {
         bool is_move = code[0] == 0x48 && code[1] == 0x89 && code[2] == 0xe5, is_push = code[0] == 0x55;
         if (is_move)
             move = at;
@@ -141,8 +148,9 @@ static uintptr_t find_prologue(struct prober *prober, uintptr_t pc) {
 
 static struct x86_path follow_to_first_call(struct code_walk *walk, struct prober *prober, uintptr_t start) {
     struct x86_path path = {.at = start, .base = RULE_SP};
-    while (!(path.facts & SAW_CALL) && path.at - start < MAX_STEPS && memory_readable(prober, path.at, X86_LOOKAHEAD))
-        if (!advance(walk, &path, x86_decode((const uint8_t *)path.at)))
+    struct x86_instruction instruction;
+    while (!(path.facts & SAW_CALL) && path.at - start < MAX_STEPS && fetch(prober, path.at, &instruction))
+        if (!advance(walk, &path, instruction))
             break;
     return path;
 }

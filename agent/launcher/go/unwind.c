@@ -1,9 +1,6 @@
 /* Go frames are stepped over by the sizes in the function table, which hold at every instruction, so a function with
  * no frame pointer keeps its caller. C frames have only their frame pointers to go by. */
-#include <string.h>
-
 #include "agent/launcher/snapshot.h"
-#include "contract/protocol.h"
 
 enum { RULE_CACHE_BITS = 12 };
 
@@ -55,8 +52,8 @@ static struct rule rule_at(const struct app *app, uint64_t address) {
     if (rule->address != address || rule->generation != (uint16_t)app->generation) {
         struct go_function function;
         *rule = (struct rule){.address = address, .generation = (uint16_t)app->generation};
-        if (go_table_function(&app->program->table, address, &function, &rule->frame_size)) {
-            rule->step = step_for(app->program, &function);
+        if (go_table_function(&app->go.table, address, &function, &rule->frame_size)) {
+            rule->step = step_for(&app->go, &function);
             rule->at_entry = address == function.entry;
         }
     }
@@ -64,10 +61,7 @@ static struct rule rule_at(const struct app *app, uint64_t address) {
 }
 
 static bool read_copy(const struct stack_copy *copy, uint64_t address, uint64_t *word) {
-    if (copy->size < sizeof *word || address - copy->start > copy->size - sizeof *word)
-        return false;
-    memcpy(word, copy->bytes + (address - copy->start), sizeof *word);
-    return true;
+    return stack_copy_read(copy, address, word, sizeof *word);
 }
 
 static bool read_stack(const struct walk *walk, uint64_t address, uint64_t *word) {
@@ -89,7 +83,7 @@ static bool step_by_pointer(struct walk *walk, const struct app *app) {
     if (!climbs)
         return false;
     /* A frame record is the caller's FP, then the return address. */
-    if (!read_stack(walk, walk->fp, &fp) || !read_stack(walk, walk->fp + sizeof fp, &pc) || !modules_find(app, pc))
+    if (!read_stack(walk, walk->fp, &fp) || !read_stack(walk, walk->fp + sizeof fp, &pc) || !app_module_at(app, pc))
         return false;
     walk->pc = pc;
     walk->sp = walk->fp + sizeof fp + sizeof pc;
@@ -128,13 +122,14 @@ static uint64_t frame_for(const struct app_module *module, uint64_t pc, struct r
     return frame_make(FRAME_NATIVE, module->name, pc - module->bias - (follows_call ? 1 : 0));
 }
 
-size_t snapshot_unwind(const struct snapshot *snapshot, struct app *app, uint64_t *frames) {
-    struct walk walk = {snapshot, .pc = snapshot->pc, .sp = snapshot->sp, .fp = snapshot->fp};
-    if (!modules_find(app, walk.pc))
-        modules_refresh(app);
+size_t go_unwind(const struct snapshot *snapshot, struct app *app, uint64_t *frames) {
+    const struct registers *leaf_frame = &snapshot->registers.frame;
+    struct walk walk = {snapshot, .pc = leaf_frame->pc, .sp = leaf_frame->sp, .fp = leaf_frame->fp};
+    if (!app_module_at(app, walk.pc))
+        app_refresh_modules(app);
     size_t depth = 0;
     for (size_t steps = 0; steps < STACK_MAX_DEPTH - 1; steps++) {
-        const struct app_module *module = modules_find(app, walk.pc);
+        const struct app_module *module = app_module_at(app, walk.pc);
         bool leaf = steps == 0;
         if (!module && !leaf)
             break;

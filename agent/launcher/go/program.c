@@ -1,4 +1,4 @@
-#include "agent/launcher/program.h"
+#include "agent/launcher/go/program.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,8 +28,7 @@ int go_program_open(struct go_program *program, const char *path) {
     close(fd);
     if (bytes == MAP_FAILED)
         return ENOEXEC;
-    *program = (struct go_program){
-        .bytes = bytes, .size = (size_t)status.st_size, .device = status.st_dev, .inode = status.st_ino};
+    *program = (struct go_program){.bytes = bytes, .size = (size_t)status.st_size};
     struct binary_source file = {read_mapped, program};
     if (go_binary_is_file(&file) && go_table_find(&program->table, file))
         return 0;
@@ -41,6 +40,13 @@ void go_program_close(struct go_program *program) {
     if (program->bytes)
         munmap((void *)program->bytes, program->size);
     *program = (struct go_program){0};
+}
+
+bool go_program_is_at(const char *path) {
+    struct go_program program;
+    bool has_table = go_program_open(&program, path) == 0;
+    go_program_close(&program);
+    return has_table;
 }
 
 bool go_program_function_is(const struct go_program *program, const struct go_function *function, const char *name) {

@@ -1,7 +1,5 @@
+/* Finds a stopped thread's goroutine, and so the bounds of the stacks to copy. */
 #include "agent/launcher/snapshot.h"
-
-#include <sys/param.h>
-#include <unistd.h>
 
 enum { STACK_TOP_SLACK = 256 }; /* for a thread that C started, Go only estimates the top */
 enum { UNKNOWN_STACK_BYTES = 16 * 1024, THREAD_LOCAL_WORDS = 256 };
@@ -24,19 +22,16 @@ static bool holds(const struct goroutine *goroutine, uint64_t sp) {
     return sp >= goroutine->stack_low && sp < goroutine->stack_high;
 }
 
-static void copy_stack(const struct app *app, struct stack_copy *copy, uint64_t start, uint64_t end) {
-    size_t size = MIN(end - start, sizeof copy->bytes);
-    ssize_t count = start <= INT64_MAX ? pread(app->memory, copy->bytes, size, (off_t)start) : 0;
-    copy->start = start;
-    copy->size = count > 0 ? (size_t)count : 0;
-}
-
 /* Go code has its goroutine in a register. Assembly and C may not, but a thread-local word always does: the last one,
  * unless the program's C code has such words too. */
 static bool find_goroutine(const struct app *app, const struct tracee_registers *registers, struct goroutine *found) {
     static size_t words_back = 1; /* where it was last proved to be */
+    static uint32_t generation;
+    if (generation != app->generation)
+        words_back = 1;
+    generation = app->generation;
     uint64_t words[THREAD_LOCAL_WORDS];
-    if (read_goroutine(app, registers->goroutine, found) && holds(found, registers->sp))
+    if (read_goroutine(app, registers->goroutine, found) && holds(found, registers->frame.sp))
         return true;
     if (app_read(app, registers->thread_pointer - 8 * words_back, words, 8) && read_goroutine(app, words[0], found))
         return true;
@@ -46,7 +41,7 @@ static bool find_goroutine(const struct app *app, const struct tracee_registers 
         if (read_goroutine(app, words[THREAD_LOCAL_WORDS - back], found)) {
             /* In a signal handler the right word fails the check, and the search runs on to the thread's system
              * goroutine. Only the one whose stack is in use proves where the word is. */
-            if (holds(found, registers->sp))
+            if (holds(found, registers->frame.sp))
                 words_back = back;
             return true;
         }
@@ -65,28 +60,26 @@ static void copy_waiting_goroutine(struct snapshot *snapshot, const struct app *
             holds(&waiting, waiting.saved_sp)) {
             snapshot->goroutine_pc = waiting.saved_pc;
             snapshot->goroutine_sp = waiting.saved_sp;
-            copy_stack(app, &snapshot->goroutine, waiting.saved_sp, waiting.stack_high);
+            stack_copy_take(&snapshot->goroutine, app, waiting.saved_sp, waiting.stack_high);
             return;
         }
     }
 }
 
-void snapshot_take(struct snapshot *snapshot, const struct app *app, const struct tracee_registers *registers) {
-    snapshot->pc = registers->pc;
-    snapshot->sp = registers->sp;
-    snapshot->fp = registers->fp;
+void go_take_snapshot(struct snapshot *snapshot, const struct app *app) {
+    uint64_t sp = snapshot->registers.frame.sp;
     snapshot->goroutine.size = snapshot->goroutine_pc = snapshot->goroutine_sp = 0;
     struct goroutine goroutine;
-    bool found = find_goroutine(app, registers, &goroutine);
-    if (found && holds(&goroutine, snapshot->sp)) {
-        copy_stack(app, &snapshot->running, snapshot->sp, goroutine.stack_high + STACK_TOP_SLACK);
+    bool found = find_goroutine(app, &snapshot->registers, &goroutine);
+    if (found && holds(&goroutine, sp)) {
+        stack_copy_take(&snapshot->running, app, sp, goroutine.stack_high + STACK_TOP_SLACK);
         copy_waiting_goroutine(snapshot, app, &goroutine);
         return;
     }
-    copy_stack(app, &snapshot->running, snapshot->sp, snapshot->sp + UNKNOWN_STACK_BYTES);
+    stack_copy_take(&snapshot->running, app, sp, sp + UNKNOWN_STACK_BYTES);
     /* A call into the vDSO borrows the thread's stack, and the goroutine does not note where it left off. */
     if (found && goroutine.stack_low < goroutine.stack_high) {
         uint64_t size = MIN(goroutine.stack_high - goroutine.stack_low, SNAPSHOT_STACK_BYTES);
-        copy_stack(app, &snapshot->goroutine, goroutine.stack_high - size, goroutine.stack_high);
+        stack_copy_take(&snapshot->goroutine, app, goroutine.stack_high - size, goroutine.stack_high);
     }
 }

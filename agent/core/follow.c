@@ -1,0 +1,294 @@
+#include "agent/core/follow.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "agent/core/enroll.h"
+#include "agent/core/next.h"
+#include "agent/core/sandbox.h"
+#include "agent/exec/environment.h"
+#include "agent/exec/helpers.h"
+#include "agent/unwind/memory.h"
+#include "contract/pod.h"
+#include "contract/preload_list.h"
+
+enum { SURE_STACK_BYTES = 4096, CALL_STACK_BYTES = 8192, LONGEST_ARGUMENT = 128 * 1024 };
+
+#define SHELL "/bin/sh"
+
+static char switch_off[] = DISABLE_VARIABLE "=1";
+static const char *hidden_library; /* NULL if LD_PRELOAD did not name it, as when /etc/ld.so.preload does */
+static char launcher[FOLDER_MAX_BYTES + sizeof LAUNCHER_FILE];
+
+static char *append(char *out, const char *text) {
+    size_t size = strlen(text) + 1;
+    memcpy(out, text, size);
+    return out + size - 1;
+}
+
+/* With its last slash. */
+static size_t folder_length(const char *path) {
+    size_t length = strlen(path);
+    while (length && path[length - 1] != '/')
+        length--;
+    return length;
+}
+
+/* `out` has room for FOLDER_MAX_BYTES and the file's name. */
+static void name_file_beside(char *out, const char *library, const char *file) {
+    size_t length = folder_length(library);
+    if (!length || length > FOLDER_MAX_BYTES)
+        return;
+    memmove(out, library, length);
+    append(out + length, file);
+}
+
+/* qemu-user gives its program the environment with no exec. One for another architecture must not be shown the agent.
+ */
+static bool emulates_own_architecture(void) {
+    const char *path = (const char *)getauxval(AT_EXECFN) ?: "", *platform = (const char *)getauxval(AT_PLATFORM) ?: "";
+    const char *name = path + folder_length(path);
+    return strncmp(name, "qemu-", strlen("qemu-")) == 0 && strcmp(name + strlen("qemu-"), platform) == 0;
+}
+
+void follow_start(const char *library) {
+    name_file_beside(launcher, library, LAUNCHER_FILE);
+    if (!emulates_own_architecture() && environment_hide_agent(library))
+        hidden_library = library;
+}
+
+static long open_to_read(const char *path) {
+    return system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+bool follow_finds_helper(const char *library) {
+    char control[FOLDER_MAX_BYTES + sizeof PROTOCOL_CONTROL] = "";
+    name_file_beside(control, library, PROTOCOL_CONTROL);
+    long fd = open_to_read(control);
+    if (fd < 0)
+        return false;
+    bool is_found = seats_are_in_use(fd, 0, MOST_HELPERS);
+    system_call(SYS_close, fd);
+    return is_found;
+}
+
+/* ---- The choice ---- */
+
+static bool can_probe(void) {
+    return !system_call_is_forbidden(SYS_rt_sigprocmask) && memory_probes_work();
+}
+
+static bool is_readable_text(struct prober *prober, const char *text) {
+    return memory_readable(prober, (uintptr_t)text, 1) &&
+           (!*text || memory_string_length(prober, (uintptr_t)text, LONGEST_ARGUMENT));
+}
+
+static bool is_readable_list(struct prober *prober, char *const *words) {
+    for (; words && memory_readable(prober, (uintptr_t)words, sizeof *words); words++)
+        if (!*words || !is_readable_text(prober, *words))
+            return !*words;
+    return !words;
+}
+
+/* The kernel answers it with EFAULT, and we must not crash first. */
+static bool has_bad_address(const struct new_program *program) {
+    struct prober prober = {0};
+    return can_probe() && !(is_readable_text(&prober, program->name) && is_readable_list(&prober, program->arguments) &&
+                            is_readable_list(&prober, program->variables));
+}
+
+struct way {
+    bool switches_off, adds_library, uses_launcher;
+    char path[PROGRAM_PATH_BYTES]; /* for the launcher */
+};
+
+/* Not after chroot, for one. The loader would then complain. An agent that may not look assumes so. */
+static bool library_is_in_reach(void) {
+    if (system_call_is_forbidden(SYS_openat))
+        return true;
+    long fd = open_to_read(hidden_library);
+    if (fd >= 0)
+        system_call(SYS_close, fd);
+    return fd >= 0 || fd == -EMFILE;
+}
+
+static bool wants_library(char *const *variables) {
+    if (!hidden_library || environment_value(variables, "LD_TRACE_LOADED_OBJECTS")) /* ldd would list it */
+        return false;
+    return !preload_list_find(environment_value(variables, PRELOAD_VARIABLE) ?: "", hidden_library) &&
+           library_is_in_reach();
+}
+
+/* A debugger counts the execs on the way to its program. */
+static bool may_be_traced(void) {
+    static const char UNTRACED[] = "\nTracerPid:\t0\n";
+    char status[512] = "";
+    long fd = open_to_read("/proc/self/status");
+    if (fd < 0)
+        return true;
+    system_call(SYS_read, fd, status, sizeof status - 1);
+    system_call(SYS_close, fd);
+    for (const char *at = status; *at; at++)
+        if (strncmp(at, UNTRACED, strlen(UNTRACED)) == 0)
+            return false;
+    return true;
+}
+
+/* Such as /proc/self/exe, or a descriptor that the first exec closes. */
+static bool changes_with_exec(const char *path) {
+    return strncmp(path, "/proc/", strlen("/proc/")) == 0 || strncmp(path, "/dev/", strlen("/dev/")) == 0;
+}
+
+/* The app could not learn of a failure that only the launcher meets. With no arguments to read, this call never
+ * succeeds; but Linux 6.8 and later open the file first, and so tell of one that is busy or forbidden. */
+static bool would_start(const char *path) {
+    enum { NO_ADDRESS = 1 };
+    return system_call(SYS_execve, path, NO_ADDRESS, NO_ADDRESS) == -EFAULT;
+}
+
+static bool launcher_can_stand_in(const struct new_program *program, const char *path) {
+    bool is_wanted = agent_control->wanted & PROFILE_BIT(PROFILE_CPU);
+    return is_wanted && !program->is_only_seen && environment_count(program->arguments) && !changes_with_exec(path) &&
+           !sandbox_has_filter() && !program_is_privileged(path) && !may_be_traced() && would_start(path);
+}
+
+static enum program_kind examine(const struct new_program *program, char path[PROGRAM_PATH_BYTES]) {
+    if (program->is_only_seen)
+        return program_examine(program->folder, program->name);
+    const char *folders = program->is_searched ? environment_value(environ, "PATH") : "";
+    return program_find(program->name, folders, path) ? program_examine(AT_FDCWD, path) : PROGRAM_UNKNOWN;
+}
+
+__attribute__((noinline)) static void choose_way(const struct new_program *program, struct way *way) {
+    way->switches_off = sandbox_forbids_new_agent();
+    if (way->switches_off || environment_disables(program->variables))
+        return;
+    enum program_kind kind = examine(program, way->path);
+    way->adds_library = !program_refuses_agent(kind) && wants_library(program->variables);
+    way->uses_launcher = program_needs_launcher(kind) && launcher_can_stand_in(program, way->path);
+}
+
+/* ---- Carrying it out. After vfork, only the stack gives memory that the parent will not miss. ---- */
+
+/* False if that much more would run into the stack's guard. */
+static bool stack_has_room(size_t size) {
+    if (size <= SURE_STACK_BYTES)
+        return true;
+    struct prober prober = {0};
+    uintptr_t top = (uintptr_t)__builtin_frame_address(0);
+    for (size_t down = 0; down < size + CALL_STACK_BYTES; down += PROBE_PAGE)
+        if (!memory_readable(&prober, top - down, 1))
+            return false;
+    return true;
+}
+
+static size_t preload_entry_size(char *const *variables) {
+    return sizeof PRELOAD_VARIABLE "=:" + strlen(hidden_library ?: "") +
+           strlen(environment_value(variables, PRELOAD_VARIABLE) ?: "");
+}
+
+static char *write_preload_entry(char *out, char *const *variables) {
+    preload_list_add(append(out, PRELOAD_VARIABLE "="), environment_value(variables, PRELOAD_VARIABLE), hidden_library);
+    return out;
+}
+
+/* The entry takes the place of all that have its name, or else goes last. */
+static char **copy_with(char **copy, char *const *variables, const char *name, char *entry) {
+    char **end = copy;
+    for (; variables && *variables; variables++) {
+        if (!entry_value(*variables, name)) {
+            if (variables[0] != variables[1]) /* see environment_hide_agent */
+                *end++ = *variables;
+        } else if (entry) {
+            *end++ = entry;
+            entry = NULL;
+        }
+    }
+    end[0] = entry;
+    end[1] = NULL;
+    return copy;
+}
+
+static int start_through_launcher(const struct new_program *program, char *path, char *const *variables) {
+    size_t size = (environment_count(program->arguments) + 1) * sizeof(char *);
+    if (!stack_has_room(size))
+        return E2BIG;
+    char **arguments = __builtin_alloca(2 * sizeof(char *) + size);
+    arguments[0] = LAUNCHER_AS_FOLLOWER;
+    arguments[1] = path;
+    memcpy(&arguments[2], program->arguments, size);
+    return program->start_other(program, launcher, arguments, variables);
+}
+
+static void report_no_room(void) {
+    agent_report("a program that it ran is not profiled, as the calling thread's stack had no room for a copy of the "
+                 "environment; give the thread a larger stack, or the program fewer variables");
+}
+
+int follow_into(const struct new_program *program) {
+    if (!program->name || has_bad_address(program))
+        return program->start(program, program->variables);
+    struct way way = {0};
+    choose_way(program, &way);
+    char *const *variables = program->variables;
+    size_t array_size = (environment_count(variables) + 2) * sizeof *variables;
+    size_t entry_size = preload_entry_size(variables);
+    if (way.switches_off) {
+        variables = copy_with(__builtin_alloca(array_size), variables, DISABLE_VARIABLE, switch_off);
+    } else if (way.adds_library && stack_has_room(array_size + entry_size)) {
+        char *entry = write_preload_entry(__builtin_alloca(entry_size), variables);
+        variables = copy_with(__builtin_alloca(array_size), variables, PRELOAD_VARIABLE, entry);
+    } else if (way.adds_library) {
+        report_no_room();
+    }
+    if (way.uses_launcher && start_through_launcher(program, way.path, variables) == 0)
+        return 0;
+    int failure = program->start(program, variables);
+    bool has_only_ours_too_many = failure == E2BIG && way.adds_library;
+    return has_only_ours_too_many ? program->start(program, program->variables) : failure;
+}
+
+/* ---- system and popen ---- */
+
+enum { MOST_BYTES_FOR_A_LETTER = 4 }; /* a quote becomes '\'' */
+
+static char *append_quoted(char *out, const char *text) {
+    *out++ = '\'';
+    for (; *text; text++) {
+        if (*text == '\'')
+            out = append(out, "'\\'");
+        *out++ = *text;
+    }
+    return append(out, "'");
+}
+
+static size_t quoted_size(const char *text) {
+    size_t size = sizeof "''";
+    for (; *text; text++)
+        size += *text == '\'' ? MOST_BYTES_FOR_A_LETTER : 1;
+    return size;
+}
+
+DECLARE_NEXT(putenv, NULL);
+
+/* libc starts the shell past our hooks, and to change `environ` meanwhile would race with other threads. So that shell
+ * is told to become one that has the agent. */
+long follow_into_shell(const char *command, long (*run)(const char *command, long context), long context) {
+    struct way way = {0};
+    choose_way(&(struct new_program){SHELL, AT_FDCWD, .is_only_seen = true, .variables = environ}, &way);
+    if (way.switches_off && !hidden_library)
+        LIBC(putenv)(switch_off);
+    if (!command || !way.adds_library)
+        return run(command, context);
+    char *const *variables = environ;
+    size_t entry_size = preload_entry_size(variables);
+    size_t size = sizeof "export ; exec " SHELL " -c  sh" + MOST_BYTES_FOR_A_LETTER * entry_size + quoted_size(command);
+    if (size > LONGEST_ARGUMENT || !stack_has_room(size + entry_size))
+        return run(command, context);
+    char *entry = write_preload_entry(__builtin_alloca(entry_size), variables), *line = __builtin_alloca(size);
+    char *end = append_quoted(append(line, "export "), entry);
+    append(append_quoted(append(end, "; exec " SHELL " -c "), command), " sh");
+    return run(line, context);
+}

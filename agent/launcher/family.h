@@ -1,0 +1,27 @@
+/* family.h: finds the descendants of a program that has no agent to follow them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum { FAMILY_MAX_MEMBERS = 64 };
+
+struct family {
+    pid_t members[FAMILY_MAX_MEMBERS]; /* those whose children count; the first is the program itself */
+    size_t count;
+    /* Ids are given out in turn. Those up to the first have been examined, and those up to the second will be next
+     * time: by then a new process has run its exec, and a brief one has gone. */
+    pid_t examined_to, noticed_to;
+    int64_t next_look;
+};
+
+void family_start(struct family *family, pid_t head);
+
+/* Does nothing before `next_look`. `adopt` hears of each new descendant once, and says whether its children count. */
+void family_look(struct family *family, bool (*adopt)(pid_t pid));
+
+/* Whether the next look has processes to examine. */
+static inline bool family_has_news(const struct family *family) {
+    return family->examined_to != family->noticed_to;
+}
