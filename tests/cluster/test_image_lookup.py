@@ -13,7 +13,7 @@ def test_a_private_image_is_looked_up_once_by_each_replica_and_runs(cluster, pod
     )
 
     for pod in cluster.rolled_out(namespace, "idle"):
-        assert is_injected(pod)
+        assert is_injected(pod) and "sleep" in pod["spec"]["containers"][0]["command"]
     fetched = [path for method, path, status in registry.lookups() if "/blobs/" in path and status == 200]
     assert 1 <= len(fetched) <= len(podprof.pods("webhook")) - 1  # the standby is not asked
 

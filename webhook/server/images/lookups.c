@@ -345,8 +345,10 @@ const struct image_facts *image_lookups_find(void *context, const char *namespac
     const struct lookup_settings *settings = inquiry->lookups->settings;
     struct question question = {0};
     if (!image_locate(json_text(container, "image", ""), &settings->routes, &question.image) ||
-        (question.image.is_digest && !digest_is_valid(question.image.reference)))
+        (question.image.is_digest && !digest_is_valid(question.image.reference))) {
+        inquiry->lacks_facts = true;
         return &no_reference;
+    }
     if (is_object_name(namespace) && strlen(namespace) < sizeof question.namespace)
         memcpy(question.namespace, namespace, strlen(namespace));
     if (settings->uses_pod_secrets && *question.namespace)
