@@ -215,6 +215,46 @@ def test_a_denial_exits_with_1_from_both_commands():
     assert config_of(yaml.safe_load(done.stdout))["containers"][0]["version"] == "unversioned"
 
 
+def test_check_says_what_only_the_image_can_tell():
+    own_preload = [{"name": "LD_PRELOAD", "value": "a.so"}]
+    confined = {"seccompProfile": {"type": "Localhost"}}
+    made = pod(
+        app("bare"),
+        app("command", command=["/a"]),
+        app("known", command=["/a"], env=own_preload),
+        app("moving", "cart:main", env=own_preload),
+        app("confined", command=["/a"], env=own_preload, securityContext=confined),
+    )
+    notes = {row["container"]: "\n".join(row.get("notes", [])) for row in check(made)}
+    words = ("offline: the image's entrypoint", "offline: whether the image sets LD_PRELOAD", "no fixed", "seccomp")
+    found = {name: [index for index, word in enumerate(words) if word in text] for name, text in notes.items()}
+    assert found == {"bare": [0, 1], "command": [1], "known": [], "moving": [2], "confined": [3]}
+    table, after = offline("check", text=json.dumps(made)).stdout.split("\n\n")
+    assert "offline" not in table and f"Pod default/probe, container bare:\n    not known {words[0]}" in after
+
+
+def test_check_lists_the_templates_of_custom_resources_and_inject_leaves_them():
+    def custom(kind, **spec):
+        return {"apiVersion": "example.com/v1", "kind": kind, "metadata": {"name": "thing"}, "spec": spec}
+
+    schema = {"properties": {"containers": {"type": "array", "items": {"properties": {"image": {"type": "string"}}}}}}
+    things = [
+        custom("Job", tasks=[{}, {"template": pod(app(image="cart:latest"))}]),
+        custom("Service", template={"spec": {"containers": [{"image": "cart"}]}}),
+        custom("Workflow", templates=[{"container": app("step")}]),
+        custom("CustomResourceDefinition", versions=[{"schema": schema}]),
+        custom("Monitor", containers=["app"]),
+    ]
+    rows = check(*things, policy="mode: deny")
+    assert [(row["kind"], row["container"], row["verdict"], row["reasons"][0].split()[2]) for row in rows] == [
+        ("Job", "app", "skipped", "spec.tasks[1].template.spec"),
+        ("Service", "", "skipped", "spec.template.spec"),
+        ("Workflow", "step", "skipped", "spec.templates[0]"),
+    ]
+    assert offline("check", text=as_list(*things)).stdout.count("not judged") == 3
+    assert json.loads(offline("inject", "-o", "json", text=as_list(*things)).stdout)["items"] == things
+
+
 LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
 BAD_MANIFESTS = {
     "line 7: invalid YAML": SERVICE + "---\na: 1\n b: 2\n",
