@@ -155,6 +155,20 @@ data:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: podprof-catch-up
+  labels:
+    app.kubernetes.io/name: podprof
+    app.kubernetes.io/component: webhook
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [list, watch]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list, watch]}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [podprof], verbs: [get]}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [podprof-catch-up], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: podprof-certs
   labels:
     app.kubernetes.io/name: podprof
@@ -203,6 +217,18 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [pods, limitranges, resourcequotas], verbs: [list, watch]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podprof-catch-up
+  labels:
+    app.kubernetes.io/name: podprof
+    app.kubernetes.io/component: webhook
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podprof-catch-up}
+subjects:
+  - {kind: ServiceAccount, name: podprof-webhook, namespace: "podprof"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -348,7 +374,7 @@ spec:
   template:
     metadata:
       annotations:
-        checksum/webhook: 2ea9d9eb4e48b2e8be12253d7a6255cd265c8f68427d8635bc97c55fab3f6fb4
+        checksum/webhook: 0ec40ee081052205830723611dd38d88f49939da18dd748b1e5d57043c07df94
       labels:
         app.kubernetes.io/component: certs
         app.kubernetes.io/name: podprof
@@ -557,6 +583,7 @@ spec:
             - --tls-key=/etc/podprof/tls/tls.key
             - --policy=/etc/podprof/config/policy.yaml
             - --settings=/etc/podprof/config/settings.yaml
+            - --catch-up
             - --image=$(SIDECAR_IMAGE)
             - --image-lookup
             - --lookup-timeout=2
@@ -668,6 +695,7 @@ spec:
             - --tls-key=/etc/podprof/tls/tls.key
             - --policy=/etc/podprof/config/policy.yaml
             - --settings=/etc/podprof/config/settings.yaml
+            - --catch-up
             - --image=$(SIDECAR_IMAGE)
             - --image-lookup
             - --lookup-timeout=2
@@ -862,6 +890,16 @@ webhooks:
               object.metadata.?annotations[?'podprof.dev/new-images'] != oldObject.metadata.?annotations[?'podprof.dev/new-images']) &&
             c.?env.orValue([]).exists(v, v.?name.orValue('') == 'PODPROF_FROM_IMAGE' &&
               (request.operation == 'UPDATE' || !v.?value.orValue('').contains(' ' + c.?image.orValue('') + ' ')))))
+---
+# The webhook fills this in, for the namespaces that have a workload which was annotated when it could not answer.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: podprof-catch-up
+  labels:
+    app.kubernetes.io/name: podprof
+    app.kubernetes.io/component: webhook
+    app.kubernetes.io/version: "0.1.0"
 ---
 # Matches only the dry runs by which podprof-certs learns that the API server can call the webhook.
 apiVersion: admissionregistration.k8s.io/v1

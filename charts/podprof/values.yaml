@@ -18,6 +18,9 @@ injection:
   excludedNamespaces: [kube-system, kube-public, kube-node-lease, gke-managed-system]
   # How long the API server waits for the webhook. Injection always fails open.
   timeoutSeconds: 5
+  # Also injects the new pods of a workload that was annotated before the install, or while the webhook was down.
+  # For that the webhook reads workloads and writes a webhook configuration: see docs/security.md.
+  catchUp: true
   # Globs for the names of runtime classes. Unasked, podprof keeps its agent out of gVisor, Kata and WebAssembly.
   runtimeClasses:
     # Injected all the same: see docs/annotations.md for what a sandbox needs. This list wins.

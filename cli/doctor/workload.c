@@ -76,8 +76,20 @@ static bool check_opt_in(const struct patient *patient) {
     return doctor_cure("kubectl annotate -n %s %s podprof.dev/enabled=true", namespace, patient->target);
 }
 
+/* The webhook gives new pods what their template lacks. */
+static bool has_caught_up(const struct patient *patient) {
+    const struct workloads *workloads = &patient->doctor->workloads;
+    const cJSON *pod;
+    cJSON_ArrayForEach (pod, workloads->items)
+        if (workloads_is_live_pod_of(workloads, pod, patient->subject.object) &&
+            json_at(pod, "metadata", "annotations", annotation_key(ANNOTATION_ENABLED)))
+            return true;
+    return false;
+}
+
 static bool check_mirroring(const struct patient *patient) {
-    if (!patient->enabled.text || subject_annotation(&patient->subject, annotation_key(ANNOTATION_ENABLED)))
+    if (!patient->enabled.text || subject_annotation(&patient->subject, annotation_key(ANNOTATION_ENABLED)) ||
+        has_caught_up(patient))
         return true;
     doctor_broken("mirroring", "The annotation never reached the pod template: it was set before podprof was "
                                "installed, or while the webhook was down.");

@@ -270,7 +270,8 @@ def test_the_app_s_token_keeps_its_owner_and_mode(cluster, podprof, busybox):
 
 def test_ld_so_preload_is_a_file_however_late_the_sidecar_is(cluster, podprof, namespace, busybox, shop):
     annotations = {**ENABLED, "podprof.dev/preload": "file"}
-    late = workloads.pod("late", container("app", busybox, "sleep", "600"), annotations=annotations)
+    no_launcher = {**annotations, "podprof.dev/launcher": "off"}  # with it, the app could start only once it is there
+    late = workloads.pod("late", container("app", busybox, "sleep", "600"), annotations=no_launcher)
     stalled = {"name": "podprof", "image": busybox, "command": ["sleep", "600"], "restartPolicy": "Always"}
     late = attempt(cluster, namespace, late)
     # A sidecar that never publishes anything. The webhook leaves alone a pod with a stranger of that name.

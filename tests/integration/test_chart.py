@@ -350,3 +350,12 @@ def test_lookups_that_are_off_leave_no_right_and_no_way_out():
     assert lookup_flags(objects) == secret_rules(objects) == []
     webhook, certs = (objects["NetworkPolicy", f"podprof-{name}"]["spec"]["egress"] for name in ("webhook", "certs"))
     assert webhook == certs
+
+
+@pytest.mark.parametrize(("value", "is_on"), [(True, True), (None, True), (False, False)])
+def test_only_catching_up_lets_the_webhook_read_workloads_and_write_a_configuration(value, is_on):
+    objects = render({"injection": {"catchUp": value}})
+    assert ("--catch-up" in webhook_pod(objects, "podprof-standby")["spec"]["containers"][0]["args"]) == is_on
+    assert len([kind for kind, name in objects if name == "podprof-catch-up"]) == 3 * is_on
+    # Helm would take back whatever it rendered there.
+    assert "webhooks" not in objects.get(("MutatingWebhookConfiguration", "podprof-catch-up"), {})

@@ -55,6 +55,7 @@ static bool serve(struct process *process, const struct http_server_options *opt
         return false;
     webhook->server = http_server_start(process->loop, options, err);
     if (!webhook->server || !cluster_view_start(&webhook->view, process->loop, err) ||
+        !catch_up_start(&webhook->catch_up, process->loop, webhook->view.api, err) ||
         !start_lookups(webhook, process->loop, err))
         return false;
     AUTO(release_event) struct event *terminate = evsignal_new(process->loop, SIGTERM, on_signal, process);
@@ -93,6 +94,8 @@ int main(int argc, char **argv) {
             {"max-connections", "COUNT", "The limit on open connections (default 1024)", .number = &connections},
             {"request-timeout", "SECONDS", "How long a request may take to arrive (default 10)",
              .number = &request_seconds},
+            {"catch-up", NULL, "Also inject workloads that were annotated while no webhook answered",
+             .flag = &process.webhook.catch_up.is_enabled},
             {"image-lookup", NULL, "Ask registries how images start", .flag = &lookup->is_enabled},
             {"lookup-timeout", "SECONDS", "How long a pod may wait for that (default 2)",
              .number = &lookup->timeout_seconds},
@@ -124,6 +127,7 @@ int main(int argc, char **argv) {
     http_server_free(process.webhook.server);
     image_lookups_free(process.webhook.lookups);
     lookup_settings_release(lookup);
+    catch_up_release(&process.webhook.catch_up);
     cluster_view_release(&process.webhook.view);
     configuration_release(configuration);
     if (process.loop)

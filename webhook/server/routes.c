@@ -38,6 +38,7 @@ static bool decide(struct webhook *webhook, enum review_phase phase, const struc
                                       .ledger = &webhook->view.ledger,
                                       .admitted_until = cluster_view_advance(&webhook->view),
                                       .rules = &webhook->view.rules,
+                                      .unmirrored = webhook->catch_up.sets,
                                       .images = webhook->lookups ? &images : NULL};
     json_arena_begin();
     bool is_decided = review_answer(&reviewer, phase, review->is_namespace_enabled, review->exchange->body,
@@ -144,6 +145,7 @@ static void serve_metrics(struct webhook *webhook, struct http_exchange *exchang
     metrics_single(&out, "podprof_injection_enabled", "gauge", "Whether new pods are injected.",
                    configuration->settings->enabled);
     append_budget_metrics(&webhook->view, &out);
+    catch_up_metrics(&webhook->catch_up, &out);
     if (webhook->lookups) {
         image_lookups_metrics(webhook->lookups, &out);
         metrics_single(&out, "podprof_image_waits_total", "counter", "Times that a review waited for a lookup.",
@@ -169,6 +171,8 @@ void webhook_route(struct http_exchange *exchange, void *context) {
         http_reply_text(exchange, 503, "shutting down");
     else if (text_is(path, "/readyz") && !cluster_view_is_ready(&webhook->view))
         http_reply_text(exchange, 503, "learning which versions are running");
+    else if (text_is(path, "/readyz") && !catch_up_is_ready(&webhook->catch_up))
+        http_reply_text(exchange, 503, "looking for workloads that were annotated meanwhile");
     else if (text_is(path, "/readyz") || text_is(path, "/healthz"))
         http_reply_text(exchange, 200, "ok");
     else if (!probe_serve(exchange))

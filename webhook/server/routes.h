@@ -4,6 +4,7 @@
 #include "common/http/server.h"
 #include "common/metrics.h"
 #include "webhook/decisions/admission/review.h"
+#include "webhook/server/catch_up.h"
 #include "webhook/server/cluster_view.h"
 #include "webhook/server/configuration.h"
 #include "webhook/server/images/lookups.h"
@@ -14,6 +15,7 @@ enum { WEBHOOK_LOG_LINES_PER_SECOND = 20, WEBHOOK_MAX_SERVICE_METRICS = 5000 };
 struct webhook {
     struct configuration configuration;
     struct cluster_view view;
+    struct catch_up catch_up;
     struct lookup_settings lookup_settings;
     struct image_lookups *lookups; /* NULL if images are not looked up */
     struct waiting_room waiting;

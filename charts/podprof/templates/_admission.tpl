@@ -96,3 +96,8 @@ matchConditions:
         c.?env.orValue([]).exists(v, v.?name.orValue('') == 'PODPROF_FROM_IMAGE' &&
           (request.operation == 'UPDATE' || !v.?value.orValue('').contains(' ' + c.?image.orValue('') + ' ')))))
 {{- end -}}
+
+{{/* Not empty unless it is switched off. The values of an earlier release do not have the key. */}}
+{{- define "podprof.catchesUp" -}}
+{{ if dig "catchUp" true .Values.injection }}true{{ end }}
+{{- end -}}

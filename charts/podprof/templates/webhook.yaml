@@ -40,6 +40,9 @@ spec:
             - --tls-key=/etc/podprof/tls/tls.key
             - --policy=/etc/podprof/config/policy.yaml
             - --settings=/etc/podprof/config/settings.yaml
+            {{- if include "podprof.catchesUp" $ }}
+            - --catch-up
+            {{- end }}
             - --image=$(SIDECAR_IMAGE)
             {{- with $lookup }}
             {{- include "podprof.imageLookupFlags" . | nindent 12 }}

@@ -68,6 +68,8 @@ static void mutate_pod(struct review *review) {
     struct review_result *result = review->result;
     AUTO(plan_release) struct plan plan = {0};
     struct error err;
+    if (review->reviewer->unmirrored && review->subject.controller)
+        unmirrored_catch_up(review->reviewer->unmirrored, &review->subject, &review->patch);
     if (!plan_make(&review->subject, &review->inputs, &plan)) {
         give_up(review, "out of memory");
         return;

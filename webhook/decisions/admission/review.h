@@ -2,6 +2,7 @@
 #pragma once
 
 #include "webhook/decisions/inject/plan.h"
+#include "webhook/decisions/inject/unmirrored.h"
 
 /* Two objects of the API server's 3 MiB, and what surrounds them. */
 enum { REVIEW_MAX_BYTES = 8 * 1024 * 1024 };
@@ -27,8 +28,9 @@ struct reviewer {
     const struct settings *settings;
     struct ledger *ledger;
     int64_t admitted_until; /* how long a version that this review admits is counted, unless its pod is then seen */
-    const struct cluster_rules *rules; /* may be NULL */
-    const struct image_source *images; /* may be NULL. A workload only warms it, and validation does not ask */
+    const struct cluster_rules *rules;   /* may be NULL */
+    const struct image_source *images;   /* may be NULL. A workload only warms it, and validation does not ask */
+    const struct unmirrored *unmirrored; /* one for each owner_kind, or NULL */
 };
 
 /* Start from {0}. */

@@ -138,10 +138,13 @@ static struct place place_of(const struct subject *subject, const cJSON *top) {
     return place;
 }
 
-static bool missed_mirroring(const struct subject *workload) {
+/* Whether the pod's workload is opted in by an annotation that neither its template nor the pod has. */
+static bool missed_annotation(const struct subject *pod, const cJSON *top) {
     const char *key = annotation_key(ANNOTATION_ENABLED);
-    return workload->pod && !subject_annotation(workload, key) &&
-           json_at(workload->object, "metadata", "annotations", key);
+    const struct workload_kind *kind = workload_kind_find(json_text(top, "apiVersion", ""), json_text(top, "kind", ""));
+    bool is_enabled = false;
+    flag_parse(json_text(json_at(top, "metadata", "annotations"), key, ""), &is_enabled);
+    return is_enabled && kind && kind->mirroring != MIRROR_NEVER && !subject_annotation(pod, key);
 }
 
 void audit_add_object(struct audit *audit, cJSON *object, const cJSON *top) {
@@ -162,11 +165,10 @@ void audit_add_object(struct audit *audit, cJSON *object, const cJSON *top) {
     report_plan(audit, &plan, &place);
     if (subject.is_pod)
         examine_pod(audit, &subject, &plan, &place);
-    else if (plan.is_opted_in && !is_namespace_enabled && missed_mirroring(&subject))
-        report_once(
-            audit, AUDIT_NOT_INJECTED, &place,
-            "it was annotated before podprof or while the webhook was down, so its template lacks the annotation; %s",
-            subject.kind->mirroring == MIRROR_ALWAYS ? "any update of it mends that" : "create it again");
+    if (subject.is_pod && !plan.is_opted_in && missed_annotation(&subject, top))
+        report_once(audit, AUDIT_NOT_INJECTED, &place,
+                    "it was annotated before podprof or while the webhook was down, and a pod lacks the annotation; "
+                    "restart it");
 }
 
 static void report_shared_services(struct audit *audit) {
