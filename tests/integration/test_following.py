@@ -22,7 +22,6 @@ WAYS += ["posix_spawn", "posix_spawnp", "system", "popen"]
 WAYS_WITH_NO_PATH = ["fexecve", "execveat"]
 JEMALLOC = "/usr/lib/x86_64-linux-gnu/libjemalloc.so.2"
 LIBC_32 = "/usr/lib32/libc.so.6"  # it can be run, and names its loader
-YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 
 
 def static_known():
@@ -69,10 +68,7 @@ def test_program_is_profiled_behind_a_wrapper(wrapper, runtime, open_folder):
     app = shutil.copy(build_go("split.go") if runtime == "go" else program("known.c"), open_folder)
     words = subprocess.check_output(["sh", "-c", f"printf '%s\\0' {wrapper}"], text=True).split("\0")[:-1]
     run = profile(tool(words[0]), *words[1:], app, "split", 1, types="cpu", cwd="/")
-    if "; true" in wrapper and "busybox" in wrapper and runtime == "go" and YAMA.exists() and YAMA.read_text() == "1\n":
-        assert "a static program started it, so Yama" in run.stderr or run["cpu"].total("main.sixty")
-    else:
-        assert_has_the_work(run, "main.split" if runtime == "go" else "sixty", 1 if runtime == "go" else 0.6)
+    assert_has_the_work(run, "main.split" if runtime == "go" else "sixty", 1 if runtime == "go" else 0.6)
 
 
 @pytest.fixture

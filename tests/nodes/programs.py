@@ -8,6 +8,7 @@ from support.native import folder
 from support.pprof import PREBUILT_READER
 from support.profiling import compile_c
 from support.release import PREBUILT_IMAGE, pack_image
+from support.steady import steady_go, steady_rust
 from support.tools import go_environment, tool
 
 
@@ -30,6 +31,6 @@ def reader():
 
 
 if __name__ == "__main__":
-    for build in (crowd, split, first_thread, reader):
+    for build in (crowd, split, first_thread, steady_go, steady_rust, reader):
         build()
     pack_image(PREBUILT_IMAGE)

@@ -4,6 +4,7 @@ import os
 import signal
 from pathlib import Path
 
+from cluster.test_any_image import test_each_image_gives_named_profiles_from_the_one_annotation  # noqa: F401
 from cluster.test_end_to_end import test_one_annotation_profiles_two_stock_programs  # noqa: F401
 from nodes.programs import first_thread, split
 from support.cluster import is_ready, restarts

@@ -27,7 +27,7 @@ def build_go(*sources, release="go", pie=False, link=""):
     """A stripped binary, named after its first source. `link` adds options for the linker."""
     worker = os.environ.get("PYTEST_XDIST_WORKER")  # go touches a finished binary, which another test may be running
     variant = hashlib.sha256(repr((sources, release, pie, link, worker)).encode()).hexdigest()[:12]
-    binary = BUILD / "go-programs" / variant / sources[0].removesuffix(".go")
+    binary = BUILD / "go-programs" / variant / Path(sources[0]).stem
     if is_prebuilt(binary):
         return binary
     with_c = "with_c.go" in sources

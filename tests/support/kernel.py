@@ -28,3 +28,8 @@ def memory_use(cgroup):
 def in_cgroup(cgroup):
     """The words that start a command there."""
     return ["sh", "-c", 'echo 0 >"$0/cgroup.procs" && exec "$@"', cgroup]
+
+
+def yama_wants_a_named_tracer():
+    scope = Path("/proc/sys/kernel/yama/ptrace_scope")
+    return scope.exists() and scope.read_text() == "1\n"
