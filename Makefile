@@ -83,7 +83,7 @@ $(BUILD)/lib/podprof-launch: $(call objects,agent,$(LAUNCHER) $(ENROLMENT) $(WAL
 # ---- Tests -----------------------------------------------------------------------------------------------------------
 
 TESTABLE := $(filter-out %/main.c,$(call sources,webhook sidecar collector certs cli agent/unwind agent/arch)) \
-    $(ENROLMENT) $(COMMON)
+    agent/launcher/inits.c $(ENROLMENT) $(COMMON)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(call find,tests/unit,test_*.c))
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(call find,tests/fuzz,fuzz_*.c))
 PYTEST := /usr/bin/python3 -m pytest

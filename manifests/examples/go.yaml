@@ -1,4 +1,4 @@
-# A Go program loads no library, so podprof starts it through a launcher.
+# A Go program needs only the one annotation: the webhook learns the image's entrypoint from its registry.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -11,12 +11,9 @@ spec:
       labels: {app: gateway}
       annotations:
         podprof.dev/enabled: "true"
-        podprof.dev/runtime: go
         # Optional: if the program serves net/http/pprof, this adds its heap and goroutine profiles.
-        podprof.dev/pprof-port: "6060"
+        # podprof.dev/pprof-port: "6060"
     spec:
       containers:
         - name: gateway
           image: registry.example.com/shop/gateway:1.4.2
-          # The launcher must be told what to start: admission cannot see an image's entry point.
-          command: [/gateway]

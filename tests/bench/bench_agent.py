@@ -11,7 +11,7 @@ import pytest
 from support import redis
 from support.callgrind import count_instructions
 from support.google import Google
-from support.native import preload, program, to_files, whole_run
+from support.native import idle, launcher, preload, program, to_files, whole_run
 from support.network import no_route_out
 from support.pprof import Profile
 from support.profiling import ALL_TYPES
@@ -30,11 +30,6 @@ def sidecar_seconds(sidecar):
     """Its children too: one reads DWARF."""
     reaped = Path(f"/proc/{sidecar.worker}/stat").read_text().rsplit(")")[1].split()[13:15]
     return threads_cpu_seconds(sidecar.process.pid, sidecar.worker) + sum(map(int, reaped)) / os.sysconf("SC_CLK_TCK")
-
-
-def idle(out):
-    """A sidecar that allows all six types, and opens no window while a benchmark runs."""
-    return to_files(out, schedule={"kind": "local", "intervalSeconds": 86400, "windowSeconds": 1})
 
 
 def always(out, kind, seconds):
@@ -94,6 +89,21 @@ def test_process_start(tmp_path, figure):
     figure(f"sidecar for each exec: {each_exec * 1e6:.0f} us")
     assert ours <= peer / 3
     assert our_size <= peer_size / 2
+
+
+def test_following_exec(tmp_path, figure):
+    """By the clock, so that a helper's start counts as far as it holds the program up."""
+    dynamic, static = ([program("costs.c", "glibc", *flags), "nothing"] for flags in ([], ["-static"]))
+
+    def least(command, env):
+        timed = subprocess.run([program("costs.c"), "spawns", "300", *command], env=env, **QUIETLY)
+        return float(timed.stdout) * 1e6
+
+    with idle(tmp_path) as sidecar:
+        for name, command in (("dynamic", dynamic), ("static", static)):
+            plain, followed = least(command, {}), least(command, preload(sidecar))
+            figure(f"a profiled program starts a {name} one: +{followed - plain:.0f} us, over {plain:.0f} us")
+        figure(f"the launcher in front: +{least([launcher(sidecar), *dynamic], {}) - least(dynamic, {}):.0f} us")
 
 
 def share_in_agent(pid, seconds, folder):

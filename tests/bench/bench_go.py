@@ -1,8 +1,9 @@
-"""What the Go launcher costs, beside Go's own CPU profiler, with two busy threads among twenty."""
+"""What the launcher costs: for Go, beside Go's own CPU profiler, with two busy threads among twenty."""
 
 import statistics
 
 from support.go import App, Session, build_go, cpu_seconds, thread_states
+from support.native import idle, launcher, program, whole_run
 from support.tools import wait_for
 
 WORK = ["split", 3600, 15]
@@ -35,8 +36,17 @@ def test_launcher_in_a_window(tmp_path, figure):
     assert of_helper / of_app <= 0.01
 
 
+def test_static_program_in_a_window(tmp_path, figure):
+    busy = program("known.c", "musl", "-static"), "split", 3600
+    with whole_run(tmp_path, types=["cpu"]) as sidecar, App(launcher(sidecar), *busy) as app:
+        used_over(app, 0.5)
+        of_app, of_helper = used_over(app, CPU_SECONDS, app.helper)
+    figure(f"static C, window open: the helper takes {100 * of_helper / of_app:.2f}% of the app's CPU time")
+    assert of_helper / of_app <= 0.01
+
+
 def test_launcher_outside_a_window(tmp_path, figure):
-    with Session(tmp_path, "--types", "heap") as session, session.launch(build_go("split.go"), *WORK) as app:
+    with idle(tmp_path) as sidecar, App(launcher(sidecar), build_go("split.go"), *WORK) as app:
         used_over(app.ready(), 0.5)
         of_app, of_helper = used_over(app, CPU_SECONDS / 2, app.helper)
     figure(f"Go launcher, no window: {100 * of_helper / of_app:.4f}% of the app's CPU time")
@@ -58,9 +68,9 @@ def test_pauses_beside_gos_own_profiler(tmp_path, figure):
             runs["launcher"].append(lost(session.launch))
             runs["own"].append(lost(App, env={"OWN_PROFILER": "1"}))
     share = {name: statistics.median(found) for name, found in runs.items()}
-    launcher, own = (share[name] - share["none"] for name in ("launcher", "own"))
+    ours, own = (share[name] - share["none"] for name in ("launcher", "own"))
     figure(
-        f"Go, share of a busy thread's time lost to pauses: launcher at 50 Hz {launcher:.2f}%, "
+        f"Go, share of a busy thread's time lost to pauses: launcher at 50 Hz {ours:.2f}%, "
         f"Go's own profiler at 100 Hz {own:.2f}% (over {share['none']:.2f}% with neither)"
     )
-    assert launcher <= 1
+    assert ours <= 1

@@ -55,5 +55,14 @@ def whole_run(out, **settings):
     return to_files(out, schedule={"kind": "whole-run"}, **settings)
 
 
+def idle(out):
+    """A sidecar that allows all six types, and opens no window while a benchmark runs."""
+    return to_files(out, schedule={"kind": "local", "intervalSeconds": 86400, "windowSeconds": 1})
+
+
+def launcher(sidecar, container="shop"):
+    return sidecar.volume / "containers" / container / "podprof-launch"
+
+
 def preload(sidecar, container="shop"):
     return {"LD_PRELOAD": str(sidecar.volume / "containers" / container / "libpodprof.so")}

@@ -145,9 +145,27 @@ FRAME void starts(void) {
     printf("[%f, %f, %f]\n", least[0], least[1], least[2]);
 }
 
+static char **command; /* the words after the amount */
+
+FRAME void spawns(void) {
+    double least = 1;
+    for (int turn = 0; turn < amount; turn++, nap(0.003)) {
+        pid_t child;
+        int status;
+        double began = seconds(CLOCK_MONOTONIC);
+        CHECK(posix_spawn(&child, command[0], NULL, NULL, command, environ) == 0);
+        CHECK(waitpid(child, &status, 0) == child && status == 0);
+        double took = seconds(CLOCK_MONOTONIC) - began;
+        least = took < least ? took : least;
+    }
+    printf("%f\n", least);
+}
+
 int main(int argc, char **argv) {
-    static const struct scene scenes[] = {SCENE(handler), SCENE(allocate),  SCENE(tiny_pairs), SCENE(lock_pairs),
-                                          SCENE(nothing), SCENE(footprint), SCENE(starts),     {0}};
+    static const struct scene scenes[] = {SCENE(handler),    SCENE(allocate), SCENE(tiny_pairs),
+                                          SCENE(lock_pairs), SCENE(nothing),  SCENE(footprint),
+                                          SCENE(starts),     SCENE(spawns),   {0}};
+    command = argv + 3;
     int status = play(scenes, argc, argv);
     NO_TAIL_CALL();
     return status;
