@@ -10,9 +10,10 @@
 #include "agent/launcher/proc.h"
 
 #define SETTLING_NS INT64_C(20000000)
-#define USUAL_PAUSE_NS INT64_C(100000000)
-#define LONGEST_PAUSE_NS INT64_C(5000000000)
-enum { LOOK_SHARE = 1000 }; /* looking may take one part in this many of a core */
+#define PAUSE_IN_WINDOW_NS INT64_C(100000000)
+#define PAUSE_OUTSIDE_NS INT64_C(2000000000)
+#define LONGEST_PAUSE_NS INT64_C(30000000000)
+enum { SHARE_IN_WINDOW = 1000, SHARE_OUTSIDE = 20000 }; /* looking may take one part in this many of a core */
 
 /* The last field of /proc/loadavg. */
 static pid_t newest_id(void) {
@@ -60,17 +61,24 @@ static void examine_new(struct family *family, bool (*adopt)(pid_t pid)) {
     closedir(folder);
 }
 
+static bool has_news(const struct family *family) {
+    return family->examined_to != family->noticed_to;
+}
+
+int64_t family_time_to_look(const struct family *family, bool is_in_window) {
+    int64_t quiet_pause = is_in_window ? PAUSE_IN_WINDOW_NS : PAUSE_OUTSIDE_NS;
+    int64_t affordable = MIN(family->look_cost * (is_in_window ? SHARE_IN_WINDOW : SHARE_OUTSIDE), LONGEST_PAUSE_NS);
+    return family->looked_at + MAX(has_news(family) ? SETTLING_NS : quiet_pause, affordable) -
+           clock_now(CLOCK_MONOTONIC);
+}
+
 void family_look(struct family *family, bool (*adopt)(pid_t pid)) {
-    int64_t now = clock_now(CLOCK_MONOTONIC);
-    if (now < family->next_look)
-        return;
     int64_t before = clock_now(CLOCK_THREAD_CPUTIME_ID);
-    bool had_news = family_has_news(family);
+    bool had_news = has_news(family);
     if (had_news)
         examine_new(family, adopt);
     family->examined_to = family->noticed_to;
     family->noticed_to = newest_id() ?: family->examined_to;
-    int64_t affordable =
-        had_news ? MIN((clock_now(CLOCK_THREAD_CPUTIME_ID) - before) * LOOK_SHARE, LONGEST_PAUSE_NS) : 0;
-    family->next_look = now + MAX(family_has_news(family) ? SETTLING_NS : USUAL_PAUSE_NS, affordable);
+    family->look_cost = had_news ? clock_now(CLOCK_THREAD_CPUTIME_ID) - before : 0;
+    family->looked_at = clock_now(CLOCK_MONOTONIC);
 }

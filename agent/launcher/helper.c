@@ -194,10 +194,10 @@ static bool has_family(void) {
     return !helper.is_adoptive && helper.enrolled;
 }
 
-static void look_after_family(void) {
-    if (!has_family())
+static void look_after_family(bool is_in_window) {
+    if (!has_family() || family_time_to_look(&helper.family, is_in_window) > 0)
         return;
-    find_free_place();
+    find_free_place(); /* which reaps */
     family_look(&helper.family, adopt);
 }
 
@@ -211,16 +211,16 @@ static bool adoption_has_ended(void) {
 /* ---- The loop ---- */
 
 static bool window_is_open(void) {
-    look_after_family();
     bool wants_cpu = helper.control->open & helper.control->allowed & PROFILE_BIT(PROFILE_CPU);
+    look_after_family(wants_cpu);
     return wants_cpu && !helper.refusal && enrolment_holds();
 }
 
 static int64_t time_to_sleep(void) {
     if (!enrolment_holds()) /* an exec may have come since the enrolment */
         return AFTER_EXEC_NS;
-    int64_t to_next_look = helper.family.next_look - clock_now(CLOCK_MONOTONIC);
-    return has_family() && family_has_news(&helper.family) ? MAX(MIN(to_next_look, IDLE_CHECK_NS), 0) : IDLE_CHECK_NS;
+    int64_t to_next_look = has_family() ? family_time_to_look(&helper.family, false) : IDLE_CHECK_NS;
+    return MAX(MIN(to_next_look, IDLE_CHECK_NS), 0);
 }
 
 static void sample_or_sleep(void) {

@@ -59,9 +59,9 @@ def test_each_image_gives_named_profiles_from_the_one_annotation(cluster, podpro
     forbidden = {"busybox"} if yama_wants_a_named_tracer() else set()
     for name in sorted(images.keys() - forbidden):
         podprof.await_profile(namespace, name, where=lambda profile, name=name: profile.total(images[name][1]))
-    for name in forbidden:
+    if forbidden:
         cure = "put /podprof/podprof-launch in front of it"
-        cluster.wait(lambda name=name: cure in str(problems().get(name)), "status to name Yama's cure", namespace)
+        cluster.wait(lambda: cure in str(problems().get("busybox")), "status to name Yama's cure", namespace)
     assert problems().keys() == forbidden
 
     def first_process(name):
