@@ -101,6 +101,10 @@ bool agent_find_sidecar(const char *library_path) {
     return true;
 }
 
+const char *agent_folder(void) {
+    return folder;
+}
+
 __attribute__((noinline)) static void register_now(uint32_t epoch) {
     struct segment *fresh, *old = agent_process.segment;
     struct enrolment enrolment = {.folder = folder,

@@ -69,6 +69,8 @@ void agent_set_runtime(enum runtime_id runtime);
 
 /* False if no sidecar has prepared the folder. */
 bool agent_find_sidecar(const char *library_path);
+/* That folder. */
+const char *agent_folder(void);
 /* Registers, if the present sidecar does not know this process. Signal-safe; tries at most twice a second. */
 void agent_keep_in_touch(void);
 /* Registers with no segment, for which the app's limits leave no room. */

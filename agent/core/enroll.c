@@ -32,10 +32,14 @@ static long open_path(const char *path, int flags) {
     return system_call(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC);
 }
 
-const struct control *control_map(const char *folder) {
+long control_open(const char *folder) {
     char path[FOLDER_MAX_BYTES + sizeof "/" PROTOCOL_CONTROL];
     append(append(path, folder), "/" PROTOCOL_CONTROL);
-    long fd = open_path(path, O_RDONLY | O_NONBLOCK);
+    return open_path(path, O_RDONLY | O_NONBLOCK);
+}
+
+const struct control *control_map(const char *folder) {
+    long fd = control_open(folder);
     if (fd < 0)
         return NULL;
     /* Reading past the end of a mapped file would raise SIGBUS. */

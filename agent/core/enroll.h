@@ -7,7 +7,9 @@
 
 enum { FOLDER_MAX_BYTES = 96 }; /* so that the socket's path fits a sockaddr_un */
 
-/* Maps the control file of the container's folder. NULL if there is no sidecar. */
+/* The control file of the container's folder: a descriptor, or a negative errno. */
+long control_open(const char *folder);
+/* NULL if there is no sidecar. */
 const struct control *control_map(const char *folder);
 
 struct enrolment {

@@ -8,13 +8,14 @@
 #include "agent/core/enroll.h"
 #include "agent/core/next.h"
 #include "agent/core/sandbox.h"
+#include "agent/core/thread.h"
 #include "agent/exec/environment.h"
 #include "agent/exec/helpers.h"
 #include "agent/unwind/memory.h"
 #include "contract/pod.h"
 #include "contract/preload_list.h"
 
-enum { SURE_STACK_BYTES = 4096, CALL_STACK_BYTES = 8192, LONGEST_ARGUMENT = 128 * 1024 };
+enum { MOST_BYTES_ON_STACK = 4096, LONGEST_ARGUMENT = 128 * 1024 };
 
 #define SHELL "/bin/sh"
 
@@ -63,17 +64,6 @@ static long open_to_read(const char *path) {
     return system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-bool follow_finds_helper(const char *library) {
-    char control[FOLDER_MAX_BYTES + sizeof PROTOCOL_CONTROL] = "";
-    name_file_beside(control, library, PROTOCOL_CONTROL);
-    long fd = open_to_read(control);
-    if (fd < 0)
-        return false;
-    bool is_found = seats_are_in_use(fd, 0, MOST_HELPERS);
-    system_call(SYS_close, fd);
-    return is_found;
-}
-
 /* ---- The choice ---- */
 
 static bool can_probe(void) {
@@ -114,11 +104,14 @@ static bool library_is_in_reach(void) {
     return fd >= 0 || fd == -EMFILE;
 }
 
+static bool names_library(char *const *variables) {
+    return preload_list_find(environment_value(variables, PRELOAD_VARIABLE) ?: "", hidden_library);
+}
+
 static bool wants_library(char *const *variables) {
     if (!hidden_library || environment_value(variables, "LD_TRACE_LOADED_OBJECTS")) /* ldd would list it */
         return false;
-    return !preload_list_find(environment_value(variables, PRELOAD_VARIABLE) ?: "", hidden_library) &&
-           library_is_in_reach();
+    return !names_library(variables) && library_is_in_reach();
 }
 
 /* A debugger counts the execs on the way to its program. */
@@ -162,27 +155,36 @@ static enum program_kind examine(const struct new_program *program, char path[PR
 }
 
 __attribute__((noinline)) static void choose_way(const struct new_program *program, struct way *way) {
-    way->switches_off = sandbox_forbids_new_agent();
-    if (way->switches_off || environment_disables(program->variables))
+    if (sandbox_forbids_new_agent()) {
+        way->switches_off = !hidden_library || names_library(program->variables);
+        return;
+    }
+    if (environment_disables(program->variables))
         return;
     enum program_kind kind = examine(program, way->path);
     way->adds_library = !program_refuses_agent(kind) && wants_library(program->variables);
     way->uses_launcher = program_needs_launcher(kind) && launcher_can_stand_in(program, way->path);
 }
 
-/* ---- Carrying it out. After vfork, only the stack gives memory that the parent will not miss. ---- */
+/* ---- Carrying it out ---- */
 
-/* False if that much more would run into the stack's guard. */
-static bool stack_has_room(size_t size) {
-    if (size <= SURE_STACK_BYTES)
-        return true;
-    struct prober prober = {0};
-    uintptr_t top = (uintptr_t)__builtin_frame_address(0);
-    for (size_t down = 0; down < size + CALL_STACK_BYTES; down += PROBE_PAGE)
-        if (!memory_readable(&prober, top - down, 1))
-            return false;
-    return true;
+/* After vfork nobody could give a mapping back, so the thread keeps it for next time. NULL if there is none. */
+static void *room_of_thread(size_t size) {
+    struct thread *thread = thread_self;
+    if (thread && thread->exec_room_size < size) {
+        if (thread->exec_room)
+            system_call(SYS_munmap, thread->exec_room, thread->exec_room_size);
+        thread->exec_room = system_map_unlocked(size, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+        thread->exec_room_size = thread->exec_room ? size : 0;
+    }
+    if (!thread || !thread->exec_room)
+        agent_report("a program that it ran is not profiled, as there was no room for a copy of its environment; give "
+                     "the app more address space, or the program fewer variables");
+    return thread ? thread->exec_room : NULL;
 }
+
+/* It lasts until the calling function returns. The stack may be a fiber's, small and with no guard. */
+#define TAKE_ROOM(size) ((size) <= MOST_BYTES_ON_STACK ? __builtin_alloca(size) : room_of_thread(size))
 
 static size_t preload_entry_size(char *const *variables) {
     return sizeof PRELOAD_VARIABLE "=:" + strlen(hidden_library ?: "") +
@@ -211,43 +213,36 @@ static char **copy_with(char **copy, char *const *variables, const char *name, c
     return copy;
 }
 
-static int start_through_launcher(const struct new_program *program, char *path, char *const *variables) {
-    size_t size = (environment_count(program->arguments) + 1) * sizeof(char *);
-    if (!stack_has_room(size))
-        return E2BIG;
-    char **arguments = __builtin_alloca(2 * sizeof(char *) + size);
-    arguments[0] = LAUNCHER_AS_FOLLOWER;
-    arguments[1] = path;
-    memcpy(&arguments[2], program->arguments, size);
-    return program->start_other(program, launcher, arguments, variables);
-}
-
-static void report_no_room(void) {
-    agent_report("a program that it ran is not profiled, as the calling thread's stack had no room for a copy of the "
-                 "environment; give the thread a larger stack, or the program fewer variables");
+static int start_through_launcher(const struct new_program *program, char **room, char *path, char *const *variables) {
+    room[0] = LAUNCHER_AS_FOLLOWER;
+    room[1] = path;
+    memcpy(&room[2], program->arguments, (environment_count(program->arguments) + 1) * sizeof *room);
+    return program->start_other(program, launcher, room, variables);
 }
 
 int follow_into(const struct new_program *program) {
-    if (!program->name || has_bad_address(program))
-        return program->start(program, program->variables);
-    struct way way = {0};
-    choose_way(program, &way);
     char *const *variables = program->variables;
-    size_t array_size = (environment_count(variables) + 2) * sizeof *variables;
-    size_t entry_size = preload_entry_size(variables);
-    if (way.switches_off) {
-        variables = copy_with(__builtin_alloca(array_size), variables, DISABLE_VARIABLE, switch_off);
-    } else if (way.adds_library && stack_has_room(array_size + entry_size)) {
-        char *entry = write_preload_entry(__builtin_alloca(entry_size), variables);
-        variables = copy_with(__builtin_alloca(array_size), variables, PRELOAD_VARIABLE, entry);
-    } else if (way.adds_library) {
-        report_no_room();
+    struct way way = {0};
+    if (program->name && !has_bad_address(program))
+        choose_way(program, &way);
+    if (!way.switches_off && !way.adds_library && !way.uses_launcher)
+        return program->start(program, variables);
+
+    size_t variable_slots = environment_count(variables) + 2;
+    if (way.switches_off) { /* or it would be killed, so this may not fail */
+        char **copy = __builtin_alloca(variable_slots * sizeof *copy);
+        return program->start(program, copy_with(copy, variables, DISABLE_VARIABLE, switch_off));
     }
-    if (way.uses_launcher && start_through_launcher(program, way.path, variables) == 0)
+    size_t slots = variable_slots + (way.uses_launcher ? environment_count(program->arguments) + 3 : 0);
+    size_t size = slots * sizeof(char *) + preload_entry_size(variables);
+    char **room = TAKE_ROOM(size);
+    if (room && way.adds_library)
+        variables = copy_with(room, variables, PRELOAD_VARIABLE, write_preload_entry((char *)&room[slots], variables));
+    if (room && way.uses_launcher && start_through_launcher(program, &room[variable_slots], way.path, variables) == 0)
         return 0;
     int failure = program->start(program, variables);
-    bool has_only_ours_too_many = failure == E2BIG && way.adds_library;
-    return has_only_ours_too_many ? program->start(program, program->variables) : failure;
+    bool may_fit_without_ours = failure == E2BIG && variables != program->variables;
+    return may_fit_without_ours ? program->start(program, program->variables) : failure;
 }
 
 /* ---- system and popen ---- */
@@ -278,16 +273,17 @@ DECLARE_NEXT(putenv, NULL);
 long follow_into_shell(const char *command, long (*run)(const char *command, long context), long context) {
     struct way way = {0};
     choose_way(&(struct new_program){SHELL, AT_FDCWD, .is_only_seen = true, .variables = environ}, &way);
-    if (way.switches_off && !hidden_library)
+    if (way.switches_off)
         LIBC(putenv)(switch_off);
     if (!command || !way.adds_library)
         return run(command, context);
     char *const *variables = environ;
     size_t entry_size = preload_entry_size(variables);
     size_t size = sizeof "export ; exec " SHELL " -c  sh" + MOST_BYTES_FOR_A_LETTER * entry_size + quoted_size(command);
-    if (size > LONGEST_ARGUMENT || !stack_has_room(size + entry_size))
+    char *entry = size <= LONGEST_ARGUMENT ? TAKE_ROOM(entry_size + size) : NULL;
+    if (!entry)
         return run(command, context);
-    char *entry = write_preload_entry(__builtin_alloca(entry_size), variables), *line = __builtin_alloca(size);
+    char *line = write_preload_entry(entry, variables) + entry_size;
     char *end = append_quoted(append(line, "export "), entry);
     append(append_quoted(append(end, "; exec " SHELL " -c "), command), " sh");
     return run(line, context);

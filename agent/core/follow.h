@@ -2,7 +2,7 @@
  *
  * The agent leaves LD_PRELOAD as it starts, so the app sees the environment that it would have had. For each new
  * program it chooses again: a dynamic one gets the agent back, a static or Go one is started through the launcher, and
- * one whose loader would refuse the agent gets neither. All but the first two functions are safe after vfork. */
+ * one whose loader would refuse the agent gets neither. All but the first function are safe after vfork. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,8 +13,6 @@
 
 /* Once, as the agent starts. `library` is its path as the loader has it, and must last. */
 void follow_start(const char *library);
-/* Whether a helper of the launcher's is at work in this container. */
-bool follow_finds_helper(const char *library);
 
 /* What the app has asked for. */
 struct new_program {

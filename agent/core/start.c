@@ -7,6 +7,7 @@
 #include "agent/core/follow.h"
 #include "agent/core/handlers.h"
 #include "agent/core/helper.h"
+#include "agent/core/launchers_helpers.h"
 #include "agent/core/link.h"
 #include "agent/core/next.h"
 #include "agent/core/room.h"
@@ -135,6 +136,7 @@ static bool library_stands_in_for_sigaction(void) {
 }
 
 static void start_profiling(void) {
+    helpers_dismiss_own();
     if (library_stands_in_for_sigaction())
         handlers_leave_defaults();
     agent_clock_start();
@@ -154,8 +156,8 @@ static void start_profiling(void) {
 }
 
 /* Go's runtime takes our signal and our stacks for its own. It runs programs past the hooks, so LD_PRELOAD stays. */
-static void leave_go_to_launcher(const char *library) {
-    if (follow_finds_helper(library)) {
+static void leave_go_to_launcher(void) {
+    if (helpers_are_present()) {
         stand_down(NULL);
         return;
     }
@@ -177,7 +179,7 @@ static void start(void) {
     TELL_SAMPLERS(set_alone, false);
     bool is_go = is_go_program();
     if (agent_is_on() && is_go)
-        leave_go_to_launcher(self.path);
+        leave_go_to_launcher();
     else if (agent_is_on())
         start_profiling();
     if (knows_itself && !is_go) /* last, as the first thread's stack is found from where the kernel put `environ` */

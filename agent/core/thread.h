@@ -41,6 +41,9 @@ struct thread {
     struct thread *next_free;
     void *runtime_data[4]; /* the runtime's own; zero when the thread begins */
 
+    void *exec_room; /* follow.c's, which the block keeps for its next thread too; or NULL */
+    size_t exec_room_size;
+
     uintptr_t in_hook; /* while `hook_stack` is in use, the stack pointer of its user */
     struct stack hook_stack, handler_stack;
 };

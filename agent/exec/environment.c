@@ -7,7 +7,7 @@
 #include "contract/pod.h"
 #include "contract/preload_list.h"
 
-enum { PRELOAD_ENTRY_BYTES = 4096 }; /* a longer one is left as it is */
+enum { PRELOAD_ENTRY_BYTES = 4096 };
 
 size_t environment_count(char *const *variables) {
     size_t count = 0;
@@ -61,17 +61,24 @@ static void remove_entry(size_t index) {
     environ = &variables[1];
 }
 
-/* The kernel's text stays as it is, so that /proc/PID/environ tells what was loaded. */
+/* The kernel's text stays as it is, so that /proc/PID/environ tells what was loaded. But the last entry must stay in
+ * that text, since a program that writes its title there takes that entry's end for the end of its room. */
+static char *room_to_rewrite(size_t index) {
+    static char elsewhere[PRELOAD_ENTRY_BYTES];
+    if (!environ[index + 1] || strlen(environ[index]) >= sizeof elsewhere)
+        return environ[index];
+    return memmove(elsewhere, environ[index], sizeof PRELOAD_VARIABLE);
+}
+
 bool environment_hide_agent(const char *agent) {
-    static char rewritten[PRELOAD_ENTRY_BYTES] = "";
     for (size_t index = environment_count(environ); index--;) {
-        const char *entry = environ[index], *list = entry_value(entry, PRELOAD_VARIABLE);
+        const char *list = entry_value(environ[index], PRELOAD_VARIABLE);
         const char *library = list ? preload_list_find(list, agent) : NULL;
-        if (!library || strlen(entry) >= sizeof rewritten)
+        if (!library)
             continue;
-        memcpy(rewritten, entry, (size_t)(list - entry));
-        if (preload_list_remove(rewritten + (list - entry), list, library))
-            environ[index] = rewritten;
+        char *entry = room_to_rewrite(index);
+        if (preload_list_remove(entry + sizeof PRELOAD_VARIABLE, list, library))
+            environ[index] = entry;
         else
             remove_entry(index);
         return true;

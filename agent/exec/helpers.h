@@ -8,6 +8,7 @@
 #pragma once
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/wait.h>
 
 #include "agent/arch/system.h"
@@ -21,12 +22,18 @@ enum { MOST_HELPERS = 16 };
  * app's child dies of, so that an agent there can reap it unseen. */
 enum { HELPER_END_SIGNAL = 33 };
 
-static inline bool is_end_of_helper(int wait_status) {
-    return WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == HELPER_END_SIGNAL;
-}
+/* From the agent, once the helper's parent has it. */
+enum { HELPER_DISMISSAL = SIGUSR2 };
 
 /* Whether any of these seats is held, by another than this descriptor of the control file. */
 static inline bool seats_are_in_use(long control_fd, off_t first, off_t count) {
     struct flock lock = {.l_type = F_WRLCK, .l_start = first, .l_len = count};
     return system_call(SYS_fcntl, control_fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+/* The helper that samples this process, unless that is the caller; or 0. */
+static inline pid_t claim_holder(long control_fd, pid_t pid) {
+    struct flock lock = {.l_type = F_WRLCK, .l_start = MOST_HELPERS + pid, .l_len = 1};
+    bool is_held = system_call(SYS_fcntl, control_fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    return is_held && lock.l_pid > 0 ? lock.l_pid : 0;
 }

@@ -76,9 +76,11 @@ static enum program_kind kind_of_elf(long fd, const Elf64_Ehdr *header, const ch
         char loader[FIRST_LINE_BYTES] = "";
         if (system_call(SYS_pread64, fd, loader, sizeof loader - 1, segment->p_offset) <= 0)
             return PROGRAM_UNKNOWN;
-        if (!is_known_loader(loader))
-            return PROGRAM_OTHER_LIBC;
-        return go_binary_is_marked(&file, &segments) ? PROGRAM_GO : PROGRAM_DYNAMIC;
+        if (is_known_loader(loader) && !go_binary_is_marked(&file, &segments))
+            return PROGRAM_DYNAMIC;
+        if (!can_run(loader))
+            return PROGRAM_UNKNOWN;
+        return is_known_loader(loader) ? PROGRAM_GO : PROGRAM_OTHER_LIBC;
     }
     return is_known_loader(path) ? PROGRAM_DYNAMIC : PROGRAM_STATIC; /* a loader can be run by its own name */
 }
@@ -88,7 +90,7 @@ union beginning {
     char line[FIRST_LINE_BYTES + 1];
 };
 
-/* Cuts it out of the line. NULL if this is no script. */
+/* Cuts it out of the line. NULL if this is no script, or one that cannot start. */
 static const char *interpreter_of(char *line) {
     if (line[0] != '#' || line[1] != '!')
         return NULL;
@@ -98,7 +100,7 @@ static const char *interpreter_of(char *line) {
     for (end = start; *end && *end != ' ' && *end != '\t' && *end != '\n';)
         end++;
     *end = '\0';
-    return *start ? start : NULL;
+    return can_run(start) ? start : NULL;
 }
 
 /* To open a device or a pipe can do something, so only a plain file is opened. */

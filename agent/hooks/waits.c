@@ -1,11 +1,12 @@
 /* The calls that may block. A process with one thread announces them, and those that the kernel does not restart after
  * a handler are made again if ours cut them short. */
 #include <sys/param.h>
+#include <sys/wait.h>
 
 #include "agent/core/follow.h"
+#include "agent/core/launchers_helpers.h"
 #include "agent/core/restart.h"
 #include "agent/core/sampler.h"
-#include "agent/exec/helpers.h"
 #include "agent/hooks/hook.h"
 #include "agent/samplers/wall/announce.h"
 
@@ -83,49 +84,38 @@ EXPORT(long, system, const char *command) {
 
 /* ---- Waits for a child, which must not meet a helper of the launcher's. Every container has these. ---- */
 
-static bool tells_of_helper(const siginfo_t *ended) {
-    return ended->si_pid && ended->si_code == CLD_KILLED && ended->si_status == HELPER_END_SIGNAL;
-}
-
-/* An app that is PID 1 seldom knows that it should reap orphans, so ours would stay as zombies. */
-static void reap_helpers(void) {
-    if (agent_process.pid != 1)
-        return;
-    for (siginfo_t ended = {0};; ended.si_pid = 0) {
-        system_call(SYS_waitid, P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT | __WALL, NULL);
-        if (!tells_of_helper(&ended) || system_call(SYS_waitid, P_PID, ended.si_pid, &ended, WEXITED | __WALL, NULL))
-            return;
-    }
-}
-
 /* `position` is that of the argument that takes the status. */
-static inline long wait_for_child(const struct route *route, bool is_for_any, long *arguments, size_t position) {
+static inline long wait_for_child(const struct route *route, bool is_for_any, long *arguments, size_t position,
+                                  int options) {
     int own_status = 0, *status = (int *)arguments[position] ?: &own_status;
     arguments[position] = (long)status;
-    reap_helpers();
+    if (!is_for_any) /* an app that is PID 1 seldom knows that it should reap orphans */
+        helpers_reap();
     long child;
     do {
         child = route->now(arguments[0], arguments[1], arguments[2], arguments[3], 0, 0);
-    } while (is_for_any && (pid_t)child > 0 && is_end_of_helper(*status));
+    } while (is_for_any && (pid_t)child > 0 && WIFSIGNALED(*status) && helpers_hide_end(WTERMSIG(*status), options));
     return child;
 }
 
-#define CHILD_HOOK(name, is_for_any, position)                                                                         \
+#define CHILD_HOOK(name, is_for_any, position, options)                                                                \
     ROUTE(name)                                                                                                        \
     EXPORT(long, name, long a, long b, long c, long d) {                                                               \
-        return wait_for_child(&route_##name, is_for_any, (long[]){a, b, c, d}, position);                              \
+        return wait_for_child(&route_##name, is_for_any, (long[]){a, b, c, d}, position, (int)(options));              \
     }
-CHILD_HOOK(wait, true, 0)
-CHILD_HOOK(wait3, true, 0)
-CHILD_HOOK(wait4, (pid_t)a == -1, 1)
-CHILD_HOOK(waitpid, (pid_t)a == -1, 1)
+CHILD_HOOK(wait, true, 0, 0)
+CHILD_HOOK(wait3, true, 0, b)
+CHILD_HOOK(wait4, (pid_t)a == -1, 1, c)
+CHILD_HOOK(waitpid, (pid_t)a == -1, 1, c)
 
 ROUTE(waitid)
 EXPORT(int, waitid, idtype_t kind, id_t id, siginfo_t *ended, int options) {
-    reap_helpers();
+    if (kind != P_ALL)
+        helpers_reap();
     for (;;) {
         int result = (int)route_waitid.now(kind, id, (long)ended, options, 0, 0);
-        if (result != 0 || kind != P_ALL || !ended || !tells_of_helper(ended))
+        bool tells_of_a_kill = result == 0 && kind == P_ALL && ended && ended->si_pid && ended->si_code == CLD_KILLED;
+        if (!tells_of_a_kill || !helpers_hide_end(ended->si_status, options))
             return result;
         if (options & WNOWAIT)
             route_waitid.now(P_PID, ended->si_pid, (long)ended, options & ~WNOWAIT, 0, 0);

@@ -1,17 +1,21 @@
 #include "agent/launcher/apart.h"
 
 #include <dirent.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "agent/exec/helpers.h"
 #include "agent/launcher/proc.h"
+#include "contract/pod.h"
 
 enum { SHORTEST_SLICE_NS = 100000 };
 
 static pid_t parent;
+static volatile sig_atomic_t is_dismissed;
 static _Atomic uint32_t *word_of_death;
 
 /* Past libc, which keeps the signal for itself. To end lets go of any stopped thread. */
@@ -31,22 +35,31 @@ void apart_leave_if_orphaned(void) {
 }
 
 /* The signal also comes when only one of the app's threads has ended. */
-static void on_waking_signal(int number __attribute__((unused))) {
+static void on_waking_signal(int number) {
+    is_dismissed |= number == HELPER_DISMISSAL;
     apart_leave_if_orphaned();
 }
 
 void apart_end_with(pid_t new_parent) {
     parent = new_parent;
     sigaction(APART_WAKING_SIGNAL, &(struct sigaction){.sa_handler = on_waking_signal}, NULL);
+    sigaction(HELPER_DISMISSAL, &(struct sigaction){.sa_handler = on_waking_signal}, NULL);
     sigset_t mask;
     sigemptyset(&mask);
+    sigaddset(&mask, HELPER_DISMISSAL);
     sigaddset(&mask, APART_WAKING_SIGNAL);
     sigprocmask(SIG_UNBLOCK, &mask, NULL);
     prctl(PR_SET_PDEATHSIG, parent ? APART_WAKING_SIGNAL : 0);
     apart_leave_if_orphaned();
 }
 
-/* Whoever reads the app's pipes must see their end when the app closes them. */
+bool apart_was_dismissed(void) {
+    bool was_dismissed = is_dismissed;
+    is_dismissed = false;
+    return was_dismissed;
+}
+
+/* The app's pipes must end, and its locks and ports be free, as soon as it closes them. */
 static void close_inherited(int keep, int keep_too) {
     DIR *folder = opendir("/proc/self/fd");
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
@@ -71,7 +84,17 @@ static void ask_for_prompt_wake_ups(void) {
     system_call(SYS_sched_setattr, 0, &attributes, 0);
 }
 
+/* Or `pgrep -f` would find the app twice. */
+static void take_own_title(void) {
+    struct proc_status self;
+    if (!proc_read_status(getpid(), &self) || self.arguments_end <= self.arguments_start)
+        return;
+    size_t size = self.arguments_end - self.arguments_start;
+    snprintf(memset((char *)self.arguments_start, 0, size), size, LAUNCHER_FILE);
+}
+
 void apart_begin(int keep, int keep_too) {
+    take_own_title();
     setsid(); /* signals for the app's group or terminal are not for the helper */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL); /* if ignored, stops would not be told */
     struct rlimit files;

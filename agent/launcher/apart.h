@@ -14,6 +14,8 @@ void apart_begin(int keep, int keep_too);
 /* The helper then leaves as soon as this process, its parent, has ended. 0 undoes that. */
 void apart_end_with(pid_t parent);
 void apart_leave_if_orphaned(void);
+/* Whether that signal has come since the last call. Anyone may have sent it. */
+bool apart_was_dismissed(void);
 
 /* An entry script often gives up root just before the app's exec, and root may not trace another user without
  * CAP_SYS_PTRACE. False if nothing has changed. */

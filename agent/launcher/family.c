@@ -1,7 +1,6 @@
 #include "agent/launcher/family.h"
 
 #include <dirent.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -10,6 +9,7 @@
 #include "agent/launcher/proc.h"
 
 #define SETTLING_NS INT64_C(20000000)
+#define REAL_WORK_NS INT64_C(10000000)
 #define PAUSE_IN_WINDOW_NS INT64_C(100000000)
 #define PAUSE_OUTSIDE_NS INT64_C(2000000000)
 #define LONGEST_PAUSE_NS INT64_C(30000000000)
@@ -23,7 +23,8 @@ static pid_t newest_id(void) {
 }
 
 void family_start(struct family *family, pid_t head) {
-    *family = (struct family){.members = {head}, .count = 1, .examined_to = getpid(), .noticed_to = getpid()};
+    *family = (struct family){
+        .members = {{head, .is_settled = true}}, .count = 1, .examined_to = getpid(), .noticed_to = getpid()};
 }
 
 /* Ids start again from the bottom when they run out. */
@@ -34,31 +35,40 @@ static bool is_due(const struct family *family, pid_t pid) {
 
 static bool is_member(const struct family *family, pid_t pid) {
     for (size_t i = 0; i < family->count; i++)
-        if (family->members[i] == pid)
+        if (family->members[i].pid == pid)
             return true;
     return false;
 }
 
-static void drop_ended(struct family *family) {
-    for (size_t i = family->count; i-- > 1;)
-        if (kill(family->members[i], 0) != 0 && errno == ESRCH)
-            family->members[i] = family->members[--family->count];
+static bool is_helper(pid_t pid) {
+    return proc_is_same_file(proc_path(pid, "/exe").text, "/proc/self/exe");
 }
 
-static void examine_new(struct family *family, bool (*adopt)(pid_t pid)) {
+static void examine_new(struct family *family) {
     DIR *folder = opendir("/proc");
     if (!folder)
         return;
-    drop_ended(family);
-    for (const struct dirent *entry; (entry = readdir(folder));) {
+    for (const struct dirent *entry; family->count < FAMILY_MAX_MEMBERS && (entry = readdir(folder));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         struct proc_status status;
-        bool is_new_child = pid > 0 && pid != getpid() && is_due(family, pid) && !is_member(family, pid) &&
+        bool is_new_child = pid > 0 && is_due(family, pid) && !is_member(family, pid) &&
                             proc_read_status(pid, &status) && !status.is_zombie && is_member(family, status.parent);
-        if (is_new_child && adopt(pid) && family->count < FAMILY_MAX_MEMBERS)
-            family->members[family->count++] = pid;
+        if (is_new_child && !is_helper(pid) && !process_is_not_ours_to_sample(pid))
+            family->members[family->count++] = (struct member){.pid = pid};
     }
     closedir(folder);
+}
+
+/* Drops those that have ended. */
+static void review_members(struct family *family, family_adopter *adopt, int64_t least_work) {
+    for (size_t i = family->count; i-- > 1;) {
+        struct member *member = &family->members[i];
+        clockid_t clock;
+        if (clock_getcpuclockid(member->pid, &clock) != 0)
+            *member = family->members[--family->count];
+        else if (!member->is_settled && clock_now(clock) >= least_work)
+            member->is_settled = adopt(member->pid);
+    }
 }
 
 static bool has_news(const struct family *family) {
@@ -67,18 +77,26 @@ static bool has_news(const struct family *family) {
 
 int64_t family_time_to_look(const struct family *family, bool is_in_window) {
     int64_t quiet_pause = is_in_window ? PAUSE_IN_WINDOW_NS : PAUSE_OUTSIDE_NS;
-    int64_t affordable = MIN(family->look_cost * (is_in_window ? SHARE_IN_WINDOW : SHARE_OUTSIDE), LONGEST_PAUSE_NS);
+    int64_t cost = has_news(family) ? family->look_cost : 0; /* a look with no news costs almost nothing */
+    int64_t affordable = MIN(cost * (is_in_window ? SHARE_IN_WINDOW : SHARE_OUTSIDE), LONGEST_PAUSE_NS);
     return family->looked_at + MAX(has_news(family) ? SETTLING_NS : quiet_pause, affordable) -
            clock_now(CLOCK_MONOTONIC);
 }
 
-void family_look(struct family *family, bool (*adopt)(pid_t pid)) {
+void family_look(struct family *family, family_adopter *adopt) {
     int64_t before = clock_now(CLOCK_THREAD_CPUTIME_ID);
-    bool had_news = has_news(family);
-    if (had_news)
-        examine_new(family, adopt);
+    if (has_news(family))
+        examine_new(family);
     family->examined_to = family->noticed_to;
     family->noticed_to = newest_id() ?: family->examined_to;
-    family->look_cost = had_news ? clock_now(CLOCK_THREAD_CPUTIME_ID) - before : 0;
+    family->look_cost = clock_now(CLOCK_THREAD_CPUTIME_ID) - before;
+    review_members(family, adopt, REAL_WORK_NS);
     family->looked_at = clock_now(CLOCK_MONOTONIC);
+}
+
+void family_look_for_last_time(struct family *family, family_adopter *adopt) {
+    family->noticed_to = newest_id() ?: family->noticed_to;
+    if (has_news(family))
+        examine_new(family);
+    review_members(family, adopt, 0);
 }

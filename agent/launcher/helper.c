@@ -1,8 +1,10 @@
 #include "agent/launcher/helper.h"
 
+#include <poll.h>
 #include <setjmp.h>
 #include <sys/param.h>
 #include <sys/ptrace.h>
+#include <sys/socket.h>
 
 #include "agent/core/enroll.h"
 #include "agent/core/writer.h"
@@ -17,6 +19,7 @@
 #define AFTER_EXEC_NS INT64_C(50000000)
 #define IDLE_CHECK_NS INT64_C(2000000000)     /* for a new sidecar, an app that has exec'd, and new descendants */
 #define PASSING_REFUSAL_NS INT64_C(300000000) /* as between a change of user and the exec that follows it */
+enum { LONGEST_START_MS = 1000 };
 
 static struct helper {
     const char *folder;
@@ -81,7 +84,7 @@ static bool find_sidecar(void) {
     if (helper.control)
         return true;
     helper.control = control_map(helper.folder);
-    helper.claims = helper.control ? claims_open(helper.folder) : -1;
+    helper.claims = helper.control ? (int)control_open(helper.folder) : -1;
     claims_take(helper.claims, helper.app.pid);
     return helper.control;
 }
@@ -160,34 +163,38 @@ static pid_t *find_free_place(void) {
     return free_place;
 }
 
-static _Noreturn void become_adoptive(pid_t pid) {
+static _Noreturn void become_adoptive(pid_t pid, int seat) {
     apart_end_with(0);
     apart_leave_word_in(NULL);
     sampler_forget();
     app_close(&helper.app);
     if (helper.app.segment)
         munmap(helper.app.segment, sizeof *helper.app.segment);
-    apart_begin(-1, -1);
+    apart_begin(seat, -1);
     helper = (struct helper){.folder = helper.folder,
                              .is_adoptive = true,
                              .app = {.pid = pid, .memory = -1, .generation = helper.app.generation}};
-    if (!claims_take_seat(claims_open(helper.folder)) || !proc_read_status(pid, &helper.app.status))
+    if (!proc_read_status(pid, &helper.app.status))
         apart_leave();
     helper.started = helper.app.status.started;
     longjmp(new_beginning, 1);
 }
 
 static bool adopt(pid_t pid) {
-    bool is_helper = proc_is_same_file(proc_path(pid, "/exe").text, "/proc/self/exe");
-    if (is_helper || claims_find_holder(helper.claims, pid) || process_is_not_ours_to_sample(pid))
-        return false;
+    if (claim_holder(helper.claims, pid) || process_is_not_ours_to_sample(pid))
+        return true;
     pid_t *place = find_free_place();
-    long child = place ? system_call(SYS_clone, 0) : -1;
+    int seat = (int)control_open(helper.folder);
+    long child = place && claims_take_seat(seat) ? system_call(SYS_clone, 0) : -1;
     if (child == 0)
-        become_adoptive(pid);
+        become_adoptive(pid, seat);
+    close(seat);
+    claims_take(helper.claims, helper.app.pid); /* which that has ended */
     if (child > 0)
         *place = (pid_t)child;
-    return true;
+    else if (helper.app.segment)
+        segment_report(helper.app.segment, "a process that it started runs unprofiled, as " NO_SEAT);
+    return child > 0;
 }
 
 static bool has_family(void) {
@@ -205,7 +212,7 @@ static void look_after_family(bool is_in_window) {
 static bool adoption_has_ended(void) {
     struct proc_status now;
     return helper.is_idle || !proc_read_status(helper.app.pid, &now) || now.is_zombie ||
-           now.started != helper.started || (helper.control && claims_find_holder(helper.claims, helper.app.pid));
+           now.started != helper.started || (helper.control && claim_holder(helper.claims, helper.app.pid));
 }
 
 /* ---- The loop ---- */
@@ -236,6 +243,10 @@ static void sample_or_sleep(void) {
 static _Noreturn void serve(void) {
     for (int64_t retry = FIRST_RETRY_NS;;) {
         apart_leave_if_orphaned();
+        if (apart_was_dismissed() && !helper.is_adoptive && process_is_not_ours_to_sample(helper.app.pid)) {
+            family_look_for_last_time(&helper.family, adopt);
+            apart_leave();
+        }
         if (helper.is_adoptive && adoption_has_ended())
             apart_leave();
         helper.is_idle = helper.is_idle && helper.app.memory >= 0 && !app_has_execd(&helper.app);
@@ -251,33 +262,36 @@ static _Noreturn void serve(void) {
     }
 }
 
-static _Noreturn void begin(const char *folder, pid_t app, int exec_fd, int seat) {
+/* The line is a socket pair. The helper's byte says that it has let go of all that was the app's, and the end of the
+ * stream that the app has been exec'd. */
+static _Noreturn void begin(const char *folder, pid_t app, int line, int seat) {
     apart_end_with(app);
-    apart_begin(exec_fd, seat);
-    char byte;
-    TEMP_FAILURE_RETRY(read(exec_fd, &byte, 1));
-    close(exec_fd);
+    apart_begin(line, seat);
     helper = (struct helper){.folder = folder, .app = {.pid = app, .memory = -1}};
+    find_sidecar();
+    char byte = 0;
+    send(line, &byte, 1, MSG_NOSIGNAL);
+    TEMP_FAILURE_RETRY(read(line, &byte, 1));
+    close(line);
     family_start(&helper.family, app);
     setjmp(new_beginning);
     serve();
 }
 
-/* The helper learns of the exec when the pipe closes. */
 pid_t helper_start(const char *folder, int seat) {
-    int exec_pipe[2];
-    if (pipe2(exec_pipe, O_CLOEXEC) != 0)
+    int line[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line) != 0)
         return -errno;
     const uint64_t all = UINT64_MAX;
     uint64_t before;
     system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
     pid_t app = getpid();
     long child = system_call(SYS_clone, 0); /* with no exit signal, which hides it from the app's wait() */
-    if (child == 0) {
-        close(exec_pipe[1]);
-        begin(folder, app, exec_pipe[0], seat);
-    }
+    if (child == 0)
+        begin(folder, app, line[1], seat);
     system_call(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
+    close(line[1]);
+    poll(&(struct pollfd){line[0], POLLIN, 0}, 1, LONGEST_START_MS);
     return (pid_t)child;
 }
 

@@ -3,15 +3,15 @@
 #include <stdbool.h>
 #include <string.h>
 
-static bool is_init(const char *path) {
-    static const char *const NAMES[] = {"tini", "dumb-init", "catatonit", "docker-init"};
+/* Or with a suffix, as in tini-static. */
+static bool is_named(const char *path, const char *name) {
     const char *file = basename(path);
-    for (size_t i = 0; i < sizeof NAMES / sizeof *NAMES; i++) {
-        size_t length = strlen(NAMES[i]);
-        if (strncmp(file, NAMES[i], length) == 0 && strchr("-_", file[length])) /* or nothing, or as in tini-static */
-            return true;
-    }
-    return false;
+    return strncmp(file, name, strlen(name)) == 0 && strchr("-_", file[strlen(name)]);
+}
+
+static bool is_init(const char *path) {
+    return is_named(path, "tini") || is_named(path, "dumb-init") || is_named(path, "catatonit") ||
+           is_named(path, "docker-init");
 }
 
 /* In all of them, these take no value. */
@@ -30,4 +30,9 @@ size_t init_command_position(char *const *words) {
     while (words[at] && words[at][0] == '-' && strcmp(words[at], "--") != 0)
         at++;
     return words[at] && strcmp(words[at], "--") == 0 && words[at + 1] ? at + 1 : 0;
+}
+
+size_t user_changer_command_position(char *const *words) {
+    bool is_changer = is_named(words[0], "gosu") || is_named(words[0], "su-exec");
+    return is_changer && words[1] && words[1][0] != '-' && words[2] ? 2 : 0;
 }

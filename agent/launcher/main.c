@@ -27,6 +27,9 @@ static const char USAGE[] = "Usage: podprof-launch COMMAND [ARGUMENT...]\n\n"
                             "process samples its CPU use for the podprof sidecar. PODPROF_DISABLE=1 leaves the helper\n"
                             "out.\n";
 
+/* For a launcher that another has put among an init's arguments. */
+#define INNER_OPTION "--inner"
+
 /* The sidecar's socket is beside the launcher. */
 static char own_path[FOLDER_MAX_BYTES + sizeof LAUNCHER_FILE], folder[FOLDER_MAX_BYTES];
 
@@ -54,16 +57,13 @@ static void name_as_tracer(pid_t helper) {
 }
 
 static void start_helper(const char *path) {
-    int seat = claims_open(folder);
-    pid_t helper = claims_find_holder(seat, getpid());
+    int seat = (int)control_open(folder);
+    pid_t helper = claim_holder(seat, getpid());
     if (helper) {
         name_as_tracer(helper);
         helper_wake(helper);
     } else if (!claims_take_seat(seat)) {
-        report_no_helper(path,
-                         "it runs unprofiled, as the launcher samples at most %d static or Go processes of a "
-                         "container at a time",
-                         MOST_HELPERS);
+        report_no_helper(path, "it runs unprofiled, as " NO_SEAT);
     } else if ((helper = helper_start(folder, seat)) > 0) {
         name_as_tracer(helper);
     } else {
@@ -93,38 +93,49 @@ static void profile_from_outside(const char *path, bool is_following) {
         start_helper(path);
 }
 
-static enum program_kind examine(const char *command, char path[PROGRAM_PATH_BYTES]) {
-    return program_find(command, getenv("PATH"), path) ? program_examine(AT_FDCWD, path) : PROGRAM_UNKNOWN;
+/* Takes the agent out of the environment if the program's loader would refuse it. */
+static enum program_kind prepare_for(const char *command, char path[PROGRAM_PATH_BYTES]) {
+    bool is_found = program_find(command, getenv("PATH"), path);
+    enum program_kind kind = is_found ? program_examine(AT_FDCWD, path) : PROGRAM_UNKNOWN;
+    if (program_refuses_agent(kind))
+        environment_hide_agent("/" AGENT_FILE);
+    return kind;
 }
 
-/* The words to run: those given, or a copy with the launcher in front of an init's command. */
-static char **reach_through_init(char **words) {
-    char path[PROGRAM_PATH_BYTES];
-    size_t position = init_command_position(words), count = environment_count(words);
-    bool is_needed = position && yama_wants_a_named_tracer() && program_needs_launcher(examine(words[position], path));
-    char **copy = is_needed ? calloc(count + 2, sizeof *copy) : NULL;
+/* The rest return the words to run. */
+
+static char **with_launcher_at(char **words, size_t position) {
+    char *ours[] = {own_path, INNER_OPTION};
+    size_t count = environment_count(words), added = sizeof ours / sizeof *ours;
+    char **copy = calloc(count + added + 1, sizeof *copy);
     if (!copy)
         return words;
     memcpy(copy, words, position * sizeof *words);
-    copy[position] = own_path;
-    memcpy(&copy[position + 1], &words[position], (count - position) * sizeof *words);
+    memcpy(&copy[position], ours, sizeof ours);
+    memcpy(&copy[position + added], &words[position], (count - position) * sizeof *words);
     return copy;
 }
 
-/* Returns the words to run. */
-static char **open_front_door(char **words) {
+static char **start_static_or_go(const char *path, char **words, bool is_following) {
+    size_t after_user = user_changer_command_position(words), position = after_user ?: init_command_position(words);
+    if (!after_user)
+        profile_from_outside(path, is_following);
+    char next_path[PROGRAM_PATH_BYTES];
+    bool next_needs_launcher = position && program_needs_launcher(prepare_for(words[position], next_path));
+    return next_needs_launcher && (after_user || yama_wants_a_named_tracer()) ? with_launcher_at(words, position)
+                                                                              : words;
+}
+
+static char **open_front_door(char **words, bool is_following) {
     char path[PROGRAM_PATH_BYTES];
-    enum program_kind kind = examine(words[0], path);
-    if (program_refuses_agent(kind))
-        environment_hide_agent("/" AGENT_FILE);
+    enum program_kind kind = prepare_for(words[0], path);
     bool needs_helper = kind == PROGRAM_DYNAMIC ? go_program_is_at(path) : kind != PROGRAM_UNKNOWN;
     if (!needs_helper || environment_disables(environ) || !find_folder())
         return words;
-    if (kind == PROGRAM_FOREIGN)
-        report_no_helper(path, FOREIGN_PROGRAM);
-    else
-        profile_from_outside(path, false);
-    return kind == PROGRAM_STATIC ? reach_through_init(words) : words;
+    if (kind != PROGRAM_FOREIGN)
+        return start_static_or_go(path, words, is_following);
+    report_no_helper(path, FOREIGN_PROGRAM);
+    return words;
 }
 
 /* ---- Becoming the app ---- */
@@ -174,10 +185,8 @@ static _Noreturn void follow(const char *path, char **words) {
     char relative[sizeof "./" + PROGRAM_PATH_BYTES]; /* so that it is not looked for in PATH */
     snprintf(relative, sizeof relative, "./%s", path);
     remember_app(strchr(path, '/') ? path : relative, words);
-    if (find_folder()) {
-        profile_from_outside(path, true);
-        app.words = reach_through_init(words);
-    }
+    if (find_folder())
+        app.words = start_static_or_go(path, words, true);
     become_app();
 }
 
@@ -194,8 +203,9 @@ int main(int argc, char **argv) {
         fputs(wants_help ? USAGE : "podprof-launch " PODPROF_VERSION "\n", stdout);
         return 0;
     }
-    char **words = argv + 1;
+    bool is_inner = argc > 2 && strcmp(argv[1], INNER_OPTION) == 0;
+    char **words = argv + 1 + is_inner;
     remember_app(words[0], words);
-    app.words = open_front_door(words);
+    app.words = open_front_door(words, is_inner);
     become_app();
 }

@@ -9,7 +9,14 @@
 
 #include "agent/core/enroll.h"
 
-enum { FIELD_OF_STATE = 3, FIELD_OF_PARENT, FIELD_OF_THREADS = 20, FIELD_OF_START = 22, FIELD_OF_STACK = 28 };
+enum {
+    FIELD_OF_STATE = 3,
+    FIELD_OF_PARENT,
+    FIELD_OF_THREADS = 20,
+    FIELD_OF_START = 22,
+    FIELD_OF_STACK = 28,
+    FIELD_OF_ARGUMENTS = 48,
+};
 
 struct proc_path proc_path(pid_t pid, const char *file) {
     struct proc_path path;
@@ -61,7 +68,9 @@ bool proc_read_status(pid_t pid, struct proc_status *status) {
     *status = (struct proc_status){.is_zombie = *state == 'Z' && number_in_field(state, FIELD_OF_THREADS) <= 1,
                                    .parent = (pid_t)number_in_field(state, FIELD_OF_PARENT),
                                    .started = number_in_field(state, FIELD_OF_START),
-                                   .stack_start = number_in_field(state, FIELD_OF_STACK)};
+                                   .stack_start = number_in_field(state, FIELD_OF_STACK),
+                                   .arguments_start = number_in_field(state, FIELD_OF_ARGUMENTS),
+                                   .arguments_end = number_in_field(state, FIELD_OF_ARGUMENTS + 1)};
     snprintf(status->name, sizeof status->name, "%.*s", (int)(name_end - name - 1), name + 1);
     return true;
 }

@@ -23,7 +23,7 @@ struct proc_status {
     bool is_zombie; /* every thread has ended */
     pid_t parent;
     uint64_t started; /* tells it from a later process with its id */
-    uint64_t stack_start;
+    uint64_t stack_start, arguments_start, arguments_end;
 };
 
 bool proc_read_status(pid_t pid, struct proc_status *status);

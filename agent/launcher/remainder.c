@@ -17,7 +17,7 @@ enum { AT_SYSTEM_CALL = SIGTRAP | 0x80, LARGEST_TRANSFER = 0x7ffff000 };
 
 /* What the app asked for, as calls of one buffer each. */
 struct transfer {
-    long call; /* write, sendto, read, recvfrom or getrandom */
+    long call; /* write, sendto, read, recvfrom, getrandom or sendfile */
     uint64_t fd, flags;
     struct iovec whole;       /* if there is no vector */
     uint64_t vector, buffers; /* the address of an array of struct iovec, and its length */
@@ -68,6 +68,9 @@ static bool describe(const struct app *app, const struct tracee_registers *regis
     case SYS_getrandom:
         *transfer = (struct transfer){SYS_getrandom, .flags = words[2], .whole = {(void *)words[0], words[1]}};
         return true;
+    case SYS_sendfile: /* the kernel moves its offset on */
+        *transfer = (struct transfer){SYS_sendfile, words[0], .whole = {NULL, words[3]}};
+        return true;
     default:
         return false;
     }
@@ -108,8 +111,8 @@ static bool is_stream_socket(const char *path) {
     return strstr(protocol, "TCP") || strcmp(protocol, "UNIX-STREAM") == 0;
 }
 
-/* Whether only a signal, or an error that will come again, can leave it short. */
-static bool should_be_whole(const struct app *app, const struct transfer *transfer) {
+/* Whether only a signal or an error can leave it short. It may change the call for one that suits the file. */
+static bool should_be_whole(const struct app *app, struct transfer *transfer) {
     if (transfer->call == SYS_getrandom)
         return true;
     struct proc_path path = path_of_descriptor(app, "fd", transfer->fd);
@@ -122,6 +125,12 @@ static bool should_be_whole(const struct app *app, const struct transfer *transf
                   !(read_field(path_of_descriptor(app, "fdinfo", transfer->fd).text, "flags:", 8) & O_NONBLOCK);
     if (transfer->call == SYS_recvfrom)
         return blocks && transfer->flags == MSG_WAITALL && is_stream_socket(path.text);
+    if (transfer->call == SYS_sendfile)
+        return blocks && !S_ISFIFO(file.st_mode);
+    if (S_ISSOCK(file.st_mode)) { /* a send that has moved some bytes raises no SIGPIPE, unlike a write to a pipe */
+        transfer->call = SYS_sendto;
+        transfer->flags |= MSG_NOSIGNAL;
+    }
     return blocks && (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode) || S_ISCHR(file.st_mode));
 }
 
@@ -136,11 +145,15 @@ static bool would_end_call(const struct app *app, const struct stop *stop) {
 
 static void call_for(const struct remainder *remainder, struct iovec rest) {
     const struct transfer *transfer = &remainder->transfer;
-    uint64_t start = (uint64_t)rest.iov_base;
-    const uint64_t with_fd[TRACEE_ARGUMENTS] = {transfer->fd, start, rest.iov_len, transfer->flags},
-                   without[TRACEE_ARGUMENTS] = {start, rest.iov_len, transfer->flags};
-    tracee_prepare_call(remainder->thread, &remainder->registers, transfer->call,
-                        transfer->call == SYS_getrandom ? without : with_fd);
+    const uint64_t start = (uint64_t)rest.iov_base, *own = remainder->registers.arguments;
+    const uint64_t *arguments = (uint64_t[TRACEE_ARGUMENTS]){transfer->fd, start, rest.iov_len, transfer->flags},
+                   *for_random = (uint64_t[TRACEE_ARGUMENTS]){start, rest.iov_len, transfer->flags},
+                   *for_file = (uint64_t[TRACEE_ARGUMENTS]){own[0], own[1], own[2], rest.iov_len};
+    if (transfer->call == SYS_getrandom)
+        arguments = for_random;
+    else if (transfer->call == SYS_sendfile)
+        arguments = for_file;
+    tracee_prepare_call(remainder->thread, &remainder->registers, transfer->call, arguments);
 }
 
 static void run_to_next_stop(pid_t thread, int signal) {

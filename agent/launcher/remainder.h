@@ -18,5 +18,5 @@ bool remainder_continue(const struct app *app, const struct stop *stop);
 /* The registers of such a thread, as its own code left them; NULL for any other. */
 const struct tracee_registers *remainder_registers(pid_t thread);
 bool remainders_are_open(void);
-/* In a new helper, which traces none of its parent's. */
+/* When no thread is traced. An exec ends a process's first thread with no word to its tracer. */
 void remainders_forget(void);

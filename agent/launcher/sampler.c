@@ -170,6 +170,8 @@ static void take_samples(struct sampler *sampler) {
     while ((result = tracer_next_stop(&stop)) == STOP_FOUND)
         take_sample(sampler, &stop);
     sampler->awaiting_stops = result == STOP_NOT_YET;
+    if (result == STOP_NONE_ASKED)
+        remainders_forget();
 }
 
 static void note_refusal(struct sampler *sampler, int failure) {

@@ -102,10 +102,51 @@ def test_app_sees_the_environment_that_it_would_have_had(shell, value):
 
 
 @pytest.mark.harm
-@pytest.mark.parametrize("scene", ["bad_addresses", "many_variables_on_a_small_stack", "finds_auxiliary_vector"])
+@pytest.mark.parametrize(
+    "scene", ["bad_addresses", "many_variables_on_a_small_stack", "many_variables_on_a_fiber", "finds_auxiliary_vector"]
+)
 @pytest.mark.parametrize("libc", LIBCS)
 def test_awkward_start_is_undisturbed(libc, scene, sampling):
     assert_undisturbed([program("starts.c", libc), scene], sampling)
+
+
+@pytest.mark.harm
+@pytest.mark.parametrize("last", ["LD_PRELOAD", "OTHER"])
+def test_app_with_its_own_preload_can_write_its_title(last, sampling):
+    variables = [f"LD_PRELOAD={JEMALLOC}", "OTHER=1"][:: -1 if last == "LD_PRELOAD" else 1]
+    assert_undisturbed(["env", "-i", *variables, program("starts.c"), "writes_title"], sampling)
+
+
+@pytest.mark.harm
+def test_lock_is_free_once_the_static_program_that_shared_it_has_ended(tmp_path, sampling):
+    script = 'for _ in $(seq 100); do flock --nonblock "$0" "$1" true || echo busy; done'
+    assert_undisturbed(["sh", "-c", script, tmp_path / "lock", tool("busybox")], sampling)
+
+
+@pytest.mark.harm
+def test_helper_is_not_found_by_the_apps_command_line(sampling):
+    script = (
+        'for child in $(cat /proc/$$/task/$$/children); do grep -s -l "child[r]en" /proc/$child/cmdline; done; true'
+    )
+    assert_undisturbed(["env", tool("busybox"), "sh", "-c", script], sampling)
+
+
+@pytest.mark.parametrize("wrapper", [["busybox", "env"], pytest.param(["gosu", "nobody"], marks=needs_root)])
+def test_no_helper_stays_with_a_dynamic_program(wrapper):
+    assert profile(tool(wrapper[0]), wrapper[1], "/usr/bin/cat", "/proc/thread-self/children").stdout == ""
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        pytest.param('for _ in $(seq 20); do sleep 600 & idle="$idle $!"; done; "$0" split 1; kill $idle', id="crowd"),
+        pytest.param('"$0" split 1 | cat >"$1" & exec /usr/bin/cat "$1"', id="exec"),
+    ],
+)
+def test_worker_of_a_static_shell_is_found(script, tmp_path):
+    os.mkfifo(tmp_path / "ended")
+    run = profile(tool("busybox"), "sh", "-c", script, static_known(), tmp_path / "ended", types="cpu")
+    assert run["cpu"].total("sixty") > 0, run.stderr
 
 
 @pytest.mark.harm
@@ -145,12 +186,16 @@ def test_ldd_does_not_list_the_agent(sampling):
 
 @pytest.mark.harm
 @pytest.mark.parametrize("way", ["execve", "execvp", "posix_spawn"])
-@pytest.mark.parametrize("trouble", ["missing", "not-executable", "folder", "pipe", "cut-short", "busy", "endless"])
+@pytest.mark.parametrize(
+    "trouble", ["missing", "not-executable", "folder", "pipe", "cut-short", "busy", "endless", "no-loader"]
+)
 def test_program_that_cannot_start_fails_as_it_would_have(way, trouble, tmp_path, sampling):
     path = tmp_path / "program"
     if trouble in ("not-executable", "busy"):
         shutil.copy(static_known(), path)
         path.chmod(0o755 if trouble == "busy" else 0o644)
+    elif trouble == "no-loader":
+        shutil.copy(program("known.c", "glibc", "-Wl,--dynamic-linker=/absent/ld-uClibc.so.1"), path)
     elif trouble == "folder":
         path.mkdir()
     elif trouble == "pipe":
@@ -208,6 +253,18 @@ except ChildProcessError:
 """
     with whole_run(tmp_path) as sidecar:
         assert "si_pid" not in as_first_process(sidecar, script, static_known())
+
+
+@needs_root
+def test_first_process_that_waits_once_for_each_sigchld_does_not_hang(tmp_path):
+    script = """
+import signal
+signal.signal(signal.SIGCHLD, lambda *_: print(os.wait()[0] > 0))
+os.posix_spawn("/bin/sh", ["sh", "-c", '"$0" split 0.05 >/dev/null; exec sleep 600', sys.argv[1]], os.environ)
+signal.pause()
+"""
+    with whole_run(tmp_path) as sidecar:
+        assert as_first_process(sidecar, script, static_known()) == "True\n"
 
 
 @needs_root

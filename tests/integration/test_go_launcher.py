@@ -336,7 +336,7 @@ def test_preloaded_agent_leaves_go_alone_and_names_the_cure(session, link):
 
 
 @pytest.mark.parametrize("fault", ["SEGV", "BUS", "ILL", "ABRT", "SYS"])
-@pytest.mark.parametrize("step", ["pread64", "fcntl", "pipe2"])
+@pytest.mark.parametrize("step", ["pread64", "fcntl", "socketpair"])
 def test_app_runs_whatever_fault_the_launcher_meets(session, step, fault):
     tampering = [tool("strace"), "-qq", "-o", os.devnull, "-e", f"inject={step}:signal={fault}:when=1"]
     command = [*tampering, session.launcher, tool("busybox"), "grep", "^Sig[BIC]", "/proc/self/status"]

@@ -29,7 +29,7 @@ def test_commands_own_preload_stays_and_the_volume_goes(tmp_path):
 
 def test_a_preloaded_sanitizer_stays_first():
     """The loader passes over a library that is missing, so the name is enough."""
-    env = {"LD_PRELOAD": "/absent/libasan.so.8 libjemalloc.so.2"}
+    env = {"LD_PRELOAD": "/absent/libasan.so.8 libjemalloc.so.2", "TMPDIR": "/tmp"}
     libraries = profile("/bin/sh", "-c", PRINT_PRELOAD, env=env).stdout.replace(":", " ").split()
     assert list(map(os.path.basename, libraries)) == ["libasan.so.8", "libpodprof.so", "libjemalloc.so.2"]
 

@@ -36,8 +36,24 @@ def test_static_rust_has_whole_stacks():
 
 @pytest.mark.parametrize(
     "scene",
-    ["writes", "gathers", "sends", "sends_messages", "reads_zeros", "takes_datagrams", "is_interrupted", "draws"],
+    [
+        "writes",
+        "gathers",
+        "sends",
+        "sends_messages",
+        "sends_file",
+        "loses_peer",
+        "reads_zeros",
+        "takes_datagrams",
+        "is_interrupted",
+        "draws",
+    ],
 )
 def test_call_that_a_stop_meets_still_moves_every_byte(scene):
     run = profile(program("whole_calls.c", "glibc", "-static"), scene, 0.5)
     assert run["cpu"].total("play") + run["cpu"].total("main") > 0
+
+
+def test_exec_in_the_middle_of_such_a_call_leaves_no_stale_stack():
+    cpu = profile(program("whole_calls.c", "glibc", "-static"), "is_replaced")["cpu"]
+    assert cpu.total("computes") > 0.5 * SECOND, cpu

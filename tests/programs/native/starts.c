@@ -8,6 +8,7 @@
 #include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 
 #include "tests/programs/native/work.h"
 
@@ -96,6 +97,41 @@ static void many_variables_on_a_small_stack(void) {
     CHECK(pthread_create(&thread, &small, spawn_true, variables) == 0 && pthread_join(thread, NULL) == 0);
 }
 
+#ifdef __GLIBC__
+static void spawn_on_fiber(void) {
+    spawn_true(environ);
+}
+
+/* Such a stack has no guard: below it lies more of the heap. */
+static void many_variables_on_a_fiber(void) {
+    enum { STACK_BYTES = 24 << 10, NEIGHBOUR_BYTES = 90 << 10 };
+    static char untouched[NEIGHBOUR_BYTES];
+    static ucontext_t caller, fiber;
+    for (int i = 0; i < 5000; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "V%d", i);
+        CHECK(setenv(name, "", 1) == 0);
+    }
+    char *neighbour = calloc(1, NEIGHBOUR_BYTES + STACK_BYTES);
+    CHECK(getcontext(&fiber) == 0);
+    fiber.uc_stack = (stack_t){.ss_sp = neighbour + NEIGHBOUR_BYTES, .ss_size = STACK_BYTES};
+    fiber.uc_link = &caller;
+    makecontext(&fiber, spawn_on_fiber, 0);
+    CHECK(swapcontext(&caller, &fiber) == 0 && memcmp(neighbour, untouched, NEIGHBOUR_BYTES) == 0);
+    free(neighbour);
+}
+#else
+static void many_variables_on_a_fiber(void) {} /* musl has no makecontext */
+#endif
+
+/* As util-linux does, it takes the room from its first argument to the end of its last variable. */
+static void writes_title(void) {
+    char **last = environ;
+    while (last[1])
+        last++;
+    memset(program_invocation_name, 0, (size_t)(*last + strlen(*last) - program_invocation_name));
+}
+
 static unsigned long page_size_after(char **variables) {
     while (*variables++)
         continue;
@@ -112,7 +148,8 @@ static void finds_auxiliary_vector(void) {
 
 int main(int argc, char **argv) {
     static const struct scene scenes[] = {
-        SCENE(bad_addresses), SCENE(many_variables_on_a_small_stack), SCENE(finds_auxiliary_vector), {0}};
+        SCENE(bad_addresses), SCENE(many_variables_on_a_small_stack), SCENE(many_variables_on_a_fiber),
+        SCENE(writes_title),  SCENE(finds_auxiliary_vector),          {0}};
     first_variables = argv + argc + 1;
     if (argc < 5)
         return play(scenes, argc, argv);

@@ -2,7 +2,9 @@
  * not, and checks what arrives. */
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/sendfile.h>
 #include <sys/time.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -84,6 +86,61 @@ static void sends_messages(void) {
     stream(ends, by_sendmsg, 0);
 }
 
+static long by_sendfile(int fd) {
+    static int file;
+    if (!file)
+        CHECK((file = memfd_create("block", 0)) > 0 && write(file, block, sizeof block) == sizeof block);
+    return sendfile(fd, file, &(off_t){0}, sizeof block);
+}
+
+static void sends_file(void) {
+    int ends[2];
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    stream(ends, by_sendfile, 0);
+}
+
+enum { ENDLESS_BYTES = 2000 << 20 };
+static int endless[2];
+
+/* One write that lasts for many samples. Halfway, the reader does that. */
+static long write_until(void *(*reader)(void *)) {
+    char *zeros = mmap(NULL, ENDLESS_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, endless) == 0);
+    spawn(reader, NULL);
+    return write(endless[1], zeros, ENDLESS_BYTES);
+}
+
+static void read_half(void) {
+    for (long got = 0; got < ENDLESS_BYTES / 2;)
+        got += read(endless[0], block, sizeof block);
+    nap(0.1);
+}
+
+static void *hang_up(void *unused) {
+    read_half();
+    close(endless[0]);
+    return unused;
+}
+
+/* It gets a short count, and no SIGPIPE. */
+static void loses_peer(void) {
+    CHECK(write_until(hang_up) >= ENDLESS_BYTES / 2);
+}
+
+static void *exec_to_compute(void *unused) {
+    read_half();
+    execl("/proc/self/exe", "whole_calls", "computes", NULL);
+    return unused;
+}
+
+static void is_replaced(void) {
+    write_until(exec_to_compute);
+}
+
+FRAME void computes(void) {
+    burn(1.5);
+}
+
 static void reads_zeros(void) {
     int fd = open("/dev/zero", O_RDONLY);
     while (seconds(CLOCK_PROCESS_CPUTIME_ID) < amount)
@@ -122,8 +179,18 @@ static void draws(void) {
 }
 
 int main(int argc, char **argv) {
-    static const struct scene scenes[] = {SCENE(writes),         SCENE(gathers),     SCENE(sends),
-                                          SCENE(sends_messages), SCENE(reads_zeros), SCENE(takes_datagrams),
-                                          SCENE(is_interrupted), SCENE(draws),       {0}};
+    static const struct scene scenes[] = {SCENE(writes),
+                                          SCENE(gathers),
+                                          SCENE(sends),
+                                          SCENE(sends_messages),
+                                          SCENE(sends_file),
+                                          SCENE(loses_peer),
+                                          SCENE(is_replaced),
+                                          SCENE(computes),
+                                          SCENE(reads_zeros),
+                                          SCENE(takes_datagrams),
+                                          SCENE(is_interrupted),
+                                          SCENE(draws),
+                                          {0}};
     return play(scenes, argc, argv);
 }

@@ -49,10 +49,18 @@ TEST(inits_command_is_found_only_where_there_is_no_doubt) {
             fail_msg("case %zu: %zu", i, init_command_position(cases[i].words));
 }
 
+TEST(user_changers_command_follows_the_user) {
+    assert_int_equal(user_changer_command_position((char *[]){"/usr/sbin/gosu", "app:app", "server", NULL}), 2);
+    assert_int_equal(user_changer_command_position((char *[]){"gosu", "--version", "server", NULL}), 0);
+    assert_int_equal(user_changer_command_position((char *[]){"su-exec", "app", NULL}), 0);
+    assert_int_equal(user_changer_command_position((char *[]){"gosub", "app", "server", NULL}), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(agent_goes_into_a_preload_list_and_leaves_it_as_it_was),
         cmocka_unit_test(inits_command_is_found_only_where_there_is_no_doubt),
+        cmocka_unit_test(user_changers_command_follows_the_user),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
