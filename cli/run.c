@@ -134,8 +134,13 @@ __attribute__((noreturn)) static void become(char **command, const char *volume,
     _exit(cannot_run(command[0], errno));
 }
 
-/* Returns its wait status. */
-static int run_command(char **command, const char *volume, bool launched, sighandler_t on_child) {
+static bool has_ended(pid_t child) {
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid;
+}
+
+/* Returns its pid, or -1. It is left unreaped, so that the sidecar can still read its name and its CPU time. */
+static pid_t run_command(char **command, const char *volume, bool launched, sighandler_t on_child) {
     static const int passed_on[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH, SIGALRM, SIGCHLD};
     sigset_t watched, before;
     sigemptyset(&watched);
@@ -148,10 +153,9 @@ static int run_command(char **command, const char *volume, bool launched, sighan
         sigprocmask(SIG_SETMASK, &before, NULL);
         become(command, volume, launched);
     }
-    int status = W_EXITCODE(CANNOT_RUN, 0);
     if (child < 0)
         cannot_run(command[0], errno);
-    while (child > 0 && waitpid(child, &status, WNOHANG) == 0) {
+    while (child > 0 && !has_ended(child)) {
         siginfo_t info;
         if (sigwaitinfo(&watched, &info) <= 0 || info.si_signo == SIGCHLD)
             continue;
@@ -159,7 +163,7 @@ static int run_command(char **command, const char *volume, bool launched, sighan
         if (!is_from_terminal)
             kill(child, info.si_signo);
     }
-    return status;
+    return child;
 }
 
 static int profile(const struct run_request *request, char **command) {
@@ -180,12 +184,17 @@ static int profile(const struct run_request *request, char **command) {
         return W_EXITCODE(EXIT_BAD_INPUT, 0);
     }
     int status = W_EXITCODE(EXIT_BAD_INPUT, 0);
-    if (run_remove_old_profiles(request, &err))
-        status = run_command(command, volume.data, !request->pprof_port, on_child);
-    else
+    pid_t child = -1;
+    if (run_remove_old_profiles(request, &err)) {
+        status = W_EXITCODE(CANNOT_RUN, 0);
+        child = run_command(command, volume.data, !request->pprof_port, on_child);
+    } else {
         log_error("%s", err.text);
+    }
     kill(sidecar, SIGTERM);
     waitpid(sidecar, NULL, 0);
+    if (child > 0)
+        waitpid(child, &status, 0);
     return status;
 }
 

@@ -171,6 +171,7 @@ bool run_settings_write(const struct run_request *request, const char *volume, s
     AUTO(release_json) cJSON *settings = cJSON_CreateObject();
     add_text(settings, SETTING_VOLUME, volume);
     cJSON_AddTrueToObject(settings, setting_key(SETTING_FOR_PODPROF_RUN));
+    add_number(settings, SETTING_RUN_PID, getpid());
     add_schedule(request, settings);
     if (!add_container(request, settings, err) || !add_backend(request, settings, err))
         return false;

@@ -13,7 +13,7 @@
 
 #define SHORTEST_SECONDS 0.01
 #define PETABYTE 0x1p50
-enum { DAY_SECONDS = 86400, PORT_MAX = 65535 };
+enum { DAY_SECONDS = 86400, PORT_MAX = 65535, PID_MAX = 1 << 22 };
 
 static const char *runtime_choice_at(size_t index) {
     static const char *const choices[] = {SETTING_RUNTIME_PRELOADED, SETTING_RUNTIME_LAUNCHED};
@@ -68,6 +68,7 @@ const struct setting_facts sidecar_settings[SETTING_COUNT] = {
     [SETTING_VOLUME] = {"volume", .type = SETTING_IS_TEXT, .default_text = SHARED_FOLDER},
     [SETTING_ANNOTATIONS_FILE] = {"annotationsFile", .type = SETTING_IS_TEXT, .default_text = POD_ANNOTATIONS_PATH},
     [SETTING_FOR_PODPROF_RUN] = {"plainLog", .type = SETTING_IS_FLAG},
+    [SETTING_RUN_PID] = {"runPid", .type = SETTING_IS_NUMBER, .most = PID_MAX},
 };
 
 bool setting_is_per_pod(const char *key) {

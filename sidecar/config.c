@@ -175,6 +175,7 @@ bool sidecar_config_parse(const char *json, struct sidecar_config *config, struc
     config->retry_delay = nanoseconds(config_read_number(&top, SETTING_RETRY_DELAY));
     config->metrics_port = (unsigned)config_read_number(&top, SETTING_METRICS_PORT);
     config->job = config_read_flag(&top, SETTING_JOB);
+    config->run_pid = (unsigned)config_read_number(&top, SETTING_RUN_PID);
     config->for_podprof_run = config_read_flag(&top, SETTING_FOR_PODPROF_RUN);
     config->pod = getenv(POD_NAME_VARIABLE) ?: "";
     config->namespace = getenv(POD_NAMESPACE_VARIABLE) ?: "";

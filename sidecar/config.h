@@ -45,7 +45,8 @@ struct sidecar_config {
     bool job;
     /* It serves one command for a person at a terminal. If that is inside a pod, it is not the pod's sidecar. */
     bool for_podprof_run;
-    cJSON *source; /* holds the strings */
+    unsigned run_pid; /* that of `podprof run`, or 0 */
+    cJSON *source;    /* holds the strings */
 };
 
 /* Also reads the pod's names and the password from the environment. Release `config` even if it fails: it then has

@@ -59,6 +59,7 @@ static bool open_profiler(struct pipeline *pipeline, struct event_base *loop, in
         .intake_fd = intake_fd,
         .memory_limit = config->memory_limit,
         .last_snapshots = config->schedule.kind == SCHEDULE_WHOLE_RUN,
+        .run_pid = config->run_pid,
         .listener = {.changed = on_container_changed, .unasked = on_unasked, .ended = on_ended, .context = pipeline}};
     pipeline->profiler = profiler_new(loop, &options, err);
     return pipeline->profiler != NULL;

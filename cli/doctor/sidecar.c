@@ -4,6 +4,8 @@
 #include "webhook/decisions/text/words.h"
 #include "webhook/decisions/workload/subject.h"
 
+#define SHARE_WORTH_A_NOTE 0.1
+
 static const char *const credential_causes[] = {"no-metadata-server",
                                                 "bad-credentials",
                                                 "account-not-linked",
@@ -75,6 +77,38 @@ static bool is_launched(const cJSON *pod, const char *container) {
     return status_has_runtime(named_item(json_get(status, "containers"), container, NULL), RUNTIME_CHOICE_GO);
 }
 
+/* What admission decided about how the agent gets in. A pod of an older podprof says nothing of it. */
+static void report_ways_in(const cJSON *pod, const char *name) {
+    AUTO(release_json) cJSON *status = status_read(pod);
+    const cJSON *container = named_item(json_get(status, "containers"), name, NULL);
+    const char *reason = json_text(container, "launcherReason", NULL);
+    if (reason)
+        doctor_note("launcher", "Container %s has none: %s", name, reason);
+    else if (container && !json_get(container, "launcher") && !status_has_runtime(container, RUNTIME_CHOICE_GO))
+        doctor_note("launcher", "Container %s has none: an older podprof injected pod %s. Replace the pod.", name,
+                    kube_name(pod));
+}
+
+/* A sidecar that is too old to measure it says nothing, which passes. */
+static bool check_coverage(const cJSON *pod, const cJSON *container) {
+    const cJSON *report = json_get(container, "notProfiled"), *process;
+    const char *name = json_text(container, "name", ""), *message = json_text(report, "message", "");
+    if (json_flag(report, "broken", false)) {
+        report_ways_in(pod, name);
+        return report_problems(true, "agent", container);
+    }
+    if (json_number(report, "share", 0) < SHARE_WORTH_A_NOTE)
+        return true;
+    AUTO(buffer_release) struct buffer list = {0};
+    cJSON_ArrayForEach (process, json_get(report, "processes")) {
+        buffer_printf(&list, "%s%s %.0f%%", list.length ? ", " : ". By process: ", json_text(process, "name", ""),
+                      100 * json_number(process, "share", 0));
+    }
+    return doctor_note("agent", "Container %s, %.2f s of CPU in %.0f s: %s%s", name,
+                       json_number(report, "cpuSeconds", 0), json_number(report, "seconds", 0), message,
+                       buffer_text(&list));
+}
+
 static bool check_container(const struct doctor *doctor, const cJSON *pod, const cJSON *container) {
     const char *name = json_text(container, "name", ""), *runtime = json_text(container, "runtime", "unknown");
     const cJSON *types = json_get(container, "types"), *type;
@@ -83,12 +117,16 @@ static bool check_container(const struct doctor *doctor, const cJSON *pod, const
     if (!is_running(pod, name))
         return explain_stopped(doctor, pod, name);
     if (processes == 0 && !cJSON_GetArraySize(types)) {
+        report_ways_in(pod, name);
         if (explained)
             return report_problems(true, is_launched(pod, name) ? "runtime" : "agent", container);
         doctor_broken("agent", "No process of container %s has loaded it.", name);
-        return doctor_cure("If it has only just started, ask again. A static program never does: for Go, set "
-                           "podprof.dev/runtime=go; else leave the container out with podprof.dev/containers.");
+        return doctor_cure(
+            "If it has only just started, ask again. A static program needs the launcher, and that needs the "
+            "container's command: set `command`, or let the chart's imageLookup read the image.");
     }
+    if (cJSON_GetArraySize(types) && !check_coverage(pod, container))
+        return false;
     doctor_ok("agent", "Container %s: processes seen: %.0f", name, processes);
     if (!cJSON_GetArraySize(types)) {
         report_problems(true, "runtime", container);

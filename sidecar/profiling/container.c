@@ -3,10 +3,13 @@
 #include <sys/mman.h>
 
 #include "common/clock.h"
+#include "contract/pod.h"
 #include "sidecar/profiling/encode.h"
 
 void container_start(struct container *container, unsigned wanted) {
     container->started = clock_steady();
+    if (container->run_pid)
+        scope_open_run(&container->coverage.scope, container->run_pid);
     container->control->open = 0;
     container->control->wanted = container->control->allowed = container_is_off(container) ? 0 : wanted;
 }
@@ -16,7 +19,18 @@ void container_release(struct container *container) {
         container->control->open = 0;
         munmap(container->control, sizeof *container->control);
     }
+    coverage_release(&container->coverage);
     problems_release(&container->problems);
+}
+
+const char *container_why_no_agent(const struct container *container) {
+    if (container->run_pid)
+        return "no agent has been seen in the command. Most likely it has " DISABLE_VARIABLE;
+    if (container->is_launched)
+        return "no agent has been seen in the container. Most likely its command is not a Go program, and "
+               "podprof.dev/runtime: go leaves the agent out; remove that annotation, which Go does not need";
+    return "no agent has been seen in the container. Most likely its program is static, or has " DISABLE_VARIABLE
+           ". " CURE_FOR_STATIC_PROGRAMS;
 }
 
 void container_tell_agents(struct container *container, uint32_t open) {

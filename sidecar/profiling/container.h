@@ -4,12 +4,9 @@
 
 #include <event2/event.h>
 
+#include "sidecar/profiling/coverage/coverage.h"
 #include "sidecar/profiling/gather.h"
 #include "sidecar/profiling/runtime_choice.h"
-
-#define CONTAINER_NO_AGENT                                                                                             \
-    "no agent has been seen in the container. Most likely its program is static, which LD_PRELOAD cannot reach: for "  \
-    "Go, annotate the pod with podprof.dev/runtime: go or podprof.dev/pprof-port"
 
 enum { MAX_MEMBERS = MAX_PROCESSES + 16 }; /* with those that were calling when the limit was reached */
 
@@ -22,18 +19,22 @@ struct container {
     struct control *control; /* the container owns the mapping */
     int intake_fd;
     bool last_snapshots; /* as in profiler_options */
+    uint32_t run_pid;    /* likewise */
+    bool is_launched;    /* as in profiler_container */
     size_t room;         /* the bytes left for its tallies */
 
     int64_t started;
     struct problems problems;
+    struct coverage coverage;
 
     /* members.c's */
     struct member *members[MAX_MEMBERS];
     size_t member_count;
     struct runtime_choice choice;
-    unsigned types;     /* those that the agents can give */
-    bool settled;       /* its runtime has shown itself, or has had time to */
-    int64_t first_seen; /* when its first process came, or 0 */
+    unsigned types;       /* those that the agents can give */
+    bool offers_bare_cpu; /* no agent gives cpu, but such a profile can still show what is not profiled */
+    bool settled;         /* its runtime has shown itself, or has had time to */
+    int64_t first_seen;   /* when its first process came, or 0 */
     int64_t last_unasked;
 
     /* windows.c's */
@@ -51,6 +52,9 @@ void container_release(struct container *container);
 static inline bool container_is_off(const struct container *container) {
     return !container->control->epoch;
 }
+
+/* The likely cause and the cure, when no process has ever registered. */
+const char *container_why_no_agent(const struct container *container);
 
 /* Says in the control file which types have a window open, and wakes the agents. */
 void container_tell_agents(struct container *container, uint32_t open);

@@ -16,6 +16,7 @@ static const char *const marker_names[ALL_MARKERS] = {
     [MARKER_LOST] = "[lost]",
     [MARKER_OVER_BUDGET] = "[over budget]",
     [MARKER_RUNNING] = "[running, no stack]",
+    [MARKER_NOT_PROFILED] = "[not profiled]",
 };
 
 struct numbered_frame {

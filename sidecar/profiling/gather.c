@@ -38,11 +38,18 @@ static bool tells_thread_state(const struct record *record) {
     return record->type == RECORD_CPU || (record->type >= RECORD_BLOCKED && record->type <= RECORD_ENDED);
 }
 
+static void add_sampled(struct member *member, enum record_type type, struct tally *tally, uint32_t stack,
+                        uint64_t count, uint64_t amount) {
+    tally_add(tally, stack, count, amount);
+    if (type == RECORD_CPU)
+        member->cpu_sampled += (double)amount / SECOND;
+}
+
 static void route(struct member *member, const struct record *record, const struct process_stack *stack) {
     struct tally *tally = record->type < RECORD_BLOCKED ? tally_of(member, type_of_record[record->type]) : NULL;
     if (tally)
-        tally_add(tally, tally_stack(tally, member->process, stack->frames, stack->depth, 0), record->count,
-                  amount_in_window(member, record, stack));
+        add_sampled(member, record->type, tally, tally_stack(tally, member->process, stack->frames, stack->depth, 0),
+                    record->count, amount_in_window(member, record, stack));
     if (!tells_thread_state(record))
         return;
     struct thread_view view;
@@ -68,7 +75,7 @@ size_t gather_records(struct member *member) {
         struct tally *tally = tally_of(member, type_of_record[type]);
         uint64_t lost = ring_take_lost(member->process, type);
         if (tally && lost)
-            tally_add(tally, tally_marker(tally, MARKER_LOST), 0, lost);
+            add_sampled(member, type, tally, tally_marker(tally, MARKER_LOST), 0, lost);
     }
     return words;
 }

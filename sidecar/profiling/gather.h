@@ -23,6 +23,7 @@ struct member {
     struct process *process;
     struct event *exit_event;
     struct thread_states wall, threads;
+    double cpu_sampled; /* the seconds that it has put into the open cpu window */
 };
 
 /* Reads up to a ringful, and returns how many words that was. */

@@ -9,6 +9,7 @@
 #define LONGEST_PROBE (5 * SECOND)
 #define UNASKED_INTERVAL (60 * SECOND)
 enum { WORTH_A_LAST_PROFILE = 4 << 20 }; /* bytes */
+enum { WAYS_IN_TRIED = 4 };
 
 /* ---- What the processes can give ---- */
 
@@ -43,15 +44,71 @@ static void update_offer(struct container *container) {
     enum runtime_id before = container->choice.runtime;
     choose_runtime(container);
     enum runtime_id runtime = container->choice.runtime;
-    bool has_started_up = container->first_seen && clock_steady() - container->first_seen >= START_UP;
+    int64_t began = container->first_seen ?: container->run_pid ? container->started : 0;
+    bool has_started_up = began && clock_steady() - began >= START_UP;
     bool settled = runtime != RUNTIME_NATIVE || has_started_up;
-    if (types == container->types && runtime == before && settled == container->settled)
+    bool lacks_cpu = container->control->wanted & ~types & PROFILE_BIT(PROFILE_CPU) && !container_is_off(container);
+    if (lacks_cpu)
+        coverage_check_way_in(&container->coverage);
+    bool offers_bare_cpu = lacks_cpu && settled && coverage_has_way_in(&container->coverage);
+    if (types == container->types && runtime == before && settled == container->settled &&
+        offers_bare_cpu == container->offers_bare_cpu)
         return;
+    container->offers_bare_cpu = offers_bare_cpu;
     container->settled = settled;
     container->types = types;
     const struct profiler_listener *listener = container->listener;
     if (listener->changed)
         listener->changed(listener->context, container->index);
+}
+
+/* ---- What their samples cover ---- */
+
+static struct credit credit_of(const struct member *member, unsigned types) {
+    const struct process *process = member->process;
+    return (struct credit){.pid = process->pid,
+                           .start_ticks = process->start_ticks,
+                           .name = process->command,
+                           .sampled = member->cpu_sampled,
+                           .gives_samples = process_types(process) & types};
+}
+
+/* The oldest may be in a chroot with no /proc, or have sent no root. */
+void members_find_way_in(struct container *container) {
+    coverage_check_way_in(&container->coverage);
+    for (size_t i = 0; !container->run_pid && i < container->member_count && i < WAYS_IN_TRIED; i++) {
+        const struct process *process = container->members[i]->process;
+        coverage_offer_way_in(&container->coverage, process->fds[HELLO_ROOT], process->pid);
+    }
+}
+
+void members_credit_samples(struct container *container) {
+    for (size_t i = 0; i < container->member_count; i++) {
+        const struct credit credit = credit_of(container->members[i], PROFILE_BIT(PROFILE_CPU));
+        coverage_credit(&container->coverage, &credit);
+        container->members[i]->cpu_sampled = 0;
+    }
+}
+
+static void credit_last_samples(struct container *container, const struct member *member) {
+    if (container->windows[PROFILE_CPU].phase == WINDOW_SHUT)
+        return;
+    const struct ending ending = process_read_ending(member->process);
+    struct credit credit = credit_of(member, PROFILE_BIT(PROFILE_CPU));
+    if (ending.was_exiting)
+        credit.fate = PROCESS_EXITED;
+    else
+        credit.fate = ending.was_replaced ? PROCESS_REPLACED : PROCESS_VANISHED;
+    coverage_credit(&container->coverage, &credit);
+}
+
+void members_examine_coverage(struct container *container) {
+    struct credit credits[MAX_MEMBERS];
+    members_review(container);
+    members_find_way_in(container);
+    for (size_t i = 0; i < container->member_count; i++)
+        credits[i] = credit_of(container->members[i], PROFILE_ALL_TYPES);
+    coverage_examine(&container->coverage, credits, container->member_count);
 }
 
 /* ---- Leaving ---- */
@@ -114,6 +171,7 @@ static void retire(struct member *member, bool exited) {
     update_offer(container);
     process_note_problems(member->process);
     gather_records(member);
+    credit_last_samples(container, member);
     gather_rest(member, PROFILE_WALL, true);
     gather_rest(member, PROFILE_THREADS, is_last_look);
     if (is_last_look && container->windows[PROFILE_HEAP].phase != WINDOW_SHUT)
@@ -216,6 +274,10 @@ static void join_open_windows(struct container *container, struct member *member
 void members_admit(struct container *container, const struct intake_message *message, struct descriptors *descriptors) {
     if (!container->first_seen)
         container->first_seen = message->arrived;
+    if (!container->member_count && !container->run_pid) { /* the container may have been started anew */
+        coverage_check_way_in(&container->coverage);
+        coverage_offer_way_in(&container->coverage, process_root_in(&message->hello, descriptors), message->hello.pid);
+    }
     struct process *process = process_open(message, descriptors, container->symbols, &container->problems);
     if (process && process->pid)
         retire_replaced(container, process->pid);
@@ -226,6 +288,7 @@ void members_admit(struct container *container, const struct intake_message *mes
         let_go(container, message->id);
         return;
     }
+    process_read_cpu_time(process);
     join_open_windows(container, member);
     dismiss_all_if_off(container);
     update_offer(container);

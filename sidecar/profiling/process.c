@@ -16,7 +16,7 @@
 #include "sidecar/profiling/names.h"
 #include "sidecar/profiling/proc_stat.h"
 
-enum { SEGMENT_MIB = (sizeof(struct segment) >> 20) + 1, STAT_MAX_BYTES = 1280, MOST_CPU_TICKS = 1 << 29 };
+enum { SEGMENT_MIB = (sizeof(struct segment) >> 20) + 1, MOST_CPU_TICKS = 1 << 29 };
 
 static bool is_on(int fd, long filesystem) {
     struct statfs about;
@@ -50,6 +50,11 @@ static void take_descriptors(struct process *process, const struct hello *hello,
         process->fds[i] = hello->fds & 1U << i ? attached->fds[next++] : -1;
     keep_only_if_in_proc(&process->fds[HELLO_MAPS]);
     keep_only_if_in_proc(&process->fds[HELLO_STAT]);
+}
+
+int process_root_in(const struct hello *hello, const struct descriptors *descriptors) {
+    bool has_root = is_from_an_agent(hello, descriptors) && hello->fds & 1U << HELLO_ROOT;
+    return has_root ? descriptors->fds[__builtin_popcount(hello->fds & ((1U << HELLO_ROOT) - 1))] : -1;
 }
 
 static void copy_printable(char *out, const char *text, size_t limit) {
@@ -141,15 +146,18 @@ bool process_is_running(const struct process *process) {
 
 /* Leaves errno as ESRCH if the process has been reaped. */
 static bool read_stat(const struct process *process, struct proc_stat *stat) {
-    char text[STAT_MAX_BYTES] = "";
+    char text[PROC_STAT_MAX_BYTES] = "";
     errno = 0;
     return pread(process->fds[HELLO_STAT], text, sizeof text - 1, 0) > 0 && proc_stat_parse(text, stat);
 }
 
 void process_read_cpu_time(struct process *process) {
     struct proc_stat stat;
-    if (read_stat(process, &stat)) /* bounded, so that the sum of a container's cannot overflow */
-        process->cpu_time = (int64_t)MIN(stat.cpu_ticks, MOST_CPU_TICKS) * (SECOND / sysconf(_SC_CLK_TCK));
+    if (!read_stat(process, &stat))
+        return;
+    process->start_ticks = stat.start_ticks;
+    /* Bounded, so that the sum of a container's cannot overflow. */
+    process->cpu_time = (int64_t)MIN(stat.cpu_ticks, MOST_CPU_TICKS) * (SECOND / sysconf(_SC_CLK_TCK));
 }
 
 enum runtime_id process_runtime(const struct process *process) {

@@ -15,7 +15,8 @@ struct process {
     uint32_t pid;
     char command[sizeof((struct hello){0}.command) + 1];
     int64_t arrived;
-    int64_t cpu_time; /* as of the last process_read_cpu_time that could tell */
+    int64_t cpu_time;     /* as of the last process_read_cpu_time that could tell */
+    uint64_t start_ticks; /* likewise; else 0 */
     int fds[HELLO_FD_COUNT];
     struct segment_header *header;
     struct code_files files;
@@ -29,6 +30,8 @@ struct process {
 struct process *process_open(const struct intake_message *message, struct descriptors *descriptors,
                              struct symbols *symbols, struct problems *problems);
 void process_close(struct process *process);
+/* The descriptor of its root folder, borrowed, before process_open; -1 if it sent none. */
+int process_root_in(const struct hello *hello, const struct descriptors *descriptors);
 
 /* True once it has exited or run another program. */
 bool process_is_gone(const struct process *process);

@@ -14,6 +14,7 @@
 #define REVIEW_PERIOD (10 * SECOND)
 #define FIRST_REVIEW (SECOND / 2)     /* a runtime may show itself a moment after its process has registered */
 #define REVIEW_FOR_EXITS (2 * SECOND) /* a fuse must blow well within the kubelet's back-off */
+#define AGENTS_RETURN_BY (3 * SECOND)
 #define AGENT_EXPECTED_BY (10 * SECOND)
 enum { UNLIMITED_MEMORY = 1 << 30, HELLOS_PER_PASS = 16, PROCESSES_LISTED = 64 };
 
@@ -71,7 +72,7 @@ static void on_review(UNUSED evutil_socket_t fd, UNUSED short what, void *contex
     for (size_t i = 0; i < profiler->options.container_count; i++) {
         struct container *agents = &profiler->sources[i].agents;
         members_review(agents);
-        if (agents->first_seen && !agents->settled)
+        if ((agents->first_seen || agents->run_pid) && !agents->settled)
             delay = FIRST_REVIEW;
         else if (members_may_exit_unnoticed(agents))
             delay = MIN(delay, REVIEW_FOR_EXITS);
@@ -102,6 +103,8 @@ static bool start_source(struct profiler *profiler, struct event_base *loop, siz
     agents->listener = &options->listener;
     agents->intake_fd = options->intake_fd;
     agents->last_snapshots = options->last_snapshots;
+    agents->run_pid = options->run_pid;
+    agents->is_launched = wanted->launched;
     agents->loop = loop;
     agents->symbols = profiler->symbols;
     agents->room = memory / 8 / options->container_count;
@@ -168,9 +171,13 @@ void profiler_free(struct profiler *profiler) {
     free(profiler);
 }
 
+static unsigned sampled_types(const struct source *source) {
+    return source->agents.types | (source->port ? pprof_port_types(source->port) : 0);
+}
+
 unsigned profiler_types(const struct profiler *profiler, size_t container) {
     const struct source *source = &profiler->sources[container];
-    return source->agents.types | (source->port ? pprof_port_types(source->port) : 0);
+    return sampled_types(source) | (source->agents.offers_bare_cpu ? PROFILE_BIT(PROFILE_CPU) : 0);
 }
 
 bool profiler_is_settled(const struct profiler *profiler, size_t container) {
@@ -216,13 +223,27 @@ void profiler_pause(struct profiler *profiler, bool paused) {
     }
 }
 
+/* A pprof port does not tell which process it speaks for, and Go times its profile itself. */
+static bool has_coverage(const struct source *source) {
+    bool uses_agents_for_cpu = source->agents.control->wanted & PROFILE_BIT(PROFILE_CPU);
+    return (!source->port || uses_agents_for_cpu) && !container_is_off(&source->agents);
+}
+
+void profiler_examine(struct profiler *profiler) {
+    /* The agents of a sidecar that has just restarted are yet to register again. */
+    bool is_settled = clock_steady() - profiler->started >= AGENTS_RETURN_BY;
+    for (size_t i = 0; is_settled && i < profiler->options.container_count; i++)
+        if (has_coverage(&profiler->sources[i]))
+            members_examine_coverage(&profiler->sources[i].agents);
+}
+
 void profiler_describe(const struct profiler *profiler, size_t container, cJSON *status) {
     const struct source *source = &profiler->sources[container];
     const struct container *agents = &source->agents;
     cJSON_AddStringToObject(status, "runtime", runtimes[agents->choice.runtime].name);
     cJSON *types = cJSON_AddArrayToObject(status, "types");
     for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++)
-        if (profiler_types(profiler, container) & PROFILE_BIT(type))
+        if (sampled_types(source) & PROFILE_BIT(type))
             cJSON_AddItemToArray(types, cJSON_CreateString(profile_type_name(type)));
     cJSON_AddNumberToObject(status, "processes", (double)agents->member_count);
     cJSON *commands = cJSON_AddArrayToObject(status, "commands");
@@ -235,7 +256,9 @@ void profiler_describe(const struct profiler *profiler, size_t container, cJSON 
         pprof_port_describe(source->port, problems);
     if (!source->port || has_launcher)
         problems_describe(&agents->problems, problems);
+    if (has_coverage(source))
+        coverage_describe(&agents->coverage, status, problems);
     if (!agents->first_seen && !source->port && !container_is_off(agents) &&
         (profiler->flushed || clock_steady() - profiler->started >= AGENT_EXPECTED_BY))
-        cJSON_AddItemToArray(problems, cJSON_CreateString(CONTAINER_NO_AGENT));
+        cJSON_AddItemToArray(problems, cJSON_CreateString(container_why_no_agent(agents)));
 }

@@ -25,6 +25,7 @@ struct profiler_options {
     int intake_fd;       /* from the supervisor; registrations arrive on it */
     /* For `podprof run --out`: a snapshot waits for profiler_flush, and shows each process just before its end. */
     bool last_snapshots;
+    uint32_t run_pid; /* of `podprof run`, whose descendants stand for the container; else 0 */
     struct profiler_listener listener;
 };
 
@@ -50,5 +51,9 @@ void profiler_flush(struct profiler *profiler);
 /* Pausing ends the open windows, and stops all sampling. */
 void profiler_pause(struct profiler *profiler, bool paused);
 
-/* Adds "runtime", "types", "processes" and "problems" (sentences with cause and cure) to a status object. */
+/* Looks into each container for processes that no agent samples, so that profiler_describe need not wait for a window.
+ */
+void profiler_examine(struct profiler *profiler);
+/* Adds "runtime", "types", "processes", "notProfiled" and "problems" (sentences with cause and cure) to a status
+ * object. */
 void profiler_describe(const struct profiler *profiler, size_t container, cJSON *status);

@@ -33,6 +33,16 @@ uint32_t tally_marker(struct tally *tally, unsigned marker) {
     return key[1] == TABLE_NONE ? TABLE_NONE : table_add(&tally->stacks, key, sizeof key, NULL);
 }
 
+uint32_t tally_marker_under(struct tally *tally, unsigned marker, const char *caller) {
+    uint32_t name = intern(tally, &tally->names, caller, strlen(caller) + 1, NULL); /* with no file */
+    if (name == TABLE_NONE)
+        return tally_marker(tally, marker);
+    const uint64_t frames[] = {frame_make(FRAME_MARKER, 0, marker), frame_make(FRAME_NAMED, name, 0)};
+    const uint32_t key[] = {0, table_add(&tally->frames, &frames[0], sizeof *frames, NULL),
+                            table_add(&tally->frames, &frames[1], sizeof *frames, NULL)};
+    return key[1] == TABLE_NONE || key[2] == TABLE_NONE ? TABLE_NONE : table_add(&tally->stacks, key, sizeof key, NULL);
+}
+
 void tally_start(struct tally *tally, size_t *room) {
     *tally = (struct tally){.stacks.value_size = sizeof(struct tally_amount),
                             .files.value_size = sizeof(struct code_file *),

@@ -11,6 +11,7 @@
 
 #define ANSWER_POLL (5 * MILLISECOND)
 #define ANSWER_LIMIT (1500 * MILLISECOND)
+#define LONGEST_NOT_PROFILED 0x1p60
 #define THREADS_WINDOW (120 * MILLISECOND) /* long enough for a running thread to be sampled */
 
 /* One container's work in one pass of the event loop, so that it cannot starve the others. */
@@ -51,6 +52,8 @@ static bool awaits_answers(const struct container *container, enum profile_type 
 }
 
 static void begin_closing(struct container *container, enum profile_type type) {
+    if (type == PROFILE_CPU)
+        coverage_stop(&container->coverage);
     container->windows[type].phase = WINDOW_CLOSING;
     container->windows[type].closes_at = clock_steady();
     container_tell_agents(container, container->control->open & ~PROFILE_BIT(type));
@@ -71,15 +74,38 @@ static void gather_everything(struct container *container, enum profile_type typ
                       "the heap profile leaves processes out: together they hold too many samples");
 }
 
+static void add_not_profiled(struct tally *tally, uint32_t stack, double seconds) {
+    uint64_t amount = (uint64_t)MIN(seconds * SECOND, LONGEST_NOT_PROFILED);
+    tally_add(tally, stack, amount / CPU_PERIOD_NS, amount);
+}
+
+/* True if there was any. */
+static bool show_shortfall(struct container *container, struct tally *tally) {
+    members_credit_samples(container);
+    const struct shortfall shortfall = coverage_finish(&container->coverage);
+    if (container_is_off(container))
+        return false;
+    for (size_t i = 0; i < shortfall.part_count; i++) {
+        char caller[sizeof "[process ]" + PROC_NAME_BYTES];
+        snprintf(caller, sizeof caller, "[process %s]", shortfall.parts[i].name);
+        add_not_profiled(tally, tally_marker_under(tally, MARKER_NOT_PROFILED, caller), shortfall.parts[i].missing);
+    }
+    if (shortfall.unnamed > 0)
+        add_not_profiled(tally, tally_marker(tally, MARKER_NOT_PROFILED), shortfall.unnamed);
+    return shortfall.missing > 0;
+}
+
 static const char *why_unserved(const struct container *container) {
     if (container_is_off(container))
         return "the container's fuse has blown";
-    return container->first_seen ? "no process that can give this type was running" : CONTAINER_NO_AGENT;
+    return container->first_seen ? "no process that can give this type was running" : container_why_no_agent(container);
 }
 
 static void finish(struct container *container, enum profile_type type) {
     struct window *window = &container->windows[type];
     gather_everything(container, type);
+    if (type == PROFILE_CPU)
+        window->served |= show_shortfall(container, &window->tally);
     bool is_snapshot = profile_type_is_snapshot(type), served = window->served;
     struct profile profile = {.type = type,
                               .start = is_snapshot ? clock_calendar() : window->start,
@@ -122,6 +148,7 @@ static void on_timer(UNUSED evutil_socket_t fd, UNUSED short what, void *context
     int64_t now = clock_steady(), next_look = look_at_waits(container, now);
     if (now >= container->drain_at)
         drain(container);
+    coverage_look_if_due(&container->coverage);
     for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++) {
         struct window *window = &container->windows[type];
         if (window->phase == WINDOW_OPEN && (now >= window->closes_at || container_is_off(container)))
@@ -164,6 +191,10 @@ bool windows_open(struct container *container, enum profile_type type, int64_t d
     if (PROFILE_BIT(type) & PROFILE_THREAD_STATE_TYPES)
         container->control->opened++;
     container_tell_agents(container, container->control->open | (PROFILE_BIT(type) & container->control->wanted));
+    if (type == PROFILE_CPU) {
+        members_find_way_in(container);
+        coverage_begin(&container->coverage);
+    }
     container->drain_period = PACING_FIRST_DRAIN;
     container->drain_at = now + container->drain_period;
     timer_set(container->timer, 0);

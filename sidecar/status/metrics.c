@@ -39,6 +39,18 @@ static void write_container_sizes(const cJSON *containers, const char *key, cons
     }
 }
 
+static void write_not_profiled(const cJSON *containers, struct buffer *out) {
+    metrics_describe(out, METRIC("not_profiled_ratio"), "gauge", "The share of the CPU time that no sample covers.");
+    const cJSON *status = NULL;
+    cJSON_ArrayForEach (status, containers) {
+        const cJSON *report = json_get(status, "notProfiled");
+        if (report)
+            metrics_value(out, METRIC("not_profiled_ratio"),
+                          METRIC_LABELS("app_container", json_text(status, "name", "")),
+                          json_number(report, "share", 0));
+    }
+}
+
 static void write_fuse_info(const cJSON *status, struct buffer *out) {
     const cJSON *fuse = json_get(status, "fuse"), *deaths = json_get(fuse, "deaths");
     const cJSON *last = cJSON_GetArrayItem(deaths, cJSON_GetArraySize(deaths) - 1);
@@ -92,5 +104,6 @@ void status_write_metrics(const struct pipeline *pipeline, unsigned worker_resta
     report_logged_problems(pipeline, containers);
     write_container_sizes(containers, "processes", METRIC("processes"), "Processes being profiled.", out);
     write_container_sizes(containers, "problems", METRIC("container_problems"), "Problems that status lists.", out);
+    write_not_profiled(containers, out);
     write_fuses(containers, out);
 }

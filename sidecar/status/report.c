@@ -93,6 +93,8 @@ void report_status(const struct pipeline *pipeline, unsigned worker_restarts, st
             add_text(causes, cause_name(cause));
         }
     }
+    if (pipeline->profiler)
+        profiler_examine(pipeline->profiler);
     cJSON *containers = report_containers(pipeline);
     report_logged_problems(pipeline, containers);
     if (!cJSON_AddItemToObject(status, "containers", containers))

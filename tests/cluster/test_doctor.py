@@ -10,6 +10,8 @@ from support.release import NAMESPACE
 from support.tools import BIN
 from support.workloads import ENABLED, container, deployment, job, pod
 
+NO_LAUNCHER = {**ENABLED, "podprof.dev/launcher": "off"}
+
 
 def await_diagnosis(podprof, link, words, *arguments):
     """Waits until doctor stops at this link with these words, since a fault takes a moment to show."""
@@ -173,13 +175,35 @@ def test_an_image_that_cannot_be_pulled(cluster, podprof, namespace, shop):
 
 
 def test_an_agent_that_is_not_loaded_and_a_runtime_that_is_not_recognised(cluster, podprof, namespace, shop, busybox):
-    static = deployment("static", container("app", busybox, "sleep", "600"), annotations=ENABLED)
+    static = deployment("static", container("app", busybox, "sleep", "600"), annotations=NO_LAUNCHER)
     not_go = deployment(
         "not-go", container("app", shop, "/bin/shop"), annotations={**ENABLED, "podprof.dev/runtime": "go"}
     )
     cluster.apply(namespace, static, not_go)
     await_diagnosis(podprof, "agent", "static", "-n", namespace, "static")
     await_diagnosis(podprof, "runtime", "not a Go program", "-n", namespace, "not-go")
+
+
+def test_a_probe_does_not_hide_a_static_main_program(cluster, podprof):
+    image = cluster.image("probed:1.0.0", "busybox", "/usr/bin/sleep:/probe")
+    namespace = cluster.create_namespace("doctor-probed", level="privileged")
+    probe = {"exec": {"command": ["/probe", "0.5"]}, "periodSeconds": 2, "timeoutSeconds": 30}
+    limit = {"limits": {"cpu": "100m"}, "requests": {"cpu": "10m"}}
+    app = container("app", image, "busybox", "sh", "-c", "while :; do :; done", readinessProbe=probe, resources=limit)
+    privileged = {**app, "securityContext": {"privileged": True}}
+    try:
+        cluster.apply(
+            namespace,
+            deployment("usual", app, annotations=NO_LAUNCHER),
+            deployment("on-host", privileged, annotations=NO_LAUNCHER, hostPID=True),
+        )
+        for name in ("usual", "on-host"):
+            said = await_diagnosis(podprof, "agent", "chiefly that of busybox", "-n", namespace, name)
+            assert re.search(r"^note +launcher +Container app has none: .*launcher", said, re.MULTILINE)
+            cpu = podprof.await_profile(namespace, name, where=lambda cpu: cpu.total("[process busybox]"))
+            assert cpu.total("[not profiled]") < 0.2 * cpu.duration, cpu  # nothing of the node's other processes
+    finally:
+        cluster.delete_namespace(namespace)
 
 
 def test_refused_credentials_and_failing_uploads(cluster, podprof, namespace, shop):

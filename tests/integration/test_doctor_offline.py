@@ -1,4 +1,4 @@
-"""The first links of `podprof doctor`. A script stands in for kubectl, as no old API server is at hand."""
+"""Links of `podprof doctor`. A script stands in for kubectl, as no old API server or sidecar is at hand."""
 
 import json
 import subprocess
@@ -55,3 +55,57 @@ def test_doctor_stops_at_the_first_broken_link_with_a_cure(tmp_path, script, lin
     *_, broken, cure = done.stdout.splitlines()
     assert done.returncode == 1 and cure.startswith("cure")
     assert broken.startswith(f"BROKEN  {link:17}") and words in broken and "noise" not in broken
+
+
+NOT_PROFILED = {"share": 0.93, "cpuSeconds": 9.3, "seconds": 10, "processes": [{"name": "server", "share": 0.93}]}
+MESSAGE = "93% of the CPU time is not profiled"
+NO_LAUNCHER = {"launcher": False, "launcherReason": "the registry did not answer"}
+
+
+def doctor_of_a_pod(folder, decided, seen):
+    """Its lines from `sidecar` on, for what the webhook wrote of the pod's container and what the sidecar says."""
+    running = [{"name": name, "state": {"running": {}}} for name in ("podprof", "app")]
+    status = {"injected": True, "containers": [{"name": "app", "verdict": "ok", "runtime": "auto", **decided}]}
+    annotations = {"podprof.dev/enabled": "true", "podprof.dev/status": json.dumps(status)}
+    pod = {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": "shop", "namespace": "retail", "uid": "1", "annotations": annotations},
+        "spec": {"initContainers": [{"name": "podprof"}], "containers": [{"name": "app", "image": "shop:1.0"}]},
+        "status": {"phase": "Running", "initContainerStatuses": running[:1], "containerStatuses": running[1:]},
+    }
+    container = {"name": "app", "runtime": "native", "processes": 1, "types": ["cpu"], "problems": [], **seen}
+    (folder / "pods").write_text(json.dumps({"items": [pod]}))
+    (folder / "status").write_text(json.dumps({"containers": [container], "uploads": {"ok": 1}}))
+    script = VERSION % "v1.34.0" + (
+        f'case "$*" in *exec*) /bin/cat {folder}/status;; *get*pods*) /bin/cat {folder}/pods;;\n'
+        "*) echo 'Error from server (Forbidden)' >&2; exit 1;; esac"
+    )
+    (folder / "kubectl").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "kubectl").chmod(0o755)
+    command = [BIN / "podprof", "doctor", "-n", "retail", "pod/shop"]
+    done = subprocess.run(command, env={"PATH": str(folder)}, capture_output=True, text=True)
+    assert "Running in pod shop" in done.stdout, done.stdout + done.stderr
+    return done.returncode, " ".join(done.stdout.split("Running in pod shop")[1].split())
+
+
+@pytest.mark.parametrize(
+    ("decided", "cause"),
+    [(NO_LAUNCHER, "has none: the registry did not answer"), ({}, "an older podprof"), ({"launcher": True}, None)],
+)
+def test_a_container_that_is_mostly_not_profiled_is_broken(tmp_path, decided, cause):
+    seen = {"notProfiled": {**NOT_PROFILED, "broken": True, "message": MESSAGE}, "problems": [MESSAGE]}
+    status, said = doctor_of_a_pod(tmp_path, decided, seen)
+    assert status == 1 and f"BROKEN agent Container app: {MESSAGE}" in said
+    assert cause in said if cause else "launcher" not in said
+
+
+def test_a_smaller_share_is_a_note_with_the_names(tmp_path):
+    report = {**NOT_PROFILED, "share": 0.2, "processes": [{"name": "gzip", "share": 0.2}], "message": "a fifth"}
+    status, said = doctor_of_a_pod(tmp_path, NO_LAUNCHER, {"notProfiled": report})
+    assert status == 0 and "a fifth. By process: gzip 20%" in said
+
+
+def test_an_old_sidecar_in_an_old_pod_passes(tmp_path):
+    status, said = doctor_of_a_pod(tmp_path, {}, {})
+    assert status == 0 and "note agent" not in said and "launcher" not in said

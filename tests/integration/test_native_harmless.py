@@ -75,7 +75,7 @@ def test_helper_starts_after_a_fork_inside_a_fork(sampling):
 
 def test_switch_turns_the_agent_off():
     run = profile(program("known.c"), "split", 0.1, env={"PODPROF_DISABLE": "1"})
-    assert run.files == {}
+    assert list(run.files) == ["cpu"] and run["cpu"].share("[not profiled]") == 100
     assert "no agent has been seen" in run.stderr
 
 

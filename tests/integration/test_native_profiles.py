@@ -63,7 +63,8 @@ def test_cpu_is_split_as_the_threads_split_it(libc, tmp_path):
 @each_libc
 def test_time_in_vfork_has_its_callers(libc):
     cpu = known("vforks", 1, libc, types="cpu")["cpu"]
-    assert cpu.total("vforks", "main") > 0.9 * cpu.total() and cpu.share("[truncated]") <= 1, cpu
+    parents = cpu.total() - cpu.total("[not profiled]")  # the children end before any agent starts in them
+    assert cpu.total("vforks", "main") > 0.9 * parents and cpu.share("[truncated]") <= 1, cpu
 
 
 @pytest.mark.parametrize("libc", ["glibc", "glibc-2.17"])

@@ -19,7 +19,7 @@ SCHEMA = json.loads((CHART / "values.schema.json").read_text())["properties"]
 VALUES = yaml.safe_load((CHART / "values.yaml").read_text())
 # What the webhook works out, and what only `podprof run` and tests need.
 NOT_IN_THE_CHART = r"containers.*|backend|schedule|backend\.(tokenFile|folder)|job|memoryLimit|queueBytes|volume|"
-NOT_IN_THE_CHART += "annotationsFile|plainLog"
+NOT_IN_THE_CHART += "annotationsFile|plainLog|runPid"
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +74,7 @@ def literal(cell):
 
 
 def in_words(setting):
-    least, most = (f"2^{math.log2(n):g}" if n > 1e9 else f"{n:,g}" for n in (setting.least, setting.most))
+    least, most = (f"2^{math.log2(n):g}" if n > 1e9 else f"{n:,.9g}" for n in (setting.least, setting.most))
     if setting.choices:
         return either([f"`{choice}`" for choice in setting.choices])
     if setting.most:
