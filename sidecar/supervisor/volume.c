@@ -246,15 +246,22 @@ static bool place_files(const struct sidecar_config *config, size_t container, c
     return true;
 }
 
-static bool prepare_folder(const struct sidecar_config *config, size_t container, const glob_t *files,
-                           struct volume_folder *opened, struct error *err) {
+static bool fill_folder(const struct sidecar_config *config, size_t container, const glob_t *files, struct error *err) {
     char folder[PATH_MAX];
     return folder_of(folder, config->volume, config->containers[container].name, err) &&
            file_make_folders(folder, 0755, err) && prepare_fuse(config, container, err) &&
-           place_files(config, container, files, folder, err) && write_preload_list(folder, err) &&
+           place_files(config, container, files, folder, err) && write_preload_list(folder, err);
+}
+
+static bool open_folder(const struct sidecar_config *config, size_t container, struct volume_folder *opened,
+                        struct error *err) {
+    char folder[PATH_MAX];
+    return folder_of(folder, config->volume, config->containers[container].name, err) &&
            open_listener(folder, &opened->listener, err) && start_control(config, container, &opened->control, err);
 }
 
+/* Every folder is filled before any is opened: an app can do without a socket, but cannot start without its launcher.
+ */
 static bool prepare_folders(const struct sidecar_config *config, struct volume_folder *folders, struct error *err) {
     char ready_file[PATH_MAX];
     AUTO(globfree) glob_t files = {0};
@@ -263,7 +270,10 @@ static bool prepare_folders(const struct sidecar_config *config, struct volume_f
         return false;
     unlink(ready_file);
     for (size_t i = 0; i < config->container_count; i++)
-        if (!prepare_folder(config, i, &files, &folders[i], err))
+        if (!fill_folder(config, i, &files, err))
+            return false;
+    for (size_t i = 0; i < config->container_count; i++)
+        if (!open_folder(config, i, &folders[i], err))
             return false;
     return true;
 }

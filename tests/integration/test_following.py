@@ -11,7 +11,7 @@ import pytest
 from pytest import approx
 
 from support.go import App, build_go
-from support.harm import assert_undisturbed, needs_root, outcome
+from support.harm import IS_GVISOR, assert_undisturbed, needs_root, outcome, plain_output
 from support.native import LIBCS, preload, program, whole_run
 from support.profiling import compile_c, profile
 from support.tools import tool, wait_for
@@ -125,9 +125,7 @@ def test_lock_is_free_once_the_static_program_that_shared_it_has_ended(tmp_path,
 
 @pytest.mark.harm
 def test_helper_is_not_found_by_the_apps_command_line(sampling):
-    script = (
-        'for child in $(cat /proc/$$/task/$$/children); do grep -s -l "child[r]en" /proc/$child/cmdline; done; true'
-    )
+    script = 'ids=$(cat /proc/$$/task/$$/children) || exit; for child in $ids; do grep -s -l "child[r]en" /proc/$child/cmdline; done; true'
     assert_undisturbed(["env", tool("busybox"), "sh", "-c", script], sampling)
 
 
@@ -152,6 +150,7 @@ def test_worker_of_a_static_shell_is_found(script, tmp_path):
 @pytest.mark.harm
 @pytest.mark.parametrize("way", WAYS + WAYS_WITH_NO_PATH)
 def test_program_of_another_word_size_runs_with_no_loader_error(way, sampling):
+    assert "GNU C Library" in plain_output(["env", LIBC_32])
     assert_undisturbed([program("starts.c"), way, LIBC_32, "a", "b"], sampling)
 
 
@@ -199,6 +198,8 @@ def test_program_that_cannot_start_fails_as_it_would_have(way, trouble, tmp_path
     elif trouble == "folder":
         path.mkdir()
     elif trouble == "pipe":
+        if IS_GVISOR:
+            pytest.skip("it hangs under gVisor without podprof too")
         os.mkfifo(path, 0o755)
     elif trouble != "missing":
         path.write_bytes(

@@ -167,6 +167,17 @@ def test_in_a_pod_nothing_but_sigterm_ends_the_sidecar():
         assert b"The app runs on" in said and running and process.returncode == 0
 
 
+def test_every_container_has_its_launcher_even_if_the_first_can_have_no_socket(tmp_path):
+    (tmp_path / "containers/a/agent.sock/in-the-way").mkdir(parents=True)
+    config = {"containers": [{"name": "a"}, {"name": "b"}], "backend": {"kind": "files", "folder": "x"}}
+    env = {**os.environ, **POD, "PODPROF_CONFIG": json.dumps({**config, "volume": str(tmp_path)})}
+    with subprocess.Popen([SIDECAR], env=env, stderr=subprocess.PIPE) as process:
+        said = process.stderr.readline()
+        process.terminate()
+    assert b"The app runs on" in said
+    assert subprocess.check_output([tmp_path / "containers/b/podprof-launch", "echo", "up"]) == b"up\n"
+
+
 def test_the_commands_exit_as_documented(tmp_path):
     def run(*arguments, **env):
         return subprocess.run([SIDECAR, *arguments], env=env, capture_output=True, text=True)
