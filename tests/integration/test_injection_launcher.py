@@ -275,6 +275,7 @@ class TestBehindAnotherInjector:
     def test_a_second_call_adds_no_launcher_and_loses_no_word(self, webhook, style, own):
         wrapped = wrap(webhook.mutate(pod(app(**own))).result, style)
         assert webhook.mutate(wrapped).patch == []
+        wrapped["spec"]["securityContext"] = {"seLinuxOptions": {"type": "late.process"}}
         copied = webhook.mutate(copy_of(wrapped, NEXT)).result
         assert start(copied, NEW)[0] == ["/wrapper", "--", LAUNCHER, *start(pod(app(**own)), NEW)[0]]
 
@@ -324,10 +325,13 @@ class TestCopies:
         copied["metadata"]["annotations"]["podprof.dev/enabled"] = "false"
         assert start(webhook.admit(copied).result, NEW) == start(pod(), NEW)
 
-    def test_another_webhook_s_library_outlasts_the_exchange(self, webhook, injected):
-        named(main(injected)["env"], "LD_PRELOAD")["value"] += ":/apm.so"
-        after = webhook.mutate(copy_of(injected, NEXT)).result
-        assert libraries(start(after, NEW)[1]) == [AGENT, NEW["preload"], "/apm.so"]
+    @pytest.mark.parametrize("image", [NEXT, UNKNOWN])
+    @pytest.mark.parametrize("value", [f"{AGENT}:{JEMALLOC}:/apm.so", "/apm.so"])
+    def test_a_library_that_another_has_set_since_stays_and_the_old_image_s_goes(self, webhook, injected, value, image):
+        named(main(injected)["env"], "LD_PRELOAD")["value"] = value
+        again = webhook.mutate(injected).result
+        assert libraries(start(again, OLD)[1]) == [AGENT, *value.removeprefix(f"{AGENT}:").split(":")]
+        assert libraries(start(webhook.mutate(copy_of(again, image)).result, NEW)[1]) == [AGENT, "/apm.so"]
 
     def test_one_that_mutation_missed_is_refused(self, webhook, injected):
         assert not webhook.review("/validate", copy_of(injected, NEXT)).allowed

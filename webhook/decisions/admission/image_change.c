@@ -48,9 +48,8 @@ static const char *follow_preload(const struct change *change, const struct imag
                                   struct image_record *news) {
     const char *libraries = json_text(find_variable(change->container, PRELOAD_VARIABLE, NULL), "value", "");
     const char *old = buffer_text(&change->startup.taken.preload), *new = "";
-    if (!*libraries || startup_sets_preload(&change->startup, change->container))
-        return NULL;
-    unknown = unknown ?: image_read_preload(facts, change->pod->spec, &new);
+    bool is_hidden = !*libraries || startup_sets_preload(&change->startup, change->container);
+    unknown = is_hidden ? NULL : unknown ?: image_read_preload(facts, change->pod->spec, &new);
     if (!unknown && text_is(new, old))
         return NULL;
     if (!find_variable(change->container, NEW_IMAGES_VARIABLE, NULL))

@@ -74,8 +74,10 @@ static const char *why_not_in_front(const struct decider *decider) {
 static const char *why_no_launcher(const struct decider *decider, enum image_parts parts) {
     const struct launch_request *request = decider->request;
     const struct startup *now = &decider->now;
-    bool is_authors_own = parts == PARTS_NONE && now->launcher != LAUNCHER_ABSENT && now->launcher != LAUNCHER_IN_FRONT;
-    if (is_authors_own) /* or may be, so it is left where it is */
+    /* The author may have placed it there, and behind a wrapper it is what marks the image's words. */
+    bool is_woven_in = now->launcher != LAUNCHER_ABSENT &&
+                       (parts == PARTS_NONE ? now->launcher != LAUNCHER_IN_FRONT : !startup_is_command_ours(now));
+    if (is_woven_in)
         return NULL;
     if (request->veto)
         return request->veto;
@@ -163,6 +165,8 @@ void launch_decide(const struct launch_request *request, struct launch *out) {
         out->has_launcher = true;
     if (needs_preload)
         decide_preload(&decider);
+    else if (request->sets_preload && !now->is_stale) /* another webhook has added to what was taken */
+        buffer_append_text(&out->taken.preload, buffer_text(&now->taken.preload));
     if (!image_record_is_empty(&out->taken) && !out->taken.image.length)
         buffer_append_text(&out->taken.image, json_text(request->container, "image", ""));
     startup_release(&decider.now);

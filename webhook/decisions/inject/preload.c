@@ -60,8 +60,7 @@ void inject_withdraw_preload(const struct target *target) {
         return;
     AUTO(buffer_release) struct buffer ours = {0};
     AUTO(buffer_release) struct buffer rest = {0};
-    buffer_append_text(&ours, AGENT_LIBRARY ":");
-    append_unexpandable(&ours, buffer_text(&target->before.taken.preload));
+    startup_append_our_libraries(&ours, &target->before);
     preload_list_append_without(&rest, libraries, patch_text(target->patch, &ours));
     /* Its removal would let an earlier entry count, or an image's value that the pod had hidden. */
     bool hides_another =

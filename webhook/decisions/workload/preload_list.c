@@ -27,6 +27,13 @@ bool preload_list_has(const char *libraries, const char *library) {
     return lists(libraries, span_of(library));
 }
 
+bool preload_list_is_within(const char *libraries, const char *others) {
+    for (struct span library = first_library(libraries); library.length; library = next_library(library))
+        if (!lists(others, library))
+            return false;
+    return true;
+}
+
 void preload_list_append_without(struct buffer *out, const char *libraries, const char *unwanted) {
     for (struct span library = first_library(libraries); library.length; library = next_library(library))
         if (!lists(unwanted, library))

@@ -5,6 +5,7 @@
 #include "webhook/decisions/image/reading.h"
 #include "webhook/decisions/text/words.h"
 #include "webhook/decisions/workload/containers.h"
+#include "webhook/decisions/workload/preload_list.h"
 
 static const cJSON *word_list(const cJSON *container, const char *key) {
     const cJSON *list = json_get(container, key);
@@ -62,6 +63,13 @@ static const char *variable_text(const cJSON *container, const char *name) {
     return json_text(find_variable(container, name, NULL), "value", "");
 }
 
+static bool has_recorded_libraries(const struct startup *startup, const cJSON *container) {
+    AUTO(buffer_release) struct buffer written = {0};
+    append_unexpandable(&written, buffer_text(&startup->taken.preload));
+    return startup->taken.preload.length <= IMAGE_PRELOAD_MAX_BYTES &&
+           preload_list_is_within(buffer_text(&written), variable_text(container, PRELOAD_VARIABLE));
+}
+
 static void read_record(const cJSON *spec, const cJSON *container, struct startup *out) {
     /* The container's own record names it as it was called then. */
     const char *own = variable_text(container, IMAGE_RECORD_VARIABLE);
@@ -71,7 +79,7 @@ static void read_record(const cJSON *spec, const cJSON *container, struct startu
     if (!has_own && out->launcher != LAUNCHER_ABSENT)
         image_record_read(variable_text(find_sidecar(spec, NULL), IMAGE_RECORD_VARIABLE),
                           json_text(container, "name", ""), &out->taken);
-    if (!has_own || out->taken.preload.length > IMAGE_PRELOAD_MAX_BYTES || !*variable_text(container, PRELOAD_VARIABLE))
+    if (!has_own || !has_recorded_libraries(out, container))
         buffer_clear(&out->taken.preload);
     if (!has_recorded_words(out, container))
         image_record_drop_words(&out->taken);
@@ -107,8 +115,16 @@ enum image_parts startup_parts_needed(const struct startup *startup) {
 
 bool startup_sets_preload(const struct startup *startup, const cJSON *container) {
     const cJSON *entry = find_variable(container, PRELOAD_VARIABLE, NULL);
-    if (!entry || startup->taken.preload.length)
+    if (!entry)
         return false;
-    return !text_is(json_text(entry, "value", ""), AGENT_LIBRARY) ||
+    const char *libraries = json_text(entry, "value", "");
+    AUTO(buffer_release) struct buffer ours = {0};
+    startup_append_our_libraries(&ours, startup);
+    return preload_list_is_empty(libraries) || !preload_list_is_within(libraries, buffer_text(&ours)) ||
            find_variable(container, EMPTY_PRELOAD_VARIABLE, NULL);
+}
+
+void startup_append_our_libraries(struct buffer *out, const struct startup *startup) {
+    buffer_append_text(out, AGENT_LIBRARY ":");
+    append_unexpandable(out, buffer_text(&startup->taken.preload));
 }

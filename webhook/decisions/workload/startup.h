@@ -30,8 +30,10 @@ void startup_release(struct startup *startup);
 bool startup_is_command_ours(const struct startup *startup);
 /* Which of the image's words the container is meant to run. */
 enum image_parts startup_parts_needed(const struct startup *startup);
-/* Whether the pod's own `env` sets LD_PRELOAD, which then wins over the image's. */
+/* Whether the author or another webhook sets LD_PRELOAD in `env`, which would hide the image's without podprof too. */
 bool startup_sets_preload(const struct startup *startup, const cJSON *container);
+/* Appends the agent and the image's libraries, as they are written in LD_PRELOAD. */
+void startup_append_our_libraries(struct buffer *out, const struct startup *startup);
 
 /* NULL past the last. */
 const char *container_word(const cJSON *container, int index);
