@@ -320,6 +320,11 @@ class TestCopies:
         assert_starts_alike(pod(), after, NEW)
         assert sidecar_of(after)
 
+    def test_one_that_lost_its_mounts_is_decided_anew(self, webhook, injected):
+        edited = with_image(injected, NEXT)
+        del main(edited)["volumeMounts"]
+        assert_starts_alike(pod(), webhook.admit(edited).result, NEW)
+
     def test_one_that_opts_out_gives_back_the_old_image_s(self, webhook, injected):
         copied = with_image(injected, NEXT)
         copied["metadata"]["annotations"]["podprof.dev/enabled"] = "false"

@@ -86,12 +86,12 @@ static void write_record(const struct target *target, const struct launch *launc
         image_record_append(&record, target->name, &launch->taken);
         inject_variable(target->patch, target->path, target->container, IMAGE_RECORD_VARIABLE,
                         patch_text(target->patch, &record));
-    } else if (target->was_injected) {
+    } else if (target->before.was_injected) {
         inject_remove_variable(target->patch, target->path, target->container, IMAGE_RECORD_VARIABLE);
     }
     if (needs_news && !find_variable(target->container, NEW_IMAGES_VARIABLE, NULL))
         add_new_images_variable(target);
-    else if (!needs_news && target->was_injected)
+    else if (!needs_news && target->before.was_injected)
         inject_remove_variable(target->patch, target->path, target->container, NEW_IMAGES_VARIABLE);
 }
 

@@ -88,7 +88,6 @@ static void aim_at(struct target *target, const struct injection *injection, con
     target->patch = injection->patch;
     target->name = json_text(target->container, "name", "");
     snprintf(target->path, sizeof target->path, "%s/%s/%d", injection->spec_path, list, index);
-    target->was_injected = has_our_mount(target->container, SHARED_FOLDER);
     startup_read(injection->subject->spec, target->container, &target->before);
 }
 

@@ -18,7 +18,6 @@ struct target {
     const cJSON *container;
     const char *name;
     char path[128];
-    bool was_injected;
     struct startup before;
 };
 

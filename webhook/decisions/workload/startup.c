@@ -90,7 +90,9 @@ void startup_read(const cJSON *spec, const cJSON *container, struct startup *out
     out->command_count = cJSON_GetArraySize(command);
     look_for_launcher(command, 0, out);
     out->args_count = look_for_launcher(word_list(container, "args"), out->command_count, out);
-    if (!has_our_mount(container, SHARED_FOLDER))
+    out->was_injected = out->launcher != LAUNCHER_ABSENT || has_our_mount(container, SHARED_FOLDER) ||
+                        find_variable(container, IMAGE_RECORD_VARIABLE, NULL);
+    if (!out->was_injected)
         return;
     read_record(spec, container, out);
     out->is_stale = !image_record_is_empty(&out->taken) &&
