@@ -172,6 +172,12 @@ class TestWhatIsTrusted:
         assert main(after).keys() == {"name", "image", "volumeMounts"}
         assert "limit" in verdict(after)["launcherReason"] and "limit" in verdict(after)["preloadReason"]
 
+    def test_flags_of_google_s_agent_stay_in_the_image(self, webhook):
+        webhook.images = {CART: [platform(["java", "-agentpath:/a.so=-cprof_service=cart"])]}
+        answer = webhook.admit(pod())
+        assert "command" not in main(answer.result) and not answer.warnings
+        assert "Google's own agent" in verdict(answer.result)["launcherReason"]
+
     def test_env_from_still_gets_its_warning(self, webhook):
         answer = webhook.admit(pod(app(envFrom=[{"configMapRef": {"name": "m"}}])))
         assert preloads(main(answer.result)) == [f"{AGENT}:{JEMALLOC}"] and "if envFrom sets" in answer.said

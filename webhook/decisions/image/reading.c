@@ -7,6 +7,10 @@
 
 enum { TAG_SIZE = 129 };
 
+/* In the spec, these would have the container judged as one that profiles itself, and perhaps refused. */
+#define OWN_AGENT_FLAG "-cprof_"
+#define HAS_OWN_AGENT "it has flags of Google's own agent"
+
 static bool is_never_pulled(const cJSON *container) {
     return text_is(json_text(container, "imagePullPolicy", NULL), "Never");
 }
@@ -72,6 +76,8 @@ const char *image_read_words(const struct image_facts *facts, const cJSON *spec,
         problem = "it is longer than the limit of 256 words or 8 KiB";
     else if (!out->word_count && parts == PARTS_ENTRYPOINT_AND_CMD)
         problem = "the image has neither ENTRYPOINT nor CMD";
+    else if (memmem(buffer_text(&out->words), out->words.length, OWN_AGENT_FLAG, strlen(OWN_AGENT_FLAG)))
+        problem = HAS_OWN_AGENT;
     while (!problem && (platform = next_platform(facts, spec, platform))) {
         AUTO(image_record_release) struct image_record other = {0};
         read_platform(platform, parts, &other);
@@ -94,5 +100,7 @@ const char *image_read_preload(const struct image_facts *facts, const cJSON *spe
     while (platform && (platform = next_platform(facts, spec, platform)))
         if (!text_is(preload_of(platform), *preload))
             return "it differs among the architectures that the pod may run on";
+    if (strstr(*preload, OWN_AGENT_FLAG))
+        return HAS_OWN_AGENT;
     return strlen(*preload) > IMAGE_PRELOAD_MAX_BYTES ? "it is longer than the limit of 4 KiB" : NULL;
 }

@@ -81,17 +81,19 @@ static void add_new_images_variable(const struct target *target) {
 
 static void write_record(const struct target *target, const struct launch *launch) {
     bool has_taken = !image_record_is_empty(&launch->taken), needs_news = has_taken && launch->has_launcher;
+    if (!has_taken && !target->before.has_record)
+        return;
     if (has_taken) {
         AUTO(buffer_release) struct buffer record = {0};
         image_record_append(&record, target->name, &launch->taken);
         inject_variable(target->patch, target->path, target->container, IMAGE_RECORD_VARIABLE,
                         patch_text(target->patch, &record));
-    } else if (target->before.was_injected) {
+    } else {
         inject_remove_variable(target->patch, target->path, target->container, IMAGE_RECORD_VARIABLE);
     }
     if (needs_news && !find_variable(target->container, NEW_IMAGES_VARIABLE, NULL))
         add_new_images_variable(target);
-    else if (!needs_news && target->before.was_injected)
+    else if (!needs_news)
         inject_remove_variable(target->patch, target->path, target->container, NEW_IMAGES_VARIABLE);
 }
 

@@ -90,9 +90,8 @@ void startup_read(const cJSON *spec, const cJSON *container, struct startup *out
     out->command_count = cJSON_GetArraySize(command);
     look_for_launcher(command, 0, out);
     out->args_count = look_for_launcher(word_list(container, "args"), out->command_count, out);
-    out->was_injected = out->launcher != LAUNCHER_ABSENT || has_our_mount(container, SHARED_FOLDER) ||
-                        find_variable(container, IMAGE_RECORD_VARIABLE, NULL);
-    if (!out->was_injected)
+    out->has_record = find_variable(container, IMAGE_RECORD_VARIABLE, NULL);
+    if (!out->has_record && out->launcher == LAUNCHER_ABSENT)
         return;
     read_record(spec, container, out);
     out->is_stale = !image_record_is_empty(&out->taken) &&

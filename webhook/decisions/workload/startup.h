@@ -19,7 +19,7 @@ struct startup {
     enum launcher_place launcher;
     int launcher_index; /* among the words, if it is one */
     int command_count, args_count;
-    bool was_injected;         /* by any sign: a copy may have lost the others */
+    bool has_record;           /* in its own env, whether or not that still holds */
     struct image_record taken; /* only what the container still has */
     bool is_stale;             /* that was taken from another image than the one it has now */
 };
