@@ -1,15 +1,15 @@
 #include "webhook/decisions/image/reading.h"
 
 #include "common/json.h"
+#include "webhook/decisions/inject/own_agent.h"
 #include "webhook/decisions/version/image_reference.h"
 #include "webhook/decisions/version/kind.h"
 #include "webhook/decisions/workload/placement.h"
 
 enum { TAG_SIZE = 129 };
 
-/* In the spec, these would have the container judged as one that profiles itself, and perhaps refused. */
-#define OWN_AGENT_FLAG "-cprof_"
-#define HAS_OWN_AGENT "it has flags of Google's own agent"
+/* In the spec, that would have the container judged as one that profiles itself, and perhaps refused. */
+#define HAS_OWN_AGENT "it starts Google's own agent"
 
 static bool is_never_pulled(const cJSON *container) {
     return text_is(json_text(container, "imagePullPolicy", NULL), "Never");
@@ -65,6 +65,13 @@ static void read_platform(const struct image_platform *platform, enum image_part
         add_words(out, platform->cmd);
 }
 
+static bool starts_own_agent(const struct image_record *record) {
+    for (const char *word = NULL; (word = image_record_next_word(record, word));)
+        if (own_agent_is_named_in(word))
+            return true;
+    return false;
+}
+
 const char *image_read_words(const struct image_facts *facts, const cJSON *spec, enum image_parts parts,
                              struct image_record *out) {
     const struct image_platform *platform = next_platform(facts, spec, NULL);
@@ -76,7 +83,7 @@ const char *image_read_words(const struct image_facts *facts, const cJSON *spec,
         problem = "it is longer than the limit of 256 words or 8 KiB";
     else if (!out->word_count && parts == PARTS_ENTRYPOINT_AND_CMD)
         problem = "the image has neither ENTRYPOINT nor CMD";
-    else if (memmem(buffer_text(&out->words), out->words.length, OWN_AGENT_FLAG, strlen(OWN_AGENT_FLAG)))
+    else if (starts_own_agent(out))
         problem = HAS_OWN_AGENT;
     while (!problem && (platform = next_platform(facts, spec, platform))) {
         AUTO(image_record_release) struct image_record other = {0};
@@ -100,7 +107,7 @@ const char *image_read_preload(const struct image_facts *facts, const cJSON *spe
     while (platform && (platform = next_platform(facts, spec, platform)))
         if (!text_is(preload_of(platform), *preload))
             return "it differs among the architectures that the pod may run on";
-    if (strstr(*preload, OWN_AGENT_FLAG))
+    if (own_agent_is_named_in(*preload))
         return HAS_OWN_AGENT;
     return strlen(*preload) > IMAGE_PRELOAD_MAX_BYTES ? "it is longer than the limit of 4 KiB" : NULL;
 }

@@ -66,8 +66,8 @@ static void write_marks(const struct subject *subject, const struct plan *plan, 
     } else {
         patch_remove(patch, annotations, annotation_key(ANNOTATION_STATUS));
     }
-    if (subject_annotation(subject,
-                           annotation_key(ANNOTATION_NEW_IMAGES))) /* it spoke of the pod that this is a copy of */
+    /* It spoke of the pod that this is a copy of. */
+    while (!patch->failed && json_at(subject->pod, "metadata", "annotations", annotation_key(ANNOTATION_NEW_IMAGES)))
         patch_remove(patch, annotations, annotation_key(ANNOTATION_NEW_IMAGES));
     if (plan_changes_spec(plan))
         patch_set_text(patch, labels, INJECTED_LABEL, "true");

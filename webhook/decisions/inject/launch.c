@@ -107,7 +107,7 @@ static void decide_image_command(struct decider *decider, enum image_parts parts
         remarks_add(&launch->launcher_reason, "%s", hazard);
     } else {
         remarks_add(&launch->launcher_reason,
-                    "the image's entrypoint is not known: %.300s; for a Go or static program, set command", unknown);
+                    "the image's entrypoint is not used: %.300s; for a Go or static program, set command", unknown);
     }
 }
 

@@ -136,7 +136,7 @@ static void read_flag(struct expansion *expansion, const char *text, const char 
 }
 
 static void read_flags(struct expansion *expansion, const char *text, const cJSON *entry, struct own_agent *out) {
-    if (!text || (!strstr(text, "-cprof_") && !strstr(text, "profiler_java_agent.so")))
+    if (!text || !own_agent_is_named_in(text))
         return;
     out->origin = "-cprof_service_version";
     read_flag(expansion, text, "-cprof_service=", entry, &out->service);
@@ -169,4 +169,8 @@ bool own_agent_find(const struct subject *subject, const cJSON *container, struc
 void own_agent_release(struct own_agent *agent) {
     buffer_release(&agent->service);
     buffer_release(&agent->version);
+}
+
+bool own_agent_is_named_in(const char *text) {
+    return strstr(text, "-cprof_") || strstr(text, "profiler_java_agent.so");
 }

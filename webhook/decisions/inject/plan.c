@@ -200,6 +200,9 @@ static const char *plan_launch(struct planner *planner, struct container_plan *c
     planner->plan->awaits_image |= container->launch.awaits_image;
     if (container->launch.needs_preload_file)
         *treatment = TREAT_PRELOAD_FILE;
+    /* A second call keeps a copy's file without asking why it is there, and must write the same status. */
+    if (container->launch.needs_preload_file && planner->plan->is_debug_copy)
+        remarks_release(&container->launch.preload_reason);
     if (*treatment != TREAT_LAUNCHER || container->launch.has_launcher)
         return NULL;
     if (planner->plan->is_debug_copy) { /* its new image may be anything */
