@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/core/enroll.h"
@@ -134,17 +135,25 @@ static bool changes_with_exec(const char *path) {
     return strncmp(path, "/proc/", strlen("/proc/")) == 0 || strncmp(path, "/dev/", strlen("/dev/")) == 0;
 }
 
-/* The app could not learn of a failure that only the launcher meets. With no arguments to read, this call never
- * succeeds; but Linux 6.8 and later open the file first, and so tell of one that is busy or forbidden. */
-static bool would_start(const char *path) {
-    enum { NO_ADDRESS = 1 };
-    return system_call(SYS_execve, path, NO_ADDRESS, NO_ADDRESS) == -EFAULT;
+/* Its exec would fail with ETXTBSY, which a build tool tries again after, and could not learn of from the launcher.
+ * The kernel gives no lease on such a file. Nor does NFS on most others, so only a fresh one is asked about. */
+static bool is_being_written(const char *path) {
+    enum { FRESH_SECONDS = 60 };
+    struct stat file = {0};
+    long fd = open_to_read(path);
+    system_call(SYS_newfstatat, fd, "", &file, AT_EMPTY_PATH);
+    bool is_fresh = file.st_mtime > agent_clock(CLOCK_REALTIME) / 1000000000 - FRESH_SECONDS;
+    bool is_busy = is_fresh && system_call(SYS_fcntl, fd, F_SETSIG, SIGURG) == 0 && /* SIGIO would kill */
+                   system_call(SYS_fcntl, fd, F_SETLEASE, F_RDLCK) == -EAGAIN;
+    system_call(SYS_fcntl, fd, F_SETLEASE, F_UNLCK); /* another thread may have forked with the descriptor */
+    system_call(SYS_close, fd);
+    return is_busy;
 }
 
 static bool launcher_can_stand_in(const struct new_program *program, const char *path) {
     bool is_wanted = agent_control->wanted & PROFILE_BIT(PROFILE_CPU);
     return is_wanted && !program->is_only_seen && environment_count(program->arguments) && !changes_with_exec(path) &&
-           !sandbox_has_filter() && !program_is_privileged(path) && !may_be_traced() && would_start(path);
+           !sandbox_has_filter() && !program_is_privileged(path) && !may_be_traced() && !is_being_written(path);
 }
 
 static enum program_kind examine(const struct new_program *program, char path[PROGRAM_PATH_BYTES]) {

@@ -69,7 +69,6 @@ static const struct {
     {NEEDED_FOR_PART, {SYS_prctl, WITH(0, PR_SET_NAME)}},
     {NEEDED_FOR_PART, {.number = SYS_clock_getres}},
     {NEEDED_FOR_PART, {.number = SYS_close_range}},
-    {NEEDED_FOR_PART, {.number = SYS_execve}},
     {NEEDED_FOR_PART, {.number = SYS_faccessat}},
     {NEEDED_FOR_PART, {.number = SYS_getcwd}},
     {NEEDED_FOR_PART, {.number = SYS_getxattr}},

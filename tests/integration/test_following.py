@@ -191,7 +191,7 @@ def test_ldd_does_not_list_the_agent(sampling):
 def test_program_that_cannot_start_fails_as_it_would_have(way, trouble, tmp_path, sampling):
     path = tmp_path / "program"
     if trouble in ("not-executable", "busy"):
-        shutil.copy(static_known(), path)
+        shutil.copy(tool("busybox"), path)
         path.chmod(0o755 if trouble == "busy" else 0o644)
     elif trouble == "no-loader":
         shutil.copy(program("known.c", "glibc", "-Wl,--dynamic-linker=/absent/ld-uClibc.so.1"), path)
