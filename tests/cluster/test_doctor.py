@@ -200,7 +200,12 @@ def test_a_probe_does_not_hide_a_static_main_program(cluster, podprof):
         for name in ("usual", "on-host"):
             said = await_diagnosis(podprof, "agent", "chiefly that of busybox", "-n", namespace, name)
             assert re.search(r"^note +launcher +Container app has none: .*launcher", said, re.MULTILINE)
-            cpu = podprof.await_profile(namespace, name, where=lambda cpu: cpu.total("[process busybox]"))
+            cpu = podprof.await_profile(
+                namespace,
+                "probed",
+                where=lambda cpu: cpu.total("[process busybox]"),
+                pod=name_of(cluster.pods(namespace, name)[0]),
+            )
             assert cpu.total("[not profiled]") < 0.2 * cpu.duration, cpu  # nothing of the node's other processes
     finally:
         cluster.delete_namespace(namespace)
