@@ -1,0 +1,27 @@
+/* What the sidecar reads in a container's /proc: a process's stat and cgroup, and then a line of its mountinfo. */
+#include <stdint.h>
+#include <string.h>
+
+#include "common/buffer.h"
+#include "sidecar/profiling/coverage/cgroup_place.h"
+#include "sidecar/profiling/proc_stat.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    AUTO(buffer_release) struct buffer text = {0};
+    buffer_append(&text, data, size);
+    struct proc_stat stat;
+    if (proc_stat_parse(buffer_text(&text), &stat) && strnlen(stat.name, sizeof stat.name) == sizeof stat.name)
+        abort();
+    for (enum cgroup_version version = 0; version < CGROUP_VERSION_COUNT; version++) {
+        char path[CGROUP_PATH_BYTES];
+        if (!cgroup_path_read(buffer_text(&text), version, path) || !cgroup_path_cut_to_container(path, "/"))
+            continue;
+        if (cgroup_path_is_within("/", path) || !cgroup_path_is_within(path, path))
+            abort();
+        AUTO(release_memory) char *line = strdup(strchr(text.data, '\n') + 1);
+        cgroup_route_read(line, version, path, &(struct cgroup_route){0});
+    }
+    return 0;
+}
