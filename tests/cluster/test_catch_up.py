@@ -36,6 +36,8 @@ def test_their_next_pods_get_the_annotations_and_nothing_is_rolled(cluster, podp
     job = workloads.job("nightly", APP, **NOWHERE)
     schedule = {"schedule": "0 0 29 2 *", "jobTemplate": {"spec": job["spec"]}}
     cron = {"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "nightly"}, "spec": schedule}
+    store = {**deployment("store", ENABLED), "kind": "StatefulSet"}
+    store["spec"]["serviceName"] = "store"
     seen = set()
     cluster.apply(namespace, deployment("left", ENABLED))
     assert is_injected(await_new_pod("left")) and not is_in_scope()
@@ -45,7 +47,7 @@ def test_their_next_pods_get_the_annotations_and_nothing_is_rolled(cluster, podp
             namespace,
             deployment("cart", {**ENABLED, "podprof.dev/service": "basket"}),
             deployment("cart-db", {}),
-            {**deployment("store", ENABLED), "kind": "StatefulSet"},
+            store,
             annotated(cron, ENABLED),
         )
         first = {name: await_new_pod(name) for name in ("cart", "cart-db", "store")}

@@ -120,6 +120,12 @@ class TestTheFrontDoor:
             after = webhook.mutate(pod(before)).result
             assert main(after).get("command") == before.get("command") and "first word" in json.dumps(verdict(after))
 
+    @pytest.mark.parametrize(("way", "has_launcher"), [("env", False), ("file", True)])
+    def test_a_hand_written_mount_keeps_it_out_unless_that_is_set_right(self, webhook, way, has_launcher):
+        before = pod(app(volumeMounts=[{"name": "podprof", "mountPath": "/podprof"}]), annotations={"preload": way})
+        after = webhook.mutate(before).result
+        assert verdict(after)["launcher"] == ("subPath" in main(after)["volumeMounts"][0]) == has_launcher
+
     def test_a_tekton_sidecar_can_still_be_stopped(self, webhook):
         after = webhook.mutate(pod(app("sidecar-db"), labels={"tekton.dev/taskRun": "build"})).result
         assert "command" not in main(after) and "PODPROF_FROM_IMAGE" not in json.dumps(main(after))

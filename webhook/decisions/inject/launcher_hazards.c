@@ -49,12 +49,6 @@ static bool has_custom_selinux_type(const struct subject *subject, const cJSON *
     return *type && !text_is(type, "container_t") && !text_is(type, "spc_t");
 }
 
-static bool has_hand_written_mount(const cJSON *container) {
-    const cJSON *mount = find_mount(container, SHARED_FOLDER, NULL);
-    return json_get(mount, "subPathExpr") ||
-           (text_is(json_text(mount, "name", NULL), SHARED_VOLUME) && !json_get(mount, "subPath"));
-}
-
 const char *launcher_hazard_in_container(const struct subject *subject, const cJSON *container) {
     if (may_lose_file_capabilities(subject, container))
         return "with allowPrivilegeEscalation: false, a program behind the launcher would lose its file capabilities; "
@@ -65,7 +59,7 @@ const char *launcher_hazard_in_container(const struct subject *subject, const cJ
         return "its Localhost AppArmor profile may forbid running the launcher" HOW_TO_INSIST;
     if (has_custom_selinux_type(subject, container))
         return "its SELinux type may forbid running the launcher" HOW_TO_INSIST;
-    if (has_hand_written_mount(container))
+    if (json_get(find_mount(container, SHARED_FOLDER, NULL), "subPathExpr"))
         return "its hand-written mount at " SHARED_FOLDER " may not hold the launcher; remove the mount";
     return NULL;
 }

@@ -135,10 +135,15 @@ static enum treatment skip(struct container_plan *container, const char *reason)
     return TREAT_SKIP;
 }
 
+/* It is set right for a container that cannot start without its files, and left as it is for LD_PRELOAD. */
+static bool mounts_whole_volume(const cJSON *container) {
+    const cJSON *mount = find_mount(container, SHARED_FOLDER, NULL);
+    return text_is(json_text(mount, "name", NULL), SHARED_VOLUME) && !json_get(mount, "subPath");
+}
+
 static void note_preload_hazards(struct container_plan *container) {
-    const cJSON *mount = find_mount(container->container, SHARED_FOLDER, NULL),
-                *sources = json_get(container->container, "envFrom");
-    if (text_is(json_text(mount, "name", NULL), SHARED_VOLUME) && !json_get(mount, "subPath"))
+    const cJSON *sources = json_get(container->container, "envFrom");
+    if (mounts_whole_volume(container->container))
         remarks_add(&container->notes, "its hand-written mount at " SHARED_FOLDER
                                        " has no subPath, so it will not find the agent; remove the mount");
     if (sources && sources->child && !container->launch.has_own_preload)
@@ -174,6 +179,8 @@ static const char *veto_on_launcher(const struct planner *planner, const struct 
         return "podprof.dev/launcher is off";
     if (treatment == TREAT_LAUNCHER)
         return NULL;
+    if (treatment == TREAT_PRELOAD_ENV && mounts_whole_volume(container->container))
+        return "its hand-written mount at " SHARED_FOLDER " does not hold the launcher; remove the mount";
     if (container->pprof_port)
         return "it is profiled through its pprof port; set podprof.dev/runtime: go to have the launcher too";
     if (planner->plan->runtime_class.allows == CLASS_ALLOWS_WHOLE_VOLUME)
@@ -195,7 +202,8 @@ static const char *plan_launch(struct planner *planner, struct container_plan *c
                            : planner->launcher_hazard,
         .insists = *treatment == TREAT_LAUNCHER,
         .sets_preload = *treatment == TREAT_PRELOAD_ENV,
-        .may_use_preload_file = !obstacle_to_mounts(container->container, true)};
+        .may_use_preload_file =
+            !obstacle_to_mounts(container->container, true) && !mounts_whole_volume(container->container)};
     launch_decide(&request, &container->launch);
     planner->plan->awaits_image |= container->launch.awaits_image;
     if (container->launch.needs_preload_file)

@@ -21,11 +21,19 @@ bool declares_port(const cJSON *container, unsigned number) {
     return false;
 }
 
+/* A review searches each env several times, so most entries are passed over by a letter, with no call. */
+static bool has_text_with_initial(const cJSON *entry, char initial) {
+    for (const cJSON *member = entry->child; member; member = member->next)
+        if (member->valuestring && member->valuestring[0] == initial)
+            return true;
+    return false;
+}
+
 cJSON *find_variable(const cJSON *container, const char *name, int *index) {
     cJSON *env = json_get(container, "env"), *found = NULL;
     int position = 0;
     for (cJSON *entry = cJSON_IsArray(env) ? env->child : NULL; entry; entry = entry->next, position++) {
-        if (text_is(json_text(entry, "name", NULL), name)) {
+        if (has_text_with_initial(entry, name[0]) && text_is(json_text(entry, "name", NULL), name)) {
             found = entry;
             if (index)
                 *index = position;
