@@ -125,7 +125,8 @@ def test_lock_is_free_once_the_static_program_that_shared_it_has_ended(tmp_path,
 
 @pytest.mark.harm
 def test_helper_is_not_found_by_the_apps_command_line(sampling):
-    script = 'ids=$(cat /proc/$$/task/$$/children) || exit; for child in $ids; do grep -s -l "child[r]en" /proc/$child/cmdline; done; true'
+    script = "ids=$(cat /proc/$$/task/$$/children) || exit; "
+    script += 'for child in $ids; do grep -s -l "child[r]en" /proc/$child/cmdline; done; true'
     assert_undisturbed(["env", tool("busybox"), "sh", "-c", script], sampling)
 
 
