@@ -4,15 +4,26 @@
 #include "cli/doctor/doctor.h"
 #include "common/flag.h"
 #include "contract/annotations.h"
+#include "contract/pod.h"
 #include "webhook/decisions/text/words.h"
 #include "webhook/decisions/workload/containers.h"
 
 #define LINK "namespace"
 
-static void write_trial_container(struct json_writer *json) {
+/* With these two the webhook has no need of the image, which is made up, and so asks no registry about it. */
+static void write_own_startup(struct json_writer *json) {
+    json_write_json(json, "command", "[\"/probe\"]");
+    json_begin_array(json, "env");
+    write_variable(json, PRELOAD_VARIABLE, "libc.so.6");
+    json_end_array(json);
+}
+
+static void write_trial_container(struct json_writer *json, bool is_opted_in) {
     json_begin_object(json, NULL);
     json_write_text(json, "name", "probe");
     json_write_text(json, "image", "podprof-doctor:1.0.0");
+    if (is_opted_in) /* a rule against LD_PRELOAD must not refuse the other trial too */
+        write_own_startup(json);
     json_begin_object(json, "securityContext");
     write_restrictions(json, (struct restrictions){0});
     json_end_object(json);
@@ -32,7 +43,7 @@ static void write_trial_pod(struct json_writer *json, bool is_opted_in) {
     json_end_object(json);
     json_begin_object(json, "spec");
     json_begin_array(json, "containers");
-    write_trial_container(json);
+    write_trial_container(json, is_opted_in);
     json_end_array(json);
     json_end_object(json);
     json_end_object(json);
