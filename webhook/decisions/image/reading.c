@@ -10,9 +10,18 @@ enum { TAG_SIZE = 129 };
 
 /* In the spec, that would have the container judged as one that profiles itself, and perhaps refused. */
 #define HAS_OWN_AGENT "it starts Google's own agent"
+#define NO_PLATFORM "the image has no platform that the pod may run on"
 
 static bool is_never_pulled(const cJSON *container) {
     return text_is(json_text(container, "imagePullPolicy", NULL), "Never");
+}
+
+/* A release of fewer than three numbers, such as 17 or 3.12-slim, moves on to each new patch. */
+static bool is_fixed(const char *tag) {
+    struct version_shape shape = version_classify(tag);
+    if (shape.kinds != VERSION_RELEASE)
+        return shape.kinds;
+    return memchr(shape.release.at, '.', shape.release.length) != memrchr(shape.release.at, '.', shape.release.length);
 }
 
 enum image_certainty image_certainty_of(const cJSON *container) {
@@ -26,7 +35,7 @@ enum image_certainty image_certainty_of(const cJSON *container) {
         return IMAGE_MAY_DIFFER;
     char tag[TAG_SIZE];
     *(char *)mempcpy(tag, image.tag.at, image.tag.length) = '\0';
-    if (*tag && version_classify(tag).kinds)
+    if (*tag && is_fixed(tag))
         return IMAGE_IS_PINNED;
     const char *default_policy = !*tag || text_is(tag, "latest") ? "Always" : "IfNotPresent";
     return text_is(json_text(container, "imagePullPolicy", default_policy), "Always") ? IMAGE_IS_PULLED
@@ -76,7 +85,7 @@ const char *image_read_words(const struct image_facts *facts, const cJSON *spec,
                              struct image_record *out) {
     const struct image_platform *platform = next_platform(facts, spec, NULL);
     if (!platform)
-        return "the image has no platform that the pod may run on";
+        return NO_PLATFORM;
     read_platform(platform, parts, out);
     const char *problem = NULL;
     if (out->word_count > IMAGE_MAX_WORDS || out->words.length > IMAGE_WORDS_MAX_BYTES)
@@ -104,6 +113,10 @@ static const char *preload_of(const struct image_platform *platform) {
 const char *image_read_preload(const struct image_facts *facts, const cJSON *spec, const char **preload) {
     const struct image_platform *platform = next_platform(facts, spec, NULL);
     *preload = preload_of(platform);
+    /* A node may still run one of the others: with 32 bits, or by emulation. */
+    for (size_t i = 0; !platform && i < facts->platform_count; i++)
+        if (*preload_of(&facts->platforms[i]))
+            return NO_PLATFORM;
     while (platform && (platform = next_platform(facts, spec, platform)))
         if (!text_is(preload_of(platform), *preload))
             return "it differs among the architectures that the pod may run on";
