@@ -374,7 +374,7 @@ spec:
   template:
     metadata:
       annotations:
-        checksum/webhook: 0ec40ee081052205830723611dd38d88f49939da18dd748b1e5d57043c07df94
+        checksum/webhook: ac9a3cb77cae2e497626ca23d6a97ca24e177179d8a1eeeb09ec75ca6fba1b16
       labels:
         app.kubernetes.io/component: certs
         app.kubernetes.io/name: podprof
@@ -862,6 +862,29 @@ webhooks:
     matchConditions:
       - name: inject-retry
         expression: "!has(object.metadata.annotations) || !('podprof.dev/status' in object.metadata.annotations)"
+  # Applying a pod's manifest again takes the launcher out of its command, for which Kubernetes would refuse the update.
+  - name: reapply.podprof.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    clientConfig:
+      service: {name: podprof-webhook, namespace: "podprof", port: 443, path: /mutate}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-public","kube-node-lease","gke-managed-system","podprof"]
+    objectSelector:
+      matchExpressions: [{key: podprof.dev/injected, operator: Exists}]
+    rules:
+      - {scope: Namespaced, operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    matchConditions:
+      - name: command-changed
+        expression: |-
+          ['containers', 'initContainers'].exists(field, field in object.spec && field in oldObject.spec &&
+            object.spec[field].exists(c, has(c.command) &&
+              oldObject.spec[field].exists(old, old.name == c.name && has(old.command) && old.command != c.command)))
   # A pod's command cannot change with its image, so the launcher is told of the new image's in an annotation.
   - name: image-change.podprof.dev
     reinvocationPolicy: IfNeeded

@@ -123,6 +123,8 @@ def test_another_image_in_a_copy_or_in_place_runs_its_own_entrypoint(cluster, po
     first, second = image("1.0.0"), image("2.0.0")
     run("cart", container("app", first))
     unaffected = name_of(run("own", container("app", push("bare:1.0.0"), "busybox", "true"), schedulerName="none"))
+    as_applied = '{"spec": {"containers": [{"name": "app", "command": ["busybox", "true"]}]}}'
+    assert kubectl("patch", f"pod/{unaffected}", "--patch", as_applied).returncode == 0
     assert_runs("cart", "1.0.0")
     assert copy("copy", second).returncode == 0
     refused = kubectl("set", "image", "pod/cart", f"app={registry.host}/cart:9.9.9")

@@ -199,7 +199,7 @@ def test_the_webhooks_scope_suits_autopilot_and_cannot_lock_a_cluster_out(policy
         assert is_narrow or by_label[0]["operator"] == "In"
     for entry in webhooks(objects, "Mutating"):
         assert entry["failurePolicy"] == "Ignore"
-        operation = "UPDATE" if entry["name"].startswith("image-change") else "CREATE"
+        operation = "UPDATE" if entry["name"].startswith(("image-change", "reapply")) else "CREATE"
         assert [rule["operations"] for rule in entry["rules"] if "pods" in rule["resources"]] == [[operation]]
 
 

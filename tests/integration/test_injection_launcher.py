@@ -142,6 +142,13 @@ class TestWhatIsTrusted:
         [
             (":1.4.2", "IfNotPresent", True),
             (":9f86d08", "IfNotPresent", True),
+            (":1.4.2-alpine", "IfNotPresent", True),
+            (":2024.11", "IfNotPresent", False),
+            (":17", "IfNotPresent", False),
+            (":v1", "IfNotPresent", False),
+            (":3.12-slim", "IfNotPresent", False),
+            (":3.12-slim", "Always", True),
+            (":3.12-slim" + DIGEST, "IfNotPresent", True),
             (":latest", "IfNotPresent", False),
             (":main", None, False),
             (":1.4.2-SNAPSHOT", "IfNotPresent", False),
@@ -170,6 +177,11 @@ class TestWhatIsTrusted:
         assert "differs" in verdict(free)["launcherReason"] and "differs" in verdict(free)["preloadReason"]
         assert_starts_alike(pod(), pinned, OLD)
         assert "no platform" in verdict(lost)["launcherReason"]
+
+    def test_a_node_that_falls_back_on_32_bits_keeps_the_image_s_libraries(self, webhook):
+        webhook.images = {CART: [{**OLD, "architecture": "386"}]}
+        before = pod(nodeSelector={"kubernetes.io/arch": "amd64"})
+        assert_starts_alike(before, webhook.mutate(before).result, OLD, has_launcher=False)
 
     @pytest.mark.parametrize("words", [["w"] * 257, ["w" * 8192]])
     def test_what_is_too_large_stays_in_the_image(self, webhook, words):
@@ -306,6 +318,25 @@ class TestBehindAnotherInjector:
         mirrored["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "name": "cart", "controller": True}]
         answer = webhook.admit(mirrored)
         assert answer.allowed and start(answer.result, OLD)[0] == start(wrapped, OLD)[0]
+
+
+class TestAPodAppliedAgain:
+    """`kubectl apply` and Helm set `command` back to the manifest's, and Kubernetes refuses any change of it."""
+
+    @pytest.mark.parametrize("image", [CART, NEXT])
+    def test_it_keeps_its_launcher(self, webhook, image):
+        old = webhook.mutate(pod(app(command=["/server", "$(A)"]))).result
+        applied = with_image(old, image)
+        main(applied)["command"] = ["/server", "$(A)"]
+        answer = webhook.admit(applied, old=old)
+        assert answer.allowed and answer.result["spec"] == with_image(old, image)["spec"]
+
+    @pytest.mark.parametrize("command", [["/other", "x"], ["/server"], ["/server", "x", "y"], []])
+    def test_another_command_is_left_for_kubernetes_to_refuse(self, webhook, command):
+        old = webhook.mutate(pod(app(command=["/server", "x"]))).result
+        applied = copy.deepcopy(old)
+        main(applied)["command"] = command
+        assert webhook.mutate(applied, old=old).patch == []
 
 
 class TestCopies:

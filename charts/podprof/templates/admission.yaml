@@ -14,6 +14,19 @@ webhooks:
   # got no answer above goes to the standby, which cannot be that replica.
   {{- include "podprof.webhooks" (merge (dict "name" "inject-retry" "condition" $unanswered "port" 8443) $mutate) | indent 2 }}
   {{- end }}
+  # Applying a pod's manifest again takes the launcher out of its command, for which Kubernetes would refuse the update.
+  - name: reapply.podprof.dev
+    {{- include "podprof.call" (dict "root" $ "path" "/mutate" "failurePolicy" "Ignore") | nindent 4 }}
+    objectSelector:
+      matchExpressions: [{key: podprof.dev/injected, operator: Exists}]
+    rules:
+      - {scope: Namespaced, operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    matchConditions:
+      - name: command-changed
+        expression: |-
+          ['containers', 'initContainers'].exists(field, field in object.spec && field in oldObject.spec &&
+            object.spec[field].exists(c, has(c.command) &&
+              oldObject.spec[field].exists(old, old.name == c.name && has(old.command) && old.command != c.command)))
   # A pod's command cannot change with its image, so the launcher is told of the new image's in an annotation.
   - name: image-change.podprof.dev
     reinvocationPolicy: IfNeeded

@@ -5,6 +5,7 @@
 #include "common/base64.h"
 #include "webhook/decisions/admission/denial.h"
 #include "webhook/decisions/admission/image_change.h"
+#include "webhook/decisions/admission/reapplied.h"
 #include "webhook/decisions/inject/foreign_sidecars.h"
 #include "webhook/decisions/inject/inject.h"
 #include "webhook/decisions/inject/obstacles.h"
@@ -98,6 +99,7 @@ static void mutate_pod(struct review *review) {
 
 static void mutate_running_pod(struct review *review) {
     struct review_result *result = review->result;
+    reapplied_restore_launchers(&review->subject, &review->old, &review->patch);
     result->is_waiting =
         !image_change_follow(&review->subject, &review->old, review->inputs.images, &review->patch, &result->warnings);
     if (review->patch.failed)
