@@ -7,6 +7,7 @@
 #include "common/options.h"
 #include "sidecar/status/socket.h"
 #include "sidecar/supervisor/supervisor.h"
+#include "sidecar/supervisor/volume.h"
 #include "sidecar/worker.h"
 
 struct settings {
@@ -38,6 +39,14 @@ static int print_status(const char *volume) {
     }
     fputs(status.data, stdout);
     return EXIT_FINE;
+}
+
+static int place_launchers(const struct sidecar_config *config) {
+    struct error err;
+    if (volume_place_launchers(config, &err))
+        return EXIT_FINE;
+    log_error("%s", err.text);
+    return EXIT_FINDING;
 }
 
 static int run_worker(void *context, int intake_fd, unsigned restarts) {
@@ -83,11 +92,12 @@ int main(int argc, char **argv) {
     const char *volume = settings.config.volume;
     const struct usage usage = {
         .command = SIDECAR_PROGRAM,
-        .synopsis = "[run|status] [options]",
+        .synopsis = "[run|status|place] [options]",
         .summary = "Profiles a pod's containers and uploads the profiles. PODPROF_CONFIG holds its settings.\n\n"
                    "Commands:\n"
                    "  run      Do the work (the default)\n"
-                   "  status   Print each container's state, the uploads and any problems, as JSON",
+                   "  status   Print each container's state, the uploads and any problems, as JSON\n"
+                   "  place    Only give each container its launcher",
         .options = (struct option_spec[]){{"volume", "DIR", "For status: the sidecar's volume", .text = &volume}, {0}},
         .takes_operands = true};
     int first = options_parse(&usage, argc, argv);
@@ -96,6 +106,8 @@ int main(int argc, char **argv) {
         options_refuse(&usage, "unexpected \"%s\"", argv[first + 1]);
     if (strcmp(command, "status") == 0)
         return print_status(volume);
+    if (strcmp(command, "place") == 0)
+        return place_launchers(&settings.config);
     if (strcmp(command, "run") != 0)
         options_refuse(&usage, "unknown command \"%s\"", command);
     return run(&settings, &usage);

@@ -287,6 +287,24 @@ bool volume_prepare(const struct sidecar_config *config, struct volume_folder *f
     return false;
 }
 
+bool volume_place_launchers(const struct sidecar_config *config, struct error *err) {
+    AUTO(buffer_release) struct buffer source = {0};
+    char first[PATH_MAX], folder[PATH_MAX], path[PATH_MAX];
+    umask(022);
+    if (!file_beside_program("../lib/" LAUNCHER_FILE, &source, err))
+        return false;
+    for (size_t i = 0; i < config->container_count; i++) {
+        if (!container_file(first, config, 0, LAUNCHER_FILE, err) ||
+            !folder_of(folder, config->volume, config->containers[i].name, err) ||
+            !file_make_folders(folder, 0755, err) || !path_in(path, folder, LAUNCHER_FILE, err))
+            return false;
+        bool is_there = access(path, F_OK) == 0 || link(first, path) == 0;
+        if (!is_there && !copy_file(source.data, path, PROFILE_ALL_TYPES, err))
+            return false;
+    }
+    return true;
+}
+
 bool volume_mark_ready(const char *volume, struct error *err) {
     char path[PATH_MAX];
     return path_in(path, volume, VOLUME_READY_FILE, err) && file_replace(path, "", 0, 0444, err);

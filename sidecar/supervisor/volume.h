@@ -12,6 +12,8 @@ struct volume_folder {
 /* Safe to repeat while apps are running: files are replaced by rename, and the control file is kept.
  * After a failure, every container is switched off. */
 MUST_USE bool volume_prepare(const struct sidecar_config *config, struct volume_folder *folders, struct error *err);
+/* Gives a launcher to each container that has none yet. Safe beside a supervisor that is still at work. */
+MUST_USE bool volume_place_launchers(const struct sidecar_config *config, struct error *err);
 /* Tells the container's agents and launchers, running or yet to start, that there is no sidecar. */
 bool volume_switch_off(const struct sidecar_config *config, size_t container, struct error *err);
 /* Undoes that, unless the agent has been withdrawn. Running agents then register anew. */

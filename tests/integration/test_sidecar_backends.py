@@ -199,5 +199,12 @@ def test_the_hook_waits_for_the_agent_and_loads_libc_alone(tmp_path):
     assert re.findall(r"NEEDED.*\[(.*)\]", subprocess.check_output(["readelf", "-d", WAIT], text=True)) == ["libc.so.6"]
 
 
-def test_the_hook_gives_up_by_itself_and_still_succeeds(tmp_path):
+def test_the_hook_gives_up_by_itself_and_leaves_each_container_its_launcher(tmp_path):
+    config = {"containers": [{"name": "a"}, {"name": "b"}], "backend": {"kind": "nonsense"}, "volume": str(tmp_path)}
+    subprocess.run([WAIT, "--volume", tmp_path], env={"PODPROF_CONFIG": json.dumps(config)}, check=True, timeout=60)
+    for name in "ab":
+        assert subprocess.check_output([tmp_path / "containers" / name / "podprof-launch", "echo", "up"]) == b"up\n"
+
+
+def test_the_hook_succeeds_even_where_it_can_do_nothing(tmp_path):
     subprocess.run([WAIT, "--volume", tmp_path / "none"], check=True, timeout=60)
