@@ -28,7 +28,7 @@ const char *preload_list_find(const char *list, const char *ending) {
     return NULL;
 }
 
-static bool is_sanitizer(const char *library) {
+bool preload_list_is_sanitizer(const char *library) {
     static const char *const NAMES[] = {"libasan", "libtsan", "liblsan", "libhwasan", "libubsan", "libclang_rt."};
     const char *file = end_of(library);
     while (file > library && file[-1] != '/')
@@ -52,7 +52,7 @@ void preload_list_add(char *out, const char *list, const char *agent) {
         return;
     }
     size_t ahead = 0;
-    while (is_sanitizer(skip_separators(list + ahead)))
+    while (preload_list_is_sanitizer(skip_separators(list + ahead)))
         ahead = (size_t)(end_of(skip_separators(list + ahead)) - list);
     if (ahead)
         out = put(put(out, list, ahead), ":", 1);

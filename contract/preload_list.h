@@ -8,6 +8,9 @@
 /* Where the first library starts whose path ends with `ending`, or NULL. */
 const char *preload_list_find(const char *list, const char *ending);
 
+/* `library` points into a list. */
+bool preload_list_is_sanitizer(const char *library);
+
 /* `list` is NULL where the variable is unset. `out` needs room for both texts and two bytes more. */
 void preload_list_add(char *out, const char *list, const char *agent);
 

@@ -73,10 +73,11 @@ TEST(the_stat_file_is_read_whatever_the_process_is_called) {
         const char *text;
         struct proc_stat wanted;
     } cases[] = {
-        {"7 (a) Z 1) S 1 7 7 0 -1 4194304 9 0 0 0 30 12" FIELDS_16_TO_51 "0\n", {false, 42, 0}},
-        {"7 (app) R 1 7 7 0 -1 4194308 9 0 0 0 0 0" FIELDS_16_TO_51 "9\n", {true, 0, 9}},
-        {"7 (app) Z 1 7 7 0 -1 0 9 0 0 0 1 0" FIELDS_16_TO_51 "159\n", {true, 1, 159}},
-        {"7 (app) S 1", {false, 0, 0}},
+        {"7 (a) Z 1) S 1 7 7 0 -1 4194304 9 0 0 0 30 12" FIELDS_16_TO_51 "0\n", {.cpu_ticks = 42}},
+        {"7 (app) R 1 7 7 0 -1 4194308 9 0 0 0 0 0" FIELDS_16_TO_51 "9\n", {.is_ending = true, .wait_status = 9}},
+        {"7 (app) Z 1 7 7 0 -1 0 9 0 0 0 1 0" FIELDS_16_TO_51 "159\n",
+         {.is_ending = true, .cpu_ticks = 1, .wait_status = 159}},
+        {"7 (app) S 1", {.is_ending = false}},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct proc_stat stat;

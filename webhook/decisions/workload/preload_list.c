@@ -1,6 +1,7 @@
 #include "webhook/decisions/workload/preload_list.h"
 
 #include "contract/pod.h"
+#include "contract/preload_list.h"
 #include "webhook/decisions/text/words.h"
 
 static struct span first_library(const char *at) {
@@ -40,21 +41,12 @@ void preload_list_append_without(struct buffer *out, const char *libraries, cons
             buffer_printf(out, "%s%.*s", out->length ? ":" : "", SPAN_ARGS(library));
 }
 
-static bool is_sanitizer(struct span library) {
-    const char *slash = memrchr(library.at, '/', library.length), *file = slash ? slash + 1 : library.at;
-    for (const char *const *name = WORDS("libasan", "libtsan", "liblsan", "libhwasan", "libubsan", "libclang_rt.");
-         *name; name++)
-        if (text_starts_with(file, *name))
-            return true;
-    return false;
-}
-
-/* The agent goes first, or an allocator ahead of it would hide every allocation. A sanitizer exits unless it leads. */
+/* In the place that preload_list_add gives it, but always between colons. */
 void preload_list_append_with_agent(struct buffer *out, const char *libraries, const char *agent) {
     struct span rest = first_library(libraries);
     const char *ahead = rest.at;
     size_t ahead_length = 0;
-    for (; rest.length && is_sanitizer(rest); rest = next_library(rest))
+    for (; rest.length && preload_list_is_sanitizer(rest.at); rest = next_library(rest))
         ahead_length = (size_t)(rest.at + rest.length - ahead);
     if (ahead_length)
         buffer_printf(out, "%.*s:", (int)ahead_length, ahead);
