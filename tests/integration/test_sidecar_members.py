@@ -97,7 +97,8 @@ def test_a_worker_that_can_work_switches_on_what_an_idle_one_switched_off(tmp_pa
 
 
 def test_a_volume_that_is_only_half_prepared_leaves_no_agent_on(tmp_path):
-    (tmp_path / "containers").mkdir()
+    (tmp_path / "containers/shop").mkdir(parents=True)
+    (tmp_path / "containers/shop/control").write_bytes(b"\1")  # as the sidecar before this one left it
     (tmp_path / "containers/second").touch()
     containers = [{"name": "shop"}, {"name": "second"}]
     config = {"containers": containers, "backend": {"kind": "files", "folder": "x"}, "volume": str(tmp_path)}
