@@ -12,6 +12,7 @@
 #define REAL_WORK_NS INT64_C(10000000)
 #define PAUSE_IN_WINDOW_NS INT64_C(100000000)
 #define PAUSE_OUTSIDE_NS INT64_C(2000000000)
+#define BURST_NS INT64_C(3000000) /* of looking that a window may owe, so that a new program is reached at once */
 #define LONGEST_PAUSE_NS INT64_C(30000000000)
 enum { SHARE_IN_WINDOW = 1000, SHARE_OUTSIDE = 20000 }; /* looking may take one part in this many of a core */
 
@@ -75,10 +76,14 @@ static bool has_news(const struct family *family) {
     return family->examined_to != family->noticed_to;
 }
 
+static int64_t rest_to_pay_for_looks(const struct family *family, bool is_in_window) {
+    int64_t rest = is_in_window ? (family->owed - BURST_NS) * SHARE_IN_WINDOW : family->look_cost * SHARE_OUTSIDE;
+    return MIN(rest, LONGEST_PAUSE_NS);
+}
+
 int64_t family_time_to_look(const struct family *family, bool is_in_window) {
     int64_t quiet_pause = is_in_window ? PAUSE_IN_WINDOW_NS : PAUSE_OUTSIDE_NS;
-    int64_t cost = has_news(family) ? family->look_cost : 0; /* a look with no news costs almost nothing */
-    int64_t affordable = MIN(cost * (is_in_window ? SHARE_IN_WINDOW : SHARE_OUTSIDE), LONGEST_PAUSE_NS);
+    int64_t affordable = has_news(family) ? rest_to_pay_for_looks(family, is_in_window) : 0; /* else it is cheap */
     return family->looked_at + MAX(has_news(family) ? SETTLING_NS : quiet_pause, affordable) -
            clock_now(CLOCK_MONOTONIC);
 }
@@ -91,7 +96,9 @@ void family_look(struct family *family, family_adopter *adopt) {
     family->noticed_to = newest_id() ?: family->examined_to;
     family->look_cost = clock_now(CLOCK_THREAD_CPUTIME_ID) - before;
     review_members(family, adopt, REAL_WORK_NS);
-    family->looked_at = clock_now(CLOCK_MONOTONIC);
+    int64_t now = clock_now(CLOCK_MONOTONIC), paid = (now - family->looked_at) / SHARE_IN_WINDOW;
+    family->owed = MAX(family->owed - paid, 0) + family->look_cost;
+    family->looked_at = now;
 }
 
 void family_look_for_last_time(struct family *family, family_adopter *adopt) {

@@ -17,6 +17,7 @@ struct family {
      * time: by then a new process has run its exec, and a brief one has gone. */
     pid_t examined_to, noticed_to;
     int64_t looked_at, look_cost;
+    int64_t owed; /* CPU time of looks that no rest has made up for yet */
 };
 
 /* Gives the process a helper if it needs one. False if that must be tried again. */
