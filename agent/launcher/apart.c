@@ -53,6 +53,10 @@ void apart_end_with(pid_t new_parent) {
     apart_leave_if_orphaned();
 }
 
+bool apart_dismissal_is_waiting(void) {
+    return is_dismissed;
+}
+
 bool apart_was_dismissed(void) {
     bool was_dismissed = is_dismissed;
     is_dismissed = false;

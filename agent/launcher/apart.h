@@ -16,6 +16,8 @@ void apart_end_with(pid_t parent);
 void apart_leave_if_orphaned(void);
 /* Whether that signal has come since the last call. Anyone may have sent it. */
 bool apart_was_dismissed(void);
+/* The same, but the next call says so again. */
+bool apart_dismissal_is_waiting(void);
 
 /* An entry script often gives up root just before the app's exec, and root may not trace another user without
  * CAP_SYS_PTRACE. False if nothing has changed. */

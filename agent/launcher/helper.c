@@ -217,10 +217,11 @@ static bool adoption_has_ended(void) {
 
 /* ---- The loop ---- */
 
+/* An emulator such as Valgrind loads the agent with no exec, so only the dismissal tells of it. */
 static bool window_is_open(void) {
     bool wants_cpu = helper.control->open & helper.control->allowed & PROFILE_BIT(PROFILE_CPU);
     look_after_family(wants_cpu);
-    return wants_cpu && !helper.refusal && enrolment_holds();
+    return wants_cpu && !helper.refusal && enrolment_holds() && !apart_dismissal_is_waiting();
 }
 
 static int64_t time_to_sleep(void) {
