@@ -101,7 +101,9 @@ def test_emulated_program_is_sampled():
 @pytest.mark.parametrize("checker", ["memcheck", "helgrind", "none"])
 def test_clean_program_passes_valgrind(checker):
     run = profile(tool("valgrind"), "-q", f"--tool={checker}", "--error-exitcode=9", program("habits.c"), "own_sigurg")
-    (line,) = [line for line in run.stderr.splitlines() if "% of the CPU time is not profiled" not in line]
+    (line,) = [
+        line for line in run.stderr.splitlines() if not line.endswith("no agent samples. Another message says why")
+    ]
     assert "runs under Valgrind" in line
 
 

@@ -173,6 +173,7 @@ void census_credit(struct census *census, const struct scope *scope, const struc
     bool was_replaced = credit->fate == PROCESS_REPLACED ||
                         (credit->fate == PROCESS_VANISHED && strcmp(sighting->stat.name, credit->name) != 0);
     sighting->has_agent |= credit->gives_samples && !was_replaced;
+    sighting->has_declined |= !credit->gives_samples && !was_replaced;
 }
 
 void census_release(struct census *census) {

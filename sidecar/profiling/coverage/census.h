@@ -16,10 +16,11 @@ struct sighting {
     struct proc_stat stat; /* the latest */
     uint32_t pid;
     double used_before, used, sampled;
-    unsigned looks;  /* that found it */
-    bool is_present; /* at the last look */
-    bool is_elder;   /* it was running before the census began */
-    bool has_agent;  /* the program that it ran last could give samples */
+    unsigned looks;    /* that found it */
+    bool is_present;   /* at the last look */
+    bool is_elder;     /* it was running before the census began */
+    bool has_agent;    /* the program that it ran last could give samples */
+    bool has_declined; /* that program registered only to say why it cannot */
 };
 
 /* Start from {0}. */

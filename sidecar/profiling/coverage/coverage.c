@@ -123,6 +123,7 @@ static const struct sighting *find_unreached_main(const struct census *census) {
 static void judge_main_program(struct coverage *coverage, const struct census *census) {
     const struct sighting *unreached = coverage->scope.kind == SCOPE_RUN ? NULL : find_unreached_main(census);
     snprintf(coverage->verdict.main_program, PROC_NAME_BYTES, "%s", unreached ? unreached->stat.name : "");
+    coverage->verdict.main_has_declined = unreached && unreached->has_declined;
 }
 
 /* ---- Verdicts ---- */

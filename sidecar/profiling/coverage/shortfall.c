@@ -67,7 +67,10 @@ static void add_to_name(struct table *names, const struct sighting *sighting, do
         return;
     struct shortfall_part *part = table_value(names, id);
     memcpy(part->name, sighting->stat.name, sizeof part->name);
-    part->has_agent = missing > part->missing ? sighting->has_agent : part->has_agent;
+    if (missing > part->missing) {
+        part->has_agent = sighting->has_agent;
+        part->has_declined = sighting->has_declined;
+    }
     part->missing += missing;
     part->lasting += sighting->looks > 1 ? missing : 0;
 }

@@ -14,7 +14,7 @@ struct shortfall {
     struct shortfall_part {
         char name[PROC_NAME_BYTES];
         double missing, lasting;
-        bool has_agent;
+        bool has_agent, has_declined;
     } parts[SHORTFALL_MAX_NAMES]; /* the largest first */
 };
 

@@ -7,6 +7,12 @@
 #define NO_AGENT_IN_RUN                                                                                                \
     "Unless another message says why, it has " DISABLE_VARIABLE ", or a program with no agent started it"
 
+static const char *why_no_agent(bool has_declined, bool is_run) {
+    if (has_declined)
+        return is_run ? "Another message says why" : "Another problem says why";
+    return is_run ? NO_AGENT_IN_RUN : NO_AGENT_IN_POD;
+}
+
 static double rounded(double number) {
     return (double)(int64_t)(number * 1000 + 0.5) / 1000;
 }
@@ -30,7 +36,7 @@ static void explain_shortfall(const struct shortfall *shortfall, bool is_run, st
                       largest->name);
     else
         buffer_printf(out, "that of %s, which no agent samples. %s", largest->name,
-                      is_run ? NO_AGENT_IN_RUN : NO_AGENT_IN_POD);
+                      why_no_agent(largest->has_declined, is_run));
 }
 
 static void add_processes(const struct shortfall *shortfall, cJSON *list) {
@@ -61,8 +67,8 @@ void verdict_describe_coverage(const struct verdict_on_coverage *verdict, bool i
 
     AUTO(buffer_release) struct buffer message = {0};
     if (*verdict->main_program && !is_most)
-        buffer_printf(&message, "no agent samples the main program, %s, or anything that it started. " NO_AGENT_IN_POD,
-                      verdict->main_program);
+        buffer_printf(&message, "no agent samples the main program, %s, or anything that it started. %s",
+                      verdict->main_program, why_no_agent(verdict->main_has_declined, is_run));
     else if (shortfall->missing > 0)
         explain_shortfall(shortfall, is_run, &message);
     if (message.length)

@@ -14,6 +14,7 @@ struct verdict_on_coverage {
     struct shortfall shortfall;
     double seconds;                     /* that it covers */
     char main_program[PROC_NAME_BYTES]; /* if neither that nor any child of it has an agent; else "" */
+    bool main_has_declined;
 };
 
 /* `is_run` leaves out the cures that need a pod. */
