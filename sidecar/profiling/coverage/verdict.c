@@ -29,7 +29,7 @@ static void explain_shortfall(const struct shortfall *shortfall, bool is_run, st
         buffer_append_text(out, "that of processes which were too short-lived or too many to name. Starting a program "
                                 "takes time that no sample can catch, and a static one may end before it is reached; "
                                 "do the work in fewer processes to see it");
-    else if (largest->has_agent)
+    else if (largest->has_agent && !largest->has_declined)
         buffer_printf(out,
                       "that of %s, which has the agent but gave too few samples. Unless another problem says why, its "
                       "threads keep SIGURG blocked or were not made by pthread_create; leave that signal unblocked",
