@@ -339,6 +339,15 @@ def test_with_the_registry_hung_a_pod_is_injected_as_without_lookups_and_later_o
     assert len(registry.asked("/manifests/")) == len(images)
 
 
+def test_a_second_replica_does_not_wait_again_for_the_same_pod(world):
+    registry, first = world.registry(), world.webhook("--lookup-timeout=0.5")
+    registry.meddle = lambda request: HANG
+    injected = inject(first, registry.push("app:1.0.0", SHOP))
+    assert first.metric("podprof_image_waits_total") == 1
+    second = world.webhook()
+    assert second.mutate(injected).result == injected and second.metric("podprof_image_waits_total") == 0
+
+
 def test_a_review_is_answered_before_the_api_server_gives_up_and_before_the_webhook_stops(world):
     registry, webhook = world.registry(), world.webhook("--drain=1")
     registry.meddle = lambda request: HANG

@@ -61,7 +61,7 @@ static bool answer_or_defer(struct webhook *webhook, enum review_phase phase, co
         return true;
     }
     if (result.is_waiting)
-        return waiting_room_enter(&webhook->waiting, review, inquiry.namespace, inquiry.awaited);
+        return !result.has_waited && waiting_room_enter(&webhook->waiting, review, inquiry.namespace, inquiry.awaited);
     record(webhook, phase, &result);
     webhook->pods_without_facts += inquiry.lacks_facts && result.outcome == OUTCOME_INJECTED && !result.is_dry_run;
     latency_observe(&webhook->latency, clock_steady() - review->began);

@@ -76,8 +76,11 @@ static void mutate_pod(struct review *review) {
         return;
     }
     result->is_waiting = plan.awaits_image;
-    if (result->is_waiting)
+    if (result->is_waiting) {
+        const char *status = subject_annotation(&review->subject, annotation_key(ANNOTATION_STATUS));
+        result->has_waited = status && strstr(status, IMAGE_CAME_TOO_LATE);
         return;
+    }
     if (!inject_plan(&review->subject, &plan, review->inputs.settings, &review->patch, &err)) {
         give_up(review, err.text);
         return;

@@ -43,6 +43,7 @@ struct review_result {
     char object[400]; /* "Deployment shop/cart" */
     bool is_dry_run;
     bool is_waiting; /* for an image's facts: there is no reply, and nothing was counted */
+    bool has_waited; /* an earlier call about the pod, perhaps to another replica, has used up its deadline */
 };
 
 /* False if the body is no AdmissionReview. */

@@ -14,6 +14,9 @@ struct image_platform {
     const char *preload;           /* its LD_PRELOAD, or NULL. No other variable is kept */
 };
 
+/* How `missing` begins when a review has waited to its deadline. */
+#define IMAGE_CAME_TOO_LATE "the image's registry did not answer in time"
+
 struct image_facts {
     const char *missing; /* a sentence that says why there are no platforms, or NULL */
     size_t platform_count;

@@ -48,8 +48,9 @@ struct image_lookups {
 
 static const struct image_facts no_reference = {.missing =
                                                     "the image's name is not one that a registry can be asked about"};
-static const struct image_facts too_late = {.missing = "the image's registry did not answer in time; restart the pod "
-                                                       "when it does, or raise imageLookup.timeoutSeconds"};
+static const struct image_facts too_late = {.missing = IMAGE_CAME_TOO_LATE
+                                            "; restart the pod "
+                                            "when it does, or raise imageLookup.timeoutSeconds"};
 static const struct image_facts too_busy = {
     .missing = "too many images were being looked up at once; restart the pod to ask again"};
 
