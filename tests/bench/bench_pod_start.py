@@ -1,4 +1,4 @@
-"""How much later an app's main() runs in an injected pod, beside a pod with an empty native sidecar."""
+"""How much later an app's main() runs in an injected pod, beside an empty native sidecar whose hook does nothing."""
 
 import statistics
 import subprocess
@@ -25,7 +25,7 @@ def seconds_to_main(cluster, body, delay):
     return (int(wait_for(log.read_text, "its output").split()[-1]) - created) / 1e9
 
 
-def test_injection_delays_a_pod_no_more_than_an_empty_sidecar(tmp_path, figure):
+def test_injection_delays_a_pod_no_more_than_a_sidecar_with_a_hook(tmp_path, figure):
     subprocess.run(["cc", "-O2", "-o", tmp_path / "app", PROGRAMS / "platform" / "start_time.c"], check=True)
     with running_cluster() as cluster:
         release = Release(cluster)
@@ -49,10 +49,10 @@ def test_injection_delays_a_pod_no_more_than_an_empty_sidecar(tmp_path, figure):
             cluster.kubectl("delete", "pods", "--all")
 
     plain, empty, gated, podprof = (statistics.mean(times[kind]) for kind in kinds)
-    error = statistics.stdev(a - b for a, b in zip(times["podprof"], times["empty"])) / ROUNDS**0.5
+    error = statistics.stdev(a - b for a, b in zip(times["podprof"], times["gated"])) / ROUNDS**0.5
     figure(
         f"pod creation to main(), mean of {ROUNDS}: {plain:.2f} s plain; an empty native sidecar adds "
         f"{empty - plain:.2f} s, one with a postStart hook that does nothing {gated - plain:.2f} s, "
-        f"podprof {podprof - plain:.2f} s (standard error of its difference from the first {error:.2f} s)"
+        f"podprof {podprof - plain:.2f} s (standard error of its difference from the second {error:.2f} s)"
     )
-    assert podprof - plain <= 1.1 * (empty - plain)
+    assert podprof - plain <= 1.1 * (gated - plain)

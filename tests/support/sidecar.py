@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from support.profiling import compile_c
-from support.tools import BIN, BUILD, wait_for
+from support.tools import BIN, BUILD, threads_cpu_seconds, wait_for
 
 SIDECAR, WAIT = BIN / "podprof-sidecar", BIN / "podprof-wait"
 MORTAL = ["setpriv", "--pdeathsig=TERM"]  # so that nothing outlives a test run that is killed
@@ -86,6 +86,12 @@ class Sidecar(contextlib.ExitStack):
     def worker(self):
         children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children")
         return int(wait_for(children.read_text, "a worker"))
+
+    def cpu_seconds(self):
+        """Its children too: one reads DWARF."""
+        worker = self.worker
+        reaped = Path(f"/proc/{worker}/stat").read_text().rsplit(")")[1].split()[13:15]
+        return threads_cpu_seconds(self.process.pid, worker) + sum(map(int, reaped)) / os.sysconf("SC_CLK_TCK")
 
     def pause(self):
         self.annotations.write_text('podprof.dev/paused="true"')

@@ -40,7 +40,7 @@ static struct {
     void (*handler)(int, siginfo_t *, void *);
     unsigned long flags, restorer, mask;
 } installed;
-static double inside[MAX_SIGNALS], around[MAX_SIGNALS], plain[MAX_SIGNALS];
+static double inside[MAX_SIGNALS];
 static volatile size_t signals;
 
 static void timed_handler(int signal, siginfo_t *info, void *context) {
@@ -56,25 +56,10 @@ FRAME void handler_job(void) {
     __typeof__(installed) wrapped = installed;
     wrapped.handler = timed_handler;
     CHECK(syscall(SYS_rt_sigaction, signal, &wrapped, NULL, 8) == 0);
-    size_t gaps = 0, plain_gaps = 0;
-    for (double before = seconds(CLOCK_MONOTONIC); (double)signals < amount;) {
-        size_t seen = signals;
-        double last_tick = seconds(CLOCK_MONOTONIC_COARSE);
+    while ((double)signals < amount)
         for (volatile int i = 0; i < 300; i++)
             continue;
-        double now = seconds(CLOCK_MONOTONIC);
-        if (signals != seen)
-            around[gaps++] = now - before - inside[seen];
-        else if (seconds(CLOCK_MONOTONIC_COARSE) != last_tick && plain_gaps < MAX_SIGNALS)
-            plain[plain_gaps++] = now - before;
-        before = now;
-    }
-    /* A signal comes with one of the kernel's ticks. `delivery` is how much longer that pause is than a tick's alone,
-     * outside the handler. Pauses in which another program ran are longer, so the quartiles are taken. */
-    median(around, gaps);
-    median(plain, plain_gaps);
-    printf("{\"handler\": %.9f, \"delivery\": %.9f, \"tick\": %.9f}\n", median(inside, signals),
-           around[gaps / 4] - plain[plain_gaps / 4], plain[plain_gaps / 4]);
+    printf("%.9f\n", median(inside, signals));
 }
 DEEP(handler)
 
