@@ -11,6 +11,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "contract/profile_types.h"
@@ -176,7 +177,7 @@ enum { CALL_MARKS = 32 };
 
 /* ---- The segment ----
  *
- *   header   4 KiB   head, tail, names_used, heap_used | what was lost | problems | a fault | the announced wait
+ *   header   8 KiB   head, tail, names_used, heap_used | what was lost | problems | a fault | the announced wait
  *
  *                              tail: the sidecar has read up to here             head: writers claim from here
  *                              v                                                 v
@@ -189,14 +190,47 @@ enum { CALL_MARKS = 32 };
  *                                                                                v heap_used
  *   heap    16 MiB   | bytes objects frames... | 0: free, same size | bytes ...  | untouched          |
  *
- * The sidecar writes `tail` and `doorbell`, zeroes `lost`, and gives back the pages of an idle ring, which then read as
- * zero. A record is whole once its stamp matches its position. */
+ * The sidecar writes `tail`, `doorbell` and `asked`, zeroes `lost` and `direct`, and gives back the pages of an
+ * idle ring, which then read as zero. A record is whole once its stamp matches its position. */
 
 enum { MAX_PROBLEMS = 8 };
 
 #define SEGMENT_WATCHED 1 /* a helper thread writes the threads' states */
 #define SEGMENT_EXITING 2 /* it is ending of its own accord */
 #define SEGMENT_BATCHES 4 /* it holds records back until their window closes: the sidecar waits for `answered` */
+
+/* The state of the announced wait:
+ *
+ *   0                                            there is none
+ *   | 1 | the serial of `ahead`              |   it came with its stack
+ *   | 0 | direct | asked | its call | name   |   it did not; `name` is the place of the call's
+ *
+ * The sidecar sets `asked` in a wait that it has sampled, and the process then writes `answer` as the wait ends. In a
+ * direct wait the agent makes the system call in place of libc. */
+enum { WAIT_NONE = 0, WAIT_IS_ASKED = 1 << 29, WAIT_IS_DIRECT = 1 << 30, DIRECT_CALLS = 12 };
+#define WAIT_HAS_STACK (1U << 31)
+
+struct wait_stack {
+    _Atomic uint32_t serial; /* odd while it changes */
+    uint32_t depth;
+    uint64_t frames[STACK_MAX_DEPTH];
+};
+
+static inline uint32_t wait_next_serial(uint32_t serial) {
+    return ((serial | 1) + 1) % WAIT_HAS_STACK;
+}
+
+static inline uint32_t wait_make_direct(uint32_t name, unsigned call) {
+    return WAIT_IS_DIRECT | call * NAMES_WORDS | name;
+}
+
+static inline bool wait_is_direct(uint32_t state) {
+    return (state & (WAIT_HAS_STACK | WAIT_IS_DIRECT)) == WAIT_IS_DIRECT;
+}
+
+static inline unsigned wait_direct_call(uint32_t state) {
+    return state % WAIT_IS_ASKED / NAMES_WORDS % DIRECT_CALLS;
+}
 
 struct segment_header {
     _Atomic uint64_t head, tail;
@@ -215,11 +249,17 @@ struct segment_header {
 
     /* A process with one thread has no helper, so it says where it is about to wait. */
     struct {
-        _Atomic uint32_t serial; /* odd during a wait */
-        uint32_t depth;
-        uint64_t frames[STACK_MAX_DEPTH];
+        _Atomic uint32_t state;
+        volatile uint32_t direct[DIRECT_CALLS]; /* for each call that is direct just now, its state; else 0 */
+        struct wait_stack ahead, answer;
     } wait;
 };
+
+/* The next wait then takes its stack, if it can afford to. */
+static inline void wait_end_direct_runs(struct segment_header *header) {
+    for (unsigned call = 0; call < DIRECT_CALLS; call++)
+        header->wait.direct[call] = 0;
+}
 
 struct segment {
     struct segment_header header;

@@ -59,8 +59,12 @@ static inline long system_call_checked(long number, long a, long b, long c, long
 /* system_call(SYS_close, fd) */
 #define system_call(...) system_call_padded(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
+static inline bool system_call_has_failed(long result) {
+    return (unsigned long)result > -4096UL;
+}
+
 static inline void *address_or_null(long result) {
-    return (unsigned long)result > -4096UL ? NULL : (void *)result;
+    return system_call_has_failed(result) ? NULL : (void *)result;
 }
 
 /* NULL on failure. */

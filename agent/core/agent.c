@@ -185,7 +185,8 @@ void agent_stop(const char *reason) {
 
 void agent_unmap_segment(void) {
     agent_process.segment = NULL;
-    if (latest)
+    bool has_interrupted_a_wait = latest && latest->header.wait.state != WAIT_NONE; /* whose end writes there */
+    if (latest && !has_interrupted_a_wait)
         room_unmap(latest, sizeof *latest);
     latest = inherited = NULL;
 }

@@ -2,9 +2,23 @@
 
 #include "agent/core/runtime.h"
 #include "agent/core/signals.h"
+#include "agent/core/waiting.h"
 
 static bool has_interrupted_the_agent(const struct stack *stack, const struct sample *sample) {
     return sample->context && stack->native.depth && module_table[stack->native.frames[0].module].is_self;
+}
+
+/* The time of a system call that a hook makes is the app's, as if libc had made it. */
+static void add_agents_frame(struct stack *stack, const struct sample *sample) {
+    struct native_frame *frames = stack->native.frames;
+    uintptr_t function = wait_passed_by(sample->segment);
+    bool is_sure;
+    if (function) {
+        frames[0].pc = function;
+        frames[0].module = modules_find(&(struct prober){0}, function, &is_sure);
+    } else {
+        stack_add(stack, frame_marker(MARKER_AGENT));
+    }
 }
 
 HOT __attribute__((noinline)) static void read_stack(struct stack *stack, const struct sample *sample) {
@@ -13,7 +27,7 @@ HOT __attribute__((noinline)) static void read_stack(struct stack *stack, const 
     if (sample->leaf)
         stack_add(stack, sample->leaf);
     else if (has_interrupted_the_agent(stack, sample))
-        stack_add(stack, frame_marker(MARKER_AGENT));
+        add_agents_frame(stack, sample);
     if (runtime_now->compose && runtime_now->compose(stack, sample))
         return;
     stack_add_walk(stack, sample->segment);

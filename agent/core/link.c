@@ -251,6 +251,11 @@ bool link_program(struct link_object *program) {
     return walk_objects(take_first_object, program);
 }
 
+/* By a function that no other library stands in for. */
+bool link_libc(struct link_object *libc) {
+    return link_object_at(link_find_next("__libc_current_sigrtmin"), libc);
+}
+
 /* ---- Redirecting ---- */
 
 /* The loader makes the whole pages of the RELRO part read-only once it has filled them. */

@@ -24,6 +24,11 @@ struct link_object {
 /* The object that holds an address. */
 bool link_object_at(const void *address, struct link_object *object);
 bool link_program(struct link_object *program);
+bool link_libc(struct link_object *libc);
+
+static inline bool link_holds(const struct link_object *object, const void *address) {
+    return (uintptr_t)address >= object->low && (uintptr_t)address < object->high;
+}
 
 struct link_redirect {
     const char *name;

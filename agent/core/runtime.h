@@ -15,6 +15,10 @@ struct runtime {
     /* Writes stack->frames from stack->native and the runtime's own frames; or writes nothing and returns false.
      * Must be signal-safe. It runs on sample->thread, except for RECORD_BLOCKED, when it may run on the helper. */
     bool (*compose)(struct stack *stack, const struct sample *sample);
+    /* A cheap hash of the calling thread's frames, if its native stack says little of them. Signal-safe. */
+    uint64_t (*fingerprint)(void);
+    /* In the signal handler: at least 20 times for each second of a thread's CPU time, if memory is profiled. */
+    void (*tick)(void);
     /* On the thread itself. */
     void (*thread_ending)(struct thread *thread);
     /* True while the runtime tears its objects down, which must stay in the last heap profile. Any thread. */

@@ -131,8 +131,7 @@ static bool take_room_if_welcome(void) {
 /* As libjsig does. It would take our handler of faults for one of the app's, and the JVM would write no crash log. */
 static bool library_stands_in_for_sigaction(void) {
     struct link_object libc;
-    uintptr_t next = (uintptr_t)link_find_next("sigaction");
-    return link_object_at(link_find_next("__libc_current_sigrtmin"), &libc) && (next < libc.low || next >= libc.high);
+    return link_libc(&libc) && !link_holds(&libc, link_find_next("sigaction"));
 }
 
 static void start_profiling(void) {

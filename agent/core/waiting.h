@@ -3,36 +3,26 @@
  * is not counted twice. Signal-safe. */
 #pragma once
 
+#include "agent/arch/registers.h"
 #include "agent/core/agent.h"
 
 #pragma GCC visibility push(hidden)
 
 extern struct waiting {
-    bool is_announced; /* this process announces its waits */
-    uintptr_t sp;      /* of the code that announced the last one */
+    bool is_announced;                 /* this process announces its waits */
+    uintptr_t sp;                      /* of the code that announced the last one, unless that was direct */
+    uintptr_t passed_by[DIRECT_CALLS]; /* the function of libc's that each direct call stands in for */
 } waiting;
 
-static inline bool wait_is_open(struct segment *segment) {
-    return atomic_load_explicit(&segment->header.wait.serial, memory_order_relaxed) % 2;
+static inline void wait_set(struct segment *segment, uint32_t state) {
+    atomic_store_explicit(&segment->header.wait.state, state, memory_order_release);
 }
 
-/* Opens a closed wait, or closes an open one. There is one writer, so this needs no locked instruction. */
-static inline void wait_toggle(struct segment *segment) {
-    _Atomic uint32_t *serial = &segment->header.wait.serial;
-    atomic_store_explicit(serial, atomic_load_explicit(serial, memory_order_relaxed) + 1, memory_order_release);
-}
-
-static inline void wait_close(struct segment *segment) {
-    if (wait_is_open(segment))
-        wait_toggle(segment);
-}
-
-static inline void wait_open(struct segment *segment, uintptr_t sp) {
-    waiting.sp = sp;
-    wait_toggle(segment);
-}
-
-/* For the signal handler: whether code at `sp` is inside an announced call. Closes one that a longjmp has left. */
-bool wait_is_under_way(struct segment *segment, uintptr_t sp);
+/* For the signal handler: whether the interrupted code is inside an announced call. Closes one
+ * that a longjmp has left.
+ */
+bool wait_is_under_way(struct segment *segment, struct registers interrupted);
+/* The function that has been passed by, if the open wait is direct; or 0. */
+uintptr_t wait_passed_by(struct segment *segment);
 
 #pragma GCC visibility pop

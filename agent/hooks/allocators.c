@@ -53,12 +53,45 @@ static inline void *forgotten(void *address) {
     return address;
 }
 
-HOOK(FOR_MEMORY void *, calloc, size_t count, size_t size) {
-    return HEAP_COUNTED(count * size, NEXT(calloc)(count, size));
+DECLARE_NEXT(calloc, NULL);
+DECLARE_NEXT(realloc, NULL);
+
+static void *muted_calloc(size_t count, size_t size) {
+    return HEAP_MUTED(((void *(*)(size_t, size_t))next_function(&next_calloc))(count, size));
 }
 
-HOOK(FOR_MEMORY void *, realloc, void *address, size_t size) {
-    return HEAP_MOVED(address, size, NEXT(realloc)(address, size));
+static void *muted_realloc(void *address, size_t size) {
+    return HEAP_MUTED(((void *(*)(void *, size_t))next_function(&next_realloc))(address, size));
+}
+
+/* These two are busy as well, so where they are known not to call malloc, they are jumped to. */
+static void *(*uncounted_calloc)(size_t, size_t) = muted_calloc;
+static void *(*uncounted_realloc)(void *, size_t) = muted_realloc;
+
+__attribute__((noinline)) static void *sampled_calloc(size_t count, size_t size) {
+    void *address = muted_calloc(count, size);
+    heap_sample(address, count * size, REGISTERS_OF_CALLER());
+    return address;
+}
+
+EXPORT(FOR_MEMORY void *, calloc, size_t count, size_t size) {
+    return heap_is_due(count * size) ? sampled_calloc(count, size) : uncounted_calloc(count, size);
+}
+
+__attribute__((noinline)) static void *checked_realloc(void *address, size_t size) {
+    return HEAP_MOVED(address, size, muted_realloc(address, size));
+}
+
+__attribute__((noinline)) static void *sampled_realloc(void *address, size_t size) {
+    void *moved = muted_realloc(address, size);
+    heap_sample(moved, size, REGISTERS_OF_CALLER());
+    return moved;
+}
+
+EXPORT(FOR_MEMORY void *, realloc, void *address, size_t size) {
+    if (heap_may_hold(address))
+        return checked_realloc(address, size);
+    return heap_is_due(size) ? sampled_realloc(address, size) : uncounted_realloc(address, size);
 }
 
 HOOK(FOR_MEMORY void *, aligned_alloc, size_t alignment, size_t size) {
@@ -129,7 +162,7 @@ MOVING(DEFINE_MOVING)
 /* NULL unless the definition that the app gets is in this object. */
 static void *find_in(const struct link_object *object, const char *name) {
     void *function = link_find(name);
-    return (uintptr_t)function >= object->low && (uintptr_t)function < object->high ? function : NULL;
+    return link_holds(object, function) ? function : NULL;
 }
 
 static void redirect_own_entries(const struct link_object *allocator) {
@@ -155,6 +188,11 @@ static void start(void) {
     bool allocator_is_libc = find_in(&allocator, "__libc_start_main");
     if (!allocator_is_libc)
         redirect_own_entries(&allocator);
+    bool is_glibcs = find_in(&allocator, "gnu_get_libc_version");
+    if (is_glibcs && link_holds(&allocator, next_calloc.function) && link_holds(&allocator, next_realloc.function)) {
+        uncounted_calloc = next_calloc.function;
+        uncounted_realloc = next_realloc.function;
+    }
 }
 
 static const struct sampler allocator_hooks = {.start = start};

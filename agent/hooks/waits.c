@@ -5,6 +5,7 @@
 
 #include "agent/core/follow.h"
 #include "agent/core/launchers_helpers.h"
+#include "agent/core/link.h"
 #include "agent/core/restart.h"
 #include "agent/core/sampler.h"
 #include "agent/hooks/hook.h"
@@ -13,7 +14,7 @@
 /* Each hook is one jump, straight to libc unless the waits are being announced. */
 struct route {
     any_function *now, *announced;
-    const struct next *next;
+    struct wait_call call;
 };
 extern struct route __start_podprof_waits[] __attribute__((visibility("hidden")));
 extern struct route __stop_podprof_waits[] __attribute__((visibility("hidden")));
@@ -21,29 +22,22 @@ extern struct route __stop_podprof_waits[] __attribute__((visibility("hidden")))
 static void set_routes(bool is_alone) {
     announce_waits_if(is_alone);
     for (struct route *route = __start_podprof_waits; route < __stop_podprof_waits; route++) {
-        any_function *straight = route->next->function; /* if libc lacks it, the other way looks for it again */
+        any_function *straight = route->call.next->function; /* if libc lacks it, the other way looks for it again */
         route->now = straight && !waits_are_announced() ? straight : route->announced;
     }
-}
-
-static const struct sampler wait_hooks = {.set_alone = set_routes};
-REGISTER_SAMPLER(wait_hooks);
-
-static inline long wait_in(const struct next *next, any_function *function, ANY_PARAMETERS) {
-    struct segment *segment = waits_are_announced() ? announce_wait(next->name) : NULL;
-    long result = function(ANY_ARGUMENTS);
-    if (segment)
-        wait_close(segment);
-    return result;
 }
 
 #define ROUTE(name)                                                                                                    \
     static any_function announced_##name;                                                                              \
     DECLARE_NEXT(name, NULL);                                                                                          \
     static struct route route_##name __attribute__((used, section("podprof_waits"), aligned(8))) = {                   \
-        announced_##name, announced_##name, &next_##name};                                                             \
+        announced_##name, announced_##name, {.next = &next_##name}};                                                   \
     static long announced_##name(ANY_PARAMETERS) {                                                                     \
-        return wait_in(&next_##name, next_function(&next_##name), ANY_ARGUMENTS);                                      \
+        struct segment *segment = waits_are_announced() ? announce_wait(&route_##name.call) : NULL;                    \
+        long result = ((any_function *)next_function(&next_##name))(ANY_ARGUMENTS);                                    \
+        if (segment && announce_end(segment))                                                                          \
+            announce_answer(segment, &route_##name.call);                                                              \
+        return result;                                                                                                 \
     }
 
 #define WAIT_HOOK(name)                                                                                                \
@@ -54,24 +48,71 @@ static inline long wait_in(const struct next *next, any_function *function, ANY_
 WAIT_HOOK(accept)
 WAIT_HOOK(accept4)
 WAIT_HOOK(connect)
-WAIT_HOOK(epoll_pwait)
-WAIT_HOOK(epoll_wait)
 WAIT_HOOK(fdatasync)
 WAIT_HOOK(flock)
 WAIT_HOOK(fsync)
 WAIT_HOOK(getaddrinfo)
-WAIT_HOOK(read)
-WAIT_HOOK(recv)
-WAIT_HOOK(recvfrom)
 WAIT_HOOK(recvmsg)
-WAIT_HOOK(send)
 WAIT_HOOK(sendmsg)
-WAIT_HOOK(sendto)
 WAIT_HOOK(sigtimedwait)
 WAIT_HOOK(sigwait)
 WAIT_HOOK(sigwaitinfo)
-WAIT_HOOK(write)
-WAIT_HOOK(writev)
+
+/* ---- The busiest, which may be direct (announce.h) ---- */
+
+#ifndef SYS_poll /* only older architectures have these two, and only those make direct calls */
+#define SYS_poll (-1)
+#define SYS_epoll_wait (-1)
+#endif
+
+/* Each with its system call, and the arguments of that. A spare one keeps the segment in a register for free. */
+// clang-format off
+#define PLAIN_DIRECT_CALLS(X) \
+    X(epoll_pwait, SYS_epoll_pwait, a, b, c, d, e, sizeof(uint64_t)) \
+    X(epoll_wait, SYS_epoll_wait, a, b, c, d, e, (long)segment) \
+    X(read, SYS_read, a, b, c, d, e, (long)segment) \
+    X(recv, SYS_recvfrom, a, b, c, d, 0, 0) \
+    X(recvfrom, SYS_recvfrom, a, b, c, d, e, f) \
+    X(send, SYS_sendto, a, b, c, d, 0, 0) \
+    X(sendto, SYS_sendto, a, b, c, d, e, f) \
+    X(write, SYS_write, a, b, c, d, e, (long)segment) \
+    X(writev, SYS_writev, a, b, c, d, e, (long)segment)
+// clang-format on
+#define ALL_DIRECT_CALLS(X) PLAIN_DIRECT_CALLS(X) X(poll, )
+
+#define DIRECT_INDEX(name, ...) DIRECT_##name,
+enum { ALL_DIRECT_CALLS(DIRECT_INDEX) DIRECT_COUNT };
+_Static_assert((int)DIRECT_COUNT <= DIRECT_CALLS, "the header has a place for each");
+
+__attribute__((noinline)) static long as_from_libc(long result) {
+    if (!system_call_has_failed(result))
+        return result;
+    errno = (int)-result;
+    return -1;
+}
+
+__attribute__((noinline)) static long answer_and_return(long result, struct segment *segment, struct route *route) {
+    announce_answer(segment, &route->call);
+    return as_from_libc(result);
+}
+
+static inline long call_directly(struct segment *segment, struct route *route, long number, ANY_PARAMETERS) {
+    long result = system_call6(number, ANY_ARGUMENTS);
+    if (announce_end(segment))
+        return answer_and_return(result, segment, route);
+    return UNLIKELY(system_call_has_failed(result)) ? as_from_libc(result) : result;
+}
+
+#define DIRECT_HOOK(name, number, ...)                                                                                 \
+    ROUTE(name)                                                                                                        \
+    EXPORT(FOR_WAITS long, name, ANY_PARAMETERS) {                                                                     \
+        (void)e, (void)f;                                                                                              \
+        struct segment *segment = announce_direct_wait(DIRECT_##name);                                                 \
+        return segment ? call_directly(segment, &route_##name, number, __VA_ARGS__) : route_##name.now(__VA_ARGS__);   \
+    }
+PLAIN_DIRECT_CALLS(DIRECT_HOOK)
+
+/* ---- A shell ---- */
 
 ROUTE(system)
 static long run_shell(const char *command, long unused) {
@@ -170,21 +211,29 @@ __attribute__((cold, noinline)) static long wait_again(const struct route *route
     return result;
 }
 
+static inline bool has_time_to_run_down(enum duration form, long argument) {
+    if (form == IN_MILLISECONDS)
+        return (int)argument > 0;
+    return form == IN_MICROSECONDS || (form == IN_TIMESPEC && argument);
+}
+
+#define REPEATED_CALL(name, form, position, on_eintr)                                                                  \
+    int64_t began = has_time_to_run_down(form, (long[]){ANY_ARGUMENTS}[position]) ? time_now() : 0;                    \
+    restart_begin();                                                                                                   \
+    long result = route_##name.now(ANY_ARGUMENTS);                                                                     \
+    if (LIKELY(!restart_is_due(result, on_eintr)))                                                                     \
+        return result;                                                                                                 \
+    return wait_again(&route_##name, (long[]){ANY_ARGUMENTS}, form, position, on_eintr, began)
+
 #define REPEATED_HOOK(name, form, position, on_eintr)                                                                  \
     ROUTE(name)                                                                                                        \
     EXPORT(long, name, ANY_PARAMETERS) {                                                                               \
-        int64_t began = (form) == NO_DURATION ? 0 : time_now();                                                        \
-        restart_begin();                                                                                               \
-        long result = route_##name.now(ANY_ARGUMENTS);                                                                 \
-        if (LIKELY(!restart_is_due(result, on_eintr)))                                                                 \
-            return result;                                                                                             \
-        return wait_again(&route_##name, (long[]){ANY_ARGUMENTS}, form, position, on_eintr, began);                    \
+        REPEATED_CALL(name, form, position, on_eintr);                                                                 \
     }
 /* Given one place for the time and for what is left of it, these have shortened it themselves. */
 REPEATED_HOOK(nanosleep, a == b ? NO_DURATION : IN_TIMESPEC, 0, -1)
 REPEATED_HOOK(clock_nanosleep, (b & TIMER_ABSTIME) || c == d ? NO_DURATION : IN_TIMESPEC, 2, EINTR)
 REPEATED_HOOK(usleep, IN_MICROSECONDS, 0, -1)
-REPEATED_HOOK(poll, IN_MILLISECONDS, 2, -1)
 REPEATED_HOOK(ppoll, IN_TIMESPEC, 2, -1)
 REPEATED_HOOK(pselect, IN_TIMESPEC, 4, -1)
 REPEATED_HOOK(select, NO_DURATION, 0, -1)
@@ -207,3 +256,61 @@ EXPORT(unsigned, sleep, unsigned seconds) {
     struct timespec left = shortened((struct timespec){.tv_sec = seconds}, time_spent(began));
     return (int)hook_nanosleep((long)&left, (long)&left, 0, 0, 0, 0) == 0 ? 0 : (unsigned)left.tv_sec;
 }
+
+ROUTE(poll)
+__attribute__((noinline)) static long poll_by_libc(ANY_PARAMETERS) {
+    if (!waits_are_announced())
+        announce_nothing_but_go_direct(&route_poll.call);
+    REPEATED_CALL(poll, IN_MILLISECONDS, 2, -1);
+}
+
+__attribute__((noinline)) static long end_poll(long files, long count, long timeout, long result, int64_t began,
+                                               struct segment *asker) {
+    if (asker)
+        announce_answer(asker, &route_poll.call);
+    result = as_from_libc(result);
+    long arguments[] = {files, count, timeout, 0, 0, 0};
+    return restart_is_due(result, -1) ? wait_again(&route_poll, arguments, IN_MILLISECONDS, 2, -1, began) : result;
+}
+
+static inline long poll_directly(long files, long count, long timeout, struct segment *segment, int64_t began) {
+    restart_begin();
+    long result = system_call6(SYS_poll, files, count, timeout, 0, 0, (long)segment);
+    bool is_asked = announce_end(segment);
+    if (LIKELY(!is_asked && !system_call_has_failed(result)))
+        return result;
+    return end_poll(files, count, timeout, result, began, is_asked ? segment : NULL);
+}
+
+__attribute__((noinline)) static long poll_directly_by_clock(long files, long count, long timeout,
+                                                             struct segment *segment) {
+    return poll_directly(files, count, timeout, segment, time_now());
+}
+
+EXPORT(long, poll, long files, long count, long timeout) {
+    struct segment *segment = announce_direct_wait(DIRECT_poll);
+    if (!segment)
+        return poll_by_libc(files, count, timeout, 0, 0, 0);
+    if (has_time_to_run_down(IN_MILLISECONDS, timeout))
+        return poll_directly_by_clock(files, count, timeout, segment);
+    return poll_directly(files, count, timeout, segment, 0);
+}
+
+/* ---- At the start ---- */
+
+/* Not past another library that stands in for the function. */
+static void allow_direct(struct wait_call *call, unsigned index, const struct link_object *libc) {
+    call->direct_call = index;
+    call->may_be_direct = link_holds(libc, call->next->function);
+}
+
+static void allow_direct_calls(void) {
+    struct link_object libc;
+    if (!link_find_next("gnu_get_libc_version") || !link_libc(&libc))
+        return;
+#define ALLOW_DIRECT(name, ...) allow_direct(&route_##name.call, DIRECT_##name, &libc);
+    ALL_DIRECT_CALLS(ALLOW_DIRECT)
+}
+
+static const struct sampler wait_hooks = {.start = allow_direct_calls, .set_alone = set_routes};
+REGISTER_SAMPLER(wait_hooks);

@@ -14,6 +14,7 @@
 #include "agent/arch/gvisor.h"
 #include "agent/core/capture.h"
 #include "agent/core/restart.h"
+#include "agent/core/runtime.h"
 #include "agent/core/sampler.h"
 #include "agent/core/signals.h"
 #include "agent/core/waiting.h"
@@ -56,7 +57,8 @@ void cpu_slow_down(void) {
 static int64_t wanted_period(void) {
     if (agent_open_types() & TYPES_SERVED)
         return (int64_t)WINDOW_PERIOD << halvings;
-    return agent_control->allowed & TYPES_SERVED ? IDLE_PERIOD : PAUSED_PERIOD;
+    unsigned served = TYPES_SERVED | (runtime_now->tick ? PROFILE_MEMORY_TYPES : 0);
+    return agent_control->allowed & served ? IDLE_PERIOD : PAUSED_PERIOD;
 }
 
 static void set_timer(const struct timer *timer, int flags, int64_t first, int64_t period) {
@@ -127,9 +129,10 @@ static void take_sample(struct thread *thread, struct segment *segment, ucontext
                             .thread = thread,
                             .registers = registers_of_context(context),
                             .context = context};
+    bool is_in_wait = wait_is_under_way(segment, sample.registers);
     stack_capture(&thread->handler_stack, &sample);
     struct record record = record_of(thread, stretches * period, stretches, thread->handler_stack.depth);
-    record.flags = wait_is_under_way(segment, sample.registers.sp) ? RECORD_IN_WAIT : 0;
+    record.flags = is_in_wait ? RECORD_IN_WAIT : 0;
     segment_push(segment, record, thread->handler_stack.frames);
     if (thread_random(thread) % SAMPLES_BETWEEN_FORGETTING == 0)
         unwind_forget_unknown_code();
@@ -166,7 +169,11 @@ static inline void on_timer(struct thread *thread, const siginfo_t *info, uconte
     int64_t period = timer_of(thread)->period; /* before next_stretch changes it */
     unsigned stretches = next_stretch(thread, (unsigned)info->si_overrun);
     agent_keep_in_touch();
+    if (runtime_now->tick)
+        runtime_now->tick();
     struct segment *segment = agent_process.segment;
+    if (segment && waiting.is_announced)
+        wait_end_direct_runs(&segment->header);
     if (stretches && segment && agent_open_types() & TYPES_SERVED)
         take_sample(thread, segment, context, period, stretches);
 }

@@ -231,6 +231,7 @@ void members_review(struct container *container) {
     for (size_t i = 0; i < container->member_count; i++) {
         process_note_problems(container->members[i]->process);
         process_read_cpu_time(container->members[i]->process);
+        wait_end_direct_runs(container->members[i]->process->header); /* one that has gone quiet gets no timer signal */
     }
     update_offer(container);
 }

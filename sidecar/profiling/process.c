@@ -208,15 +208,33 @@ void process_note_problems(const struct process *process) {
             problems_note(process->problems, "%s: %s", process->command, sentence.first);
 }
 
-uint32_t process_read_wait(const struct process *process, uint32_t known, struct process_stack *stack) {
-    uint32_t serial = process->header->wait.serial;
-    bool is_waiting = serial % 2;
-    if (!is_waiting)
-        return 0;
-    if (serial == known)
-        return serial;
-    stack->depth = *(volatile uint32_t *)&process->header->wait.depth % (STACK_MAX_DEPTH + 1);
-    memcpy(stack->frames, process->header->wait.frames, stack->depth * sizeof *stack->frames);
+struct process_wait process_sample_wait(const struct process *process) {
+    enum { TRIES = 4 };
+    struct segment_header *header = process->header;
+    wait_end_direct_runs(header);
+    struct process_wait wait = {0};
+    for (int tries = 0; tries < TRIES; tries++) {
+        wait = (struct process_wait){.serial = header->wait.answer.serial, .state = header->wait.state};
+        if (!process_wait_is_asked(wait) ||
+            atomic_compare_exchange_strong(&header->wait.state, &wait.state, wait.state | WAIT_IS_ASKED))
+            break;
+    }
+    return wait;
+}
+
+bool process_wait_goes_on(const struct process *process, struct process_wait wait) {
+    return process->header->wait.state == (wait.state | WAIT_IS_ASKED) &&
+           process->header->wait.answer.serial == wait.serial;
+}
+
+bool process_read_wait(const struct process *process, struct process_wait wait, struct process_stack *stack) {
+    bool is_asked = process_wait_is_asked(wait);
+    const struct wait_stack *shared = is_asked ? &process->header->wait.answer : &process->header->wait.ahead;
+    uint32_t serial = is_asked ? wait_next_serial(wait.serial) : wait.state % WAIT_HAS_STACK;
+    if (shared->serial != serial)
+        return false;
+    stack->depth = *(const volatile uint32_t *)&shared->depth % (STACK_MAX_DEPTH + 1);
+    memcpy(stack->frames, shared->frames, stack->depth * sizeof *stack->frames);
     atomic_thread_fence(memory_order_acquire);
-    return process->header->wait.serial == serial ? serial : 0;
+    return shared->serial == serial;
 }

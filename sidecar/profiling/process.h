@@ -54,5 +54,20 @@ struct process_stack {
     uint64_t frames[STACK_MAX_DEPTH];
 };
 
-/* The announced wait's serial, or 0 if there is none. Reads its stack unless the serial is `known`. */
-uint32_t process_read_wait(const struct process *process, uint32_t known, struct process_stack *stack);
+/* A sample of the announced wait (contract/protocol.h). */
+struct process_wait {
+    uint32_t serial; /* of the last answer */
+    uint32_t state;
+};
+
+/* Whether its stack comes only once it has ended. */
+static inline bool process_wait_is_asked(struct process_wait wait) {
+    return wait.state != WAIT_NONE && !(wait.state & WAIT_HAS_STACK);
+}
+
+/* Asks for the stack, if the wait has come without. */
+struct process_wait process_sample_wait(const struct process *process);
+/* For one that was asked. */
+bool process_wait_goes_on(const struct process *process, struct process_wait wait);
+/* False if its stack is not there: not yet, or no longer. */
+bool process_read_wait(const struct process *process, struct process_wait wait, struct process_stack *stack);

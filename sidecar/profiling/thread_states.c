@@ -9,6 +9,7 @@ enum { LONE = 0, WEIGHT_COST = 80 };
 
 struct thread_track {
     bool present, blocked, sampled;
+    bool is_known; /* a look at the lone thread has had its result */
     uint32_t stack, cpu_stack;
     int64_t since, running, cpu;
 };
@@ -79,22 +80,50 @@ void thread_states_record(const struct thread_view *view, const struct record *r
     view->states->tracks[LONE].present &= !track->present;
 }
 
+/* False if the stack is not there. */
+static bool block_in_wait(const struct thread_view *view, struct thread_track *track) {
+    struct process_stack stack;
+    if (!process_read_wait(view->process, view->states->wait, &stack))
+        return false;
+    track->blocked = true;
+    track->stack = tally_stack(view->tally, view->process, stack.frames, stack.depth, 0);
+    return true;
+}
+
+static void block_in_call(const struct thread_view *view, struct thread_track *track) {
+    const uint64_t frames[] = {frame_make(FRAME_NAMED, view->states->wait.state % NAMES_WORDS, 0),
+                               frame_marker(MARKER_NO_STACK)};
+    track->blocked = true;
+    track->stack = tally_stack(view->tally, view->process, frames, COUNT_OF(frames), 0);
+}
+
+/* Before the time since the last look is settled. Any instant serves for a snapshot, so that keeps an earlier one
+ * rather than a wait with no stack. */
+static void take_answer(const struct thread_view *view, struct thread_track *track) {
+    if (process_wait_is_asked(view->states->wait) && !block_in_wait(view, track) &&
+        (view->adds_time || !track->is_known))
+        block_in_call(view, track);
+    track->is_known = track->present;
+}
+
 bool thread_states_look(const struct thread_view *view, int64_t now) {
+    struct thread_states *states = view->states;
     struct thread_track *track = track_at(view, LONE);
     if (!track)
         return false;
+    if (process_wait_is_asked(states->wait) && process_wait_goes_on(view->process, states->wait))
+        return true;
+    take_answer(view, track);
     settle(view, track, (uint64_t)now);
+    uint32_t known = states->wait.state;
     track->present = !has_helper(view->process);
-    if (!track->present)
-        return false;
-
-    struct process_stack stack;
-    uint32_t known = view->states->wait_serial, serial = process_read_wait(view->process, known, &stack);
-    view->states->wait_serial = serial;
-    track->blocked = serial || !process_is_running(view->process);
-    if (serial && serial != known)
-        track->stack = tally_stack(view->tally, view->process, stack.frames, stack.depth, 0);
-    else if (!serial && track->blocked)
+    states->wait = track->present ? process_sample_wait(view->process) : (struct process_wait){0};
+    if (!track->present || process_wait_is_asked(states->wait))
+        return track->present;
+    if (states->wait.state != WAIT_NONE && (states->wait.state == known || block_in_wait(view, track)))
+        return true;
+    track->blocked = !process_is_running(view->process);
+    if (track->blocked)
         track->stack = tally_marker(view->tally, MARKER_NO_STACK);
     return true;
 }
@@ -136,6 +165,8 @@ static uint32_t running_stack(const struct thread_view *view, const struct threa
 
 void thread_states_finish(const struct thread_view *view) {
     struct thread_states *states = view->states;
+    if (states->capacity)
+        take_answer(view, &states->tracks[LONE]);
     for (size_t index = 0; index < states->capacity; index++) {
         struct thread_track *track = &states->tracks[index];
         settle(view, track, index == LONE ? (uint64_t)clock_steady() : view->process->header->watched_until);

@@ -10,7 +10,7 @@ struct thread_states {
     struct thread_track *tracks; /* the first is for a process with no helper; then one for each of its threads */
     size_t capacity;
     struct table cpu_weights;
-    uint32_t wait_serial;
+    struct process_wait wait; /* the last that was sampled */
     int64_t shared_at;
     uint64_t shared_until;
 };

@@ -102,7 +102,7 @@ def test_what_finds_the_ring_full_is_counted_as_lost(tmp_path):
         sidecar.stop()
     alloc = Profile(tmp_path / "alloc.pb.gz")
     assert alloc.share("[lost]") > 50
-    assert alloc.total() == pytest.approx(50_000 * (2 << 20), rel=0.01)
+    assert alloc.total() == pytest.approx(50_000 * (32 << 20), rel=0.01)
 
 
 def unruly_program():

@@ -57,12 +57,22 @@ static bool compose(struct stack *stack, const struct sample *sample) {
     return true;
 }
 
+static uint64_t fingerprint(void) {
+    return is_understood ? java_fingerprint_of_caller() : 0;
+}
+
 static int64_t tend(void) {
     return is_understood && agent_control->wanted & PROFILE_BIT(PROFILE_HEAP) ? java_objects_sweep() : -1;
 }
 
 static const struct runtime java = {
-    .id = RUNTIME_JAVA, .calls_back = true, .detect = detect, .compose = compose, .tend = tend};
+    .id = RUNTIME_JAVA,
+    .calls_back = true,
+    .detect = detect,
+    .compose = compose,
+    .fingerprint = fingerprint,
+    .tend = tend,
+};
 REGISTER_RUNTIME(java);
 
 /* False if it is too early. */

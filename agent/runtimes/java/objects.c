@@ -4,6 +4,7 @@
 
 #include "agent/core/link.h"
 #include "agent/core/lock.h"
+#include "agent/runtimes/java/interval.h"
 #include "agent/runtimes/java/walk.h"
 #include "agent/samplers/heap/heap.h"
 
@@ -21,9 +22,10 @@ enum {
 struct object {
     struct object *next;
     void *weak;
-    uint64_t bytes;
-    uint32_t count, pauses_at_birth, generation;
-    uint16_t site, depth;
+    struct weighed_stack sample; /* with no frames, and no birth: the live heap hears of its death too late, or never */
+    struct birth birth;
+    uint32_t pauses_at_birth, generation;
+    uint16_t site;
     uint64_t *held_back; /* its frames, while it is not in the live heap */
 };
 
@@ -60,6 +62,11 @@ static void release_some(jni_env *env) {
     }
 }
 
+static void keep(struct object *object, struct weighed_stack sample, const uint64_t *frames) {
+    sample.frames = frames;
+    heap_keep(object, &sample);
+}
+
 static uint16_t site_of(const struct stack *stack) {
     return java_mix(heap_checksum(stack->frames, stack->depth, 0), 0) % SITES;
 }
@@ -77,13 +84,12 @@ static void follow(jni_env *env, void *reference, struct object facts, const str
         return;
     }
     facts.site = site_of(stack);
-    facts.depth = stack->depth;
     facts.pauses_at_birth = pauses;
     facts.held_back = survivors_needed[facts.site] ? allocate(stack->depth * sizeof *stack->frames) : NULL;
     if (facts.held_back)
         memcpy(facts.held_back, stack->frames, stack->depth * sizeof *stack->frames);
     else
-        heap_keep(object, facts.bytes, facts.count, stack->frames, stack->depth);
+        keep(object, facts.sample, stack->frames);
     *object = facts;
     sample_count++;
     for (object->next = born; !atomic_compare_exchange_weak(&born, &object->next, object);)
@@ -91,18 +97,24 @@ static void follow(jni_env *env, void *reference, struct object facts, const str
 }
 
 static void on_allocation(jvmti_env *jvmti, jni_env *env, void *thread, void *reference, void *class, int64_t size) {
-    (void)jvmti, (void)thread, (void)class;
+    (void)thread, (void)class;
     bool keeps = agent_control->allowed & PROFILE_BIT(PROFILE_HEAP) && state != OFF;
     if (size <= 0 || !(keeps || agent_open_types() & PROFILE_BIT(PROFILE_ALLOC)))
         return;
+    struct weighed_stack sample;
+    if (!heap_weigh(&sample, REGISTERS_OF_CALLER(), (size_t)size, java_interval_weigh(jvmti, (uint64_t)size)))
+        return;
     agent_keep_in_touch();
-    struct object facts = {.generation = agent_process.generation, .bytes = heap_estimate((uint64_t)size)};
-    facts.count = (uint32_t)((facts.bytes + (uint64_t)size / 2) / (uint64_t)size);
     struct segment *segment = agent_segment();
     const struct stack *stack = segment ? java_stack_of_caller(segment, STACK_MAX_DEPTH) : NULL;
     if (!stack)
         return;
-    heap_record(NULL, facts.bytes, facts.count, stack->frames, stack->depth);
+    sample.frames = stack->frames;
+    sample.depth = stack->depth;
+    heap_record(NULL, &sample);
+    struct object facts = {.sample = {.bytes = sample.bytes, .objects = sample.objects, .depth = sample.depth},
+                           .birth = sample.birth,
+                           .generation = agent_process.generation};
     if (keeps && !jni_exception_pending(env)) {
         release_some(env);
         follow(env, reference, facts, stack);
@@ -113,6 +125,7 @@ static void on_allocation(jvmti_env *jvmti, jni_env *env, void *thread, void *re
 /* ---- Sweeping ---- */
 
 static void bury(struct object *object) {
+    thinning_note_death(object->birth);
     if (object->held_back)
         release(object->held_back);
     else
@@ -128,7 +141,7 @@ static void promote(struct object *object) {
     if (survivors_needed[object->site])
         survivors_needed[object->site]--;
     if (object->held_back && object->generation == agent_process.generation)
-        heap_keep(object, object->bytes, object->count, object->held_back, object->depth);
+        keep(object, object->sample, object->held_back);
     release(object->held_back);
     object->held_back = NULL;
     object->next = old;

@@ -371,3 +371,19 @@ struct stack *java_stack_of_caller(struct segment *segment, unsigned limit) {
         stack_add(stack, frame_marker(MARKER_TRUNCATED));
     return stack;
 }
+
+/* Compiled code calls out through a stub, whose frame is small and ends with the place of the call. */
+uint64_t java_fingerprint_of_caller(void) {
+    enum { STUB_WORDS = 4 };
+    struct java_reader reader = {0};
+    uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
+    if (!thread_self || !java_code_ready())
+        return 0;
+    struct walk walk = begin(&reader, NULL, thread_self, sp);
+    if (!start_at_anchor(&walk))
+        return 0;
+    uintptr_t place = 0;
+    for (unsigned word = 0; word < STUB_WORDS && !java_code_holds(place); word++)
+        place = stack_word(&walk, walk.at.sp + word * WORD);
+    return scramble(java_code_holds(place) ? place : walk.at.pc) + (walk.high - walk.at.sp);
+}

@@ -15,4 +15,7 @@ bool java_walk_sample(struct java_reader *reader, struct stack *stack, const str
  * many. NULL if it cannot be sampled now. Give it back with stack_done. */
 struct stack *java_stack_of_caller(struct segment *segment, unsigned limit);
 
+/* A cheap fingerprint of those frames. */
+uint64_t java_fingerprint_of_caller(void);
+
 #pragma GCC visibility pop

@@ -172,11 +172,12 @@ static unsigned first_frame_to_keep(const struct stack *stack) {
     return 0;
 }
 
-static void record(struct v8_sampler *sampler, uintptr_t address, size_t size, const struct stack *stack) {
+static void record(struct v8_sampler *sampler, uintptr_t address, size_t size, struct weighed_stack *sample,
+                   const struct stack *stack) {
     unsigned first = first_frame_to_keep(stack);
-    const void *key = agent_control->allowed & PROFILE_BIT(PROFILE_HEAP) ? follow(sampler, address, size) : NULL;
-    uint64_t bytes = poisson_weight(size, v8_heap_period());
-    heap_record(key, bytes, (uint32_t)((bytes + size / 2) / size), stack->frames + first, stack->depth - first);
+    sample->frames = stack->frames + first;
+    sample->depth = stack->depth - first;
+    heap_record(agent_control->allowed & PROFILE_BIT(PROFILE_HEAP) ? follow(sampler, address, size) : NULL, sample);
 }
 
 static void on_allocation(void *observer, int bytes_since, uintptr_t address, size_t size) {
@@ -187,11 +188,15 @@ static void on_allocation(void *observer, int bytes_since, uintptr_t address, si
         return;
     if (sampler->isolate != api.current_isolate()) /* an addon may run another on the same thread */
         return;
+    struct registers caller = REGISTERS_OF_CALLER();
+    struct weighed_stack sample;
+    if (!heap_weigh(&sample, caller, size, poisson_weight(size, v8_heap_period())))
+        return;
     agent_keep_in_touch();
     node_watch_for_ending(sampler->isolate);
-    const struct stack *stack = stack_of_hook(RECORD_ALLOC, REGISTERS_OF_CALLER(), 0);
+    const struct stack *stack = stack_of_hook(RECORD_ALLOC, caller, 0);
     if (stack) {
-        record(sampler, address, size, stack);
+        record(sampler, address, size, &sample, stack);
         stack_done();
     }
 }

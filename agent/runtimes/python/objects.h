@@ -3,5 +3,3 @@
 
 /* The hooks add no header to a block and keep the allocator's context, so any thread may put them in at any time. */
 __attribute__((visibility("hidden"))) void python_watch_objects(void);
-/* Gives the child its own next sample, or every child of one parent would sample the same object. */
-__attribute__((visibility("hidden"))) void python_objects_forked(void);

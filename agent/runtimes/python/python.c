@@ -2,8 +2,10 @@
 #include "agent/core/runtime.h"
 #include "agent/hooks/hook.h"
 #include "agent/runtimes/python/cache.h"
+#include "agent/runtimes/python/frames.h"
 #include "agent/runtimes/python/interpreter.h"
 #include "agent/runtimes/python/objects.h"
+#include "agent/runtimes/python/pools.h"
 #include "agent/runtimes/python/splice.h"
 #include "agent/runtimes/shared/places.h"
 
@@ -20,7 +22,7 @@ static bool detect(void) {
 
 static void forked(void) {
     places_forget();
-    python_objects_forked();
+    python_pools_forked();
 }
 
 static bool is_ending(void) {
@@ -29,10 +31,22 @@ static bool is_ending(void) {
            word_in(runtime, python.layout.at.runtime_interpreters);
 }
 
+static uint64_t fingerprint(void) {
+    enum { FRAMES = 3 };
+    struct reader reader = {0};
+    struct python_frame frame = {.previous = python_is_loaded(reader.probers) ? python_own_position(&reader).frame : 0};
+    uint64_t hash = 0;
+    for (unsigned i = 0; i < FRAMES && frame.previous && python_read_frame(&reader, frame.previous, &frame); i++)
+        hash = scramble(hash + frame.code) + frame.instruction;
+    return hash;
+}
+
 static const struct runtime cpython = {
     .id = RUNTIME_PYTHON,
     .detect = detect,
     .compose = python_compose,
+    .fingerprint = fingerprint,
+    .tick = python_pools_tick,
     .forked = forked,
     .is_ending = is_ending,
 };

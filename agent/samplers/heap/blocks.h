@@ -2,6 +2,7 @@
  * A freed block waits in a list for another stack of about its size. All of these need the heap's lock. */
 #pragma once
 
+#include "agent/samplers/heap/thinning.h"
 #include "contract/protocol.h"
 
 #pragma GCC visibility push(hidden)
@@ -12,6 +13,8 @@ struct weighed_stack {
     uint32_t objects;
     unsigned depth;
     const uint64_t *frames;
+    struct birth birth;
+    int64_t began; /* the work on it, or 0 */
 };
 
 /* A share of a block: one allocation, or a piece that is left of a mapping. */

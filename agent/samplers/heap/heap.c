@@ -14,7 +14,7 @@ static _Atomic unsigned ignored_count;
 
 /* ---- The countdown ---- */
 
-uint64_t heap_next_distance(struct thread *thread) {
+static uint64_t next_distance(struct thread *thread) {
     if (!agent_is_on())
         return INT64_MAX;
     uint64_t random = thread ? thread_random(thread) : scramble((uint64_t)agent_clock(CLOCK_MONOTONIC));
@@ -22,7 +22,7 @@ uint64_t heap_next_distance(struct thread *thread) {
 }
 
 void heap_draw_countdown(struct thread *thread) {
-    heap_countdown = heap_next_distance(thread);
+    heap_countdown = next_distance(thread);
     has_drawn = true;
 }
 
@@ -31,7 +31,8 @@ REGISTER_SAMPLER(allocations);
 
 /* ---- A sample ---- */
 
-uint64_t heap_estimate(uint64_t size) {
+/* What one sampled allocation stands for, on average. */
+static uint64_t estimate(uint64_t size) {
     return poisson_weight(size, HEAP_PERIOD_BYTES);
 }
 
@@ -56,27 +57,41 @@ static bool begin_sample(const void *address) {
     return true;
 }
 
-void heap_record(const void *key, uint64_t bytes, uint32_t objects, const uint64_t *frames, unsigned depth) {
+bool heap_weigh(struct weighed_stack *sample, struct registers caller, size_t size, uint64_t bytes) {
+    *sample = (struct weighed_stack){0};
+    sample->bytes = bytes * thinning_choose(&caller, size, bytes, &sample->birth);
+    sample->began = sample->bytes ? agent_clock(CLOCK_MONOTONIC) : 0;
+    sample->objects = sample->bytes ? objects_for(sample->bytes, size) : 0;
+    return sample->bytes;
+}
+
+void heap_record(const void *key, const struct weighed_stack *sample) {
     struct segment *segment = agent_segment();
+    struct record record = {
+        .type = RECORD_ALLOC, .amount = sample->bytes, .count = sample->objects, .depth = sample->depth};
     if (segment && is_alloc_window_open())
-        segment_push(segment, (struct record){.type = RECORD_ALLOC, .amount = bytes, .count = objects, .depth = depth},
-                     frames);
+        segment_push(segment, record, sample->frames);
     if (key)
-        heap_keep(key, bytes, objects, frames, depth);
+        heap_keep(key, sample);
+    if (sample->began)
+        thinning_note_work(agent_clock(CLOCK_MONOTONIC) - sample->began);
+}
+
+void heap_sample_as(const void *address, size_t size, uint64_t bytes, struct registers caller) {
+    struct weighed_stack sample;
+    if (!begin_sample(address) || !heap_weigh(&sample, caller, size, bytes))
+        return;
+    const uint64_t no_stack = frame_marker(MARKER_TRUNCATED);
+    const struct stack *stack = stack_of_hook(RECORD_ALLOC, caller, 0);
+    sample.frames = stack ? stack->frames : &no_stack;
+    sample.depth = stack ? stack->depth : 1;
+    heap_record(address, &sample);
+    if (stack)
+        stack_done();
 }
 
 void heap_sample(const void *address, size_t size, struct registers caller) {
-    if (!begin_sample(address))
-        return;
-    const struct stack *stack = stack_of_hook(RECORD_ALLOC, caller, 0);
-    uint64_t bytes = heap_estimate(size);
-    uint32_t objects = objects_for(bytes, size);
-    if (stack) {
-        heap_record(address, bytes, objects, stack->frames, stack->depth);
-        stack_done();
-    } else {
-        heap_record(address, bytes, objects, (uint64_t[]){frame_marker(MARKER_TRUNCATED)}, 1);
-    }
+    heap_sample_as(address, size, estimate(size), caller);
 }
 
 __attribute__((noinline)) void heap_sample_here(const void *address, size_t size) {
@@ -91,10 +106,11 @@ void heap_sample_mapping(const void *address, size_t size, struct registers call
     const struct stack *stack = stack_of_hook(RECORD_ALLOC, caller, frame_marker(MARKER_MMAP));
     if (!stack)
         return;
-    uint64_t bytes = heap_estimate(size);
-    uint32_t objects = objects_for(bytes, size);
-    heap_record(NULL, bytes, objects, stack->frames, stack->depth);
-    heap_keep_mapping(address, size, bytes, objects, stack->frames, stack->depth);
+    uint64_t bytes = estimate(size);
+    struct weighed_stack sample = {
+        .bytes = bytes, .objects = objects_for(bytes, size), .depth = stack->depth, .frames = stack->frames};
+    heap_record(NULL, &sample);
+    heap_keep_mapping(address, size, &sample);
     stack_done();
 }
 
@@ -105,7 +121,7 @@ void heap_ignore_mappings_from(const void *code) {
 
 bool heap_ignores_mappings_from(const void *code) {
     for (unsigned i = 0; i < ignored_count; i++)
-        if ((uintptr_t)code >= ignored[i].low && (uintptr_t)code < ignored[i].high)
+        if (link_holds(&ignored[i], code))
             return true;
     return false;
 }

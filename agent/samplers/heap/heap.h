@@ -1,8 +1,8 @@
 /* heap.h: `heap` and `alloc`. Samples allocations, one for every 512 KiB on average, and keeps the sampled ones until
  * they are freed. Each thread counts the bytes that it allocates down from a random distance (poisson.h).
  *
- *   malloc:  heap_is_due? --yes--> heap_sample --> the ring, in an `alloc` window
- *                                             '--> heap_keep (live.h)
+ *   malloc:  heap_is_due? --yes--> heap_sample --> thinning.h --> the ring, in an `alloc` window
+ *                                                            '--> heap_keep (live.h)
  *   free:    heap_may_hold? (filter.h) --yes-----> heap_forget (live.h)
  *
  * Nearly every call ends at the question, which is inline. */
@@ -18,17 +18,11 @@
 
 extern __thread uint64_t heap_countdown; /* bytes to the next sample */
 
-/* True if the allocation is to be sampled. A runtime may have a countdown of its own. */
-static inline bool heap_counts_down(uint64_t *countdown, size_t size) {
-    return UNLIKELY(subtract_wraps(countdown, size));
-}
-
+/* True if the allocation is to be sampled. */
 static inline bool heap_is_due(size_t size) {
-    return heap_counts_down(&heap_countdown, size);
+    return UNLIKELY(subtract_wraps(&heap_countdown, size));
 }
 
-/* A random number of bytes until a sample. The thread is the caller's, or NULL. */
-uint64_t heap_next_distance(struct thread *thread);
 /* Starts the calling thread's countdown again. */
 void heap_draw_countdown(struct thread *thread);
 
@@ -45,16 +39,24 @@ static inline void heap_unmute(uint64_t countdown) {
 
 /* Call after heap_is_due, with what the allocator returned, even NULL. It starts the next countdown. */
 void heap_sample(const void *address, size_t size, struct registers caller);
+/* The same, for one that stands for `bytes`. */
+void heap_sample_as(const void *address, size_t size, uint64_t bytes, struct registers caller);
 /* The same, with the stack from the calling function up. */
 void heap_sample_here(const void *address, size_t size);
+
+#define HEAP_MUTED(call)                                                                                               \
+    ({                                                                                                                 \
+        uint64_t countdown_ = heap_mute();                                                                             \
+        void *result_ = (call);                                                                                        \
+        heap_unmute(countdown_);                                                                                       \
+        result_;                                                                                                       \
+    })
 
 /* Counts an allocating call. Whatever it takes from malloc or mmap is not counted a second time. */
 #define HEAP_COUNTED(size, call)                                                                                       \
     ({                                                                                                                 \
         bool due_ = heap_is_due(size);                                                                                 \
-        uint64_t countdown_ = heap_mute();                                                                             \
-        void *address_ = (call);                                                                                       \
-        heap_unmute(countdown_);                                                                                       \
+        void *address_ = HEAP_MUTED(call);                                                                             \
         if (due_)                                                                                                      \
             heap_sample_here(address_, size);                                                                          \
         address_;                                                                                                      \
@@ -74,11 +76,10 @@ void heap_sample_here(const void *address, size_t size);
         moved_;                                                                                                        \
     })
 
-/* For a runtime that samples by itself. `key` is any address that is unique until heap_forget; NULL counts the
- * sample in `alloc` alone. */
-void heap_record(const void *key, uint64_t bytes, uint32_t objects, const uint64_t *frames, unsigned depth);
-/* What one sampled allocation stands for, on average. */
-uint64_t heap_estimate(uint64_t size);
+/* For a runtime that samples by itself. The first step fills in all but the stack, or says to leave the sample out
+ * (thinning.h). `key` is any address that is unique until heap_forget; NULL counts the sample in `alloc` alone. */
+bool heap_weigh(struct weighed_stack *sample, struct registers caller, size_t size, uint64_t bytes);
+void heap_record(const void *key, const struct weighed_stack *sample);
 
 /* heap_sample for an anonymous mapping. heap_forget_mappings ends it. */
 void heap_sample_mapping(const void *address, size_t size, struct registers caller);

@@ -68,10 +68,13 @@ static bool is_kept(void) {
     return agent_control->allowed & PROFILE_BIT(PROFILE_HEAP);
 }
 
-void heap_keep(const void *key, uint64_t bytes, uint32_t objects, const uint64_t *frames, unsigned depth) {
-    struct weighed_stack sample = {bytes, objects, depth, frames};
-    if (bytes && is_kept() && begin_edit()) {
-        table_add((uintptr_t)key, &sample);
+uint32_t heap_live_count(void) {
+    return table_count();
+}
+
+void heap_keep(const void *key, const struct weighed_stack *sample) {
+    if (sample->bytes && is_kept() && begin_edit()) {
+        table_add((uintptr_t)key, sample);
         end_edit();
     }
 }
@@ -86,7 +89,7 @@ static bool is_surely_absent(uintptr_t address) {
 
 void heap_forget(const void *key) {
     if (!is_surely_absent((uintptr_t)key) && begin_edit()) {
-        table_remove((uintptr_t)key);
+        thinning_note_death(table_remove((uintptr_t)key));
         end_edit();
     }
 }
@@ -99,11 +102,9 @@ bool heap_change_key(const void *from, const void *to) {
     return was_there;
 }
 
-void heap_keep_mapping(const void *address, size_t size, uint64_t bytes, uint32_t objects, const uint64_t *frames,
-                       unsigned depth) {
-    struct weighed_stack sample = {bytes, objects, depth, frames};
+void heap_keep_mapping(const void *address, size_t size, const struct weighed_stack *sample) {
     if (is_kept() && begin_edit()) {
-        ranges_add((uintptr_t)address, size, &sample);
+        ranges_add((uintptr_t)address, size, sample);
         end_edit();
     }
 }

@@ -18,10 +18,20 @@ struct entry {
     _Atomic uintptr_t address;
     struct holding holding; /* a free entry has no bytes */
     entry_link next;
+    struct birth birth;
 };
 LARGE_TABLE(struct entry, entries, MAX_ENTRIES + 1);
 
 static uint16_t entries_used, first_free;
+static _Atomic uint32_t live_count;
+
+static void set_live_count(uint32_t count) {
+    atomic_store_explicit(&live_count, count, memory_order_relaxed);
+}
+
+uint32_t table_count(void) {
+    return atomic_load_explicit(&live_count, memory_order_relaxed);
+}
 
 static entry_link *bucket_of(uintptr_t address) {
     return &buckets[heap_hash(address) >> BUCKET_SHIFT];
@@ -86,13 +96,15 @@ static void link_entry(uint16_t index, uintptr_t address) {
     heap_filter_set(heap_filter, address, true);
 }
 
-void table_remove(uintptr_t address) {
+struct birth table_remove(uintptr_t address) {
     uint16_t index = unlink_entry(address);
     if (index == NO_ENTRY)
-        return;
+        return (struct birth){0};
     blocks_release(&entries[index].holding);
     atomic_store_explicit(&entries[index].next, first_free, memory_order_relaxed);
     first_free = index;
+    set_live_count(table_count() - 1);
+    return entries[index].birth;
 }
 
 bool table_move(uintptr_t from, uintptr_t to) {
@@ -122,6 +134,8 @@ void table_add(uintptr_t address, const struct weighed_stack *sample) {
         return;
     }
     entries[index].holding = blocks_hold(sample);
+    entries[index].birth = sample->birth;
+    set_live_count(table_count() + 1);
     link_entry(index, address);
     grow_filter_if_crowded();
 }
@@ -131,5 +145,6 @@ void table_empty(void) {
     for (unsigned index = 1; index <= entries_used; index++)
         *bucket_of(entries[index].address) = NO_ENTRY;
     entries_used = 0;
+    set_live_count(0);
     first_free = NO_ENTRY;
 }

@@ -12,7 +12,7 @@
  *                            ...             '-> 2: address, holding --------+> bytes, objects, frames
  *                                                   next = 0                 |
  *
- * Entry 0 means none. Free entries are chained through `next` too. All but table_has need the heap's lock. */
+ * Entry 0 means none. Free entries are chained through `next` too. All but the first two need the heap's lock. */
 #pragma once
 
 #include <stdbool.h>
@@ -23,9 +23,10 @@
 
 /* Without the lock it is safe, but the answer holds only if nothing was edited meanwhile. */
 bool table_has(uintptr_t address);
+uint32_t table_count(void);
 /* Replaces any sample at that address. */
 void table_add(uintptr_t address, const struct weighed_stack *sample);
-void table_remove(uintptr_t address);
+struct birth table_remove(uintptr_t address);
 /* Gives a sample another address. False if there is none. */
 bool table_move(uintptr_t from, uintptr_t to);
 /* Releases no block: those belong to a segment that is no longer ours. */

@@ -1,84 +1,94 @@
 #include "agent/samplers/wall/announce.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "agent/core/capture.h"
 #include "agent/core/thread.h"
 
-/* Each whole stack spends this much of a budget that time fills; without it a wait shows only its call. */
-enum { COST_IN_WINDOW_NS = 500 * 1000, COST_OUTSIDE_NS = 25 * 1000 * 1000, BUDGET_NS = 1000 * 1000 * 1000 };
-
-enum { MAX_CALLS = 64 }; /* more than there are hooks */
-
-/* Where each call's name is in the segment: a hash table, by the address of the name. */
-static struct known_call {
-    const char *call;
-    uint32_t generation, name;
-} known_calls[MAX_CALLS];
-
-static int64_t spent_until;
+/* Each wait spends this much of its call's budget, which time fills. It has no stack while the budget is overdrawn. */
+enum { COST_NS = 100 * 1000 * 1000, BUDGET_NS = 20 * COST_NS, MOST_OVERDRAWN_NS = COST_NS };
+enum { REFUSALS_TO_GO_DIRECT = 256 };
 
 void announce_waits_if(bool is_alone) {
     waiting.is_announced = is_alone && agent_wants(PROFILE_THREAD_STATE_TYPES);
+    struct segment *segment = agent_segment();
+    if (segment)
+        wait_end_direct_runs(&segment->header);
 }
 
-static bool can_afford_stack(void) {
-    bool in_window = agent_open_types() & PROFILE_THREAD_STATE_TYPES;
+static bool can_afford_stack(struct wait_call *call) {
     int64_t now = agent_clock(CLOCK_MONOTONIC_COARSE);
-    if (spent_until < now - BUDGET_NS)
-        spent_until = now - BUDGET_NS;
-    if (spent_until > now)
-        return false;
-    spent_until += in_window ? COST_IN_WINDOW_NS : COST_OUTSIDE_NS;
-    return true;
+    bool can = call->spent_until <= now;
+    call->spent_until = MIN(MAX(call->spent_until, now - BUDGET_NS) + COST_NS, now + MOST_OVERDRAWN_NS);
+    call->refusals = can ? call->refusals * 3 / 4 : MIN(call->refusals + 1, REFUSALS_TO_GO_DIRECT);
+    return can;
 }
 
-/* The call's own entry, or an empty one. */
-static struct known_call *entry_for(const char *call) {
-    struct known_call *entry = &known_calls[(uintptr_t)call / 2 % MAX_CALLS];
-    for (size_t tries = 0; UNLIKELY(entry->call != call) && entry->call && tries < MAX_CALLS; tries++)
-        entry = &known_calls[(size_t)(entry - known_calls + 1) % MAX_CALLS];
-    return entry;
+/* A direct call checks little, so there are none where a child would still have the segment. */
+static void begin_direct_run(struct segment *segment, struct wait_call *call) {
+    if (!call->may_be_direct || agent_process.outlives_fork)
+        return;
+    waiting.passed_by[call->direct_call] = (uintptr_t)call->next->function;
+    segment->header.wait.direct[call->direct_call] = wait_make_direct(call->name, call->direct_call);
 }
 
-__attribute__((noinline)) static void publish(struct segment *segment, struct known_call *entry, const char *call) {
+void announce_nothing_but_go_direct(struct wait_call *call) {
+    struct segment *segment = agent_process.segment;
+    if (segment && glibc_is_single_threaded() && agent_is_on())
+        begin_direct_run(segment, call);
+}
+
+static void publish_name(struct segment *segment, struct wait_call *call) {
     uint32_t generation = agent_process.generation;
-    *entry = (struct known_call){call, generation, segment_add_name(segment, call, strlen(call), "", 0, 0)};
-}
-
-__attribute__((nonnull)) static uint64_t frame_of_call(struct segment *segment, const char *call) {
-    struct known_call *entry = entry_for(call);
-    if (entry->call != call || entry->generation != agent_process.generation)
-        publish(segment, entry, call);
-    return entry->name ? frame_make(FRAME_NAMED, entry->name, 0) : frame_marker(MARKER_NAMES_FULL);
-}
-
-static inline void write_stack(struct segment *segment, const uint64_t *frames, unsigned depth) {
-    segment->header.wait.depth = depth;
-    memcpy(segment->header.wait.frames, frames, depth * sizeof *frames);
-}
-
-static void describe_wait(struct segment *segment, const char *call, struct registers caller) {
-    uint64_t leaf = frame_of_call(segment, call);
-    const struct stack *stack = can_afford_stack() ? stack_of_hook(RECORD_BLOCKED, caller, leaf) : NULL;
-    if (stack) {
-        write_stack(segment, stack->frames, stack->depth);
-        stack_done();
-    } else {
-        const uint64_t call_alone[] = {leaf, frame_marker(MARKER_NO_STACK)};
-        write_stack(segment, call_alone, LENGTH_OF(call_alone));
+    if (call->generation != generation) {
+        call->name = segment_add_name(segment, call->next->name, strlen(call->next->name), "", 0, 0);
+        call->generation = generation;
     }
 }
 
-__attribute__((noinline)) struct segment *announce_wait(const char *call) {
+/* Returns the serial, or 0 if no stack can be taken now. */
+static uint32_t write_stack(struct wait_call *call, struct registers caller, struct wait_stack *out) {
+    uint64_t leaf = call->name ? frame_make(FRAME_NAMED, call->name, 0) : frame_marker(MARKER_NAMES_FULL);
+    const struct stack *stack = stack_of_hook(RECORD_BLOCKED, caller, leaf);
+    if (!stack)
+        return 0;
+    uint32_t serial = wait_next_serial(out->serial);
+    out->serial |= 1;
+    atomic_thread_fence(memory_order_release);
+    out->depth = stack->depth;
+    memcpy(out->frames, stack->frames, stack->depth * sizeof *stack->frames);
+    out->serial = serial;
+    stack_done();
+    return serial;
+}
+
+/* Returns the wait's state. */
+static uint32_t describe_wait(struct segment *segment, struct wait_call *call, struct registers caller) {
+    publish_name(segment, call);
+    uint32_t serial = can_afford_stack(call) ? write_stack(call, caller, &segment->header.wait.ahead) : 0;
+    if (serial)
+        return WAIT_HAS_STACK | serial;
+    if (call->name && call->refusals == REFUSALS_TO_GO_DIRECT)
+        begin_direct_run(segment, call);
+    return call->name;
+}
+
+__attribute__((noinline)) struct segment *announce_wait(struct wait_call *call) {
     struct registers caller = REGISTERS_OF_CALLER();
     if (!agent_process.segment)
         agent_keep_in_touch();
     struct segment *segment = agent_segment();
     if (!segment || !thread_self || !(agent_control->allowed & PROFILE_THREAD_STATE_TYPES))
         return NULL;
-    wait_close(segment); /* a handler may have interrupted a wait, or jumped out of one */
-    describe_wait(segment, call, caller);
-    wait_open(segment, caller.sp);
+    wait_set(segment, WAIT_NONE); /* a handler may have interrupted a wait, or jumped out of one */
+    uint32_t state = describe_wait(segment, call, caller);
+    waiting.sp = caller.sp;
+    wait_set(segment, state);
     return segment;
+}
+
+__attribute__((noinline)) void announce_answer(struct segment *segment, struct wait_call *call) {
+    if (agent_is_on() && segment == agent_segment())
+        write_stack(call, REGISTERS_OF_CALLER(), &segment->header.wait.answer);
 }

@@ -308,7 +308,7 @@ FRAME void memory(void) {
 
 FRAME void floods(void) {
     for (int i = 0; i < 50000; i++)
-        free(keep(malloc(2UL * MIB)));
+        free(keep(malloc(32UL * MIB))); /* too large to be thinned out */
 }
 
 FRAME void killed(void) {

@@ -36,7 +36,7 @@ static uint64_t live_bytes(void) {
 
 static struct weighed_stack sample_of(uint64_t bytes) {
     static const uint64_t frames[] = {1, 2, 3};
-    return (struct weighed_stack){bytes, 1, LENGTH_OF(frames), frames};
+    return (struct weighed_stack){.bytes = bytes, .objects = 1, .depth = LENGTH_OF(frames), .frames = frames};
 }
 
 static uintptr_t address_of(unsigned index) {

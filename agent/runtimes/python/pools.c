@@ -1,0 +1,188 @@
+#include "agent/runtimes/python/pools.h"
+
+#include <link.h>
+
+#include "agent/core/link.h"
+#include "agent/runtimes/python/interpreter.h"
+#include "agent/runtimes/python/slices.h"
+#include "agent/samplers/heap/heap.h"
+#include "agent/samplers/heap/poisson.h"
+
+enum { PYMALLOC_LARGEST = 512 }; /* it passes anything larger to malloc, whose hook counts it */
+enum { DOMAINS = 2, MOST_WRAPPERS = 4 };
+
+static struct allocator pymalloc;
+static void *(*real_malloc)(size_t size);
+static struct slices slices;
+static atomic_flag is_cutting;
+/* Where the interpreter keeps the allocators of the two domains. While unknown, the hooks stay in place. */
+static struct allocator *in_use[DOMAINS];
+
+static void cut(enum cut why);
+
+/* ---- The hooks ---- */
+
+static inline bool is_due(size_t size) {
+    if (size - 1 >= PYMALLOC_LARGEST || !slices.is_on) /* another tool may keep our hooks in */
+        return false;
+    slices.bytes += size;
+    return heap_is_due(size << slices.halvings);
+}
+
+/* Its call to malloc is not the app's, and must not bring the end of the slice nearer. */
+static void begin_sample(void) {
+    heap_mute();
+    slices.mallocs_left++;
+}
+
+static inline void *sampled(void *address, size_t size, struct registers caller) {
+    unsigned halvings = slices.halvings;
+    heap_sample_as(address, size, poisson_weight(size, HEAP_PERIOD_BYTES >> halvings) << halvings, caller);
+    slices.samples++;
+    if (slices_are_overweight(&slices, heap_live_count()))
+        cut(CUT_BY_SURVIVORS);
+    return address;
+}
+
+__attribute__((noinline, cold)) static void *sampled_malloc(void *context, size_t size) {
+    begin_sample();
+    return sampled(pymalloc.malloc(context, PYMALLOC_LARGEST + 1), size, REGISTERS_OF_CALLER());
+}
+
+__attribute__((noinline, cold)) static void *sampled_calloc(void *context, size_t size) {
+    heap_mute();
+    return sampled(pymalloc.calloc(context, 1, PYMALLOC_LARGEST + 1), size, REGISTERS_OF_CALLER());
+}
+
+__attribute__((noinline, cold)) static void *sampled_realloc(void *context, void *address, size_t size) {
+    begin_sample();
+    return sampled(pymalloc.realloc(context, address, PYMALLOC_LARGEST + 1), size, REGISTERS_OF_CALLER()) ?: address;
+}
+
+static void *pooled_malloc(void *context, size_t size) {
+    return is_due(size) ? sampled_malloc(context, size) : pymalloc.malloc(context, size);
+}
+
+/* The caller has checked for overflow. */
+static void *pooled_calloc(void *context, size_t count, size_t size) {
+    return is_due(count * size) ? sampled_calloc(context, count * size) : pymalloc.calloc(context, count, size);
+}
+
+/* A block of malloc's stays one however small it gets, and is counted there. */
+static void *pooled_realloc(void *context, void *address, size_t size) {
+    uint64_t countdown = heap_countdown;
+    void *moved = pymalloc.realloc(context, address, size);
+    bool is_in_pool = moved && heap_countdown == countdown;
+    return is_in_pool && is_due(size) ? sampled_realloc(context, moved, size) : moved;
+}
+
+static const struct allocator hooks = {NULL, pooled_malloc, pooled_calloc, pooled_realloc, NULL};
+
+/* ---- Putting them in and taking them out. Any mix of ours and pymalloc's works. ---- */
+
+/* A tool that wraps an allocator, as tracemalloc does, has the one that it wrapped for its context. */
+static struct allocator *innermost(struct allocator *allocator) {
+    for (unsigned wrappers = 0; wrappers <= MOST_WRAPPERS; wrappers++) {
+        if (allocator->free == pymalloc.free &&
+            (allocator->malloc == pymalloc.malloc || allocator->malloc == hooks.malloc))
+            return allocator;
+        allocator = allocator->context;
+        if ((uintptr_t)allocator % sizeof(void *) ||
+            !memory_readable(&(struct prober){0}, (uintptr_t)allocator, sizeof *allocator))
+            break;
+    }
+    return NULL;
+}
+
+/* Not through the interpreter's function, which may take a lock, and could undo another tool's change. */
+static void switch_hooks(bool on) {
+    const struct allocator *from = on ? &pymalloc : &hooks, *to = on ? &hooks : &pymalloc;
+    for (size_t i = 0; i < DOMAINS; i++) {
+        struct allocator *allocator = innermost(in_use[i]);
+        if (!allocator) {
+            agent_report("`heap` and `alloc` may lack Python's small objects, because another tool has replaced their "
+                         "allocator; turn that tool off");
+            continue;
+        }
+        __sync_bool_compare_and_swap(&allocator->malloc, from->malloc, to->malloc);
+        __sync_bool_compare_and_swap(&allocator->calloc, from->calloc, to->calloc);
+        __sync_bool_compare_and_swap(&allocator->realloc, from->realloc, to->realloc);
+    }
+}
+
+__attribute__((noinline)) static void cut(enum cut why) {
+    if (!in_use[0] || !thread_self || !agent_is_on() || atomic_flag_test_and_set(&is_cutting))
+        return;
+    bool was_on = slices.is_on;
+    slices_cut(&slices, why,
+               &(struct slice_facts){.is_in_window = agent_open_types() & PROFILE_BIT(PROFILE_ALLOC),
+                                     .live = heap_live_count(),
+                                     .now = agent_clock(CLOCK_MONOTONIC_COARSE),
+                                     .random = thread_random(thread_self)});
+    if (slices.is_on != was_on || why == CUT_BY_TIMER) /* a tool that has ended puts back what it found */
+        switch_hooks(slices.is_on);
+    atomic_flag_clear(&is_cutting);
+}
+
+__attribute__((noinline)) static void *cut_and_malloc(size_t size) {
+    cut(CUT_BY_MALLOC);
+    if (slices_are_out_of_mallocs(&slices)) /* it could not cut just now */
+        slices.mallocs_left = 0;
+    return real_malloc(size);
+}
+
+/* For the interpreter's own calls. One instruction counts, so that a cut by the timer cannot come in between. */
+static void *counted_malloc(size_t size) {
+    return UNLIKELY(subtract_wraps(&slices.mallocs_left, 1)) ? cut_and_malloc(size) : real_malloc(size);
+}
+
+void python_pools_grew(void) {
+    cut(CUT_BY_ARENA);
+}
+
+void python_pools_tick(void) {
+    cut(CUT_BY_TIMER);
+}
+
+/* The child's threads are yet to show that they have timers. */
+void python_pools_forked(void) {
+    atomic_flag_clear(&is_cutting);
+    if (in_use[0])
+        switch_hooks(true);
+    slices = (struct slices){.is_on = true};
+}
+
+/* ---- At the start ---- */
+
+/* The two places in the interpreter's data that now hold our hooks. */
+static bool find_allocators_in_use(const struct link_object *interpreter, struct allocator *found[DOMAINS]) {
+    size_t count = 0;
+    const ElfW(Phdr) *parts = interpreter->program_headers;
+    for (const ElfW(Phdr) *part = parts; part < parts + interpreter->header_count; part++) {
+        if (part->p_type != PT_LOAD || !(part->p_flags & PF_W))
+            continue;
+        uintptr_t start = interpreter->bias + part->p_vaddr, end = start + part->p_filesz;
+        for (uintptr_t at = start & -sizeof(void *); count < DOMAINS && at + sizeof hooks <= end; at += sizeof(void *))
+            if (((struct allocator *)at)->malloc == hooks.malloc && ((struct allocator *)at)->calloc == hooks.calloc)
+                found[count++] = (struct allocator *)at;
+    }
+    return count == DOMAINS;
+}
+
+void python_pools_watch(const struct allocator_api *api) {
+    api->get(DOMAIN_OBJECTS, &pymalloc);
+    struct allocator ours = {pymalloc.context, hooks.malloc, hooks.calloc, hooks.realloc, pymalloc.free};
+    api->set(DOMAIN_MEMORY, &ours);
+    api->set(DOMAIN_OBJECTS, &ours);
+    slices.is_on = true;
+
+    struct link_object interpreter;
+    struct allocator *found[DOMAINS];
+    bool cannot_be_unloaded = module_table[python.module].lasting;
+    if (!cannot_be_unloaded || !link_object_at(api->set, &interpreter) || !find_allocators_in_use(&interpreter, found))
+        return;
+    in_use[1] = found[1];
+    __atomic_store_n(&in_use[0], found[0], __ATOMIC_RELEASE);
+    real_malloc = link_find("malloc");
+    link_redirect(&(struct link_redirect){"malloc", real_malloc, counted_malloc, api->set}, 1);
+}
