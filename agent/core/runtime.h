@@ -8,7 +8,8 @@
 
 struct runtime {
     enum runtime_id id;
-    bool calls_back; /* into code that uses the large tables of room.h, even after the agent has stopped */
+    bool calls_back;         /* into code that uses the large tables of room.h, even after the agent has stopped */
+    unsigned heap_sample_ns; /* what its collector later spends on a heap sample that was kept */
     /* True if this process runs it; then it also sets itself up. It is asked at start-up, and again at the first
      * few pthread_create and fork calls, for a runtime that was loaded by dlopen. It may use link.h. */
     bool (*detect)(void);

@@ -72,6 +72,7 @@ static bool detect(void) {
 static const struct runtime node = {
     .id = RUNTIME_NODE,
     .calls_back = true,
+    .heap_sample_ns = 10000,
     .detect = detect,
     .compose = v8_compose,
     .thread_ending = v8_isolate_forget,

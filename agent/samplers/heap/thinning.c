@@ -15,7 +15,7 @@ enum {
     UNTHINNED_IN_WINDOW = 2048, /* its first samples */
     LEAST_SHARE_OF_CORE = 64,   /* an app that uses less than one part in this many is allowed as much as that */
 
-    UNSEEN_WORK_NS = 1000,       /* for each sample: its end, and a runtime's own part */
+    UNSEEN_WORK_NS = 1000,       /* for each sample: its end, and the caches that it disturbs */
     LONGEST_WORK_NS = 50 * 1000, /* any longer, and it has met new code or lost the CPU */
     WORKS_AVERAGED = 16,
 
@@ -48,7 +48,7 @@ static void review_pace(bool is_in_window) {
     int64_t passed = MAX(cpu_time - pace.cpu_time, pace.time ? (time - pace.time) / LEAST_SHARE_OF_CORE : 0);
     pace.between_samples = passed / THINNING_REVIEW_SAMPLES;
     int64_t affordable = pace.between_samples / (is_in_window ? REST_PER_WORK_IN_WINDOW : REST_PER_WORK);
-    int64_t work = pace.usual_work + UNSEEN_WORK_NS;
+    int64_t work = pace.usual_work + UNSEEN_WORK_NS + runtime_now->heap_sample_ns;
     unsigned halvings = 0;
     while (halvings < MOST_HALVINGS && work >> halvings > affordable)
         halvings++;
