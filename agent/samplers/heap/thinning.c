@@ -12,8 +12,8 @@ enum {
     HEAVIEST_BYTES = HEAP_PERIOD_BYTES << MOST_HALVINGS, /* that thinning makes a sample */
     REST_PER_WORK = 1000,
     REST_PER_WORK_IN_WINDOW = 250,
-    UNTHINNED_IN_WINDOW = 2048, /* its first samples */
-    LEAST_SHARE_OF_CORE = 64,   /* an app that uses less than one part in this many is allowed as much as that */
+    UNTHINNED_IN_WINDOW = 512, /* its first samples */
+    LEAST_SHARE_OF_CORE = 64,  /* an app that uses less than one part in this many is allowed as much as that */
 
     UNSEEN_WORK_NS = 1000,       /* for each sample: its end, and the caches that it disturbs */
     LONGEST_WORK_NS = 50 * 1000, /* any longer, and it has met new code or lost the CPU */
