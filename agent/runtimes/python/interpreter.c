@@ -47,12 +47,19 @@ bool python_find(void) {
     python.code_type = (uintptr_t)code_type;
     python.function_type = (uintptr_t)link_find("PyFunction_Type");
     python.gil_holder = link_find("_PyThreadState_UncheckedGet");
+    python.main_interpreter = link_find("PyInterpreterState_Main");
     python.module_serial = module_table[python.module].serial;
     python.libc = module_of(link_find_next("__libc_start_main"));
     python.evaluator = range_of(evaluator);
     /* Python's other locks are semaphores. */
     python.gil_wait = range_of(link_find_next("pthread_cond_timedwait"));
     return true;
+}
+
+/* It does not look into the newest interpreter, which another thread may be freeing. */
+bool python_may_have_several_gils(void) {
+    uintptr_t newest = word_in((const char *)python.runtime, python.layout.at.runtime_interpreters);
+    return python.layout.minor >= 12 && (!python.main_interpreter || newest != (uintptr_t)python.main_interpreter());
 }
 
 bool python_is_loaded(struct prober *prober) {

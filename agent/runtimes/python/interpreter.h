@@ -17,9 +17,10 @@ static inline bool code_range_holds(struct code_range range, uintptr_t pc) {
 extern struct python {
     struct python_layout layout;
     uintptr_t runtime, code_type, function_type;
-    void *(*own_state)(void);  /* PyGILState_GetThisThreadState, which only reads a pthread key */
-    void *(*gil_holder)(void); /* _PyThreadState_UncheckedGet, which until 3.11 only reads a variable */
-    unsigned module, libc;     /* places in module_table */
+    void *(*own_state)(void);        /* PyGILState_GetThisThreadState, which only reads a pthread key */
+    void *(*gil_holder)(void);       /* _PyThreadState_UncheckedGet, which until 3.11 only reads a variable */
+    void *(*main_interpreter)(void); /* PyInterpreterState_Main, which only reads a variable */
+    unsigned module, libc;           /* places in module_table */
     uint64_t module_serial;
     struct code_range evaluator, gil_wait;
 } python;
@@ -27,6 +28,7 @@ extern struct python {
 /* False if there is none, or if it cannot be read, which is then reported. */
 bool python_find(void);
 
+bool python_may_have_several_gils(void);
 /* False once an embedding program has unloaded it. Signal-safe. */
 bool python_is_loaded(struct prober *prober);
 

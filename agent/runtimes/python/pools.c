@@ -15,6 +15,8 @@ static struct allocator pymalloc;
 static void *(*real_malloc)(size_t size);
 static struct slices slices;
 static atomic_flag is_cutting;
+/* Interpreters with GILs of their own run side by side, and cannot share slices. */
+static _Atomic bool stays_on;
 /* Where the interpreter keeps the allocators of the two domains. While unknown, the hooks stay in place. */
 static struct allocator *in_use[DOMAINS];
 
@@ -23,7 +25,11 @@ static void cut(enum cut why);
 /* ---- The hooks ---- */
 
 static inline bool is_due(size_t size) {
-    if (size - 1 >= PYMALLOC_LARGEST || !slices.is_on) /* another tool may keep our hooks in */
+    if (size - 1 >= PYMALLOC_LARGEST)
+        return false;
+    if (stays_on)
+        return heap_is_due(size);
+    if (!slices.is_on) /* another tool may keep our hooks in */
         return false;
     slices.bytes += size;
     return heap_is_due(size << slices.halvings);
@@ -36,7 +42,7 @@ static void begin_sample(void) {
 }
 
 static inline void *sampled(void *address, size_t size, struct registers caller) {
-    unsigned halvings = slices.halvings;
+    unsigned halvings = stays_on ? 0 : slices.halvings;
     heap_sample_as(address, size, poisson_weight(size, HEAP_PERIOD_BYTES >> halvings) << halvings, caller);
     slices.samples++;
     if (slices_are_overweight(&slices, heap_live_count()))
@@ -113,6 +119,11 @@ static void switch_hooks(bool on) {
 __attribute__((noinline)) static void cut(enum cut why) {
     if (!in_use[0] || !thread_self || !agent_is_on() || atomic_flag_test_and_set(&is_cutting))
         return;
+    if (stays_on) {
+        switch_hooks(true);
+        atomic_flag_clear(&is_cutting);
+        return;
+    }
     bool was_on = slices.is_on;
     slices_cut(&slices, why,
                &(struct slice_facts){.is_in_window = agent_open_types() & PROFILE_BIT(PROFILE_ALLOC),
@@ -133,10 +144,13 @@ __attribute__((noinline)) static void *cut_and_malloc(size_t size) {
 
 /* For the interpreter's own calls. One instruction counts, so that a cut by the timer cannot come in between. */
 static void *counted_malloc(size_t size) {
-    return UNLIKELY(subtract_wraps(&slices.mallocs_left, 1)) ? cut_and_malloc(size) : real_malloc(size);
+    return !stays_on && UNLIKELY(subtract_wraps(&slices.mallocs_left, 1)) ? cut_and_malloc(size) : real_malloc(size);
 }
 
+/* A new interpreter starts with an arena. */
 void python_pools_grew(void) {
+    if (python_may_have_several_gils())
+        stays_on = true;
     cut(CUT_BY_ARENA);
 }
 
