@@ -63,7 +63,7 @@ def test_a_call_that_the_agent_makes_for_libc_is_shown_as_libcs():
     run = profile(program("busy.c"), "read_zeros", 3, types="cpu,wall")
     in_libc = [sample for sample in run["cpu"].samples if "read" in sample.names[0] and sample.names[1] == "read_zeros"]
     assert sum(sample.values[-1] for sample in in_libc) > 0.9 * run["cpu"].total(), run["cpu"]
-    assert len({sample.names[0] for sample in in_libc}) == 1
+    assert len({sample.names[0] for sample in in_libc} - {"read@plt"}) == 1  # that stub is the program's own
     assert run["wall"].share("read_zeros") > 80, run["wall"]
 
 

@@ -141,25 +141,33 @@ static bool started_together(const struct proc_stat *stat, const struct credit *
     return !credit->start_ticks || stat->start_ticks == credit->start_ticks;
 }
 
-static struct sighting *find_credited(struct census *census, const struct scope *scope, const struct credit *credit) {
-    struct sighting *sighting = census_find(census, credit->pid);
-    if (sighting && started_together(&sighting->stat, credit))
-        return sighting;
-    /* If it is still there, as after an exec, a later look would find it with all of this program's time. */
-    struct proc_stat stat;
-    if (credit->fate != PROCESS_RUNS && has_room(census) && scope_read_stat(scope, credit->pid, &stat) &&
-        started_together(&stat, credit) && is_worth_noting(census, scope, &stat) && scope_holds(scope, credit->pid))
-        return note(census, credit->pid, &stat);
-    /* In a pid namespace that the app has made, a process knows itself by another number. */
+/* In a pid namespace that the app has made, a process knows itself by another number. */
+static struct sighting *find_by_inner_pid(const struct census *census, const struct scope *scope,
+                                          const struct credit *credit, const struct sighting *except) {
     for (uint32_t i = 0; credit->start_ticks && i < census->sightings.count; i++) {
-        sighting = census_at(census, i);
-        if (sighting->has_agent || sighting->stat.start_ticks != credit->start_ticks)
+        struct sighting *sighting = census_at(census, i);
+        if (sighting == except || sighting->has_agent || sighting->stat.start_ticks != credit->start_ticks)
             continue;
         uint32_t inside = scope_pid_inside(scope, sighting->pid);
         if (inside ? inside == credit->pid : strcmp(sighting->stat.name, credit->name) == 0)
             return sighting;
     }
     return NULL;
+}
+
+static struct sighting *find_credited(struct census *census, const struct scope *scope, const struct credit *credit) {
+    struct sighting *sighting = census_find(census, credit->pid);
+    if (sighting && started_together(&sighting->stat, credit)) {
+        /* The first process of a container and that of a namespace inside it are both 1, and can start in one tick. */
+        bool may_be_another = sighting->has_agent || strcmp(sighting->stat.name, credit->name) != 0;
+        return (may_be_another ? find_by_inner_pid(census, scope, credit, sighting) : NULL) ?: sighting;
+    }
+    /* If it is still there, as after an exec, a later look would find it with all of this program's time. */
+    struct proc_stat stat;
+    if (credit->fate != PROCESS_RUNS && has_room(census) && scope_read_stat(scope, credit->pid, &stat) &&
+        started_together(&stat, credit) && is_worth_noting(census, scope, &stat) && scope_holds(scope, credit->pid))
+        return note(census, credit->pid, &stat);
+    return find_by_inner_pid(census, scope, credit, NULL);
 }
 
 void census_credit(struct census *census, const struct scope *scope, const struct credit *credit) {
