@@ -1,4 +1,6 @@
 /* The hooks on malloc and its family, which pass each call on to whichever allocator comes next. */
+#include "agent/hooks/allocators.h"
+
 #include "agent/core/link.h"
 #include "agent/core/sampler.h"
 #include "agent/hooks/hook.h"
@@ -22,15 +24,13 @@ static void first_free(void *address) {
 }
 
 __attribute__((noinline)) static void *sampled_malloc(size_t size) {
-    heap_mute(); /* until heap_sample starts the next countdown */
-    void *address = NEXT_MALLOC(size);
-    heap_sample(address, size, REGISTERS_OF_CALLER());
-    return address;
+    return HEAP_SAMPLED(size, NEXT_MALLOC(size));
 }
 
 EXPORT(FOR_MEMORY void *, malloc, size_t size) {
     return heap_is_due(size) ? sampled_malloc(size) : NEXT_MALLOC(size);
 }
+void *allocators_malloc(size_t size) __attribute__((alias("malloc")));
 
 __attribute__((noinline)) static void checked_free(void *address) {
     heap_forget(address);
@@ -56,12 +56,15 @@ static inline void *forgotten(void *address) {
 DECLARE_NEXT(calloc, NULL);
 DECLARE_NEXT(realloc, NULL);
 
+#define NEXT_CALLOC ((void *(*)(size_t, size_t))next_function(&next_calloc))
+#define NEXT_REALLOC ((void *(*)(void *, size_t))next_function(&next_realloc))
+
 static void *muted_calloc(size_t count, size_t size) {
-    return HEAP_MUTED(((void *(*)(size_t, size_t))next_function(&next_calloc))(count, size));
+    return HEAP_MUTED(NEXT_CALLOC(count, size));
 }
 
 static void *muted_realloc(void *address, size_t size) {
-    return HEAP_MUTED(((void *(*)(void *, size_t))next_function(&next_realloc))(address, size));
+    return HEAP_MUTED(NEXT_REALLOC(address, size));
 }
 
 /* These two are busy as well, so where they are known not to call malloc, they are jumped to. */
@@ -69,9 +72,7 @@ static void *(*uncounted_calloc)(size_t, size_t) = muted_calloc;
 static void *(*uncounted_realloc)(void *, size_t) = muted_realloc;
 
 __attribute__((noinline)) static void *sampled_calloc(size_t count, size_t size) {
-    void *address = muted_calloc(count, size);
-    heap_sample(address, count * size, REGISTERS_OF_CALLER());
-    return address;
+    return HEAP_SAMPLED(count * size, NEXT_CALLOC(count, size));
 }
 
 EXPORT(FOR_MEMORY void *, calloc, size_t count, size_t size) {
@@ -79,13 +80,11 @@ EXPORT(FOR_MEMORY void *, calloc, size_t count, size_t size) {
 }
 
 __attribute__((noinline)) static void *checked_realloc(void *address, size_t size) {
-    return HEAP_MOVED(address, size, muted_realloc(address, size));
+    return HEAP_MOVED(address, size, NEXT_REALLOC(address, size));
 }
 
 __attribute__((noinline)) static void *sampled_realloc(void *address, size_t size) {
-    void *moved = muted_realloc(address, size);
-    heap_sample(moved, size, REGISTERS_OF_CALLER());
-    return moved;
+    return HEAP_SAMPLED(size, NEXT_REALLOC(address, size));
 }
 
 EXPORT(FOR_MEMORY void *, realloc, void *address, size_t size) {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/core/link.h"
+#include "agent/runtimes/python/fingerprint.h"
 #include "agent/runtimes/python/pools.h"
 #include "agent/samplers/heap/heap.h"
 
@@ -29,8 +30,12 @@ __attribute__((noinline)) static void checked_free(void *context, void *address,
 }
 
 #define DEFINE_GENERAL_HOOKS(name, domain)                                                                             \
+    __attribute__((noinline, cold)) static void *name##_sampled_malloc(void *context, size_t size) {                   \
+        return HEAP_SAMPLED(size, next[domain].malloc(context, size));                                                 \
+    }                                                                                                                  \
     static void *name##_malloc(void *context, size_t size) {                                                           \
-        return HEAP_COUNTED(size, next[domain].malloc(context, size));                                                 \
+        return heap_is_due(size) ? name##_sampled_malloc(context, size)                                                \
+                                 : HEAP_MUTED(next[domain].malloc(context, size));                                     \
     }                                                                                                                  \
     static void *name##_calloc(void *context, size_t count, size_t size) {                                             \
         return HEAP_COUNTED(count * size, next[domain].calloc(context, count, size));                                  \
@@ -93,6 +98,11 @@ static void *allocate_arena(void *context, size_t size) {
     return arena;
 }
 
+static void free_arena(void *context, void *address, size_t size) {
+    next_arenas.free(context, address, size);
+    python_fingerprint_forget_pages();
+}
+
 void python_watch_objects(void) {
     void (*get_arenas)(struct arena_allocator *) = link_find("PyObject_GetArenaAllocator");
     void (*set_arenas)(const struct arena_allocator *) = link_find("PyObject_SetArenaAllocator");
@@ -106,7 +116,7 @@ void python_watch_objects(void) {
         return;
     }
     get_arenas(&next_arenas);
-    set_arenas(&(struct arena_allocator){next_arenas.context, allocate_arena, next_arenas.free});
+    set_arenas(&(struct arena_allocator){next_arenas.context, allocate_arena, free_arena});
     if (is_initialized())
         wrap_allocators();
 }

@@ -2,10 +2,11 @@
 #include "agent/core/runtime.h"
 #include "agent/hooks/hook.h"
 #include "agent/runtimes/python/cache.h"
-#include "agent/runtimes/python/frames.h"
+#include "agent/runtimes/python/fingerprint.h"
 #include "agent/runtimes/python/interpreter.h"
 #include "agent/runtimes/python/objects.h"
 #include "agent/runtimes/python/pools.h"
+#include "agent/runtimes/python/reader.h"
 #include "agent/runtimes/python/splice.h"
 #include "agent/runtimes/shared/places.h"
 
@@ -31,22 +32,17 @@ static bool is_ending(void) {
            word_in(runtime, python.layout.at.runtime_interpreters);
 }
 
-static uint64_t fingerprint(void) {
-    enum { FRAMES = 3 };
-    struct reader reader = {0};
-    struct python_frame frame = {.previous = python_is_loaded(reader.probers) ? python_own_position(&reader).frame : 0};
-    uint64_t hash = 0;
-    for (unsigned i = 0; i < FRAMES && frame.previous && python_read_frame(&reader, frame.previous, &frame); i++)
-        hash = scramble(hash + frame.code) + frame.instruction;
-    return hash;
+static void tick(void) {
+    python_fingerprint_forget_pages();
+    python_pools_tick();
 }
 
 static const struct runtime cpython = {
     .id = RUNTIME_PYTHON,
     .detect = detect,
     .compose = python_compose,
-    .fingerprint = fingerprint,
-    .tick = python_pools_tick,
+    .fingerprint = python_fingerprint,
+    .tick = tick,
     .forked = forked,
     .is_ending = is_ending,
 };

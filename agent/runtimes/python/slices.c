@@ -36,7 +36,8 @@ static void judge_for_heap(struct slices *slices, const struct slice_facts *fact
     unsigned fitting = halvings_that_fit(kept, HEAVIEST_LIVE_SLICE);
     if (fitting < SLICES_MOST_HALVINGS && fitting <= slices->heap_limit) {
         slices->heap_limit = fitting;
-        slices->heap_limit_until = facts->now + HEAP_LIMIT_NS;
+        /* What a young process keeps is mostly its imports, which say little of what is to come. */
+        slices->heap_limit_until = facts->now + MIN(facts->now - slices->born, HEAP_LIMIT_NS);
     }
 }
 
@@ -55,9 +56,10 @@ static void judge_for_window(struct slices *slices) {
 }
 
 static void learn(struct slices *slices, enum cut cut, const struct slice_facts *facts) {
+    slices->born = slices->born ?: facts->now;
     if (facts->now >= slices->heap_limit_until)
         slices->heap_limit = SLICES_MOST_HALVINGS;
-    if (slices->is_on) {
+    if (slices->weight) {
         judge_for_heap(slices, facts);
         judge_for_window(slices);
         slices->growth_left -= MIN(slices->growth_left, slices->bytes);
@@ -90,14 +92,14 @@ static int64_t slices_to_skip(unsigned halvings, uint64_t random) {
 void slices_cut(struct slices *slices, enum cut cut, const struct slice_facts *facts) {
     if (cut == CUT_BY_MALLOC && !slices_are_out_of_mallocs(slices))
         return; /* another cut has come first */
-    bool was_tossed_for = !slices->is_on && cut == CUT_BY_MALLOC && slices->mallocs_planned;
+    bool was_tossed_for = !slices->weight && cut == CUT_BY_MALLOC && slices->mallocs_planned;
     learn(slices, cut, facts);
     int64_t skipped = 0;
     if (!was_tossed_for) {
         slices->halvings = halvings_allowed(slices);
         skipped = slices_to_skip(slices->halvings, facts->random);
     }
-    slices->is_on = !skipped;
+    slices->weight = skipped ? 0 : 1U << slices->halvings;
     slices->mallocs_planned = cut == CUT_BY_ARENA ? MALLOCS_AFTER_ARENA : MAX(skipped, 1) * MALLOCS_IN_SLICE;
     slices->mallocs_left = (uint64_t)slices->mallocs_planned - 1;
     slices->began_with_arena = cut == CUT_BY_ARENA;

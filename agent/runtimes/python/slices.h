@@ -13,18 +13,17 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { SLICES_MOST_HALVINGS = 6 };
+enum { SLICES_MOST_HALVINGS = 8 };
 
 enum cut { CUT_BY_MALLOC, CUT_BY_ARENA, CUT_BY_TIMER, CUT_BY_SURVIVORS };
 
-/* Start from {0}. */
 struct slices {
     /* The hooks keep these. */
     uint64_t mallocs_left; /* slices_cut is due when this wraps */
     uint32_t samples;
     uint64_t bytes; /* in this slice */
 
-    bool is_on;
+    uint64_t weight; /* of each byte in this slice: 2^halvings, or 0 if the hooks are off */
     unsigned halvings;
 
     int64_t mallocs_planned, mallocs_since_timer;
@@ -32,10 +31,11 @@ struct slices {
     bool has_timer, began_with_arena, was_in_window;
     uint64_t growth_left; /* bytes that are still to be seen whole, after an arena */
     unsigned heap_limit;  /* on halvings, until... */
-    int64_t heap_limit_until;
+    int64_t heap_limit_until, born;
     unsigned window_limit;
     uint64_t calm_bytes; /* since a slice last spoke against raising that */
 };
+#define SLICES_AT_START ((struct slices){.weight = 1})
 
 struct slice_facts {
     bool is_in_window; /* of `alloc` */

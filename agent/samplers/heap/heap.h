@@ -52,6 +52,15 @@ void heap_sample_here(const void *address, size_t size);
         result_;                                                                                                       \
     })
 
+/* The whole of a function that a hook jumps to after heap_is_due. The stack starts at that function's caller. */
+#define HEAP_SAMPLED(size, call)                                                                                       \
+    ({                                                                                                                 \
+        heap_mute(); /* until heap_sample starts the next countdown */                                                 \
+        void *sampled_ = (call);                                                                                       \
+        heap_sample(sampled_, size, REGISTERS_OF_CALLER());                                                            \
+        sampled_;                                                                                                      \
+    })
+
 /* Counts an allocating call. Whatever it takes from malloc or mmap is not counted a second time. */
 #define HEAP_COUNTED(size, call)                                                                                       \
     ({                                                                                                                 \

@@ -18,11 +18,11 @@ static void cut(struct app *app, enum cut why) {
 
 static void make_objects(struct app *app, uint64_t bytes) {
     app->made += (double)bytes;
-    if (!app->slices.is_on)
+    if (!app->slices.weight)
         return;
     app->slices.bytes += bytes;
     app->seen += (double)bytes;
-    app->counted += (double)(bytes << app->slices.halvings);
+    app->counted += (double)(bytes * app->slices.weight);
 }
 
 /* A timer signal comes after every so many calls to malloc. */
@@ -45,36 +45,44 @@ TEST(the_bytes_add_up_while_the_hooks_are_mostly_off) {
         long mallocs_between_timers;
         double most_seen;
     } cases[] = {
-        {"a server", false, 2000, 10000, 0.02},
+        {"a server", false, 2000, 10000, 0.005},
         {"a server, in a window", true, 2000, 2000, 0.07},
-        {"timers that cut every slice short", false, 2000, 3, 0.02},
-        {"timers that cut every run of slices short", false, 2000, 100, 0.02},
+        {"timers that cut every slice short", false, 2000, 3, 0.005},
+        {"timers that cut every run of slices short", false, 2000, 100, 0.005},
         {"a loop that hardly calls malloc, in a window", true, 1 << 20, 2, 1},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct app app = {.facts.is_in_window = cases[i].is_in_window};
-        run(&app, 20000000, cases[i].bytes_between_mallocs, cases[i].mallocs_between_timers);
+        struct app app = {.slices = SLICES_AT_START, .facts.is_in_window = cases[i].is_in_window};
+        run(&app, 80000000, cases[i].bytes_between_mallocs, cases[i].mallocs_between_timers);
         double share = app.counted / app.made;
         if (share < 0.98 || share > 1.02 || app.seen > cases[i].most_seen * app.made)
             fail_msg("%s: counted %.3f, and seen %.3f", cases[i].name, share, app.seen / app.made);
     }
 }
 
-TEST(a_heap_that_grows_in_long_slices_is_seen_whole_for_a_minute) {
-    struct app app = {0};
-    run(&app, 100000, 2000, 10000);
-    cut(&app, CUT_BY_ARENA);
-    make_objects(&app, 4 << 20);
-    cut(&app, CUT_BY_TIMER);
-    run(&app, 100000, 2000, 10000);
-    assert_true(app.seen == app.made);
-    app.facts.now += HEAP_LIMIT_NS;
-    run(&app, 100000, 2000, 10000);
-    assert_true(app.seen < 0.05 * app.made);
+TEST(growth_in_long_slices_is_seen_whole_for_the_age_of_the_process_up_to_a_minute) {
+    static const struct {
+        int64_t age, lasts;
+    } cases[] = {{HEAP_LIMIT_NS / 60, HEAP_LIMIT_NS / 60}, {60 * HEAP_LIMIT_NS, HEAP_LIMIT_NS}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct app app = {.slices = SLICES_AT_START, .facts.now = 1};
+        run(&app, 100000, 2000, 10000);
+        app.facts.now += cases[i].age;
+        cut(&app, CUT_BY_ARENA);
+        make_objects(&app, 4 << 20);
+        cut(&app, CUT_BY_TIMER);
+        app.facts.now += cases[i].lasts - 1;
+        run(&app, 100000, 2000, 10000);
+        assert_true(app.seen == app.made);
+        app.facts.now++;
+        run(&app, 100000, 2000, 10000);
+        assert_true(app.seen < 0.05 * app.made);
+    }
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(the_bytes_add_up_while_the_hooks_are_mostly_off),
-                                       cmocka_unit_test(a_heap_that_grows_in_long_slices_is_seen_whole_for_a_minute)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_bytes_add_up_while_the_hooks_are_mostly_off),
+        cmocka_unit_test(growth_in_long_slices_is_seen_whole_for_the_age_of_the_process_up_to_a_minute)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
