@@ -29,6 +29,11 @@ def test_a_leak_in_a_torrent_of_garbage_keeps_its_sharpness(types):
         assert run["alloc"].total("churn_little") == approx(4000 * MIB, rel=0.1)
 
 
+def test_a_leak_too_slow_to_shorten_the_period_has_its_true_size():
+    run = profile(program("busy.c"), "drip", types="heap")
+    assert run["heap"].total("leak_a_drop") == approx(800 * MIB, rel=0.2), run["heap"]
+
+
 @both_states
 @pytest.mark.parametrize("version", VERSIONS[:2])
 def test_a_java_leak_is_found_in_a_torrent_of_garbage(version, types):

@@ -7,7 +7,6 @@
 #include "agent/runtimes/python/interpreter.h"
 #include "agent/runtimes/python/slices.h"
 #include "agent/samplers/heap/heap.h"
-#include "agent/samplers/heap/poisson.h"
 
 enum { PYMALLOC_LARGEST = 512 }; /* it passes anything larger to malloc, whose hook counts it */
 enum { DOMAINS = 2, MOST_WRAPPERS = 4 };
@@ -43,8 +42,7 @@ static void begin_sample(void) {
 }
 
 static inline void *sampled(void *address, size_t size, struct registers caller) {
-    unsigned halvings = slices.halvings;
-    heap_sample_as(address, size, poisson_weight(size, HEAP_PERIOD_BYTES >> halvings) << halvings, caller);
+    heap_sample_scaled(address, size, slices.halvings, caller);
     slices.samples++;
     if (slices_are_overweight(&slices, heap_live_count()))
         cut(CUT_BY_SURVIVORS);

@@ -2,39 +2,40 @@
 
 #include "agent/core/link.h"
 #include "agent/core/sampler.h"
+#include "agent/samplers/heap/period.h"
 #include "agent/samplers/heap/poisson.h"
 
 enum { MAX_IGNORED = 4 };
 
 __thread uint64_t heap_countdown;
-static __thread bool has_drawn;
+static __thread uint8_t drawn_periods; /* the mean of its countdown, in HEAP_PERIOD_BYTES; 0 before the first */
+static struct period period;
 
 static struct link_object ignored[MAX_IGNORED];
 static _Atomic unsigned ignored_count;
 
 /* ---- The countdown ---- */
 
+static uint64_t drawn_mean(void) {
+    return (uint64_t)drawn_periods * HEAP_PERIOD_BYTES;
+}
+
 static uint64_t next_distance(struct thread *thread) {
     if (!agent_is_on())
         return INT64_MAX;
     uint64_t random = thread ? thread_random(thread) : scramble((uint64_t)agent_clock(CLOCK_MONOTONIC));
-    return poisson_distance(random, HEAP_PERIOD_BYTES);
+    return poisson_distance(random, drawn_mean());
 }
 
 void heap_draw_countdown(struct thread *thread) {
+    drawn_periods = drawn_periods ?: 1;
     heap_countdown = next_distance(thread);
-    has_drawn = true;
 }
 
 static const struct sampler allocations = {.thread_began = heap_draw_countdown};
 REGISTER_SAMPLER(allocations);
 
 /* ---- A sample ---- */
-
-/* What one sampled allocation stands for, on average. */
-static uint64_t estimate(uint64_t size) {
-    return poisson_weight(size, HEAP_PERIOD_BYTES);
-}
 
 static uint32_t objects_for(uint64_t bytes, size_t size) {
     return size ? (uint32_t)((bytes + size / 2) / size) : 1;
@@ -44,17 +45,25 @@ static bool is_alloc_window_open(void) {
     return agent_open_types() & PROFILE_BIT(PROFILE_ALLOC);
 }
 
-/* Starts the next countdown, and tells whether the allocation that ended the last is to be recorded. */
-static bool begin_sample(const void *address) {
-    bool was_counting = has_drawn; /* a thread that we did not see start has a countdown of 0 */
+static int64_t cpu_time(void) {
+    return agent_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+/* Starts the next countdown. Returns the mean of the last, or 0 if the allocation that ended it is not to be recorded.
+ */
+static uint64_t begin_sample(const void *address) {
+    uint64_t mean = drawn_mean(); /* a thread that we did not see start has a countdown of 0 */
+    if (agent_is_on())
+        period_note_sample(&period, heap_live_count(), is_alloc_window_open(), cpu_time);
+    drawn_periods = 1U << period.doublings;
     heap_draw_countdown(thread_self);
     bool has_use = agent_control->allowed & PROFILE_BIT(PROFILE_HEAP) || is_alloc_window_open();
-    if (!address || !was_counting || !has_use)
-        return false;
+    if (!address || !mean || !has_use)
+        return 0;
     agent_keep_in_touch();
     if (!agent_segment())
         agent_report("the heap profile lacks what was allocated before the sidecar answered");
-    return true;
+    return mean;
 }
 
 bool heap_weigh(struct weighed_stack *sample, struct registers caller, size_t size, uint64_t bytes) {
@@ -77,9 +86,10 @@ void heap_record(const void *key, const struct weighed_stack *sample) {
         thinning_note_work(agent_clock(CLOCK_MONOTONIC) - sample->began);
 }
 
-void heap_sample_as(const void *address, size_t size, uint64_t bytes, struct registers caller) {
+void heap_sample_scaled(const void *address, size_t size, unsigned doublings, struct registers caller) {
     struct weighed_stack sample;
-    if (!begin_sample(address) || !heap_weigh(&sample, caller, size, bytes))
+    uint64_t mean = begin_sample(address);
+    if (!mean || !heap_weigh(&sample, caller, size, poisson_weight(size, mean >> doublings) << doublings))
         return;
     const uint64_t no_stack = frame_marker(MARKER_TRUNCATED);
     const struct stack *stack = stack_of_hook(RECORD_ALLOC, caller, 0);
@@ -91,7 +101,7 @@ void heap_sample_as(const void *address, size_t size, uint64_t bytes, struct reg
 }
 
 void heap_sample(const void *address, size_t size, struct registers caller) {
-    heap_sample_as(address, size, estimate(size), caller);
+    heap_sample_scaled(address, size, 0, caller);
 }
 
 __attribute__((noinline)) void heap_sample_here(const void *address, size_t size) {
@@ -101,12 +111,13 @@ __attribute__((noinline)) void heap_sample_here(const void *address, size_t size
 /* ---- Mappings ---- */
 
 void heap_sample_mapping(const void *address, size_t size, struct registers caller) {
-    if (!begin_sample(address))
+    uint64_t mean = begin_sample(address);
+    if (!mean)
         return;
     const struct stack *stack = stack_of_hook(RECORD_ALLOC, caller, frame_marker(MARKER_MMAP));
     if (!stack)
         return;
-    uint64_t bytes = estimate(size);
+    uint64_t bytes = poisson_weight(size, mean);
     struct weighed_stack sample = {
         .bytes = bytes, .objects = objects_for(bytes, size), .depth = stack->depth, .frames = stack->frames};
     heap_record(NULL, &sample);

@@ -1,5 +1,5 @@
-/* heap.h: `heap` and `alloc`. Samples allocations, one for every 512 KiB on average, and keeps the sampled ones until
- * they are freed. Each thread counts the bytes that it allocates down from a random distance (poisson.h).
+/* heap.h: `heap` and `alloc`. Samples allocations, one for every 512 KiB or more (period.h), and keeps the sampled ones
+ * until they are freed. Each thread counts the bytes that it allocates down from a random distance (poisson.h).
  *
  *   malloc:  heap_is_due? --yes--> heap_sample --> thinning.h --> the ring, in an `alloc` window
  *                                                            '--> heap_keep (live.h)
@@ -39,8 +39,8 @@ static inline void heap_unmute(uint64_t countdown) {
 
 /* Call after heap_is_due, with what the allocator returned, even NULL. It starts the next countdown. */
 void heap_sample(const void *address, size_t size, struct registers caller);
-/* The same, for one that stands for `bytes`. */
-void heap_sample_as(const void *address, size_t size, uint64_t bytes, struct registers caller);
+/* The same, where heap_is_due was given `size << doublings`. */
+void heap_sample_scaled(const void *address, size_t size, unsigned doublings, struct registers caller);
 /* The same, with the stack from the calling function up. */
 void heap_sample_here(const void *address, size_t size);
 

@@ -33,6 +33,20 @@ FRAME void torrent(void) {
     }
 }
 
+FRAME void leak_a_drop(void) {
+    keep(malloc(64 * KIB));
+    NO_TAIL_CALL();
+}
+
+/* 800 MiB, which is never touched, among 2,000 times as much garbage. */
+FRAME void drip(void) {
+    for (int drop = 0; drop < 800 * 16; drop++) {
+        for (int i = 0; i < 2000; i++)
+            free(keep(malloc(64 * KIB)));
+        leak_a_drop();
+    }
+}
+
 /* ---- Waits ---- */
 
 static double in_long_waits, in_short_waits;
@@ -169,6 +183,7 @@ static void forks(void) {
 int main(int argc, char **argv) {
     static const struct scene scenes[] = {
         SCENE(torrent),
+        SCENE(drip),
         SCENE(short_waits),
         SCENE(read_zeros),
         SCENE(results_and_errors),
