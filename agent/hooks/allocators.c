@@ -1,6 +1,4 @@
 /* The hooks on malloc and its family, which pass each call on to whichever allocator comes next. */
-#include "agent/hooks/allocators.h"
-
 #include "agent/core/link.h"
 #include "agent/core/sampler.h"
 #include "agent/hooks/hook.h"
@@ -30,7 +28,7 @@ __attribute__((noinline)) static void *sampled_malloc(size_t size) {
 EXPORT(FOR_MEMORY void *, malloc, size_t size) {
     return heap_is_due(size) ? sampled_malloc(size) : NEXT_MALLOC(size);
 }
-void *allocators_malloc(size_t size) __attribute__((alias("malloc")));
+void *our_malloc(size_t size) __attribute__((alias("malloc")));
 
 __attribute__((noinline)) static void checked_free(void *address) {
     heap_forget(address);

@@ -25,3 +25,6 @@
 #define ANY_PARAMETERS long a, long b, long c, long d, long e, long f
 #define ANY_ARGUMENTS a, b, c, d, e, f
 typedef long any_function(ANY_PARAMETERS);
+
+/* The hook on malloc, by a name that the agent's own code can jump straight to. */
+__attribute__((visibility("hidden"))) void *our_malloc(size_t size);

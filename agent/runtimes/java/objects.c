@@ -22,8 +22,9 @@ enum {
 struct object {
     struct object *next;
     void *weak;
-    struct weighed_stack sample; /* with no frames, and no birth: the live heap hears of its death too late, or never */
-    struct birth birth;
+    uint64_t bytes;
+    uint32_t objects, depth;
+    struct birth birth; /* kept from the live heap, which hears of its death too late, or never */
     uint32_t pauses_at_birth, generation;
     uint16_t site;
     uint64_t *held_back; /* its frames, while it is not in the live heap */
@@ -62,9 +63,9 @@ static void release_some(jni_env *env) {
     }
 }
 
-static void keep(struct object *object, struct weighed_stack sample, const uint64_t *frames) {
-    sample.frames = frames;
-    heap_keep(object, &sample);
+static void keep(struct object *key, const struct object *facts, const uint64_t *frames) {
+    heap_keep(key, &(struct weighed_stack){
+                       .bytes = facts->bytes, .objects = facts->objects, .depth = facts->depth, .frames = frames});
 }
 
 static uint16_t site_of(const struct stack *stack) {
@@ -89,7 +90,7 @@ static void follow(jni_env *env, void *reference, struct object facts, const str
     if (facts.held_back)
         memcpy(facts.held_back, stack->frames, stack->depth * sizeof *stack->frames);
     else
-        keep(object, facts.sample, stack->frames);
+        keep(object, &facts, stack->frames);
     *object = facts;
     sample_count++;
     for (object->next = born; !atomic_compare_exchange_weak(&born, &object->next, object);)
@@ -112,7 +113,9 @@ static void on_allocation(jvmti_env *jvmti, jni_env *env, void *thread, void *re
     sample.frames = stack->frames;
     sample.depth = stack->depth;
     heap_record(NULL, &sample);
-    struct object facts = {.sample = {.bytes = sample.bytes, .objects = sample.objects, .depth = sample.depth},
+    struct object facts = {.bytes = sample.bytes,
+                           .objects = sample.objects,
+                           .depth = sample.depth,
                            .birth = sample.birth,
                            .generation = agent_process.generation};
     if (keeps && !jni_exception_pending(env)) {
@@ -141,7 +144,7 @@ static void promote(struct object *object) {
     if (survivors_needed[object->site])
         survivors_needed[object->site]--;
     if (object->held_back && object->generation == agent_process.generation)
-        keep(object, object->sample, object->held_back);
+        keep(object, object, object->held_back);
     release(object->held_back);
     object->held_back = NULL;
     object->next = old;

@@ -3,7 +3,7 @@
 #include <link.h>
 
 #include "agent/core/link.h"
-#include "agent/hooks/allocators.h"
+#include "agent/hooks/hook.h"
 #include "agent/runtimes/python/interpreter.h"
 #include "agent/runtimes/python/slices.h"
 #include "agent/samplers/heap/heap.h"
@@ -156,22 +156,22 @@ __attribute__((noinline)) static void *cut_and_malloc(size_t size) {
     cut(CUT_BY_MALLOC);
     if (slices_are_out_of_mallocs(&slices)) /* it could not cut just now */
         slices.mallocs_left = 0;
-    return allocators_malloc(size);
+    return our_malloc(size);
 }
 
 /* For the interpreter's own calls. One instruction counts, so that a cut by the timer cannot come in between. */
 static void *counted_malloc(size_t size) {
-    return UNLIKELY(subtract_wraps(&slices.mallocs_left, 1)) ? cut_and_malloc(size) : allocators_malloc(size);
+    return UNLIKELY(subtract_wraps(&slices.mallocs_left, 1)) ? cut_and_malloc(size) : our_malloc(size);
 }
 
 static void send_interpreters_mallocs_to(void *(*function)(size_t)) {
-    link_redirect(&(struct link_redirect){"malloc", allocators_malloc, function, (void *)python.evaluator.start}, 1);
+    link_redirect(&(struct link_redirect){"malloc", our_malloc, function, (void *)python.evaluator.start}, 1);
 }
 
 /* A new interpreter starts with an arena. */
 void python_pools_grew(void) {
     if (in_use[0] && python_may_have_several_gils() && !atomic_exchange(&has_several_gils, true))
-        send_interpreters_mallocs_to(allocators_malloc);
+        send_interpreters_mallocs_to(our_malloc);
     cut(CUT_BY_ARENA);
 }
 
@@ -213,7 +213,7 @@ void python_pools_watch(const struct allocator_api *api) {
     struct link_object interpreter;
     struct allocator *found[DOMAINS];
     bool cannot_be_unloaded = module_table[python.module].lasting;
-    bool calls_us_first = link_find("malloc") == allocators_malloc;
+    bool calls_us_first = link_find("malloc") == our_malloc;
     if (!cannot_be_unloaded || !calls_us_first || !link_object_at(api->set, &interpreter) ||
         !find_allocators_in_use(&interpreter, found))
         return;
