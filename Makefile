@@ -61,7 +61,7 @@ $(PROGRAMS): $(BUILD)/obj/common.a
 # ---- What runs in the app's container --------------------------------------------------------------------------------
 
 LAUNCHER := $(call sources,agent/launcher)
-ENROLMENT := agent/core/enroll.c agent/core/writer.c
+ENROLMENT := agent/core/enroll.c agent/core/writer.c agent/samplers/heap/blocks.c
 WALKER := agent/unwind/unwind.c agent/unwind/cfi.c $(call sources,agent/arch)
 BOTH := $(call sources,agent/exec common/binary) contract/preload_list.c
 AGENT := $(sort $(filter-out $(LAUNCHER),$(call sources,agent)) $(BOTH))
@@ -78,7 +78,7 @@ $(BUILD)/lib/libpodprof.so: $(call objects,agent,$(AGENT)) hack/link-agent
 	$(call quiet,LD) CC='$(CC)' hack/link-agent $@ $(filter %.o,$^)
 
 $(BUILD)/lib/podprof-launch: $(call objects,agent,$(LAUNCHER) $(ENROLMENT) $(WALKER) $(BOTH))
-	$(call quiet,LD) $(CC) -static-pie -s -Wl,--gc-sections -o $@ $^
+	$(call quiet,LD) $(CC) -static-pie -s -Wl,--gc-sections -o $@ $^ -lm
 
 # ---- Tests -----------------------------------------------------------------------------------------------------------
 

@@ -31,6 +31,7 @@ enum {
     HEAP_PERIOD_BYTES = 512 * 1024,
     STACK_MAX_DEPTH = 512,
     MAX_THREADS = 8192,
+    MAX_LABELS = 16, /* of one sample */
 };
 
 /* One for each container; only the sidecar writes it. */
@@ -62,6 +63,7 @@ enum frame_form {
     FRAME_MARKER, /* value: an enum marker */
     FRAME_NATIVE, /* name: a module. value: an address as its ELF file counts them; return addresses less one */
     FRAME_NAMED,  /* name: a function that exists only in the process. value: a line */
+    FRAME_LABEL,  /* name: a key and its value. These follow the root, and become the sample's labels */
 };
 
 enum marker {
@@ -116,6 +118,9 @@ enum record_type {
     RECORD_CPU,        /* amount: nanoseconds */
     RECORD_ALLOC,      /* amount: bytes */
     RECORD_CONTENTION, /* amount: nanoseconds */
+    /* From a process that samples its goroutines, in place of the states below. */
+    RECORD_WALL,    /* amount: nanoseconds */
+    RECORD_THREADS, /* amount: goroutines. One with no stack ends a list, which replaces the list before it */
     /* A thread's state from now until its next record. amount: the time, by the process's own clock. */
     RECORD_BLOCKED,
     RECORD_RUNNING, /* has no stack: the thread's CPU samples stand for it */

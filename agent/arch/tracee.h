@@ -14,7 +14,7 @@
 #include "agent/arch/arch.h"
 #include "agent/arch/registers.h"
 
-enum { TRACEE_ARGUMENTS = 6 };
+enum { TRACEE_ARGUMENTS = 6, TRACEE_LOOKAHEAD = 32 };
 
 struct tracee_registers {
     struct registers frame;
@@ -37,5 +37,14 @@ struct go_frame {
     uint64_t return_slot, caller_sp;
 };
 static inline struct go_frame tracee_go_frame(uint64_t sp, uint32_t frame_size);
+
+/* For these two, `code` is a copy of what is at `address`, with TRACEE_LOOKAHEAD readable bytes. */
+struct tracee_instruction {
+    unsigned length;  /* 0 if it cannot be read */
+    uint64_t operand; /* the fixed address that it uses, or 0 */
+};
+static inline struct tracee_instruction tracee_decode(const uint8_t *code, uint64_t address);
+/* Whether an opcode here would write to a variable or take its address. It is fast enough to try on every byte. */
+static inline bool tracee_may_change(const uint8_t *code, uint64_t address, uint64_t variable);
 
 #include ARCH_FILE(tracee.h)

@@ -150,8 +150,8 @@ static bool is_being_written(const char *path) {
     return is_busy;
 }
 
-static bool launcher_can_stand_in(const struct new_program *program, const char *path) {
-    bool is_wanted = agent_control->wanted & PROFILE_BIT(PROFILE_CPU);
+static bool launcher_can_stand_in(const struct new_program *program, enum program_kind kind, const char *path) {
+    bool is_wanted = agent_control->wanted & (kind == PROGRAM_GO ? PROFILE_ALL_TYPES : PROFILE_BIT(PROFILE_CPU));
     return is_wanted && !program->is_only_seen && environment_count(program->arguments) && !changes_with_exec(path) &&
            !sandbox_has_filter() && !program_is_privileged(path) && !may_be_traced() && !is_being_written(path);
 }
@@ -172,7 +172,7 @@ __attribute__((noinline)) static void choose_way(const struct new_program *progr
         return;
     enum program_kind kind = examine(program, way->path);
     way->adds_library = !program_refuses_agent(kind) && wants_library(program->variables);
-    way->uses_launcher = program_needs_launcher(kind) && launcher_can_stand_in(program, way->path);
+    way->uses_launcher = program_needs_launcher(kind) && launcher_can_stand_in(program, kind, way->path);
 }
 
 /* ---- Carrying it out ---- */

@@ -54,6 +54,12 @@ static inline bool app_read(const struct app *app, uint64_t address, void *out, 
     return address && address <= INT64_MAX && pread(app->memory, out, size, (off_t)address) == (ssize_t)size;
 }
 
+/* 0 if it cannot be read. */
+static inline uint64_t app_word(const struct app *app, uint64_t address) {
+    uint64_t word;
+    return app_read(app, address, &word, sizeof word) ? word : 0;
+}
+
 /* NULL if the address is in no file's code. */
 const struct app_module *app_module_at(const struct app *app, uint64_t address);
 /* Reads the app's mappings again, at most once a second. */

@@ -12,6 +12,7 @@
 #include "agent/launcher/apart.h"
 #include "agent/launcher/claims.h"
 #include "agent/launcher/family.h"
+#include "agent/launcher/go/profiles.h"
 #include "agent/launcher/sampler.h"
 #include "contract/pod.h"
 
@@ -70,6 +71,9 @@ static void report_refusal(void) {
 
 static void report_what_is_missing(void) {
     const struct app *app = &helper.app;
+    if (app->kind == PROGRAM_GO && !app->go.bytes)
+        segment_report(app->segment, "it has only `cpu`, with no Go frames, as its function table was not understood; "
+                                     "it may be obfuscated, or of a Go release that podprof does not know");
     if (app->kind == PROGRAM_DYNAMIC && !app->go.bytes)
         segment_report(app->segment, "it has only CPU stacks of native code, as a static program started it without "
                                      "podprof's " PRELOAD_VARIABLE "; let that program pass the variable on");
@@ -116,6 +120,7 @@ static bool enroll_app(void) {
     if (!find_sidecar())
         return false;
     helper.epoch = helper.control->epoch;
+    go_profiles_forget();
     if (!look_at_app())
         return false;
     struct enrolment enrolment = {.folder = helper.folder,
@@ -124,7 +129,7 @@ static bool enroll_app(void) {
                                   .reuse = app->segment,
                                   .runtime = app->go.bytes ? RUNTIME_GO : RUNTIME_NATIVE,
                                   .flags = SEGMENT_BATCHES};
-    enrolment.types = helper.refusal ? 0 : PROFILE_BIT(PROFILE_CPU);
+    enrolment.types = helper.refusal ? 0 : PROFILE_BIT(PROFILE_CPU) | go_profiles_examine(app);
     if (enroll(&enrolment, &app->segment) != 0)
         return false;
     apart_leave_word_in(app->segment);
@@ -133,6 +138,7 @@ static bool enroll_app(void) {
     if (!helper.refusal)
         helper.refusal = tracing_refusal();
     if (helper.refusal) {
+        go_profiles_forget();
         app->segment->header.types = 0;
         report_refusal();
     } else {
@@ -166,6 +172,7 @@ static pid_t *find_free_place(void) {
 static _Noreturn void become_adoptive(pid_t pid, int seat) {
     apart_end_with(0);
     apart_leave_word_in(NULL);
+    go_profiles_forget();
     sampler_forget();
     app_close(&helper.app);
     if (helper.app.segment)
@@ -231,14 +238,30 @@ static int64_t time_to_sleep(void) {
     return MAX(MIN(to_next_look, IDLE_CHECK_NS), 0);
 }
 
+/* A window's last records must be written before the doorbell that closed it is answered. */
+static int64_t answer(uint32_t doorbell) {
+    struct segment_header *header = &helper.app.segment->header;
+    bool is_asked = header->answered != doorbell;
+    int64_t to_next = enrolment_holds() ? go_profiles_attend(&helper.app, helper.control, is_asked) : INT64_MAX;
+    header->answered = doorbell;
+    return to_next;
+}
+
+/* The one that closes the `cpu` window is answered once the sampler has returned. */
+static void answer_in_cpu_window(void) {
+    uint32_t doorbell = helper.app.segment->header.doorbell;
+    if (helper.control->open & PROFILE_BIT(PROFILE_CPU))
+        answer(doorbell);
+}
+
 static void sample_or_sleep(void) {
     struct segment_header *header = &helper.app.segment->header;
     uint32_t doorbell = header->doorbell;
-    header->answered = doorbell;
+    int64_t to_next = answer(doorbell);
     if (window_is_open())
-        sampler_run(&helper.app, window_is_open);
+        sampler_run(&helper.app, window_is_open, answer_in_cpu_window);
     else if (!sampler_tend())
-        futex_wait(&header->doorbell, doorbell, time_to_sleep());
+        futex_wait(&header->doorbell, doorbell, MAX(MIN(time_to_sleep(), to_next), 0));
 }
 
 static _Noreturn void serve(void) {

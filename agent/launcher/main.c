@@ -24,8 +24,7 @@
 
 static const char USAGE[] = "Usage: podprof-launch COMMAND [ARGUMENT...]\n\n"
                             "Runs COMMAND in place of itself. If that is a Go program or a static one, a helper\n"
-                            "process samples its CPU use for the podprof sidecar. PODPROF_DISABLE=1 leaves the helper\n"
-                            "out.\n";
+                            "process samples it for the podprof sidecar. PODPROF_DISABLE=1 leaves the helper out.\n";
 
 /* For a launcher that another has put among an init's arguments. */
 #define INNER_OPTION "--inner"
@@ -74,6 +73,10 @@ static void start_helper(const char *path) {
     }
 }
 
+static bool has_type_to_give(const char *path, unsigned wanted) {
+    return wanted & PROFILE_BIT(PROFILE_CPU) || (wanted && go_program_is_at(path));
+}
+
 /* With no sidecar yet, the helper waits for one. */
 static void profile_from_outside(const char *path, bool is_following) {
     const struct control *control = control_map(folder);
@@ -83,9 +86,9 @@ static void profile_from_outside(const char *path, bool is_following) {
     const char *obstacle = obstacle_to_helper();
     if (obstacle)
         report_no_helper(path, "%s", obstacle);
-    else if (control && control->epoch && !(control->wanted & PROFILE_BIT(PROFILE_CPU)))
-        report_no_helper(path, "a static or Go program gives only cpu, which is not among the container's types; add "
-                               "it to podprof.dev/types, or for Go use podprof.dev/pprof-port");
+    else if (control && control->epoch && !has_type_to_give(path, control->wanted))
+        report_no_helper(path, "a static program gives only cpu, which is not among the container's types; add it to "
+                               "podprof.dev/types");
     else if (minds_init && helpers_pile_up())
         report_no_helper(path, "it runs unprofiled, as the launcher's helpers would pile up as zombies under the "
                                "container's first process; start the container with an init such as tini");

@@ -10,13 +10,15 @@
 #include <sys/param.h>
 
 #include "agent/core/writer.h"
+#include "agent/launcher/go/labels.h"
 #include "agent/launcher/remainder.h"
-#include "agent/launcher/snapshot.h"
 #include "agent/launcher/threads.h"
 #include "agent/launcher/tracer.h"
 
 #define USUAL_PERIOD_NS INT64_C(20000000)
 #define LONGEST_PERIOD_NS INT64_C(500000000)
+#define LONGEST_CATCH_NS INT64_C(50000000)
+#define USUAL_STOP_NS INT64_C(5000000)
 #define WAKE_UP_NS 20000 /* between taking a thread's CPU and reading the clock */
 enum {
     POLL_SHARE = 200,   /* looking for running threads may take one part in this many of a core, or of the app's CPU */
@@ -38,6 +40,12 @@ struct sampler {
     int64_t app_time, owed;      /* its CPU time at the last tick, and how much of that no sample has carried yet */
     unsigned refusals;           /* in a row */
     bool awaiting_stops;
+    struct catch {
+        const pid_t *threads;
+        size_t count, awaited;
+        snapshot_taker *took;
+    }
+    catch; /* {0} outside sampler_catch */
     /* This tick's stacks, each after its depth, until their weight is known. */
     uint64_t held[HELD_WORDS];
     size_t held_words, held_count;
@@ -124,7 +132,11 @@ static bool was_on_cpu(struct sampler *sampler, struct thread *thread, const str
 
 static void hold_stack(struct sampler *sampler) {
     uint64_t *depth = &sampler->held[sampler->held_words];
-    *depth = (sampler->app->go.bytes ? go_unwind : native_unwind)(&sampler->snapshot, sampler->app, depth + 1);
+    struct app *app = sampler->app;
+    if (app->go.bytes)
+        *depth = labels_add(app, sampler->snapshot.labels, depth + 1, go_unwind(&sampler->snapshot, app, depth + 1));
+    else
+        *depth = native_unwind(&sampler->snapshot, app, depth + 1);
     sampler->held_words += 1 + *depth;
     sampler->held_count++;
 }
@@ -138,13 +150,22 @@ static void take_snapshot(struct sampler *sampler, const struct tracee_registers
     (sampler->app->go.bytes ? go_take_snapshot : native_take_snapshot)(&sampler->snapshot, sampler->app);
 }
 
+static size_t place_in_catch(const struct catch *catch, pid_t thread) {
+    size_t place = 0;
+    while (place < catch->count && catch->threads[place] != thread)
+        place++;
+    return place;
+}
+
 static void take_sample(struct sampler *sampler, const struct stop *stop) {
     if (remainder_continue(sampler->app, stop))
         return;
     struct thread *thread = threads_find(&sampler->threads, stop->thread);
     bool was_asked = thread && thread->asked_to_stop;
     bool wanted = was_asked && !stop->ended && has_room(sampler) && was_on_cpu(sampler, thread, stop);
-    if (wanted)
+    size_t place = place_in_catch(&sampler->catch, stop->thread);
+    bool is_sought = place < sampler->catch.count;
+    if (wanted || (is_sought && !stop->ended))
         take_snapshot(sampler, &stop->registers);
     if (sampler->app->go.bytes || !remainder_begin(sampler->app, stop))
         tracer_resume(stop);
@@ -152,6 +173,9 @@ static void take_sample(struct sampler *sampler, const struct stop *stop) {
         thread->asked_to_stop = 0;
     if (wanted)
         hold_stack(sampler);
+    sampler->catch.awaited -= is_sought && sampler->catch.awaited;
+    if (is_sought && !stop->ended)
+        sampler->catch.took(sampler->app, place, &sampler->snapshot);
 }
 
 /* A thread that is finishing a call for us has its stack as it was, and needs no stop. False for any other. */
@@ -176,7 +200,8 @@ static void take_samples(struct sampler *sampler) {
 
 static void note_refusal(struct sampler *sampler, int failure) {
     bool thread_is_gone = failure == ESRCH;
-    if (!thread_is_gone && ++sampler->refusals == REFUSALS_TO_REPORT)
+    bool may_be_ours = failure == EPERM && sampler->awaiting_stops; /* a catch may have given up on it */
+    if (!thread_is_gone && !may_be_ours && ++sampler->refusals == REFUSALS_TO_REPORT)
         sampler_report_refusal(sampler->app, failure);
 }
 
@@ -252,16 +277,42 @@ void sampler_forget(void) {
     sampler->held_words = sampler->held_count = sampler->refusals = 0;
     sampler->awaiting_stops = false;
     remainders_forget();
+    tracer_forget();
 }
 
 bool sampler_tend(void) {
-    if (!remainders_are_open())
+    if (!remainders_are_open() && !the_sampler.awaiting_stops)
         return false;
     wait_for_stops(&the_sampler, USUAL_PERIOD_NS);
     return true;
 }
 
-void sampler_run(struct app *app, bool (*is_open)(void)) {
+/* One that is too late is let go whenever it stops. */
+void sampler_catch(struct app *app, const pid_t *threads, size_t count, snapshot_taker *took) {
+    struct sampler *sampler = &the_sampler;
+    sampler->app = app;
+    sampler->catch = (struct catch){.threads = threads, .took = took};
+    while (sampler->catch.count < count) {
+        bool is_asked = tracer_ask_to_stop(threads[sampler->catch.count++]) == 0;
+        sampler->catch.awaited += is_asked;
+        sampler->awaiting_stops |= is_asked;
+        if (sampler->catch.count % STOPS_AT_ONCE == 0)
+            take_samples(sampler);
+    }
+    int64_t now = clock_now(CLOCK_MONOTONIC), deadline = now + LONGEST_CATCH_NS;
+    for (; sampler->catch.awaited && sampler->awaiting_stops && now < deadline; now = clock_now(CLOCK_MONOTONIC))
+        wait_for_stops(sampler, deadline - now);
+    sampler->catch = (struct catch){0};
+}
+
+/* So that no thread stands still through the work that follows. */
+static void let_stopped_threads_go(struct sampler *sampler) {
+    int64_t now = clock_now(CLOCK_MONOTONIC), deadline = now + USUAL_STOP_NS;
+    for (; has_asked_a_thread(&sampler->threads) && now < deadline; now = clock_now(CLOCK_MONOTONIC))
+        wait_for_stops(sampler, deadline - now);
+}
+
+void sampler_run(struct app *app, bool (*is_open)(void), void (*after_tick)(void)) {
     struct sampler *sampler = &the_sampler;
     sampler->app = app;
     sampler->period = USUAL_PERIOD_NS;
@@ -288,6 +339,8 @@ void sampler_run(struct app *app, bool (*is_open)(void)) {
             break;
         tick(sampler);
         next = now + choose_delay(sampler, now - next, nrand48(chance));
+        let_stopped_threads_go(sampler);
+        after_tick();
     }
     while (sampler->awaiting_stops && (!remainders_are_open() || has_asked_a_thread(&sampler->threads)))
         wait_for_stops(sampler, LONGEST_PERIOD_NS);

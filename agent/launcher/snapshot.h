@@ -24,6 +24,7 @@ struct snapshot {
      * it left off (or 0). */
     struct stack_copy goroutine;
     uint64_t goroutine_pc, goroutine_sp;
+    uint64_t goroutine_address, labels; /* of the app's goroutine that the thread runs or works for; or 0 */
 };
 
 static inline void stack_copy_take(struct stack_copy *copy, const struct app *app, uint64_t start, uint64_t end) {
@@ -48,3 +49,5 @@ void native_take_snapshot(struct snapshot *snapshot, const struct app *app);
 /* These write up to STACK_MAX_DEPTH frames, and return how many. */
 size_t go_unwind(const struct snapshot *snapshot, struct app *app, uint64_t *frames);
 size_t native_unwind(const struct snapshot *snapshot, struct app *app, uint64_t *frames);
+/* For a goroutine that is on no thread: only its own stack and place are filled in. */
+size_t go_unwind_parked(const struct snapshot *snapshot, struct app *app, uint64_t *frames, size_t capacity);

@@ -15,6 +15,7 @@ enum { RESTART_FIRST = 512, RESTART_UNLESS_HANDLED = 514, RESTART_LAST = 516 };
 enum { DEADLOCK_CHECK_US = 250 * 1000 };
 
 static volatile sig_atomic_t seizing;
+static unsigned windows;
 
 /* Without WNOWAIT the kernel would hand a stop's signal over, and it would be lost if the helper died. Without
  * __WALL it tells of traced threads alone, and not of the helpers that this one has made. */
@@ -42,6 +43,8 @@ static void break_deadlock(int number __attribute__((unused))) {
 }
 
 void tracer_begin(void) {
+    if (windows++)
+        return;
     sigset_t alarm;
     sigemptyset(&alarm);
     sigaddset(&alarm, SIGALRM);
@@ -51,7 +54,12 @@ void tracer_begin(void) {
 }
 
 void tracer_end(void) {
-    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    if (windows && --windows == 0)
+        setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+}
+
+void tracer_forget(void) {
+    windows = 0;
 }
 
 int tracer_ask_to_stop(pid_t thread) {

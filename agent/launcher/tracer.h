@@ -20,9 +20,11 @@ struct stop {
 
 enum stop_result { STOP_FOUND, STOP_NOT_YET, STOP_NONE_ASKED };
 
-/* Around a window. Between them SIGALRM is the tracer's, and may cut a wait short. */
+/* Around each window. Between them SIGALRM is the tracer's, and may cut a wait short. */
 void tracer_begin(void);
 void tracer_end(void);
+/* In a new helper, which has its parent's windows but not its timer. */
+void tracer_forget(void);
 
 /* Returns 0 or an errno. SIGCHLD follows when the thread has stopped. */
 int tracer_ask_to_stop(pid_t thread);

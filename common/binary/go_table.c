@@ -57,24 +57,14 @@ static uint32_t value_at(const struct go_table *table, uint32_t values, uint64_t
     return ABSENT;
 }
 
-bool go_table_function(const struct go_table *table, uint64_t address, struct go_function *function,
-                       uint32_t *frame_size) {
-    uint64_t wanted = address - table->text, low = 0, high = table->function_count;
-    if (wanted >= read_word(table, table->functions + 8 * high)) /* an extra entry marks the end */
-        return false;
-    while (high - low > 1) {
-        uint64_t middle = (low + high) / 2;
-        if (read_word(table, table->functions + 8 * middle) <= wanted)
-            low = middle;
-        else
-            high = middle;
-    }
+bool go_table_nth_function(const struct go_table *table, uint64_t index, struct go_function *function) {
     struct function_record record = {0};
     size_t size = sizeof record - (table->before_1_20 ? sizeof record.last[0] : 0), last = !table->before_1_20;
-    uint64_t offset = table->functions + read_word(table, table->functions + 8 * low + 4);
-    if (!binary_read(&table->file, offset, &record, size) || wanted < record.entry)
+    uint64_t offset = table->functions + read_word(table, table->functions + 8 * index + 4);
+    if (index >= table->function_count || !binary_read(&table->file, offset, &record, size))
         return false;
     *function = (struct go_function){.entry = table->text + record.entry,
+                                     .end = table->text + read_word(table, table->functions + 8 * (index + 1)),
                                      .name = table->names + record.name,
                                      .flags = record.last[last].flags,
                                      .frame_sizes = record.frame_sizes,
@@ -88,8 +78,25 @@ bool go_table_function(const struct go_table *table, uint64_t address, struct go
         function->inlined_calls =
             read_word(table, slots + 4 * ((uint64_t)record.value_table_count + INLINED_CALLS_SLOT));
     }
+    return true;
+}
+
+bool go_table_function(const struct go_table *table, uint64_t address, struct go_function *function,
+                       uint32_t *frame_size) {
+    uint64_t wanted = address - table->text, low = 0, high = table->function_count;
+    if (wanted >= read_word(table, table->functions + 8 * high)) /* an extra entry marks the end */
+        return false;
+    while (high - low > 1) {
+        uint64_t middle = (low + high) / 2;
+        if (read_word(table, table->functions + 8 * middle) <= wanted)
+            low = middle;
+        else
+            high = middle;
+    }
+    if (!go_table_nth_function(table, low, function) || address < function->entry)
+        return false;
     /* Padding and C code between Go functions lie beyond the end of the table. */
-    *frame_size = value_at(table, record.frame_sizes, wanted - record.entry);
+    *frame_size = value_at(table, function->frame_sizes, address - function->entry);
     return *frame_size <= INT32_MAX;
 }
 
@@ -101,25 +108,40 @@ static struct go_place place_at(const struct go_table *table, const struct go_fu
     return (struct go_place){name, file == ABSENT ? 0 : table->files + file, line > INT32_MAX ? 0 : line};
 }
 
+static uint32_t inlined_index(const struct go_table *table, const struct go_function *function, uint64_t address) {
+    return function->inlined_calls == ABSENT ? ABSENT
+                                             : value_at(table, function->inlined_indexes, address - function->entry);
+}
+
+static bool read_inlined_call(const struct go_table *table, const struct go_function *function, uint32_t index,
+                              struct go_inlined_call *call) {
+    /* Of the runtime's `inlinedCall`: the callee's name, then an instruction whose position is the call's. */
+    uint32_t fields[2];
+    uint64_t at = table->before_1_20 ? UINT64_C(20) * index + 12 : UINT64_C(16) * index + 4;
+    if (index == ABSENT || !table->function_data ||
+        !binary_read(&table->file, table->function_data + function->inlined_calls + at, fields, sizeof fields))
+        return false;
+    *call = (struct go_inlined_call){table->names + fields[0], function->entry + fields[1]};
+    return true;
+}
+
+bool go_table_inlined_call(const struct go_table *table, const struct go_function *function, uint64_t address,
+                           struct go_inlined_call *call) {
+    return read_inlined_call(table, function, inlined_index(table, function, address), call);
+}
+
 size_t go_table_places(const struct go_table *table, const struct go_function *function, uint64_t address,
                        struct go_place *places, size_t capacity) {
-    uint64_t code_offset = address - function->entry;
     size_t count = 0;
-    while (function->inlined_calls != ABSENT) {
-        uint32_t index = value_at(table, function->inlined_indexes, code_offset);
-        if (index == ABSENT)
-            break;
-        /* The runtime's `inlinedCall`: the callee's name, then an instruction whose position is the call's. */
-        uint32_t call[2];
-        uint64_t at = table->before_1_20 ? UINT64_C(20) * index + 12 : UINT64_C(16) * index + 4;
-        if (count + 1 == capacity || !table->function_data ||
-            !binary_read(&table->file, table->function_data + function->inlined_calls + at, call, sizeof call)) {
+    for (uint32_t index; (index = inlined_index(table, function, address)) != ABSENT;) {
+        struct go_inlined_call call;
+        if (count + 1 == capacity || !read_inlined_call(table, function, index, &call)) {
             places[count] = (struct go_place){.name = function->name}; /* the line here is another function's */
             return count + 1;
         }
-        places[count++] = place_at(table, function, code_offset, table->names + call[0]);
-        code_offset = call[1];
+        places[count++] = place_at(table, function, address - function->entry, call.name);
+        address = call.address;
     }
-    places[count] = place_at(table, function, code_offset, function->name);
+    places[count] = place_at(table, function, address - function->entry, function->name);
     return count + 1;
 }

@@ -19,7 +19,7 @@ enum {
 };
 
 struct go_function {
-    uint64_t entry;
+    uint64_t entry, end;
     uint64_t name; /* the offset of a C string */
     unsigned flags;
     /* private */
@@ -32,11 +32,21 @@ struct go_place {
     uint32_t line;
 };
 
+struct go_inlined_call {
+    uint64_t name;    /* of the function that was inlined */
+    uint64_t address; /* of an instruction that has the call's place in the source */
+};
+
 /* False if the Go program has no table of a known form. Needs no section headers. */
 bool go_table_find(struct go_table *table, struct binary_source file);
 /* False if the address is not in a Go function. `frame_size` is how far the function has moved the stack pointer. */
 bool go_table_function(const struct go_table *table, uint64_t address, struct go_function *function,
                        uint32_t *frame_size);
+/* In the order of their addresses. False past the last. */
+bool go_table_nth_function(const struct go_table *table, uint64_t index, struct go_function *function);
+/* The innermost call that was inlined at an address. False if there is none, or it cannot be read. */
+bool go_table_inlined_call(const struct go_table *table, const struct go_function *function, uint64_t address,
+                           struct go_inlined_call *call);
 /* Fills `places` from the innermost inlined function outwards, and returns how many. The last is always `function`. */
 size_t go_table_places(const struct go_table *table, const struct go_function *function, uint64_t address,
                        struct go_place *places, size_t capacity);

@@ -99,10 +99,19 @@ static void drop_allocators(const struct pprof *profile, struct located_stack *s
 
 /* ---- Samples ---- */
 
-static uint32_t add_age_label(struct pprof *profile, uint32_t seconds) {
-    const struct pprof_label age = {
+static struct pprof_label age_label(struct pprof *profile, uint32_t seconds) {
+    return (struct pprof_label){
         .key = pprof_string(profile, PPROF_PROCESS_AGE), .number = seconds, .unit = pprof_string(profile, "seconds")};
-    return pprof_add_labels(profile, &age, 1);
+}
+
+static struct pprof_label apps_label(struct pprof *profile, const struct tally *tally, uint64_t frame) {
+    const char *key = table_key(&tally->names, frame_name(frame), NULL);
+    return (struct pprof_label){.key = pprof_string(profile, key),
+                                .text = pprof_string(profile, key + strlen(key) + 1)};
+}
+
+static uint64_t frame_at(const struct tally *tally, uint32_t id) {
+    return *(const uint64_t *)table_key(&tally->frames, id, NULL);
 }
 
 /* Wall time is measured and not sampled, so its count is the periods that it would fill. */
@@ -116,25 +125,31 @@ static void add_sample(struct pprof *profile, const struct tally *tally, uint32_
     const uint32_t *key = table_key(&tally->stacks, id, &length); /* as much of a struct tally_stack as is used */
     const uint32_t age = key[0], *frames = key + 1;
     uint32_t locations[STACK_MAX_DEPTH] = {0};
-    struct located_stack stack = {locations, length / sizeof *key - 1};
-    for (size_t i = 0; i < stack.depth; i++)
-        locations[i] = location_of[frames[i]];
+    struct located_stack stack = {locations, 0};
+    struct pprof_label labels[MAX_LABELS + 1];
+    size_t label_count = 0;
+    for (size_t i = 0; i < length / sizeof *key - 1; i++) {
+        if (frame_form(frame_at(tally, frames[i])) != FRAME_LABEL)
+            locations[stack.depth++] = location_of[frames[i]];
+        else if (label_count < MAX_LABELS)
+            labels[label_count++] = apps_label(profile, tally, frame_at(tally, frames[i]));
+    }
 
-    uint64_t leaf = *(const uint64_t *)table_key(&tally->frames, frames[0], NULL);
-    if (leaf == frame_marker(MARKER_FUTEX)) {
+    if (frame_at(tally, frames[0]) == frame_marker(MARKER_FUTEX)) {
         drop_leaf(&stack);
         if (!waits_for_lock(profile, stack))
             return;
     }
     if (PROFILE_BIT(type) & PROFILE_MEMORY_TYPES)
         drop_allocators(profile, &stack);
-    uint32_t labels = type == PROFILE_HEAP ? add_age_label(profile, age) : 0;
+    if (type == PROFILE_HEAP)
+        labels[label_count++] = age_label(profile, age);
     const struct tally_amount *sum = table_value(&tally->stacks, id);
     /* Every column that add_columns can make. A profile with fewer has the last ones. */
     const int64_t all_values[] = {0, 0, count_of(type, sum), sum->amount};
     const int64_t *values = all_values + COUNT_OF(all_values) - profile->column_count;
     if (sum->amount)
-        pprof_add_sample(profile, stack.locations, stack.depth, labels, values);
+        pprof_add_sample(profile, stack.locations, stack.depth, pprof_add_labels(profile, labels, label_count), values);
 }
 
 bool encode_profile(const struct tally *tally, const struct encoding *encoding, struct problems *problems,

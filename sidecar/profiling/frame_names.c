@@ -122,7 +122,8 @@ bool name_frames(struct pprof *profile, const struct tally *tally, uint32_t *loc
     for (size_t next = 0; next < count;) {
         const struct numbered_frame *first = &sorted[next];
         if (frame_form(first->frame) != FRAME_NATIVE) {
-            locations[first->id] = add_fileless(profile, tally, first->frame);
+            if (frame_form(first->frame) != FRAME_LABEL)
+                locations[first->id] = add_fileless(profile, tally, first->frame);
             next++;
             continue;
         }

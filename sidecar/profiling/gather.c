@@ -13,11 +13,15 @@ static struct tally *tally_of(const struct member *member, enum profile_type typ
 static bool view_of(struct member *member, enum profile_type type, struct thread_view *view) {
     *view = (struct thread_view){type == PROFILE_WALL ? &member->wall : &member->threads, tally_of(member, type),
                                  member->process, type == PROFILE_WALL};
-    return view->tally && process_types(member->process) & PROFILE_BIT(type);
+    bool is_launchers = member->process->header->flags & SEGMENT_BATCHES;
+    return view->tally && process_types(member->process) & PROFILE_BIT(type) && !is_launchers;
 }
 
-static const enum profile_type type_of_record[RECORD_BLOCKED] = {
-    [RECORD_CPU] = PROFILE_CPU, [RECORD_ALLOC] = PROFILE_ALLOC, [RECORD_CONTENTION] = PROFILE_CONTENTION};
+static const enum profile_type type_of_record[RECORD_BLOCKED] = {[RECORD_CPU] = PROFILE_CPU,
+                                                                 [RECORD_ALLOC] = PROFILE_ALLOC,
+                                                                 [RECORD_CONTENTION] = PROFILE_CONTENTION,
+                                                                 [RECORD_WALL] = PROFILE_WALL,
+                                                                 [RECORD_THREADS] = PROFILE_THREADS};
 
 static bool is_unsampled_time(const struct record *record, const struct process_stack *stack) {
     return record->type == RECORD_CPU && stack->depth &&
@@ -47,7 +51,9 @@ static void add_sampled(struct member *member, enum record_type type, struct tal
 
 static void route(struct member *member, const struct record *record, const struct process_stack *stack) {
     struct tally *tally = record->type < RECORD_BLOCKED ? tally_of(member, type_of_record[record->type]) : NULL;
-    if (tally)
+    if (tally && record->type == RECORD_THREADS)
+        roll_call_record(&member->goroutines, tally, member->process, record, stack);
+    else if (tally)
         add_sampled(member, record->type, tally, tally_stack(tally, member->process, stack->frames, stack->depth, 0),
                     record->count, amount_in_window(member, record, stack));
     if (!tells_thread_state(record))
@@ -114,4 +120,9 @@ void gather_rest(struct member *member, enum profile_type type, bool keep) {
     if (keep)
         thread_states_finish(&view);
     thread_states_release(view.states);
+    if (type != PROFILE_THREADS)
+        return;
+    if (keep && view.tally)
+        roll_call_finish(&member->goroutines, view.tally);
+    roll_call_release(&member->goroutines);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sidecar/profiling/profile.h"
+#include "sidecar/profiling/roll_call.h"
 #include "sidecar/profiling/thread_states.h"
 
 enum window_phase { WINDOW_SHUT, WINDOW_OPEN, WINDOW_CLOSING /* waiting for the agents' last records */ };
@@ -23,6 +24,7 @@ struct member {
     struct process *process;
     struct event *exit_event;
     struct thread_states wall, threads;
+    struct roll_call goroutines;
     double cpu_sampled; /* the seconds that it has put into the open cpu window */
 };
 

@@ -114,7 +114,7 @@ uint32_t tally_stack(struct tally *tally, struct process *process, const uint64_
     for (uint32_t i = 0, id = TABLE_NONE; i < depth; i++) {
         uint64_t frame = frames[i], value = frame & FRAME_VALUE_MASK;
         enum frame_form form = frame_form(frame);
-        if (form == FRAME_NATIVE || form == FRAME_NAMED) {
+        if (form != FRAME_MARKER) {
             if (frame - value != last_source)
                 id = translate(tally, process, frame);
             last_source = frame - value;

@@ -51,6 +51,13 @@ static bool awaits_answers(const struct container *container, enum profile_type 
     return !all_have_answered(container, type) && now < container->windows[type].closes_at + ANSWER_LIMIT;
 }
 
+/* A snapshot may be over before an agent has seen it open. */
+static bool is_over(const struct container *container, enum profile_type type, int64_t now) {
+    if (now < container->windows[type].closes_at)
+        return container_is_off(container);
+    return !profile_type_is_snapshot(type) || !awaits_answers(container, type, now);
+}
+
 static void begin_closing(struct container *container, enum profile_type type) {
     if (type == PROFILE_CPU)
         coverage_stop(&container->coverage);
@@ -140,7 +147,7 @@ static int64_t look_at_waits(struct container *container, int64_t now) {
 static int64_t next_step_of(const struct window *window, int64_t now) {
     if (window->phase == WINDOW_SHUT)
         return INT64_MAX;
-    return window->phase == WINDOW_OPEN ? window->closes_at : now + ANSWER_POLL;
+    return window->phase == WINDOW_OPEN && now < window->closes_at ? window->closes_at : now + ANSWER_POLL;
 }
 
 static void on_timer(UNUSED evutil_socket_t fd, UNUSED short what, void *context) {
@@ -151,7 +158,7 @@ static void on_timer(UNUSED evutil_socket_t fd, UNUSED short what, void *context
     coverage_look_if_due(&container->coverage);
     for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++) {
         struct window *window = &container->windows[type];
-        if (window->phase == WINDOW_OPEN && (now >= window->closes_at || container_is_off(container)))
+        if (window->phase == WINDOW_OPEN && is_over(container, type, now))
             begin_closing(container, type);
         if (window->phase == WINDOW_CLOSING && !awaits_answers(container, type, now))
             finish(container, type);

@@ -1,9 +1,13 @@
 """What the launcher costs: for Go, beside Go's own CPU profiler, with two busy threads among twenty."""
 
 import statistics
+import time
+
+import pytest
 
 from support.go import App, Session, build_go, cpu_seconds, thread_states
-from support.native import idle, launcher, program, whole_run
+from support.go_servers import own_mebibytes
+from support.native import idle, launcher, program, to_files, whole_run
 from support.tools import wait_for
 
 WORK = ["split", 3600, 15]
@@ -51,6 +55,20 @@ def test_launcher_outside_a_window(tmp_path, figure):
         of_app, of_helper = used_over(app, CPU_SECONDS / 2, app.helper)
     figure(f"Go launcher, no window: {100 * of_helper / of_app:.4f}% of the app's CPU time")
     assert of_helper / of_app <= 0.0002
+
+
+@pytest.mark.parametrize("scene", ["crowd", "peak"])
+def test_launcher_with_100000_goroutines(scene, tmp_path, figure):
+    """They all wait, or have all ended. The app is idle, so the cost is a share of a core."""
+    back_to_back = {"kind": "local", "intervalSeconds": 10, "windowSeconds": 10}
+    command = build_go("answers.go"), scene, 100_000
+    with to_files(tmp_path, schedule=back_to_back) as sidecar, App(launcher(sidecar), *command) as app:
+        helper = app.ready().helper
+        before = cpu_seconds(helper)
+        time.sleep(30)
+        share, memory = (cpu_seconds(helper) - before) / 30, own_mebibytes(helper)
+    figure(f"Go, 100,000 goroutines ({scene}), every window open: {100 * share:.2f}% of a core, {memory:.1f} MiB")
+    assert share <= 0.02 and memory < 8
 
 
 def test_pauses_beside_gos_own_profiler(tmp_path, figure):

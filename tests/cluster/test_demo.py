@@ -24,7 +24,7 @@ def processes_that_mention(text):
 
 
 @pytest.mark.parametrize("on_cluster", [True, False], ids=["cluster", "no-cluster"])
-def test_the_demo_finds_the_regression_and_cleans_up(tmp_path, on_cluster):
+def test_the_demo_finds_the_regression_and_the_leak_and_cleans_up(tmp_path, on_cluster):
     if on_cluster and (verdict := subprocess.run([SCRIPT, "check"], capture_output=True, text=True)).returncode:
         pytest.skip(verdict.stderr.strip())
     kubeconfig, log = tmp_path / "kubeconfig", tmp_path / "log"
@@ -48,6 +48,7 @@ def test_the_demo_finds_the_regression_and_cleans_up(tmp_path, on_cluster):
             assert demo.poll() is None, said
             assert ("cannot run here: no CNI plugins" in said) != on_cluster
             assert re.search(r"find_discount|sign_receipt|printf", said)[0] == "find_discount", said
+            assert re.search(r"main\.\w+", said.partition("The leak")[2])[0] == "main.rememberSession", said
             address = re.search(r"are at (http://127\.0\.0\.1:\d+/)", said)[1]
             assert b"podprof" in urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address).read()
         finally:

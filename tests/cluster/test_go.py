@@ -9,6 +9,7 @@ from pathlib import Path
 from support import workloads
 from support.cluster import container_statuses, is_ready
 from support.go import SPLIT_SECONDS, assert_split_is_right, build_go
+from support.profiling import ALL_TYPES
 from support.tools import wait_for
 
 
@@ -54,7 +55,7 @@ def test_launcher_and_port_profile_go_containers(cluster, podprof, namespace):
     podprof.await_profile(namespace, "go-server", "THREADS", where=lambda p: p.total("main.leakedGoroutine"))
     cluster.wait(lambda: "SetMutexProfileFraction" in str(status_of("server")["problems"]), "status", namespace)
     status = status_of("split")
-    assert (status["runtime"], status["types"], status["problems"]) == ("go", ["cpu"], [])
+    assert (status["runtime"], status["types"], status["problems"]) == ("go", ALL_TYPES, [])
 
     os.kill(cluster.processes(current_pod(), "throttled")[0], signal.SIGTERM)
     state = wait_for(
@@ -71,3 +72,15 @@ def test_launcher_and_port_profile_go_containers(cluster, podprof, namespace):
     done = time.time_ns()
     podprof.await_profile(namespace, "go-split", where=lambda profile: profile.time + profile.duration > done)
     assert_split_is_right(podprof.profiles("go-split", namespace=namespace), int(used[0]))
+
+
+def test_a_go_leak_is_named_after_its_oom_kill(cluster, podprof, namespace):
+    image = cluster.image("go-greedy:1.0.0", f"{build_go('answers.go')}:/answers")
+    greedy = workloads.container("greedy", image, "/answers", "outgrow", resources={"limits": {"memory": "200Mi"}})
+    annotations = {**workloads.ENABLED, "podprof.dev/types": "heap"}
+    cluster.apply(namespace, workloads.pod("greedy", greedy, annotations=annotations, restartPolicy="Never"))
+    cluster.wait(
+        lambda: "OOMKilled" in str(container_statuses(cluster.pods(namespace, "greedy")[0])), "the kill", namespace
+    )
+    # Go publishes its heap at each collection, and the heap doubles between two.
+    podprof.await_profile(namespace, "go-greedy", "HEAP", lambda heap: heap.total("main.leak") > 40 << 20)

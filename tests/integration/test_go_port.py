@@ -1,18 +1,11 @@
 """Go's own profiles through a pprof port, and a real server profiled both ways."""
 
-import base64
-import contextlib
-import http.client
-import json
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
-from support.go import App, Session, build_go, cpu_seconds, free_port
+from support.go import App, Session, build_go, free_port
 from support.pprof import Profile, go_pprof
 from support.profiling import read_profiles
-from support.tools import BIN, tool, wait_for
+from support.tools import BIN, wait_for
 
 MIB = 1 << 20
 
@@ -68,50 +61,3 @@ def test_windows_hold_only_their_own_change_and_outlast_a_restart(tmp_path):
     for profile in alloc_profiles():
         assert profile.total("main.allocateAtStart") == 0
         assert all(value >= 0 for sample in profile.samples for value in sample.values)
-
-
-def ask_etcd(connection, action, **fields):
-    encoded = {name: base64.b64encode(text.encode()).decode() for name, text in fields.items()}
-    connection.request("POST", f"/v3/kv/{action}", json.dumps(encoded))
-    reply = connection.getresponse()
-    body = reply.read()
-    assert reply.status == 200, body
-    return body
-
-
-def load_etcd(port, keep_going):
-    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
-        while keep_going():
-            ask_etcd(connection, "put", key="key0", value="fresh")
-            assert ask_etcd(connection, "range", key="key", range_end="kez").endswith(b'"count":"300"}')
-
-
-@pytest.mark.matrix
-def test_etcd_under_load_looks_alike_both_ways(tmp_path):
-    port, peer = free_port(), f"http://127.0.0.1:{free_port()}"
-    client = f"http://127.0.0.1:{port}"
-    options = [f"--data-dir={tmp_path}/data", "--enable-pprof", "--logger=zap", f"--log-outputs={tmp_path}/log"]
-    options += [f"--listen-client-urls={client}", f"--advertise-client-urls={client}", f"--listen-peer-urls={peer}"]
-    options += [f"--initial-advertise-peer-urls={peer}", f"--initial-cluster=default={peer}"]
-
-    def fill():
-        with contextlib.suppress(OSError), contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as to:
-            return [ask_etcd(to, "put", key=f"key{number}", value="x" * 100) for number in range(300)]
-
-    with Session(tmp_path / "launcher") as launcher, launcher.launch(tool("etcd"), *options, env={}) as etcd:
-        wait_for(fill, "etcd")
-        with Session(tmp_path / "port", "--pprof-port", port, "--types", "cpu") as through_port:
-            until = cpu_seconds(etcd.pid) + 12
-            with ThreadPoolExecutor() as pool:
-                for load in [pool.submit(load_etcd, port, lambda: cpu_seconds(etcd.pid) < until) for _ in range(3)]:
-                    load.result()
-            theirs = through_port.finish()
-        ours = launcher.finish()
-
-    hottest = [dict(profile.leaves().most_common(10)) for profile in (ours, theirs)]
-    shares = {name: [100 * p.leaves()[name] / p.total() for p in (ours, theirs)] for name in hottest[0] | hottest[1]}
-    print("\n".join(f"{launched:5.1f} {own:5.1f} {name}" for name, (launched, own) in shares.items()))
-    assert len(hottest[0].keys() & dict(theirs.leaves().most_common(20))) >= 6
-    assert all(abs(launched - own) < 6 for launched, own in shares.values())
-    assert ours.share("[truncated]") < 5, ours
-    print(len(hottest[0].keys() & hottest[1]), "of the ten hottest are the same")

@@ -55,7 +55,7 @@ def test_an_earlier_runs_profile_does_not_pass_for_this_ones(tmp_path):
 
 def test_type_that_a_static_program_cannot_give_is_explained():
     run = profile(program("known.c", "musl", "-static"), "split", 0.01, types="heap")
-    assert "a static or Go program gives only cpu" in run.stderr
+    assert "a static program gives only cpu" in run.stderr
 
 
 @pytest.mark.parametrize(

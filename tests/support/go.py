@@ -30,7 +30,7 @@ def build_go(*sources, release="go", pie=False, link=""):
     binary = BUILD / "go-programs" / variant / Path(sources[0]).stem
     if is_prebuilt(binary):
         return binary
-    with_c = "with_c.go" in sources
+    with_c = any('import "C"' in (SOURCES / source).read_text() for source in sources)
     environment = {
         **go_environment(),
         "CGO_ENABLED": str(int(with_c)),

@@ -26,3 +26,13 @@ static inline struct go_frame tracee_go_frame(uint64_t sp, uint32_t frame_size) 
     (void)sp, (void)frame_size;
     return (struct go_frame){0};
 }
+
+static inline struct tracee_instruction tracee_decode(const uint8_t *code, uint64_t address) {
+    (void)code, (void)address;
+    return (struct tracee_instruction){0};
+}
+
+static inline bool tracee_may_change(const uint8_t *code, uint64_t address, uint64_t variable) {
+    (void)code, (void)address, (void)variable;
+    return true;
+}

@@ -229,6 +229,7 @@ struct x86_instruction x86_decode(const uint8_t *code) {
     parts.immediate = read_signed(&parts, immediate_size(&parts, shape));
     struct x86_instruction instruction = classify(&parts);
     instruction.length = (unsigned)(parts.at - code);
+    instruction.to_operand = parts.is_relative ? parts.displacement : 0;
     if (shape == 'x' || shape == 'p' || instruction.length > X86_MAX_LENGTH)
         instruction.effect = X86_DEAD_END;
     return instruction;

@@ -26,6 +26,7 @@ struct x86_instruction {
     enum x86_effect effect;
     unsigned length;
     int32_t value;
+    int32_t to_operand; /* from the next instruction to an operand in memory that is given so; else 0 */
 };
 
 /* `code` must have X86_LOOKAHEAD readable bytes. */

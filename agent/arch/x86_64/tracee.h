@@ -1,8 +1,11 @@
 #pragma once
 
 #include <stddef.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
+
+#include "agent/arch/x86_64/decode.h"
 
 enum { TRACEE_CAN_BE_SAMPLED = true };
 #define TRACEE_EPOLL_CALLS SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2
@@ -60,4 +63,24 @@ static inline void tracee_return_from_call(pid_t thread, const struct tracee_reg
 
 static inline struct go_frame tracee_go_frame(uint64_t sp, uint32_t frame_size) {
     return (struct go_frame){.return_slot = sp + frame_size, .caller_sp = sp + frame_size + 8};
+}
+
+static inline struct tracee_instruction tracee_decode(const uint8_t *code, uint64_t address) {
+    _Static_assert((int)TRACEE_LOOKAHEAD >= X86_LOOKAHEAD, "the decoder can read ahead");
+    struct x86_instruction instruction = x86_decode(code);
+    uint64_t operand = address + instruction.length + (uint64_t)(int64_t)instruction.to_operand;
+    return (struct tracee_instruction){instruction.length, instruction.to_operand ? operand : 0};
+}
+
+static inline bool tracee_may_change(const uint8_t *code, uint64_t address, uint64_t variable) {
+    enum { HEAD_BYTES = 6, LONGEST_IMMEDIATE = 4, OPERAND_BITS = 0xc7, RELATIVE = 0x05, OPERATION_BITS = 0x38 };
+    enum { LOAD = 0x8b, COMPARE_TO = 0x39, COMPARE_WITH = 0x3b, WITH_WORD = 0x81, WITH_BYTE = 0x83, COMPARE = 0x38 };
+    int32_t displacement;
+    memcpy(&displacement, code + 2, sizeof displacement);
+    uint64_t immediate_bytes = variable - (address + HEAD_BYTES + (uint64_t)(int64_t)displacement);
+    if (immediate_bytes > LONGEST_IMMEDIATE || (code[1] & OPERAND_BITS) != RELATIVE)
+        return false;
+    if (code[0] == WITH_WORD || code[0] == WITH_BYTE)
+        return (code[1] & OPERATION_BITS) != COMPARE;
+    return code[0] != LOAD && code[0] != COMPARE_TO && code[0] != COMPARE_WITH;
 }

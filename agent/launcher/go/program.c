@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -30,7 +31,8 @@ int go_program_open(struct go_program *program, const char *path) {
         return ENOEXEC;
     *program = (struct go_program){.bytes = bytes, .size = (size_t)status.st_size};
     struct binary_source file = {read_mapped, program};
-    if (go_binary_is_file(&file) && go_table_find(&program->table, file))
+    if (go_binary_is_file(&file) && elf_segments_read(&file, &program->segments) &&
+        go_table_find(&program->table, file))
         return 0;
     go_program_close(program);
     return ENOEXEC;
@@ -49,8 +51,38 @@ bool go_program_is_at(const char *path) {
     return has_table;
 }
 
-bool go_program_function_is(const struct go_program *program, const struct go_function *function, const char *name) {
-    size_t size = strlen(name) + 1;
-    return function->name < program->size && size <= program->size - function->name &&
-           memcmp(program->bytes + function->name, name, size) == 0;
+const char *go_program_name(const struct go_program *program, uint64_t name) {
+    enum { LONGEST = 64 * 1024 };
+    bool ends = name < program->size && memchr(program->bytes + name, '\0', MIN(program->size - name, LONGEST));
+    return ends ? program->bytes + name : "";
+}
+
+bool go_name_is_the_runtimes(const char *name) {
+    return strncmp(name, "runtime.", strlen("runtime.")) == 0 ||
+           strncmp(name, "internal/runtime/", strlen("internal/runtime/")) == 0;
+}
+
+static const Elf64_Phdr *segment_at(const struct go_program *program, uint64_t address) {
+    const struct elf_segments *segments = &program->segments;
+    for (const Elf64_Phdr *segment = segments->all; segment < segments->all + segments->count; segment++)
+        if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_memsz)
+            return segment;
+    return NULL;
+}
+
+const void *go_program_bytes(const struct go_program *program, uint64_t address, size_t size) {
+    const Elf64_Phdr *segment = segment_at(program, address);
+    if (!segment || address - segment->p_vaddr >= segment->p_filesz)
+        return NULL;
+    uint64_t offset = segment->p_offset + address - segment->p_vaddr;
+    return offset < program->size && size <= program->size - offset ? program->bytes + offset : NULL;
+}
+
+bool go_program_is_data(const struct go_program *program, uint64_t address) {
+    const Elf64_Phdr *segment = segment_at(program, address);
+    return segment && elf_segment_is_data(segment);
+}
+
+void go_program_drop_pages(const struct go_program *program) {
+    madvise((void *)program->bytes, program->size, MADV_DONTNEED);
 }

@@ -39,7 +39,7 @@ static enum step step_for(const struct go_program *program, const struct go_func
                    {"runtime.mcall", STEP_NONE}, /* its goroutine may by now run on another thread */
                    {"runtime.sigtramp", STEP_NONE}};
     for (size_t i = 0; i < sizeof SPECIAL / sizeof *SPECIAL; i++)
-        if (go_program_function_is(program, function, SPECIAL[i].name))
+        if (strcmp(go_program_name(program, function->name), SPECIAL[i].name) == 0)
             return SPECIAL[i].step;
     if (function->flags & GO_FUNCTION_IS_ROOT)
         return STEP_NONE;
@@ -122,15 +122,13 @@ static uint64_t frame_for(const struct app_module *module, uint64_t pc, struct r
     return frame_make(FRAME_NATIVE, module->name, pc - module->bias - (follows_call ? 1 : 0));
 }
 
-size_t go_unwind(const struct snapshot *snapshot, struct app *app, uint64_t *frames) {
-    const struct registers *leaf_frame = &snapshot->registers.frame;
-    struct walk walk = {snapshot, .pc = leaf_frame->pc, .sp = leaf_frame->sp, .fp = leaf_frame->fp};
+static size_t walk_to_root(struct walk walk, struct app *app, uint64_t *frames, size_t capacity) {
     if (!app_module_at(app, walk.pc))
         app_refresh_modules(app);
     size_t depth = 0;
-    for (size_t steps = 0; steps < STACK_MAX_DEPTH - 1; steps++) {
+    for (size_t steps = 0; steps < capacity - 1; steps++) {
         const struct app_module *module = app_module_at(app, walk.pc);
-        bool leaf = steps == 0;
+        bool leaf = steps == 0 && !walk.on_goroutine;
         if (!module && !leaf)
             break;
         struct rule rule = {.step = STEP_FOREIGN};
@@ -145,4 +143,16 @@ size_t go_unwind(const struct snapshot *snapshot, struct app *app, uint64_t *fra
     }
     frames[depth] = frame_marker(MARKER_TRUNCATED);
     return depth + 1;
+}
+
+size_t go_unwind(const struct snapshot *snapshot, struct app *app, uint64_t *frames) {
+    const struct registers *leaf = &snapshot->registers.frame;
+    return walk_to_root((struct walk){snapshot, .pc = leaf->pc, .sp = leaf->sp, .fp = leaf->fp}, app, frames,
+                        STACK_MAX_DEPTH);
+}
+
+size_t go_unwind_parked(const struct snapshot *snapshot, struct app *app, uint64_t *frames, size_t capacity) {
+    struct walk walk = {.snapshot = snapshot};
+    step_to_goroutine(&walk);
+    return walk_to_root(walk, app, frames, capacity);
 }

@@ -10,11 +10,13 @@ enum {
 };
 
 static struct segment *filled;
+static uint32_t most_words;
 /* The first of each class. A free block has the next in place of its checksum. */
 static uint32_t free_blocks[SIZE_CLASSES];
 
-void blocks_start(struct segment *segment) {
+void blocks_start(struct segment *segment, uint32_t words) {
     filled = segment;
+    most_words = words;
     memset(free_blocks, 0, sizeof free_blocks);
 }
 
@@ -31,7 +33,7 @@ static uint32_t take_block(unsigned depth) {
     }
     uint32_t capacity = size_class * FRAMES_PER_CLASS, words = HEADER_WORDS + capacity;
     uint32_t used = filled->header.heap_used;
-    if (used > HEAP_WORDS - words)
+    if (used > most_words - words)
         return NO_BLOCK;
     block = used + 1;
     block_at(block)->capacity = capacity;
@@ -59,6 +61,10 @@ struct holding blocks_hold(const struct weighed_stack *sample) {
     memcpy(block->frames, sample->frames, sample->depth * sizeof *sample->frames);
     atomic_store_explicit(&block->bytes, holding.bytes, memory_order_release);
     return holding;
+}
+
+struct holding blocks_whole(uint32_t block) {
+    return (struct holding){block, block == NO_BLOCK ? 0 : block_at(block)->bytes};
 }
 
 void blocks_release(struct holding *holding) {

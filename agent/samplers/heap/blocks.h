@@ -23,9 +23,11 @@ struct holding {
     uint64_t bytes;
 };
 
-/* Forgets all blocks, and makes the next in this segment. */
-void blocks_start(struct segment *segment);
+/* Forgets all blocks, and makes the next in that many words of this segment. */
+void blocks_start(struct segment *segment, uint32_t words);
 struct holding blocks_hold(const struct weighed_stack *sample);
+/* All of a block, which may be 0. */
+struct holding blocks_whole(uint32_t block);
 /* Leaves the holding with no bytes. A block is freed with its last share. */
 void blocks_release(struct holding *holding);
 

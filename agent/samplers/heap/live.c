@@ -33,7 +33,7 @@ __attribute__((cold)) static void give_up(void) {
 __attribute__((cold)) static void start_afresh(struct segment *segment) {
     table_empty();
     ranges_empty();
-    blocks_start(segment);
+    blocks_start(segment, HEAP_WORDS);
     live.generation = agent_process.generation;
     live.segment = segment;
 }

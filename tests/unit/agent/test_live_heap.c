@@ -20,7 +20,7 @@ static int start_empty(void **state UNUSED) {
     table_empty();
     ranges_empty();
     memset(&segment, 0, sizeof segment);
-    blocks_start(&segment);
+    blocks_start(&segment, HEAP_WORDS);
     return 0;
 }
 
