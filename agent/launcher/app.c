@@ -42,6 +42,7 @@ void app_close(struct app *app) {
 int app_open(struct app *app) {
     app_close(app);
     struct proc_path program = proc_path(app->pid, "/exe");
+    bool was_fork = proc_read_status(app->pid, &app->status) && app->status.is_fork;
     app->memory = open(proc_path(app->pid, "/mem").text, O_RDONLY);
     int failure = app->memory < 0 ? errno : 0;
     if (!proc_read_status(app->pid, &app->status) || proc_is_same_file(program.text, "/proc/self/exe"))
@@ -49,6 +50,8 @@ int app_open(struct app *app) {
     int not_go = go_program_open(&app->go, program.text);
     if (not_go && not_go != ENOEXEC)
         return not_go;
+    if (was_fork && !not_go) /* it may be on its parent's memory, where its exec would not show */
+        return ESRCH;
     app->kind = program_examine(AT_FDCWD, program.text);
     return app->kind == PROGRAM_FOREIGN ? ENOEXEC : failure;
 }

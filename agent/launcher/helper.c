@@ -120,6 +120,7 @@ static bool enroll_app(void) {
     if (!find_sidecar())
         return false;
     helper.epoch = helper.control->epoch;
+    go_profiles_heed(app, helper.control);
     go_profiles_forget();
     if (!look_at_app())
         return false;

@@ -12,6 +12,7 @@
 enum {
     FIELD_OF_STATE = 3,
     FIELD_OF_PARENT,
+    FIELD_OF_FLAGS = 9,
     FIELD_OF_THREADS = 20,
     FIELD_OF_START = 22,
     FIELD_OF_STACK = 28,
@@ -58,6 +59,8 @@ static uint64_t number_in_field(const char *state, int number) {
     return state ? strtoull(state, NULL, 10) : 0;
 }
 
+enum { FLAG_OF_FORK = 0x40 }; /* PF_FORKNOEXEC */
+
 bool proc_read_status(pid_t pid, struct proc_status *status) {
     char text[1024]; /* "ID (NAME) STATE ...", and the name may hold anything */
     proc_read(proc_path(pid, "/stat").text, text, sizeof text);
@@ -66,6 +69,7 @@ bool proc_read_status(pid_t pid, struct proc_status *status) {
         return false;
     const char *state = name_end + strlen(") ");
     *status = (struct proc_status){.is_zombie = *state == 'Z' && number_in_field(state, FIELD_OF_THREADS) <= 1,
+                                   .is_fork = number_in_field(state, FIELD_OF_FLAGS) & FLAG_OF_FORK,
                                    .parent = (pid_t)number_in_field(state, FIELD_OF_PARENT),
                                    .started = number_in_field(state, FIELD_OF_START),
                                    .stack_start = number_in_field(state, FIELD_OF_STACK),

@@ -21,6 +21,7 @@ bool proc_is_same_file(const char *one, const char *other);
 struct proc_status {
     char name[16];
     bool is_zombie; /* every thread has ended */
+    bool is_fork;   /* it has not yet run a program of its own */
     pid_t parent;
     uint64_t started; /* tells it from a later process with its id */
     uint64_t stack_start, arguments_start, arguments_end;

@@ -198,11 +198,16 @@ static void take_samples(struct sampler *sampler) {
         remainders_forget();
 }
 
-static void note_refusal(struct sampler *sampler, int failure) {
-    bool thread_is_gone = failure == ESRCH;
+static bool ask_to_stop(struct sampler *sampler, pid_t thread) {
+    int failure = tracer_ask_to_stop(thread);
     bool may_be_ours = failure == EPERM && sampler->awaiting_stops; /* a catch may have given up on it */
-    if (!thread_is_gone && !may_be_ours && ++sampler->refusals == REFUSALS_TO_REPORT)
+    if (!failure) {
+        sampler->refusals = 0;
+        sampler->awaiting_stops = true;
+    } else if (failure != ESRCH && !may_be_ours && ++sampler->refusals == REFUSALS_TO_REPORT) {
         sampler_report_refusal(sampler->app, failure);
+    }
+    return !failure;
 }
 
 static void stop_running_threads(struct sampler *sampler, int64_t now) {
@@ -211,14 +216,9 @@ static void stop_running_threads(struct sampler *sampler, int64_t now) {
     for (struct thread *thread = threads->all; thread < threads->all + threads->count; thread++) {
         if (thread->asked_to_stop || !thread->runnable || sample_in_remainder(sampler, thread))
             continue;
-        int failure = tracer_ask_to_stop(thread->id);
-        if (failure) {
-            note_refusal(sampler, failure);
+        if (!ask_to_stop(sampler, thread->id))
             continue;
-        }
         thread->asked_to_stop = now;
-        sampler->refusals = 0;
-        sampler->awaiting_stops = true;
         if (++asked % STOPS_AT_ONCE == 0)
             take_samples(sampler); /* so that no thread waits for the end of this loop */
     }
@@ -287,15 +287,18 @@ bool sampler_tend(void) {
     return true;
 }
 
+void sampler_let_go(void) {
+    if (the_sampler.awaiting_stops)
+        take_samples(&the_sampler);
+}
+
 /* One that is too late is let go whenever it stops. */
 void sampler_catch(struct app *app, const pid_t *threads, size_t count, snapshot_taker *took) {
     struct sampler *sampler = &the_sampler;
     sampler->app = app;
     sampler->catch = (struct catch){.threads = threads, .took = took};
     while (sampler->catch.count < count) {
-        bool is_asked = tracer_ask_to_stop(threads[sampler->catch.count++]) == 0;
-        sampler->catch.awaited += is_asked;
-        sampler->awaiting_stops |= is_asked;
+        sampler->catch.awaited += ask_to_stop(sampler, threads[sampler->catch.count++]);
         if (sampler->catch.count % STOPS_AT_ONCE == 0)
             take_samples(sampler);
     }

@@ -10,6 +10,8 @@ void sampler_run(struct app *app, bool (*is_open)(void), void (*after_tick)(void
  * that stops in time, once it runs again. */
 typedef void snapshot_taker(struct app *app, size_t index, const struct snapshot *snapshot);
 void sampler_catch(struct app *app, const pid_t *threads, size_t count, snapshot_taker *took);
+/* During other work: resumes any thread that has stopped late. It costs nothing if none is awaited. */
+void sampler_let_go(void);
 /* Between windows, in place of any sleep: waits a moment for a thread that is still traced, as in remainder.h.
  * False if there is none. */
 bool sampler_tend(void);

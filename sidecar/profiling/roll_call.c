@@ -12,6 +12,8 @@ static void end_list(struct roll_call *roll_call) {
     if (count)
         memmove(roll_call->entries, roll_call->entries + roll_call->whole_count, count * sizeof *roll_call->entries);
     roll_call->whole_count = roll_call->count = count;
+    roll_call->whole_unlisted = roll_call->unlisted;
+    roll_call->unlisted = 0;
 }
 
 static bool make_room(struct roll_call *roll_call, struct tally *tally) {
@@ -29,12 +31,13 @@ void roll_call_record(struct roll_call *roll_call, struct tally *tally, struct p
         roll_call->entries[roll_call->count++] =
             (struct roll_entry){tally_stack(tally, process, stack->frames, stack->depth, 0), record->amount};
     else
-        tally_add(tally, tally_marker(tally, MARKER_OVER_BUDGET), 0, record->amount);
+        roll_call->unlisted += record->amount;
 }
 
 void roll_call_finish(const struct roll_call *roll_call, struct tally *tally) {
     for (size_t i = 0; i < roll_call->whole_count; i++)
         tally_add(tally, roll_call->entries[i].stack, 0, roll_call->entries[i].amount);
+    tally_add(tally, tally_marker(tally, MARKER_OVER_BUDGET), 0, roll_call->whole_unlisted);
 }
 
 void roll_call_release(struct roll_call *roll_call) {

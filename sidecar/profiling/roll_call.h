@@ -7,6 +7,7 @@
 struct roll_call {
     struct roll_entry *entries; /* those of the last whole list, and then those of the next */
     size_t whole_count, count, capacity;
+    uint64_t whole_unlisted, unlisted; /* goroutines for which there was no room */
 };
 
 void roll_call_record(struct roll_call *roll_call, struct tally *tally, struct process *process,

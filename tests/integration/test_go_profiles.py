@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import subprocess
 from collections import Counter
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from pytest import approx
 
 from support.go import OLDER_RELEASES, App, build_go, line_of
 from support.go_servers import own_mebibytes
-from support.native import launcher, to_files, whole_run
+from support.native import launcher, program, to_files, whole_run
 from support.pprof import Profile
 from support.profiling import ALL_TYPES, profile
 from support.tools import wait_for
@@ -107,8 +108,8 @@ def test_threads_has_every_goroutine_of_the_apps(release):
 )
 @releases
 def test_every_kind_of_binary_gives_all_six(sources, options, release, tmp_path):
-    program = answers(*sources, release=release, **options)
-    with whole_run(tmp_path) as sidecar, App(launcher(sidecar), program, "leak", 800) as app:
+    binary = answers(*sources, release=release, **options)
+    with whole_run(tmp_path) as sidecar, App(launcher(sidecar), binary, "leak", 800) as app:
         assert rate_of(app.ready()) == USUAL_RATE
         status = sidecar.status()["containers"][0]
         sidecar.stop()
@@ -124,6 +125,25 @@ def test_stacks_that_grow_and_move_are_whole_or_lost():
         stacks = [sample.names for sample in wall.samples if leaf in sample.names and sample.names[0][0] == "["]
         assert {(names.count("main.descend"), names[-1]) for names in stacks} == {(depth, "runtime.goexit")}
     assert wall.share("[lost]") + wall.share("[truncated]") < 5, wall
+
+
+def test_goroutines_that_were_lost_count_only_in_their_own_list():
+    threads = profile(answers(), "restless", 5, types="threads")["threads"]
+    assert threads.total() > 20 and threads.total("[lost]") < 5
+
+
+def test_a_thread_id_from_another_pid_namespace_stops_no_bystander(tmp_path):
+    """The app's threads are 1 and up in its own namespace, and so are the bystanders in the helper's."""
+    inner = program("own_pids.c", "glibc", "-static")
+    script = """for i in $(seq 12); do PODPROF_DISABLE=1 sleep 600 & done
+        "$@" && grep -h ^voluntary $(for pid in $(pgrep -x sleep); do echo /proc/$pid/status; done)"""
+    with whole_run(tmp_path) as sidecar:
+        apart = ["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script, "sh"]
+        said = subprocess.check_output([*apart, launcher(sidecar), inner, answers(), "waits", "3"], text=True)
+        sidecar.stop()
+    wakes = [int(line.split()[1]) for line in said.splitlines()[1:]]
+    assert Profile(tmp_path / "wall.pb.gz").total("[running, no stack]") > 0
+    assert len(wakes) == 12 and max(wakes) < 10
 
 
 # ---- Labels ----
@@ -178,8 +198,8 @@ def test_the_few_that_are_left_after_a_peak_are_counted_exactly(tmp_path):
 
 @releases
 def test_pause_switches_the_sampler_off_and_its_end_on_again(release, tmp_path):
-    program = answers(release=release)
-    with to_files(tmp_path, schedule=RARELY) as sidecar, App(launcher(sidecar), program, "leak", 1) as app:
+    binary = answers(release=release)
+    with to_files(tmp_path, schedule=RARELY) as sidecar, App(launcher(sidecar), binary, "leak", 1) as app:
         assert rate_of(app.ready()) == USUAL_RATE
         sidecar.pause()
         sidecar.wait(lambda: rate_of(app) == "0", "the sampler to be off")
@@ -187,9 +207,17 @@ def test_pause_switches_the_sampler_off_and_its_end_on_again(release, tmp_path):
         sidecar.wait(lambda: rate_of(app) == USUAL_RATE, "the sampler to be on")
 
 
+def test_a_blown_fuse_switches_the_sampler_off(tmp_path):
+    with to_files(tmp_path, schedule=RARELY) as sidecar, App(launcher(sidecar), answers(), "leak", 1) as app:
+        assert rate_of(app.ready()) == USUAL_RATE
+        with (launcher(sidecar).parent / "control").open("r+b") as control:  # as the sidecar clears it then
+            control.write(bytes(len(control.peek())))
+        sidecar.wait(lambda: rate_of(app) == "0", "the sampler to be off")
+
+
 def test_pause_leaves_a_sampler_that_the_app_has_on(tmp_path):
-    program = answers("labelled.go")
-    with to_files(tmp_path, schedule=RARELY) as sidecar, App(launcher(sidecar), program, "leak", 1) as app:
+    binary = answers("labelled.go")
+    with to_files(tmp_path, schedule=RARELY) as sidecar, App(launcher(sidecar), binary, "leak", 1) as app:
         app.ready()
         sidecar.pause()
         assert {rate_of(app) for _ in range(50)} == {USUAL_RATE}
@@ -238,8 +266,8 @@ def test_samples_are_weighed_by_a_rate_that_the_app_chose(rate, tmp_path):
     ids=["a later release", "a renamed field", "a renamed function", "no way in"],
 )
 def test_an_unknown_runtime_gets_what_is_certain_and_status_says_why(old, new, types, reason, tmp_path):
-    program = edited(answers(), tmp_path, old, new)
-    with whole_run(tmp_path) as sidecar, App(launcher(sidecar), program, "leak", 1) as app:
+    binary = edited(answers(), tmp_path, old, new)
+    with whole_run(tmp_path) as sidecar, App(launcher(sidecar), binary, "leak", 1) as app:
         assert rate_of(app.ready()) == (USUAL_RATE if "heap" in types else "0")
         sidecar.wait(lambda: reason in problems(sidecar), "the reason")
         assert sidecar.status()["containers"][0]["types"] == types

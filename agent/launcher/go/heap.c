@@ -20,13 +20,14 @@ static struct heap {
     struct buckets_pass pass;
     clockid_t app_clock;
     bool is_readable;
-    unsigned open;
+    unsigned allowed, open;
     uint64_t most_live;
     int64_t pause, next_look, cost, rest_began; /* the last two are those of the last pass */
 } heap;
 
 void go_heap_start(struct app *app, const struct go_variables *variables, const struct go_layout *layout) {
-    heap = (struct heap){.pass.list_at = variables->buckets + layout->bias, .pause = SHORTEST_PAUSE_NS};
+    heap = (struct heap){
+        .pass.list_at = variables->buckets + layout->bias, .pause = SHORTEST_PAUSE_NS, .allowed = UINT32_MAX};
     heap.is_readable = clock_getcpuclockid(app->pid, &heap.app_clock) == 0;
     heap_switch_examine(&heap.heap_switch, app, variables, layout);
     buckets_start(app->segment);
@@ -77,12 +78,17 @@ static bool is_affordable(void) {
     return rest_clock() - heap.rest_began > heap.cost * (is_urgent ? REST_PER_URGENT_WORK : REST_PER_WORK);
 }
 
+void go_heap_allow(const struct app *app, unsigned allowed) {
+    if (heap.is_readable && allowed != heap.allowed)
+        heap_switch_set(&heap.heap_switch, app, allowed & PROFILE_MEMORY_TYPES);
+    heap.allowed = allowed;
+}
+
 int64_t go_heap_attend(struct app *app, unsigned allowed, unsigned open, bool is_asked) {
     int64_t now = clock_now(CLOCK_MONOTONIC);
     if (!heap.is_readable || (!is_asked && now < heap.next_look))
         return heap.is_readable ? heap.next_look - now : INT64_MAX;
-    if (is_asked || !heap.next_look)
-        heap_switch_set(&heap.heap_switch, app, allowed & PROFILE_MEMORY_TYPES);
+    go_heap_allow(app, allowed);
     heap.pass.keeps_heap = allowed & PROFILE_BIT(PROFILE_HEAP);
     heap.pass.records_allocations = heap.open & PROFILE_BIT(PROFILE_ALLOC);
     bool has_changed = (open & PROFILE_MEMORY_TYPES) != heap.open;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "agent/core/writer.h"
 #include "agent/exec/environment.h"
 
 #define NO_MEMORY_TYPES "there are no `heap` or `alloc` profiles, as "
@@ -50,8 +51,12 @@ void heap_switch_set(struct heap_switch *heap_switch, const struct app *app, boo
     uint64_t wanted = on ? HEAP_PERIOD_BYTES : 0, opposite = on ? 0 : HEAP_PERIOD_BYTES, rate;
     if (!heap_switch->is_ours || !app_read(app, heap_switch->rate_at, &rate, sizeof rate) || rate == wanted)
         return;
-    if (rate != opposite || !write_rate(app, heap_switch->rate_at, wanted)) {
-        heap_switch->is_ours = false;
-        heap_switch->why_off = NO_MEMORY_TYPES "the launcher could not switch Go's heap sampler on" CURE_BY_IMPORT;
-    }
+    if (rate == opposite && write_rate(app, heap_switch->rate_at, wanted))
+        return;
+    heap_switch->is_ours = false;
+    heap_switch->why_off = NO_MEMORY_TYPES "the launcher could not switch Go's heap sampler on" CURE_BY_IMPORT;
+    if (!on)
+        segment_report(app->segment,
+                       "Go's heap sampler stays on, as the launcher may no longer write to the app, which "
+                       "has most likely changed its user; a restart during the pause leaves it off");
 }

@@ -51,6 +51,11 @@ void go_profiles_forget(void) {
     batch_forget();
 }
 
+void go_profiles_heed(const struct app *app, const struct control *control) {
+    if (state.reads_heap)
+        go_heap_allow(app, control->allowed & state.types);
+}
+
 unsigned go_profiles_examine(const struct app *app) {
     go_profiles_forget();
     if (!app->go.bytes)

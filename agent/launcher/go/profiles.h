@@ -12,5 +12,7 @@ unsigned go_profiles_examine(const struct app *app);
 /* Does what is due, and returns the nanoseconds until more is. It has then written all of every window that has closed.
  * `is_asked` says that the doorbell has rung. */
 int64_t go_profiles_attend(struct app *app, const struct control *control, bool is_asked);
+/* Before a new enrolment, which a blown fuse also leads to: switches off what is no longer allowed. */
+void go_profiles_heed(const struct app *app, const struct control *control);
 /* When the program is no longer ours to read. */
 void go_profiles_forget(void);

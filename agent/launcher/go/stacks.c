@@ -17,7 +17,8 @@ struct entry {
 
 static struct {
     const struct go_layout *layout;
-    uint32_t reason_names[GO_MAX_REASONS], runnable_name, in_call_name, running_name; /* in the segment, once used */
+    /* Places in the segment, once they are used. */
+    uint32_t reason_names[GO_MAX_REASONS], runnable_name, in_call_name, running_name, lost_name;
 } known;
 
 static struct {
@@ -31,20 +32,16 @@ void stacks_start(const struct go_layout *layout) {
     known.layout = layout;
 }
 
-/* With no frames it counts as lost. */
 static void add(const struct app *app, struct entry *entry, uint64_t *frames, size_t depth) {
     static const enum record_type RECORD_OF[PROFILE_TYPE_COUNT] = {
         [PROFILE_WALL] = RECORD_WALL, [PROFILE_CONTENTION] = RECORD_CONTENTION, [PROFILE_THREADS] = RECORD_THREADS};
     if (!goroutine_waits_for_lock(&entry->goroutine))
         entry->types &= ~PROFILE_BIT(PROFILE_CONTENTION);
     struct record record = entry->weight;
-    record.depth = depth ? labels_add(app, entry->goroutine.labels, frames, depth) : 0;
+    record.depth = labels_add(app, entry->goroutine.labels, frames, depth);
     for (; entry->types; entry->types &= entry->types - 1) {
         record.type = RECORD_OF[__builtin_ctz(entry->types)];
-        if (depth)
-            batch_add(app->segment, record, frames);
-        else
-            app->segment->header.lost[record.type] += record.amount;
+        batch_add(app->segment, record, frames);
     }
 }
 
@@ -90,7 +87,8 @@ void stacks_catch_running(struct app *app) {
 static void keep_running(struct app *app, struct entry *entry) {
     uint64_t thread = entry->goroutine.start.thread,
              id = thread ? app_word(app, thread + known.layout->at.thread_id) : 0;
-    if (!id || id > INT32_MAX) {
+    /* In a pid namespace of the app's own, the number is some other process's. */
+    if (!id || id > INT32_MAX || system_call(SYS_tgkill, app->pid, id, 0) != 0) {
         add_missed(app, entry);
         return;
     }
@@ -138,6 +136,7 @@ void stacks_add(struct app *app, struct goroutine goroutine, unsigned types, str
     struct entry entry = {goroutine, types, weight};
     uint64_t frames[STACK_MAX_DEPTH];
     size_t depth = 0;
+    sampler_let_go();
     for (unsigned tries = 0; tries < TRIES && !depth; tries++) {
         bool is_wanted = types != PROFILE_BIT(PROFILE_CONTENTION) || goroutine_waits_for_lock(&entry.goroutine);
         if (entry.goroutine.state == GOROUTINE_ABSENT || !is_wanted)
@@ -148,5 +147,7 @@ void stacks_add(struct app *app, struct goroutine goroutine, unsigned types, str
         }
         depth = frames_of_parked(app, &entry.goroutine, frames);
     }
+    if (!depth)
+        frames[depth++] = bracketed(app, &known.lost_name, "lost");
     add(app, &entry, frames, depth);
 }
