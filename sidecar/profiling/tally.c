@@ -1,6 +1,7 @@
 #include "sidecar/profiling/tally.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/pprof/pprof.h"
 #include "sidecar/profiling/names.h"
@@ -104,27 +105,42 @@ static uint64_t marker_for_nameless(const struct tally *tally) {
     return frame_make(FRAME_MARKER, 0, tally->over_budget ? MARKER_OVER_BUDGET : MARKER_UNKNOWN_CODE);
 }
 
+/* `source` and `name` are those of the frame before, which is often in the same file. */
+static uint32_t add_frame(struct tally *tally, struct process *process, uint64_t frame, uint64_t *source,
+                          uint32_t *name) {
+    uint64_t value = frame & FRAME_VALUE_MASK;
+    if (frame_form(frame) != FRAME_MARKER) {
+        if (frame - value != *source)
+            *name = translate(tally, process, frame);
+        *source = frame - value;
+        frame = *name != TABLE_NONE ? frame_make(frame_form(frame), *name, value) : marker_for_nameless(tally);
+    } else if (frame >= MARKER_COUNT) {
+        frame = frame_marker(MARKER_UNKNOWN_CODE);
+    }
+    return intern(tally, &tally->frames, &frame, sizeof frame, NULL);
+}
+
 uint32_t tally_stack(struct tally *tally, struct process *process, const uint64_t *frames, unsigned depth,
                      uint32_t age) {
     if (depth == 0)
         return tally_marker(tally, MARKER_TRUNCATED);
     struct tally_stack key;
     key.age = age;
-    uint64_t last_source = 0; /* neighbouring frames are often in one file, which is then looked up once */
-    for (uint32_t i = 0, id = TABLE_NONE; i < depth; i++) {
-        uint64_t frame = frames[i], value = frame & FRAME_VALUE_MASK;
-        enum frame_form form = frame_form(frame);
-        if (form != FRAME_MARKER) {
-            if (frame - value != last_source)
-                id = translate(tally, process, frame);
-            last_source = frame - value;
-            frame = id != TABLE_NONE ? frame_make(form, id, value) : marker_for_nameless(tally);
-        } else if (frame >= MARKER_COUNT) {
-            frame = frame_marker(MARKER_UNKNOWN_CODE);
+    if (tally->last.process != process->id)
+        tally->last.depth = 0;
+    tally->last.process = process->id;
+    uint64_t source = 0;
+    for (uint32_t level = 0, name = TABLE_NONE; level < depth; level++) {
+        uint64_t frame = frames[depth - 1 - level];
+        if (level >= tally->last.depth || tally->last.frames[level] != frame) {
+            uint32_t id = add_frame(tally, process, frame, &source, &name);
+            if (id == TABLE_NONE)
+                return tally_marker(tally, MARKER_OVER_BUDGET);
+            tally->last.frames[level] = frame;
+            tally->last.ids[level] = id;
+            tally->last.depth = MAX(tally->last.depth, level + 1);
         }
-        key.frames[i] = intern(tally, &tally->frames, &frame, sizeof frame, NULL);
-        if (key.frames[i] == TABLE_NONE)
-            return tally_marker(tally, MARKER_OVER_BUDGET);
+        key.frames[depth - 1 - level] = tally->last.ids[level];
     }
     uint32_t stack = intern(tally, &tally->stacks, &key, (1 + depth) * sizeof(uint32_t), NULL);
     return stack != TABLE_NONE ? stack : tally_marker(tally, MARKER_OVER_BUDGET);

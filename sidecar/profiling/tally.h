@@ -25,6 +25,11 @@ struct tally {
     /* private */
     struct table places;
     size_t *room, spent;
+    /* The last frame that was met at each distance from the root, where most stacks agree, and its id. */
+    struct {
+        uint64_t process, frames[STACK_MAX_DEPTH];
+        uint32_t depth, ids[STACK_MAX_DEPTH];
+    } last;
 };
 
 /* `room` is the bytes left to the container, which its tallies share. */

@@ -6,7 +6,7 @@
 
 #define MIB (UINT64_C(1) << 20)
 #define HEAVIEST_LIVE_SLICE (2 * MIB)
-#define HEAVIEST_SLICE_IN_WINDOW (3 * MIB / 2)
+#define HEAVIEST_SLICE_IN_WINDOW (3 * MIB)
 #define CALM_FOR_EACH_HALVING (16 * MIB)
 #define GROWTH_BYTES (2 * MIB) /* two arenas */
 #define HEAP_LIMIT_NS (60 * INT64_C(1000000000))
