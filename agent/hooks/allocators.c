@@ -1,4 +1,6 @@
 /* The hooks on malloc and its family, which pass each call on to whichever allocator comes next. */
+#include <stdlib.h>
+
 #include "agent/core/link.h"
 #include "agent/core/sampler.h"
 #include "agent/hooks/hook.h"

@@ -86,10 +86,11 @@ DEFINE_HOOKS(sliced)
 
 /* ---- Putting them in and taking them out. Any mix of ours and pymalloc's works. ---- */
 
-static const struct allocator *const KINDS[] = {&pymalloc, &sliced_hooks, &whole_hooks};
+enum { KIND_COUNT = 3 };
+static const struct allocator *const KINDS[KIND_COUNT] = {&pymalloc, &sliced_hooks, &whole_hooks};
 
 static bool is_of_a_known_kind(const struct allocator *allocator) {
-    for (size_t i = 0; i < LENGTH_OF(KINDS); i++)
+    for (size_t i = 0; i < KIND_COUNT; i++)
         if (allocator->malloc == KINDS[i]->malloc)
             return allocator->free == pymalloc.free;
     return false;
@@ -119,7 +120,7 @@ static void switch_to(const struct allocator *to) {
                          "allocator; turn that tool off");
             continue;
         }
-        for (size_t kind = 0; kind < LENGTH_OF(KINDS); kind++) {
+        for (size_t kind = 0; kind < KIND_COUNT; kind++) {
             if (KINDS[kind] == to)
                 continue;
             REPLACE(allocator->malloc, KINDS[kind]->malloc, to->malloc);
