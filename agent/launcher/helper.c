@@ -232,6 +232,13 @@ static bool window_is_open(void) {
     return wants_cpu && !helper.refusal && enrolment_holds() && !apart_dismissal_is_waiting();
 }
 
+static bool is_ready_for_tick(void) {
+    if (!window_is_open())
+        return false;
+    go_profiles_await_start(&helper.app, helper.control->wanted);
+    return true;
+}
+
 static int64_t time_to_sleep(void) {
     if (!enrolment_holds()) /* an exec may have come since the enrolment */
         return AFTER_EXEC_NS;
@@ -260,7 +267,7 @@ static void sample_or_sleep(void) {
     uint32_t doorbell = header->doorbell;
     int64_t to_next = answer(doorbell);
     if (window_is_open())
-        sampler_run(&helper.app, window_is_open, answer_in_cpu_window);
+        sampler_run(&helper.app, is_ready_for_tick, answer_in_cpu_window);
     else if (!sampler_tend())
         futex_wait(&header->doorbell, doorbell, MAX(MIN(time_to_sleep(), to_next), 0));
 }

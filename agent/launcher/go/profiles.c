@@ -99,12 +99,14 @@ static void start(struct app *app, unsigned wanted) {
     state.phase = RUNNING;
 }
 
-/* Returns how long to wait before the next try, or 0. The sooner it is seen, the less of the heap is missed. */
-static int64_t try_to_start(struct app *app, unsigned wanted) {
+/* The sooner it is seen, the less of the heap is missed. */
+int64_t go_profiles_await_start(struct app *app, unsigned wanted) {
+    if (state.phase != STARTING)
+        return INT64_MAX;
     int64_t waited = clock_now(CLOCK_MONOTONIC) - state.examined;
     if (state.types && go_layout_read(app, &variables, &layout)) {
         start(app, wanted);
-        return 0;
+        return INT64_MAX;
     }
     if (!state.types || waited > LONGEST_START) {
         unsigned types = state.types;
@@ -159,9 +161,9 @@ static int64_t attend_to_goroutines(struct app *app, unsigned open) {
 }
 
 int64_t go_profiles_attend(struct app *app, const struct control *control, bool is_asked) {
-    int64_t to_next_try = state.phase == STARTING ? try_to_start(app, control->wanted) : 0;
+    int64_t to_next_try = go_profiles_await_start(app, control->wanted);
     if (state.phase != RUNNING)
-        return to_next_try ?: INT64_MAX;
+        return to_next_try;
     unsigned allowed = control->allowed & state.types, open = control->open & allowed;
     int64_t to_next_heap = state.reads_heap ? go_heap_attend(app, allowed, open, is_asked) : INT64_MAX;
     int64_t to_next_look = attend_to_goroutines(app, open & GOROUTINE_TYPES);

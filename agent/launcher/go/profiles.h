@@ -9,6 +9,9 @@
 
 /* For each enrolment, of any program. Returns the types that it seems able to give; the header's may change later. */
 unsigned go_profiles_examine(const struct app *app);
+/* Nothing can be read, labels included, until the app's runtime has started. This looks whether it has, and returns the
+ * nanoseconds until the next try is due. */
+int64_t go_profiles_await_start(struct app *app, unsigned wanted);
 /* Does what is due, and returns the nanoseconds until more is. It has then written all of every window that has closed.
  * `is_asked` says that the doorbell has rung. */
 int64_t go_profiles_attend(struct app *app, const struct control *control, bool is_asked);
