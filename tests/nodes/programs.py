@@ -24,6 +24,10 @@ def first_thread():
     return build_go("first_thread.go")
 
 
+def answers():
+    return build_go("answers.go")
+
+
 def reader():
     """Before each use, `go tool` would read all of its sources again."""
     built = subprocess.check_output([tool("go", "go"), "tool", "-n", "pprof"], env=go_environment(), text=True)
@@ -31,6 +35,6 @@ def reader():
 
 
 if __name__ == "__main__":
-    for build in (crowd, split, first_thread, steady_go, steady_rust, reader):
+    for build in (crowd, split, first_thread, answers, steady_go, steady_rust, reader):
         build()
     pack_image(PREBUILT_IMAGE)

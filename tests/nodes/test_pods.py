@@ -6,9 +6,11 @@ from pathlib import Path
 
 from cluster.test_any_image import test_each_image_gives_named_profiles_from_the_one_annotation  # noqa: F401
 from cluster.test_end_to_end import test_one_annotation_profiles_two_stock_programs  # noqa: F401
+from cluster.test_go import test_a_go_leak_is_named_after_its_oom_kill  # noqa: F401
 from nodes.programs import first_thread, split
 from support.cluster import is_ready, restarts
 from support.kernel import apparmor_label, cgroup_of
+from support.profiling import ALL_TYPES
 from support.workloads import ENABLED, container, pod
 
 GO = {**ENABLED, "podprof.dev/runtime": "go"}
@@ -53,7 +55,7 @@ def test_the_launcher_profiles_go_until_yama_forgets_it_and_then_says_so(cluster
     def status():
         return podprof.status(started)["containers"][0]
 
-    assert (status()["types"], status()["problems"]) == (["cpu"], [])
+    assert (status()["types"], status()["problems"]) == (ALL_TYPES, [])
     first, helper = cluster.processes(started, "app")
     assert apparmor_label(helper).endswith("(enforce)")
 
