@@ -11,7 +11,7 @@ spec:
       labels: {app: gateway}
       annotations:
         podprof.dev/enabled: "true"
-        # Optional: if the program serves net/http/pprof, this adds its heap and goroutine profiles.
+        # Optional: where the launcher cannot work, a program that serves net/http/pprof can be read there.
         # podprof.dev/pprof-port: "6060"
     spec:
       containers:
