@@ -300,8 +300,9 @@ def test_files_reload_and_a_bad_one_leaves_the_last_good(tmp_path):
     with Webhook(tmp_path, policy="mode: warn", settings={"backendCaFile": str(ca)}) as webhook:
         webhook.write("policy", "mode: deny")
         webhook.write("ca", "second")
-        wait_for(lambda: not webhook.admit(pod(LATEST)).allowed, "the new policy")
-        wait_for(lambda: config_of(webhook.admit(pod()).result)["backend"]["ca"] == "second", "the new CA")
+        # One review at a time, since `admit` expects the same answer twice.
+        wait_for(lambda: config_of(webhook.review("/mutate", pod()).result)["backend"]["ca"] == "second", "the new CA")
+        wait_for(lambda: not webhook.review("/validate", pod(LATEST)).allowed, "the new policy")
 
         webhook.write("policy", "# a comment\nmode: warn\nalow: [release]\n")
         webhook.write("settings", "enabled: maybe")

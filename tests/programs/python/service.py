@@ -4,6 +4,8 @@ import functools
 import os
 import time
 
+CATALOGUE = list(map(bytes, [400] * 30_000))  # enough that the heap is sure to have a sample of it
+
 
 def price_cart():
     end = time.thread_time() + 0.015
