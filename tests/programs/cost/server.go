@@ -1,14 +1,14 @@
-// An HTTP server that answers with an order, as a page. With OWN_PROFILER it runs Go's CPU profiler too.
+// An HTTP server that answers with an order, as a page. It does not import runtime/pprof, so Go's heap
+// sampler is off unless podprof switches it on. With OWN_PROFILER it becomes that program, a build that does.
 package main
 
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"log"
 	"net/http"
 	"os"
-	"runtime/pprof"
+	"syscall"
 )
 
 type line struct {
@@ -26,10 +26,9 @@ func page(out http.ResponseWriter, request *http.Request) {
 }
 
 func main() {
-	if os.Getenv("OWN_PROFILER") != "" {
-		if err := pprof.StartCPUProfile(io.Discard); err != nil {
-			log.Fatal(err)
-		}
+	if other := os.Getenv("OWN_PROFILER"); other != "" {
+		os.Unsetenv("OWN_PROFILER")
+		log.Fatal(syscall.Exec(other, os.Args, os.Environ()))
 	}
 	log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Args[1], http.HandlerFunc(page)))
 }

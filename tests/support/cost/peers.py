@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Optional
 
+from support.go import build_go
 from support.profiling import compile_c
 from support.tools import BUILD, tool
 
@@ -54,4 +55,5 @@ ON_JEMALLOC = NATIVE | {
 PYTHON = {"cpu": _py_spy()}
 NODE = {"cpu": Peer("V8", _V8_CPU), "all": Peer("V8", (*_V8_CPU, "--heap-prof"))}
 JAVA = {"cpu": _flight_recorder(), "all": _flight_recorder(*_JAVA_EVENTS)}
-GO = {"cpu": Peer("runtime/pprof", environment=lambda: {"OWN_PROFILER": "1"})}
+_WITH_PPROF = "../cost/server.go", "../cost/own_profiler.go"
+GO = {"cpu": Peer("runtime/pprof", environment=lambda: {"OWN_PROFILER": str(build_go(*_WITH_PPROF))})}
