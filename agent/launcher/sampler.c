@@ -40,12 +40,11 @@ struct sampler {
     int64_t app_time, owed;      /* its CPU time at the last tick, and how much of that no sample has carried yet */
     unsigned refusals;           /* in a row */
     bool awaiting_stops;
-    struct catch {
+    struct catching {
         const pid_t *threads;
         size_t count, awaited;
         snapshot_taker *took;
-    }
-    catch; /* {0} outside sampler_catch */
+    } catching; /* {0} outside sampler_catch */
     /* This tick's stacks, each after its depth, until their weight is known. */
     uint64_t held[HELD_WORDS];
     size_t held_words, held_count;
@@ -150,9 +149,9 @@ static void take_snapshot(struct sampler *sampler, const struct tracee_registers
     (sampler->app->go.bytes ? go_take_snapshot : native_take_snapshot)(&sampler->snapshot, sampler->app);
 }
 
-static size_t place_in_catch(const struct catch *catch, pid_t thread) {
+static size_t place_in_catch(const struct catching *catching, pid_t thread) {
     size_t place = 0;
-    while (place < catch->count && catch->threads[place] != thread)
+    while (place < catching->count && catching->threads[place] != thread)
         place++;
     return place;
 }
@@ -163,8 +162,8 @@ static void take_sample(struct sampler *sampler, const struct stop *stop) {
     struct thread *thread = threads_find(&sampler->threads, stop->thread);
     bool was_asked = thread && thread->asked_to_stop;
     bool wanted = was_asked && !stop->ended && has_room(sampler) && was_on_cpu(sampler, thread, stop);
-    size_t place = place_in_catch(&sampler->catch, stop->thread);
-    bool is_sought = place < sampler->catch.count;
+    size_t place = place_in_catch(&sampler->catching, stop->thread);
+    bool is_sought = place < sampler->catching.count;
     if (wanted || (is_sought && !stop->ended))
         take_snapshot(sampler, &stop->registers);
     if (sampler->app->go.bytes || !remainder_begin(sampler->app, stop))
@@ -173,9 +172,9 @@ static void take_sample(struct sampler *sampler, const struct stop *stop) {
         thread->asked_to_stop = 0;
     if (wanted)
         hold_stack(sampler);
-    sampler->catch.awaited -= is_sought && sampler->catch.awaited;
+    sampler->catching.awaited -= is_sought && sampler->catching.awaited;
     if (is_sought && !stop->ended)
-        sampler->catch.took(sampler->app, place, &sampler->snapshot);
+        sampler->catching.took(sampler->app, place, &sampler->snapshot);
 }
 
 /* A thread that is finishing a call for us has its stack as it was, and needs no stop. False for any other. */
@@ -296,16 +295,16 @@ void sampler_let_go(void) {
 void sampler_catch(struct app *app, const pid_t *threads, size_t count, snapshot_taker *took) {
     struct sampler *sampler = &the_sampler;
     sampler->app = app;
-    sampler->catch = (struct catch){.threads = threads, .took = took};
-    while (sampler->catch.count < count) {
-        sampler->catch.awaited += ask_to_stop(sampler, threads[sampler->catch.count++]);
-        if (sampler->catch.count % STOPS_AT_ONCE == 0)
+    sampler->catching = (struct catching){.threads = threads, .took = took};
+    while (sampler->catching.count < count) {
+        sampler->catching.awaited += ask_to_stop(sampler, threads[sampler->catching.count++]);
+        if (sampler->catching.count % STOPS_AT_ONCE == 0)
             take_samples(sampler);
     }
     int64_t now = clock_now(CLOCK_MONOTONIC), deadline = now + LONGEST_CATCH_NS;
-    for (; sampler->catch.awaited && sampler->awaiting_stops && now < deadline; now = clock_now(CLOCK_MONOTONIC))
+    for (; sampler->catching.awaited && sampler->awaiting_stops && now < deadline; now = clock_now(CLOCK_MONOTONIC))
         wait_for_stops(sampler, deadline - now);
-    sampler->catch = (struct catch){0};
+    sampler->catching = (struct catching){0};
 }
 
 /* So that no thread stands still through the work that follows. */

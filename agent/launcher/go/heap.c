@@ -85,9 +85,11 @@ void go_heap_allow(const struct app *app, unsigned allowed) {
 }
 
 int64_t go_heap_attend(struct app *app, unsigned allowed, unsigned open, bool is_asked) {
+    if (!heap.is_readable)
+        return INT64_MAX;
     int64_t now = clock_now(CLOCK_MONOTONIC);
-    if (!heap.is_readable || (!is_asked && now < heap.next_look))
-        return heap.is_readable ? heap.next_look - now : INT64_MAX;
+    if (!is_asked && now < heap.next_look)
+        return heap.next_look - now;
     go_heap_allow(app, allowed);
     heap.pass.keeps_heap = allowed & PROFILE_BIT(PROFILE_HEAP);
     heap.pass.records_allocations = heap.open & PROFILE_BIT(PROFILE_ALLOC);

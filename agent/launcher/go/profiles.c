@@ -57,7 +57,6 @@ void go_profiles_heed(const struct app *app, const struct control *control) {
 }
 
 unsigned go_profiles_examine(const struct app *app) {
-    go_profiles_forget();
     if (!app->go.bytes)
         return 0;
     go_variables_find(&app->go, &variables);
@@ -70,20 +69,22 @@ unsigned go_profiles_examine(const struct app *app) {
 
 /* ---- The start ---- */
 
-static void give_only(struct app *app, unsigned types, unsigned wanted) {
-    state.types &= types;
-    app->segment->header.types = state.types | PROFILE_BIT(PROFILE_CPU);
-    if (wanted & GOROUTINE_TYPES & ~state.types)
+/* Says why any other of `wanted` is missing. */
+static void offer(struct app *app, unsigned types, unsigned wanted) {
+    app->segment->header.types = types | PROFILE_BIT(PROFILE_CPU);
+    if (wanted & GOROUTINE_TYPES & ~types)
         segment_report(app->segment, NO_GOROUTINE_TYPES "its goroutines were not found" UNKNOWN_RUNTIME);
-    if (wanted & PROFILE_MEMORY_TYPES & ~state.types)
+    if (wanted & PROFILE_MEMORY_TYPES & ~types)
         segment_report(app->segment, "there are no `heap` or `alloc` profiles, as its heap sampler was not "
                                      "found" UNKNOWN_RUNTIME);
 }
 
 static void start(struct app *app, unsigned wanted) {
-    give_only(app, PROFILE_MEMORY_TYPES | (layout.has_goroutines ? GOROUTINE_TYPES : 0), wanted);
+    state.types &= PROFILE_MEMORY_TYPES | (layout.has_goroutines ? GOROUTINE_TYPES : 0);
+    offer(app, state.types, wanted);
     if (state.types & wanted & PROFILE_BIT(PROFILE_CONTENTION) && !go_layout_has_reason(&layout, "sync.Mutex.Lock")) {
-        give_only(app, ~PROFILE_BIT(PROFILE_CONTENTION), 0);
+        state.types &= ~PROFILE_BIT(PROFILE_CONTENTION);
+        offer(app, state.types, 0);
         segment_report(app->segment, "there is no `contention` profile, as its release of Go does not say which "
                                      "goroutines wait for a lock; build it with Go 1.20 or later");
     }
@@ -108,11 +109,8 @@ int64_t go_profiles_await_start(struct app *app, unsigned wanted) {
         start(app, wanted);
         return INT64_MAX;
     }
-    if (!state.types || waited > LONGEST_START) {
-        unsigned types = state.types;
-        give_only(app, 0, wanted);
-        state.types = types; /* it may only have been stopped */
-    }
+    if (!state.types || waited > LONGEST_START) /* it may only have been stopped, so the tries go on */
+        offer(app, 0, wanted);
     return MAX(waited / 2, FIRST_WAIT_FOR_START);
 }
 

@@ -7,7 +7,8 @@
 
 #include "agent/launcher/app.h"
 
-/* For each enrolment, of any program. Returns the types that it seems able to give; the header's may change later. */
+/* For each enrolment, after go_profiles_forget. Returns the types that it seems able to give; the header's may change
+ * later. */
 unsigned go_profiles_examine(const struct app *app);
 /* Nothing can be read, labels included, until the app's runtime has started. This looks whether it has, and returns the
  * nanoseconds until the next try is due. */

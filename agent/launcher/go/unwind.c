@@ -38,8 +38,9 @@ static enum step step_for(const struct go_program *program, const struct go_func
                    {"runtime.cgocallback", STEP_BY_SIZE},
                    {"runtime.mcall", STEP_NONE}, /* its goroutine may by now run on another thread */
                    {"runtime.sigtramp", STEP_NONE}};
+    const char *name = go_program_name(program, function->name);
     for (size_t i = 0; i < sizeof SPECIAL / sizeof *SPECIAL; i++)
-        if (strcmp(go_program_name(program, function->name), SPECIAL[i].name) == 0)
+        if (strcmp(name, SPECIAL[i].name) == 0)
             return SPECIAL[i].step;
     if (function->flags & GO_FUNCTION_IS_ROOT)
         return STEP_NONE;

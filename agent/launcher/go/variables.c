@@ -65,10 +65,12 @@ static void add_those_of(const struct go_program *program, const struct go_funct
 
 static void find_references(const struct go_program *program, struct go_references by_use[USES]) {
     struct go_function function;
-    for (uint64_t i = 0; i < FUNCTIONS_SEARCHED && go_table_nth_function(&program->table, i, &function); i++)
+    for (uint64_t i = 0; i < FUNCTIONS_SEARCHED && go_table_nth_function(&program->table, i, &function); i++) {
+        const char *name = go_program_name(program, function.name);
         for (size_t row = 0; row < sizeof FUNCTIONS / sizeof *FUNCTIONS; row++)
-            if (strcmp(go_program_name(program, function.name), FUNCTIONS[row].name) == 0)
+            if (strcmp(name, FUNCTIONS[row].name) == 0)
                 add_those_of(program, &function, &by_use[FUNCTIONS[row].use]);
+    }
 }
 
 static struct go_references variables_of_both(const struct go_program *program, const struct go_references *one,

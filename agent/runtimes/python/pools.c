@@ -148,7 +148,8 @@ __attribute__((noinline)) static void cut(enum cut why) {
                                          .live = heap_live_count(),
                                          .now = agent_clock(CLOCK_MONOTONIC_COARSE),
                                          .random = thread_random(thread_self)});
-    if (!slices.weight == was_on || why != CUT_BY_MALLOC) /* a tool that has ended puts back what it found */
+    bool is_on = slices.weight;
+    if (is_on != was_on || why != CUT_BY_MALLOC) /* a tool that has ended puts back what it found */
         switch_to(kind_wanted());
     atomic_flag_clear(&is_cutting);
 }
