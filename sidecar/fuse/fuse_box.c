@@ -5,9 +5,9 @@
 #include <sys/utsname.h>
 
 #include "common/log.h"
+#include "common/symbols/elf_file.h"
 #include "sidecar/fuse/account.h"
 #include "sidecar/supervisor/volume.h"
-#include "sidecar/symbols/elf_file.h"
 
 /* Written whole by one system call, into a page that was taken at the start: by now the volume may be full. */
 struct fuse_record {

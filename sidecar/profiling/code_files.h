@@ -1,9 +1,9 @@
 /* code_files.h: opens the ELF files that one process's frames point into, each once. */
 #pragma once
 
+#include "common/symbols/symbols.h"
 #include "common/table.h"
 #include "sidecar/profiling/problems.h"
-#include "sidecar/symbols/symbols.h"
 
 /* An ELF file that a process has loaded. A window keeps it after the process has gone. */
 struct code_file {

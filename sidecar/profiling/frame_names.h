@@ -1,4 +1,4 @@
-/* frame_names.h: turns a tally's frames into a profile's locations, asking sidecar/symbols once for each file. */
+/* frame_names.h: turns a tally's frames into a profile's locations, asking common/symbols once for each file. */
 #pragma once
 
 #include "common/pprof/pprof.h"

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "sidecar/symbols/demangle.h"
-#include "sidecar/symbols/search.h"
+#include "common/symbols/demangle.h"
+#include "common/symbols/search.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -2,8 +2,8 @@
 #include <assert.h>
 #include <string.h>
 
+#include "common/symbols/symbols.h"
 #include "common/utf8.h"
-#include "sidecar/symbols/symbols.h"
 #include "tests/unit/symbols/made_elf.h"
 
 enum { ADDRESSES = 256, STRIDE = 7 };

@@ -1,7 +1,7 @@
 /* Go's function table. The input is a list of changes to a small valid program, so it needs no seed. */
 #include <assert.h>
 
-#include "sidecar/symbols/symbols.h"
+#include "common/symbols/symbols.h"
 #include "tests/unit/symbols/made_elf.h"
 
 enum { BASE = 0x400000, TEXT = 0x1000, CODE_BYTES = 64 };

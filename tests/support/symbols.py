@@ -19,7 +19,7 @@ def output_of(*command, stdin=""):
 
 @functools.cache
 def _driver():
-    sources = [*ROOT.glob("sidecar/symbols/*.c"), ROOT / "tests/programs/symbols/name_addresses.c"]
+    sources = [*ROOT.glob("common/symbols/*.c"), ROOT / "tests/programs/symbols/name_addresses.c"]
     objects = [f"build/obj/{source.relative_to(ROOT).with_suffix('.o')}" for source in sources] + ["build/obj/common.a"]
     output_of("make", *objects)
     libraries = ["-lcjson", "-lz", "-llzma", "-liberty", "-ldw", "-lelf", "-lm"]

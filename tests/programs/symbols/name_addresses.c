@@ -10,8 +10,8 @@
 
 #include "common/clock.h"
 #include "common/json.h"
-#include "sidecar/symbols/confined.h"
-#include "sidecar/symbols/symbols.h"
+#include "common/symbols/confined.h"
+#include "common/symbols/symbols.h"
 
 enum { MAX_ADDRESSES = 1 << 20 };
 static uint64_t addresses[MAX_ADDRESSES];

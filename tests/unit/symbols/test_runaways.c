@@ -4,9 +4,9 @@
 #include <signal.h>
 
 #include "common/buffer.h"
-#include "sidecar/symbols/confined.h"
-#include "sidecar/symbols/symbol_file.h"
-#include "sidecar/symbols/symbols.h"
+#include "common/symbols/confined.h"
+#include "common/symbols/symbol_file.h"
+#include "common/symbols/symbols.h"
 #include "tests/unit/check.h"
 #include "tests/unit/symbols/made_elf.h"
 

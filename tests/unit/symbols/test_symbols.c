@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 
 #include "common/buffer.h"
-#include "sidecar/symbols/confined.h"
-#include "sidecar/symbols/demangle.h"
-#include "sidecar/symbols/symbol_file.h"
-#include "sidecar/symbols/symbols.h"
+#include "common/symbols/confined.h"
+#include "common/symbols/demangle.h"
+#include "common/symbols/symbol_file.h"
+#include "common/symbols/symbols.h"
 #include "tests/unit/check.h"
 #include "tests/unit/symbols/made_elf.h"
 

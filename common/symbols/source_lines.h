@@ -2,9 +2,9 @@
  * address is remembered, and a profile that stays in known code reads nothing. */
 #pragma once
 
-#include "sidecar/symbols/dwarf_reader.h"
-#include "sidecar/symbols/search.h"
-#include "sidecar/symbols/symbol_frame.h"
+#include "common/symbols/dwarf_reader.h"
+#include "common/symbols/search.h"
+#include "common/symbols/symbol_frame.h"
 
 /* Start from {.file = FILE, .shared = FILE or NULL, .budget = BYTES}. */
 struct source_lines {

@@ -1,11 +1,11 @@
-#include "sidecar/symbols/demangle.h"
+#include "common/symbols/demangle.h"
 
 #include <libiberty/demangle.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "common/clock.h"
-#include "sidecar/symbols/confined.h"
+#include "common/symbols/confined.h"
 
 #define CPU_FOR_ONE_NAME (50 * MILLISECOND)
 #define PATIENCE (2 * SECOND) /* the child reads no file, so only a want of CPU can keep it waiting */

@@ -1,10 +1,10 @@
-#include "sidecar/symbols/source_lines.h"
+#include "common/symbols/source_lines.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "sidecar/symbols/confined.h"
+#include "common/symbols/confined.h"
 
 enum { SPANS_PER_READ = 512 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/buffer.h"
-#include "sidecar/symbols/elf_file.h"
+#include "common/symbols/elf_file.h"
 
 /* Looks where gdb does, by build id and then by .gnu_debuglink. Sets `*mismatch` if it passed over a debug file
  * of another build. */

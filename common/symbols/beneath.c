@@ -1,5 +1,5 @@
 /* Walks the path by hand: openat2 needs Linux 5.6, and some sandboxes refuse it. */
-#include "sidecar/symbols/beneath.h"
+#include "common/symbols/beneath.h"
 
 #include <errno.h>
 #include <fcntl.h>

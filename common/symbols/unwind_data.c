@@ -1,6 +1,6 @@
 /* Stripping keeps .eh_frame, which has one record for each function. */
 #include "common/binary/eh_frame.h"
-#include "sidecar/symbols/search.h"
+#include "common/symbols/search.h"
 
 enum { RECORDS_PER_CLOCK_CHECK = 1024 };
 

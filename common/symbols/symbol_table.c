@@ -1,7 +1,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "sidecar/symbols/search.h"
+#include "common/symbols/search.h"
 
 enum { SYMBOLS_PER_READ = 512, USUAL_NAME_BYTES = 256, MAX_TABLE_BYTES = 512 << 20 };
 

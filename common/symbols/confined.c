@@ -1,4 +1,4 @@
-#include "sidecar/symbols/confined.h"
+#include "common/symbols/confined.h"
 
 #include <errno.h>
 #include <fcntl.h>

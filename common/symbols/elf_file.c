@@ -1,4 +1,4 @@
-#include "sidecar/symbols/elf_file.h"
+#include "common/symbols/elf_file.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "sidecar/symbols/symbols.h"
+#include "common/symbols/symbols.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,9 +6,9 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "common/symbols/debug_files.h"
+#include "common/symbols/symbol_file.h"
 #include "common/utf8.h"
-#include "sidecar/symbols/debug_files.h"
-#include "sidecar/symbols/symbol_file.h"
 
 void symbol_file_note(struct symbol_file *file, enum loss loss, const char *format, ...) {
     if (loss <= file->loss)

@@ -1,4 +1,4 @@
-#include "sidecar/symbols/dwarf_reader.h"
+#include "common/symbols/dwarf_reader.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -7,9 +7,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/symbols/confined.h"
+#include "common/symbols/demangle.h"
 #include "common/utf8.h"
-#include "sidecar/symbols/confined.h"
-#include "sidecar/symbols/demangle.h"
 
 enum { MAX_NESTING = 256 };
 

@@ -1,4 +1,4 @@
-#include "sidecar/symbols/go_names.h"
+#include "common/symbols/go_names.h"
 
 #include <string.h>
 #include <sys/param.h>

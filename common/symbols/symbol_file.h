@@ -4,7 +4,7 @@
 #include <sys/queue.h>
 
 #include "common/binary/go_table.h"
-#include "sidecar/symbols/source_lines.h"
+#include "common/symbols/source_lines.h"
 
 /* What a problem costs. The worst one is reported, and after the last nothing more is read. */
 enum loss { LOSS_NONE, LOSS_LINES, LOSS_SOME_NAMES, LOSS_ALL_NAMES };

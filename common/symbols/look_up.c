@@ -4,13 +4,13 @@
 #include <sys/param.h>
 
 #include "common/binary/go_binary.h"
+#include "common/symbols/confined.h"
+#include "common/symbols/debug_files.h"
+#include "common/symbols/demangle.h"
+#include "common/symbols/go_names.h"
+#include "common/symbols/symbol_file.h"
+#include "common/symbols/symbols.h"
 #include "common/utf8.h"
-#include "sidecar/symbols/confined.h"
-#include "sidecar/symbols/debug_files.h"
-#include "sidecar/symbols/demangle.h"
-#include "sidecar/symbols/go_names.h"
-#include "sidecar/symbols/symbol_file.h"
-#include "sidecar/symbols/symbols.h"
 
 enum { BATCH_ADDRESSES = 8192, GO_ADDRESSES_PER_CLOCK_CHECK = 4 };
 /* The CPU time for one batch, and as much again for its DWARF. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/clock.h"
-#include "sidecar/symbols/elf_file.h"
+#include "common/symbols/elf_file.h"
 
 /* Longer names are cut, and so are longer chains of inlined calls. */
 enum { SYMBOL_MAX_NAME = 4096, SYMBOL_MAX_FRAMES = 64 };

@@ -2,8 +2,8 @@
  * file shrinks, so it runs confined and sends back what it finds. */
 #pragma once
 
+#include "common/symbols/elf_file.h"
 #include "common/table.h"
-#include "sidecar/symbols/elf_file.h"
 
 enum { DWARF_SPAN_BYTES = 512, DWARF_MAX_TEXT = 4096, DWARF_MAX_BAD_UNITS = 8 };
 

@@ -6,8 +6,8 @@
 #include <stdint.h>
 
 #include "common/error.h"
-#include "sidecar/symbols/beneath.h"
-#include "sidecar/symbols/symbol_frame.h"
+#include "common/symbols/beneath.h"
+#include "common/symbols/symbol_frame.h"
 
 struct symbols;
 struct symbol_file;

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "sidecar/symbols/search.h"
+#include "common/symbols/search.h"
 
 enum { RELOCATIONS_PER_READ = 512, MAX_STUBS = 512 };
 

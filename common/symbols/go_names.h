@@ -3,8 +3,8 @@
 
 #include "common/binary/go_table.h"
 #include "common/buffer.h"
-#include "sidecar/symbols/search.h"
-#include "sidecar/symbols/symbol_frame.h"
+#include "common/symbols/search.h"
+#include "common/symbols/symbol_frame.h"
 
 /* Start from {.reader.file = FILE}. */
 struct go_names {

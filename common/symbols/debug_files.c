@@ -1,4 +1,4 @@
-#include "sidecar/symbols/debug_files.h"
+#include "common/symbols/debug_files.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -8,7 +8,7 @@
 #include <sys/param.h>
 #include <zlib.h>
 
-#include "sidecar/symbols/beneath.h"
+#include "common/symbols/beneath.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 enum { CHUNK_BYTES = 16 << 10, MAX_CHECKSUM_BYTES = 256 << 20, MAX_XZ_ADDRESS_SPACE = 80 << 20 };
