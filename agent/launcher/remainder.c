@@ -209,6 +209,8 @@ static bool take_step(const struct app *app, struct remainder *remainder, const 
 }
 
 bool remainder_continue(const struct app *app, const struct stop *stop) {
+    if (remainders && app_has_execd(app)) /* another thread may have the first one's id now */
+        remainders_forget();
     struct remainder **link = find(stop->thread), *remainder = *link;
     if (!remainder)
         return false;

@@ -246,9 +246,12 @@ static void wait_for_stops(struct sampler *sampler, int64_t nanoseconds) {
     sigemptyset(&stops);
     sigaddset(&stops, SIGCHLD);
     struct timespec limit = {nanoseconds / 1000000000, nanoseconds % 1000000000};
-    sigtimedwait(&stops, NULL, &limit);
+    bool has_heard = sigtimedwait(&stops, NULL, &limit) > 0;
     if (sampler->awaiting_stops)
         take_samples(sampler);
+    /* A thread that is asked as it calls exec may not stop, and comes out with the first thread's id. */
+    if (sampler->awaiting_stops && !has_heard && (!remainders_are_open() || app_has_execd(sampler->app)))
+        tracer_ask_again(sampler->app->pid);
 }
 
 /* Uneven steps cannot keep time with the app's own timers. Ticks that were missed are not made up. */
@@ -345,7 +348,7 @@ void sampler_run(struct app *app, bool (*is_open)(void), void (*after_tick)(void
         after_tick();
     }
     while (sampler->awaiting_stops && (!remainders_are_open() || has_asked_a_thread(&sampler->threads)))
-        wait_for_stops(sampler, LONGEST_PERIOD_NS);
+        wait_for_stops(sampler, USUAL_PERIOD_NS);
     tracer_end();
     threads_close(&sampler->threads);
     push_held(sampler);

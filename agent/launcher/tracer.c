@@ -68,8 +68,12 @@ int tracer_ask_to_stop(pid_t thread) {
     seizing = false;
     if (result != 0)
         return errno;
-    ptrace(PTRACE_INTERRUPT, thread, 0, 0); /* fails only if the thread is ending, which is reported too */
+    ptrace(PTRACE_INTERRUPT, thread, 0, 0); /* fails only if the thread is ending, or in an exec */
     return 0;
+}
+
+void tracer_ask_again(pid_t thread) {
+    ptrace(PTRACE_INTERRUPT, thread, 0, 0);
 }
 
 static bool is_among(long call, const long *calls, size_t count) {

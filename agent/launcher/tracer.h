@@ -28,6 +28,8 @@ void tracer_forget(void);
 
 /* Returns 0 or an errno. SIGCHLD follows when the thread has stopped. */
 int tracer_ask_to_stop(pid_t thread);
+/* Does nothing to a thread that has not been asked, or has been let go since. */
+void tracer_ask_again(pid_t thread);
 /* Never waits. Resume each stop before asking for the next. */
 enum stop_result tracer_next_stop(struct stop *stop);
 void tracer_resume(const struct stop *stop);

@@ -57,3 +57,7 @@ def test_call_that_a_stop_meets_still_moves_every_byte(scene):
 def test_exec_in_the_middle_of_such_a_call_leaves_no_stale_stack():
     cpu = profile(program("whole_calls.c", "glibc", "-static"), "is_replaced")["cpu"]
     assert cpu.total("computes") > 0.5 * SECOND, cpu
+
+
+def test_thread_that_is_seized_as_it_calls_exec_is_let_go():
+    assert profile(program("exec_from_thread.c", "glibc", "-static"), 60)["cpu"].total("replace") > 0
