@@ -61,9 +61,9 @@ $(PROGRAMS): $(BUILD)/obj/common.a
 # ---- What runs in the app's container --------------------------------------------------------------------------------
 
 LAUNCHER := $(call sources,agent/launcher)
-ENROLMENT := agent/core/enroll.c agent/core/writer.c agent/samplers/heap/blocks.c
+ENROLMENT := agent/core/enroll.c agent/core/writer.c agent/core/thread_names.c agent/samplers/heap/blocks.c
 WALKER := agent/unwind/unwind.c agent/unwind/cfi.c $(call sources,agent/arch)
-BOTH := $(call sources,agent/exec common/binary) contract/preload_list.c
+BOTH := $(call sources,agent/exec common/binary) contract/preload_list.c contract/sample_labels.c
 AGENT := $(sort $(filter-out $(LAUNCHER),$(call sources,agent)) $(BOTH))
 AGENT_FLAGS_arm64 := -mno-outline-atomics
 # A hook can be called on a misaligned stack, as in any signal handler under QEMU 7.

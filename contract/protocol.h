@@ -16,6 +16,7 @@
 
 #include "contract/profile_types.h"
 #include "contract/runtimes.h"
+#include "contract/sample_labels.h"
 
 #define PROTOCOL_SOCKET "agent.sock"
 #define PROTOCOL_CONTROL "control"
@@ -54,7 +55,7 @@ struct hello {
     uint32_t fds;          /* a bit for each enum hello_fd that is attached */
     uint32_t pid;          /* in the container. A second hello from a live pid replaces the first: it has exec'd */
     int32_t segment_errno; /* why there is no segment */
-    char command[16];
+    char command[KERNEL_NAME_BYTES];
 };
 
 /* ---- Frames: a form (2 bits), the place of a name (22 bits) and a value (40 bits) ---- */
@@ -118,9 +119,9 @@ enum record_type {
     RECORD_CPU,        /* amount: nanoseconds */
     RECORD_ALLOC,      /* amount: bytes */
     RECORD_CONTENTION, /* amount: nanoseconds */
-    /* From a process that samples its goroutines, in place of the states below. */
+    /* For goroutines and other tasks, which have no states as threads do below. */
     RECORD_WALL,    /* amount: nanoseconds */
-    RECORD_THREADS, /* amount: goroutines. One with no stack ends a list, which replaces the list before it */
+    RECORD_THREADS, /* amount: tasks. One with no stack ends a list, which replaces the list before it */
     /* A thread's state from now until its next record. amount: the time, by the process's own clock. */
     RECORD_BLOCKED,
     RECORD_RUNNING, /* has no stack: the thread's CPU samples stand for it */
@@ -248,6 +249,7 @@ struct segment_header {
     _Atomic uint32_t tracer; /* a robust futex, which the kernel marks when the launcher's helper dies */
     _Atomic uint32_t runtime, flags;
     _Atomic uint32_t names_used, heap_used; /* words */
+    char name[KERNEL_NAME_BYTES];           /* the process's, which it may change */
     _Atomic uint32_t problems[MAX_PROBLEMS];
     struct fault fault;
     _Atomic uint16_t calls[CALL_MARKS];

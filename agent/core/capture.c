@@ -48,6 +48,7 @@ HOT void stack_capture(struct stack *stack, const struct sample *sample) {
     else
         give_up(stack);
     work_way_out = NULL;
+    stack_add_thread_name(stack, sample->segment, sample->thread);
 }
 
 static void capture_in_hook(struct thread *thread, const struct sample *sample) {

@@ -152,6 +152,8 @@ int enroll(const struct enrolment *enrolment, struct segment **segment) {
         system_call(SYS_prctl, PR_GET_NAME, hello.command);
     long fds[HELLO_FD_COUNT];
     fds[HELLO_SEGMENT] = make_segment(enrolment, &made);
+    if (made)
+        memcpy(made->header.name, hello.command, sizeof hello.command);
     fds[HELLO_PIDFD] = system_call(SYS_pidfd_open, hello.pid, 0);
     fds[HELLO_ROOT] = open_path("/", O_PATH | O_DIRECTORY);
     fds[HELLO_PROGRAM] = open_in_proc(enrolment->pid, "/exe");

@@ -36,6 +36,17 @@ static inline bool stack_add(struct stack *stack, uint64_t frame) {
     return true;
 }
 
+/* Ends a stack with what must not be lost, even if the stack is full. */
+static inline void stack_add_last(struct stack *stack, uint64_t frame) {
+    if (stack_add(stack, frame))
+        return;
+    stack->frames[STACK_MAX_DEPTH - 2] = frame_marker(MARKER_TRUNCATED);
+    stack->frames[STACK_MAX_DEPTH - 1] = frame;
+}
+
+/* Ends a stack with the label that names its thread. */
+void stack_add_thread_name(struct stack *stack, struct segment *segment, const struct thread *thread);
+
 /* Adds stack->native.frames[first] up to, but not including, [end]. */
 void stack_add_native(struct stack *stack, struct segment *segment, unsigned first, unsigned end);
 

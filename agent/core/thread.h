@@ -23,6 +23,7 @@ enum thread_state {
 struct thread {
     _Atomic uint32_t state;
     uint16_t index; /* its place in the list, and its number in records */
+    uint8_t name;   /* from thread_names.h */
     int tid;
     uintptr_t pointer; /* pthread_self() */
     uint64_t random;

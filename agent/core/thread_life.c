@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "agent/core/helper.h"
@@ -10,12 +11,41 @@
 #include "agent/core/runtime.h"
 #include "agent/core/sampler.h"
 #include "agent/core/signals.h"
+#include "agent/core/thread_names.h"
 
 enum { LIBC_START_BYTES = 64 }; /* what musl has on the stack when it calls main */
 
 static pthread_key_t ending_key; /* its destructor is how we learn that a thread ends */
 static int (*set_specific)(pthread_key_t, const void *);
 static uintptr_t (*own_pointer)(void);
+
+/* ---- The name ---- */
+
+static char program_name[KERNEL_NAME_BYTES];
+
+static void read_own_name(struct thread *thread) {
+    char name[KERNEL_NAME_BYTES] = "";
+    system_call(SYS_prctl, PR_GET_NAME, name);
+    if (!*program_name)
+        memcpy(program_name, name, sizeof name);
+    thread->name = thread_name_id(name, program_name);
+    struct segment *segment = agent_process.segment;
+    if (segment && thread->tid == agent_process.pid)
+        memcpy(segment->header.name, name, sizeof name);
+}
+
+void thread_renamed(uintptr_t pointer, const char *name) {
+    if (!agent_is_on_and_ours())
+        return;
+    if (thread_self && (!pointer || pointer == thread_self->pointer)) {
+        read_own_name(thread_self);
+        return;
+    }
+    /* One that has not begun yet will read its own. */
+    for (unsigned index = 0; pointer && index < threads_ever(); index++)
+        if (thread_at(index)->pointer == pointer)
+            thread_at(index)->name = thread_name_id(name, program_name);
+}
 
 /* ---- The end ---- */
 
@@ -84,6 +114,7 @@ static void adopt(struct thread *thread, uintptr_t entry, uintptr_t top) {
     thread->in_hook = 0;
     thread->is_in_handler = false;
     identify(thread);
+    read_own_name(thread);
     thread_self = thread;
     signals_begin_thread(thread);
     TELL_SAMPLERS(thread_began, thread);

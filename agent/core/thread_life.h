@@ -20,4 +20,7 @@ void threads_start(void);
 /* Begins the one thread of a fork's child again. */
 void threads_forked(void);
 
+/* After a thread has been given that name. `pointer` is its pthread_t, or 0 for the caller. */
+void thread_renamed(uintptr_t pointer, const char *name);
+
 #pragma GCC visibility pop

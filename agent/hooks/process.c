@@ -70,7 +70,10 @@ static void before_seccomp(int operation, int flags, long filter) {
 
 HOOK(long, prctl, ANY_PARAMETERS) {
     before_prctl((int)a, (int)b, c, __builtin_return_address(0));
-    return NEXT(prctl)(ANY_ARGUMENTS);
+    long result = NEXT(prctl)(ANY_ARGUMENTS);
+    if ((int)a == PR_SET_NAME)
+        thread_renamed(0, NULL);
+    return result;
 }
 
 /* ---- syscall(), by which programs reach the same things, and Rust's locks wait ---- */

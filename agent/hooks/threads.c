@@ -1,4 +1,5 @@
-/* The calls that make threads. Each new thread starts in the agent, which then goes on to the app's routine. */
+/* The calls that make and name threads. Each new thread starts in the agent, which then goes on to the app's routine.
+ */
 #include <errno.h>
 
 #include "agent/core/helper.h"
@@ -51,4 +52,11 @@ HOOK(int, thrd_create, void *handle, void *(*routine)(void *), void *argument) {
         result = NEXT(thrd_create)(handle, thread ? run_thread : routine, thread ? thread : argument);
     while (result != 0 && helper_give_up_place());
     return finish_thread(thread, result);
+}
+
+HOOK(int, pthread_setname_np, uintptr_t handle, const char *name) {
+    int result = NEXT(pthread_setname_np)(handle, name);
+    if (result == 0)
+        thread_renamed(handle, name);
+    return result;
 }

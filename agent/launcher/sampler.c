@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "agent/core/thread_names.h"
 #include "agent/core/writer.h"
 #include "agent/launcher/go/labels.h"
 #include "agent/launcher/remainder.h"
@@ -129,13 +130,21 @@ static bool was_on_cpu(struct sampler *sampler, struct thread *thread, const str
     return waited <= since_poll + WAKE_UP_NS;
 }
 
-static void hold_stack(struct sampler *sampler) {
+static size_t add_thread_name(struct app *app, const struct thread *thread, uint64_t *frames, size_t depth) {
+    uint64_t label = thread_name_label(thread_name_id(thread->name, app->status.name), app->segment, app->generation);
+    if (label && depth && depth < STACK_MAX_DEPTH)
+        frames[depth++] = label;
+    return depth;
+}
+
+/* Go's threads all have the program's name. */
+static void hold_stack(struct sampler *sampler, const struct thread *thread) {
     uint64_t *depth = &sampler->held[sampler->held_words];
     struct app *app = sampler->app;
     if (app->go.bytes)
         *depth = labels_add(app, sampler->snapshot.labels, depth + 1, go_unwind(&sampler->snapshot, app, depth + 1));
     else
-        *depth = native_unwind(&sampler->snapshot, app, depth + 1);
+        *depth = add_thread_name(app, thread, depth + 1, native_unwind(&sampler->snapshot, app, depth + 1));
     sampler->held_words += 1 + *depth;
     sampler->held_count++;
 }
@@ -171,7 +180,7 @@ static void take_sample(struct sampler *sampler, const struct stop *stop) {
     if (thread)
         thread->asked_to_stop = 0;
     if (wanted)
-        hold_stack(sampler);
+        hold_stack(sampler, thread);
     sampler->catching.awaited -= is_sought && sampler->catching.awaited;
     if (is_sought && !stop->ended)
         sampler->catching.took(sampler->app, place, &sampler->snapshot);
@@ -182,7 +191,7 @@ static bool sample_in_remainder(struct sampler *sampler, const struct thread *th
     const struct tracee_registers *registers = remainder_registers(thread->id);
     if (registers && has_room(sampler)) {
         take_snapshot(sampler, registers);
-        hold_stack(sampler);
+        hold_stack(sampler, thread);
     }
     return registers;
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -85,7 +86,9 @@ static void read_state(struct threads *threads, struct thread *thread, int own_c
         threads->links = 0; /* it has ended, so the list is out of date */
         return;
     }
-    const char *field = strrchr(text, ')');
+    const char *name = strchr(text, '('), *field = strrchr(text, ')');
+    if (name && field > name)
+        snprintf(thread->name, sizeof thread->name, "%.*s", (int)(field - name - 1), name + 1);
     thread->runnable = field && strncmp(field, ") R", 3) == 0;
     for (int number = 2; field && number < STAT_FIELD_OF_CPU; number++)
         field = strchr(field + 1, ' ');

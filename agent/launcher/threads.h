@@ -15,10 +15,11 @@ struct thread {
     pid_t id;
     int times_fd, state_fd; /* -1 until needed, or when too many are open */
     struct thread_times times;
-    bool listed;           /* only while the list is brought up to date */
-    bool runnable;         /* at the last poll: on a CPU, or in line for one */
-    bool shares_cpu;       /* with the helper, at that poll */
-    int64_t asked_to_stop; /* when the poll was that led to it, or 0 */
+    char name[KERNEL_NAME_BYTES]; /* when it was last found to have run */
+    bool listed;                  /* only while the list is brought up to date */
+    bool runnable;                /* at the last poll: on a CPU, or in line for one */
+    bool shares_cpu;              /* with the helper, at that poll */
+    int64_t asked_to_stop;        /* when the poll was that led to it, or 0 */
 };
 
 struct threads {

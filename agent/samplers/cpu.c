@@ -17,6 +17,7 @@
 #include "agent/core/runtime.h"
 #include "agent/core/sampler.h"
 #include "agent/core/signals.h"
+#include "agent/core/thread_names.h"
 #include "agent/core/waiting.h"
 
 enum {
@@ -207,8 +208,11 @@ static struct segment *segment_in_cpu_window(void) {
 static void account_for_hold(struct thread *thread) {
     int64_t missed = agent_clock(CLOCK_THREAD_CPUTIME_ID) - timer_of(thread)->held_since;
     struct segment *segment = segment_in_cpu_window();
-    if (segment)
-        segment_push(segment, record_of(thread, missed, 0, 1), (uint64_t[]){frame_marker(MARKER_SIGNAL_BLOCKED)});
+    if (!segment)
+        return;
+    const uint64_t frames[] = {frame_marker(MARKER_SIGNAL_BLOCKED),
+                               thread_name_label(thread->name, segment, agent_process.generation)};
+    segment_push(segment, record_of(thread, missed, 0, frames[1] ? 2 : 1), frames);
 }
 
 static void add_start_routine_and_callers(struct stack *stack, struct segment *segment, struct thread *thread) {
@@ -235,6 +239,7 @@ static void account_for_missed_ticks(struct thread *thread) {
     stack_add(stack, frame_marker(MARKER_NOT_SAMPLED));
     if (thread->routine)
         add_start_routine_and_callers(stack, segment, thread);
+    stack_add_thread_name(stack, segment, thread);
     unsigned stretches = 1 + overdue / timer->period;
     segment_push(segment, record_of(thread, stretches * timer->period, stretches, stack->depth), stack->frames);
 }

@@ -99,12 +99,14 @@ static void drop_allocators(const struct pprof *profile, struct located_stack *s
 
 /* ---- Samples ---- */
 
+enum { MOST_TEXT_LABELS = MAX_LABELS + 1 }; /* the app's, and its process's name */
+
 static struct pprof_label age_label(struct pprof *profile, uint32_t seconds) {
     return (struct pprof_label){
         .key = pprof_string(profile, PPROF_PROCESS_AGE), .number = seconds, .unit = pprof_string(profile, "seconds")};
 }
 
-static struct pprof_label apps_label(struct pprof *profile, const struct tally *tally, uint64_t frame) {
+static struct pprof_label text_label(struct pprof *profile, const struct tally *tally, uint64_t frame) {
     const char *key = table_key(&tally->names, frame_name(frame), NULL);
     return (struct pprof_label){.key = pprof_string(profile, key),
                                 .text = pprof_string(profile, key + strlen(key) + 1)};
@@ -124,15 +126,15 @@ static void add_sample(struct pprof *profile, const struct tally *tally, uint32_
     size_t length;
     const uint32_t *key = table_key(&tally->stacks, id, &length); /* as much of a struct tally_stack as is used */
     const uint32_t age = key[0], *frames = key + 1;
-    uint32_t locations[STACK_MAX_DEPTH] = {0};
+    uint32_t locations[STACK_MAX_DEPTH + 1] = {0};
     struct located_stack stack = {locations, 0};
-    struct pprof_label labels[MAX_LABELS + 1];
+    struct pprof_label labels[MOST_TEXT_LABELS + 1];
     size_t label_count = 0;
     for (size_t i = 0; i < length / sizeof *key - 1; i++) {
         if (frame_form(frame_at(tally, frames[i])) != FRAME_LABEL)
             locations[stack.depth++] = location_of[frames[i]];
-        else if (label_count < MAX_LABELS)
-            labels[label_count++] = apps_label(profile, tally, frame_at(tally, frames[i]));
+        else if (label_count < MOST_TEXT_LABELS)
+            labels[label_count++] = text_label(profile, tally, frame_at(tally, frames[i]));
     }
 
     if (frame_at(tally, frames[0]) == frame_marker(MARKER_FUTEX)) {

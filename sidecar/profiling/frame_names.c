@@ -17,6 +17,10 @@ static const char *const marker_names[ALL_MARKERS] = {
     [MARKER_OVER_BUDGET] = "[over budget]",
     [MARKER_RUNNING] = "[running, no stack]",
     [MARKER_NOT_PROFILED] = "[not profiled]",
+    [MARKER_OTHER_ANONYMOUS] = "[other anonymous memory]",
+    [MARKER_FILE_CACHE] = "[cached files]",
+    [MARKER_SHARED_MEMORY] = "[shared memory]",
+    [MARKER_KERNEL_MEMORY] = "[kernel memory]",
 };
 
 struct numbered_frame {

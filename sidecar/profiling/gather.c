@@ -52,7 +52,7 @@ static void add_sampled(struct member *member, enum record_type type, struct tal
 static void route(struct member *member, const struct record *record, const struct process_stack *stack) {
     struct tally *tally = record->type < RECORD_BLOCKED ? tally_of(member, type_of_record[record->type]) : NULL;
     if (tally && record->type == RECORD_THREADS)
-        roll_call_record(&member->goroutines, tally, member->process, record, stack);
+        roll_call_record(&member->tasks, tally, member->process, record, stack);
     else if (tally)
         add_sampled(member, record->type, tally, tally_stack(tally, member->process, stack->frames, stack->depth, 0),
                     record->count, amount_in_window(member, record, stack));
@@ -123,6 +123,6 @@ void gather_rest(struct member *member, enum profile_type type, bool keep) {
     if (type != PROFILE_THREADS)
         return;
     if (keep && view.tally)
-        roll_call_finish(&member->goroutines, view.tally);
-    roll_call_release(&member->goroutines);
+        roll_call_finish(&member->tasks, view.tally);
+    roll_call_release(&member->tasks);
 }

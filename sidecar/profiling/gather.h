@@ -24,7 +24,7 @@ struct member {
     struct process *process;
     struct event *exit_event;
     struct thread_states wall, threads;
-    struct roll_call goroutines;
+    struct roll_call tasks;
     double cpu_sampled; /* the seconds that it has put into the open cpu window */
 };
 

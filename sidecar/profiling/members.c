@@ -117,7 +117,7 @@ static void free_member(struct member *member) {
     timer_free(member->exit_event);
     thread_states_release(&member->wall);
     thread_states_release(&member->threads);
-    roll_call_release(&member->goroutines);
+    roll_call_release(&member->tasks);
     process_close(member->process);
     free(member);
 }

@@ -160,6 +160,12 @@ void process_read_cpu_time(struct process *process) {
     process->cpu_time = (int64_t)MIN(stat.cpu_ticks, MOST_CPU_TICKS) * (SECOND / sysconf(_SC_CLK_TCK));
 }
 
+struct process_name process_name(const struct process *process) {
+    struct process_name name = {""};
+    copy_printable(name.text, process->header->name, sizeof name.text - 1);
+    return name;
+}
+
 enum runtime_id process_runtime(const struct process *process) {
     uint32_t claimed = process->header->runtime;
     return claimed < RUNTIME_COUNT ? claimed : RUNTIME_NATIVE;

@@ -42,6 +42,10 @@ struct ending process_read_ending(const struct process *process);
 /* Whether its first thread is on a CPU or waiting for one. */
 bool process_is_running(const struct process *process);
 void process_read_cpu_time(struct process *process);
+/* As it is now, and printable. */
+struct process_name {
+    char text[KERNEL_NAME_BYTES];
+} process_name(const struct process *process);
 enum runtime_id process_runtime(const struct process *process);
 /* The profile types that it can give. */
 unsigned process_types(const struct process *process);

@@ -1,4 +1,5 @@
-/* roll_call.h: keeps the last whole list of goroutines that a process has sent in a `threads` window. */
+/* roll_call.h: keeps the last whole list of goroutines, or other tasks, that a process has sent in a `threads` window.
+ */
 #pragma once
 
 #include "sidecar/profiling/tally.h"
@@ -7,7 +8,7 @@
 struct roll_call {
     struct roll_entry *entries; /* those of the last whole list, and then those of the next */
     size_t whole_count, count, capacity;
-    uint64_t whole_unlisted, unlisted; /* goroutines for which there was no room */
+    uint64_t whole_unlisted, unlisted; /* tasks for which there was no room */
 };
 
 void roll_call_record(struct roll_call *roll_call, struct tally *tally, struct process *process,

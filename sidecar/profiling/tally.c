@@ -34,14 +34,35 @@ uint32_t tally_marker(struct tally *tally, unsigned marker) {
     return key[1] == TABLE_NONE ? TABLE_NONE : table_add(&tally->stacks, key, sizeof key, NULL);
 }
 
-uint32_t tally_marker_under(struct tally *tally, unsigned marker, const char *caller) {
-    uint32_t name = intern(tally, &tally->names, caller, strlen(caller) + 1, NULL); /* with no file */
-    if (name == TABLE_NONE)
-        return tally_marker(tally, marker);
-    const uint64_t frames[] = {frame_make(FRAME_MARKER, 0, marker), frame_make(FRAME_NAMED, name, 0)};
-    const uint32_t key[] = {0, table_add(&tally->frames, &frames[0], sizeof *frames, NULL),
-                            table_add(&tally->frames, &frames[1], sizeof *frames, NULL)};
-    return key[1] == TABLE_NONE || key[2] == TABLE_NONE ? TABLE_NONE : table_add(&tally->stacks, key, sizeof key, NULL);
+static uint32_t add_frame_id(struct tally *tally, enum frame_form form, uint32_t name, uint64_t value) {
+    uint64_t frame = frame_make(form, name, value);
+    return name == TABLE_NONE ? TABLE_NONE : intern(tally, &tally->frames, &frame, sizeof frame, NULL);
+}
+
+/* The id of the frame that labels a stack as a process's. */
+static uint32_t process_label(struct tally *tally, const char *name) {
+    char key[sizeof SAMPLE_LABEL_PROCESS + KERNEL_NAME_BYTES] = SAMPLE_LABEL_PROCESS;
+    char *folded = key + sizeof SAMPLE_LABEL_PROCESS;
+    name_fold(folded, name, true);
+    uint32_t id = intern(tally, &tally->names, key, sizeof SAMPLE_LABEL_PROCESS + strlen(folded), NULL);
+    return add_frame_id(tally, FRAME_LABEL, id, 0);
+}
+
+uint32_t tally_made_up(struct tally *tally, unsigned marker, const char *caller, const char *process_name) {
+    struct tally_stack key;
+    size_t depth = 0;
+    key.age = 0;
+    key.frames[depth++] = add_frame_id(tally, FRAME_MARKER, 0, marker);
+    if (caller) /* with no file */
+        key.frames[depth++] =
+            add_frame_id(tally, FRAME_NAMED, intern(tally, &tally->names, caller, strlen(caller) + 1, NULL), 0);
+    if (process_name)
+        key.frames[depth++] = process_label(tally, process_name);
+    for (size_t i = 0; i < depth; i++)
+        if (key.frames[i] == TABLE_NONE)
+            return tally_marker(tally, marker);
+    uint32_t stack = intern(tally, &tally->stacks, &key, (1 + depth) * sizeof(uint32_t), NULL);
+    return stack != TABLE_NONE ? stack : tally_marker(tally, marker);
 }
 
 void tally_start(struct tally *tally, size_t *room) {
@@ -122,8 +143,9 @@ static uint32_t add_frame(struct tally *tally, struct process *process, uint64_t
 
 uint32_t tally_stack(struct tally *tally, struct process *process, const uint64_t *frames, unsigned depth,
                      uint32_t age) {
+    const struct process_name name_now = process_name(process);
     if (depth == 0)
-        return tally_marker(tally, MARKER_TRUNCATED);
+        return tally_made_up(tally, MARKER_TRUNCATED, NULL, name_now.text);
     struct tally_stack key;
     key.age = age;
     if (tally->last.process != process->id)
@@ -142,6 +164,8 @@ uint32_t tally_stack(struct tally *tally, struct process *process, const uint64_
         }
         key.frames[depth - 1 - level] = tally->last.ids[level];
     }
+    key.frames[depth] = process_label(tally, name_now.text);
+    depth += key.frames[depth] != TABLE_NONE;
     uint32_t stack = intern(tally, &tally->stacks, &key, (1 + depth) * sizeof(uint32_t), NULL);
     return stack != TABLE_NONE ? stack : tally_marker(tally, MARKER_OVER_BUDGET);
 }

@@ -5,7 +5,7 @@
 #include "sidecar/profiling/process.h"
 
 /* The sidecar's own markers, which follow the agent's. */
-enum { MARKER_LOST = MARKER_COUNT, MARKER_OVER_BUDGET, MARKER_RUNNING, MARKER_NOT_PROFILED, ALL_MARKERS };
+enum { MARKER_LOST = MARKER_COUNT, MARKER_OVER_BUDGET, MARKER_RUNNING, MARKER_NOT_PROFILED, MARKER_OTHER_ANONYMOUS, MARKER_FILE_CACHE, MARKER_SHARED_MEMORY, MARKER_KERNEL_MEMORY, ALL_MARKERS };
 
 struct tally_amount {
     int64_t count, amount;
@@ -13,7 +13,7 @@ struct tally_amount {
 
 /* A stack's key is its process's age in seconds (heap only) and then ids in `frames`. */
 struct tally_stack {
-    uint32_t age, frames[STACK_MAX_DEPTH];
+    uint32_t age, frames[STACK_MAX_DEPTH + 1]; /* the last labels it as its process's */
 };
 
 struct tally {
@@ -40,8 +40,9 @@ void tally_release(struct tally *tally);
 uint32_t tally_stack(struct tally *tally, struct process *process, const uint64_t *frames, unsigned depth,
                      uint32_t age);
 uint32_t tally_marker(struct tally *tally, unsigned marker);
-/* A marker under a caller that has only a name. With no room left it is the marker alone. */
-uint32_t tally_marker_under(struct tally *tally, unsigned marker, const char *caller);
+/* A marker, under a caller that has only a name, and labelled as a process's. Either may be NULL. With no room left it
+ * is the marker alone. */
+uint32_t tally_made_up(struct tally *tally, unsigned marker, const char *caller, const char *process_name);
 void tally_add(struct tally *tally, uint32_t stack, uint64_t count, uint64_t amount);
 int64_t tally_total(const struct tally *tally);
 

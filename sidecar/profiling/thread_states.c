@@ -36,6 +36,10 @@ static void settle(const struct thread_view *view, struct thread_track *track, u
         track->running = pprof_sum(track->running, elapsed);
 }
 
+static uint32_t marker_of_process(const struct thread_view *view, unsigned marker) {
+    return tally_made_up(view->tally, marker, NULL, process_name(view->process).text);
+}
+
 static bool has_helper(const struct process *process) {
     return process->header->flags & SEGMENT_WATCHED;
 }
@@ -124,7 +128,7 @@ bool thread_states_look(const struct thread_view *view, int64_t now) {
         return true;
     track->blocked = !process_is_running(view->process);
     if (track->blocked)
-        track->stack = tally_marker(view->tally, MARKER_NO_STACK);
+        track->stack = marker_of_process(view, MARKER_NO_STACK);
     return true;
 }
 
@@ -160,7 +164,7 @@ void thread_states_catch_up(const struct thread_view *view, uint64_t watched_unt
 }
 
 static uint32_t running_stack(const struct thread_view *view, const struct thread_track *track) {
-    return track->sampled ? track->cpu_stack : tally_marker(view->tally, MARKER_RUNNING);
+    return track->sampled ? track->cpu_stack : marker_of_process(view, MARKER_RUNNING);
 }
 
 void thread_states_finish(const struct thread_view *view) {

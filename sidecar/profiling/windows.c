@@ -94,8 +94,9 @@ static bool show_shortfall(struct container *container, struct tally *tally) {
         return false;
     for (size_t i = 0; i < shortfall.part_count; i++) {
         char caller[sizeof "[process ]" + PROC_NAME_BYTES];
-        snprintf(caller, sizeof caller, "[process %s]", shortfall.parts[i].name);
-        add_not_profiled(tally, tally_marker_under(tally, MARKER_NOT_PROFILED, caller), shortfall.parts[i].missing);
+        const char *name = shortfall.parts[i].name;
+        snprintf(caller, sizeof caller, "[process %s]", name);
+        add_not_profiled(tally, tally_made_up(tally, MARKER_NOT_PROFILED, caller, name), shortfall.parts[i].missing);
     }
     if (shortfall.unnamed > 0)
         add_not_profiled(tally, tally_marker(tally, MARKER_NOT_PROFILED), shortfall.unnamed);

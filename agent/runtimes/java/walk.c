@@ -369,6 +369,7 @@ struct stack *java_stack_of_caller(struct segment *segment, unsigned limit) {
         stack_add(stack, JAVA_LABEL(&reader, "JVM"));
     else if (!run(&walk, limit))
         stack_add(stack, frame_marker(MARKER_TRUNCATED));
+    stack_add_thread_name(stack, segment, thread);
     return stack;
 }
 

@@ -70,9 +70,10 @@ static void record(struct segment *segment, unsigned index, enum record_type sta
         watch->cpu_time = LOOK_AGAIN;
 }
 
-static void do_without_stack(void) {
+static void do_without_stack(struct segment *segment, const struct thread *thread) {
     stack.frames[0] = frame_marker(MARKER_NO_STACK);
     stack.depth = 1;
+    stack_add_thread_name(&stack, segment, thread);
 }
 
 static const char *why_threads_are_hidden(void) {
@@ -91,10 +92,10 @@ static bool take_blocked_stack(struct segment *segment, struct thread *thread) {
     enum sight sight = helper_may_open_files() ? sight_of_thread(thread->tid, &sample.registers) : IS_HIDDEN;
     if (sight == IS_HIDDEN) {
         agent_report(why_threads_are_hidden());
-        do_without_stack();
+        do_without_stack(segment, thread);
     } else if (sight == IS_BLOCKED && !capture_unless_unmapping(&sample)) {
         watches[thread->index].cpu_time = LOOK_AGAIN;
-        do_without_stack();
+        do_without_stack(segment, thread);
     }
     return sight != IS_RUNNING;
 }
