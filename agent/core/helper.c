@@ -39,17 +39,11 @@ static struct helper {
 
 /* ---- On the helper. A negative delay or time means never. ---- */
 
-static int64_t sooner(int64_t a, int64_t b) {
-    if (a < 0)
-        return b;
-    return b >= 0 && b < a ? b : a;
-}
-
 static int64_t let_samplers_look(struct segment *segment) {
     int64_t delay = LOOK_NEVER;
     FOR_EACH_SAMPLER (each) {
         if ((*each)->look)
-            delay = sooner(delay, (*each)->look(segment));
+            delay = look_sooner(delay, (*each)->look(segment));
     }
     return delay;
 }
@@ -78,7 +72,7 @@ static void serve(struct segment *segment) {
         int64_t until_tending = let_runtime_tend(&tending_due, doorbell != answered);
         answered = doorbell;
         segment->header.answered = answered;
-        futex_wait(&segment->header.doorbell, doorbell, sooner(until_look, until_tending));
+        futex_wait(&segment->header.doorbell, doorbell, look_sooner(until_look, until_tending));
     }
 }
 

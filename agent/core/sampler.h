@@ -40,6 +40,12 @@ struct sampler {
 
 enum { LOOK_NEVER = -1 };
 
+static inline int64_t look_sooner(int64_t delay, int64_t other) {
+    if (delay < 0)
+        return other;
+    return other >= 0 && other < delay ? other : delay;
+}
+
 #define REGISTER_SAMPLER(name)                                                                                         \
     static const struct sampler *const registered_##name __attribute__((used, section("podprof_samplers"))) = &(name)
 

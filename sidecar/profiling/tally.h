@@ -5,7 +5,17 @@
 #include "sidecar/profiling/process.h"
 
 /* The sidecar's own markers, which follow the agent's. */
-enum { MARKER_LOST = MARKER_COUNT, MARKER_OVER_BUDGET, MARKER_RUNNING, MARKER_NOT_PROFILED, MARKER_OTHER_ANONYMOUS, MARKER_FILE_CACHE, MARKER_SHARED_MEMORY, MARKER_KERNEL_MEMORY, ALL_MARKERS };
+enum {
+    MARKER_LOST = MARKER_COUNT,
+    MARKER_OVER_BUDGET,
+    MARKER_RUNNING,
+    MARKER_NOT_PROFILED,
+    MARKER_OTHER_ANONYMOUS,
+    MARKER_FILE_CACHE,
+    MARKER_SHARED_MEMORY,
+    MARKER_KERNEL_MEMORY,
+    ALL_MARKERS
+};
 
 struct tally_amount {
     int64_t count, amount;
