@@ -72,15 +72,14 @@ def recycle(workers):
     wait_for(lambda: not any(Path(f"/proc/{pid}").exists() for pid in workers), "the workers to end")
 
 
-def assert_handlers_show(folder, served, blocks=True):
+def assert_handlers_show(folder, served):
     profiles = {kind: Profile(data) for kind, data in read_profiles(folder).items()}
     for pid, requests in served.items():
         handler = f"application > worker_{pid} > "
         # A request takes 15 ms of CPU, and a thread's samples are 10 ms apart.
         assert requests < 3 or under(profiles["cpu"], handler + "price_cart") > requests * 7e6, profiles["cpu"]
         assert requests < 3 or under(profiles["alloc"], handler + "price_cart") >= (requests - 1) * 4e6
-    if blocks:
-        assert profiles["wall"].total("application", "ask_database") > 0.01e9 * served.total(), profiles["wall"]
+    assert profiles["wall"].total("application", "ask_database") > 0.01e9 * served.total(), profiles["wall"]
 
 
 @cases("server", SERVERS.keys() - {"gunicorn-preload", "uwsgi-threads"}, SERVERS)
@@ -92,7 +91,7 @@ def test_every_workers_handlers_show_also_after_recycling(server, tmp_path):
             recycle(served)
         served += wave(tmp_path)
     assert len(served) >= (4 if recycles else 2)
-    assert_handlers_show(tmp_path, served, blocks="gevent" not in server)  # a sleeping greenlet is on no stack
+    assert_handlers_show(tmp_path, served)
 
 
 def test_uwsgi_that_neither_forks_nor_has_threads(tmp_path):

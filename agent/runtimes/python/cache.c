@@ -60,7 +60,6 @@ static bool is_alive(struct reader *reader, uintptr_t object) {
 }
 
 void python_cache_put(struct reader *reader, uint64_t key, uintptr_t code, uint64_t described) {
-    bool may_be_older_than_key = reader->copies;
-    if (!may_be_older_than_key && is_alive(reader, code))
+    if (is_alive(reader, code))
         memo_put(&entries[key % ENTRY_COUNT], key, described);
 }

@@ -13,7 +13,7 @@ void python_cache_start(void);
 uint64_t python_cache_key(const struct segment *segment, const struct python_frame *frame);
 /* 0 if there is none. */
 uint64_t python_cache_find(uint64_t key);
-/* Does nothing if the code object has been freed, as a stale frame's may have been, or was read from a copy. */
+/* Does nothing if the code object has been freed, as a stale frame's may have been. */
 void python_cache_put(struct reader *reader, uint64_t key, uintptr_t code, uint64_t described);
 
 #pragma GCC visibility pop

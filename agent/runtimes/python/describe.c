@@ -104,6 +104,7 @@ uint64_t python_describe_frame(struct reader *reader, struct segment *segment, c
     uint64_t key = python_cache_key(segment, frame), described = python_cache_find(key);
     if (described)
         return described;
+    reader_forget(reader); /* a copy may be older than the key */
     described = describe(reader, segment, frame, naming);
     bool is_name_final = python.layout.minor >= 11 || python_may_qualify(reader);
     if (described && is_name_final)

@@ -8,6 +8,7 @@
 #include "agent/runtimes/python/pools.h"
 #include "agent/runtimes/python/reader.h"
 #include "agent/runtimes/python/splice.h"
+#include "agent/runtimes/python/tasks/watch.h"
 #include "agent/runtimes/shared/places.h"
 
 static bool detect(void) {
@@ -18,6 +19,8 @@ static bool detect(void) {
     agent_set_types(0, PROFILE_BIT(PROFILE_CONTENTION));
     if (agent_control->wanted & PROFILE_MEMORY_TYPES)
         python_watch_objects();
+    if (agent_wants(PROFILE_THREAD_STATE_TYPES))
+        python_watch_tasks();
     return true;
 }
 

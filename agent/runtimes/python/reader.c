@@ -15,8 +15,13 @@ LARGE_TABLE(char, large, READER_MAX_BYTES);
 bool reader_open(struct reader *reader) {
     reader->fd = memory_open();
     reader->copies = reader->fd >= 0;
-    memset(held, 0, sizeof held);
+    reader_forget(reader);
     return reader->copies;
+}
+
+void reader_forget(const struct reader *reader) {
+    if (reader->copies)
+        memset(held, 0, sizeof held);
 }
 
 void reader_close(struct reader *reader) {
@@ -47,6 +52,8 @@ const char *reader_view(struct reader *reader, uintptr_t address, size_t size) {
         return NULL;
     if (reader->copies)
         return view_copy(reader, address, size);
+    if (reader->is_trusting)
+        return (const char *)address;
     struct prober *prober = &reader->probers[address / PROBE_PAGE / PROBES_KEPT % READER_PROBERS];
     return memory_readable(prober, address, size) ? (const char *)address : NULL;
 }

@@ -15,6 +15,7 @@ enum { READER_MAX_BYTES = 256 * 1024, READER_PROBERS = 4 };
 /* It serves one sample. Start from {0}, which reads in place. */
 struct reader {
     struct prober probers[READER_PROBERS];
+    bool is_trusting; /* it makes no tests: the interpreter has just called this thread, whose frames are whole */
     bool copies;
     int fd;
 };
@@ -22,6 +23,8 @@ struct reader {
 /* Makes it copy, until reader_close. Only the helper thread may do so, as there is one set of buffers. */
 bool reader_open(struct reader *reader);
 void reader_close(struct reader *reader);
+/* Drops the copies, so that what is read next is as it is now. */
+void reader_forget(const struct reader *reader);
 
 /* NULL if the bytes cannot be read. Good until the next call. */
 const char *reader_view(struct reader *reader, uintptr_t address, size_t size);

@@ -15,4 +15,9 @@ struct python_text {
 /* False if there is no string at that address. */
 bool python_read_text(struct reader *reader, uintptr_t string, struct python_text *text);
 
+static inline bool python_text_ends_with(const struct python_text *text, const char *ending) {
+    size_t length = strlen(ending);
+    return text->length >= length && memcmp(text->bytes + text->length - length, ending, length) == 0;
+}
+
 #pragma GCC visibility pop

@@ -9,14 +9,55 @@
 #if PY_MINOR_VERSION >= 11
 #include <internal/pycore_frame.h>
 #endif
+#if PY_MINOR_VERSION >= 13
+#include <internal/pycore_genobject.h>
+#endif
 #if PY_MINOR_VERSION >= 14
 #include <internal/pycore_interpframe.h>
 #endif
 
 #include "agent/runtimes/python/layout.h"
+#include "agent/runtimes/python/tasks/objects.h"
 
 #define CHECK(name, value) (void)(layout.at.name == (value) || printf(#name " is %zu\n", value))
 #define FIELD(name, type, field) CHECK(name, offsetof(type, field))
+
+/* What tasks are read by is fixed when the agent is built. */
+#define AFTER_HEADER(bytes, type, field) _Static_assert(sizeof(PyObject) + (bytes) == offsetof(type, field), #field)
+#define WORD(index, type, field) AFTER_HEADER((index) * sizeof(void *), type, field)
+#define AT(bytes, type, field) _Static_assert((bytes) == offsetof(type, field), #field)
+WORD(TYPE_NAME, PyTypeObject, tp_name);
+WORD(TYPE_BASIC_SIZE, PyTypeObject, tp_basicsize);
+WORD(TYPE_DEALLOC, PyTypeObject, tp_dealloc);
+WORD(TYPE_NEW, PyTypeObject, tp_new);
+WORD(MODULE_DEFINITION_SLOTS, PyModuleDef, m_slots);
+WORD(METHOD_DESCRIPTOR_DEFINITION, PyMethodDescrObject, d_method);
+WORD(BUILT_IN_FUNCTION_SELF, PyCFunctionObject, m_self);
+_Static_assert(MODULE_SLOT_EXEC == Py_mod_exec, "");
+#if PY_MINOR_VERSION < 11
+WORD(GENERATOR_FRAME, PyCoroObject, cr_frame);
+#else
+WORD(FRAME_OBJECT_FRAME, PyFrameObject, f_frame);
+AFTER_HEADER(GENERATOR_STATE(PY_MINOR_VERSION), PyCoroObject, cr_frame_state);
+AFTER_HEADER(GENERATOR_OWN_FRAME(PY_MINOR_VERSION), PyCoroObject, cr_iframe);
+_Static_assert(FRAME_OF_GENERATOR == (int)FRAME_OWNED_BY_GENERATOR && FRAME_EXECUTING == 0, "");
+#endif
+#if PY_MINOR_VERSION == 9
+AT(FRAME_TOP_IN_3_9, PyFrameObject, f_stacktop);
+#elif PY_MINOR_VERSION == 10
+AT(FRAME_DEPTH_IN_3_10, PyFrameObject, f_stackdepth);
+AT(FRAME_STATE_IN_3_10, PyFrameObject, f_state);
+#elif PY_MINOR_VERSION < 14
+AT(FRAME_TOP, _PyInterpreterFrame, stacktop);
+AT(FRAME_VALUES, _PyInterpreterFrame, localsplus);
+#else
+AT(FRAME_TOP, _PyInterpreterFrame, stackpointer);
+#endif
+#if PY_MINOR_VERSION >= 13
+_Static_assert(STATE_AWAITING == (int)FRAME_SUSPENDED_YIELD_FROM, "");
+#elif PY_MINOR_VERSION >= 10
+_Static_assert(STATE_AWAITING == (int)FRAME_SUSPENDED, "");
+#endif
 
 int main(void) {
     struct python_layout layout;
