@@ -158,7 +158,7 @@ void handlers_adopt(int signal) {
 bool handlers_are_all_heard(void) {
     for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
         struct kernel_action action = {0};
-        bool is_apps = signal != OUR_SIGNAL && (signal < FIRST_LIBC_SIGNAL || signal > LAST_LIBC_SIGNAL);
+        bool is_apps = signal != our_signal && (signal < FIRST_LIBC_SIGNAL || signal > LAST_LIBC_SIGNAL);
         if (is_apps && (swap_action(signal, NULL, &action) != 0 || is_unheard(action.handler)))
             return false;
     }

@@ -23,7 +23,8 @@ struct sampler {
     /* Whether the process has one thread, and so no helper. The first call says no, even if the agent stays off. */
     void (*set_alone)(bool is_alone);
 
-    /* ---- Each of the app's threads. These run on that thread, and must be signal-safe. ---- */
+    /* ---- Each of the app's threads. These run on that thread, and must be signal-safe. A thread also ends and
+     * begins again when our signal changes. ---- */
     void (*thread_began)(struct thread *thread);
     void (*thread_ending)(struct thread *thread);
     /* thread->signal_holds has become nonzero, or zero again. It can come before thread_began. */

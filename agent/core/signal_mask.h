@@ -1,14 +1,14 @@
 /* signal_mask.h: decides what a change of a thread's signal mask does to our signal. It makes no calls.
  *
- * Many programs block every signal in their worker threads without meaning anything by SIGURG. There it stays open, or
+ * Many programs block every signal in their worker threads without meaning anything by ours. There it stays open, or
  * those threads would have no samples. Where the app does mean it, it is blocked and the timer is held.
  *
- *              blocks everything                blocks it by name, or a real SIGURG comes
+ *              blocks everything                blocks it by name, or a real one comes
  *     OPEN  ----------------------->  PRETENDED  ------------------------------------->  BLOCKED
  *           <-----------------------             <-------------------------------------
  *                 unblocks it                     sets the whole mask to everything
  *
- * A thread also goes straight from OPEN to BLOCKED and back. If the app has a handler for SIGURG it means it, so
+ * A thread also goes straight from OPEN to BLOCKED and back. If the app has a handler for it, it means it, so
  * blocking everything then leads to BLOCKED. */
 #pragma once
 
@@ -16,12 +16,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Ignored by default, so one that outlives our handler kills nothing. */
-enum { OUR_SIGNAL = SIGURG };
+/* Both are ignored by default, so one that outlives our handler kills nothing. A process with one thread that means
+ * something by the first is left to it, and ours is the second from then on. */
+enum { USUAL_SIGNAL = SIGURG, SPARE_SIGNAL = SIGWINCH };
+extern int our_signal __attribute__((visibility("hidden")));
 
 /* The kernel's mask is one word: the first of a sigset_t. */
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
-#define OUR_SIGNAL_BIT SIGNAL_BIT(OUR_SIGNAL)
+#define OUR_SIGNAL_BIT SIGNAL_BIT(our_signal)
 
 enum mask_state {
     MASK_OPEN,

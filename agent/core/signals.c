@@ -13,6 +13,7 @@ enum { SMALLEST_SIGNAL_STACK = 6 * 1024 };
 
 DECLARE_NEXT(sigaction, NULL);
 
+int our_signal = USUAL_SIGNAL;
 static signal_handler *our_handler;
 static bool installed;
 /* What the app set for our signal. There are two, so that the handler can read one while the other is written. */
@@ -71,7 +72,7 @@ static int install(struct sigaction *before) {
         ours.sa_mask = app->sa_mask;
         ours.sa_flags |= app->sa_flags & SA_NODEFER;
     }
-    return LIBC(sigaction)(OUR_SIGNAL, &ours, before);
+    return LIBC(sigaction)(our_signal, &ours, before);
 }
 
 void signals_start(signal_handler *handler) {
@@ -85,14 +86,14 @@ void signals_stop(void) {
         install(NULL);
     } else if (installed) {
         installed = false;
-        LIBC(sigaction)(OUR_SIGNAL, app_action(), NULL);
+        LIBC(sigaction)(our_signal, app_action(), NULL);
     }
 }
 
 void signals_pass_on(siginfo_t *info, ucontext_t *context) {
     uint64_t mask = mask_of(&context->uc_sigmask);
     if (thread_self && thread_self->believes_blocked && mask_is_everything(mask) && agent_is_ours()) {
-        /* The app believes that this thread blocks SIGURG. From now on it does. */
+        /* The app believes that this thread blocks it. From now on it does. */
         thread_self->believes_blocked = false;
         set_hold(thread_self, HOLD_SIGNAL_BLOCKED, true);
         resend_and_block(info, context);
@@ -111,7 +112,7 @@ void signals_pass_on(siginfo_t *info, ucontext_t *context) {
     if (!(action.sa_flags & SA_NODEFER))
         mask |= OUR_SIGNAL_BIT;
     signals_set_mask(mask);
-    action.sa_sigaction(OUR_SIGNAL, info, context);
+    action.sa_sigaction(our_signal, info, context);
 }
 
 /* The app sized its signal stack for one handler, so ours must not arrive on top of that one. */
@@ -144,9 +145,9 @@ static int change_other_action(int signal, const struct sigaction *action, struc
 }
 
 int signals_change_action(int signal, const struct sigaction *action, struct sigaction *before) {
-    if (signal < 1 || signal > LAST_SIGNAL || (signal == OUR_SIGNAL && !installed))
+    if (signal < 1 || signal > LAST_SIGNAL || (signal == our_signal && !installed))
         return LIBC(sigaction)(signal, action, before);
-    if (signal != OUR_SIGNAL)
+    if (signal != our_signal)
         return change_other_action(signal, action, before);
     /* After vfork, app_actions is the parent's. */
     if (agent_is_on() && !agent_is_ours())
@@ -186,8 +187,69 @@ static inline void hold_for_mask(struct thread *thread, bool blocked) {
         return;
     set_hold(thread, HOLD_SIGNAL_BLOCKED, blocked);
     if (blocked)
-        agent_report("the app blocks SIGURG for its own use, and a thread has no CPU samples while it does");
+        agent_report("a thread has no CPU samples while it blocks the agent's signal for its own use; block SIGURG "
+                     "before the first thread starts, and leave SIGWINCH alone, so that the agent can use that");
 }
+
+static void adopt_mask(struct thread *thread, uint64_t mask) {
+    enum mask_transition transition = mask_transition(MASK_OPEN, SIG_SETMASK, mask, is_handler(app_action()));
+    thread->believes_blocked = transition == MASK_TO_PRETENDED;
+    hold_for_mask(thread, transition == MASK_TO_BLOCKED);
+    signals_set_mask(thread->believes_blocked ? mask & ~OUR_SIGNAL_BIT : mask);
+}
+
+/* ---- Moving to the spare signal ---- */
+
+/* Another thread's mask and timer are not ours to change. To give the signal its action back would drop one that is
+ * pending. */
+static bool may_move(void) {
+    uint64_t pending = 0;
+    struct sigaction spare = {0};
+    return our_signal == USUAL_SIGNAL && threads_alive() == 1 && agent_is_ours() &&
+           !system_call_is_forbidden(SYS_timer_create) &&
+           system_call(SYS_rt_sigpending, &pending, sizeof pending) == 0 &&
+           !(pending & (OUR_SIGNAL_BIT | SIGNAL_BIT(SPARE_SIGNAL))) &&
+           LIBC(sigaction)(SPARE_SIGNAL, NULL, &spare) == 0 && !is_handler(&spare);
+}
+
+static void move_guards(void) {
+    for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
+        struct sigaction action;
+        if (!(guarded & SIGNAL_BIT(signal)) || LIBC(sigaction)(signal, NULL, &action) != 0)
+            continue;
+        uint64_t apps = mask_of(&action.sa_mask) & ~SIGNAL_BIT(USUAL_SIGNAL);
+        if (apps & SIGNAL_BIT(SPARE_SIGNAL))
+            guarded &= ~SIGNAL_BIT(signal);
+        mask_store(&action.sa_mask, apps | SIGNAL_BIT(SPARE_SIGNAL));
+        LIBC(sigaction)(signal, &action, NULL);
+    }
+}
+
+/* The thread has no timer. */
+static void move_to_spare_signal(struct thread *thread) {
+    uint64_t mask = signals_set_mask(UINT64_MAX);
+    if (thread->believes_blocked && mask_is_everything(mask))
+        mask |= OUR_SIGNAL_BIT;
+    struct sigaction for_usual = *app_action(), for_spare = {0};
+    our_signal = SPARE_SIGNAL;
+    set_app_action(for_spare);
+    install(&for_spare);
+    set_app_action(for_spare);
+    move_guards();
+    change_other_action(USUAL_SIGNAL, &for_usual, NULL);
+    adopt_mask(thread, mask);
+}
+
+static void move_if_meant(struct thread *thread, int how, uint64_t set) {
+    if (LIKELY(mask_transition(mask_state(thread), how, set, is_handler(app_action())) != MASK_TO_BLOCKED) ||
+        !may_move())
+        return;
+    TELL_SAMPLERS(thread_ending, thread);
+    move_to_spare_signal(thread);
+    TELL_SAMPLERS(thread_began, thread);
+}
+
+/* ---- Changes of the mask ---- */
 
 static inline int change_all_but_ours(mask_function *next, int how, uint64_t mask, sigset_t *before) {
     sigset_t others;
@@ -249,8 +311,9 @@ void signals_before_jump(bool restores_mask) {
     if (restores_mask || !thread_self || !installed || !agent_is_on_and_ours())
         return;
     if (!reopen_after_handler(thread_self, signal_stack_left()))
-        agent_report("a thread jumped out of a signal handler with SIGURG still blocked, and has no CPU samples "
-                     "until it next changes its mask; use sigsetjmp and siglongjmp");
+        agent_report(
+            "a thread jumped out of a signal handler with the agent's signal still blocked, and has no CPU samples "
+            "until it next changes its mask; use sigsetjmp and siglongjmp");
 }
 
 int signals_change_mask(mask_function *next, int how, const sigset_t *set, sigset_t *before) {
@@ -261,6 +324,8 @@ int signals_change_mask(mask_function *next, int how, const sigset_t *set, sigse
     if (UNLIKELY(handlers_begun & guarded) && signal_stack_left() == SIZE_MAX)
         reopen_after_handler(thread, SIZE_MAX);
 
+    if (set)
+        move_if_meant(thread, how, mask_of_argument(set));
     bool believed_blocked = thread->believes_blocked;
     int result = set ? make_transition(thread, next, how, set, before) : next(how, NULL, before);
     /* A longjmp or a handler's return changes the mask unseen, so the belief counts only while the rest is blocked. */
@@ -274,12 +339,10 @@ static void adopt_inherited_mask(struct thread *thread) {
     system_call(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask);
     if (!(mask & OUR_SIGNAL_BIT))
         return;
-    thread->believes_blocked =
-        mask_transition(MASK_OPEN, SIG_SETMASK, mask, is_handler(app_action())) == MASK_TO_PRETENDED;
-    if (thread->believes_blocked)
-        signals_set_mask(mask & ~OUR_SIGNAL_BIT);
+    if (mask_transition(MASK_OPEN, SIG_SETMASK, mask, is_handler(app_action())) == MASK_TO_BLOCKED && may_move())
+        move_to_spare_signal(thread);
     else
-        hold_for_mask(thread, true);
+        adopt_mask(thread, mask);
 }
 
 /* ---- The signal stack: ours, unless the app has one ---- */

@@ -27,7 +27,7 @@ HOOK(int, sigaltstack, const stack_t *stack, stack_t *before) {
 
 static sighandler_t set_plain_handler(sighandler_t handler, int flags) {
     struct sigaction before = {0};
-    signals_change_action(OUR_SIGNAL, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, &before);
+    signals_change_action(our_signal, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, &before);
     return before.sa_handler;
 }
 
@@ -41,7 +41,7 @@ static sighandler_t after_other_change(int signal, sighandler_t before) {
 
 #define SIGNAL_HOOK(name, flags)                                                                                       \
     HOOK(sighandler_t, name, int signal, sighandler_t handler) {                                                       \
-        return signal == OUR_SIGNAL ? set_plain_handler(handler, (int)(flags))                                         \
+        return signal == our_signal ? set_plain_handler(handler, (int)(flags))                                         \
                                     : after_other_change(signal, NEXT(name)(signal, handler));                         \
     }
 SIGNAL_HOOK(signal, SA_RESTART)
@@ -51,14 +51,14 @@ SIGNAL_HOOK(sysv_signal, SA_RESETHAND | SA_NODEFER)
 SIGNAL_HOOK(__sysv_signal, SA_RESETHAND | SA_NODEFER) /* what `signal` means in strict ISO C */
 
 HOOK(int, sigignore, int signal) {
-    if (signal != OUR_SIGNAL)
+    if (signal != our_signal)
         return NEXT(sigignore)(signal);
     return signals_change_action(signal, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
 }
 
 /* SIG_HOLD blocks the signal and leaves its handler. Anything else sets the handler and unblocks it. */
 HOOK(sighandler_t, sigset, int signal, sighandler_t handler) {
-    if (signal != OUR_SIGNAL)
+    if (signal != our_signal)
         return after_other_change(signal, NEXT(sigset)(signal, handler));
     bool blocks = handler == SIG_HOLD;
     struct sigaction action_before = {0};

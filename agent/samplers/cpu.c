@@ -277,7 +277,7 @@ static void stop(void) {
 }
 
 static bool create_timer(struct thread *thread) {
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = OUR_SIGNAL};
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = our_signal};
     event.sigev_value.sival_ptr = (void *)&our_mark;
     event._sigev_un._tid = thread->tid;
     /* No two living threads have the same index, so this bounds the timers. */

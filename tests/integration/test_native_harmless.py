@@ -85,7 +85,7 @@ def test_switch_turns_the_agent_off():
         ("$0 without_timers", "timer_create failed"),
         ("$0 sandboxes_itself", "seccomp filter"),
         ("$0 refuses_unknown_calls", "seccomp filter"),
-        ("$0 reads_sigurg", "blocks SIGURG"),
+        ("$0 reads_sigurg_among_threads", "blocks the agent's signal"),
         pytest.param("/usr/sbin/chroot $(dirname $0) /absent; true", "called chroot", marks=needs_root),
         ("ulimit -f 100; $0 closes_everything; true", "ulimit -f"),
     ],

@@ -208,6 +208,31 @@ static void reads_sigurg(void) {
     CHECK(read(fd, &info, sizeof info) == sizeof info && info.ssi_pid == (unsigned)getpid());
 }
 
+static void *read_sigurg_in_thread(void *unused) {
+    reads_sigurg();
+    return unused;
+}
+
+static void reads_sigurg_among_threads(void) {
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    pthread_join(spawn(read_sigurg_in_thread, NULL), NULL);
+}
+
+/* Each signal stays the app's, and as it was set, when the agent goes from one to the other. */
+static void reads_sigurg_and_handles_sigwinch(void) {
+    struct sigaction on_stack = {.sa_handler = count, .sa_flags = SA_ONSTACK}, shown;
+    CHECK(sigaction(SIGUSR1, &on_stack, NULL) == 0 && signal(SIGURG, SIG_IGN) == SIG_DFL);
+    reads_sigurg();
+    CHECK(sigaction(SIGURG, NULL, &shown) == 0 && shown.sa_handler == SIG_IGN);
+    CHECK(sigaction(SIGUSR1, NULL, &shown) == 0 && !sigismember(&shown.sa_mask, SIGURG) &&
+          !sigismember(&shown.sa_mask, SIGWINCH));
+    CHECK(signal(SIGWINCH, count) == SIG_DFL);
+    work(NULL);
+    CHECK(caught == 0 && raise(SIGWINCH) == 0 && caught == 1);
+}
+
 static void jumps_out_of_wait(void) {
     signal(SIGALRM, jump_out);
     if (!sigsetjmp(escape, 1)) {
@@ -493,6 +518,8 @@ int main(int argc, char **argv) {
         SCENE(own_sigsegv),
         SCENE(waits_for_signals),
         SCENE(reads_sigurg),
+        SCENE(reads_sigurg_among_threads),
+        SCENE(reads_sigurg_and_handles_sigwinch),
         SCENE(jumps_out_of_wait),
         SCENE(small_stacks),
         SCENE(fibers),

@@ -2,11 +2,13 @@
 
 #include "agent/core/signal_mask.h"
 
+int our_signal = USUAL_SIGNAL;
+
 #define EVERYTHING UINT64_MAX
 #define ANOTHER SIGNAL_BIT(SIGTERM)
 
 TEST(our_signal_is_blocked_only_when_the_app_means_it) {
-    static const struct {
+    const struct {
         const char *name;
         enum mask_state now;
         int how;
