@@ -183,7 +183,7 @@ enum { CALL_MARKS = 32 };
 
 /* ---- The segment ----
  *
- *   header   8 KiB   head, tail, names_used, heap_used | what was lost | problems | a fault | the announced wait
+ *   header  68 KiB   head, tail, names_used, heap_used | what was lost | problems | a fault | the announced wait
  *
  *                              tail: the sidecar has read up to here             head: writers claim from here
  *                              v                                                 v
@@ -208,12 +208,13 @@ enum { MAX_PROBLEMS = 8 };
 /* The state of the announced wait:
  *
  *   0                                            there is none
- *   | 1 | the serial of `ahead`              |   it came with its stack
+ *   | 1 | a position in `ahead`              |   it came with its stack
  *   | 0 | direct | asked | its call | name   |   it did not; `name` is the place of the call's
  *
  * The sidecar sets `asked` in a wait that it has sampled, and the process then writes `answer` as the wait ends. In a
  * direct wait the agent makes the system call in place of libc. */
 enum { WAIT_NONE = 0, WAIT_IS_ASKED = 1 << 29, WAIT_IS_DIRECT = 1 << 30, DIRECT_CALLS = 12 };
+enum { WAIT_AHEAD_WORDS = 8 * 1024 };
 #define WAIT_HAS_STACK (1U << 31)
 
 struct wait_stack {
@@ -258,9 +259,16 @@ struct segment_header {
     struct {
         _Atomic uint32_t state;
         volatile uint32_t direct[DIRECT_CALLS]; /* for each call that is direct just now, its state; else 0 */
-        struct wait_stack ahead, answer;
+        _Atomic uint32_t ahead_written;         /* words, ever */
+        struct wait_stack answer;
+        uint64_t ahead[WAIT_AHEAD_WORDS]; /* a ring of stacks, each after its depth */
     } wait;
 };
+
+/* False once the stack of a wait in that state has been written over. */
+static inline bool wait_stack_is_kept(const struct segment_header *header, uint32_t state) {
+    return (header->wait.ahead_written - state) % WAIT_HAS_STACK <= WAIT_AHEAD_WORDS;
+}
 
 /* The next wait then takes its stack, if it can afford to. */
 static inline void wait_end_direct_runs(struct segment_header *header) {

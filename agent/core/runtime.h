@@ -18,6 +18,8 @@ struct runtime {
     bool (*compose)(struct stack *stack, const struct sample *sample);
     /* A cheap hash of the calling thread's frames, if its native stack says little of them. Signal-safe. */
     uint64_t (*fingerprint)(void);
+    /* The same, of every frame, for a thread that is about to wait. */
+    uint64_t (*whole_fingerprint)(void);
     /* In the signal handler: at least 20 times for each second of a thread's CPU time, if memory is profiled. */
     void (*tick)(void);
     /* On the thread itself. */

@@ -233,14 +233,26 @@ bool process_wait_goes_on(const struct process *process, struct process_wait wai
            process->header->wait.answer.serial == wait.serial;
 }
 
-bool process_read_wait(const struct process *process, struct process_wait wait, struct process_stack *stack) {
-    bool is_asked = process_wait_is_asked(wait);
-    const struct wait_stack *shared = is_asked ? &process->header->wait.answer : &process->header->wait.ahead;
-    uint32_t serial = is_asked ? wait_next_serial(wait.serial) : wait.state % WAIT_HAS_STACK;
-    if (shared->serial != serial)
-        return false;
-    stack->depth = *(const volatile uint32_t *)&shared->depth % (STACK_MAX_DEPTH + 1);
-    memcpy(stack->frames, shared->frames, stack->depth * sizeof *stack->frames);
+static bool read_stack_ahead(const struct segment_header *header, uint32_t state, struct process_stack *stack) {
+    const volatile uint64_t *words = header->wait.ahead;
+    stack->depth = words[state % WAIT_AHEAD_WORDS] % (STACK_MAX_DEPTH + 1);
+    for (unsigned i = 0; i < stack->depth; i++)
+        stack->frames[i] = words[(state + 1 + i) % WAIT_AHEAD_WORDS];
     atomic_thread_fence(memory_order_acquire);
-    return shared->serial == serial;
+    return wait_stack_is_kept(header, state);
+}
+
+static bool read_answer(const struct wait_stack *answer, uint32_t serial, struct process_stack *stack) {
+    if (answer->serial != serial)
+        return false;
+    stack->depth = *(const volatile uint32_t *)&answer->depth % (STACK_MAX_DEPTH + 1);
+    memcpy(stack->frames, answer->frames, stack->depth * sizeof *stack->frames);
+    atomic_thread_fence(memory_order_acquire);
+    return answer->serial == serial;
+}
+
+bool process_read_wait(const struct process *process, struct process_wait wait, struct process_stack *stack) {
+    if (process_wait_is_asked(wait))
+        return read_answer(&process->header->wait.answer, wait_next_serial(wait.serial), stack);
+    return read_stack_ahead(process->header, wait.state, stack);
 }

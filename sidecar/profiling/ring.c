@@ -71,11 +71,11 @@ static void free_pages(const struct process *process, size_t first, size_t end) 
                   (off_t)((end - first) * PAGE));
 }
 
-/* The first page holds the header too, and a late writer can only be just past the tail. */
+/* Its first page holds the header's end too, and a late writer can only be just past the tail. */
 void ring_trim(struct process *process) {
     if (process->tail <= PAGE / 8)
         return;
     size_t tail = (offsetof(struct segment, ring) + process->tail % RING_WORDS * 8) / PAGE;
-    free_pages(process, 1, tail);
+    free_pages(process, offsetof(struct segment, ring) / PAGE + 1, tail);
     free_pages(process, tail + 2, PROCESS_MAPPED_BYTES / PAGE);
 }

@@ -12,19 +12,41 @@ void python_fingerprint_forget_pages(void) {
     lasting_reader = (struct reader){0};
 }
 
-static uint64_t hash_frames(struct reader *reader) {
-    enum { FRAMES = 3 };
+static uint64_t hash_frames(struct reader *reader, unsigned most) {
     struct python_frame frame = {.previous = python_own_position(reader).frame};
     uint64_t hash = 0;
-    for (unsigned i = 0; i < FRAMES && frame.previous && python_read_frame(reader, frame.previous, &frame); i++)
+    for (unsigned i = 0; i < most && frame.previous && python_read_frame(reader, frame.previous, &frame); i++)
         hash = scramble(hash + frame.code) + frame.instruction;
     return hash;
 }
 
+/* The end frees the frames of daemon threads under them. */
+static bool is_finalizing(void) {
+    return word_in((const char *)python.runtime, python.layout.at.runtime_finalizing);
+}
+
 uint64_t python_fingerprint(void) {
+    enum { FRAMES = 3 };
     if (!python_is_loaded(&(struct prober){0}))
         return 0;
-    /* The end frees the frames of daemon threads under them. */
-    bool is_finalizing = word_in((const char *)python.runtime, python.layout.at.runtime_finalizing);
-    return is_finalizing ? hash_frames(&(struct reader){0}) : hash_frames(&lasting_reader);
+    return is_finalizing() ? hash_frames(&(struct reader){0}, FRAMES) : hash_frames(&lasting_reader, FRAMES);
+}
+
+static uint64_t hash_whole_frames(void) {
+    const struct python_offsets *at = &python.layout.at;
+    uintptr_t instruction_mask = python.layout.minor < 11 ? UINT32_MAX : UINTPTR_MAX;
+    const char *frame = (const char *)python_own_position(&(struct reader){.is_trusting = true}).frame;
+    uint64_t hash = 0;
+    for (unsigned i = 0; frame && i < STACK_MAX_DEPTH; i++, frame = (const char *)word_in(frame, at->frame_previous))
+        hash = scramble(hash + word_in(frame, at->frame_code)) +
+               (word_in(frame, at->frame_instruction) & instruction_mask);
+    return hash;
+}
+
+/* A thread that has let go of the GIL has whole frames, even if this is its signal handler. */
+uint64_t python_whole_fingerprint(void) {
+    if (!python_is_loaded(&(struct prober){0}))
+        return 0;
+    bool is_at_rest = python.gil_holder && !python.gil_holder() && !is_finalizing();
+    return is_at_rest ? hash_whole_frames() : hash_frames(&(struct reader){0}, STACK_MAX_DEPTH);
 }

@@ -46,7 +46,7 @@ bool python_find(void) {
     python.runtime = (uintptr_t)runtime;
     python.code_type = (uintptr_t)code_type;
     python.function_type = (uintptr_t)link_find("PyFunction_Type");
-    python.gil_holder = link_find("_PyThreadState_UncheckedGet");
+    python.gil_holder = link_find("_PyThreadState_UncheckedGet") ?: link_find("PyThreadState_GetUnchecked");
     python.main_interpreter = link_find("PyInterpreterState_Main");
     python.module_serial = module_table[python.module].serial;
     python.libc = module_of(link_find_next("__libc_start_main"));

@@ -17,8 +17,8 @@ static inline bool code_range_holds(struct code_range range, uintptr_t pc) {
 extern struct python {
     struct python_layout layout;
     uintptr_t runtime, code_type, function_type;
-    void *(*own_state)(void);        /* PyGILState_GetThisThreadState, which only reads a pthread key */
-    void *(*gil_holder)(void);       /* _PyThreadState_UncheckedGet, which until 3.11 only reads a variable */
+    void *(*own_state)(void);  /* PyGILState_GetThisThreadState, which only reads a pthread key */
+    void *(*gil_holder)(void); /* _PyThreadState_UncheckedGet, which reads a variable: from 3.12 the thread's own */
     void *(*main_interpreter)(void); /* PyInterpreterState_Main, which only reads a variable */
     unsigned module, libc;           /* places in module_table */
     uint64_t module_serial;

@@ -45,6 +45,7 @@ static const struct runtime cpython = {
     .detect = detect,
     .compose = python_compose,
     .fingerprint = python_fingerprint,
+    .whole_fingerprint = python_whole_fingerprint,
     .tick = tick,
     .forked = forked,
     .is_ending = is_ending,

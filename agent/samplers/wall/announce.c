@@ -4,11 +4,14 @@
 #include <sys/param.h>
 
 #include "agent/core/capture.h"
-#include "agent/core/thread.h"
+#include "agent/samplers/wall/sites.h"
 
-/* Each wait spends this much of its call's budget, which time fills. It has no stack while the budget is overdrawn. */
+/* A wait from a new place spends this much of its call's budget, which time fills. It has no stack while the budget is
+ * overdrawn. */
 enum { COST_NS = 100 * 1000 * 1000, BUDGET_NS = 20 * COST_NS, MOST_OVERDRAWN_NS = COST_NS };
 enum { REFUSALS_TO_GO_DIRECT = 256 };
+/* A call is hurried, for a while, if a run of its waits came with less CPU time between them than this. */
+enum { UNHURRIED_NS = 200 * 1000, WAITS_IN_RUN = 64, HURRY_LASTS_NS = 1000 * 1000 * 1000 };
 
 void announce_waits_if(bool is_alone) {
     waiting.is_announced = is_alone && agent_wants(PROFILE_THREAD_STATE_TYPES);
@@ -17,8 +20,21 @@ void announce_waits_if(bool is_alone) {
         wait_end_direct_runs(&segment->header);
 }
 
-static bool can_afford_stack(struct wait_call *call) {
-    int64_t now = agent_clock(CLOCK_MONOTONIC_COARSE);
+static bool is_hurried(struct wait_call *call, int64_t now) {
+    if (now < call->hurried_until)
+        return true;
+    unsigned waits = call->waits_in_run++;
+    if (waits == 0)
+        call->run_began = agent_clock(CLOCK_THREAD_CPUTIME_ID);
+    if (waits < WAITS_IN_RUN)
+        return false;
+    call->waits_in_run = 0;
+    if (agent_clock(CLOCK_THREAD_CPUTIME_ID) - call->run_began < (int64_t)WAITS_IN_RUN * UNHURRIED_NS)
+        call->hurried_until = now + HURRY_LASTS_NS;
+    return false;
+}
+
+static bool can_afford_stack(struct wait_call *call, int64_t now) {
     bool can = call->spent_until <= now;
     call->spent_until = MIN(MAX(call->spent_until, now - BUDGET_NS) + COST_NS, now + MOST_OVERDRAWN_NS);
     call->refusals = can ? call->refusals * 3 / 4 : MIN(call->refusals + 1, REFUSALS_TO_GO_DIRECT);
@@ -47,29 +63,27 @@ static void publish_name(struct segment *segment, struct wait_call *call) {
     }
 }
 
-/* Returns the serial, or 0 if no stack can be taken now. */
-static uint32_t write_stack(struct wait_call *call, struct registers caller, struct wait_stack *out) {
+static const struct stack *take_stack(const struct wait_call *call, struct registers caller) {
     uint64_t leaf = call->name ? frame_make(FRAME_NAMED, call->name, 0) : frame_marker(MARKER_NAMES_FULL);
-    const struct stack *stack = stack_of_hook(RECORD_BLOCKED, caller, leaf);
-    if (!stack)
-        return 0;
-    uint32_t serial = wait_next_serial(out->serial);
-    out->serial |= 1;
-    atomic_thread_fence(memory_order_release);
-    out->depth = stack->depth;
-    memcpy(out->frames, stack->frames, stack->depth * sizeof *stack->frames);
-    out->serial = serial;
-    stack_done();
-    return serial;
+    return stack_of_hook(RECORD_BLOCKED, caller, leaf);
 }
 
 /* Returns the wait's state. */
 static uint32_t describe_wait(struct segment *segment, struct wait_call *call, struct registers caller) {
     publish_name(segment, call);
-    uint32_t serial = can_afford_stack(call) ? write_stack(call, caller, &segment->header.wait.ahead) : 0;
-    if (serial)
-        return WAIT_HAS_STACK | serial;
-    if (call->name && call->refusals == REFUSALS_TO_GO_DIRECT)
+    int64_t now = agent_clock(CLOCK_MONOTONIC_COARSE);
+    bool hurries = is_hurried(call, now);
+    uint64_t key = hurries ? 0 : site_key(thread_self, caller);
+    uint32_t state = key ? site_recall(segment, key, caller.sp) : WAIT_NONE;
+    if (state != WAIT_NONE)
+        return state;
+    const struct stack *stack = can_afford_stack(call, now) ? take_stack(call, caller) : NULL;
+    if (stack) {
+        state = site_add(segment, key, caller.sp, stack);
+        stack_done();
+        return state;
+    }
+    if (hurries && call->name && call->refusals == REFUSALS_TO_GO_DIRECT)
         begin_direct_run(segment, call);
     return call->name;
 }
@@ -89,6 +103,16 @@ __attribute__((noinline)) struct segment *announce_wait(struct wait_call *call) 
 }
 
 __attribute__((noinline)) void announce_answer(struct segment *segment, struct wait_call *call) {
-    if (agent_is_on() && segment == agent_segment())
-        write_stack(call, REGISTERS_OF_CALLER(), &segment->header.wait.answer);
+    const struct stack *stack =
+        agent_is_on() && segment == agent_segment() ? take_stack(call, REGISTERS_OF_CALLER()) : NULL;
+    if (!stack)
+        return;
+    struct wait_stack *answer = &segment->header.wait.answer;
+    uint32_t serial = wait_next_serial(answer->serial);
+    answer->serial |= 1;
+    atomic_thread_fence(memory_order_release);
+    answer->depth = stack->depth;
+    memcpy(answer->frames, stack->frames, stack->depth * sizeof *stack->frames);
+    answer->serial = serial;
+    stack_done();
 }

@@ -1,8 +1,8 @@
 /* announce.h: wall time for a process with one thread, which must not be given a second. Before each call that may
  * block it says so in the segment's header, where the sidecar samples it. Signal-safe.
  *
- * A wait that may be long comes with its stack, as it may outlast a window. A call that is made many times a second
- * comes with its name alone, and takes its stack at the end only if the sidecar has sampled it.
+ * A wait comes with its stack, as it may outlast a window; sites.h makes that cheap. A call that is made in a tight
+ * loop comes with its name alone, and takes its stack at the end only if the sidecar has sampled it.
  *
  * After a system call the CPU guesses each return wrongly, so a hook's frame above libc's costs a busy server over 1%.
  * A very busy call is therefore direct until the next timer signal, or the sidecar's next look: its hook stores the
@@ -22,7 +22,9 @@ struct wait_call {
     uint32_t name, generation; /* its place in that segment */
     int64_t spent_until;       /* its budget of stacks */
     uint32_t refusals;         /* by that, lately */
-    uint8_t direct_call;       /* its index in the header, if it may be direct */
+    uint32_t waits_in_run;     /* since `run_began`, by the thread's CPU clock */
+    int64_t run_began, hurried_until;
+    uint8_t direct_call; /* its index in the header, if it may be direct */
     bool may_be_direct;
 };
 
