@@ -29,6 +29,11 @@ struct sampler {
     void (*thread_ending)(struct thread *thread);
     /* thread->signal_holds has become nonzero, or zero again. It can come before thread_began. */
     void (*signal_held)(struct thread *thread, bool is_held);
+    /* A moment for a little work: at each timer signal, with the sample that it would take; and now and then before a
+     * lone thread waits, with NULL. */
+    void (*chores)(const struct sample *interrupted);
+    /* The moments are wanted more often, for a short while. Any thread. */
+    void (*hurry_ticks)(void);
 
     /* ---- The helper thread ---- */
     /* The types that need it. It is started only if one of them is wanted. */

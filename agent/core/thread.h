@@ -35,6 +35,7 @@ struct thread {
     bool believes_blocked;  /* the app blocked our signal along with all the others, and we left it open */
     _Atomic bool is_in_handler;
 
+    uint32_t page_faults; /* when the heap last asked */
     stack_t signal_stack;
     void *(*routine)(void *); /* what the app started it with; NULL for the first thread */
     void *argument;

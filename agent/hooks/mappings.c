@@ -6,14 +6,18 @@
 #include "agent/samplers/heap/heap.h"
 #include "agent/samplers/wall/wall.h"
 
-/* Address space that is only reserved, and stacks, are not allocations. */
-static bool is_allocation(int protection, int flags) {
-    return flags & MAP_ANONYMOUS && protection & PROT_WRITE && !(flags & (MAP_NORESERVE | MAP_STACK | MAP_GROWSDOWN));
+static enum mapping_kind kind_of(size_t size, int protection, int flags) {
+    enum { SMALLEST_ARENA = 256 << 20 };
+    if (!(flags & MAP_ANONYMOUS) || flags & (MAP_STACK | MAP_GROWSDOWN))
+        return MAPPING_NONE;
+    if (protection & PROT_WRITE && !(flags & MAP_NORESERVE))
+        return MAPPING_OF_BUFFER;
+    return size < SMALLEST_ARENA ? MAPPING_RESERVED : MAPPING_ARENA;
 }
 
-__attribute__((noinline)) static void count_mapping(const void *address, size_t size) {
-    if (address != MAP_FAILED && heap_is_due(size))
-        heap_sample_mapping(address, size, REGISTERS_OF_CALLER());
+__attribute__((noinline)) static void count_mapping(const void *address, size_t size, enum mapping_kind kind) {
+    if (kind != MAPPING_NONE && address != MAP_FAILED && heap_is_due(size))
+        heap_sample_mapping(address, size, kind, REGISTERS_OF_CALLER());
 }
 
 #define UNMAPPING(call)                                                                                                \
@@ -31,8 +35,8 @@ __attribute__((noinline)) static void count_mapping(const void *address, size_t 
                                  : NEXT(name)(wanted, size, protection, flags, fd, offset);                            \
         if (replaces && address != MAP_FAILED)                                                                         \
             heap_forget_mappings(address, size);                                                                       \
-        if (is_allocation(protection, flags) && !heap_ignores_mappings_from(__builtin_return_address(0)))              \
-            count_mapping(address, size);                                                                              \
+        if (!heap_ignores_mappings_from(__builtin_return_address(0)))                                                  \
+            count_mapping(address, size, kind_of(size, protection, flags));                                            \
         return address;                                                                                                \
     }
 MAP_HOOK(mmap)
@@ -49,13 +53,13 @@ HOOK(int, dlclose, void *library) {
 }
 
 HOOK(void *, mremap, void *old, size_t old_size, size_t size, int flags, void *wanted) {
-    bool was_counted = heap_forget_mappings(old, old_size);
+    enum mapping_kind kind = heap_forget_mappings(old, old_size);
     void *address = UNMAPPING(NEXT(mremap)(old, old_size, size, flags, wanted));
     if (address != MAP_FAILED && flags & MREMAP_FIXED)
         heap_forget_mappings(address, size);
-    if (was_counted && address != MAP_FAILED)
-        count_mapping(address, size);
-    else if (was_counted)
-        count_mapping(old, old_size); /* it is still there */
+    if (address != MAP_FAILED)
+        count_mapping(address, size, kind);
+    else
+        count_mapping(old, old_size, kind); /* it is still there */
     return address;
 }

@@ -26,6 +26,7 @@ enum {
     PAUSED_PERIOD = 1000 * 1000 * 1000,
     AT_ONCE = 1, /* a time of 0 would disarm the timer */
     MAX_HALVINGS = 3,
+    TICKS_IN_A_HURRY = 30,
     TYPES_SERVED = PROFILE_BIT(PROFILE_CPU) | PROFILE_THREAD_STATE_TYPES,
     SAMPLES_BETWEEN_FORGETTING = 256,
     STACK_BYTES_TO_PREFETCH = 3072,
@@ -42,6 +43,7 @@ struct __attribute__((may_alias)) timer {
 
 static const char our_mark; /* its address comes with each of our signals */
 static _Atomic unsigned halvings;
+static _Atomic int hurried_ticks; /* that are left */
 static bool has_timers;
 
 static struct timer *timer_of(struct thread *thread) {
@@ -56,9 +58,9 @@ void cpu_slow_down(void) {
 }
 
 static int64_t wanted_period(void) {
-    if (agent_open_types() & TYPES_SERVED)
+    if (agent_open_types() & TYPES_SERVED || hurried_ticks > 0)
         return (int64_t)WINDOW_PERIOD << halvings;
-    unsigned served = TYPES_SERVED | (runtime_now->tick ? PROFILE_MEMORY_TYPES : 0);
+    unsigned served = TYPES_SERVED | (runtime_now->tick ? PROFILE_MEMORY_TYPES : PROFILE_BIT(PROFILE_HEAP));
     return agent_control->allowed & served ? IDLE_PERIOD : PAUSED_PERIOD;
 }
 
@@ -123,15 +125,11 @@ static struct record record_of(const struct thread *thread, int64_t nanoseconds,
         .type = RECORD_CPU, .amount = nanoseconds, .count = samples, .thread = thread->index, .depth = depth};
 }
 
-static void take_sample(struct thread *thread, struct segment *segment, ucontext_t *context, int64_t period,
-                        unsigned stretches) {
-    struct sample sample = {.type = RECORD_CPU,
-                            .segment = segment,
-                            .thread = thread,
-                            .registers = registers_of_context(context),
-                            .context = context};
-    bool is_in_wait = wait_is_under_way(segment, sample.registers);
-    stack_capture(&thread->handler_stack, &sample);
+static void take_sample(const struct sample *sample, int64_t period, unsigned stretches) {
+    struct thread *thread = sample->thread;
+    struct segment *segment = sample->segment;
+    bool is_in_wait = wait_is_under_way(segment, sample->registers);
+    stack_capture(&thread->handler_stack, sample);
     struct record record = record_of(thread, stretches * period, stretches, thread->handler_stack.depth);
     record.flags = is_in_wait ? RECORD_IN_WAIT : 0;
     segment_push(segment, record, thread->handler_stack.frames);
@@ -173,10 +171,20 @@ static inline void on_timer(struct thread *thread, const siginfo_t *info, uconte
     if (runtime_now->tick)
         runtime_now->tick();
     struct segment *segment = agent_process.segment;
-    if (segment && waiting.is_announced)
+    if (!segment)
+        return;
+    if (waiting.is_announced)
         wait_end_direct_runs(&segment->header);
-    if (stretches && segment && agent_open_types() & TYPES_SERVED)
-        take_sample(thread, segment, context, period, stretches);
+    const struct sample sample = {.type = RECORD_CPU,
+                                  .segment = segment,
+                                  .thread = thread,
+                                  .registers = registers_of_context(context),
+                                  .context = context};
+    if (stretches && agent_open_types() & TYPES_SERVED)
+        take_sample(&sample, period, stretches);
+    if (hurried_ticks > 0)
+        hurried_ticks--;
+    TELL_SAMPLERS(chores, &sample);
 }
 
 HOT SIGNAL_ENTRY static void on_signal(int signal, siginfo_t *info, void *context) {
@@ -325,6 +333,14 @@ static void signal_held(struct thread *thread, bool is_held) {
     }
 }
 
+/* The caller's timer speeds up at once, and the others' at their next signals. */
+static void hurry_ticks(void) {
+    hurried_ticks = TICKS_IN_A_HURRY;
+    struct thread *thread = thread_self;
+    if (thread && timer_of(thread)->exists && !thread->signal_holds && timer_of(thread)->period > wanted_period())
+        arm(thread);
+}
+
 /* libc does not report the end of the thread that calls exit. */
 static void exited(void) {
     if (thread_self && agent_open_types() & PROFILE_BIT(PROFILE_CPU) && agent_is_ours())
@@ -338,5 +354,6 @@ static const struct sampler cpu = {
     .thread_began = thread_began,
     .thread_ending = thread_ending,
     .signal_held = signal_held,
+    .hurry_ticks = hurry_ticks,
 };
 REGISTER_SAMPLER(cpu);

@@ -194,7 +194,7 @@ def test_new_is_counted_once_with_any_allocator(flags, allocator):
 def test_allocator_in_the_executable_is_reported():
     run = profile(program("own_malloc.c", "glibc", "-fno-builtin"))
     assert "malloc is built into the executable" in run.stderr
-    assert run["heap"].total("[mmap]", "malloc") == 64 * MIB
+    assert run["heap"].total("[mmap]") == 64 * MIB
 
 
 def test_killed_process_leaves_its_heap():

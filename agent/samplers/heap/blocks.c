@@ -67,16 +67,24 @@ struct holding blocks_whole(uint32_t block) {
     return (struct holding){block, block == NO_BLOCK ? 0 : block_at(block)->bytes};
 }
 
+struct holding blocks_copy(const struct holding *holding) {
+    if (holding->block == NO_BLOCK)
+        return (struct holding){0};
+    const struct heap_block *block = block_at(holding->block);
+    return blocks_hold(&(struct weighed_stack){.depth = block->depth % (STACK_MAX_DEPTH + 1), .frames = block->frames});
+}
+
+void blocks_resize(struct holding *holding, uint64_t bytes) {
+    if (holding->block == NO_BLOCK)
+        filled->header.heap_lost += bytes - holding->bytes;
+    else
+        atomic_store_explicit(&block_at(holding->block)->bytes, bytes, memory_order_release);
+    holding->bytes = bytes;
+}
+
 void blocks_release(struct holding *holding) {
-    uint64_t bytes = holding->bytes;
-    holding->bytes = 0;
-    if (holding->block == NO_BLOCK) {
-        filled->header.heap_lost -= bytes;
-        return;
-    }
-    struct heap_block *block = block_at(holding->block);
-    uint64_t left = atomic_load_explicit(&block->bytes, memory_order_relaxed) - bytes;
-    atomic_store_explicit(&block->bytes, left, memory_order_relaxed);
-    if (bytes && !left)
+    blocks_resize(holding, 0);
+    if (holding->block != NO_BLOCK)
         free_block(holding->block);
+    holding->block = NO_BLOCK;
 }

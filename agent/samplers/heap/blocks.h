@@ -17,7 +17,7 @@ struct weighed_stack {
     int64_t began; /* the work on it, or 0 */
 };
 
-/* A share of a block: one allocation, or a piece that is left of a mapping. */
+/* One allocation's block, or that of a range of a mapping. */
 struct holding {
     uint32_t block; /* its place in the segment's heap plus one; 0 if there was no room, and it counts as lost */
     uint64_t bytes;
@@ -28,7 +28,11 @@ void blocks_start(struct segment *segment, uint32_t words);
 struct holding blocks_hold(const struct weighed_stack *sample);
 /* All of a block, which may be 0. */
 struct holding blocks_whole(uint32_t block);
-/* Leaves the holding with no bytes. A block is freed with its last share. */
+/* Another with the same stack, and no bytes or objects. */
+struct holding blocks_copy(const struct holding *holding);
+/* With no bytes it is not shown, but is still held. */
+void blocks_resize(struct holding *holding, uint64_t bytes);
+/* Leaves the holding with no block. */
 void blocks_release(struct holding *holding);
 
 #pragma GCC visibility pop

@@ -110,7 +110,7 @@ __attribute__((noinline)) void heap_sample_here(const void *address, size_t size
 
 /* ---- Mappings ---- */
 
-void heap_sample_mapping(const void *address, size_t size, struct registers caller) {
+void heap_sample_mapping(const void *address, size_t size, enum mapping_kind kind, struct registers caller) {
     uint64_t mean = begin_sample(address);
     if (!mean)
         return;
@@ -120,8 +120,11 @@ void heap_sample_mapping(const void *address, size_t size, struct registers call
     uint64_t bytes = poisson_weight(size, mean);
     struct weighed_stack sample = {
         .bytes = bytes, .objects = objects_for(bytes, size), .depth = stack->depth, .frames = stack->frames};
-    heap_record(NULL, &sample);
-    heap_keep_mapping(address, size, &sample);
+    if (kind == MAPPING_OF_BUFFER)
+        heap_record(NULL, &sample);
+    if (kind == MAPPING_ARENA)
+        TELL_SAMPLERS(hurry_ticks); /* to see what fills it */
+    heap_keep_mapping(address, size, kind, &sample);
     stack_done();
 }
 

@@ -90,8 +90,8 @@ void heap_sample_here(const void *address, size_t size);
 bool heap_weigh(struct weighed_stack *sample, struct registers caller, size_t size, uint64_t bytes);
 void heap_record(const void *key, const struct weighed_stack *sample);
 
-/* heap_sample for an anonymous mapping. heap_forget_mappings ends it. */
-void heap_sample_mapping(const void *address, size_t size, struct registers caller);
+/* heap_sample for an anonymous mapping. A reservation is not in `alloc`. heap_forget_mappings ends it. */
+void heap_sample_mapping(const void *address, size_t size, enum mapping_kind kind, struct registers caller);
 /* Leaves out what the object that holds `code` maps, because its allocations are counted another way. */
 void heap_ignore_mappings_from(const void *code);
 bool heap_ignores_mappings_from(const void *code);

@@ -4,7 +4,6 @@
 #include "agent/core/runtime.h"
 #include "agent/core/sampler.h"
 #include "agent/samplers/heap/filter.h"
-#include "agent/samplers/heap/ranges.h"
 #include "agent/samplers/heap/table.h"
 
 static struct {
@@ -44,9 +43,9 @@ static void count_edit(void) {
     atomic_thread_fence(memory_order_release);
 }
 
-static bool begin_edit(void) {
+static bool begin_edit_even_if_frozen(void) {
     struct segment *segment = agent_segment();
-    if (is_frozen() || !segment || !agent_is_on())
+    if (!segment || !agent_is_on())
         return false;
     if (!lock_take(&live.lock)) {
         if (live.lock.abandoned)
@@ -57,6 +56,10 @@ static bool begin_edit(void) {
     if (live.generation != agent_process.generation || live.segment != segment)
         start_afresh(segment);
     return true;
+}
+
+static bool begin_edit(void) {
+    return !is_frozen() && begin_edit_even_if_frozen();
 }
 
 static inline void end_edit(void) {
@@ -102,19 +105,38 @@ bool heap_change_key(const void *from, const void *to) {
     return was_there;
 }
 
-void heap_keep_mapping(const void *address, size_t size, const struct weighed_stack *sample) {
+void heap_keep_mapping(const void *address, size_t size, enum mapping_kind kind, const struct weighed_stack *sample) {
     if (is_kept() && begin_edit()) {
-        ranges_add((uintptr_t)address, size, sample);
+        ranges_add((uintptr_t)address, size, kind, sample);
         end_edit();
     }
 }
 
-bool heap_forget_mappings(const void *address, size_t size) {
+enum mapping_kind heap_forget_mappings(const void *address, size_t size) {
     if (!ranges_exist() || !begin_edit())
-        return false;
-    bool found = ranges_remove((uintptr_t)address, size);
+        return MAPPING_NONE;
+    enum mapping_kind found = ranges_remove((uintptr_t)address, size);
     end_edit();
     return found;
+}
+
+struct recounted heap_recount_mapping(unsigned index, enum recount_manner manner) {
+    if (!begin_edit_even_if_frozen())
+        return (struct recounted){0};
+    struct recounted found = ranges_recount(index, is_frozen() ? RECOUNT_UPWARDS : manner);
+    end_edit();
+    return found;
+}
+
+void heap_hand_mapping_over(uintptr_t start, const uint64_t *frames, unsigned depth) {
+    if (begin_edit()) {
+        ranges_hand_over(start, frames, depth);
+        end_edit();
+    }
+}
+
+bool heap_is_at_rest(void) {
+    return live.lock.state == LOCK_FREE;
 }
 
 /* What the parent allocated is in the parent's profile. The tables empty at the first edit for the new segment. */

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "agent/samplers/heap/blocks.h"
+#include "agent/samplers/heap/ranges.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -19,9 +19,14 @@ uint32_t heap_live_count(void);
 bool heap_change_key(const void *from, const void *to);
 
 /* The same for anonymous mappings, which can be unmapped in part. */
-void heap_keep_mapping(const void *address, size_t size, const struct weighed_stack *sample);
-/* True if part of the range was in the profile. */
-bool heap_forget_mappings(const void *address, size_t size);
+void heap_keep_mapping(const void *address, size_t size, enum mapping_kind kind, const struct weighed_stack *sample);
+/* Returns the kind of a part that was in the profile. */
+enum mapping_kind heap_forget_mappings(const void *address, size_t size);
+/* As in ranges.h. Signal-safe. */
+struct recounted heap_recount_mapping(unsigned index, enum recount_manner manner);
+void heap_hand_mapping_over(uintptr_t start, const uint64_t *frames, unsigned depth);
+/* False if an edit would have to wait. */
+bool heap_is_at_rest(void);
 
 /* The program is ending: what it frees from now on stays in its last profile. */
 void heap_freeze(void);

@@ -4,6 +4,8 @@
 #include <sys/param.h>
 
 #include "agent/core/capture.h"
+#include "agent/core/fault.h"
+#include "agent/core/sampler.h"
 #include "agent/samplers/wall/sites.h"
 
 /* A wait from a new place spends this much of its call's budget, which time fills. It has no stack while the budget is
@@ -68,10 +70,23 @@ static const struct stack *take_stack(const struct wait_call *call, struct regis
     return stack_of_hook(RECORD_BLOCKED, caller, leaf);
 }
 
+/* The wait may be the last for a long time, and no timer runs through it. */
+static void let_chores_be_done(int64_t now) {
+    enum { PAUSE_NS = 100 * 1000 * 1000 };
+    static int64_t due;
+    if (now < due)
+        return;
+    due = now + PAUSE_NS;
+    struct work before = work_begin(FAULT_IN_HOOK, thread_self->index);
+    TELL_SAMPLERS(chores, NULL);
+    work_end(before);
+}
+
 /* Returns the wait's state. */
 static uint32_t describe_wait(struct segment *segment, struct wait_call *call, struct registers caller) {
     publish_name(segment, call);
     int64_t now = agent_clock(CLOCK_MONOTONIC_COARSE);
+    let_chores_be_done(now);
     bool hurries = is_hurried(call, now);
     uint64_t key = hurries ? 0 : site_key(thread_self, caller);
     uint32_t state = key ? site_recall(segment, key, caller.sp) : WAIT_NONE;

@@ -282,7 +282,7 @@ FAMILY(by_memalign, memalign(64, 8192))
 // clang-format on
 
 FRAME void mapper(void) {
-    char *memory = mmap(NULL, 100UL * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *memory = mmap(NULL, 100UL * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     CHECK(munmap(memory + 20UL * MIB, 30UL * MIB) == 0 && munmap(memory + 90UL * MIB, 10UL * MIB) == 0);
     void *reserved = mmap(NULL, 500UL * MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(mremap(reserved, 5UL * MIB, 5UL * MIB, MREMAP_MAYMOVE | MREMAP_FIXED, memory) == memory);

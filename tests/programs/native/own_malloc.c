@@ -6,7 +6,7 @@
 __attribute__((noinline)) void *malloc(size_t size) {
     static char *next;
     if (!next)
-        next = mmap(NULL, 64 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        next = mmap(NULL, 64 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     return (next += size + 64 - size % 64) - (size + 64 - size % 64);
 }
 

@@ -15,6 +15,19 @@ void agent_report(const char *sentence) {
     fail_msg("reported: %s", sentence);
 }
 
+/* A kernel in which the pages from `used_from` up to `used_to` are in memory. */
+static uintptr_t used_from, used_to;
+
+bool residency_is_told(void) {
+    return true;
+}
+
+void residency_begin(uintptr_t end UNUSED) {}
+
+int64_t resident_bytes(uintptr_t start, uintptr_t end) {
+    return MAX((int64_t)MIN(end, used_to) - (int64_t)MAX(start, used_from), 0);
+}
+
 static int start_empty(void **state UNUSED) {
     assert_true(entries || room_map_tables(0));
     table_empty();
@@ -84,19 +97,52 @@ TEST(what_is_left_of_a_mapping_keeps_its_share) {
         const char *name;
         unsigned first_page, pages;
         bool is_found;
-        uint64_t bytes_left;
+        uint64_t pages_left;
     } cuts[] = {
-        {"just before it", 0, 10, false, 1000}, {"its middle", 14, 2, true, 800},
-        {"the gap again", 14, 2, false, 800},   {"across the gap", 13, 4, true, 600},
-        {"over its end", 19, 5, true, 500},     {"all the rest", 0, 30, true, 0},
+        {"just before it", 0, 10, false, 10}, {"its middle", 14, 2, true, 8},   {"the gap again", 14, 2, false, 8},
+        {"across the gap", 13, 4, true, 6},   {"over its end", 19, 5, true, 5}, {"all the rest", 0, 30, true, 0},
     };
-    struct weighed_stack sample = sample_of(1000);
-    ranges_add(10 * PROBE_PAGE, 10 * PROBE_PAGE, &sample);
+    struct weighed_stack sample = sample_of(3 * 10 * PROBE_PAGE);
+    ranges_add(10 * PROBE_PAGE, 10 * PROBE_PAGE, MAPPING_OF_BUFFER, &sample);
+    used_from = 0, used_to = 100 * PROBE_PAGE;
+    ranges_recount(0, RECOUNT_ALL);
     for (size_t i = 0; i < LENGTH_OF(cuts); i++) {
-        bool is_found = ranges_remove(cuts[i].first_page * PROBE_PAGE, cuts[i].pages * PROBE_PAGE);
-        if (is_found != cuts[i].is_found || live_bytes() != cuts[i].bytes_left)
+        bool is_found = ranges_remove(cuts[i].first_page * PROBE_PAGE, cuts[i].pages * PROBE_PAGE) != MAPPING_NONE;
+        if (is_found != cuts[i].is_found || live_bytes() != 3 * cuts[i].pages_left * PROBE_PAGE)
             fail_msg("%s: found %d, and left %lu bytes", cuts[i].name, is_found, live_bytes());
     }
+    assert_false(ranges_exist());
+}
+
+/* Returns the start of the last range that has newly filled. */
+static uintptr_t recount_all(void) {
+    uintptr_t filled_at = 0;
+    for (unsigned index = 0; index < range_count; index++)
+        filled_at = ranges_recount(index, RECOUNT_ALL).newly_filled ?: filled_at;
+    return filled_at;
+}
+
+TEST(arena_is_counted_as_it_fills_and_empties) {
+    const uintptr_t start = 1UL << 40, size = 3UL << 30;
+    struct weighed_stack sample = sample_of(size);
+    ranges_add(start, size, MAPPING_ARENA, &sample);
+    used_from = used_to = start;
+    assert_int_equal(recount_all(), 0);
+    assert_int_equal(live_bytes(), 0);
+
+    used_to = start + 4 * CHUNK;
+    assert_int_equal(recount_all(), start);
+    used_to = start + 9 * CHUNK;
+    assert_int_equal(recount_all(), start + 4 * CHUNK);
+    assert_int_equal(recount_all(), 0);
+    ranges_hand_over(start + 4 * CHUNK, &(uint64_t){7}, 1);
+    assert_int_equal(live_bytes(), 9 * CHUNK);
+
+    used_from = start + 2 * CHUNK;
+    assert_int_equal(recount_all(), 0);
+    assert_int_equal(live_bytes(), 7 * CHUNK);
+    assert_int_equal(ranges_remove(start, size), MAPPING_ARENA);
+    assert_int_equal(live_bytes(), 0);
     assert_false(ranges_exist());
 }
 
@@ -106,6 +152,7 @@ int main(void) {
         cmocka_unit_test(filter_tables_carry_their_shifts_and_do_not_overlap),
         cmocka_unit_test_setup(sample_whose_free_was_missed_is_replaced_in_the_same_block, start_empty),
         cmocka_unit_test_setup(what_is_left_of_a_mapping_keeps_its_share, start_empty),
+        cmocka_unit_test_setup(arena_is_counted_as_it_fills_and_empties, start_empty),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,123 @@
+/* Memory that is mapped and not allocated, and ways to end that are no kill. */
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "tests/programs/native/work.h"
+
+#define MIB (1UL << 20)
+
+static char *arena;
+
+__attribute__((always_inline)) static inline char *map(size_t size, int protection, int flags) {
+    char *memory = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+    CHECK(memory != MAP_FAILED);
+    return memory;
+}
+
+FRAME char *untouched(void) {
+    return keep(map(400 * MIB, PROT_READ | PROT_WRITE, 0));
+}
+
+FRAME char *buffer(void) {
+    return keep(map(200 * MIB, PROT_READ | PROT_WRITE, 0));
+}
+
+FRAME char *opened_later(void) {
+    char *memory = map(1024 * MIB, PROT_NONE, 0);
+    CHECK(mprotect(memory, 60 * MIB, PROT_READ | PROT_WRITE) == 0);
+    keep(memset(memory, 1, 60 * MIB));
+    burn(0.2);
+    return memory;
+}
+
+FRAME char *given_back(void) {
+    char *memory = memset(map(100 * MIB, PROT_READ | PROT_WRITE, 0), 1, 100 * MIB);
+    burn(0.1);
+    CHECK(madvise(memory, 70 * MIB, MADV_DONTNEED) == 0);
+    return keep(memory);
+}
+
+static void mappings(void) {
+    untouched();
+    memset(buffer(), 1, 80 * MIB);
+    opened_later();
+    given_back();
+}
+
+FRAME void reserve_arena(void) {
+    arena = map(4096 * MIB, PROT_READ | PROT_WRITE, MAP_NORESERVE);
+}
+
+/* As a library fills a table: a MiB for every four milliseconds of work. */
+__attribute__((always_inline)) static inline void fill(size_t mebibytes) {
+    for (; mebibytes; mebibytes--, arena += MIB) {
+        memset(arena, 1, MIB);
+        burn(0.003);
+    }
+}
+
+FRAME void load_orders(void) {
+    fill(300);
+}
+
+FRAME void load_prices(void) {
+    fill(150);
+}
+
+FRAME void only_computes(void) {
+    burn(0.5);
+}
+
+static void fills_arena(void) {
+    reserve_arena();
+    load_orders();
+    only_computes();
+    load_prices();
+    only_computes();
+}
+
+static void *wait_for_input(void *unused) {
+    CHECK(write(1, "\n", 1) == 1 && read(0, &(char){0}, 1) == 0);
+    return unused;
+}
+
+/* It maps, and at once goes to sleep for good. */
+static void maps_and_waits(void) {
+    memset(buffer(), 1, 8 * MIB);
+    wait_for_input(NULL);
+}
+
+static void maps_among_threads(void) {
+    pthread_join(spawn(keep, NULL), NULL);
+    maps_and_waits();
+}
+
+FRAME void holds(void) {
+    keep(malloc(64 * MIB));
+    NO_TAIL_CALL();
+}
+
+#define ENDING(name, call)                                                                                             \
+    static void name(void) {                                                                                           \
+        holds();                                                                                                       \
+        call;                                                                                                          \
+    }
+ENDING(by_Exit, _Exit(0))
+ENDING(by_quick_exit, quick_exit(0))
+ENDING(by_daemon, CHECK(daemon(1, 1) == 0))
+ENDING(by_exit_group, syscall(SYS_exit_group, 0))
+
+FRAME void by_kill(void) {
+    holds();
+    raise(SIGKILL);
+}
+
+int main(int argc, char **argv) {
+    static const struct scene scenes[] = {SCENE(mappings),       SCENE(fills_arena),
+                                          SCENE(maps_and_waits), SCENE(maps_among_threads),
+                                          SCENE(by_Exit),        SCENE(by_quick_exit),
+                                          SCENE(by_daemon),      SCENE(by_exit_group),
+                                          SCENE(by_kill),        {0}};
+    return play(scenes, argc, argv);
+}
