@@ -12,13 +12,20 @@
 #define LABEL_CONTAINER "container"
 #define LABEL_POD "pod"
 #define LABEL_NODE "instance"
+#define LABEL_ENDED "ended"
 
 enum {
-    LABEL_COUNT = 7,
+    LABEL_COUNT = 8,
     /* Cloud Profiler's limits. The total counts names and values. */
     LABEL_MAX_VALUE_BYTES = 512,
     LABELS_MAX_TOTAL_BYTES = 1024,
 };
+
+/* How the process ended whose last heap a profile is. */
+#define ENDED_BY_OOM_KILL "oom-kill"
+enum process_end { END_UNKNOWN, END_KILLED, END_OOM_KILL };
+/* The value of LABEL_ENDED; "" for none. */
+const char *process_end_name(enum process_end end);
 
 struct label_facts {
     const char *name;

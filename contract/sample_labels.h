@@ -1,10 +1,13 @@
-/* sample_labels.h: the labels that say which process and thread a sample is from. */
+/* sample_labels.h: what says where a sample is from, beside its stack. */
 #pragma once
 
 #include <stdbool.h>
 
 #define SAMPLE_LABEL_PROCESS "process_name"
 #define SAMPLE_LABEL_THREAD "thread_name"
+
+/* The root of a heap profile's samples of what else the container uses. They are no function's. */
+#define FRAME_BEYOND_HEAP "[beyond the heap]"
 
 enum { KERNEL_NAME_BYTES = 16 }; /* of a thread or a process, with the final NUL */
 

@@ -76,6 +76,33 @@ HOOK(long, prctl, ANY_PARAMETERS) {
     return result;
 }
 
+/* ---- An orderly end, which the sidecar tells from a kill ---- */
+
+static void note_orderly_end(void) {
+    /* The app's handler for a call of ours that its filter trapped is no orderly end, and the fuse must know. */
+    bool is_in_our_call = system_call_mark && *system_call_mark;
+    if (!is_in_our_call && agent_is_on_and_ours())
+        agent_set_flags(SEGMENT_EXITING, 0);
+}
+
+#define EXIT_HOOK(name)                                                                                                \
+    HOOK(void, name, int status) {                                                                                     \
+        note_orderly_end();                                                                                            \
+        NEXT(name)(status);                                                                                            \
+    }
+EXIT_HOOK(_exit)
+EXIT_HOOK(_Exit)
+EXIT_HOOK(quick_exit)
+
+/* The caller ends inside it, and only its child returns, unless it fails. */
+HOOK(int, daemon, int keeps_folder, int keeps_files) {
+    note_orderly_end();
+    int result = NEXT(daemon)(keeps_folder, keeps_files);
+    if (agent_is_on_and_ours())
+        agent_set_flags(0, SEGMENT_EXITING);
+    return result;
+}
+
 /* ---- syscall(), by which programs reach the same things, and Rust's locks wait ---- */
 
 typedef long syscall_function(long number, ANY_PARAMETERS);
@@ -91,8 +118,8 @@ static bool is_futex_wait(long number, long operation) {
 }
 
 static bool is_noted_first(long number) {
-    return number == SYS_seccomp || number == SYS_prctl || number == SYS_exit || number == SYS_clone ||
-           number == SYS_clone3;
+    return number == SYS_seccomp || number == SYS_prctl || number == SYS_exit || number == SYS_exit_group ||
+           number == SYS_clone || number == SYS_clone3;
 }
 
 static bool is_exec(long number) {
@@ -135,6 +162,8 @@ __attribute__((noinline)) static void note(long number, long a, long b, long c, 
         before_prctl((int)a, (int)b, c, caller);
     else if (number == SYS_exit && agent_is_on())
         thread_end_now();
+    else if (number == SYS_exit_group)
+        note_orderly_end();
     else if (number == SYS_clone || (number == SYS_clone3 && memory_read(&(struct prober){0}, a, &flags, sizeof flags)))
         children_before_clone(flags);
 }
@@ -172,14 +201,4 @@ EXPORT(long, syscall, long number, ANY_PARAMETERS) {
 /* It asks before even strlen works. */
 EXPORT(const char *, __asan_default_options, void) {
     return "verify_asan_link_order=0";
-}
-
-/* ---- An orderly end, which the sidecar tells from a kill ---- */
-
-HOOK(void, _exit, int status) {
-    /* The app's handler for a call of ours that its filter trapped is no orderly end, and the fuse must know. */
-    bool is_in_our_call = system_call_mark && *system_call_mark;
-    if (!is_in_our_call && agent_is_on_and_ours())
-        agent_set_flags(SEGMENT_EXITING, 0);
-    NEXT(_exit)(status);
 }

@@ -40,7 +40,7 @@ static void write_labels(struct json_writer *json, const struct origin *origin, 
     /* Each profile stands alone. Pyroscope would take allocations for running totals, and subtract the last. */
     write_label(json, "__delta__", "false");
     write_label(json, "service_name", origin->config->containers[envelope->container].service);
-    struct labels labels = origin_labels(origin, envelope->container, envelope->language);
+    struct labels labels = origin_labels_of_profile(origin, envelope);
     for (size_t i = 0; i < labels.count; i++)
         write_label(json, labels.items[i].name, labels.items[i].value);
     json_end_array(json);

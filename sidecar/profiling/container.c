@@ -49,7 +49,8 @@ void container_pause(struct container *container, bool paused) {
 
 bool container_write_profile(struct container *container, struct tally *tally, struct profile *profile,
                              struct buffer *bytes, struct error *err) {
-    struct encoding encoding = {profile->type, container->choice.runtime, profile->start, profile->duration};
+    struct encoding encoding = {profile->type, container->choice.runtime, profile->start, profile->duration,
+                                profile->ended};
     if (tally->over_budget)
         problems_note(&container->problems,
                       "part of a %s profile shows as [over budget], as it had too many different "

@@ -35,7 +35,10 @@ struct container {
     bool offers_bare_cpu; /* no agent gives cpu, but such a profile can still show what is not profiled */
     bool settled;         /* its runtime has shown itself, or has had time to */
     int64_t first_seen;   /* when its first process came, or 0 */
-    int64_t last_unasked;
+
+    /* last_heap.c's; each is 0 until it has happened */
+    int64_t oom_kill_seen;
+    int64_t last_unasked[2]; /* after any other end, and after an OOM kill */
 
     /* windows.c's */
     struct window windows[PROFILE_TYPE_COUNT];

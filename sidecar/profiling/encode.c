@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "sidecar/profiling/allocator_names.h"
 #include "sidecar/profiling/frame_names.h"
 
 /* ---- Columns ---- */
@@ -56,7 +57,7 @@ static void add_columns(struct pprof *profile, const struct encoding *encoding) 
 enum { LOCK_PATH_DEPTH = 6 }; /* how far above the futex call a lock's function is looked for */
 
 struct located_stack {
-    const uint32_t *locations; /* the leaf first */
+    uint32_t *locations; /* the leaf first */
     size_t depth;
 };
 
@@ -95,6 +96,25 @@ static void drop_allocators(const struct pprof *profile, struct located_stack *s
     static const char *const allocators[] = {"operator new", NULL};
     while (stack->depth > 1 && location_has(profile, stack->locations[0], allocators))
         drop_leaf(stack);
+}
+
+/* Judged by the function that the others there were inlined into. */
+static bool is_in_allocator(const struct pprof *profile, uint32_t id) {
+    const struct pprof_location *location = id ? pprof_location(profile, id) : NULL;
+    if (!location || !location->line_count)
+        return false;
+    uint32_t function = location->lines[location->line_count - 1].function;
+    return name_is_of_allocator(pprof_text(profile, pprof_function(profile, function)->name));
+}
+
+/* What a linked-in allocator maps goes to the code that called it, and stays marked as a mapping. */
+static void drop_allocator_below_mapping(const struct pprof *profile, struct located_stack *stack) {
+    size_t outermost = 0;
+    for (size_t i = 1; i + 1 < stack->depth; i++)
+        outermost = is_in_allocator(profile, stack->locations[i]) ? i : outermost;
+    stack->locations[outermost] = stack->locations[0];
+    stack->locations += outermost;
+    stack->depth -= outermost;
 }
 
 /* ---- Samples ---- */
@@ -144,7 +164,9 @@ static void add_sample(struct pprof *profile, const struct tally *tally, uint32_
     }
     if (PROFILE_BIT(type) & PROFILE_MEMORY_TYPES)
         drop_allocators(profile, &stack);
-    if (type == PROFILE_HEAP)
+    if (frame_at(tally, frames[0]) == frame_marker(MARKER_MMAP))
+        drop_allocator_below_mapping(profile, &stack);
+    if (type == PROFILE_HEAP && label_count) /* it is a process's */
         labels[label_count++] = age_label(profile, age);
     const struct tally_amount *sum = table_value(&tally->stacks, id);
     /* Every column that add_columns can make. A profile with fewer has the last ones. */
@@ -159,6 +181,9 @@ bool encode_profile(const struct tally *tally, const struct encoding *encoding, 
     AUTO(pprof_release) struct pprof profile = {.time_nanos = encoding->start, .duration_nanos = encoding->duration};
     AUTO(release_memory) uint32_t *locations = calloc(tally->frames.count + 1, sizeof *locations);
     add_columns(&profile, encoding);
+    if (encoding->ended) /* a file has no labels */
+        pprof_add_comment(&profile, encoding->ended == END_OOM_KILL ? "podprof: the last heap before an OOM kill"
+                                                                    : "podprof: the last heap before a kill");
     if (!locations || !name_frames(&profile, tally, locations, problems))
         return error_no_memory(err);
     for (uint32_t id = 0; id < tally->stacks.count && !profile.failed; id++)

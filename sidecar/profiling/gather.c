@@ -112,6 +112,14 @@ size_t gather_heap(struct member *member, struct tally *tally) {
                           &(struct heap_target){tally, process, (clock_steady() - process->arrived) / SECOND});
 }
 
+bool gather_heaps(struct member *const *members, size_t count, struct tally *tally) {
+    enum { MOST_BYTES = 64 << 20 }; /* so that one container cannot starve the others */
+    size_t done = 0;
+    for (size_t bytes = 0; done < count && bytes < MOST_BYTES; done++)
+        bytes += gather_heap(members[done], tally);
+    return done == count;
+}
+
 void gather_rest(struct member *member, enum profile_type type, bool keep) {
     struct thread_view view;
     if (type != PROFILE_WALL && type != PROFILE_THREADS)

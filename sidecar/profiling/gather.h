@@ -34,5 +34,7 @@ size_t gather_records(struct member *member);
 bool gather_waits(struct member *member, int64_t now);
 /* Adds its live heap. Returns how many bytes of its segment were read. */
 size_t gather_heap(struct member *member, struct tally *tally);
+/* The same for each of them. False if they hold too much to be read at once, and some were left out. */
+bool gather_heaps(struct member *const *members, size_t count, struct tally *tally);
 /* Adds what is left for a window that is ending, or from a process that is. `keep` false throws it away. */
 void gather_rest(struct member *member, enum profile_type type, bool keep);

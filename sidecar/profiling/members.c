@@ -3,12 +3,11 @@
 #include <sys/param.h>
 
 #include "common/timer.h"
+#include "sidecar/profiling/last_heap.h"
 #include "sidecar/profiling/ring.h"
 
 #define START_UP (2 * SECOND)
 #define LONGEST_PROBE (5 * SECOND)
-#define UNASKED_INTERVAL (60 * SECOND)
-enum { WORTH_A_LAST_PROFILE = 4 << 20 }; /* bytes */
 enum { WAYS_IN_TRIED = 4 };
 
 /* ---- What the processes can give ---- */
@@ -127,31 +126,6 @@ static void let_go(const struct container *container, uint64_t id) {
     intake_send(container->intake_fd, &message, sizeof message, NULL, 0);
 }
 
-static bool may_send_last_heap(const struct container *container, const struct process *process) {
-    bool was_killed = !(process->header->flags & SEGMENT_EXITING);
-    bool is_too_soon = container->last_unasked && clock_steady() - container->last_unasked < UNASKED_INTERVAL;
-    return container->listener->unasked && was_killed && process->header->heap_used && !is_too_soon;
-}
-
-static void send_last_heap(struct container *container, struct member *member) {
-    struct tally tally;
-    tally_start(&tally, &container->room);
-    gather_heap(member, &tally);
-    if (tally_total(&tally) < WORTH_A_LAST_PROFILE) {
-        tally_release(&tally);
-        return;
-    }
-    container->last_unasked = clock_steady();
-    AUTO(buffer_release) struct buffer bytes = {0};
-    struct profile profile = {.type = PROFILE_HEAP, .start = clock_calendar()};
-    struct error err;
-    if (container_write_profile(container, &tally, &profile, &bytes, &err))
-        container->listener->unasked(container->listener->context, &profile);
-    else
-        problems_note(&container->problems, "the last heap profile of %s was lost: %s", member->process->command,
-                      err.text);
-}
-
 static void report_ending(const struct container *container, const struct process *process) {
     if (!container->listener->ended || container_is_off(container))
         return;
@@ -177,8 +151,8 @@ static void retire(struct member *member, bool exited) {
     gather_rest(member, PROFILE_THREADS, is_last_look);
     if (is_last_look && container->windows[PROFILE_HEAP].phase != WINDOW_SHUT)
         gather_heap(member, &container->windows[PROFILE_HEAP].tally);
-    else if (exited && !is_last_look && may_send_last_heap(container, member->process))
-        send_last_heap(container, member);
+    else if (exited && !is_last_look)
+        last_heap_send(container, member);
 
     for (size_t i = 0; i < container->member_count; i++)
         if (container->members[i] == member)
@@ -206,6 +180,8 @@ static void dismiss_all_if_off(struct container *container) {
 
 static void on_exit_of(UNUSED evutil_socket_t fd, UNUSED short what, void *context) {
     struct container *container = ((struct member *)context)->container;
+    if (!(((struct member *)context)->process->header->flags & SEGMENT_EXITING))
+        last_heap_look_for_oom_kill(container);
     retire_dead_with_last_words(container, context);
     retire(context, true);
     dismiss_all_if_off(container);
@@ -223,6 +199,7 @@ static void retire_replaced(struct container *container, uint32_t pid) {
 }
 
 void members_review(struct container *container) {
+    last_heap_look_for_oom_kill(container);
     retire_dead_with_last_words(container, NULL);
     /* Nothing tells of an exec, nor of an exit on a kernel with no pidfd. */
     for (size_t i = container->member_count; i-- > 0;)

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "contract/labels.h"
 #include "contract/profile_types.h"
 #include "sidecar/profiling/ending.h"
 
@@ -17,6 +18,7 @@ struct profile {
     const void *bytes;    /* a gzipped pprof */
     size_t size;
     int64_t start, duration; /* calendar time; a snapshot lasts 0 */
+    enum process_end ended;
 };
 
 /* `profile` is NULL when there was none to be had, and `problem` then says why. */

@@ -15,7 +15,7 @@
 #define THREADS_WINDOW (120 * MILLISECOND) /* long enough for a running thread to be sampled */
 
 /* One container's work in one pass of the event loop, so that it cannot starve the others. */
-enum { PASS_WORDS = 4 * RING_WORDS, PASS_HEAP_BYTES = 64 << 20 };
+enum { PASS_WORDS = 4 * RING_WORDS };
 
 static bool any_window(const struct container *container) {
     for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++)
@@ -37,7 +37,8 @@ static void drain(struct container *container) {
 
 /* An agent that holds records back has written them all once it has answered the last doorbell. */
 static bool all_have_answered(const struct container *container, enum profile_type type) {
-    uint32_t holds_back = SEGMENT_BATCHES | (PROFILE_BIT(type) & PROFILE_THREAD_STATE_TYPES ? SEGMENT_WATCHED : 0);
+    bool needs_helper = PROFILE_BIT(type) & PROFILE_THREAD_STATE_TYPES || type == PROFILE_HEAP;
+    uint32_t holds_back = SEGMENT_BATCHES | (needs_helper ? SEGMENT_WATCHED : 0);
     for (size_t i = 0; i < container->member_count; i++) {
         const struct process *process = container->members[i]->process;
         if (process->header->flags & holds_back && process->header->answered != process->header->doorbell &&
@@ -67,18 +68,31 @@ static void begin_closing(struct container *container, enum profile_type type) {
 }
 
 static void gather_everything(struct container *container, enum profile_type type) {
-    size_t heap_bytes = 0;
     members_review(container);
     for (size_t i = 0; i < container->member_count; i++) {
-        struct member *member = container->members[i];
-        gather_records(member);
-        gather_rest(member, type, true);
-        if (type == PROFILE_HEAP && heap_bytes < PASS_HEAP_BYTES)
-            heap_bytes += gather_heap(member, &container->windows[type].tally);
+        gather_records(container->members[i]);
+        gather_rest(container->members[i], type, true);
     }
-    if (heap_bytes >= PASS_HEAP_BYTES)
+    if (type == PROFILE_HEAP &&
+        !gather_heaps(container->members, container->member_count, &container->windows[type].tally))
         problems_note(&container->problems,
                       "the heap profile leaves processes out: together they hold too many samples");
+}
+
+static void add_beyond_heap(struct tally *tally, unsigned marker, uint64_t bytes) {
+    tally_add(tally, tally_made_up(tally, marker, FRAME_BEYOND_HEAP, NULL), 0, bytes);
+}
+
+static void show_memory_beyond_heap(struct container *container, struct tally *tally) {
+    struct memory_use use;
+    members_find_way_in(container);
+    if (!scope_read_memory(&container->coverage.scope, &use))
+        return;
+    use = memory_use_beyond(use, (uint64_t)tally_total(tally));
+    add_beyond_heap(tally, MARKER_OTHER_ANONYMOUS, use.anonymous);
+    add_beyond_heap(tally, MARKER_SHARED_MEMORY, use.shared);
+    add_beyond_heap(tally, MARKER_FILE_CACHE, use.files);
+    add_beyond_heap(tally, MARKER_KERNEL_MEMORY, use.kernel);
 }
 
 static void add_not_profiled(struct tally *tally, uint32_t stack, double seconds) {
@@ -114,6 +128,8 @@ static void finish(struct container *container, enum profile_type type) {
     gather_everything(container, type);
     if (type == PROFILE_CPU)
         window->served |= show_shortfall(container, &window->tally);
+    if (type == PROFILE_HEAP)
+        show_memory_beyond_heap(container, &window->tally);
     bool is_snapshot = profile_type_is_snapshot(type), served = window->served;
     struct profile profile = {.type = type,
                               .start = is_snapshot ? clock_calendar() : window->start,

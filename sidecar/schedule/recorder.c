@@ -27,7 +27,8 @@ static void enqueue(struct recorder *recorder, const struct profile *profile, co
                                 .duration = profile->duration,
                                 .size = profile->size,
                                 .asked_duration = window ? window->asked_duration : 0,
-                                .unasked = !window};
+                                .unasked = !window,
+                                .ended = profile->ended};
     snprintf(envelope.language, sizeof envelope.language, "%s", profile->language);
     snprintf(envelope.name, sizeof envelope.name, "%s", window && window->name ? window->name : "");
     uploader_add(recorder->options.uploader, &envelope, profile->bytes);

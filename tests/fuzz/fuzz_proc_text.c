@@ -14,14 +14,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct proc_stat stat;
     if (proc_stat_parse(buffer_text(&text), &stat) && strnlen(stat.name, sizeof stat.name) == sizeof stat.name)
         abort();
-    for (enum cgroup_version version = 0; version < CGROUP_VERSION_COUNT; version++) {
+    for (enum cgroup_hierarchy hierarchy = 0; hierarchy < CGROUP_HIERARCHY_COUNT; hierarchy++) {
         char path[CGROUP_PATH_BYTES];
-        if (!cgroup_path_read(buffer_text(&text), version, path) || !cgroup_path_cut_to_container(path, "/"))
+        if (!cgroup_path_read(buffer_text(&text), hierarchy, path) || !cgroup_path_cut_to_container(path, "/"))
             continue;
         if (cgroup_path_is_within("/", path) || !cgroup_path_is_within(path, path))
             abort();
         AUTO(release_memory) char *line = strdup(strchr(text.data, '\n') + 1);
-        cgroup_route_read(line, version, path, &(struct cgroup_route){0});
+        cgroup_route_read(line, hierarchy, path, &(struct cgroup_route){0});
     }
     return 0;
 }

@@ -97,7 +97,7 @@ static void write_duration(struct json_writer *json, int64_t duration) {
 
 void cloud_api_add_profile(const struct origin *origin, const struct parcel *parcel, struct upload_request *request) {
     const struct envelope *envelope = &parcel->envelope;
-    struct labels labels = origin_labels(origin, envelope->container, envelope->language);
+    struct labels labels = origin_labels_of_profile(origin, envelope);
     struct json_writer *json = body_writer(&request->body);
     json_begin_object(json, NULL);
     write_deployment(json, origin, envelope->container, &labels);

@@ -29,3 +29,9 @@ struct labels origin_labels(const struct origin *origin, size_t container, const
     add(&labels, LABEL_NODE, config->node);
     return labels;
 }
+
+struct labels origin_labels_of_profile(const struct origin *origin, const struct envelope *envelope) {
+    struct labels labels = origin_labels(origin, envelope->container, envelope->language);
+    add(&labels, LABEL_ENDED, process_end_name(envelope->ended));
+    return labels;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "contract/labels.h"
+#include "sidecar/backends/shared/parcel.h"
 #include "sidecar/config.h"
 
 /* Configured or discovered; "" where unknown. */
@@ -24,3 +25,4 @@ struct labels {
 void origin_init(struct origin *origin, const struct sidecar_config *config);
 /* Leaves out what is empty, and what would pass the total. The result borrows from its arguments. */
 struct labels origin_labels(const struct origin *origin, size_t container, const char *language);
+struct labels origin_labels_of_profile(const struct origin *origin, const struct envelope *envelope);

@@ -14,7 +14,8 @@ struct envelope {
     uint64_t weight;        /* against the back end's limit for one request; 0 if it has none */
     int64_t asked_duration; /* the turn's, which goes back to the server with `name` */
     uint8_t unasked;        /* no schedule asked for it */
-    char language[23];
+    uint8_t ended;          /* an enum process_end */
+    char language[22];
     char name[TURN_NAME_MAX_BYTES + 1]; /* the turn's; "" if there was none */
 };
 

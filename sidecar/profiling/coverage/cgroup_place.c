@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define CONTROLLER "cpuacct"
 #define USUAL_MOUNT_POINT "/sys/fs/cgroup"
 
 /* "/../../a/b" is 2 and "/a/b". "/" is 0 and "". */
@@ -25,21 +24,22 @@ static struct split_path split(const char *path) {
     return parts;
 }
 
-static bool lists_controller(const char *list, size_t length) {
+static bool lists_controller(const char *list, size_t length, enum cgroup_hierarchy hierarchy) {
+    const char *controller = hierarchy == CGROUP_V1_CPU ? "cpuacct" : "memory";
     for (const char *word = list, *end = list + length; word < end; word += strcspn(word, ",") + 1)
-        if (strcspn(word, ",:\n") == strlen(CONTROLLER) && strncmp(word, CONTROLLER, strlen(CONTROLLER)) == 0)
+        if (strcspn(word, ",:\n") == strlen(controller) && strncmp(word, controller, strlen(controller)) == 0)
             return true;
     return false;
 }
 
-bool cgroup_path_read(const char *text, enum cgroup_version version, char path[CGROUP_PATH_BYTES]) {
+bool cgroup_path_read(const char *text, enum cgroup_hierarchy hierarchy, char path[CGROUP_PATH_BYTES]) {
     for (const char *line = text, *end; (end = strchr(line, '\n')); line = end + 1) { /* "ID:CONTROLLERS:PATH" */
         const char *first = memchr(line, ':', (size_t)(end - line));
         const char *second = first ? memchr(first + 1, ':', (size_t)(end - first - 1)) : NULL;
         if (!second)
             return false;
         size_t list_length = (size_t)(second - first - 1);
-        if (version == CGROUP_V2 ? list_length == 0 : lists_controller(first + 1, list_length))
+        if (hierarchy == CGROUP_V2 ? list_length == 0 : lists_controller(first + 1, list_length, hierarchy))
             return second[1] == '/' &&
                    snprintf(path, CGROUP_PATH_BYTES, "%.*s", (int)(end - second - 1), second + 1) < CGROUP_PATH_BYTES;
     }
@@ -77,17 +77,17 @@ static void unescape(char *text) {
 }
 
 /* Takes "TYPE SOURCE OPTIONS". */
-static bool is_hierarchy(const char *filesystem, enum cgroup_version version) {
-    const char *type = version == CGROUP_V2 ? "cgroup2 " : "cgroup ", *last_space = strrchr(filesystem, ' ');
+static bool is_hierarchy(const char *filesystem, enum cgroup_hierarchy hierarchy) {
+    const char *type = hierarchy == CGROUP_V2 ? "cgroup2 " : "cgroup ", *last_space = strrchr(filesystem, ' ');
     return last_space && strncmp(filesystem, type, strlen(type)) == 0 &&
-           (version == CGROUP_V2 || lists_controller(last_space + 1, strlen(last_space + 1)));
+           (hierarchy == CGROUP_V2 || lists_controller(last_space + 1, strlen(last_space + 1), hierarchy));
 }
 
-bool cgroup_route_read(char *line, enum cgroup_version version, const char *container_path,
+bool cgroup_route_read(char *line, enum cgroup_hierarchy hierarchy, const char *container_path,
                        struct cgroup_route *route) {
     enum { ROOT = 3, MOUNT_POINT, FIELDS };
     const char *separator = strstr(line, " - ");
-    if (!separator || !is_hierarchy(separator + strlen(" - "), version))
+    if (!separator || !is_hierarchy(separator + strlen(" - "), hierarchy))
         return false;
     char *fields[FIELDS];
     for (size_t i = 0; i < FIELDS; i++)

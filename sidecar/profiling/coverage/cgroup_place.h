@@ -9,10 +9,10 @@
 #include <stdbool.h>
 
 enum { CGROUP_PATH_BYTES = 512 };
-enum cgroup_version { CGROUP_V1, CGROUP_V2, CGROUP_VERSION_COUNT };
+enum cgroup_hierarchy { CGROUP_V1_CPU, CGROUP_V1_MEMORY, CGROUP_V2, CGROUP_HIERARCHY_COUNT };
 
-/* From the text of /proc/PID/cgroup, the path in the hierarchy that counts CPU time. */
-bool cgroup_path_read(const char *text, enum cgroup_version version, char path[CGROUP_PATH_BYTES]);
+/* From the text of /proc/PID/cgroup, the path in that hierarchy. */
+bool cgroup_path_read(const char *text, enum cgroup_hierarchy hierarchy, char path[CGROUP_PATH_BYTES]);
 bool cgroup_path_is_within(const char *path, const char *ancestor);
 /* Cuts a process's path to its container's: the largest cgroup around it that does not hold the sidecar. False if there
  * is none, as outside a pod. */
@@ -25,4 +25,5 @@ struct cgroup_route {
 };
 
 /* True if this line of /proc/PID/mountinfo, which it overwrites, is of a mount that shows the container's cgroup. */
-bool cgroup_route_read(char *line, enum cgroup_version version, const char *container_path, struct cgroup_route *route);
+bool cgroup_route_read(char *line, enum cgroup_hierarchy hierarchy, const char *container_path,
+                       struct cgroup_route *route);

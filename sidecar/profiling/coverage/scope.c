@@ -63,15 +63,15 @@ static bool read_text(int fd, char *text, size_t size) {
     return length > 0;
 }
 
-static bool read_cgroup_path(int fd, enum cgroup_version version, char path[CGROUP_PATH_BYTES]) {
+static bool read_cgroup_path(int fd, enum cgroup_hierarchy hierarchy, char path[CGROUP_PATH_BYTES]) {
     char text[CGROUP_FILE_MAX_BYTES];
-    return read_text(fd, text, sizeof text) && cgroup_path_read(text, version, path);
+    return read_text(fd, text, sizeof text) && cgroup_path_read(text, hierarchy, path);
 }
 
 /* ---- Finding the container's cgroup ---- */
 
 /* A later mount hides an earlier one. */
-static bool find_route(int proc_fd, uint32_t pid, enum cgroup_version version, const char *cgroup,
+static bool find_route(int proc_fd, uint32_t pid, enum cgroup_hierarchy hierarchy, const char *cgroup,
                        struct cgroup_route *route) {
     AUTO(release_fd) int fd = open_of_process(proc_fd, pid, "mountinfo");
     AUTO(release_file) FILE *mounts = fd >= 0 && is_on(fd, PROC_SUPER_MAGIC) ? fdopen(fd, "r") : NULL;
@@ -81,7 +81,7 @@ static bool find_route(int proc_fd, uint32_t pid, enum cgroup_version version, c
     bool is_found = false;
     char line[MOUNT_LINE_MAX_BYTES];
     for (int count = 0; count < MAX_MOUNTS && fgets(line, sizeof line, mounts); count++)
-        is_found |= cgroup_route_read(line, version, cgroup, route);
+        is_found |= cgroup_route_read(line, hierarchy, cgroup, route);
     return is_found;
 }
 
@@ -106,30 +106,58 @@ static int search(int folder, unsigned levels, const char *rest, int *budget) { 
     return found;
 }
 
-static int open_usage(int root_fd, enum cgroup_version version, const struct cgroup_route *route) {
-    long filesystem = version == CGROUP_V2 ? CGROUP2_SUPER_MAGIC : CGROUP_SUPER_MAGIC;
-    AUTO(release_fd) int mount = open_folders(root_fd, route->mount_point);
-    if (!is_on(mount, filesystem) || route->unknown_levels > MAX_UNKNOWN_LEVELS)
-        return -1;
-    AUTO(release_fd) int folder = search(mount, route->unknown_levels, route->rest, &(int){MAX_FOLDERS_SEARCHED});
-    AUTO(release_fd) int usage = open_file(folder, version == CGROUP_V2 ? "cpu.stat" : "cpuacct.usage");
-    return is_on(usage, filesystem) ? TAKE_FD(usage) : -1;
+static long filesystem_of(enum cgroup_hierarchy hierarchy) {
+    return hierarchy == CGROUP_V2 ? CGROUP2_SUPER_MAGIC : CGROUP_SUPER_MAGIC;
 }
 
-static void find_cgroup(struct scope *scope, int root_fd, uint32_t pid) {
+static int open_cgroup_file(int folder, enum cgroup_hierarchy hierarchy, const char *name) {
+    AUTO(release_fd) int fd = open_file(folder, name);
+    return is_on(fd, filesystem_of(hierarchy)) ? TAKE_FD(fd) : -1;
+}
+
+/* False if the container has no cgroup of its own in that hierarchy. */
+static bool find_path(int proc_fd, uint32_t pid, enum cgroup_hierarchy hierarchy, char path[CGROUP_PATH_BYTES]) {
     AUTO(release_fd) int own = open_file(AT_FDCWD, "/proc/self/cgroup");
-    AUTO(release_fd) int apps = open_of_process(scope->proc_fd, pid, "cgroup");
-    for (enum cgroup_version version = 0; version < CGROUP_VERSION_COUNT && scope->usage_fd < 0; version++) {
-        char own_path[CGROUP_PATH_BYTES], path[CGROUP_PATH_BYTES];
-        struct cgroup_route route;
-        if (!read_cgroup_path(own, version, own_path) || !read_cgroup_path(apps, version, path) ||
-            !cgroup_path_cut_to_container(path, own_path))
-            continue;
-        scope->version = version;
-        memcpy(scope->cgroup, path, sizeof path);
-        if (find_route(scope->proc_fd, pid, version, path, &route))
-            scope->usage_fd = open_usage(root_fd, version, &route);
-    }
+    AUTO(release_fd) int apps = open_of_process(proc_fd, pid, "cgroup");
+    char own_path[CGROUP_PATH_BYTES];
+    return read_cgroup_path(own, hierarchy, own_path) && read_cgroup_path(apps, hierarchy, path) &&
+           cgroup_path_cut_to_container(path, own_path);
+}
+
+static int open_cgroup(int proc_fd, int root_fd, uint32_t pid, enum cgroup_hierarchy hierarchy, const char *path) {
+    struct cgroup_route route;
+    if (!find_route(proc_fd, pid, hierarchy, path, &route) || route.unknown_levels > MAX_UNKNOWN_LEVELS)
+        return -1;
+    AUTO(release_fd) int mount = open_folders(root_fd, route.mount_point);
+    if (!is_on(mount, filesystem_of(hierarchy)))
+        return -1;
+    return search(mount, route.unknown_levels, route.rest, &(int){MAX_FOLDERS_SEARCHED});
+}
+
+static void find_cpu_cgroup(struct scope *scope, int root_fd, uint32_t pid, enum cgroup_hierarchy hierarchy) {
+    char path[CGROUP_PATH_BYTES];
+    if (scope->usage_fd >= 0 || !find_path(scope->proc_fd, pid, hierarchy, path))
+        return;
+    scope->hierarchy = hierarchy;
+    memcpy(scope->cgroup, path, sizeof path);
+    AUTO(release_fd) int folder = open_cgroup(scope->proc_fd, root_fd, pid, hierarchy, path);
+    scope->usage_fd = open_cgroup_file(folder, hierarchy, hierarchy == CGROUP_V2 ? "cpu.stat" : "cpuacct.usage");
+}
+
+static void find_memory_cgroup(struct scope *scope, int root_fd, uint32_t pid, enum cgroup_hierarchy hierarchy) {
+    char path[CGROUP_PATH_BYTES];
+    if (scope->memory_fd >= 0 || !find_path(scope->proc_fd, pid, hierarchy, path))
+        return;
+    scope->memory_hierarchy = hierarchy;
+    scope->memory_fd = open_cgroup(scope->proc_fd, root_fd, pid, hierarchy, path);
+    scope_has_new_oom_kill(scope); /* an earlier one is none of these processes' */
+}
+
+static void find_cgroups(struct scope *scope, int root_fd, uint32_t pid) {
+    find_cpu_cgroup(scope, root_fd, pid, CGROUP_V1_CPU);
+    find_cpu_cgroup(scope, root_fd, pid, CGROUP_V2);
+    find_memory_cgroup(scope, root_fd, pid, CGROUP_V1_MEMORY);
+    find_memory_cgroup(scope, root_fd, pid, CGROUP_V2);
 }
 
 /* ---- Opening ---- */
@@ -140,7 +168,7 @@ static bool open_proc(struct scope *scope, int root_fd, const char *path) {
     AUTO(release_fd) int proc_fd = open_folder(root_fd, path);
     if (!is_on(proc_fd, PROC_SUPER_MAGIC) || uname(&kernel) != 0 || strcmp(kernel.version, GVISOR_KERNEL_VERSION) == 0)
         return false;
-    *scope = (struct scope){.proc_fd = TAKE_FD(proc_fd), .usage_fd = -1};
+    *scope = (struct scope){.proc_fd = TAKE_FD(proc_fd), .usage_fd = -1, .memory_fd = -1};
     return true;
 }
 
@@ -154,7 +182,7 @@ void scope_open_container(struct scope *scope, int root_fd, uint32_t pid) {
     if (!open_proc(scope, root_fd, "proc"))
         return;
     scope->kind = own_pid_in(scope->proc_fd) ? SCOPE_SHARED_PIDS : SCOPE_OWN_PIDS;
-    find_cgroup(scope, root_fd, scope->kind == SCOPE_OWN_PIDS ? FIRST_PID : pid);
+    find_cgroups(scope, root_fd, scope->kind == SCOPE_OWN_PIDS ? FIRST_PID : pid);
     if (!scope_is_alive(scope))
         scope_close(scope);
 }
@@ -176,6 +204,7 @@ void scope_close(struct scope *scope) {
     if (scope->kind != SCOPE_CLOSED) {
         release_fd(&scope->proc_fd);
         release_fd(&scope->usage_fd);
+        release_fd(&scope->memory_fd);
     }
     *scope = (struct scope){0};
 }
@@ -190,13 +219,37 @@ bool scope_is_alive(const struct scope *scope) {
 }
 
 bool scope_read_usage(const struct scope *scope, double *seconds) {
-    const char *key = scope->version == CGROUP_V2 ? "usage_usec " : "";
+    const char *key = scope->hierarchy == CGROUP_V2 ? "usage_usec " : "";
     char text[64];
     if (scope->kind == SCOPE_CLOSED || !read_text(scope->usage_fd, text, sizeof text) ||
         strncmp(text, key, strlen(key)) != 0)
         return false;
-    *seconds = (double)strtoull(text + strlen(key), NULL, 10) / (scope->version == CGROUP_V2 ? 1e6 : 1e9);
+    *seconds = (double)strtoull(text + strlen(key), NULL, 10) / (scope->hierarchy == CGROUP_V2 ? 1e6 : 1e9);
     return true;
+}
+
+static bool read_memory_file(const struct scope *scope, const char *name_in_v1, const char *name_in_v2,
+                             char text[CGROUP_FILE_MAX_BYTES]) {
+    if (scope->kind == SCOPE_CLOSED || scope->memory_fd < 0)
+        return false;
+    enum cgroup_hierarchy hierarchy = scope->memory_hierarchy;
+    AUTO(release_fd)
+    int fd = open_cgroup_file(scope->memory_fd, hierarchy, hierarchy == CGROUP_V2 ? name_in_v2 : name_in_v1);
+    return read_text(fd, text, CGROUP_FILE_MAX_BYTES);
+}
+
+bool scope_read_memory(const struct scope *scope, struct memory_use *use) {
+    char usage[CGROUP_FILE_MAX_BYTES], stat[CGROUP_FILE_MAX_BYTES];
+    return read_memory_file(scope, "memory.usage_in_bytes", "memory.current", usage) &&
+           read_memory_file(scope, "memory.stat", "memory.stat", stat) &&
+           memory_use_read(strtoull(usage, NULL, 10), stat, scope->memory_hierarchy, use);
+}
+
+bool scope_has_new_oom_kill(struct scope *scope) {
+    char text[CGROUP_FILE_MAX_BYTES];
+    uint64_t before = scope->oom_kills;
+    return read_memory_file(scope, "memory.oom_control", "memory.events", text) &&
+           cgroup_count_read(text, "oom_kill", &scope->oom_kills) && scope->oom_kills > before;
 }
 
 bool scope_read_stat(const struct scope *scope, uint32_t pid, struct proc_stat *stat) {
@@ -235,5 +288,5 @@ bool scope_holds(const struct scope *scope, uint32_t pid) {
         return scope->kind == SCOPE_OWN_PIDS;
     char path[CGROUP_PATH_BYTES];
     AUTO(release_fd) int fd = open_of_process(scope->proc_fd, pid, "cgroup");
-    return read_cgroup_path(fd, scope->version, path) && cgroup_path_is_within(path, scope->cgroup);
+    return read_cgroup_path(fd, scope->hierarchy, path) && cgroup_path_is_within(path, scope->cgroup);
 }

@@ -7,20 +7,21 @@
 TEST(the_path_is_that_of_the_hierarchy_that_counts_cpu_time) {
     static const struct {
         const char *text;
-        enum cgroup_version version;
+        enum cgroup_hierarchy hierarchy;
         const char *path;
     } cases[] = {
-        {"3:cpuset:/a\n2:cpu,cpuacct:/b:c\n0::/d\n", CGROUP_V1, "/b:c"},
+        {"3:cpuset:/a\n2:cpu,cpuacct:/b:c\n0::/d\n", CGROUP_V1_CPU, "/b:c"},
         {"3:cpuset:/a\n2:cpu,cpuacct:/b\n0::/d\n", CGROUP_V2, "/d"},
-        {"2:cpu:/x,cpuacct\n1:cpuacct,cpu:/y\n", CGROUP_V1, "/y"},
-        {"1:name=cpuacct:/x\n0::/\n", CGROUP_V1, NULL},
+        {"2:cpu:/x,cpuacct\n1:cpuacct,cpu:/y\n", CGROUP_V1_CPU, "/y"},
+        {"1:name=cpuacct:/x\n0::/\n", CGROUP_V1_CPU, NULL},
         {"0::/cut-sho", CGROUP_V2, NULL},
         {"0::\n", CGROUP_V2, NULL},
+        {"4:memory:/m\n2:cpu,cpuacct:/b\n", CGROUP_V1_MEMORY, "/m"},
         {"junk\n", CGROUP_V2, NULL},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         char path[CGROUP_PATH_BYTES] = "";
-        bool is_read = cgroup_path_read(cases[i].text, cases[i].version, path);
+        bool is_read = cgroup_path_read(cases[i].text, cases[i].hierarchy, path);
         if (is_read != (cases[i].path != NULL) || (is_read && strcmp(path, cases[i].path) != 0))
             fail_msg("%s: got %s", cases[i].text, path);
     }
@@ -55,16 +56,16 @@ TEST(a_mount_leads_to_the_containers_cgroup_or_is_passed_over) {
     static const struct {
         const char *name, *line;
         const char *container, *rest;
-        enum cgroup_version version;
+        enum cgroup_hierarchy hierarchy;
         unsigned unknown_levels;
     } cases[] = {
         {"usual", V2_MOUNT("/../app", "/sys/fs/cgroup"), "/../app", "", CGROUP_V2, 0},
         {"privileged", V2_MOUNT("/../../../..", "/sys/fs/cgroup"), "/../app", "/app", CGROUP_V2, 3},
         {"all privileged", V2_MOUNT("/", "/sys/fs/cgroup"), "/pod/app", "/pod/app", CGROUP_V2, 0},
         {"crun", V2_MOUNT("/../../app/container", "/sys/fs/cgroup"), "/../../app", "", CGROUP_V2, 0},
-        {"escaped", V1_MOUNT("/pod/a\\134x2db", "cpu,cpuacct"), "/pod/a\\x2db", "", CGROUP_V1, 0},
-        {"another controller", V1_MOUNT("/pod/app", "cpuset"), "/pod/app", NULL, CGROUP_V1, 0},
-        {"the other version", V2_MOUNT("/../app", "/sys/fs/cgroup"), "/../app", NULL, CGROUP_V1, 0},
+        {"escaped", V1_MOUNT("/pod/a\\134x2db", "cpu,cpuacct"), "/pod/a\\x2db", "", CGROUP_V1_CPU, 0},
+        {"another controller", V1_MOUNT("/pod/app", "cpuset"), "/pod/app", NULL, CGROUP_V1_CPU, 0},
+        {"the other version", V2_MOUNT("/../app", "/sys/fs/cgroup"), "/../app", NULL, CGROUP_V1_CPU, 0},
         {"a neighbour's", V2_MOUNT("/../app2", "/sys/fs/cgroup"), "/../app", NULL, CGROUP_V2, 0},
         {"another branch", V2_MOUNT("/../../other", "/sys/fs/cgroup"), "/../app", NULL, CGROUP_V2, 0},
         {"a host path", V2_MOUNT("/../..", "/host/cgroup"), "/../app", NULL, CGROUP_V2, 0},
@@ -74,7 +75,7 @@ TEST(a_mount_leads_to_the_containers_cgroup_or_is_passed_over) {
         char line[256];
         struct cgroup_route route = {0};
         snprintf(line, sizeof line, "%s", cases[i].line);
-        bool leads = cgroup_route_read(line, cases[i].version, cases[i].container, &route);
+        bool leads = cgroup_route_read(line, cases[i].hierarchy, cases[i].container, &route);
         if (leads != (cases[i].rest != NULL) ||
             (leads && (strcmp(route.rest, cases[i].rest) != 0 || route.unknown_levels != cases[i].unknown_levels)))
             fail_msg("%s: got %u levels and \"%s\"", cases[i].name, route.unknown_levels, route.rest);
