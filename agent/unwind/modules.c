@@ -5,9 +5,11 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "agent/unwind/mapped_path.h"
 #include "common/binary/elf_headers.h"
 
 enum { MAX_LASTING = 256, MAX_LINK_MAP = 8192, MAX_NODE_BYTES = 2048, MAX_PROGRAM_HEADERS = 64, MAX_BUILD_ID = 64 };
+enum { LOADED_PATH_BYTES = 1024 };
 enum { PLACES_TO_TRY = 64, YIELDS_FOR_LOCK = 16 };
 
 struct module module_table[MAX_MODULES];
@@ -27,6 +29,7 @@ static struct {
     struct placement program, vdso;
     size_t headers_offset; /* of the pointer to the program headers in a node of the loader's list; 0 if unknown */
     uintptr_t loader_header, entry_point;
+    char program_path[LOADED_PATH_BYTES]; /* only if the loader was run, and was told the program's name */
     unsigned count;
     uintptr_t biases[MAX_LASTING];
 } at_start;
@@ -62,14 +65,6 @@ static size_t find_headers_offset(void) {
         if (memory_read(&prober, node + offset, &word, sizeof word) && word == at_start.program.program_headers)
             return offset;
     return 0;
-}
-
-void modules_start(void) {
-    at_start.count = 0;
-    at_start.loader_header = getauxval(AT_BASE);
-    at_start.entry_point = getauxval(AT_ENTRY);
-    dl_iterate_phdr(note_object, NULL);
-    at_start.headers_offset = find_headers_offset();
 }
 
 bool modules_is_entry_point(uintptr_t pc) {
@@ -117,6 +112,27 @@ static uintptr_t find_header(struct prober *prober, struct placement object) {
             return object.bias + part.p_vaddr - part.p_offset;
     }
     return 0;
+}
+
+/* After `ld.so ./app`, the kernel's program is the loader: /proc/self/exe is that, and under musl so is AT_ENTRY. */
+static void note_start_through_loader(void) {
+    struct prober prober = {0};
+    const ElfW(Ehdr) *header = (const void *)find_header(&prober, at_start.program);
+    at_start.loader_header = at_start.loader ? at_start.loader->r_ldbase : 0;
+    if (!is_elf_header(&prober, header))
+        return;
+    at_start.entry_point = at_start.program.bias + header->e_entry;
+    mapped_path_find((uintptr_t)header, at_start.program_path, sizeof at_start.program_path);
+}
+
+void modules_start(void) {
+    at_start.count = 0;
+    at_start.loader_header = getauxval(AT_BASE);
+    at_start.entry_point = getauxval(AT_ENTRY);
+    dl_iterate_phdr(note_object, NULL);
+    at_start.headers_offset = find_headers_offset();
+    if (!at_start.loader_header)
+        note_start_through_loader();
 }
 
 static bool describe(struct prober *prober, struct placement object, struct module *module) {
@@ -172,7 +188,9 @@ static struct placement nearest_library(struct prober *prober, uintptr_t pc, uin
 }
 
 static bool discover(struct prober *prober, uintptr_t pc, struct module *found) {
-    *found = (struct module){.is_program = true};
+    bool is_found_by_path = at_start.program_path[0]; /* as a library is */
+    *found = is_found_by_path ? (struct module){.path = (uintptr_t)at_start.program_path}
+                              : (struct module){.is_program = true};
     if (describe(prober, at_start.program, found) && holds(found, pc))
         return true;
     *found = (struct module){.is_vdso = true};
@@ -207,8 +225,9 @@ static unsigned free_place(struct prober *prober) {
 static unsigned add(struct prober *prober, struct module *found) {
     for (unsigned i = 0; i < at_start.count; i++)
         found->lasting |= at_start.biases[i] == found->bias;
-    found->is_self = !found->is_program && holds(found, (uintptr_t)modules_start);
-    bool is_libc = !found->is_program && holds(found, (uintptr_t)__errno_location);
+    bool is_library = !holds(found, at_start.entry_point);
+    found->is_self = is_library && holds(found, (uintptr_t)modules_start);
+    bool is_libc = is_library && holds(found, (uintptr_t)__errno_location);
     bool is_loader = at_start.loader_header && found->header == at_start.loader_header;
     found->starts_threads = is_libc || is_loader || found->is_self;
     unsigned place = free_place(prober);

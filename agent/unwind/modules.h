@@ -15,7 +15,8 @@ struct module {
     uintptr_t bias;             /* an address in memory, less the same address in the file */
     _Atomic uint32_t published; /* for the caller; 0 at first */
     bool lasting;               /* loaded at the start, so never unloaded */
-    bool is_program, is_vdso, is_self;
+    bool is_program;            /* the kernel's: one that was started through its loader has a path instead */
+    bool is_vdso, is_self;
     bool starts_threads; /* libc, the loader or the agent */
     uint8_t build_id_length;
     uintptr_t low, high;              /* its code */
