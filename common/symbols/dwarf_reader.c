@@ -8,7 +8,8 @@
 #include <sys/param.h>
 
 #include "common/symbols/confined.h"
-#include "common/symbols/demangle.h"
+#include "common/symbols/dwarf_names.h"
+#include "common/symbols/rust_modules.h"
 #include "common/utf8.h"
 
 enum { MAX_NESTING = 256 };
@@ -21,11 +22,14 @@ struct reader {
     enum span_state { SPAN_WANTED, SPAN_IN_UNIT, SPAN_DONE } * states;
 
     /* The unit in hand. */
+    Dwarf_Die *unit;
     size_t unit_spans_left, line_count;
     Dwarf_Lines *lines;
     Dwarf_Files *files;
     const char *folder, *last_path;
     uint32_t last_path_id;
+    struct table scope_names; /* a declaration -> where in `scope_texts` its "shop::Basket::" is */
+    struct buffer scope_texts;
 
     /* The span in hand: the innermost scope of each byte. */
     struct dwarf_span span;
@@ -73,28 +77,6 @@ static uint32_t intern_path(struct reader *reader, const char *path) {
     return reader->last_path_id;
 }
 
-static const char *text_of(Dwarf_Die *die, unsigned name) {
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
-static uint32_t intern_scope(struct reader *reader, Dwarf_Die *die, uint32_t caller) {
-    char system_name[DWARF_MAX_TEXT], name[DEMANGLED_MAX_BYTES];
-    snprintf(system_name, sizeof system_name, "%s",
-             text_of(die, DW_AT_linkage_name) ?: text_of(die, DW_AT_MIPS_linkage_name) ?: text_of(die, DW_AT_name) ?: "");
-    demangle_while_confined(system_name, name);
-    struct dwarf_scope scope = {.caller = caller,
-                                .name = intern_text(reader, NULL, name),
-                                .system_name = intern_text(reader, NULL, system_name)};
-    Dwarf_Attribute attribute;
-    Dwarf_Word number;
-    if (dwarf_formudata(dwarf_attr(die, DW_AT_call_file, &attribute), &number) == 0)
-        scope.call_file = intern_path(reader, dwarf_filesrc(reader->files, number, NULL, NULL));
-    if (dwarf_formudata(dwarf_attr(die, DW_AT_call_line, &attribute), &number) == 0)
-        scope.call_line = number;
-    return intern(reader, reader->request->scopes, DWARF_SCOPE, &scope, sizeof scope);
-}
-
 struct ranges {
     Dwarf_Die *die;
     ptrdiff_t position;
@@ -107,6 +89,97 @@ static bool next_range(struct ranges *at) {
         if (at->start > 1)
             return true;
     return false;
+}
+
+static uint64_t line_address(const struct reader *reader, size_t index) {
+    Dwarf_Addr address;
+    return dwarf_lineaddr(dwarf_onesrcline(reader->lines, index), &address) == 0 ? address : UINT64_MAX;
+}
+
+static size_t lines_up_to(const struct reader *reader, uint64_t address) {
+    size_t low = 0, high = reader->line_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (line_address(reader, middle) <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* The file that a call is in, or NULL. */
+static const char *call_file_of(const struct reader *reader, Dwarf_Die *call) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    bool is_known = dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &number) == 0;
+    return is_known ? dwarf_filesrc(reader->files, number, NULL, NULL) : NULL;
+}
+
+/* The file that holds a function's own code: where it makes its first inlined call, or else has its first line. */
+static const char *file_of_code(const struct reader *reader, Dwarf_Die *function) {
+    Dwarf_Die child = *function;
+    for (unsigned nesting = 0; nesting < MAX_NESTING && dwarf_child(&child, &child) == 0; nesting++)
+        if (dwarf_tag(&child) == DW_TAG_inlined_subroutine)
+            return call_file_of(reader, &child);
+    struct ranges range = {.die = function};
+    size_t count = next_range(&range) ? lines_up_to(reader, range.start) : 0;
+    return count ? dwarf_linesrc(dwarf_onesrcline(reader->lines, count - 1), NULL, NULL) : NULL;
+}
+
+static const char *scopes_of(struct reader *reader, Dwarf_Die *declaration) {
+    bool is_new;
+    uint32_t id = table_add(&reader->scope_names, &declaration->addr, sizeof declaration->addr, &is_new);
+    if (id == TABLE_NONE)
+        out_of_memory();
+    size_t *place = table_value(&reader->scope_names, id);
+    if (is_new) {
+        char text[DEMANGLED_MAX_BYTES];
+        dwarf_write_scopes(declaration, text);
+        *place = reader->scope_texts.length;
+        if (!buffer_append(&reader->scope_texts, text, strlen(text) + 1))
+            out_of_memory();
+    }
+    return reader->scope_texts.data + *place;
+}
+
+static bool has_namespaces(int language) {
+    return language == DW_LANG_Rust || language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+           language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
+}
+
+/* For an inlined function with no linkage name. One that is not inlined gets its name from the symbol table. */
+static void qualify_name(struct reader *reader, Dwarf_Die *die, const char *bare, char out[DEMANGLED_MAX_BYTES]) {
+    Dwarf_Die declaration = dwarf_declaration_of(die), unit = *reader->unit;
+    int language = dwarf_diecu(&declaration, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+    language = language < 0 ? dwarf_srclang(reader->unit) : language; /* what dwz shares has none */
+    char qualified[DWARF_MAX_TEXT] = "";
+    if (language == DW_LANG_Rust && !dwarf_hasattr(&declaration, DW_AT_decl_line)) /* it has only line tables */
+        rust_module_of_file(file_of_code(reader, die) ?: "", dwarf_diename(&unit) ?: "", reader->folder, qualified,
+                            DEMANGLED_MAX_BYTES);
+    else if (has_namespaces(language))
+        snprintf(qualified, sizeof qualified, "%s", scopes_of(reader, &declaration));
+    snprintf(qualified + strlen(qualified), sizeof qualified - strlen(qualified), "%s", bare);
+    name_copy_plain(qualified, out);
+}
+
+static uint32_t intern_scope(struct reader *reader, Dwarf_Die *die, uint32_t caller) {
+    char system_name[DWARF_MAX_TEXT], name[DEMANGLED_MAX_BYTES];
+    const char *linkage_name = dwarf_linkage_name_of(die);
+    snprintf(system_name, sizeof system_name, "%s", linkage_name ?: dwarf_text_of(die, DW_AT_name) ?: "");
+    if (caller && !linkage_name && system_name[0])
+        qualify_name(reader, die, system_name, name);
+    else
+        demangle_while_confined(system_name, name);
+    struct dwarf_scope scope = {.caller = caller,
+                                .name = intern_text(reader, NULL, name),
+                                .system_name = intern_text(reader, NULL, system_name)};
+    scope.call_file = intern_path(reader, call_file_of(reader, die));
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    if (dwarf_formudata(dwarf_attr(die, DW_AT_call_line, &attribute), &number) == 0)
+        scope.call_line = number;
+    return intern(reader, reader->request->scopes, DWARF_SCOPE, &scope, sizeof scope);
 }
 
 /* Marks the bytes of a function or inlined call, then lets the calls inside it mark theirs over them. */
@@ -125,23 +198,6 @@ static void mark_scopes(struct reader *reader, Dwarf_Die *die, uint32_t caller, 
          more = dwarf_siblingof(&child, &child))
         if (dwarf_tag(&child) == DW_TAG_inlined_subroutine || dwarf_tag(&child) == DW_TAG_lexical_block)
             mark_scopes(reader, &child, scope, nesting + 1);
-}
-
-static uint64_t line_address(const struct reader *reader, size_t index) {
-    Dwarf_Addr address;
-    return dwarf_lineaddr(dwarf_onesrcline(reader->lines, index), &address) == 0 ? address : UINT64_MAX;
-}
-
-static size_t lines_up_to(const struct reader *reader, uint64_t address) {
-    size_t low = 0, high = reader->line_count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (line_address(reader, middle) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
 }
 
 static void read_line(struct reader *reader, size_t index, struct dwarf_row *row) {
@@ -238,13 +294,16 @@ static void read_unit(struct reader *reader, Dwarf_Die *unit) {
     if (dwarf_getsrclines(unit, &reader->lines, &reader->line_count) != 0 ||
         dwarf_getsrcfiles(unit, &reader->files, NULL) != 0)
         give_up();
-    reader->folder = text_of(unit, DW_AT_comp_dir);
+    reader->unit = unit;
+    reader->folder = dwarf_text_of(unit, DW_AT_comp_dir);
     reader->last_path = NULL, reader->last_path_id = 0;
     find_functions(reader, unit, false, 0);
     find_functions(reader, unit, true, 0);
     for (size_t i = 0; reader->unit_spans_left; i++)
         if (reader->states[i] == SPAN_IN_UNIT)
             send_span(reader, i, NULL);
+    table_release(&reader->scope_names);
+    buffer_clear(&reader->scope_texts);
     announce_unit(reader, 0);
 }
 
@@ -301,7 +360,8 @@ static size_t read_units(struct reader *reader, size_t first) {
 }
 
 void dwarf_read(const struct dwarf_request *request, FILE *out) {
-    struct reader reader = {.request = request, .out = out, .spans_left = request->span_count};
+    struct reader reader = {
+        .request = request, .out = out, .spans_left = request->span_count, .scope_names.value_size = sizeof(size_t)};
     if (!(reader.states = calloc(request->span_count, sizeof *reader.states)))
         out_of_memory();
     elf_version(EV_CURRENT);
