@@ -29,8 +29,10 @@ PROTOS := $(call find,common,*.proto)
 GENERATED := $(PROTOS:%.proto=$(BUILD)/gen/%.pb-c.c)
 COMMON := $(call sources,common contract) $(GENERATED)
 DECISIONS := $(call sources,webhook/decisions)
+SYMBOLIZER := $(call sources,collector/symbolizer)
 SERVERS := webhook sidecar collector certs
-PROGRAMS := $(BUILD)/bin/podprof $(SERVERS:%=$(BUILD)/bin/podprof-%) $(BUILD)/bin/podprof-wait
+PROGRAMS := $(BUILD)/bin/podprof $(SERVERS:%=$(BUILD)/bin/podprof-%) $(BUILD)/bin/podprof-wait \
+    $(BUILD)/bin/podprof-symbolizer
 AGENT_FILES := $(BUILD)/lib/libpodprof.so $(BUILD)/lib/podprof-launch
 
 .PHONY: all
@@ -52,8 +54,10 @@ $(BUILD)/%.a:
 
 $(BUILD)/bin/podprof: $(call objects,obj,$(call sources,cli)) $(BUILD)/obj/decisions.a
 $(foreach server,$(SERVERS),$(eval $(BUILD)/bin/podprof-$(server): \
-    $(call objects,obj,$(filter-out sidecar/supervisor/wait/%,$(call sources,$(server))))))
+    $(call objects,obj,$(filter-out sidecar/supervisor/wait/% $(SYMBOLIZER),$(call sources,$(server))))))
 $(BUILD)/bin/podprof-wait: $(BUILD)/obj/sidecar/supervisor/wait/main.o
+$(BUILD)/bin/podprof-symbolizer: $(call objects,obj,$(SYMBOLIZER))
+$(BUILD)/bin/podprof-symbolizer: LDLIBS += $(shell pkg-config --libs libdebuginfod libseccomp)
 $(PROGRAMS): $(BUILD)/obj/common.a
 	$(call quiet,LD) $(CC) $(LDFLAGS) -pie -Wl,-z,relro,-z,now,--gc-sections -o $@ \
 	    $(filter-out $<,$^) $< $(LDLIBS)
@@ -82,7 +86,8 @@ $(BUILD)/lib/podprof-launch: $(call objects,agent,$(LAUNCHER) $(ENROLMENT) $(WAL
 
 # ---- Tests -----------------------------------------------------------------------------------------------------------
 
-TESTABLE := $(filter-out %/main.c,$(call sources,webhook sidecar collector certs cli agent/unwind agent/arch)) \
+TESTABLE := $(filter-out %/main.c $(SYMBOLIZER), \
+    $(call sources,webhook sidecar collector certs cli agent/unwind agent/arch)) \
     agent/launcher/inits.c $(ENROLMENT) $(COMMON)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(call find,tests/unit,test_*.c))
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(call find,tests/fuzz,fuzz_*.c))

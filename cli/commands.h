@@ -10,4 +10,5 @@ int command_inject(int argc, char **argv);
 int command_pause(int argc, char **argv);
 int command_resume(int argc, char **argv);
 int command_run(int argc, char **argv);
+int command_symbols(int argc, char **argv);
 int command_ui(int argc, char **argv);

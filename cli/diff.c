@@ -13,9 +13,10 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/pprof/origin.h"
+#include "common/symbols/collector_terms.h"
 #include "contract/profile_types.h"
 
-enum { FEW_PROFILES = 10, MAX_DECODED_BYTES = 512 * 1024 * 1024 };
+enum { FEW_PROFILES = 10, MAX_SECONDS_FOR_NAMES = 180, MAX_DECODED_BYTES = 512 * 1024 * 1024 };
 
 static struct {
     const char *namespace, *service, *type, *since, *scale, *output;
@@ -66,16 +67,38 @@ static void warn_if_left_out(const char *name, size_t count, const char *reason)
         log_warning("%s: left out %zu profile%s %s", name, count, count == 1 ? "" : "s", reason);
 }
 
+static bool starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* The collector's note on names that it has not got yet, or NULL. */
+static const char *pending_names(const struct pprof *profile) {
+    for (uint32_t i = 0; i < profile->comments.count; i++)
+        if (starts_with(pprof_comment(profile, i), SYMBOLS_PENDING_NOTE))
+            return pprof_comment(profile, i);
+    return NULL;
+}
+
+static void warn_of_missing_names(const char *name, const struct pprof *profile) {
+    for (uint32_t i = 0; i < profile->comments.count; i++)
+        if (starts_with(pprof_comment(profile, i), SYMBOLS_NOTE))
+            log_warning("%s: %s", name, pprof_comment(profile, i) + strlen(SYMBOLS_NOTE));
+}
+
 static bool load(struct comparison *comparison, enum side side, const struct buffer *file, struct error *err) {
-    struct pprof *profile = &comparison->profiles[side];
     const struct pprof_merging how = {.amount_only = true, .names_only = true, .max_decoded_bytes = MAX_DECODED_BYTES};
-    if (!pprof_merge(profile, file->data, file->length, &how, err))
-        return error_wrap(err, "%s", comparison->names[side]);
+    pprof_release(&comparison->profiles[side]);
+    return pprof_merge(&comparison->profiles[side], file->data, file->length, &how, err) ||
+           error_wrap(err, "%s", comparison->names[side]);
+}
+
+static void read_comments(struct comparison *comparison, enum side side) {
+    const struct pprof *profile = &comparison->profiles[side];
     const struct pprof_origin origin = pprof_origin_read(profile);
     comparison->profile_counts[side] = origin.merged;
     warn_if_left_out(comparison->names[side], origin.untimed, "with no duration");
     warn_if_left_out(comparison->names[side], origin.unusable, "that could not be read or had other units");
-    return true;
+    warn_of_missing_names(comparison->names[side], profile);
 }
 
 static bool load_files(struct comparison *comparison, struct error *err) {
@@ -85,6 +108,7 @@ static bool load_files(struct comparison *comparison, struct error *err) {
             return err->code == ENOENT && error_wrap(err, "without --service, BASE and NEW are files");
         if (!load(comparison, side, &file, err))
             return false;
+        read_comments(comparison, side);
     }
     return true;
 }
@@ -106,6 +130,24 @@ static bool find_namespace(struct link *link, struct buffer *namespace, struct e
            (services && error_set(err, ENOENT, "the collector has no service %s that you may read", settings.service));
 }
 
+/* A side whose names are still coming would differ from the other in every function. */
+static bool load_version(struct comparison *comparison, enum side side, struct link *link, const char *path,
+                         struct error *err) {
+    const struct pprof *profile = &comparison->profiles[side];
+    for (int64_t deadline = clock_steady() + MAX_SECONDS_FOR_NAMES * SECOND;; sleep(1)) {
+        AUTO(http_reply_release) struct http_reply reply = {0};
+        if (!link_get(link, path, &reply, err) || !link_check_reply(&reply, err))
+            return error_wrap(err, "%s profiles of %s %s since %s", settings.type, settings.service,
+                              comparison->names[side], settings.since);
+        if (!load(comparison, side, &reply.body, err))
+            return false;
+        if (!pending_names(profile))
+            return true;
+        if (clock_steady() > deadline)
+            return error_set(err, ETIMEDOUT, "%s: %s", comparison->names[side], pending_names(profile));
+    }
+}
+
 static bool load_versions(struct comparison *comparison, struct error *err) {
     int64_t from = times_option(&usage, "since", settings.since, 0);
     AUTO(link_close) struct link link = {.options = &settings.link};
@@ -119,12 +161,9 @@ static bool load_versions(struct comparison *comparison, struct error *err) {
         link_add_parameter(&path, "service", settings.service);
         link_add_parameter(&path, "type", settings.type);
         link_add_parameter(&path, "version", comparison->names[side]);
-        AUTO(http_reply_release) struct http_reply reply = {0};
-        if (!link_get(&link, buffer_text(&path), &reply, err) || !link_check_reply(&reply, err))
-            return error_wrap(err, "%s profiles of %s %s since %s", settings.type, settings.service,
-                              comparison->names[side], settings.since);
-        if (!load(comparison, side, &reply.body, err))
+        if (!load_version(comparison, side, &link, buffer_text(&path), err))
             return false;
+        read_comments(comparison, side);
         if (comparison->profile_counts[side] < FEW_PROFILES)
             log_warning("%s has only %zu of the %d profiles that a steady comparison needs", comparison->names[side],
                         comparison->profile_counts[side], FEW_PROFILES);

@@ -22,6 +22,7 @@ static const struct {
     {"ui", command_ui, "Open the collector's page"},
     {"diff", command_diff, "Compare two versions or two files"},
     {"export", command_export, "Download profiles"},
+    {"symbols", command_symbols, "Upload debug files, to name stripped programs' frames"},
 };
 
 int main(int argc, char **argv) {

@@ -1,7 +1,9 @@
 #include "collector/call.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdarg.h>
+#include <string.h>
 
 #include "collector/api/messages.h"
 #include "common/log.h"
@@ -114,6 +116,22 @@ void call_refuse(struct call *call, int code, const char *format, ...) {
     va_end(args);
     call->err.code = code;
     call_fail(call);
+}
+
+const char *call_text_parameter(struct call *call, const char *name) {
+    const char *value = http_exchange_parameter(call->exchange, name);
+    return value ? call_own(call, strdup(value)) : NULL;
+}
+
+bool call_number_parameter(struct call *call, const char *name, int64_t least, int64_t most, int64_t *out) {
+    const char *text = http_exchange_parameter(call->exchange, name);
+    if (!text || !*text)
+        return true;
+    char *end;
+    errno = 0;
+    *out = strtoll(text, &end, 10);
+    return (!errno && !*end && *out >= least && *out <= most) ||
+           error_set(&call->err, EINVAL, "%s must be a whole number from %" PRId64 " to %" PRId64, name, least, most);
 }
 
 const char *call_spelling(struct call *call, const char *name, const char *proto_name) {

@@ -6,6 +6,7 @@
 #include "collector/auth/reviews.h"
 #include "collector/query/query.h"
 #include "collector/store/write.h"
+#include "collector/symbols/naming.h"
 #include "collector/workers.h"
 
 enum { CALL_STATUS_END = 600 };
@@ -17,7 +18,9 @@ struct collector {
     struct reviews *reviews; /* NULL under --auth none */
     struct workers *writer, *readers;
     struct store_writer store; /* the writer thread's */
-    size_t upload_bytes;       /* of the calls under way */
+    struct workers *shelver;   /* takes debug files in, so that profiles never wait behind one */
+    struct name_sources names;
+    size_t upload_bytes; /* of the calls under way */
     uint64_t refusals[CALL_STATUS_END];
     int64_t last_complaint;
 };
@@ -36,11 +39,13 @@ struct call {
 
     /* The access check. */
     call_stage *granted;
+    enum right right;    /* that a user needs */
     char *own_namespace; /* a writer's; NULL if it may write anywhere */
     cJSON *user, *unchecked_namespaces, *readable_namespaces;
 
     /* The work. */
     struct upload upload;
+    struct shelf_piece piece; /* of a debug file; its bytes are the upload's */
     unsigned types;
     struct query query;
     int64_t page_after, page_size;
@@ -69,5 +74,9 @@ PRINTF_LIKE(3) void call_refuse(struct call *call, int code, const char *format,
 /* For when the exchange has another owner, or the client has gone. */
 void call_free(struct call *call);
 
+/* A copy, since a worker may use it after the client has gone. NULL if it is absent. */
+const char *call_text_parameter(struct call *call, const char *name);
+/* Leaves *out alone if the parameter is absent or empty. Fills the call's error. */
+MUST_USE bool call_number_parameter(struct call *call, const char *name, int64_t least, int64_t most, int64_t *out);
 /* Google takes a parameter by its protobuf name too. Returns the one of the two to look for. */
 const char *call_spelling(struct call *call, const char *name, const char *proto_name);

@@ -21,13 +21,14 @@ enum {
 };
 
 static struct settings {
-    const char *listen, *data, *tls_cert, *tls_key, *auth, *backup, *restore;
-    double interval, window, poll, retention_days, max_size_mb, deployments_per_day;
+    const char *listen, *data, *tls_cert, *tls_key, *auth, *backup, *restore, *debuginfod;
+    double interval, window, poll, retention_days, max_size_mb, max_symbols_mb, deployments_per_day;
 } settings = {.interval = 60,
               .window = 10,
               .poll = LONGEST_POLL_SECONDS,
               .retention_days = 30,
               .max_size_mb = 4096,
+              .max_symbols_mb = 2048,
               .deployments_per_day = 1000};
 
 static const struct usage usage = {
@@ -49,6 +50,10 @@ static const struct usage usage = {
             {"retention-days", "DAYS", "How long profiles are kept (30)", .number = &settings.retention_days},
             {"max-size-mb", "MIB", "Beyond it the largest namespace loses its oldest (4096)",
              .number = &settings.max_size_mb},
+            {"max-symbols-mb", "MIB", "The same for debug files, which are kept beside the profiles (2048)",
+             .number = &settings.max_symbols_mb},
+            {"debuginfod", "URL", "A server to ask for the debug files that nobody has uploaded",
+             .text = &settings.debuginfod},
             {"deployments-per-day", "COUNT", "New deployments for each namespace; 0 is no limit (1000)",
              .number = &settings.deployments_per_day},
             {"backup", "FILE|-", "Copy the store to a new file or stdout, and exit", .text = &settings.backup},
@@ -74,6 +79,9 @@ static void check_settings(void) {
     check_range("longest-poll", settings.poll, 0.01, 3600);
     check_range("retention-days", settings.retention_days, 0.00001, 36500);
     check_range("max-size-mb", settings.max_size_mb, 1, 1e9);
+    check_range("max-symbols-mb", settings.max_symbols_mb, 1, 1e9);
+    if (settings.debuginfod && !fetcher_is_server_url(settings.debuginfod))
+        options_refuse(&usage, "--debuginfod must be one URL that starts with http:// or https://");
     check_range("deployments-per-day", settings.deployments_per_day, 0, 1e9);
 }
 
@@ -120,6 +128,7 @@ static void on_signal(UNUSED evutil_socket_t number, UNUSED short what, void *co
     if (collector->reviews)
         reviews_close(collector->reviews);
     workers_finish(collector->writer);
+    workers_finish(collector->shelver);
 }
 
 static bool start_auth(struct program *program, struct error *err) {
@@ -145,6 +154,13 @@ static bool start_events(struct program *program, struct error *err) {
     return true;
 }
 
+static bool start_naming(struct program *program, struct error *err) {
+    struct collector *collector = &program->collector;
+    int64_t max_bytes = (int64_t)(settings.max_symbols_mb * 1024 * 1024);
+    return name_sources_open(&collector->names, settings.data, max_bytes, settings.debuginfod, err) &&
+           (collector->shelver = workers_start(program->loop, NULL, STORE_OWNER, err));
+}
+
 static bool start(struct program *program, struct error *err) {
     struct collector *collector = &program->collector;
     collector->store.limits = (struct store_limits){.retention = (int64_t)(settings.retention_days * DAY),
@@ -168,7 +184,7 @@ static bool start(struct program *program, struct error *err) {
         return false;
     collector->store.db = workers_connection(collector->writer);
     return (collector->readers = workers_start(program->loop, settings.data, STORE_READER, err)) &&
-           start_events(program, err);
+           start_naming(program, err) && start_events(program, err);
 }
 
 /* The server goes first: that abandons the calls, and so cuts their queries short. */
@@ -177,6 +193,8 @@ static void stop(struct program *program) {
     http_server_free(collector->server);
     workers_free(collector->readers);
     workers_free(collector->writer);
+    workers_free(collector->shelver);
+    name_sources_close(&collector->names);
     reviews_free(collector->reviews);
     scheduler_free(collector->scheduler);
     timer_free(program->prune_timer);

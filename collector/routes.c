@@ -8,9 +8,11 @@
 #include "collector/assets.h"
 #include "collector/auth/access.h"
 #include "collector/query/reads.h"
+#include "collector/symbols/uploads.h"
 #include "common/metrics.h"
+#include "common/symbols/collector_terms.h"
 
-enum caller { WRITER, READER, READER_OF_ONE_SERVICE };
+enum caller { WRITER, READER, READER_OF_ONE_SERVICE, SYMBOL_UPLOADER };
 
 /* In a pattern, the first * is the project and the second the profile's name. */
 static const struct route {
@@ -27,6 +29,7 @@ static const struct route {
     {"GET", "/api/tree", READER_OF_ONE_SERVICE, reads_tree},
     {"GET", "/api/profile", READER_OF_ONE_SERVICE, reads_profile},
     {"GET", "/api/history", READER_OF_ONE_SERVICE, reads_history},
+    {"PUT", SYMBOLS_UPLOAD_PATH, SYMBOL_UPLOADER, symbol_uploads_take},
 };
 
 /* Sets `parts` to where the stars' segments start. */
@@ -46,6 +49,12 @@ static char *copy_segment(struct call *call, const char *start) {
     return start ? call_own(call, strndup(start, strcspn(start, "/"))) : NULL;
 }
 
+static bool parse_parameters(struct call *call, const struct route *route) {
+    if (route->caller == SYMBOL_UPLOADER)
+        return symbol_uploads_parse(call);
+    return reads_parse(call, route->caller == READER_OF_ONE_SERVICE);
+}
+
 static void serve(struct call *call, const struct route *route) {
     if (call->reply.failed)
         call_refuse(call, ENOMEM, "out of memory");
@@ -53,10 +62,12 @@ static void serve(struct call *call, const struct route *route) {
         call_refuse(call, EAGAIN, "uploads arrive faster than the collector can store them: try again shortly");
     else if (route->caller == WRITER)
         access_check_writer(call, route->serve);
-    else if (reads_parse(call, route->caller == READER_OF_ONE_SERVICE))
-        access_check_reader(call, route->serve);
-    else
+    else if (!parse_parameters(call, route))
         call_fail(call);
+    else if (route->caller == SYMBOL_UPLOADER)
+        access_check_symbol_uploader(call, route->serve);
+    else
+        access_check_reader(call, route->serve);
 }
 
 static void dispatch(struct call *call) {
@@ -80,6 +91,7 @@ static void serve_metrics(struct collector *collector, struct http_exchange *exc
     const struct store_writer *store = &collector->store;
     http_server_metrics(collector->server, "podprof_collector", &out);
     scheduler_metrics(collector->scheduler, &out);
+    name_sources_metrics(&collector->names, &out);
     metrics_single(&out, "podprof_collector_store_bytes", "gauge", "The size of what is stored.", (double)store->bytes);
     metrics_single(&out, "podprof_collector_queries", "gauge", "Queries that wait or run.",
                    (double)workers_backlog(collector->readers));

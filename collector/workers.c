@@ -70,8 +70,8 @@ static bool start_threads(struct workers *pool, struct event_base *loop, const c
         return error_no_memory(err);
     for (; pool->thread_count < (mode == STORE_READER ? READER_THREADS : 1); pool->thread_count++) {
         struct worker *worker = &pool->threads[pool->thread_count];
-        *worker = (struct worker){.pool = pool, .db = store_open(folder, mode, err)};
-        if (!worker->db)
+        *worker = (struct worker){.pool = pool, .db = folder ? store_open(folder, mode, err) : NULL};
+        if (folder && !worker->db)
             return false;
         if ((errno = pthread_create(&worker->thread, NULL, work, worker)))
             return error_errno(err, "start a thread");

@@ -15,7 +15,7 @@ struct job {
 
 struct workers;
 
-/* One writer, or several readers. */
+/* One writer, or several readers. With no `folder`, jobs get no connection. */
 MUST_USE struct workers *workers_start(struct event_base *loop, const char *folder, enum store_mode mode,
                                        struct error *err);
 /* The connection that a writer's jobs get. */

@@ -48,6 +48,18 @@ metadata:
   namespace: "podprof"
 automountServiceAccountToken: false
 ---
+# For an administrator who logs in by certificate, and so has no token to show the collector.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: podprof-symbol-uploader
+  labels:
+    app.kubernetes.io/name: podprof
+    app.kubernetes.io/component: symbol-uploader
+    app.kubernetes.io/version: "0.1.0"
+  namespace: "podprof"
+automountServiceAccountToken: false
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -180,7 +192,7 @@ rules:
     resourceNames: [podprof, podprof-probe]
     verbs: [get, patch]
 ---
-# It asks the API server who a caller is, and what they may read.
+# It asks the API server who a caller is, and what they may do.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -204,6 +216,18 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - {apiGroups: [podprof.dev], resources: [profiles], verbs: [list]}
+---
+# Bind this in a namespace, to let a CI step upload debug files for it. Outside the cluster it needs podprof-connect too.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podprof-symbol-uploader
+  labels:
+    app.kubernetes.io/name: podprof
+    app.kubernetes.io/component: symbol-uploader
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [podprof.dev], resources: [symbols], verbs: [create]}
 ---
 # The version budget counts injected pods, and a sidecar must suit the pod's LimitRanges, quotas and runtime class.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -269,6 +293,18 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
+  name: podprof-symbol-uploader
+  labels:
+    app.kubernetes.io/name: podprof
+    app.kubernetes.io/component: symbol-uploader
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podprof-symbol-uploader}
+subjects:
+  - {kind: ServiceAccount, name: podprof-symbol-uploader, namespace: "podprof"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
   name: podprof-webhook
   labels:
     app.kubernetes.io/name: podprof
@@ -294,7 +330,7 @@ rules:
     resourceNames: ["podprof-ca","podprof-webhook-tls","podprof-collector-tls"]
     verbs: [get, patch]
 ---
-# Bind this too, so that `podprof ui`, `diff` and `export` can reach the collector.
+# Bind this too, so that `podprof ui`, `diff`, `export` and `symbols` can reach the collector.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -483,6 +519,7 @@ spec:
             - --window=10
             - --retention-days=30
             - --max-size-mb=4096
+            - --max-symbols-mb=2048
             - --deployments-per-day=1000
           ports:
             - {name: https, containerPort: 8443}

@@ -136,6 +136,10 @@ collector:
   retentionDays: 30
   # At this size, the namespace that holds the most loses its oldest profiles. Keep it below the volume's.
   maxSizeMb: 4096
+  # The same for debug files, from `podprof symbols upload` or debuginfod. The volume must hold both.
+  maxSymbolsMb: 2048
+  # The URL of a debuginfod server, to ask for the debug files that nobody has uploaded. Every namespace shares it.
+  debuginfod: ""
   # How many new combinations of service, version and zone it accepts in a day, for each namespace; 0 is no limit.
   deploymentsPerDay: 1000
   persistence:
@@ -162,6 +166,7 @@ pods:
 
 networkPolicy:
   # Lets podprof's pods be reached only on their serving ports, and reach only the API server's ports.
+  # With collector.debuginfod, the collector may also reach DNS and that server's port.
   enabled: false
   apiServerPorts: [443, 6443, 8443]
   # For imageLookup, the webhook may also reach DNS, GKE's metadata server, these ports, and those that it names.

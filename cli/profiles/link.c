@@ -89,7 +89,8 @@ static bool renew_token(struct link *link, struct error *err) {
     buffer_clear(&link->token);
     if (options->token_file)
         return kube_token_read(options->token_file, &link->token, err);
-    return options->endpoint || reader_token_get(&options->kubectl, buffer_text(&link->namespace), &link->token, err);
+    return options->endpoint || reader_token_get(&options->kubectl, buffer_text(&link->namespace),
+                                                 link->role ?: "podprof-viewer", &link->token, err);
 }
 
 bool link_open(struct link *link, struct error *err) {
@@ -114,27 +115,45 @@ void link_close(struct link *link) {
     buffer_release(&link->namespace);
 }
 
-static bool fetch(struct link *link, const char *path, struct http_reply *reply, struct error *err) {
+/* With no body it is a GET. */
+static bool fetch(struct link *link, const char *path, const struct buffer *body, struct http_reply *reply,
+                  struct error *err) {
     /* kubectl prints a line for each connection, and would stall on a full pipe. */
     for (char unwanted[256]; link->tunnel > 0 && read(link->tunnel_output, unwanted, sizeof unwanted) > 0;)
         continue;
     AUTO(buffer_release) struct buffer url = {0};
     if (!buffer_printf(&url, "%s%s", buffer_text(&link->base_url), path))
         return error_no_memory(err);
-    const struct http_request request = {.url = url.data,
-                                         .bearer = link->token.length ? link->token.data : NULL,
-                                         .timeout = LINK_TIMEOUT_SECONDS * SECOND,
-                                         .reply_limit = LINK_MAX_REPLY_BYTES,
-                                         .direct = !link->options->endpoint};
+    struct http_request request = {.url = url.data,
+                                   .bearer = link->token.length ? link->token.data : NULL,
+                                   .timeout = LINK_TIMEOUT_SECONDS * SECOND,
+                                   .reply_limit = LINK_MAX_REPLY_BYTES,
+                                   .direct = !link->options->endpoint};
+    if (body) {
+        request.method = "PUT";
+        request.content_type = "application/octet-stream";
+        request.body = body->data;
+        request.body_size = body->length;
+    }
     http_reply_release(reply);
     return http_client_fetch(link->client, &request, reply, err) || error_wrap(err, "cannot reach the collector");
 }
 
-bool link_get(struct link *link, const char *path, struct http_reply *reply, struct error *err) {
-    if (!fetch(link, path, reply, err) &&
-        (link->options->endpoint || !open_tunnel(link, err) || !fetch(link, path, reply, err)))
+static bool fetch_with_repairs(struct link *link, const char *path, const struct buffer *body, struct http_reply *reply,
+                               struct error *err) {
+    if (!fetch(link, path, body, reply, err) &&
+        (link->options->endpoint || !open_tunnel(link, err) || !fetch(link, path, body, reply, err)))
         return false;
-    return reply->status != 401 || (renew_token(link, err) && fetch(link, path, reply, err));
+    return reply->status != 401 || (renew_token(link, err) && fetch(link, path, body, reply, err));
+}
+
+bool link_get(struct link *link, const char *path, struct http_reply *reply, struct error *err) {
+    return fetch_with_repairs(link, path, NULL, reply, err);
+}
+
+bool link_put(struct link *link, const char *path, const struct buffer *body, struct http_reply *reply,
+              struct error *err) {
+    return fetch_with_repairs(link, path, body, reply, err);
 }
 
 bool link_check_reply(const struct http_reply *reply, struct error *err) {

@@ -1,4 +1,4 @@
-/* link.h: a reader's way to the collector: straight to --endpoint, or into a cluster through kubectl port-forward. */
+/* link.h: a user's way to the collector: straight to --endpoint, or into a cluster through kubectl port-forward. */
 #pragma once
 
 #include "cli/kubectl.h"
@@ -25,6 +25,7 @@ struct link_options {
 /* Start from {.options = ...}. */
 struct link {
     const struct link_options *options;
+    const char *role; /* the ClusterRole that the command needs; NULL is podprof-viewer */
     /* private */
     struct http_client *client;
     struct buffer base_url, token, namespace;
@@ -36,6 +37,9 @@ MUST_USE bool link_open(struct link *link, struct error *err);
 void link_close(struct link *link);
 /* True for any status. A broken tunnel is opened again, and a refused token renewed, once. */
 MUST_USE bool link_get(struct link *link, const char *path, struct http_reply *reply, struct error *err);
+/* The same, for a request that may be repeated. */
+MUST_USE bool link_put(struct link *link, const char *path, const struct buffer *body, struct http_reply *reply,
+                       struct error *err);
 
 /* False, with the server's message, unless the reply is a success. The code is ENOENT for a 404. */
 MUST_USE bool link_check_reply(const struct http_reply *reply, struct error *err);

@@ -79,13 +79,13 @@ static bool own_token(const struct kubectl *kubectl, struct buffer *token, struc
     return buffer_append_text(token, json_text(user, "token", oidc)) || error_no_memory(err);
 }
 
-bool reader_token_get(const struct kubectl *kubectl, const char *install_namespace, struct buffer *token,
-                      struct error *err) {
+bool reader_token_get(const struct kubectl *kubectl, const char *install_namespace, const char *role,
+                      struct buffer *token, struct error *err) {
     struct error refusal;
-    if (kubectl_run(kubectl,
-                    KUBECTL_ARGS("create", "token", "podprof-viewer", "--namespace", install_namespace, "--audience",
-                                 "podprof-viewer"),
-                    NULL, token, &refusal)) {
+    if (kubectl_run(
+            kubectl,
+            KUBECTL_ARGS("create", "token", role, "--namespace", install_namespace, "--audience", "podprof-viewer"),
+            NULL, token, &refusal)) {
         token->length = strcspn(buffer_text(token), "\r\n");
         return buffer_append(token, "", 0) || error_no_memory(err);
     }
@@ -100,8 +100,9 @@ bool reader_token_get(const struct kubectl *kubectl, const char *install_namespa
     if (token->length == 0)
         return error_set(err, EACCES,
                          "you log in with a certificate, which the collector cannot check, and may not create a token "
-                         "for podprof-viewer. Give --token-file, with a token from `kubectl create token ACCOUNT "
-                         "--audience podprof-viewer` for a service account that has the ClusterRole podprof-viewer");
+                         "for %s. Give --token-file, with a token from `kubectl create token ACCOUNT "
+                         "--audience podprof-viewer` for a service account that has the ClusterRole %s",
+                         role, role);
     log_info("signing in to the collector with your own cluster token");
     return true;
 }

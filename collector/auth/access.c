@@ -46,7 +46,7 @@ static bool is_authenticated(const cJSON *status, const char *audience) {
 /* With no credentials to check, only this keeps web pages in the user's browser away from a loopback port. */
 static void check_not_from_the_web(struct call *call, bool writes) {
     if (writes && http_exchange_header(call->exchange, "Origin"))
-        call_refuse(call, EACCES, "web pages may not upload profiles");
+        call_refuse(call, EACCES, "web pages may not upload profiles or debug files");
     else if (!writes && !loopback_is_host(http_exchange_header(call->exchange, "Host")))
         call_refuse(call, EACCES, "under --auth none, address the collector as localhost or by its loopback address");
     else
@@ -82,14 +82,20 @@ void access_check_writer(struct call *call, call_stage *granted) {
         check_not_from_the_web(call, true);
 }
 
-/* ---- Readers ---- */
+/* ---- Users, who read profiles or upload debug files ---- */
 
-static void refuse_reader(struct call *call, const char *namespace) {
-    call_refuse(call, EACCES, "%s may not read profiles in %s%s: bind the ClusterRole podprof-viewer there",
-                json_text(call->user, "username", "the user"), namespace && *namespace ? "namespace " : "",
+static void refuse_user(struct call *call, const char *namespace) {
+    static const struct {
+        const char *deed, *role;
+    } rights[] = {[RIGHT_READ_PROFILES] = {"read profiles", "podprof-viewer"},
+                  [RIGHT_UPLOAD_SYMBOLS] = {"upload debug files", "podprof-symbol-uploader"}};
+    call_refuse(call, EACCES, "%s may not %s in %s%s: bind the ClusterRole %s there",
+                json_text(call->user, "username", "the user"), rights[call->right].deed,
+                namespace && *namespace ? "namespace " : "",
                 !namespace   ? "any namespace that has them"
                 : *namespace ? namespace
-                             : "the whole cluster");
+                             : "the whole cluster",
+                rights[call->right].role);
 }
 
 static void check_next_namespace(struct call *call);
@@ -109,9 +115,10 @@ static void on_namespace_access(void *context, const cJSON *status, const struct
 static void check_next_namespace(struct call *call) {
     const char *next = cJSON_GetStringValue(call->unchecked_namespaces->child);
     if (next)
-        end_unless_asked(call, review_access(call->collector->reviews, call->user, next, on_namespace_access, call));
+        end_unless_asked(
+            call, review_access(call->collector->reviews, call->user, call->right, next, on_namespace_access, call));
     else if (!call->readable_namespaces->child)
-        refuse_reader(call, NULL);
+        refuse_user(call, NULL);
     else if ((call->query.selection.readable = call_own(call, cJSON_PrintUnformatted(call->readable_namespaces))))
         call->granted(call);
     else
@@ -125,22 +132,22 @@ static bool list_namespaces(struct call *call, sqlite3 *db) {
            ((call->readable_namespaces = cJSON_CreateArray()) || error_no_memory(&call->err));
 }
 
-static void on_reader_access(void *context, const cJSON *status, const struct error *err) {
+static void on_user_access(void *context, const cJSON *status, const struct error *err) {
     struct call *call = context;
     if (!is_answered(call, status, err))
         return;
     if (json_flag(status, "allowed", false))
         call->granted(call);
     else if (call->query.selection.namespace)
-        refuse_reader(call, call->query.selection.namespace);
+        refuse_user(call, call->query.selection.namespace);
     else
         call_submit(call, call->collector->readers, list_namespaces, check_next_namespace);
 }
 
 static void check_role(struct call *call, const cJSON *token_status) {
     call->user = cJSON_Duplicate(json_get(token_status, "user"), true);
-    end_unless_asked(call, call->user && review_access(call->collector->reviews, call->user,
-                                                       call->query.selection.namespace ?: "", on_reader_access, call));
+    end_unless_asked(call, call->user && review_access(call->collector->reviews, call->user, call->right,
+                                                       call->query.selection.namespace ?: "", on_user_access, call));
 }
 
 static void on_cluster_token(void *context, const cJSON *status, const struct error *err) {
@@ -155,7 +162,7 @@ static void on_cluster_token(void *context, const cJSON *status, const struct er
                     json_text(status, "error", "it is not accepted"));
 }
 
-static void on_reader_token(void *context, const cJSON *status, const struct error *err) {
+static void on_user_token(void *context, const cJSON *status, const struct error *err) {
     struct call *call = context;
     if (!is_answered(call, status, err))
         return;
@@ -165,10 +172,20 @@ static void on_reader_token(void *context, const cJSON *status, const struct err
         check_token(call, NULL, on_cluster_token);
 }
 
-void access_check_reader(struct call *call, call_stage *granted) {
+static void check_user(struct call *call, enum right right, call_stage *granted) {
     call->granted = granted;
+    call->right = right;
     if (call->collector->reviews)
-        check_token(call, READER_AUDIENCE, on_reader_token);
+        check_token(call, READER_AUDIENCE, on_user_token);
     else
-        check_not_from_the_web(call, false);
+        check_not_from_the_web(call, right != RIGHT_READ_PROFILES);
+}
+
+void access_check_reader(struct call *call, call_stage *granted) {
+    check_user(call, RIGHT_READ_PROFILES, granted);
+}
+
+void access_check_symbol_uploader(struct call *call, call_stage *granted) {
+    call->query.selection.namespace = call->piece.namespace;
+    check_user(call, RIGHT_UPLOAD_SYMBOLS, granted);
 }

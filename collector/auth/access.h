@@ -15,3 +15,5 @@ enum { ACCESS_MAX_TOKEN_BYTES = 16 * 1024 };
 void access_check_writer(struct call *call, call_stage *granted);
 /* Checks the namespace of the call's selection. If it names none, confines the selection to those that may be read. */
 void access_check_reader(struct call *call, call_stage *granted);
+/* Checks the namespace of the call's piece. It takes the same tokens as for a reader, and never a sidecar's. */
+void access_check_symbol_uploader(struct call *call, call_stage *granted);

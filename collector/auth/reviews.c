@@ -171,8 +171,8 @@ bool review_token(struct reviews *reviews, const char *token, const char *audien
     return ask(reviews, "/apis/authentication.k8s.io/v1/tokenreviews", &body, done, context);
 }
 
-bool review_access(struct reviews *reviews, const cJSON *user, const char *namespace, review_done *done,
-                   void *context) {
+bool review_access(struct reviews *reviews, const cJSON *user, enum right right, const char *namespace,
+                   review_done *done, void *context) {
     static const struct {
         const char *in_user, *in_spec;
     } fields[] = {{"username", "user"}, {"uid", "uid"}, {"groups", "groups"}, {"extra", "extra"}};
@@ -183,8 +183,8 @@ bool review_access(struct reviews *reviews, const cJSON *user, const char *names
             json_write_tree(&json, fields[i].in_spec, json_get(user, fields[i].in_user));
     json_begin_object(&json, "resourceAttributes");
     json_write_text(&json, "group", PODPROF_DOMAIN);
-    json_write_text(&json, "resource", "profiles");
-    json_write_text(&json, "verb", "list");
+    json_write_text(&json, "resource", right == RIGHT_UPLOAD_SYMBOLS ? "symbols" : "profiles");
+    json_write_text(&json, "verb", right == RIGHT_UPLOAD_SYMBOLS ? "create" : "list");
     json_write_text(&json, "namespace", namespace);
     json_end_object(&json);
     end_spec(&json);

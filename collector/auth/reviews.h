@@ -13,6 +13,9 @@ enum {
     REVIEW_MAX_UNDER_WAY = 16,
 };
 
+/* What a role can give a user. charts/podprof/templates/ has a ClusterRole for each. */
+enum right { RIGHT_READ_PROFILES, RIGHT_UPLOAD_SYMBOLS };
+
 struct reviews;
 
 /* `status` is the review's, and is borrowed. It is NULL, with EAGAIN in `err`, if the API server did not answer. */
@@ -28,6 +31,6 @@ void reviews_free(struct reviews *reviews);
 /* A NULL audience is the API server's own. */
 MUST_USE bool review_token(struct reviews *reviews, const char *token, const char *audience, review_done *done,
                            void *context);
-/* May `user`, from a TokenReview, list profiles in the namespace? "" is all of them. */
-MUST_USE bool review_access(struct reviews *reviews, const cJSON *user, const char *namespace, review_done *done,
-                            void *context);
+/* Has `user`, from a TokenReview, the right in the namespace? "" is all of them. */
+MUST_USE bool review_access(struct reviews *reviews, const cJSON *user, enum right right, const char *namespace,
+                            review_done *done, void *context);

@@ -32,6 +32,7 @@ static void walk_release(struct walk *walk) {
 static struct walk walk_begin(sqlite3 *db, const struct query *query, struct pprof_merging how, struct error *err) {
     const struct selection *selection = &query->selection;
     struct walk walk = {.db = db, .query = query, .how = how, .err = err};
+    walk.how.editor = query->editor;
     walk.how.by_age = selection->by_age;
     walk.how.min_age = selection->min_age;
     walk.how.max_age = selection->max_age;

@@ -5,6 +5,7 @@
 
 #include "collector/model.h"
 #include "collector/store/sql.h"
+#include "common/pprof/pprof.h"
 
 enum {
     QUERY_DEFAULT_PROFILES = 250,
@@ -16,10 +17,11 @@ enum {
 
 struct query {
     struct selection selection;
-    int64_t limit;           /* if more profiles match, this many are taken, evenly over time */
-    int64_t heaviest;        /* the percentage of the matches to keep */
-    const char *function;    /* for query_history */
-    atomic_bool is_unwanted; /* the loop sets it, to end the work early */
+    int64_t limit;              /* if more profiles match, this many are taken, evenly over time */
+    int64_t heaviest;           /* the percentage of the matches to keep */
+    const char *function;       /* for query_history */
+    struct pprof_editor editor; /* of each stored profile, as it is merged */
+    atomic_bool is_unwanted;    /* the loop sets it, to end the work early */
 };
 
 /* The call tree, as JSON. */

@@ -1,30 +1,12 @@
 #include "collector/query/reads.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <malloc.h>
 #include <string.h>
 
 #include "collector/api/messages.h"
 #include "collector/store/read.h"
-
-/* A copy, since a worker may use it after the client has gone. */
-static const char *text_parameter(struct call *call, const char *name) {
-    const char *value = http_exchange_parameter(call->exchange, name);
-    return value ? call_own(call, strdup(value)) : NULL;
-}
-
-/* Leaves *out alone if the parameter is absent or empty. */
-static bool number_parameter(struct call *call, const char *name, int64_t least, int64_t most, int64_t *out) {
-    const char *text = http_exchange_parameter(call->exchange, name);
-    if (!text || !*text)
-        return true;
-    char *end;
-    errno = 0;
-    *out = strtoll(text, &end, 10);
-    return (!errno && !*end && *out >= least && *out <= most) ||
-           error_set(&call->err, EINVAL, "%s must be a whole number from %" PRId64 " to %" PRId64, name, least, most);
-}
+#include "collector/symbols/rename.h"
 
 static bool parse_numbers(struct call *call) {
     const int64_t latest = INT64_MAX / MILLISECOND;
@@ -35,15 +17,15 @@ static bool parse_numbers(struct call *call) {
     selection->min_age = -1;
     query->limit = QUERY_DEFAULT_PROFILES;
     query->heaviest = 100;
-    if (!number_parameter(call, "from", 0, latest, &selection->from) ||
-        !number_parameter(call, "to", 0, latest, &selection->to) ||
-        !number_parameter(call, "minAge", 0, INT32_MAX, &selection->min_age) ||
-        !number_parameter(call, "maxAge", 0, INT32_MAX, &selection->max_age) ||
-        !number_parameter(call, "limit", 1, QUERY_MAX_PROFILES, &query->limit) ||
-        !number_parameter(call, "heaviest", 1, 100, &query->heaviest) ||
-        !number_parameter(call, call_spelling(call, "pageSize", "page_size"), 0, INT32_MAX, &call->page_size))
+    if (!call_number_parameter(call, "from", 0, latest, &selection->from) ||
+        !call_number_parameter(call, "to", 0, latest, &selection->to) ||
+        !call_number_parameter(call, "minAge", 0, INT32_MAX, &selection->min_age) ||
+        !call_number_parameter(call, "maxAge", 0, INT32_MAX, &selection->max_age) ||
+        !call_number_parameter(call, "limit", 1, QUERY_MAX_PROFILES, &query->limit) ||
+        !call_number_parameter(call, "heaviest", 1, 100, &query->heaviest) ||
+        !call_number_parameter(call, call_spelling(call, "pageSize", "page_size"), 0, INT32_MAX, &call->page_size))
         return false;
-    if (!number_parameter(call, call_spelling(call, "pageToken", "page_token"), 1, INT64_MAX, &call->page_after))
+    if (!call_number_parameter(call, call_spelling(call, "pageToken", "page_token"), 1, INT64_MAX, &call->page_after))
         return error_set(&call->err, EINVAL, "pageToken is not one that this collector gave");
     if (call->page_size == 0 || call->page_size > READS_MAX_PAGE_SIZE)
         call->page_size = READS_MAX_PAGE_SIZE;
@@ -71,13 +53,13 @@ bool reads_parse(struct call *call, bool needs_service) {
         return error_set(&call->err, EINVAL, "each parameter of the query must be NAME=VALUE");
     if (call->project && !api_check_project(call->project, &call->err))
         return false;
-    selection->project = call->project ?: text_parameter(call, "project");
-    selection->namespace = text_parameter(call, "namespace");
-    selection->service = text_parameter(call, "service");
-    selection->version = text_parameter(call, "version");
-    selection->zone = text_parameter(call, "zone");
-    selection->pod = text_parameter(call, "pod");
-    call->query.function = text_parameter(call, "function");
+    selection->project = call->project ?: call_text_parameter(call, "project");
+    selection->namespace = call_text_parameter(call, "namespace");
+    selection->service = call_text_parameter(call, "service");
+    selection->version = call_text_parameter(call, "version");
+    selection->zone = call_text_parameter(call, "zone");
+    selection->pod = call_text_parameter(call, "pod");
+    call->query.function = call_text_parameter(call, "function");
     const char *type = http_exchange_parameter(call->exchange, "type");
     if (type && !(selection->type = api_type_find(type)))
         return error_set(&call->err, EINVAL, "\"%.100s\" is not a profile type", type);
@@ -112,16 +94,31 @@ static bool list_choices(struct call *call, sqlite3 *db) {
     return store_choices(db, &call->query.selection, &call->reply, &call->err);
 }
 
+typedef bool merging_query(sqlite3 *db, const struct query *query, struct buffer *out, struct error *err);
+
+/* Only a run of the query shows which addresses need names. If debug files then give some, it runs again. */
+static bool merge_with_names(struct call *call, sqlite3 *db, merging_query *run) {
+    struct query *query = &call->query;
+    AUTO(naming_end) struct naming naming = naming_begin(&call->collector->names, query->selection.namespace);
+    query->editor = (struct pprof_editor){rename_frames, &naming};
+    do {
+        buffer_clear(&call->reply);
+        if (!run(db, query, &call->reply, &call->err))
+            return false;
+    } while (naming_await_more(&naming, &query->is_unwanted));
+    return true;
+}
+
 static bool merge_tree(struct call *call, sqlite3 *db) {
-    return query_tree(db, &call->query, &call->reply, &call->err);
+    return merge_with_names(call, db, query_tree);
 }
 
 static bool merge_profile(struct call *call, sqlite3 *db) {
-    return query_profile(db, &call->query, &call->reply, &call->err);
+    return merge_with_names(call, db, query_profile);
 }
 
 static bool trace_history(struct call *call, sqlite3 *db) {
-    return query_history(db, &call->query, &call->reply, &call->err);
+    return merge_with_names(call, db, query_history);
 }
 
 void reads_list(struct call *call) {

@@ -36,6 +36,10 @@ static void *arena_allocate(void *context, size_t size) {
 
 static void arena_keep(void *context UNUSED, void *memory UNUSED) {}
 
+void *pprof_file_allocate(struct pprof_file *file, size_t size) {
+    return arena_allocate(file, size);
+}
+
 uint32_t *pprof_file_scratch(struct pprof_file *file, size_t count) {
     uint32_t *ids = arena_allocate(file, count * sizeof *ids);
     return ids ? memset(ids, 0, count * sizeof *ids) : NULL;
@@ -207,4 +211,8 @@ bool pprof_file_open(struct pprof_file *file, const void *bytes, size_t size, st
     return (decode(file, bytes, size, err) && check_texts(file->wire, err) && check_sizes(file->wire, err) &&
             resolve_ids(file->wire, err) && check_frames(file, err)) ||
            error_wrap(err, "not a usable pprof profile");
+}
+
+bool pprof_file_edit(struct pprof_file *file, struct pprof_editor editor, struct error *err) {
+    return !editor.edit || (editor.edit(editor.context, file, err) && check_frames(file, err));
 }

@@ -1,4 +1,4 @@
-/* file.h: decodes and checks one pprof file. Only merge.c needs this; others use pprof.h. */
+/* file.h: decodes and checks one pprof file. Only merge.c and editors need this; others use pprof.h. */
 #pragma once
 
 #include "common/pprof/pprof.h"
@@ -21,6 +21,8 @@ struct pprof_file {
 
 /* Start from {0} or {.limit = N}, and close it whatever the outcome. */
 MUST_USE bool pprof_file_open(struct pprof_file *file, const void *bytes, size_t size, struct error *err);
-/* Zeroed ids that last until the file is closed. */
+MUST_USE bool pprof_file_edit(struct pprof_file *file, struct pprof_editor editor, struct error *err);
+/* Memory, and zeroed ids, that last until the file is closed. NULL past its limit. */
+void *pprof_file_allocate(struct pprof_file *file, size_t size);
 uint32_t *pprof_file_scratch(struct pprof_file *file, size_t count);
 void pprof_file_close(struct pprof_file *file);

@@ -243,7 +243,7 @@ static void copy_header(struct merger *merger) {
 bool pprof_merge(struct pprof *profile, const void *file, size_t size, const struct pprof_merging *how,
                  struct error *err) {
     AUTO(pprof_file_close) struct pprof_file decoded = {.limit = how ? how->max_decoded_bytes : 0};
-    if (!pprof_file_open(&decoded, file, size, err))
+    if (!pprof_file_open(&decoded, file, size, err) || (how && !pprof_file_edit(&decoded, how->editor, err)))
         return false;
     const Wire__Profile *wire = decoded.wire;
     struct merger merger = {.into = profile,

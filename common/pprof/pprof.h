@@ -123,6 +123,13 @@ static inline int64_t pprof_sum(int64_t left, int64_t right) {
 
 /* ---- Reading, merging and subtracting ---- */
 
+/* Changes a decoded file (file.h) before it is merged. The limits on frames apply to the result. */
+struct pprof_file;
+struct pprof_editor {
+    bool (*edit)(void *context, struct pprof_file *file, struct error *err); /* or NULL */
+    void *context;
+};
+
 struct pprof_merging {
     bool subtract;    /* the values and the duration count against what is there */
     bool amount_only; /* keeps the last column alone, with times in nanoseconds, so that any agents' files mix */
@@ -130,6 +137,7 @@ struct pprof_merging {
     bool by_age;      /* keeps the samples whose PPROF_PROCESS_AGE is at least min_age and under max_age */
     int64_t min_age, max_age;
     size_t max_decoded_bytes; /* 0 is the default. The limits on bytes and frames scale with it */
+    struct pprof_editor editor;
 };
 
 /* Adds a file, gzipped or not, to `profile`; an empty one takes the file's columns and period. Durations add up and

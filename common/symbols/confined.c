@@ -11,7 +11,7 @@
 
 #include "common/clock.h"
 
-enum { CPU_SECONDS = 1, EXIT_POLL_MICROSECONDS = 100, LONGEST_POLL_MICROSECONDS = 5000 };
+enum { EXIT_POLL_MICROSECONDS = 100, LONGEST_POLL_MICROSECONDS = 5000, STATIC_DATA_BYTES = 2 << 20 };
 #define TIME_TO_DIE (100 * MILLISECOND)
 
 /* A killed child that is stuck in the kernel, as on a dead disk. No other is started until it has gone. */
@@ -26,12 +26,15 @@ static void lower_limit(int resource, rlim_t value) {
         _exit(EXIT_FAILURE);
 }
 
-/* What RLIMIT_DATA already counts: the sixth number of statm. */
+/* What RLIMIT_DATA already counts: the sixth number of statm. A caller that is itself confined cannot open that, and
+ * has little data but its heap. */
 static rlim_t data_bytes(void) {
     char text[160] = "", *at = text;
     AUTO(release_fd) int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
-    if (read(fd, text, sizeof text - 1) <= 0)
-        _exit(EXIT_FAILURE);
+    if (read(fd, text, sizeof text - 1) <= 0) {
+        struct mallinfo2 heap = mallinfo2();
+        return heap.arena + heap.hblkhd + STATIC_DATA_BYTES;
+    }
     rlim_t pages = 0;
     for (int i = 0; i < 6; i++)
         pages = strtoull(at, &at, 10);
@@ -51,7 +54,7 @@ static _Noreturn void run_child(const struct confined_job *job, int fd) {
     if (!out)
         _exit(CONFINED_OUT_OF_MEMORY);
     lower_limit(RLIMIT_DATA, data_bytes() + job->memory);
-    lower_limit(RLIMIT_CPU, CPU_SECONDS);
+    lower_limit(RLIMIT_CPU, job->cpu_seconds ?: 1);
     lower_limit(RLIMIT_NOFILE, 0);
     prctl(PR_SET_DUMPABLE, 0);
     if (fd != STDERR_FILENO)

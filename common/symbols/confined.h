@@ -17,7 +17,8 @@ struct confined_job {
     /* Runs in the caller, on what the child writes. If it returns early, the child is ended. */
     void (*receive)(void *context, FILE *in);
     void *context;
-    size_t memory;    /* bytes that the child may allocate */
+    size_t memory;        /* bytes that the child may allocate */
+    unsigned cpu_seconds; /* that it may use; 0 is one */
     int64_t patience; /* for a child that is not running: on a slow disk, or short of CPU. It shrinks by that time */
     int64_t cpu_used; /* grows by the child's nanoseconds */
 };

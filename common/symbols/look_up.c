@@ -37,6 +37,10 @@ struct batch {
     char system_name[SYMBOL_MAX_NAME], name[DEMANGLED_MAX_BYTES + sizeof "@plt"];
 };
 
+static int64_t allowed(const struct symbol_file *file, int64_t usual_time) {
+    return usual_time * file->owner->time_factor;
+}
+
 static bool any_nameless(const struct symbol_search *search) {
     for (size_t i = 0; i < search->count; i++)
         if (!search->matches[i].name.file)
@@ -91,7 +95,7 @@ static void note_mangled_names(struct batch *batch, int code) {
         symbol_file_note(file, LOSS_SOME_NAMES, "one of its names takes too long to demangle, so they stay mangled");
     else
         symbol_file_note(file, LOSS_SOME_NAMES,
-                         "some names stayed mangled, as the sidecar was short of CPU, memory or processes; raise "
+                         "some names stayed mangled, for want of CPU, memory or processes; raise "
                          "podprof.dev/sidecar-cpu or podprof.dev/sidecar-memory");
 }
 
@@ -153,10 +157,13 @@ static void open_lines(struct symbol_file *file) {
     file->lines = malloc(sizeof *file->lines);
     if (!file->lines)
         return;
-    *file->lines = (struct source_lines){.file = dwarf, .shared = file->shared_debug, .budget = file->owner->budget};
+    *file->lines = (struct source_lines){.file = dwarf,
+                                         .shared = file->shared_debug,
+                                         .budget = file->owner->budget,
+                                         .cpu_seconds = file->owner->time_factor};
     if (dwarf->parts[ELF_DEBUG_ALT_LINK].size && !file->shared_debug)
         symbol_file_note(file, LOSS_LINES,
-                         "the DWARF that it shares through .gnu_debugaltlink is not in the image, so inlined frames "
+                         "the DWARF that it shares through .gnu_debugaltlink is not at hand, so inlined frames "
                          "are missing; ship that file too");
 }
 
@@ -183,8 +190,8 @@ static size_t find_native_frames(struct batch *batch, size_t index, struct symbo
         search_tables(batch);
         prepare_lines(batch->file);
         if (batch->file->lines) {
-            batch->file->lines->cpu_left = batch->hurried ? 0 : BATCH_ALLOWANCE;
-            batch->file->lines->patience = MAX_STALL_DEBT - batch->file->owner->stall_debt;
+            batch->file->lines->cpu_left = batch->hurried ? 0 : allowed(batch->file, BATCH_ALLOWANCE);
+            batch->file->lines->patience = allowed(batch->file, MAX_STALL_DEBT) - batch->file->owner->stall_debt;
         }
         batch->searched_tables = true;
     }
@@ -264,7 +271,7 @@ static void look_up_batch(struct batch *batch) {
     if (file->lines && file->lines->problem.code)
         note_lost_lines(file);
     if (file->lines && batch->searched_tables)
-        file->owner->stall_debt = MAX_STALL_DEBT - file->lines->patience;
+        file->owner->stall_debt = allowed(file, MAX_STALL_DEBT) - file->lines->patience;
     demangling_release(&batch->demangling);
     buffer_release(&batch->mini_bytes);
 }
@@ -292,7 +299,7 @@ void symbol_file_look_up(struct symbol_file *file, const uint64_t *addresses, si
     AUTO(release_memory) struct symbol_match *matches = malloc(MIN(count, BATCH_ADDRESSES) * sizeof *matches);
     size_t done = 0;
     while (matches && done < count && file->loss != LOSS_ALL_NAMES) {
-        bool hurried = file->owner->cpu_debt > MAX_CPU_DEBT;
+        bool hurried = file->owner->cpu_debt > allowed(file, MAX_CPU_DEBT);
         struct batch batch = {.file = file,
                               .found = found,
                               .context = context,
@@ -302,7 +309,7 @@ void symbol_file_look_up(struct symbol_file *file, const uint64_t *addresses, si
                                          .matches = matches,
                                          .count = MIN(count - done, BATCH_ADDRESSES),
                                          .deadline = clock_read(CLOCK_THREAD_CPUTIME_ID) +
-                                                     (hurried ? HURRIED_ALLOWANCE : BATCH_ALLOWANCE)}};
+                                                     allowed(file, hurried ? HURRIED_ALLOWANCE : BATCH_ALLOWANCE)}};
         look_up_batch(&batch);
         done += batch.search.count;
         int64_t now = cpu_time_with_children();

@@ -112,8 +112,12 @@ static size_t read_spans(struct source_lines *lines, const struct dwarf_span *sp
     struct reading reading = {.lines = lines,
                               .request = {lines->file, lines->shared, spans, count, memory, lines->bad_units,
                                           lines->bad_unit_count, &lines->texts, &lines->scopes}};
-    struct confined_job job = {
-        .work = work, .receive = receive, .context = &reading, .memory = memory, .patience = lines->patience};
+    struct confined_job job = {.work = work,
+                               .receive = receive,
+                               .context = &reading,
+                               .memory = memory,
+                               .cpu_seconds = lines->cpu_seconds,
+                               .patience = lines->patience};
     struct error err;
     bool finished = confined_run(&job, &err);
     lines->patience = job.patience;

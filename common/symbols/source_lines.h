@@ -10,6 +10,7 @@
 struct source_lines {
     const struct elf_file *file, *shared;
     size_t budget;
+    unsigned cpu_seconds;       /* for each reader, as in confined.h */
     struct error problem;       /* why lines are missing, to follow "its DWARF"; code 0 if none are */
     int64_t cpu_left, patience; /* for its readers, as in confined.h; the caller sets them for each batch */
     /* private */

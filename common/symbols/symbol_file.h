@@ -11,6 +11,7 @@ enum loss { LOSS_NONE, LOSS_LINES, LOSS_SOME_NAMES, LOSS_ALL_NAMES };
 
 struct symbols {
     size_t budget;
+    unsigned time_factor;
     /* Naming's recent CPU time, and its waits for stalled readers, as of that moment. Time forgives both. */
     int64_t cpu_debt, stall_debt, debt_at;
     LIST_HEAD(, symbol_file) files;

@@ -32,8 +32,12 @@ static void note_other_build(struct symbol_file *file) {
 struct symbols *symbols_new(size_t budget_bytes) {
     struct symbols *symbols = calloc(1, sizeof *symbols);
     if (symbols)
-        symbols->budget = budget_bytes;
+        *symbols = (struct symbols){.budget = budget_bytes, .time_factor = 1};
     return symbols;
+}
+
+void symbols_allow_more_time(struct symbols *symbols, unsigned factor) {
+    symbols->time_factor = factor;
 }
 
 static struct elf_file *keep_elf(struct elf_file *elf) {

@@ -18,6 +18,8 @@ typedef void symbols_found(void *context, size_t index, const struct symbol_fram
                            uint64_t function_start);
 
 MUST_USE struct symbols *symbols_new(size_t budget_bytes);
+/* Multiplies every limit on time, for a process that has nothing else to do. */
+void symbols_allow_more_time(struct symbols *symbols, unsigned factor);
 void symbols_free(struct symbols *symbols);
 
 /* Cheap, as it runs for every new process: one file opened twice is shared, and nothing large is read yet.
@@ -34,5 +36,6 @@ const char *symbol_file_build_id(const struct symbol_file *file);
 /* Calls `found` once for each address. They must be sorted. Return addresses have been moved back into the call. */
 void symbol_file_look_up(struct symbol_file *file, const uint64_t *addresses, size_t count, symbols_found *found,
                          void *context);
-/* A sentence for `status` if names or lines were left out, as for the budget; else NULL. */
+/* A sentence for `status` if names or lines were left out, as for the budget; else NULL. It is "PATH: CAUSE", and then
+ * perhaps "; CURE", for a sidecar's user. */
 const char *symbol_file_problem(const struct symbol_file *file);

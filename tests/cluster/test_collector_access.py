@@ -10,6 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from support.collector import PROFILES, Collector, deployment, encode, make_profile
+from support.debug_files import GUILTY, Server, piece_path
 from support.release import NAMESPACE
 from support.tools import BIN, tool
 
@@ -55,7 +56,11 @@ def grant(cluster, where, account_namespace, role):
     subject = f"--serviceaccount={account_namespace}:default"
     cluster.kubectl("create", "rolebinding", account_namespace, "-n", where, role, subject)
     # The authorizer learns of a binding a moment later, and the collector would remember its refusal.
-    wanted = {"group": "podprof.dev", "resource": "profiles"} if role.endswith("viewer") else {"resource": "services"}
+    wanted = {
+        "podprof-viewer": {"group": "podprof.dev", "resource": "profiles"},
+        "podprof-symbol-uploader": {"group": "podprof.dev", "resource": "symbols", "verb": "create"},
+        "podprof-connect": {"resource": "services"},
+    }[role.partition("=")[2]]
     user = f"system:serviceaccount:{account_namespace}:default"
     review = {"spec": {"user": user, "resourceAttributes": {"namespace": where, "verb": "list", **wanted}}}
     path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
@@ -153,6 +158,45 @@ def test_one_command_takes_a_permitted_user_to_the_profiles(cluster, podprof, na
         assert "Saved 2 profiles" in podprof.cli("export", *developer, "--out", tmp_path / "out").stdout
     finally:
         cluster.kubectl("delete", "rolebinding", namespace, "-n", NAMESPACE)
+
+
+def test_a_ci_account_uploads_debug_files_only_where_it_has_the_role(cluster, podprof, namespace, neighbour, tmp_path):
+    server = Server(tmp_path)
+    sent = {"deployment": deployment("prices"), "profileType": "CPU", "profileBytes": encode(server.cpu_profile())}
+    for where in (namespace, neighbour):
+        writer = token_of(cluster, where, "--audience=podprof")
+        assert podprof.request(OFFLINE, "POST", json.dumps(sent), writer)[0] == 200
+
+    def is_named(where):
+        tree = json.loads(podprof.request(f"/api/tree?namespace={where}&service=prices&type=cpu")[1])
+        return GUILTY in [name for name, _ in tree["functions"]]
+
+    def status(token, where):
+        return podprof.request(piece_path(8, namespace=where), "PUT", "half", token)[0]
+
+    grant(cluster, namespace, namespace, "--clusterrole=podprof-symbol-uploader")
+    grant(cluster, neighbour, namespace, "--clusterrole=podprof-viewer")
+    token, sidecars = token_of(cluster, namespace), token_of(cluster, namespace, "--audience=podprof")
+    assert [status(token, where) for where in (namespace, neighbour, "")] == [200, 403, 403]
+    assert [status(other, namespace) for other in ("", sidecars, None)] == [401, 401, 403]
+    assert podprof.request(f"{PROFILES}?namespace={namespace}", token=token)[0] == 403
+
+    config = json.loads(cluster.kubectl("config", "view", "--minify", "--flatten", "-o", "json"))
+    config["users"][0]["user"] = {"token": token}
+    (tmp_path / "kubeconfig").write_text(json.dumps(config))
+    step = ["symbols", "upload", server.debug, "--kubeconfig", tmp_path / "kubeconfig"]
+    grant(cluster, NAMESPACE, namespace, "--role=podprof-connect")
+    try:
+        refused = podprof.cli(*step, "-n", neighbour)
+        assert refused.returncode == 2 and "bind the ClusterRole podprof-symbol-uploader" in refused.stderr
+        assert server.build_id in podprof.cli(*step, "-n", namespace).stdout
+    finally:
+        cluster.kubectl("delete", "rolebinding", namespace, "-n", NAMESPACE)
+    cluster.wait(lambda: is_named(namespace), "the names", namespace)
+    assert not is_named(neighbour)
+
+    assert podprof.cli("symbols", "upload", "-n", neighbour, server.debug).returncode == 0  # an administrator
+    cluster.wait(lambda: is_named(neighbour), "the names", neighbour)
 
 
 def test_the_documented_backup_opens_in_another_collector(cluster, podprof, namespace, tmp_path):

@@ -147,12 +147,28 @@ def test_a_back_ends_values_reach_the_sidecar(tmp_path, values, backend, audienc
         ({"sidecar": {"env": [{"name": "A", "vaule": "b"}]}}, "vaule"),
         ({"collector": {"retentionDays": 99999}}, "retentionDays"),
         ({"collector": {"maxSizeMb": 4 << 30}}, "maxSizeMb"),
+        ({"collector": {"maxSymbolsMb": 0}}, "maxSymbolsMb"),
+        ({"collector": {"debuginfod": "debuginfod.example"}}, "debuginfod"),
         ({"collector": {"persistence": {"existingClaim": "mine"}}}, "persistence.enabled"),
     ],
 )
 def test_a_bad_value_is_refused_by_name(values, complaint):
     done = template(values)
     assert done.returncode != 0 and complaint in done.stderr
+
+
+@pytest.mark.parametrize(("url", "port"), [("https://symbols.example", 443), ("http://symbols.tools:8002/", 8002)])
+def test_the_collector_may_reach_a_debuginfod_server_only_if_it_is_given_one(url, port):
+    def collector(values):
+        objects = render({"collector": values, "networkPolicy": {"enabled": True, "apiServerPorts": [6443]}})
+        [container] = objects["Deployment", "podprof-collector"]["spec"]["template"]["spec"]["containers"]
+        egress = objects["NetworkPolicy", "podprof-collector"]["spec"]["egress"]
+        return [word for word in container["args"] if "debuginfod" in word], {
+            each["port"] for rule in egress for each in rule["ports"]
+        }
+
+    assert collector({}) == ([], {6443})
+    assert collector({"debuginfod": url}) == ([f"--debuginfod={url}"], {6443, 53, port})
 
 
 def test_a_registrys_port_and_no_daily_quota_are_accepted():

@@ -35,6 +35,13 @@ spec:
             - --window={{ .Values.schedule.windowSeconds }}
             - --retention-days={{ .Values.collector.retentionDays }}
             - --max-size-mb={{ int64 .Values.collector.maxSizeMb }}
+            {{- /* `helm upgrade --reuse-values` leaves out the values that the old chart lacked. */}}
+            {{- with .Values.collector.maxSymbolsMb }}
+            - --max-symbols-mb={{ int64 . }}
+            {{- end }}
+            {{- with .Values.collector.debuginfod }}
+            - {{ printf "--debuginfod=%s" . | quote }}
+            {{- end }}
             - --deployments-per-day={{ int64 .Values.collector.deploymentsPerDay }}
           ports:
             - {name: https, containerPort: 8443}
@@ -78,7 +85,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "podprof.metadata" $collector | nindent 2 }}
 ---
-# It asks the API server who a caller is, and what they may read.
+# It asks the API server who a caller is, and what they may do.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {{- include "podprof.clusterMetadata" $collector | nindent 2 }}

@@ -22,5 +22,12 @@ spec:
     {{- if and (eq . "webhook") (include "podprof.imageLookup" $) }}
     {{- include "podprof.imageLookupEgress" $ | nindent 4 }}
     {{- end }}
+    {{- if and (eq . "collector") $.Values.collector.debuginfod }}
+    {{- $server := urlParse $.Values.collector.debuginfod }}
+    - ports:
+        - {protocol: UDP, port: 53}
+        - {protocol: TCP, port: 53}
+        - {protocol: TCP, port: {{ regexFind ":[0-9]+$" $server.host | trimPrefix ":" | default (eq $server.scheme "https" | ternary 443 80) }}}
+    {{- end }}
 {{- end }}
 {{- end }}

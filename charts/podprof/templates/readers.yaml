@@ -7,7 +7,7 @@ metadata: {{- include "podprof.clusterMetadata" $viewer | nindent 2 }}
 rules:
   - {apiGroups: [podprof.dev], resources: [profiles], verbs: [list]}
 ---
-# Bind this too, so that `podprof ui`, `diff` and `export` can reach the collector.
+# Bind this too, so that `podprof ui`, `diff`, `export` and `symbols` can reach the collector.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {{- include "podprof.metadata" (list $ "viewer" "podprof-connect") | nindent 2 }}
