@@ -102,6 +102,16 @@ static bool is_about_the_file(int status) {
     return status == 400 || status == 429;
 }
 
+static void report(const char *path, const struct debug_contents *contents) {
+    const char *gain = "with lines";
+    if (!contents->has_lines)
+        gain = "with functions but no lines (build with -g1 for those)";
+    else if (contents->inflated_bytes > SYMBOLS_READER_BUDGET_BYTES / 2)
+        gain = "with functions but no lines, as its DWARF is too large to inflate (use objcopy "
+               "--decompress-debug-sections)";
+    printf("Uploaded %s: build id %s, %s.\n", path, contents->build_id, gain);
+}
+
 static bool upload_all(struct link *link, char **paths, int count) {
     bool is_complete = true;
     for (int i = 0; i < count; i++) {
@@ -110,8 +120,7 @@ static bool upload_all(struct link *link, char **paths, int count) {
         int status = 0;
         bool is_open = open_upload(paths[i], &upload, &err);
         if (is_open && send_file(link, &upload, &status, &err)) {
-            printf("Uploaded %s: build id %s, %s.\n", paths[i], upload.contents.build_id,
-                   upload.contents.has_lines ? "with lines" : "with functions but no lines (build with -g1 for those)");
+            report(paths[i], &upload.contents);
             continue;
         }
         log_error("%s: %s", paths[i], err.text);

@@ -4,6 +4,7 @@
 
 #include "collector/symbolizer/terms.h"
 #include "common/pprof/pprof.h"
+#include "common/symbols/collector_terms.h"
 #include "common/symbols/search.h"
 #include "common/symbols/symbols.h"
 
@@ -49,7 +50,7 @@ static void add_problem(struct pprof *names, const char *problem) {
 }
 
 bool answer_write(int fd, const uint64_t *addresses, size_t count, struct buffer *out, struct error *err) {
-    AUTO(release_symbols) struct symbols *symbols = symbols_new(SYMBOLIZER_BUDGET_BYTES);
+    AUTO(release_symbols) struct symbols *symbols = symbols_new(SYMBOLS_READER_BUDGET_BYTES);
     if (!symbols)
         return error_no_memory(err);
     symbols_allow_more_time(symbols, TIME_FACTOR);

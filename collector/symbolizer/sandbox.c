@@ -14,8 +14,9 @@
 #include <sys/syscall.h>
 
 #include "collector/symbolizer/terms.h"
+#include "common/symbols/collector_terms.h"
 
-enum { MAX_DESCRIPTORS = 16, MAX_DATA_BYTES = SYMBOLIZER_BUDGET_BYTES + (32 << 20) };
+enum { MAX_DESCRIPTORS = 16, MAX_DATA_BYTES = SYMBOLS_READER_BUDGET_BYTES + (32 << 20) };
 
 /* glibc's fstat is newfstatat, which would also tell of any path. These stand in for it, in libelf too. */
 int fstat(int fd, struct stat *buf) {

@@ -18,7 +18,6 @@ enum { SYMBOLIZER_FAILED = 10, SYMBOLIZER_BAD_FILE, SYMBOLIZER_NOT_FOUND };
 enum {
     SYMBOLIZER_MAX_ADDRESSES = 32768,
     SYMBOLIZER_MAX_ANSWER_BYTES = 4 << 20,
-    SYMBOLIZER_BUDGET_BYTES = 96 << 20, /* as in common/symbols/symbols.h */
-    SYMBOLIZER_SECONDS = 120,           /* to inspect or to name */
+    SYMBOLIZER_SECONDS = 120, /* to inspect or to name */
     SYMBOLIZER_FETCH_SECONDS = 600,
 };

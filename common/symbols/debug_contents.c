@@ -26,6 +26,7 @@ bool debug_contents_read(int fd, struct debug_contents *out, struct error *err) 
         return error_set(err, EINVAL,
                          "it is stripped; give the file as it was before `strip`, or what `objcopy --only-keep-debug` "
                          "makes of that");
+    out->inflated_bytes = file.dwarf_inflated;
     memcpy(out->build_id, file.build_id, sizeof out->build_id);
     return true;
 }

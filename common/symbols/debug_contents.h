@@ -5,7 +5,8 @@
 
 struct debug_contents {
     char build_id[2 * ELF_MAX_BUILD_ID + 1];
-    bool has_lines; /* DWARF, and not only a symbol table */
+    bool has_lines;          /* DWARF, and not only a symbol table */
+    uint64_t inflated_bytes; /* of the DWARF, if it is compressed */
 };
 
 /* Borrows `fd`, and reads only the headers. A file that is of no use fails with EINVAL, the cause and the cure. */

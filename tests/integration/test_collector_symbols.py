@@ -1,6 +1,7 @@
 """The collector names a stripped program's frames from debug files: uploaded ones, and a debuginfod server's."""
 
 import contextlib
+import filecmp
 import http.server
 import json
 import os
@@ -220,6 +221,24 @@ def test_a_kill_keeps_what_was_acknowledged_and_leaves_no_half_file(server, coll
     assert collector.request("PUT", piece_path(9000, 4000, "a1"), bytes(5000)).status == 404
 
 
+def test_an_upload_outlasts_a_kill_of_the_collector(server, collector, tmp_path):
+    large = variant(server, tmp_path / "large", size=64 * MIB)
+    command = [BIN / "podprof", "symbols", "upload", "--endpoint", collector.url, "-n", "shop", large]
+
+    def is_under_way():
+        with contextlib.suppress(FileNotFoundError):  # the draft has just become the file
+            return any(file.stat().st_size > MIB for file in collector.data.glob("symbols/*"))
+
+    with subprocess.Popen(command) as step:
+        wait_for(is_under_way, "two pieces", interval=0)
+        collector.kill()
+        collector.start()
+    assert step.returncode == 0 and [path.name for path in collector.data.glob("symbols/*")] == [
+        f"shop_{server.build_id}.dwarf"
+    ]
+    assert filecmp.cmp(large, next(collector.data.glob("symbols/*")), shallow=False)
+
+
 def test_a_restore_leaves_the_debug_files_as_they_are(server, collector, tmp_path):
     command = [BIN / "podprof-collector", "--data", collector.data]
     output_of(*command, "--backup", tmp_path / "backup.db")
@@ -289,25 +308,50 @@ def test_the_sandbox_leaves_a_reader_nothing_but_its_own_descriptors(tmp_path):
     assert len(outcomes) == 12
 
 
-def test_the_reader_has_nothing_of_the_collectors_and_its_crash_is_told_once(server, sent, tmp_path):
-    """A stand-in for the symbolizer, beside a copy of the collector, records what it is given and then crashes."""
-    script = f"""#!/bin/sh
-        [ "$1" = name ] || exec {BIN}/podprof-symbolizer "$@"
-        given=$(cat /proc/$$/environ; ls -l /proc/$$/fd); echo "$given" >{tmp_path}/given
-        kill -SEGV $$"""
-    (tmp_path / "podprof-symbolizer").write_text(script)
-    (tmp_path / "podprof-symbolizer").chmod(0o755)
-    collector = Collector(tmp_path, env={"A_SECRET": "1"})
-    collector.command[0] = shutil.copy(BIN / "podprof-collector", tmp_path)
+@contextlib.contextmanager
+def collector_whose_reader_does(commands, server, sent, folder):
+    """A copy of the collector, beside a stand-in for the symbolizer that runs a shell's commands in place of naming."""
+    script = f'#!/bin/sh\n[ "$1" = name ] || exec {BIN}/podprof-symbolizer "$@"\n{commands}\n'
+    (folder / "podprof-symbolizer").write_text(script)
+    (folder / "podprof-symbolizer").chmod(0o755)
+    collector = Collector(folder, env={"A_SECRET": "1"})
+    collector.command[0] = shutil.copy(BIN / "podprof-collector", folder)
     with collector:
         collector.add(sent, service="prices", namespace="shop")
         assert upload(collector, "-n", "shop", server.debug).returncode == 0
-        for _ in range(3):
-            found = merged(collector)
-            assert NAMELESS.fullmatch(hottest(found)) and "ended with SIGSEGV" in notes(found)[0]
-        assert collector.metric("debug_file_reads_total") == collector.metric("debug_file_failures_total") == 1
+        yield collector
+
+
+def test_the_reader_is_given_nothing_of_the_collectors(server, sent, tmp_path):
+    record = f'given=$(cat /proc/$$/environ; ls -l /proc/$$/fd); echo "$given" >{tmp_path}/given'
+    with collector_whose_reader_does(record, server, sent, tmp_path) as collector:
+        merged(collector)
     given = (tmp_path / "given").read_text()
     assert f"{server.build_id}.dwarf" in given and not re.search("A_SECRET|podprof.db|socket:|collector.log", given)
+
+
+@pytest.mark.parametrize(
+    ("commands", "cause"),
+    [("kill -SEGV $$", "ended with SIGSEGV"), ("echo nonsense", "not a usable pprof"), ("yes", "more than the limit")],
+)
+def test_a_reader_that_goes_wrong_is_told_of_and_not_run_again(server, sent, tmp_path, commands, cause):
+    with collector_whose_reader_does(commands, server, sent, tmp_path) as collector:
+        for _ in range(3):
+            found = merged(collector)
+            assert NAMELESS.fullmatch(hottest(found)) and cause in notes(found)[0]
+        assert collector.metric("debug_file_reads_total") == collector.metric("debug_file_failures_total") == 1
+
+
+def test_a_reader_that_hangs_holds_up_neither_a_query_nor_the_shutdown(server, sent, tmp_path):
+    with collector_whose_reader_does(
+        f"sleep 100 & echo $! >{tmp_path}/child; wait", server, sent, tmp_path
+    ) as collector:
+        assert any(comment.startswith(PENDING) for comment in collector.get("/api/tree", **QUERY).json["comments"])
+        assert collector.metric("debug_file_reads_total") == 0
+        child = wait_for(
+            lambda: (tmp_path / "child").exists() and (tmp_path / "child").read_text().strip(), "its child"
+        )
+    wait_for(lambda: not os.path.exists(f"/proc/{child}/exe"), "its child to end")
 
 
 @pytest.fixture
