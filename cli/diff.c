@@ -15,6 +15,7 @@
 #include "common/pprof/origin.h"
 #include "common/symbols/collector_terms.h"
 #include "contract/profile_types.h"
+#include "contract/sample_labels.h"
 
 enum { FEW_PROFILES = 10, MAX_SECONDS_FOR_NAMES = 180, MAX_DECODED_BYTES = 512 * 1024 * 1024 };
 
@@ -86,7 +87,10 @@ static void warn_of_missing_names(const char *name, const struct pprof *profile)
 }
 
 static bool load(struct comparison *comparison, enum side side, const struct buffer *file, struct error *err) {
-    const struct pprof_merging how = {.amount_only = true, .names_only = true, .max_decoded_bytes = MAX_DECODED_BYTES};
+    const struct pprof_merging how = {.amount_only = true,
+                                      .names_only = true,
+                                      .without_root = FRAME_BEYOND_HEAP,
+                                      .max_decoded_bytes = MAX_DECODED_BYTES};
     pprof_release(&comparison->profiles[side]);
     return pprof_merge(&comparison->profiles[side], file->data, file->length, &how, err) ||
            error_wrap(err, "%s", comparison->names[side]);

@@ -14,6 +14,7 @@
     X(flame, "flame.js", SCRIPT)                                                                                       \
     X(format, "format.js", SCRIPT)                                                                                     \
     X(history, "history.js", SCRIPT)                                                                                   \
+    X(libraries, "libraries.js", SCRIPT)                                                                               \
     X(main, "main.js", SCRIPT)                                                                                         \
     X(notices, "notices.js", SCRIPT)                                                                                   \
     X(picture, "picture.js", SCRIPT)                                                                                   \

@@ -41,7 +41,7 @@ void upload_release(struct upload *upload);
 
 /* Which stored profiles a request is about. NULL, and API_TYPE_NONE, select all. */
 struct selection {
-    const char *project, *namespace, *service, *version, *zone, *pod;
+    const char *project, *namespace, *service, *version, *zone, *pod, *ended;
     const char *readable; /* a JSON array of the namespaces that the caller may read */
     enum api_type type;
     int64_t from, to; /* of a profile's start; `to` is the first instant left out */

@@ -33,6 +33,7 @@ static struct walk walk_begin(sqlite3 *db, const struct query *query, struct ppr
     const struct selection *selection = &query->selection;
     struct walk walk = {.db = db, .query = query, .how = how, .err = err};
     walk.how.editor = query->editor;
+    walk.how.choice = query->choice;
     walk.how.by_age = selection->by_age;
     walk.how.min_age = selection->min_age;
     walk.how.max_age = selection->max_age;
@@ -144,6 +145,18 @@ static bool write_functions(struct json_writer *json, const struct pprof *profil
     return true;
 }
 
+static void write_labels(struct json_writer *json, const struct pprof *profile) {
+    json_begin_array(json, "labels");
+    for (uint32_t i = 0; i < profile->labels_met.count; i++) {
+        struct pprof_label label = pprof_label_met(profile, i);
+        json_begin_array(json, NULL);
+        json_write_text(json, NULL, pprof_text(profile, label.key));
+        json_write_text(json, NULL, pprof_text(profile, label.text));
+        json_end_array(json);
+    }
+    json_end_array(json);
+}
+
 static void write_node(struct json_writer *json, int64_t parent, int64_t function, int64_t self) {
     json_write_integer(json, NULL, parent);
     json_write_integer(json, NULL, function);
@@ -169,6 +182,7 @@ static bool write_tree(const struct walk *walk, const struct pprof *profile, str
     for (uint32_t i = 0; i < profile->comments.count; i++)
         json_write_text(&json, NULL, pprof_comment(profile, i));
     json_end_array(&json);
+    write_labels(&json, profile);
     if (!write_functions(&json, profile, err))
         return false;
     json_begin_array(&json, "nodes");

@@ -17,6 +17,7 @@ enum {
 
 struct query {
     struct selection selection;
+    struct pprof_choice choice;
     int64_t limit;              /* if more profiles match, this many are taken, evenly over time */
     int64_t heaviest;           /* the percentage of the matches to keep */
     const char *function;       /* for query_history */

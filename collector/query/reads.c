@@ -59,6 +59,10 @@ bool reads_parse(struct call *call, bool needs_service) {
     selection->version = call_text_parameter(call, "version");
     selection->zone = call_text_parameter(call, "zone");
     selection->pod = call_text_parameter(call, "pod");
+    selection->ended = call_text_parameter(call, "ended");
+    call->query.choice = (struct pprof_choice){.process = call_text_parameter(call, "process"),
+                                               .thread = call_text_parameter(call, "thread"),
+                                               .group_key = call_text_parameter(call, "groupBy")};
     call->query.function = call_text_parameter(call, "function");
     const char *type = http_exchange_parameter(call->exchange, "type");
     if (type && !(selection->type = api_type_find(type)))

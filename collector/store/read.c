@@ -5,17 +5,20 @@
 #include <string.h>
 
 #include "collector/api/messages.h"
+#include "contract/labels.h"
 
 #define READABLE "(:readable IS NULL OR d.namespace IN (SELECT value FROM json_each(:readable)))"
+#define ENDED "p.labels ->> '$." LABEL_ENDED "'"
 #define FILTERS                                                                                                        \
     " p.start >= :from AND p.start < :to AND (:project IS NULL OR d.project = :project)"                               \
     " AND (:version IS NULL OR d.version = :version) AND (:zone IS NULL OR d.zone = :zone)"                            \
     " AND (:pod IS NULL OR p.pod = :pod) AND (NOT :by_age OR (p.max_age >= :min_age AND p.min_age < :max_age))"        \
-    " AND " READABLE
+    " AND (:ended IS NULL OR " ENDED " = :ended) AND " READABLE
 /* CROSS JOIN fixes the order of the loops, so that the cost follows the time range and not the size of the store. */
-#define OF_ONE_SERVICE                                                                                                 \
+#define OF_ONE_SERVICE_AND_TYPE(type)                                                                                  \
     " FROM deployments d CROSS JOIN profiles p ON p.deployment = d.id"                                                 \
-    " WHERE d.namespace = :namespace AND d.service = :service AND p.type = :type AND" FILTERS
+    " WHERE d.namespace = :namespace AND d.service = :service AND p.type = " type " AND" FILTERS
+#define OF_ONE_SERVICE OF_ONE_SERVICE_AND_TYPE(":type")
 
 static struct sql select_by(sqlite3 *db, const char *text, const struct selection *selection, struct error *err) {
     struct sql sql = sql_prepare(db, text, err);
@@ -25,6 +28,7 @@ static struct sql select_by(sqlite3 *db, const char *text, const struct selectio
     sql_bind_text(&sql, ":version", selection->version);
     sql_bind_text(&sql, ":zone", selection->zone);
     sql_bind_text(&sql, ":pod", selection->pod);
+    sql_bind_text(&sql, ":ended", selection->ended);
     sql_bind_text(&sql, ":readable", selection->readable);
     sql_bind_number(&sql, ":type", selection->type);
     sql_bind_number(&sql, ":from", selection->from);
@@ -167,20 +171,26 @@ bool store_services(sqlite3 *db, const struct selection *selection, struct buffe
     return !sql.failed;
 }
 
-#define CHOICES_OF(column)                                                                                             \
+#define CHOICES_OF(column, rows)                                                                                       \
     "json((SELECT json_group_array(json_object('name', name, 'profiles', profiles, 'first', first, 'last', last))"     \
     " FROM (SELECT " column " AS name, count(*) AS profiles, min(start) / 1000000 AS first,"                           \
-    " max(start) / 1000000 AS last FROM matches GROUP BY 1 ORDER BY min(start) DESC, 1 DESC LIMIT :most)))"
-#define VERSIONS CHOICES_OF("version")
-#define ZONES CHOICES_OF("zone")
-#define PODS CHOICES_OF("pod")
+    " max(start) / 1000000 AS last FROM " rows " GROUP BY 1 ORDER BY min(start) DESC, 1 DESC LIMIT :most)))"
+#define VERSIONS CHOICES_OF("version", "matches")
+#define ZONES CHOICES_OF("zone", "matches")
+#define PODS CHOICES_OF("pod", "matches")
+#define OOM_KILLS CHOICES_OF("pod", "kills")
 
 bool store_choices(sqlite3 *db, const struct selection *selection, struct buffer *out, struct error *err) {
     static const char query[] =
-        "WITH matches AS (SELECT d.version, d.zone, p.pod, p.start, p.max_age" OF_ONE_SERVICE ")"
-        " SELECT json_object('versions', " VERSIONS ", 'zones', " ZONES ", 'pods', " PODS ","
-        " 'hasAges', json(iif(EXISTS (SELECT 1 FROM matches WHERE max_age >= 0), 'true', 'false')))";
+        "WITH matches AS (SELECT d.version, d.zone, p.pod, p.start, p.max_age" OF_ONE_SERVICE "),"
+        " kills AS (SELECT p.pod, p.start" OF_ONE_SERVICE_AND_TYPE(
+            ":heap") " AND instr(p.labels, :oom) AND " ENDED " = :oom)"
+                     " SELECT json_object('oomKills', " OOM_KILLS ", 'versions', " VERSIONS ", 'zones', " ZONES
+                     ", 'pods', " PODS ","
+                     " 'hasAges', json(iif(EXISTS (SELECT 1 FROM matches WHERE max_age >= 0), 'true', 'false')))";
     AUTO(sql_release) struct sql sql = select_by(db, query, selection, err);
+    sql_bind_number(&sql, ":heap", api_type_find(profile_type_name(PROFILE_HEAP)));
+    sql_bind_text(&sql, ":oom", ENDED_BY_OOM_KILL);
     sql_bind_number(&sql, ":most", STORE_MAX_CHOICES);
     return append_result(&sql, out);
 }

@@ -3,7 +3,7 @@
 /** @import {View} from "./view.js" */
 /** @typedef {{namespace: string, service: string, types: Record<string, number>}} Service */
 /** @typedef {{name: string, profiles: number, first: number, last: number}} Choice */
-/** @typedef {{versions: Choice[], zones: Choice[], pods: Choice[], hasAges: boolean}} Choices */
+/** @typedef {{versions: Choice[], zones: Choice[], pods: Choice[], oomKills: Choice[], hasAges: boolean}} Choices */
 /**
  * @typedef {object} Tree
  * @property {number} matched
@@ -15,6 +15,7 @@
  * @property {number} last
  * @property {string} unit
  * @property {string[]} comments
+ * @property {[key: string, value: string][]} labels those of the samples, whether or not they were chosen
  * @property {[name: string, file: string][]} functions
  * @property {number[]} nodes three numbers for each: its parent, its function and its own amount
  */

@@ -1,10 +1,10 @@
 // The menus that choose profiles, and the boxes that filter their stacks.
 
-/** @import {Choice, Choices, Service} from "./api.js" */
+/** @import {Choice, Choices, Service, Tree} from "./api.js" */
 /** @import {Side, View} from "./view.js" */
 import { button, byId, element, redraw } from "./dom.js";
 import { TYPES } from "./picture.js";
-import { ALL, DEFAULT_RANGE, SELECTION_KEYS, change, timeRange, without } from "./view.js";
+import { ALL, DEFAULT_RANGE, LABELS, SELECTION_KEYS, change, currentView, timeRange, without } from "./view.js";
 
 /** @typedef {[value: string | undefined, title: string]} Option */
 
@@ -47,6 +47,11 @@ const SCALINGS = [
   ["share", "Shares"],
 ];
 
+/** @type {Option[]} */
+const ENDINGS = [["oom-kill", "Last before an OOM kill"]];
+/** @type {Record<string, string>} */
+const LABEL_TITLES = { process_name: "Process", thread_name: "Thread" };
+
 export const FILTERS = [
   { key: "search", title: "Search", help: "Highlights the functions that match, and lists only those" },
   { key: "showStacks", title: "Show stacks", help: "Keeps the stacks that have a matching function" },
@@ -54,6 +59,7 @@ export const FILTERS = [
   { key: "hideFrames", title: "Hide frames", help: "Takes matching frames out; their callers get their amounts" },
   { key: "showFrom", title: "Show from frame", help: "Starts each stack at its first match, and drops the others" },
 ];
+const CLEARED = [...FILTERS.map(({ key }) => key), "ownCode", "focus", "zoom"];
 
 /**
  * @param {string} title
@@ -85,7 +91,7 @@ function menu(key, title, options, value, changesFor = (chosen) => ({ [key]: cho
  */
 export function drawSubject(services, view) {
   const fresh = {
-    ...without(["version", "zone", "pod", "age", "compare", "focus", "zoom", "history"]),
+    ...without([...LABELS, "age", "groupBy", "compare", "focus", "zoom", "history"]),
     ...without(SELECTION_KEYS, "base."),
   };
   const here = services.filter((each) => each.namespace === view.namespace);
@@ -110,7 +116,7 @@ export function drawSubject(services, view) {
       types.map((type) => [type, TYPES[type].title]),
       view.type,
       (type) => ({
-        ...without(["zoom", "age", "base.age"]),
+        ...without(["zoom", "age", "base.age", "ended", "base.ended"]),
         type,
       }),
     ),
@@ -164,9 +170,10 @@ function timeFields(view, side, now) {
  * @param {View} view
  * @param {Side} side
  * @param {Choices} choices
+ * @param {Tree["labels"]} labels
  * @param {number} now
  */
-function sideRow(view, side, choices, now) {
+function sideRow(view, side, choices, labels, now) {
   /** @type {Option[]} */
   const general = side
     ? [
@@ -178,6 +185,25 @@ function sideRow(view, side, choices, now) {
   const narrowing = (key, title, options) => menu(side + key, title, [...general, ...options], view[side + key]);
   /** @type {(list: Choice[]) => Option[]} */
   const counted = (list) => list.map(({ name, profiles }) => [name, `${name || "(none)"} (${profiles})`]);
+  /** @type {(key: string, label: string) => HTMLElement | false} */
+  const byLabel = (key, label) => {
+    const values = [...new Set(labels.filter(([each]) => each === label).map(([, value]) => value))].sort();
+    const isOfUse = values.length > 1 || view[key] !== undefined || view[`base.${key}`] !== undefined;
+    return (
+      isOfUse &&
+      narrowing(
+        key,
+        LABEL_TITLES[label],
+        values.map((value) => [value, value]),
+      )
+    );
+  };
+  const keys = [...new Set(labels.map(([key]) => key))].sort();
+  /** @type {Option[]} */
+  const groupings = [
+    [undefined, "Nothing"],
+    ...keys.map((key) => /** @type {Option} */ ([key, Object.hasOwn(LABEL_TITLES, key) ? LABEL_TITLES[key] : key])),
+  ];
   return element(
     "div",
     { class: "fields", role: "group", "aria-label": side ? "Baseline" : "Profiles" },
@@ -185,8 +211,14 @@ function sideRow(view, side, choices, now) {
     narrowing("version", "Version", counted(choices.versions)),
     narrowing("zone", "Zone", counted(choices.zones)),
     narrowing("pod", "Pod", counted(choices.pods)),
+    byLabel("process", "process_name"),
+    byLabel("thread", "thread_name"),
+    ((view.type === "heap" && choices.oomKills.length > 0) || view.ended) && narrowing("ended", "Snapshots", ENDINGS),
     (choices.hasAges || view.age || view["base.age"]) && narrowing("age", "Process age", AGES),
     side ? menu("scale", "Compare", SCALINGS, view.scale) : menu("heaviest", "Profiles", WEIGHTS, view.heaviest),
+    !side &&
+      (keys.length > 0 || view.groupBy) &&
+      menu("groupBy", "Group by", groupings, view.groupBy, (groupBy) => ({ groupBy, zoom: undefined })),
     timeFields(view, side, now),
   );
 }
@@ -194,10 +226,12 @@ function sideRow(view, side, choices, now) {
 /**
  * @param {View} view
  * @param {Choices} choices
+ * @param {Tree["labels"]} labels
  * @param {number} now
  */
-export function drawSelection(view, choices, now) {
-  redraw(byId("selection"), sideRow(view, "", choices, now), view.compare && sideRow(view, "base.", choices, now));
+export function drawSelection(view, choices, labels, now) {
+  const row = (/** @type {Side} */ side) => sideRow(view, side, choices, labels, now);
+  redraw(byId("selection"), row(""), view.compare && row("base."));
 }
 
 /** The boxes are made once, since a redraw would take the caret from under the user's hands. */
@@ -212,8 +246,16 @@ export function setUpFilters() {
     const box = element("input", { id: key, spellcheck: "false", autocomplete: "off", input, ...looks });
     return field(title, box);
   });
-  const clear = () => change(without([...FILTERS.map(({ key }) => key), "focus", "zoom"]));
-  redraw(byId("filters"), ...boxes, button("Clear", clear, { id: "clear-filters" }));
+  const ownCode = button(
+    "Own code",
+    () => change({ ownCode: currentView().ownCode ? undefined : "1", zoom: undefined }),
+    {
+      id: "ownCode",
+      title: "Takes the frames of libraries and of the runtime out; your functions that call them get their amounts",
+    },
+  );
+  const clear = () => change(without(CLEARED));
+  redraw(byId("filters"), ...boxes, ownCode, button("Clear", clear, { id: "clear-filters" }));
 }
 
 /** @param {View} view */
@@ -222,7 +264,8 @@ export function drawFilters(view) {
     const box = /** @type {HTMLInputElement} */ (byId(key));
     if (box !== document.activeElement) box.value = view[key] ?? "";
   }
-  byId("clear-filters").toggleAttribute("disabled", !FILTERS.some(({ key }) => view[key]) && !view.focus && !view.zoom);
+  byId("ownCode").ariaPressed = String(Boolean(view.ownCode));
+  byId("clear-filters").toggleAttribute("disabled", !CLEARED.some((key) => view[key]));
 }
 
 /**

@@ -7,7 +7,7 @@ import { drawFilters, drawSelection, drawSubject, likelyComparison, setUpFilters
 import { byId, element, isPlainKey, redraw } from "./dom.js";
 import { drawFlame } from "./flame.js";
 import { drawHistory } from "./history.js";
-import { drawSummary, showFailure, showNoMatch, showNoneOfService, showNothingYet } from "./notices.js";
+import { drawOomKills, drawSummary, showFailure, showNoMatch, showNoneOfService, showNothingYet } from "./notices.js";
 import { TYPES, makePicture } from "./picture.js";
 import { drawTable } from "./table.js";
 import { SELECTION_KEYS, change, currentView, selection, without } from "./view.js";
@@ -69,7 +69,9 @@ async function drawProfiles(view, subject, isStale) {
   ]);
   if (isStale()) return;
   choices = offered;
-  drawSelection(view, choices, now);
+  const labels = trees.flatMap((tree) => tree.labels);
+  drawSelection(view, choices, labels, now);
+  drawOomKills(view, choices.oomKills);
   if (trees.some((tree) => tree.profiles === 0)) {
     showNoMatch(view, trees[0].profiles > 0, subject.types[view.type ?? ""]);
     return;
@@ -98,6 +100,7 @@ async function drawPage(isStale) {
   }
   choices = undefined;
   redraw(byId("selection"));
+  drawOomKills(view, []);
   if (services.length) showNoneOfService(view, Boolean(subject));
   else showNothingYet();
   if (subject || !services.length) lookAgain = setTimeout(refresh, LOOK_AGAIN_MILLISECONDS);

@@ -1,6 +1,6 @@
 // Words around the picture: what stands behind it, or why there is none and what to do.
 
-/** @import {Tree} from "./api.js" */
+/** @import {Choice, Tree} from "./api.js" */
 /** @import {Child} from "./dom.js" */
 /** @import {Picture} from "./picture.js" */
 /** @import {View} from "./view.js" */
@@ -8,10 +8,12 @@ import { Refusal, useToken } from "./api.js";
 import { button, byId, element, redraw } from "./dom.js";
 import { amount, count, direction, duration, growth, instant, percent, signedAmount } from "./format.js";
 import { TYPES } from "./picture.js";
-import { SELECTION_KEYS, change, selected, without } from "./view.js";
+import { LABELS, SELECTION_KEYS, change, selected, without } from "./view.js";
 
 const FEW_PROFILES = 10;
 const MOST_COMMENTS = 20;
+const NOTE_ON_NAMES = "podprof names: ";
+const MOST_CAUTIONS_ON_NAMES = 3;
 
 /**
  * @param {string} title
@@ -107,6 +109,31 @@ export function showFailure(error, retry) {
 }
 
 /**
+ * @param {View} view
+ * @param {Choice[]} kills by pod
+ */
+export function drawOomKills(view, kills) {
+  const banner = byId("oom-kills");
+  banner.hidden = kills.length === 0 || view.ended !== undefined;
+  if (banner.hidden) return;
+  const latest = kills.reduce((one, other) => (other.last > one.last ? other : one));
+  const total = kills.reduce((sum, { profiles }) => sum + profiles, 0);
+  const others = [...LABELS, "age", "heaviest", "compare", "scale", "focus", "zoom", "history"];
+  const itsLastHeap = {
+    ...without(others),
+    ...without(SELECTION_KEYS, "base."),
+    type: "heap",
+    ended: "oom-kill",
+    pod: latest.name,
+  };
+  redraw(
+    banner,
+    `Killed for lack of memory ${count(total, "time")}, last ${latest.name && `in ${latest.name} `}at ${instant(latest.last)}.`,
+    button("Show the last heap", () => change(itsLastHeap), { id: "last-heap" }),
+  );
+}
+
+/**
  * @param {Tree} tree
  * @param {boolean} isRate
  */
@@ -124,6 +151,11 @@ function cautions({ view, trees, measure, isComparing }) {
     fewest < FEW_PROFILES &&
       `Only ${count(fewest, "profile")}${isComparing ? " on one side" : ""}: small ${isComparing ? "changes" : "frames"} may be chance.`,
     skipped > 0 && `Left out: ${count(skipped, "profile")} that could not be read or had other units.`,
+    ...new Set(
+      trees.flatMap((tree) =>
+        tree.comments.filter((each) => each.startsWith(NOTE_ON_NAMES)).slice(0, MOST_CAUTIONS_ON_NAMES),
+      ),
+    ),
     untimed > 0 && `Left out: ${count(untimed, "profile")} with no duration.`,
     !measure.isRate &&
       !TYPES[view.type ?? ""].isSnapshot &&
@@ -133,7 +165,7 @@ function cautions({ view, trees, measure, isComparing }) {
 
 /** @param {Picture} picture */
 export function drawSummary(picture) {
-  const { view, trees, whole, shown, measure, isComparing } = picture;
+  const { view, trees, whole, shown, beyondHeap, measure, isComparing } = picture;
   /** @type {(title: string, value: string, note: string, tone?: string) => HTMLElement} */
   const figure = (title, value, note, tone = "") =>
     element(
@@ -166,6 +198,7 @@ export function drawSummary(picture) {
     isComparing &&
       !byShare &&
       figure("Change", signedAmount(difference, measure), growth(...whole), direction(difference)),
+    beyondHeap[0] > 0 && figure("Beyond the heap", amount(beyondHeap[0], measure), "what else the container uses"),
     shown[0] !== whole[0] &&
       figure("After filters", amount(shown[0], measure), `${percent(shown[0], whole[0])} of the whole`),
     ...cautions(picture),

@@ -3,6 +3,7 @@
 /** @import {Tree} from "./api.js" */
 /** @import {View} from "./view.js" */
 /** @import {Pair} from "./stacks.js" */
+import { keepOwnCode } from "./libraries.js";
 import { applyFilters, functionRows, matcher, stacksOf, sum } from "./stacks.js";
 
 /** @type {Record<string, {title: string, isSnapshot: boolean}>} */
@@ -15,6 +16,8 @@ export const TYPES = {
   threads: { title: "Threads", isSnapshot: true },
   peak_heap: { title: "Peak heap", isSnapshot: true },
 };
+
+const BEYOND_HEAP = "[beyond the heap]";
 
 /** @typedef {ReturnType<typeof makePicture>} Picture */
 
@@ -35,7 +38,11 @@ export function makePicture(trees, view) {
 
   const files = new Map(trees.flatMap((tree) => tree.functions));
   const names = new Set([...files.keys(), "[unnamed]", "[no stack]"]);
-  const sides = unfiltered.map((stacks, side) => ({ stacks: applyFilters(stacks, view, names), scale: scales[side] }));
+  const sides = unfiltered.map((all, side) => {
+    const stacks = applyFilters(all, view, names);
+    return { stacks: view.ownCode ? keepOwnCode(stacks, files) : stacks, scale: scales[side] };
+  });
+  const remainders = unfiltered.map((stacks) => stacks.filter(({ frames }) => frames.includes(BEYOND_HEAP, -2)));
   /** @type {(amounts: number[]) => Pair} */
   const scaled = (amounts) => [amounts[0] * scales[0], amounts.length > 1 ? amounts[1] * scales[1] : 0];
   return {
@@ -47,6 +54,8 @@ export function makePicture(trees, view) {
     measure: { unit: trees[0].unit, isRate },
     whole: scaled(sums),
     shown: scaled(sides.map(({ stacks }) => sum(stacks))),
+    beyondHeap: scaled(remainders.map(sum)),
+    namesBeyondHeap: new Set(remainders.flat().flatMap(({ frames }) => frames.slice(-2))),
     rows: functionRows(sides),
     isFound: matcher(view.search, names, "i"),
   };

@@ -80,7 +80,7 @@ function line(row, columns, index, letters) {
  * @param {Picture} picture
  */
 export function drawTable(picture, limit = FIRST_ROWS) {
-  const { view, isFound, isComparing } = picture;
+  const { view, isFound, isComparing, namesBeyondHeap } = picture;
   const columns = columnsOf(picture);
   const sort = view.sort ?? "self";
   const [key, isReversed] = [sort.replace(/^-/, ""), sort.startsWith("-")];
@@ -91,6 +91,8 @@ export function drawTable(picture, limit = FIRST_ROWS) {
       sizes.reduce((order, { size }) => order || size(other) - size(one), 0) || one.name.localeCompare(other.name),
   );
   if (isReversed) rows.reverse();
+  // These are no functions, and would hide the one that leaks.
+  rows.sort((one, other) => Number(namesBeyondHeap.has(one.name)) - Number(namesBeyondHeap.has(other.name)));
 
   const titles = [{ key: "name", title: "Function" }, ...columns].map((column) => {
     const order = isReversed === (column.key === "name") ? "descending" : "ascending";

@@ -4,10 +4,10 @@
 /** @typedef {Record<string, string | undefined>} View */
 /** @typedef {"" | "base."} Side */
 
-/** For a baseline that must not follow the main selection's version, zone, pod or age. */
+/** For a baseline that must not follow the main selection's version, pod, age or the like. */
 export const ALL = "*";
 export const DEFAULT_RANGE = "24h";
-export const LABELS = ["version", "zone", "pod"];
+export const LABELS = ["version", "zone", "pod", "process", "thread", "ended"];
 export const SELECTION_KEYS = [...LABELS, "age", "range", "from", "to"];
 
 const UNITS = { m: 60e3, h: 3600e3, d: 86400e3 };
@@ -93,6 +93,7 @@ export function selection(view, side, now) {
     minAge,
     maxAge,
     heaviest: view.heaviest,
+    groupBy: view.groupBy,
     from: String(Math.max(from, 0)),
     // Left open at the present, since the browser's clock may be behind the cluster's.
     to: to === now ? undefined : String(Math.max(to, 0)),

@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "common/pprof/file.h"
+#include "contract/sample_labels.h"
 
 enum { MAX_MADE_UP_NAME = 256 };
 
@@ -46,6 +47,30 @@ static int64_t process_age(const Wire__Profile *wire, const Wire__Sample *sample
         if (sample->labels[i]->number >= 0 && text_is(wire, sample->labels[i]->key, PPROF_PROCESS_AGE))
             return sample->labels[i]->number;
     return -1;
+}
+
+/* The index of its text; 0 if the sample has none. */
+static int64_t label_text(const Wire__Profile *wire, const Wire__Sample *sample, const char *key) {
+    for (size_t i = 0; i < sample->n_labels; i++)
+        if (text_is(wire, sample->labels[i]->key, key))
+            return sample->labels[i]->text;
+    return 0;
+}
+
+static bool has_root(const Wire__Profile *wire, const Wire__Sample *sample, const char *name) {
+    if (!sample->n_location_ids)
+        return false;
+    const Wire__Location *root = wire->locations[sample->location_ids[sample->n_location_ids - 1] - 1];
+    return root->n_lines && text_is(wire, wire->functions[root->lines[0]->function_id - 1]->name, name);
+}
+
+static bool is_chosen(const Wire__Profile *wire, const Wire__Sample *sample, const struct pprof_merging *how) {
+    const struct pprof_choice *choice = &how->choice;
+    int64_t age = how->by_age ? process_age(wire, sample) : 0;
+    return (!how->by_age || (age >= 0 && age >= how->min_age && age < how->max_age)) &&
+           (!choice->process || text_is(wire, label_text(wire, sample, SAMPLE_LABEL_PROCESS), choice->process)) &&
+           (!choice->thread || text_is(wire, label_text(wire, sample, SAMPLE_LABEL_THREAD), choice->thread)) &&
+           (!how->without_root || !has_root(wire, sample, how->without_root));
 }
 
 static uint32_t copy_string(struct merger *merger, int64_t index) {
@@ -139,15 +164,28 @@ static uint32_t name_bare_location(struct merger *merger, uint64_t id) {
     return merger->locations[id - 1];
 }
 
+static uint32_t group_of(struct merger *merger, const Wire__Sample *sample) {
+    const char *key = merger->how.choice.group_key;
+    const char *value = pprof_text(merger->into, copy_string(merger, label_text(merger->wire, sample, key)));
+    char name[MAX_MADE_UP_NAME];
+    snprintf(name, sizeof name, "[%.64s: %.160s]", key, *value ? value : "(none)");
+    return pprof_add_frame(merger->into, name, NULL, 0);
+}
+
+/* For one more location with all that is inlined in it. */
+static bool make_room_in_stack(struct merger *merger, size_t depth) {
+    bool has_room = depth + PPROF_MAX_INLINED <= merger->stack_capacity ||
+                    array_reserve(&merger->stack, &merger->stack_capacity, depth + PPROF_MAX_INLINED, sizeof(uint32_t));
+    merger->into->failed |= !has_room;
+    return has_room;
+}
+
 /* Fills merger->stack and returns its depth. */
 static size_t copy_stack(struct merger *merger, const Wire__Sample *sample) {
     size_t depth = 0;
     for (size_t i = 0; i < sample->n_location_ids; i++) {
-        if (depth + PPROF_MAX_INLINED > merger->stack_capacity &&
-            !array_reserve(&merger->stack, &merger->stack_capacity, depth + PPROF_MAX_INLINED, sizeof(uint32_t))) {
-            merger->into->failed = true;
+        if (!make_room_in_stack(merger, depth))
             return 0;
-        }
         uint64_t id = sample->location_ids[i];
         const Wire__Location *location = merger->wire->locations[id - 1];
         if (!merger->how.names_only)
@@ -158,7 +196,20 @@ static size_t copy_stack(struct merger *merger, const Wire__Sample *sample) {
             for (size_t line = 0; line < location->n_lines; line++)
                 merger->stack[depth++] = name_function(merger, location, location->lines[line]->function_id);
     }
+    if (merger->how.choice.group_key && make_room_in_stack(merger, depth))
+        merger->stack[depth++] = group_of(merger, sample);
     return depth;
+}
+
+static void note_labels(struct merger *merger, const Wire__Sample *sample) {
+    struct table *met = &merger->into->labels_met;
+    for (size_t i = 0; i < sample->n_labels && met->count < PPROF_MAX_LABELS_MET; i++) {
+        if (!sample->labels[i]->text)
+            continue;
+        const uint32_t pair[] = {copy_string(merger, sample->labels[i]->key),
+                                 copy_string(merger, sample->labels[i]->text)};
+        merger->into->failed |= table_add(met, pair, sizeof pair, NULL) == TABLE_NONE;
+    }
 }
 
 static uint32_t copy_labels(struct merger *merger, const Wire__Sample *sample) {
@@ -178,11 +229,10 @@ static void copy_samples(struct merger *merger) {
     int64_t factor = how->amount_only && amount_nanoseconds(wire) ? amount_nanoseconds(wire) : 1;
     for (size_t i = 0; i < wire->n_samples && !merger->into->failed; i++) {
         const Wire__Sample *sample = wire->samples[i];
-        if (how->by_age) {
-            int64_t age = process_age(wire, sample);
-            if (age < 0 || age < how->min_age || age >= how->max_age)
-                continue;
-        }
+        if (how->names_only)
+            note_labels(merger, sample);
+        if (!is_chosen(wire, sample, how))
+            continue;
         int64_t values[PPROF_MAX_COLUMNS], any = 0;
         for (size_t column = 0; column < count; column++)
             any |= values[column] = scaled(sample->values[first + column], how->subtract ? -factor : factor);

@@ -8,7 +8,7 @@
 #define EACH_TABLE(profile, action)                                                                                    \
     (action(&(profile)->strings), action(&(profile)->functions), action(&(profile)->mappings),                         \
      action(&(profile)->locations), action(&(profile)->label_sets), action(&(profile)->samples),                       \
-     action(&(profile)->comments), action(&(profile)->mapping_starts))
+     action(&(profile)->comments), action(&(profile)->labels_met), action(&(profile)->mapping_starts))
 
 void pprof_release(struct pprof *profile) {
     EACH_TABLE(profile, table_release);
@@ -126,6 +126,11 @@ void pprof_add_sample(struct pprof *profile, const uint32_t *locations, size_t d
 
 const char *pprof_text(const struct pprof *profile, uint32_t string) {
     return string ? table_key(&profile->strings, string - 1, NULL) : "";
+}
+
+struct pprof_label pprof_label_met(const struct pprof *profile, uint32_t index) {
+    const uint32_t *pair = table_key(&profile->labels_met, index, NULL);
+    return (struct pprof_label){.key = pair[0], .text = pair[1]};
 }
 
 const char *pprof_comment(const struct pprof *profile, uint32_t index) {

@@ -13,7 +13,8 @@
 enum {
     PPROF_MAX_COLUMNS = 8,
     PPROF_MAX_INLINED = 256, /* lines of one location */
-    PPROF_MAX_LABELS = 100,  /* of one sample */
+    PPROF_MAX_LABELS_MET = 2000,
+    PPROF_MAX_LABELS = 100, /* of one sample */
     /* The rest bound a file that is read. Frames are counted with those that are inlined. */
     PPROF_MAX_BYTES = 16 * 1024 * 1024, /* once expanded */
     PPROF_MAX_DEPTH = 16384,
@@ -66,6 +67,7 @@ struct pprof {
     bool failed;
     /* Read-only. Ids run from 1 to each table's count, and sample indexes from 0. */
     struct table strings, functions, mappings, locations, label_sets, samples, comments;
+    struct table labels_met; /* under names_only, each key and text that a merged sample had, chosen or not */
     /* private */
     struct table mapping_starts;
     struct buffer key;
@@ -106,6 +108,7 @@ MUST_USE bool pprof_write(const struct pprof *profile, struct buffer *out, struc
 
 const char *pprof_text(const struct pprof *profile, uint32_t string);
 /* Indexes run from 0. */
+struct pprof_label pprof_label_met(const struct pprof *profile, uint32_t index);
 const char *pprof_comment(const struct pprof *profile, uint32_t index);
 const struct pprof_function *pprof_function(const struct pprof *profile, uint32_t id);
 const struct pprof_mapping *pprof_mapping(const struct pprof *profile, uint32_t id);
@@ -130,12 +133,20 @@ struct pprof_editor {
     void *context;
 };
 
+/* By the samples' labels. Any may be NULL. */
+struct pprof_choice {
+    const char *process, *thread; /* keeps the samples with these names */
+    const char *group_key;        /* gives each stack a root that shows its value of that label */
+};
+
 struct pprof_merging {
     bool subtract;    /* the values and the duration count against what is there */
     bool amount_only; /* keeps the last column alone, with times in nanoseconds, so that any agents' files mix */
     bool names_only;  /* a location becomes one function's name: no inlining, lines, addresses or labels */
     bool by_age;      /* keeps the samples whose PPROF_PROCESS_AGE is at least min_age and under max_age */
     int64_t min_age, max_age;
+    struct pprof_choice choice;
+    const char *without_root; /* leaves out the stacks that have this function as their root */
     size_t max_decoded_bytes; /* 0 is the default. The limits on bytes and frames scale with it */
     struct pprof_editor editor;
 };

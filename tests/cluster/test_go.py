@@ -83,4 +83,6 @@ def test_a_go_leak_is_named_after_its_oom_kill(cluster, podprof, namespace):
         lambda: "OOMKilled" in str(container_statuses(cluster.pods(namespace, "greedy")[0])), "the kill", namespace
     )
     # Go publishes its heap at each collection, and the heap doubles between two.
-    podprof.await_profile(namespace, "go-greedy", "HEAP", lambda heap: heap.total("main.leak") > 40 << 20)
+    podprof.await_profile(
+        namespace, "go-greedy", "HEAP", lambda heap: heap.total("main.leak") > 40 << 20, ended="oom-kill"
+    )

@@ -6,7 +6,8 @@ from pytest import approx
 from support import node, python
 from support.harm import plain_output, profiled_output
 from support.java import VERSIONS, java
-from support.native import LIBCS, program
+from support.native import LIBCS, program, to_files
+from support.pprof import Profile
 from support.profiling import profile
 
 MIB, SECOND = 1 << 20, 1e9
@@ -62,6 +63,26 @@ def test_many_short_waits_keep_their_stacks(libc):
     shares = {name: 100 * seconds / sum(run.facts.values()) for name, seconds in run.facts.items()}
     assert {name: run["wall"].share(name, "nanosleep") for name in shares} == approx(shares, abs=8), run["wall"]
     assert run["wall"].share("[blocked, no stack]") < 5
+
+
+@pytest.mark.parametrize("libc", LIBCS)
+def test_a_hang_in_a_call_that_is_made_all_the_time_has_its_stack_in_later_windows(libc, tmp_path):
+    with to_files(
+        tmp_path, ["wall"], schedule={"kind": "local", "intervalSeconds": 1, "windowSeconds": 0.3}
+    ) as sidecar:
+        sidecar.launch("shop", program("busy.c", libc), "hangs")
+
+        def hung_windows():
+            windows = map(Profile, tmp_path.rglob("*.pb.gz"))
+            return [wall for wall in windows if wall.total("read", "ask", "charge_card") > 0.9 * wall.duration]
+
+        sidecar.wait(lambda: len(hung_windows()) >= 2, "two windows that name the caller")
+
+
+def test_many_round_trips_from_python_keep_their_stacks():
+    wall = profile(python.interpreter("debian"), python.FOLDER / "round_trips.py", types="wall")["wall"]
+    pythons = [sample for sample in wall.samples if sample.labels.get("process_name") != "cat"]
+    assert wall.total("n_plus_one") > 0.8 * sum(sample.values[-1] for sample in pythons), wall
 
 
 def test_a_call_that_the_agent_makes_for_libc_is_shown_as_libcs():

@@ -113,9 +113,10 @@ class Client:
     def update(self, turn, profile, **labels):
         return self.request("PATCH", f"/v2/{turn['name']}", {**turn, "profileBytes": encode(profile), "labels": labels})
 
-    def upload(self, profile, kind="CPU", service="shop", pod=None, **labels):
+    def upload(self, profile, kind="CPU", service="shop", pod=None, ended=None, **labels):
         body = {"deployment": deployment(service, **labels), "profileType": kind, "profileBytes": encode(profile)}
-        return self.request("POST", PROFILES + ":createOffline", {**body, "labels": {"pod": pod} if pod else {}})
+        own = {name: value for name, value in {"pod": pod, "ended": ended}.items() if value}
+        return self.request("POST", PROFILES + ":createOffline", {**body, "labels": own})
 
     def add(self, *arguments, **options):
         """An upload that must succeed. Returns the profile's name."""

@@ -13,7 +13,7 @@
 enum { COST_NS = 100 * 1000 * 1000, BUDGET_NS = 20 * COST_NS, MOST_OVERDRAWN_NS = COST_NS };
 enum { REFUSALS_TO_GO_DIRECT = 256 };
 /* A call is hurried, for a while, if a run of its waits came with less CPU time between them than this. */
-enum { UNHURRIED_NS = 200 * 1000, WAITS_IN_RUN = 64, HURRY_LASTS_NS = 1000 * 1000 * 1000 };
+enum { UNHURRIED_NS = 50 * 1000, WAITS_IN_RUN = 64, HURRY_LASTS_NS = 1000 * 1000 * 1000 };
 
 void announce_waits_if(bool is_alone) {
     waiting.is_announced = is_alone && agent_wants(PROFILE_THREAD_STATE_TYPES);

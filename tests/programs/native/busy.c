@@ -68,6 +68,33 @@ FRAME void short_waits(void) {
     printf("{\"ask_slowly\": %f, \"ask_quickly\": %f}\n", in_long_waits, in_short_waits);
 }
 
+static int line[2];
+
+FRAME void ask(void) {
+    burn(0.0002);
+    CHECK(read(line[0], &(char){0}, 1) == 1);
+    NO_TAIL_CALL();
+}
+
+#define ASKER(name)                                                                                                    \
+    FRAME void name(void) {                                                                                            \
+        ask();                                                                                                         \
+        keep(#name);                                                                                                   \
+    }
+ASKER(check_stock)
+ASKER(charge_card)
+
+/* The two differ only in one return address. The last answer never comes. */
+static void hangs(void) {
+    enum { ROUNDS = 1000 };
+    static const char answers[2 * ROUNDS - 1];
+    CHECK(pipe(line) == 0 && write(line[1], answers, sizeof answers) == sizeof answers);
+    for (;;) {
+        check_stock();
+        charge_card();
+    }
+}
+
 FRAME void read_zeros(void) {
     static char block[64 * KIB];
     int zeros = open("/dev/zero", O_RDONLY);
@@ -185,6 +212,7 @@ int main(int argc, char **argv) {
         SCENE(torrent),
         SCENE(drip),
         SCENE(short_waits),
+        SCENE(hangs),
         SCENE(read_zeros),
         SCENE(results_and_errors),
         SCENE(interrupted),

@@ -1,4 +1,5 @@
 /* Memory that is mapped and not allocated, and ways to end that are no kill. */
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -94,8 +95,18 @@ static void maps_among_threads(void) {
 }
 
 FRAME void holds(void) {
-    keep(malloc(64 * MIB));
+    keep(memset(malloc(64 * MIB), 1, 64 * MIB));
     NO_TAIL_CALL();
+}
+
+/* No hook sees the first two. */
+static void hides(void) {
+    keep(memset(sbrk(50 * MIB), 1, 50 * MIB));
+    CHECK(posix_fallocate(memfd_create("cache", 0), 0, 30 * MIB) == 0);
+    untouched();
+    holds();
+    for (;;)
+        pause();
 }
 
 #define ENDING(name, call)                                                                                             \
@@ -114,10 +125,16 @@ FRAME void by_kill(void) {
 }
 
 int main(int argc, char **argv) {
-    static const struct scene scenes[] = {SCENE(mappings),       SCENE(fills_arena),
-                                          SCENE(maps_and_waits), SCENE(maps_among_threads),
-                                          SCENE(by_Exit),        SCENE(by_quick_exit),
-                                          SCENE(by_daemon),      SCENE(by_exit_group),
-                                          SCENE(by_kill),        {0}};
+    static const struct scene scenes[] = {SCENE(mappings),
+                                          SCENE(hides),
+                                          SCENE(fills_arena),
+                                          SCENE(maps_and_waits),
+                                          SCENE(maps_among_threads),
+                                          SCENE(by_Exit),
+                                          SCENE(by_quick_exit),
+                                          SCENE(by_daemon),
+                                          SCENE(by_exit_group),
+                                          SCENE(by_kill),
+                                          {0}};
     return play(scenes, argc, argv);
 }

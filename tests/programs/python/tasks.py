@@ -1,4 +1,4 @@
-"""Tasks and greenlets that wait. `tasks.py SCENE [LOOP [anyio]]` prints the seconds that each function waited, as JSON."""
+"""`tasks.py SCENE [LOOP [anyio]]` runs tasks or greenlets, and prints the seconds that each waited, as JSON."""
 
 import asyncio
 import contextlib

@@ -1,24 +1,21 @@
 """The rows of the cost table."""
 
 import functools
-import os
 import signal
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Optional
 
 from support.cost import clients, peers
 from support.go import build_go
 from support.java import jdk_home
+from support.postgres import POSTGRES, user_for_postgres
 from support.profiling import compile_c
 from support.python import interpreter
 from support.tools import BUILD, PROGRAMS, tool
 
 SOURCES, BUILT = PROGRAMS / "cost", BUILD / "tests" / "programs" / "cost"
-POSTGRES = Path("/usr/lib/postgresql/15/bin")
-NOBODY = 65534
 
 
 @dataclass(frozen=True)
@@ -64,10 +61,6 @@ def _nginx(folder, port):
         f"server {{ listen 127.0.0.1:{port}; root .; }} }}"
     )
     return [tool("nginx"), "-p", folder, "-e", "stderr", "-c", "nginx.conf"]
-
-
-def user_for_postgres():
-    return NOBODY if os.getuid() == 0 else None
 
 
 def _postgres(folder, port):
