@@ -7,11 +7,11 @@
 #include <stdint.h>
 
 struct holding {
-    char name[NAME_MAX + 1];
-    uint32_t owner; /* they are numbered from 0, and 0 is the new file's */
     int64_t bytes, last_used;
-    bool is_draft; /* still arriving, and so not to be evicted */
+    uint32_t owner; /* they are numbered from 0, and 0 is the new file's */
+    bool is_draft;  /* still arriving, and so not to be evicted */
     bool must_go;
+    char name[NAME_MAX + 1];
 };
 
 /* Sets `must_go` until `new_bytes` more fit under `cap`. The owner that holds the most loses the file that it has used
