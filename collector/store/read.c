@@ -9,6 +9,7 @@
 
 #define READABLE "(:readable IS NULL OR d.namespace IN (SELECT value FROM json_each(:readable)))"
 #define ENDED "p.labels ->> '$." LABEL_ENDED "'"
+#define HAS_ENDED "instr(p.labels, '\"" LABEL_ENDED "\":')" /* far cheaper than reading the JSON */
 #define FILTERS                                                                                                        \
     " p.start >= :from AND p.start < :to AND (:project IS NULL OR d.project = :project)"                               \
     " AND (:version IS NULL OR d.version = :version) AND (:zone IS NULL OR d.zone = :zone)"                            \
@@ -178,19 +179,19 @@ bool store_services(sqlite3 *db, const struct selection *selection, struct buffe
 #define VERSIONS CHOICES_OF("version", "matches")
 #define ZONES CHOICES_OF("zone", "matches")
 #define PODS CHOICES_OF("pod", "matches")
-#define OOM_KILLS CHOICES_OF("pod", "kills")
+#define OOM_KILLS CHOICES_OF("pod", "last_heaps WHERE ended = '" ENDED_BY_OOM_KILL "'")
+#define MATCHES "SELECT d.version, d.zone, p.pod, p.start, p.max_age" OF_ONE_SERVICE
+#define LAST_HEAPS "SELECT p.pod, p.start, " ENDED " AS ended" OF_ONE_SERVICE_AND_TYPE(":heap") " AND " HAS_ENDED
+#define ANY(rows) "json(iif(EXISTS (SELECT 1 FROM " rows "), 'true', 'false'))"
+#define HAS_AGES ANY("matches WHERE max_age >= 0")
+#define HAS_LAST_HEAPS ANY("last_heaps")
 
 bool store_choices(sqlite3 *db, const struct selection *selection, struct buffer *out, struct error *err) {
-    static const char query[] =
-        "WITH matches AS (SELECT d.version, d.zone, p.pod, p.start, p.max_age" OF_ONE_SERVICE "),"
-        " kills AS (SELECT p.pod, p.start" OF_ONE_SERVICE_AND_TYPE(
-            ":heap") " AND instr(p.labels, :oom) AND " ENDED " = :oom)"
-                     " SELECT json_object('oomKills', " OOM_KILLS ", 'versions', " VERSIONS ", 'zones', " ZONES
-                     ", 'pods', " PODS ","
-                     " 'hasAges', json(iif(EXISTS (SELECT 1 FROM matches WHERE max_age >= 0), 'true', 'false')))";
+    static const char query[] = "WITH matches AS (" MATCHES "), last_heaps AS (" LAST_HEAPS ")"
+                                " SELECT json_object('versions', " VERSIONS ", 'zones', " ZONES ", 'pods', " PODS ","
+                                " 'oomKills', " OOM_KILLS ", 'hasAges', " HAS_AGES ", 'hasLastHeaps', " HAS_LAST_HEAPS ")";
     AUTO(sql_release) struct sql sql = select_by(db, query, selection, err);
     sql_bind_number(&sql, ":heap", api_type_find(profile_type_name(PROFILE_HEAP)));
-    sql_bind_text(&sql, ":oom", ENDED_BY_OOM_KILL);
     sql_bind_number(&sql, ":most", STORE_MAX_CHOICES);
     return append_result(&sql, out);
 }

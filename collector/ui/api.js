@@ -3,7 +3,15 @@
 /** @import {View} from "./view.js" */
 /** @typedef {{namespace: string, service: string, types: Record<string, number>}} Service */
 /** @typedef {{name: string, profiles: number, first: number, last: number}} Choice */
-/** @typedef {{versions: Choice[], zones: Choice[], pods: Choice[], oomKills: Choice[], hasAges: boolean}} Choices */
+/**
+ * @typedef {object} Choices
+ * @property {Choice[]} versions
+ * @property {Choice[]} zones
+ * @property {Choice[]} pods
+ * @property {Choice[]} oomKills by pod
+ * @property {boolean} hasAges
+ * @property {boolean} hasLastHeaps
+ */
 /**
  * @typedef {object} Tree
  * @property {number} matched

@@ -48,7 +48,7 @@ const SCALINGS = [
 ];
 
 /** @type {Option[]} */
-const ENDINGS = [["oom-kill", "Last before an OOM kill"]];
+const ENDINGS = [["oom-kill", "Last before an OOM kill"], ["killed", "Last before another kill"]];
 /** @type {Record<string, string>} */
 const LABEL_TITLES = { process_name: "Process", thread_name: "Thread" };
 
@@ -213,7 +213,7 @@ function sideRow(view, side, choices, labels, now) {
     narrowing("pod", "Pod", counted(choices.pods)),
     byLabel("process", "process_name"),
     byLabel("thread", "thread_name"),
-    ((view.type === "heap" && choices.oomKills.length > 0) || view.ended) && narrowing("ended", "Snapshots", ENDINGS),
+    ((view.type === "heap" && choices.hasLastHeaps) || view.ended) && narrowing("ended", "Snapshots", ENDINGS),
     (choices.hasAges || view.age || view["base.age"]) && narrowing("age", "Process age", AGES),
     side ? menu("scale", "Compare", SCALINGS, view.scale) : menu("heaviest", "Profiles", WEIGHTS, view.heaviest),
     !side &&

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -214,6 +215,12 @@ def test_a_commands_descendants_count_and_the_rest_of_the_machine_does_not():
             stranger.kill()
     found = missing(run["cpu"])
     assert found.keys() <= {"", "hidden", "sh"} and sum(found.values()) == approx(0.66, abs=0.15), run["cpu"]
+
+
+def test_processes_too_short_for_a_sample_keep_the_total_true():
+    run = profile("bash", "-c", "for i in {1..1000}; do /bin/true; done; times", types="cpu")
+    used = sum(60 * int(minutes) + float(seconds) for minutes, seconds in re.findall(r"(\d+)m([\d.]+)s", run.stdout))
+    assert run["cpu"].total() / SECOND == approx(used, rel=0.15), run["cpu"]
 
 
 def test_a_process_with_the_agent_but_no_samples_is_named():

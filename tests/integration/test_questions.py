@@ -235,6 +235,8 @@ def test_the_page_leads_from_any_type_to_the_last_heap_before_an_oom_kill(collec
     assert "1 time, last in <b>greedy at" in page.text("#oom-kills")
     page.click("#last-heap")
     assert page.rows() == {"hoard": (90 * MIB, 90 * MIB), "main": (0, 90 * MIB)}
+    page.choose("ended", "killed")
+    assert first_row(page) == "stopped"
 
 
 def test_a_gate_is_not_failed_by_memory_beyond_the_heap(tmp_path):
