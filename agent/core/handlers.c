@@ -12,7 +12,7 @@ enum { LARGEST_SIGNAL_FRAME = 64 * 1024 };
 #define LACKS_SIGINFO (UINT64_C(1) << 63)
 
 __thread uint64_t handlers_begun;
-__thread bool handler_made_eintr;
+__thread bool handler_made_eintr, handler_has_run;
 
 /* The function that each stand-in is for, and whether the app left out SA_SIGINFO, which we need. */
 static _Atomic uint64_t handlers[MAX_HANDLERS];
@@ -60,6 +60,7 @@ SIGNAL_ENTRY __attribute__((noinline)) static bool hear(int signal, const siginf
     if (is_fault(signal) && !leaves_defaults)
         leaves_defaults = true;
     handlers_begun |= SIGNAL_BIT(signal);
+    handler_has_run = true;
     handler_made_eintr |= context_may_have_eintr(context);
     return true;
 }

@@ -15,6 +15,7 @@ typedef void signal_handler(int signal, siginfo_t *info, void *context);
 /* What the app's handlers have done on this thread. */
 extern __thread uint64_t handlers_begun; /* the signals whose handlers have begun since this was last cleared */
 extern __thread bool handler_made_eintr; /* so the app has met an EINTR of its own */
+extern __thread bool handler_has_run;    /* since the start or a fork, so the thread may be inside one */
 
 /* Needs no libc and no look-up, so that it can come before all else. */
 void handlers_start(void);

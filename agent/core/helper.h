@@ -21,4 +21,6 @@ bool helper_may_open_files(void);
 /* In the child, which has none. */
 void helper_forked(void);
 
+bool helper_is_running(void);
+
 #pragma GCC visibility pop

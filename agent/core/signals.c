@@ -67,7 +67,7 @@ static int install(struct sigaction *before) {
     const struct sigaction *app = app_action();
     int restarts = is_handler(app) ? app->sa_flags & SA_RESTART : SA_RESTART;
     struct sigaction ours = {.sa_sigaction = our_handler, .sa_flags = SA_SIGINFO | SA_ONSTACK | restarts};
-    mask_store(&ours.sa_mask, ~(FAULT_SIGNALS | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))); /* fatal if blocked */
+    mask_store(&ours.sa_mask, BLOCKABLE_SIGNALS);
     if (!agent_is_on()) { /* so signals_pass_on may not set the app's mask itself */
         ours.sa_mask = app->sa_mask;
         ours.sa_flags |= app->sa_flags & SA_NODEFER;
@@ -105,6 +105,7 @@ void signals_pass_on(siginfo_t *info, ucontext_t *context) {
         restart_if_cut_short(context);
         return;
     }
+    handler_has_run = true;
     handler_made_eintr |= context_may_have_eintr(context);
     if (action.sa_flags & SA_RESETHAND)
         set_app_action((struct sigaction){0});
@@ -187,8 +188,9 @@ static inline void hold_for_mask(struct thread *thread, bool blocked) {
         return;
     set_hold(thread, HOLD_SIGNAL_BLOCKED, blocked);
     if (blocked)
-        agent_report("a thread has no CPU samples while it blocks the agent's signal for its own use; block SIGURG "
-                     "before the first thread starts, and leave SIGWINCH alone, so that the agent can use that");
+        agent_report(
+            "a thread has no CPU samples while it blocks the agent's signal for its own use; block SIGURG "
+            "before any thread starts or handler runs, and leave SIGWINCH alone, so that the agent can use that");
 }
 
 static void adopt_mask(struct thread *thread, uint64_t mask) {
@@ -200,13 +202,26 @@ static void adopt_mask(struct thread *thread, uint64_t mask) {
 
 /* ---- Moving to the spare signal ---- */
 
-/* Another thread's mask and timer are not ours to change. To give the signal its action back would drop one that is
- * pending. */
+static bool app_has_named_spare;
+
+/* The bytes that are left of the signal stack, if the thread is on it; else SIZE_MAX. */
+static size_t signal_stack_left(void) {
+    stack_t now = {0};
+    system_call(SYS_sigaltstack, NULL, &now);
+    return now.ss_flags & SS_ONSTACK ? (uintptr_t)&now - (uintptr_t)now.ss_sp : SIZE_MAX;
+}
+
+static bool names_spare(uint64_t mask) {
+    return mask & SIGNAL_BIT(SPARE_SIGNAL) && !mask_is_everything(mask);
+}
+
+/* Another thread's mask and timer are not ours to change, nor is the mask that a handler's return would put back. To
+ * give the signal its action back would drop one that is pending. */
 static bool may_move(void) {
     uint64_t pending = 0;
     struct sigaction spare = {0};
-    return our_signal == USUAL_SIGNAL && threads_alive() == 1 && agent_is_ours() &&
-           !system_call_is_forbidden(SYS_timer_create) &&
+    return our_signal == USUAL_SIGNAL && threads_alive() == 1 && !handler_has_run && !app_has_named_spare &&
+           agent_is_ours() && signal_stack_left() == SIZE_MAX && !system_call_is_forbidden(SYS_timer_create) &&
            system_call(SYS_rt_sigpending, &pending, sizeof pending) == 0 &&
            !(pending & (OUR_SIGNAL_BIT | SIGNAL_BIT(SPARE_SIGNAL))) &&
            LIBC(sigaction)(SPARE_SIGNAL, NULL, &spare) == 0 && !is_handler(&spare);
@@ -227,7 +242,7 @@ static void move_guards(void) {
 
 /* The thread has no timer. */
 static void move_to_spare_signal(struct thread *thread) {
-    uint64_t mask = signals_set_mask(UINT64_MAX);
+    uint64_t mask = signals_set_mask(BLOCKABLE_SIGNALS);
     if (thread->believes_blocked && mask_is_everything(mask))
         mask |= OUR_SIGNAL_BIT;
     struct sigaction for_usual = *app_action(), for_spare = {0};
@@ -241,6 +256,8 @@ static void move_to_spare_signal(struct thread *thread) {
 }
 
 static void move_if_meant(struct thread *thread, int how, uint64_t set) {
+    if (UNLIKELY(names_spare(set)))
+        app_has_named_spare = true;
     if (LIKELY(mask_transition(mask_state(thread), how, set, is_handler(app_action())) != MASK_TO_BLOCKED) ||
         !may_move())
         return;
@@ -283,13 +300,6 @@ static int make_transition(struct thread *thread, mask_function *next, int how, 
         break;
     }
     return next(how, set, before);
-}
-
-/* The bytes that are left of the signal stack, if the thread is on it; else SIZE_MAX. */
-static size_t signal_stack_left(void) {
-    stack_t now = {0};
-    system_call(SYS_sigaltstack, NULL, &now);
-    return now.ss_flags & SS_ONSTACK ? (uintptr_t)&now - (uintptr_t)now.ss_sp : SIZE_MAX;
 }
 
 /* A jump out of a handler keeps the handler's mask. False if that leaves our signal blocked. */
@@ -337,6 +347,8 @@ int signals_change_mask(mask_function *next, int how, const sigset_t *set, sigse
 static void adopt_inherited_mask(struct thread *thread) {
     uint64_t mask = 0;
     system_call(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask);
+    if (names_spare(mask))
+        app_has_named_spare = true;
     if (!(mask & OUR_SIGNAL_BIT))
         return;
     if (mask_transition(MASK_OPEN, SIG_SETMASK, mask, is_handler(app_action())) == MASK_TO_BLOCKED && may_move())

@@ -9,6 +9,9 @@
 
 #pragma GCC visibility push(hidden)
 
+/* The others are fatal if they come while blocked. */
+#define BLOCKABLE_SIGNALS (~(FAULT_SIGNALS | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS)))
+
 /* Reasons for a thread to get no signal for now. */
 enum signal_hold { HOLD_SIGNAL_BLOCKED = 1, HOLD_SMALL_SIGNAL_STACK = 2 };
 

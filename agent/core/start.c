@@ -52,6 +52,7 @@ static void after_fork_in_child(void) {
         return;
     if (forking.had_other_threads)
         runtime_stop_detecting();
+    handler_has_run = false; /* PostgreSQL forks in a handler, to which the child never returns */
     agent_forked();
     TELL_SAMPLERS(forked);
     helper_forked();

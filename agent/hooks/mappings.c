@@ -35,8 +35,9 @@ __attribute__((noinline)) static void count_mapping(const void *address, size_t 
                                  : NEXT(name)(wanted, size, protection, flags, fd, offset);                            \
         if (replaces && address != MAP_FAILED)                                                                         \
             heap_forget_mappings(address, size);                                                                       \
-        if (!heap_ignores_mappings_from(__builtin_return_address(0)))                                                  \
-            count_mapping(address, size, kind_of(size, protection, flags));                                            \
+        enum mapping_kind kind = kind_of(size, protection, flags);                                                     \
+        if (!heap_ignores_mapping(__builtin_return_address(0), kind))                                                  \
+            count_mapping(address, size, kind);                                                                        \
         return address;                                                                                                \
     }
 MAP_HOOK(mmap)

@@ -48,7 +48,10 @@ const SCALINGS = [
 ];
 
 /** @type {Option[]} */
-const ENDINGS = [["oom-kill", "Last before an OOM kill"], ["killed", "Last before another kill"]];
+const ENDINGS = [
+  ["oom-kill", "Last before an OOM kill"],
+  ["killed", "Last before another kill"],
+];
 /** @type {Record<string, string>} */
 const LABEL_TITLES = { process_name: "Process", thread_name: "Thread" };
 

@@ -79,6 +79,12 @@ def test_a_hang_in_a_call_that_is_made_all_the_time_has_its_stack_in_later_windo
         sidecar.wait(lambda: len(hung_windows()) >= 2, "two windows that name the caller")
 
 
+def test_new_code_at_the_address_of_old_waits_under_its_own_name():
+    jobs = "import time\nfor name in 'abcdef':\n    exec(compile('time.sleep(0.3)', f'job_{name}.py', 'exec'))"
+    wall = profile(python.interpreter("debian"), "-c", jobs, types="wall")["wall"]
+    assert {frame.file for sample in wall.samples for frame in sample.frames} >= {f"job_{name}.py" for name in "abcdef"}
+
+
 def test_many_round_trips_from_python_keep_their_stacks():
     wall = profile(python.interpreter("debian"), python.FOLDER / "round_trips.py", types="wall")["wall"]
     pythons = [sample for sample in wall.samples if sample.labels.get("process_name") != "cat"]

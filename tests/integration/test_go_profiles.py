@@ -158,8 +158,9 @@ def test_goroutine_labels_become_sample_labels(release):
             by_route[sample.labels.get("route")] += sample.values[-1] * ("main.work" in sample.names)
         assert by_route["/cart"] > by_route["/search"] > 0 == by_route[None], run[kind]
     labels = {name: sample.labels for sample in run["threads"].samples for name in sample.names}
-    assert labels["main.receive"] == {"tenant": '<b>"é"', "long": "x" * 128}
-    assert labels["main.sleep"] == {f"key{number}": str(number) for number in range(12)}
+    process = {"process_name": labels["main.sleep"]["process_name"]}
+    assert labels["main.receive"] == process | {"tenant": '<b>"é"', "long": "x" * 128}
+    assert labels["main.sleep"] == process | {f"key{number}": str(number) for number in range(12)}
 
 
 def test_a_label_with_endless_values_does_not_crowd_out_the_others():

@@ -8,7 +8,7 @@ from pytest import approx
 from support.native import LIBCS, idle, preload, program, to_files
 from support.pprof import Profile
 from support.profiling import profile
-from support.python import FOLDER
+from support.python import FOLDER, cases, interpreter
 from support.tools import tool
 
 MIB = 1 << 20
@@ -34,6 +34,19 @@ def test_an_arena_goes_to_the_code_that_fills_it():
 def test_a_librarys_own_allocator_shows_under_the_code_that_loads(library):
     run = profile(tool("python3", "pyarrow"), FOLDER / "tables.py", library, types="heap")
     assert run["heap"].total("load_large") == approx(run.facts["load_large"], rel=0.2), run["heap"]
+
+
+@cases("version", [], ["3.13t", "3.14t"])
+def test_the_interpreters_own_arenas_are_not_counted_beside_its_objects(version):
+    heap = profile(interpreter(version), "-c", "kept = [bytes(999) + b'!' for _ in range(300_000)]", types="heap")[
+        "heap"
+    ]
+    assert heap.total() == approx(300 * MIB, rel=0.2), heap
+
+
+def test_a_jump_out_of_a_wait_leaves_the_heap_true():
+    heap = profile(program("mapped.c"), "jumps_out_of_waits", types="heap,wall")["heap"]
+    assert (heap.total("holds"), heap.total("[mmap]")) == (64 * MIB, 0), heap
 
 
 @pytest.mark.parametrize("scene", ["maps_and_waits", "maps_among_threads"])

@@ -63,6 +63,12 @@ def test_sleeping_greenlets_have_their_stacks(version):
     assert wall.total("[greenlet]", "[truncated]") == 0
 
 
+def test_tasks_are_still_seen_after_a_fork():
+    run = profile(interpreter("3.14"), TASKS, "forks", types="wall")
+    assert run["wall"].total("forks", "inventory") == approx(run.facts["inventory"] * SECOND, rel=0.15), run["wall"]
+    assert "multi-threaded" not in run.stderr
+
+
 def test_running_task_is_thread_time_alone():
     wall = profile(interpreter("debian"), TASKS, "computes", types="wall")["wall"]
     assert wall.total("computes", "[async task]") < 0.2 * wall.total("computes"), wall

@@ -112,5 +112,10 @@ static void allow_direct_calls(void) {
     ALL_DIRECT_CALLS(ALLOW_DIRECT)
 }
 
-static const struct sampler direct_calls = {.start = allow_direct_calls};
+static void start(void) {
+    route_epoll_wait.call.is_of_event_loop = route_epoll_pwait.call.is_of_event_loop = true;
+    allow_direct_calls();
+}
+
+static const struct sampler direct_calls = {.start = start};
 REGISTER_SAMPLER(direct_calls);

@@ -1,7 +1,7 @@
 #include "agent/runtimes/python/fingerprint.h"
 
 #include "agent/core/thread.h"
-#include "agent/runtimes/python/frames.h"
+#include "agent/runtimes/python/cache.h"
 #include "agent/runtimes/python/interpreter.h"
 
 /* A thread that allocates has whole frames, which tracemalloc reads unchecked. So a page that was probed lately is not
@@ -12,11 +12,15 @@ void python_fingerprint_forget_pages(void) {
     lasting_reader = (struct reader){0};
 }
 
+static uint64_t hash_in(uint64_t hash, uintptr_t code, uintptr_t instruction) {
+    return scramble(hash + code) + instruction + ((uint64_t)*python_deaths_at(code) << 48);
+}
+
 static uint64_t hash_frames(struct reader *reader, unsigned most) {
     struct python_frame frame = {.previous = python_own_position(reader).frame};
     uint64_t hash = 0;
     for (unsigned i = 0; i < most && frame.previous && python_read_frame(reader, frame.previous, &frame); i++)
-        hash = scramble(hash + frame.code) + frame.instruction;
+        hash = hash_in(hash, frame.code, frame.instruction);
     return hash;
 }
 
@@ -38,8 +42,8 @@ static uint64_t hash_whole_frames(void) {
     const char *frame = (const char *)python_own_position(&(struct reader){.is_trusting = true}).frame;
     uint64_t hash = 0;
     for (unsigned i = 0; frame && i < STACK_MAX_DEPTH; i++, frame = (const char *)word_in(frame, at->frame_previous))
-        hash = scramble(hash + word_in(frame, at->frame_code)) +
-               (word_in(frame, at->frame_instruction) & instruction_mask);
+        hash = hash_in(hash, word_in(frame, at->frame_code) & ~(uintptr_t)POINTER_TAGS,
+                       word_in(frame, at->frame_instruction) & instruction_mask);
     return hash;
 }
 

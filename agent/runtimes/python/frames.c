@@ -4,7 +4,7 @@
 
 #include "agent/runtimes/python/interpreter.h"
 
-enum { FIRST_ENTRY_OWNER = 3, POINTER_TAGS = 3, MAX_SEARCH_STEPS = 2 * MAX_THREADS };
+enum { FIRST_ENTRY_OWNER = 3, MAX_SEARCH_STEPS = 2 * MAX_THREADS };
 
 static const struct python_offsets *const at = &python.layout.at;
 

@@ -6,6 +6,8 @@
 
 #pragma GCC visibility push(hidden)
 
+enum { POINTER_TAGS = 3 }; /* from 3.14, in the low bits of what a frame refers to */
+
 /* Where a thread is. A cframe, which only 3.11 and 3.12 have, lies on the C stack of one call to the evaluator. */
 struct python_position {
     uintptr_t frame, cframe;

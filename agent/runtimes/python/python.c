@@ -10,6 +10,7 @@
 #include "agent/runtimes/python/splice.h"
 #include "agent/runtimes/python/tasks/watch.h"
 #include "agent/runtimes/shared/places.h"
+#include "agent/samplers/heap/heap.h"
 
 static bool detect(void) {
     if (!python_find())
@@ -17,8 +18,10 @@ static bool detect(void) {
     python_cache_start();
     /* The lock that matters is the GIL, and waits for that are in `wall`. */
     agent_set_types(0, PROFILE_BIT(PROFILE_CONTENTION));
-    if (agent_control->wanted & PROFILE_MEMORY_TYPES)
+    if (agent_control->wanted & PROFILE_MEMORY_TYPES) {
         python_watch_objects();
+        heap_ignore_reservations_from((const void *)python.evaluator.start); /* its own mimalloc's hold those */
+    }
     if (agent_wants(PROFILE_THREAD_STATE_TYPES))
         python_watch_tasks();
     return true;

@@ -5,6 +5,7 @@
 
 #include "agent/core/capture.h"
 #include "agent/core/sampler.h"
+#include "agent/core/signals.h"
 #include "agent/samplers/heap/live.h"
 
 enum { MIB = 1 << 20, MILLISECOND = 1000 * 1000 };
@@ -78,8 +79,8 @@ static void let_time_pass(void) {
         pace.growth_lately * (LATELY_NS / MILLISECOND) / (uint64_t)((LATELY_NS + elapsed) / MILLISECOND);
 }
 
-static void do_chores(const struct sample *interrupted) {
-    if (LIKELY(!ranges_exist()) || !thread_self || !heap_is_at_rest() || atomic_flag_test_and_set(&pace.is_taken))
+static void count_if_due(const struct sample *interrupted) {
+    if (!heap_is_at_rest() || atomic_flag_test_and_set(&pace.is_taken))
         return;
     static int64_t thorough_due;
     int64_t now = agent_clock(CLOCK_MONOTONIC_COARSE);
@@ -93,6 +94,16 @@ static void do_chores(const struct sample *interrupted) {
         thorough_due = pace.thorough.next ? now : now + QUIET_NS;
     }
     atomic_flag_clear(&pace.is_taken);
+}
+
+/* A handler that jumps out of a wait must not find the heap's lock taken. */
+static void do_chores(const struct sample *interrupted) {
+    if (LIKELY(!ranges_exist()) || !thread_self)
+        return;
+    uint64_t mask = interrupted ? 0 : signals_set_mask(BLOCKABLE_SIGNALS);
+    count_if_due(interrupted);
+    if (!interrupted)
+        signals_set_mask(mask);
 }
 
 static bool is_window_open(void) {

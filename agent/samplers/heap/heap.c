@@ -11,7 +11,10 @@ __thread uint64_t heap_countdown;
 static __thread uint8_t drawn_periods; /* the mean of its countdown, in HEAP_PERIOD_BYTES; 0 before the first */
 static struct period period;
 
-static struct link_object ignored[MAX_IGNORED];
+static struct {
+    struct link_object object;
+    bool has_buffers_counted;
+} ignored[MAX_IGNORED];
 static _Atomic unsigned ignored_count;
 
 /* ---- The countdown ---- */
@@ -128,14 +131,24 @@ void heap_sample_mapping(const void *address, size_t size, enum mapping_kind kin
     stack_done();
 }
 
-void heap_ignore_mappings_from(const void *code) {
-    if (ignored_count < MAX_IGNORED && link_object_at(code, &ignored[ignored_count]))
-        ignored_count++;
+static void ignore(const void *code, bool has_buffers_counted) {
+    if (ignored_count == MAX_IGNORED || !link_object_at(code, &ignored[ignored_count].object))
+        return;
+    ignored[ignored_count].has_buffers_counted = has_buffers_counted;
+    ignored_count++;
 }
 
-bool heap_ignores_mappings_from(const void *code) {
+void heap_ignore_mappings_from(const void *code) {
+    ignore(code, false);
+}
+
+void heap_ignore_reservations_from(const void *code) {
+    ignore(code, true);
+}
+
+bool heap_ignores_mapping(const void *code, enum mapping_kind kind) {
     for (unsigned i = 0; i < ignored_count; i++)
-        if (link_holds(&ignored[i], code))
+        if (link_holds(&ignored[i].object, code) && !(ignored[i].has_buffers_counted && kind == MAPPING_OF_BUFFER))
             return true;
     return false;
 }

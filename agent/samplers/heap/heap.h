@@ -94,6 +94,8 @@ void heap_record(const void *key, const struct weighed_stack *sample);
 void heap_sample_mapping(const void *address, size_t size, enum mapping_kind kind, struct registers caller);
 /* Leaves out what the object that holds `code` maps, because its allocations are counted another way. */
 void heap_ignore_mappings_from(const void *code);
-bool heap_ignores_mappings_from(const void *code);
+/* The same, but for its buffers. */
+void heap_ignore_reservations_from(const void *code);
+bool heap_ignores_mapping(const void *code, enum mapping_kind kind);
 
 #pragma GCC visibility pop

@@ -7,6 +7,7 @@
 #include "agent/core/fault.h"
 #include "agent/core/sampler.h"
 #include "agent/samplers/wall/sites.h"
+#include "agent/samplers/wall/tasks.h"
 
 /* A wait from a new place spends this much of its call's budget, which time fills. It has no stack while the budget is
  * overdrawn. */
@@ -107,8 +108,10 @@ __attribute__((noinline)) struct segment *announce_wait(struct wait_call *call) 
     struct registers caller = REGISTERS_OF_CALLER();
     if (!agent_process.segment)
         agent_keep_in_touch();
+    if (call->is_of_event_loop) /* and so is not made by a signal handler */
+        tasks_keep_helper();
     struct segment *segment = agent_segment();
-    if (!segment || !thread_self || !(agent_control->allowed & PROFILE_THREAD_STATE_TYPES))
+    if (!segment || !thread_self || !waits_are_announced() || !(agent_control->allowed & PROFILE_THREAD_STATE_TYPES))
         return NULL;
     wait_set(segment, WAIT_NONE); /* a handler may have interrupted a wait, or jumped out of one */
     uint32_t state = describe_wait(segment, call, caller);

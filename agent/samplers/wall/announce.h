@@ -25,7 +25,7 @@ struct wait_call {
     uint32_t waits_in_run;     /* since `run_began`, by the thread's CPU clock */
     int64_t run_began, hurried_until;
     uint8_t direct_call; /* its index in the header, if it may be direct */
-    bool may_be_direct;
+    bool may_be_direct, is_of_event_loop;
 };
 
 /* Waits are announced from now on if the process is alone, and a type needs them. */

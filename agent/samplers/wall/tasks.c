@@ -25,16 +25,35 @@ static _Atomic int64_t helper_tried_at;
 static uint32_t window;
 LARGE_TABLE(struct stack, stack, 1);
 
-void tasks_follow(task_reader *read) {
-    int64_t now = agent_clock(CLOCK_MONOTONIC_COARSE);
-    if (now - helper_tried_at < HELPER_RETRY_NS || !agent_wants(PROFILE_THREAD_STATE_TYPES) || !agent_is_ours())
+/* To a helper that cannot read it, even the process's one thread would be hidden. */
+static bool is_open_to_helper(void) {
+    int fd = threads_alive() == 1 ? memory_open() : -1;
+    if (fd >= 0)
+        system_call(SYS_close, fd);
+    else if (threads_alive() == 1)
+        agent_report("waiting tasks are not shown, because /proc/self/mem is closed to the process, as it is after a "
+                     "change of user; start the app as the user that it runs as");
+    return fd >= 0 || threads_alive() > 1;
+}
+
+void tasks_keep_helper(void) {
+    int64_t now = reader ? agent_clock(CLOCK_MONOTONIC_COARSE) : 0;
+    if (!reader || now - helper_tried_at < HELPER_RETRY_NS || !agent_is_on_and_ours())
         return;
     helper_tried_at = now;
-    bool is_news = !reader;
-    reader = read;
-    helper_resume();
-    if (is_news && agent_process.segment)
-        segment_ring_doorbell(agent_process.segment);
+    if (is_open_to_helper())
+        helper_resume();
+}
+
+void tasks_follow(task_reader *read) {
+    if (!reader && agent_wants(PROFILE_THREAD_STATE_TYPES)) {
+        reader = read;
+        struct segment *segment = agent_segment();
+        if (segment)
+            segment_ring_doorbell(segment);
+    }
+    if (!helper_is_running())
+        tasks_keep_helper();
 }
 
 void tasks_add(struct task_look *look, uint64_t root, unsigned stands_for) {

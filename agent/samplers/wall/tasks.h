@@ -21,6 +21,8 @@ typedef void task_reader(struct task_look *look);
 
 /* Call outside signal handlers, when the runtime is known to have tasks. A process with one thread gets the helper. */
 void tasks_follow(task_reader *read);
+/* For an event loop that is about to wait with no helper, which leaves for a fork or a change of user. */
+void tasks_keep_helper(void);
 
 /* Records look->stack, under a root such as "[async task]", for a task that stands for that many. */
 void tasks_add(struct task_look *look, uint64_t root, unsigned stands_for);

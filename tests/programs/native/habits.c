@@ -208,16 +208,24 @@ static void reads_sigurg(void) {
     CHECK(read(fd, &info, sizeof info) == sizeof info && info.ssi_pid == (unsigned)getpid());
 }
 
-static void *read_sigurg_in_thread(void *unused) {
-    reads_sigurg();
-    return unused;
+static void *block_sigurg_and_stay(void *barrier) {
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, SIGURG);
+    pthread_sigmask(SIG_BLOCK, &one, NULL);
+    pthread_barrier_wait(barrier);
+    pthread_barrier_wait(barrier);
+    return NULL;
 }
 
 static void reads_sigurg_among_threads(void) {
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, NULL);
-    pthread_join(spawn(read_sigurg_in_thread, NULL), NULL);
+    pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, 2);
+    pthread_t other = spawn(block_sigurg_and_stay, &barrier);
+    pthread_barrier_wait(&barrier);
+    reads_sigurg();
+    pthread_barrier_wait(&barrier);
+    pthread_join(other, NULL);
 }
 
 /* Each signal stays the app's, and as it was set, when the agent goes from one to the other. */
@@ -231,6 +239,49 @@ static void reads_sigurg_and_handles_sigwinch(void) {
     CHECK(signal(SIGWINCH, count) == SIG_DFL);
     work(NULL);
     CHECK(caught == 0 && raise(SIGWINCH) == 0 && caught == 1);
+}
+
+static void save_and_restore_mask(int number) {
+    sigset_t one, before;
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    sigprocmask(SIG_BLOCK, &one, &before);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+/* The mask that a handler restores has SIGURG in it, by no wish of the app's. */
+static void restores_mask_in_handler(void) {
+    sigset_t awaited, none;
+    sigemptyset(&none);
+    sigemptyset(&awaited);
+    sigaddset(&awaited, SIGWINCH);
+    sigaddset(&awaited, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &awaited, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = save_and_restore_mask, .sa_flags = SA_ONSTACK}, NULL);
+    raise(SIGUSR1);
+    sigsuspend(&none);
+    work(NULL);
+    CHECK(sigtimedwait(&awaited, NULL, &(struct timespec){0}) == -1);
+}
+
+static void restore_mask_and_work(int number) {
+    volatile char *used = __builtin_alloca(9000);
+    used[0] = 1;
+    save_and_restore_mask(number);
+    burn(0.1);
+    used[0]++;
+}
+
+/* Its signal stack has no room for a second handler. */
+static void restores_mask_on_small_stack(void) {
+    enum { GUARD = 64 << 10, SIZE = 16 << 10 };
+    char *memory = mmap(NULL, GUARD + SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(mprotect(memory + GUARD, SIZE, PROT_READ | PROT_WRITE) == 0);
+    CHECK(sigaltstack(&(stack_t){.ss_sp = memory + GUARD, .ss_size = SIZE}, NULL) == 0);
+    save_and_restore_mask(SIGUSR2); /* so that the loader does not look for its functions on that stack */
+    burn(0.001);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = restore_mask_and_work, .sa_flags = SA_ONSTACK}, NULL);
+    raise(SIGUSR1);
 }
 
 static void jumps_out_of_wait(void) {
@@ -518,6 +569,8 @@ int main(int argc, char **argv) {
         SCENE(own_sigsegv),
         SCENE(waits_for_signals),
         SCENE(reads_sigurg),
+        SCENE(restores_mask_in_handler),
+        SCENE(restores_mask_on_small_stack),
         SCENE(reads_sigurg_among_threads),
         SCENE(reads_sigurg_and_handles_sigwinch),
         SCENE(jumps_out_of_wait),

@@ -1,5 +1,6 @@
 /* Memory that is mapped and not allocated, and ways to end that are no kill. */
 #include <fcntl.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -102,11 +103,32 @@ FRAME void holds(void) {
 /* No hook sees the first two. */
 static void hides(void) {
     keep(memset(sbrk(50 * MIB), 1, 50 * MIB));
-    CHECK(posix_fallocate(memfd_create("cache", 0), 0, 30 * MIB) == 0);
+    CHECK(posix_fallocate(open("/dev/shm/cache", O_CREAT | O_RDWR, 0600), 0, 30 * MIB) == 0);
     untouched();
     holds();
     for (;;)
         pause();
+}
+
+static sigjmp_buf timed_out;
+
+static void time_out(int number) {
+    siglongjmp(timed_out, number);
+}
+
+/* Its alarms come just as a wait begins, while the agent counts a large mapping. */
+static void jumps_out_of_waits(void) {
+    char *memory = map(256 * MIB, PROT_READ | PROT_WRITE, 0);
+    madvise(memory, 256 * MIB, MADV_NOHUGEPAGE);
+    memset(memory, 1, 256 * MIB);
+    signal(SIGALRM, time_out);
+    for (volatile int round = 0; round < 10; round++) {
+        if (!sigsetjmp(timed_out, 1) && ualarm(40, 0) == 0)
+            sleep(1);
+        syscall(SYS_nanosleep, &(struct timespec){0, 250000000}, NULL);
+    }
+    munmap(memory, 256 * MIB);
+    holds();
 }
 
 #define ENDING(name, call)                                                                                             \
@@ -125,16 +147,9 @@ FRAME void by_kill(void) {
 }
 
 int main(int argc, char **argv) {
-    static const struct scene scenes[] = {SCENE(mappings),
-                                          SCENE(hides),
-                                          SCENE(fills_arena),
-                                          SCENE(maps_and_waits),
-                                          SCENE(maps_among_threads),
-                                          SCENE(by_Exit),
-                                          SCENE(by_quick_exit),
-                                          SCENE(by_daemon),
-                                          SCENE(by_exit_group),
-                                          SCENE(by_kill),
-                                          {0}};
+    static const struct scene scenes[] = {
+        SCENE(mappings),       SCENE(jumps_out_of_waits), SCENE(hides),   SCENE(fills_arena),
+        SCENE(maps_and_waits), SCENE(maps_among_threads), SCENE(by_Exit), SCENE(by_quick_exit),
+        SCENE(by_daemon),      SCENE(by_exit_group),      SCENE(by_kill), {0}};
     return play(scenes, argc, argv);
 }

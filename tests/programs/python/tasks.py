@@ -95,6 +95,14 @@ async def chains():
     await asyncio.gather(*(way() for way in ways))
 
 
+async def forks():
+    waiting = asyncio.ensure_future(inventory())
+    await asyncio.sleep(0.1)
+    if os.fork() == 0:
+        os._exit(0)
+    await waiting
+
+
 async def computes():
     for _ in range(100):
         end = time.thread_time() + 0.01
@@ -131,6 +139,7 @@ async def churn():
         await (short(depth - 1) if depth else asyncio.sleep(0))
         return depth
 
+    assert type(asyncio.Future.__new__(asyncio.Task)) is asyncio.Task
     for _ in range(200):
         doomed = asyncio.ensure_future(asyncio.sleep(9))
         assert await asyncio.gather(*(short(i % 5) for i in range(50)), Mine(short(7))) == [*range(5)] * 10 + [7]

@@ -96,6 +96,7 @@ WORKLOADS = {
         _postgres, clients.Postgres, peers.NATIVE, warm_up=0.8, user=user_for_postgres(), ending_signal=signal.SIGQUIT
     ),
     "Django": Workload(gunicorn, clients.NewConnections, peers.PYTHON, warm_up=0.6),
+    "aiohttp": Workload(_script("tasks.py", _python), clients.OverConnections, peers.PYTHON, warm_up=0.6),
     "Node.js-HTTP": Workload(_script("server.js", _node), clients.OverConnections, peers.NODE, **_JIT),
     "JVM-with-locks": Workload(_java("Ledger"), clients.OverPipes, peers.JAVA, cores=2, **_JIT),
     "Go-HTTP": Workload(lambda folder, port: [build_go("../cost/server.go"), port], clients.OverConnections, peers.GO),

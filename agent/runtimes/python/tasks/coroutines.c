@@ -3,7 +3,7 @@
 #include "agent/core/link.h"
 #include "agent/runtimes/python/tasks/fields.h"
 
-enum { WORD = sizeof(uintptr_t), POINTER_TAGS = 3, MOST_WRAPPERS = 2 };
+enum { WORD = sizeof(uintptr_t), MOST_WRAPPERS = 2 };
 enum { STATE_RUNNING = 0, STATE_ENDED = 1, STATE_UNBEGUN = STATE_AWAITING - 1 };
 
 static uintptr_t coroutine_type, generator_type, async_generator_type;

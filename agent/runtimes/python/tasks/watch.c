@@ -16,6 +16,7 @@ static struct {
     void *(*attribute)(void *object, const char *name);
     void *(*call)(void *function, ...);
     void *(*item)(void *dictionary, void *key);
+    int (*is_subtype)(void *type, void *base);
     void (*release)(void *object);
     void (*clear_error)(void);
     void *(*own_interpreter)(void);
@@ -64,11 +65,12 @@ static void follow(void *object, bool is_greenlet) {
 /* ---- asyncio ---- */
 
 static struct wrapped_type real_task;
+static void *task_type;
 static void *current_task; /* a function from 3.12, and before that a dictionary by loop */
 
 static void *make_task(void *type, void *arguments, void *keywords) {
     void *task = real_task.make(type, arguments, keywords);
-    if (task && agent_is_on())
+    if (task && agent_is_on() && api.is_subtype(type, task_type))
         follow(task, false);
     return task;
 }
@@ -163,12 +165,16 @@ static void wrap_add_callback(void *descriptor) {
 
 static void adopt_asyncio(void *module) {
     void *type = wrap_type(module, "Task", &real_task, (struct wrapped_type){make_task, destroy_task});
-    void *descriptor = type ? attribute_of(type, "add_done_callback") : NULL;
-    if (!descriptor)
+    if (!type)
         return;
+    task_type = type;
     python_task_size = (size_t)*field_in(type, TYPE_BASIC_SIZE);
+    /* Future.__new__(Task) is allowed only while the two have one constructor. */
+    void *future_type = attribute_of(module, "Future"), *descriptor = attribute_of(type, "add_done_callback");
+    if (future_type && *field_in(future_type, TYPE_NEW) == real_task.make)
+        *field_in(future_type, TYPE_NEW) = make_task;
     current_task = attribute_of(module, python.layout.minor < 12 ? "_current_tasks" : "current_task") ?: current_task;
-    if (current_task)
+    if (current_task && descriptor)
         wrap_add_callback(descriptor);
 }
 
@@ -218,12 +224,13 @@ void python_watch_tasks(void) {
     api.attribute = link_find("PyObject_GetAttrString");
     api.call = link_find("PyObject_CallFunctionObjArgs");
     api.item = link_find("PyDict_GetItem");
+    api.is_subtype = link_find("PyType_IsSubtype");
     api.release = link_find("Py_DecRef");
     api.clear_error = link_find("PyErr_Clear");
     api.own_interpreter = link_find("PyInterpreterState_Get");
     api.method_descriptor_type = link_find("PyMethodDescr_Type");
     python_find_task_types();
-    if (api.attribute && api.call && api.item && api.release && api.clear_error && api.own_interpreter &&
-        python.main_interpreter)
+    if (api.attribute && api.call && api.item && api.is_subtype && api.release && api.clear_error &&
+        api.own_interpreter && python.main_interpreter)
         python_watch_imports(adopt_asyncio, adopt_greenlet);
 }
