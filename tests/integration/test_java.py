@@ -160,6 +160,30 @@ def test_an_epilogue_is_not_given_to_the_inlined_method_beside_it(version):
 
 
 @every_version
+def test_intrinsics_have_their_names_and_callers(version):
+    # The compiler keeps no record of where an inlined `copy` calls its stub.
+    called = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Intrinsics::copy"]
+    cpu = profile(*java(version, *called, "-Xbatch", "Intrinsics", 0.4), types="cpu")["cpu"]
+    jobs = {"copy": "arraycopy", "checksum": "CRC32", "encrypt": "AES", "multiply": "BigInteger multiply"}
+    if version != "8":  # which has no stubs for these
+        jobs |= {"sine": "sin", "power": "pow", "digest": "SHA-256"}
+    for method, job in jobs.items():
+        in_stub = cpu.total(f"[intrinsic {job}]", f"Intrinsics.{method}", "Intrinsics.main")
+        assert in_stub > 0.25 * cpu.total(f"Intrinsics.{method}") > 0, (job, cpu)
+        assert job == "arraycopy" or in_stub >= 0.9 * cpu.total(f"[intrinsic {job}]"), (job, cpu)
+    assert not [name for name in cpu.leaves() if "StubRoutines" in name]
+
+
+@every_version
+def test_samples_of_each_type_name_their_thread_with_numbers_folded(version):
+    run = profile(*java(version, "Pools"))
+    for kind in ALL_TYPES:
+        for method, thread in (("Pools.serve", "pool-N-thread-N"), ("Pools.flush", "flusher-N")):
+            names = {sample.labels.get("thread_name") for sample in run[kind].samples if method in sample.names}
+            assert names == {thread}, (kind, method)
+
+
+@every_version
 def test_the_app_sees_no_difference(version, tmp_path):
     options = {"env": {**os.environ, "JAVA_TOOL_OPTIONS": "-Dgreeting=hello"}, "capture_output": True, "text": True}
     command = java(version, "Brief", "describe")

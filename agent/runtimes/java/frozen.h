@@ -23,4 +23,14 @@ void java_frozen_learn(jni_env *env, java_class_finder *find_class);
 bool java_add_frozen(struct java_reader *reader, struct stack *stack, struct thread *thread, uintptr_t barrier,
                      uintptr_t sp);
 
+/* The VM's record of the class Continuation; 0 until it has been learnt. */
+uintptr_t java_continuation_class(void);
+/* Whether java_add_unmounted works with this VM. */
+bool java_frozen_is_readable(void);
+
+enum java_unmounted { NOT_UNMOUNTED, UNMOUNTED_BEFORE_START, UNMOUNTED_IN_PART, UNMOUNTED_WHOLE };
+/* Fills an empty stack with the frames of a virtual thread that waits on no carrier, all of which are frozen. Only for
+ * the helper thread. */
+enum java_unmounted java_add_unmounted(struct java_reader *reader, struct stack *stack, uintptr_t continuation);
+
 #pragma GCC visibility pop

@@ -3,12 +3,15 @@
 #include "agent/arch/java_frames.h"
 #include "agent/core/link.h"
 #include "agent/core/runtime.h"
+#include "agent/core/sampler.h"
 #include "agent/hooks/hook.h"
 #include "agent/runtimes/java/code.h"
 #include "agent/runtimes/java/contention.h"
 #include "agent/runtimes/java/frozen.h"
 #include "agent/runtimes/java/objects.h"
+#include "agent/runtimes/java/stubs.h"
 #include "agent/runtimes/java/threads.h"
+#include "agent/runtimes/java/unmounted.h"
 #include "agent/runtimes/java/walk.h"
 #include "agent/samplers/heap/heap.h"
 
@@ -62,7 +65,10 @@ static uint64_t fingerprint(void) {
 }
 
 static int64_t tend(void) {
-    return is_understood && agent_control->wanted & PROFILE_BIT(PROFILE_HEAP) ? java_objects_sweep() : -1;
+    if (!is_understood)
+        return LOOK_NEVER;
+    int64_t until_sweep = agent_control->wanted & PROFILE_BIT(PROFILE_HEAP) ? java_objects_sweep() : LOOK_NEVER;
+    return look_sooner(until_sweep, java_unmounted_tend());
 }
 
 static const struct runtime java = {
@@ -108,6 +114,7 @@ static void meet_vm(jni_env *env, java_class_finder *find_class) {
         agent_report("this JVM has native frames alone, because it was loaded late, or into another runtime");
     if (is_understood && !knows_threads) {
         java_threads_learn(env);
+        java_stubs_learn();
         java_frozen_learn(env, find_class);
     }
     knows_threads = true;

@@ -9,7 +9,7 @@
 #pragma GCC visibility push(hidden)
 
 /* The table does not describe frames or the encoding of debug data, so a later release needs a look first. */
-enum { JAVA_OLDEST = 8, JAVA_NEWEST = 25 };
+enum { JAVA_OLDEST = 8, JAVA_FIRST_WITH_VIRTUAL_THREADS = 21, JAVA_NEWEST = 25 };
 
 #define ABSENT UINTPTR_MAX
 #define WORD sizeof(uintptr_t)
@@ -35,7 +35,14 @@ extern struct java_layout {
     uintptr_t thread_anchor, os_thread, thread_id, running_id, anchor_sp, anchor_fp, anchor_pc, wrapper_anchor;
 
     uintptr_t mirror_class, class_fields, class_pool, instance_bytes, reference_base, reference_shift;
-    uintptr_t z_globals, z_stale_colours, old_z_globals, old_z_stale_colours;
+    uintptr_t class_base, class_shift, class_mirror, class_loader, loader_classes, next_class, thread_object;
+    uintptr_t collected_heap, is_pausing, collections;
+
+    struct java_z_layout {
+        uintptr_t globals, stale_colours, moved_colours, offset_mask;
+        uintptr_t heap, page_allocator, page_table, forwarding_table;
+        uintptr_t page_start, page_shift, page_moves, page_bytes; /* of a page's forwarding */
+    } z, old_z;
 } java_layout;
 
 /* False if the VM is not a HotSpot that we know. The VM need not have started. */

@@ -6,6 +6,7 @@
 #include "agent/arch/native_frames.h"
 #include "agent/runtimes/java/code.h"
 #include "agent/runtimes/java/frozen.h"
+#include "agent/runtimes/java/stubs.h"
 #include "agent/runtimes/java/threads.h"
 
 enum { MAX_STEPS = 2 * STACK_MAX_DEPTH, MAX_STUB_FRAME = 4096, ANCHOR_BYTES = 3 * WORD };
@@ -225,8 +226,7 @@ static bool infer_caller(struct walk *walk, struct position *caller) {
 }
 
 static void add_stub_name(struct walk *walk, const struct java_blob *blob) {
-    size_t length = memory_string_length(&walk->reader->prober, blob->name, NAME_MAX_BYTES);
-    stack_add(walk->stack, java_label(walk->reader, (const char *)blob->name, length));
+    stack_add(walk->stack, java_stub_frame(walk->reader, blob, walk->at.pc));
 }
 
 static bool returns_from(struct walk *walk, struct java_frame_shape shape, struct position *caller) {
