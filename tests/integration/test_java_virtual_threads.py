@@ -3,12 +3,13 @@
 import contextlib
 import subprocess
 import time
+import zipfile
 
 import pytest
 from pytest import approx
 
 from support.java import in_matrix, java, marked_line
-from support.native import preload, to_files
+from support.native import preload, to_files, whole_run
 from support.pprof import Frame, Profile
 from support.profiling import profile
 
@@ -107,3 +108,29 @@ def test_threads_that_the_jdk_does_not_list_are_explained(tmp_path):
     with once_parked(command, tmp_path) as (sidecar, _, threads):
         assert (threads.total("Parked.alone"), threads.total("Parked.inExecutor")) == (0, 20)
         assert "-Djdk.trackAllThreads=false; take that option out" in str(sidecar.status())
+
+
+@oldest_and_newest
+def test_they_are_found_after_an_agent_has_redefined_their_classes(version, tmp_path):
+    with zipfile.ZipFile(tmp_path / "agent.jar", "w") as jar:
+        jar.writestr("META-INF/MANIFEST.MF", "Premain-Class: Parked\nCan-Retransform-Classes: true\n")
+    command = java(version, f"-javaagent:{tmp_path}/agent.jar", "Parked", "crowd", 40)
+    with once_parked(command, tmp_path) as (_, _, threads):
+        assert (threads.total("Parked.alone"), threads.total("Parked.inExecutor")) == (10, 30)
+
+
+@every_heap
+def test_a_jvm_ends_cleanly_while_they_are_read(version, options, tmp_path):
+    with whole_run(tmp_path) as sidecar:
+        for way in ("return", "exit", "halt"):
+            command = java(version, *options.split(), "-Xmx256m", "Parked", "leave", way)
+            done = subprocess.run(command, env=preload(sidecar), capture_output=True, cwd=tmp_path, timeout=120)
+            assert done.returncode == 0 and b"Exception" not in done.stderr, (way, done)
+        sidecar.stop()
+    assert unmounted(Profile(tmp_path / "wall.pb.gz")).total("Parked.longNap") > 0
+
+
+@pytest.mark.parametrize("types, is_told", [("wall,alloc", True), ("wall", False)])
+def test_the_cost_of_jvmti_is_told_where_it_applies(types, is_told):
+    run = profile(*java("25", "Parked", "leave", "return"), types=types)
+    assert ("virtual threads cost more to start and to switch" in run.stderr) == is_told

@@ -69,17 +69,21 @@ uint32_t java_added_field_offset(uintptr_t class, uint32_t index) {
     return next_field(&list).offset;
 }
 
-/* A loader's list runs from the newest class to the oldest. A class joins it a moment before it has its name. */
+/* A loader's list runs from the newest class to the oldest. A class joins it a moment before it has its name. One
+ * that an agent redefines is joined by a scratch class of the same name, so the oldest wins. */
 void java_classes_catch_up(struct java_class_watch *watch) {
     struct prober prober = {0};
     uintptr_t newest = peek_word(&prober, watch->loader + vm->loader_classes), class = newest;
     bool all_are_named = true;
+    uint64_t known = 0;
+    for (size_t i = 0; i < watch->count; i++)
+        known |= (uint64_t)(watch->classes[i] != 0) << i;
     for (unsigned count = 0; class && class != watch->newest_seen && count < MAX_CLASSES; count++) {
         uintptr_t name = peek_word(&prober, class + vm->class_name);
         size_t length = peek_short(&prober, name + vm->symbol_length);
         all_are_named &= name != 0;
         for (size_t i = 0; i < watch->count; i++)
-            if (!watch->classes[i] && strlen(watch->names[i]) == length && symbol_is(&prober, name, watch->names[i]))
+            if (!(known >> i & 1) && strlen(watch->names[i]) == length && symbol_is(&prober, name, watch->names[i]))
                 watch->classes[i] = class;
         class = peek_word(&prober, class + vm->next_class);
     }

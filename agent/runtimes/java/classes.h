@@ -17,7 +17,7 @@ uint32_t java_added_field_offset(uintptr_t class, uint32_t index);
 /* Keeps up with the classes that a loader defines, without loading any. */
 struct java_class_watch {
     uintptr_t loader, newest_seen;
-    size_t count;
+    size_t count; /* up to 64 */
     const char *const *names;
     uintptr_t *classes; /* for each name; 0 until it is loaded */
 };

@@ -146,7 +146,7 @@ static uintptr_t get_static(enum field field) {
 static void enter_block(const struct java_array *table, size_t first, uint64_t weight) {
     size_t end = MIN(first + BLOCK_SLOTS, table->length);
     uintptr_t slots = table->object + table->first;
-    if (!memory_readable(&draw->prober, slots + first * table->step, (end - first) * table->step))
+    if (first >= end || !memory_readable(&draw->prober, slots + first * table->step, (end - first) * table->step))
         return;
     for (size_t index = first; index < end; index++)
         if (!java_element_is_null(table, index))

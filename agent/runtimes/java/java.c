@@ -6,6 +6,7 @@
 #include "agent/core/sampler.h"
 #include "agent/hooks/hook.h"
 #include "agent/runtimes/java/code.h"
+#include "agent/runtimes/java/containers.h"
 #include "agent/runtimes/java/contention.h"
 #include "agent/runtimes/java/frozen.h"
 #include "agent/runtimes/java/objects.h"
@@ -16,6 +17,10 @@
 #include "agent/samplers/heap/heap.h"
 
 static bool is_understood;
+
+static bool needs_jvmti(void) {
+    return agent_control->wanted & (PROFILE_MEMORY_TYPES | PROFILE_BIT(PROFILE_CONTENTION));
+}
 
 static bool detect(void) {
     const void *vm_code = link_find("JNI_CreateJavaVM");
@@ -64,11 +69,29 @@ static uint64_t fingerprint(void) {
     return is_understood ? java_fingerprint_of_caller() : 0;
 }
 
+/* Nothing tells us of the first virtual thread, so this polls. Returns the nanoseconds until it is due again. */
+static int64_t await_virtual_threads(void) {
+    enum { POLL_NS = 1000 * 1000 * 1000, POLL_IN_WINDOW_NS = 50 * 1000 * 1000 };
+    static bool has_seen_one;
+    if (has_seen_one || java_layout.version < JAVA_FIRST_WITH_VIRTUAL_THREADS)
+        return LOOK_NEVER;
+    uintptr_t boot_class = java_continuation_class();
+    has_seen_one = boot_class && java_code_ready() && java_has_virtual_threads(boot_class);
+    if (!has_seen_one)
+        return agent_open_types() & PROFILE_THREAD_STATE_TYPES ? POLL_IN_WINDOW_NS : POLL_NS;
+    if (agent_wants(PROFILE_THREAD_STATE_TYPES))
+        java_follow_unmounted();
+    if (needs_jvmti())
+        agent_report("virtual threads cost more to start and to switch, because heap, alloc and contention need JVMTI; "
+                     "if the app does little else, profile only cpu, wall and threads");
+    return LOOK_NEVER;
+}
+
 static int64_t tend(void) {
     if (!is_understood)
         return LOOK_NEVER;
     int64_t until_sweep = agent_control->wanted & PROFILE_BIT(PROFILE_HEAP) ? java_objects_sweep() : LOOK_NEVER;
-    return look_sooner(until_sweep, java_unmounted_tend());
+    return look_sooner(until_sweep, await_virtual_threads());
 }
 
 static const struct runtime java = {
@@ -83,7 +106,7 @@ REGISTER_RUNTIME(java);
 
 /* False if it is too early. */
 static bool subscribe(jni_env *env) {
-    if (!(agent_control->wanted & (PROFILE_MEMORY_TYPES | PROFILE_BIT(PROFILE_CONTENTION))))
+    if (!needs_jvmti())
         return true;
     java_vm *vm = jni_vm(env);
     jvmti_env *jvmti = vm ? jvmti_open(vm) : NULL;

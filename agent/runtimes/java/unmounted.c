@@ -1,15 +1,12 @@
 #include "agent/runtimes/java/unmounted.h"
 
 #include "agent/core/fault.h"
-#include "agent/runtimes/java/code.h"
 #include "agent/runtimes/java/containers.h"
 #include "agent/runtimes/java/frozen.h"
 #include "agent/samplers/wall/tasks.h"
 
 enum {
     MILLISECOND = 1000 * 1000,
-    POLL_NS = 1000 * MILLISECOND,
-    POLL_IN_WINDOW_NS = 50 * MILLISECOND,
     PAUSE_POLL_NS = 2 * MILLISECOND,
     PATIENCE_NS = 1000 * MILLISECOND, /* of one look, for the collector's pauses */
 };
@@ -92,17 +89,9 @@ static void read_all(struct task_look *look) {
     }
 }
 
-int64_t java_unmounted_tend(void) {
-    static bool is_settled;
-    if (is_settled || java_layout.version < JAVA_FIRST_WITH_VIRTUAL_THREADS || !agent_wants(PROFILE_THREAD_STATE_TYPES))
-        return -1;
-    uintptr_t boot_class = java_continuation_class();
-    if (!boot_class || !java_code_ready() || !java_has_virtual_threads(boot_class))
-        return agent_open_types() & PROFILE_THREAD_STATE_TYPES ? POLL_IN_WINDOW_NS : POLL_NS;
-    is_settled = true;
+void java_follow_unmounted(void) {
     if (java_frozen_is_readable() && java_heap_is_readable())
         tasks_follow(read_all);
     else
         agent_report("wall and threads lack waiting virtual threads, because this JVM's heap has an unknown layout");
-    return -1;
 }

@@ -2,12 +2,9 @@
  * Java heap, so starting and parking one costs the app nothing. */
 #pragma once
 
-#include <stdint.h>
-
 #pragma GCC visibility push(hidden)
 
-/* On the helper: starts the looks once the app has made a virtual thread. Returns the nanoseconds until it is due
- * again, or a negative number for never. */
-int64_t java_unmounted_tend(void);
+/* Call once, on the helper, when the app has made a virtual thread. */
+void java_follow_unmounted(void);
 
 #pragma GCC visibility pop

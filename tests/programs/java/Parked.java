@@ -1,4 +1,5 @@
 import java.io.IOException;
+import java.lang.instrument.Instrumentation;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.util.ArrayList;
@@ -197,12 +198,17 @@ public class Parked {
             odd(depth - 1);
     }
 
-    static void keepNapping() {
-        while (!isOver) {
+    /** Like a server's, each thread is short-lived. */
+    static void serveAndPassOn(ExecutorService executor, CountDownLatch done) {
+        do {
             even(40);
             sink = new byte[isInRush ? 1000 : 50000];
             odd(25);
-        }
+        } while (isInRush && !isOver);
+        if (isOver)
+            done.countDown();
+        else
+            executor.execute(() -> serveAndPassOn(executor, done));
     }
 
     static void keepRunning() {
@@ -215,13 +221,30 @@ public class Parked {
         ExecutorService executor = perTask();
         executor.execute(() -> {});
         Thread.sleep(200); // for the profiler to see that there are virtual threads
-        repeat(100, () -> executor.execute(Parked::keepNapping));
+        CountDownLatch done = new CountDownLatch(100);
+        repeat(100, () -> executor.execute(() -> serveAndPassOn(executor, done)));
         executor.execute(Parked::keepRunning);
         Thread.sleep(seconds * 1000L);
         isOver = true;
-        for (Thread thread : threads)
-            thread.join();
+        done.await();
         System.out.printf("{\"longNap\":%s,\"shortNap\":%s}%n", longNaps, shortNaps);
+    }
+
+    /** Ends while they are all at it. */
+    static void leave(String way) throws Exception {
+        ExecutorService executor = perTask();
+        repeat(2000, () -> executor.execute(() -> serveAndPassOn(executor, never)));
+        Thread.sleep(400);
+        if (way.equals("exit"))
+            System.exit(0);
+        if (way.equals("halt"))
+            Runtime.getRuntime().halt(0);
+    }
+
+    /** As tracing agents do. */
+    public static void premain(String options, Instrumentation instrumentation) throws Exception {
+        instrumentation.retransformClasses(Thread.class, Class.forName("java.lang.VirtualThread"),
+                Class.forName("java.util.concurrent.ThreadPerTaskExecutor"));
     }
 
     public static void main(String[] arguments) throws Exception {
@@ -234,6 +257,8 @@ public class Parked {
             everyKind();
         else if (arguments[0].equals("crowd"))
             crowd(Integer.parseInt(arguments[1]));
+        else if (arguments[0].equals("leave"))
+            leave(arguments[1]);
         else
             naps(Integer.parseInt(arguments[1]));
     }
