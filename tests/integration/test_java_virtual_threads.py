@@ -77,7 +77,7 @@ def test_threads_that_parked_before_the_window_are_found_in_every_container(vers
 
 @every_heap
 def test_time_is_what_the_threads_measured_and_a_mounted_one_counts_once(version, options):
-    run = profile(*java(version, *options.split(), "-Xmx64m", "Parked", "naps", 3), types="wall")
+    run = profile(*java(version, *options.split(), "-Xmx64m", "Parked", "naps", 4), types="wall")
     assert run["wall"].total("Parked.keepRunning", "[virtual thread]") > 0
     wall = unmounted(run["wall"])
     assert wall.total("Parked.keepRunning") == 0
@@ -119,6 +119,7 @@ def test_they_are_found_after_an_agent_has_redefined_their_classes(version, tmp_
         assert (threads.total("Parked.alone"), threads.total("Parked.inExecutor")) == (10, 30)
 
 
+@pytest.mark.matrix
 @every_heap
 def test_a_jvm_ends_cleanly_while_they_are_read(version, options, tmp_path):
     with whole_run(tmp_path) as sidecar:

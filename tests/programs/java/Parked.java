@@ -94,7 +94,8 @@ public class Parked {
     static void forkInScope(int count) {
         try {
             Class<?> type = Class.forName("java.util.concurrent.StructuredTaskScope");
-            Object scope = type.isInterface() ? type.getMethod("open").invoke(null) : type.getConstructor().newInstance();
+            Object scope =
+                    type.isInterface() ? type.getMethod("open").invoke(null) : type.getConstructor().newInstance();
             for (int i = 0; i < count; i++)
                 type.getMethod("fork", Callable.class).invoke(scope, (Callable<?>) () -> {
                     note(Thread.currentThread());
@@ -177,11 +178,11 @@ public class Parked {
     }
 
     static void longNap() {
-        nap(60, longNaps);
+        nap(36, longNaps);
     }
 
     static void shortNap() {
-        nap(20, shortNaps);
+        nap(30, shortNaps);
     }
 
     static void even(int depth) {
@@ -201,9 +202,9 @@ public class Parked {
     /** Like a server's, each thread is short-lived. */
     static void serveAndPassOn(ExecutorService executor, CountDownLatch done) {
         do {
-            even(40);
+            even(isInRush ? 40 : 1); // a shallow stack is read sooner, so there are more looks
             sink = new byte[isInRush ? 1000 : 50000];
-            odd(25);
+            odd(isInRush ? 25 : 1);
         } while (isInRush && !isOver);
         if (isOver)
             done.countDown();
@@ -250,7 +251,8 @@ public class Parked {
     public static void main(String[] arguments) throws Exception {
         System.setProperty("jdk.virtualThreadScheduler.parallelism", "4"); // some are kept by their threads
         Object builder = Thread.class.getMethod("ofVirtual").invoke(null);
-        ThreadFactory plain = (ThreadFactory) Class.forName("java.lang.Thread$Builder").getMethod("factory").invoke(builder);
+        ThreadFactory plain =
+                (ThreadFactory) Class.forName("java.lang.Thread$Builder").getMethod("factory").invoke(builder);
         virtual = task -> note(plain.newThread(task));
         isInRush = arguments[0].equals("rush"); // naps that only yield
         if (arguments[0].equals("kinds"))
