@@ -2,6 +2,7 @@
 
 #include "agent/core/runtime.h"
 #include "agent/core/signals.h"
+#include "agent/core/thread_names.h"
 #include "agent/core/waiting.h"
 
 static bool has_interrupted_the_agent(const struct stack *stack, const struct sample *sample) {
@@ -37,6 +38,13 @@ __attribute__((cold)) static void give_up(struct stack *stack) {
     modules_abandon();
     stack->depth = 0;
     stack_add(stack, frame_marker(MARKER_TRUNCATED));
+}
+
+HOT void stack_add_thread_name(struct stack *stack, struct segment *segment, const struct thread *thread) {
+    uint32_t generation = agent_process.generation;
+    uint64_t label = segment == agent_process.segment ? thread_name_label(thread->name, segment, generation) : 0;
+    if (label && stack->depth)
+        stack_add_last(stack, label);
 }
 
 /* Another thread may unmap what has just been probed, as dlclose does. fault.c then brings us back here. */

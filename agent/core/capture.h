@@ -6,6 +6,8 @@
 #pragma GCC visibility push(hidden)
 
 void stack_capture(struct stack *stack, const struct sample *sample);
+/* Ends a stack with the label that names its thread. stack_capture does so itself. */
+void stack_add_thread_name(struct stack *stack, struct segment *segment, const struct thread *thread);
 
 /* For a hook: the calling thread's stack from `caller` up. NULL if this thread cannot be sampled now.
  * Give it back with stack_done. */

@@ -2,9 +2,6 @@
 
 #include <string.h>
 
-#include "agent/core/thread.h"
-#include "agent/core/thread_names.h"
-
 /* The sidecar has its own working folder, so a relative path gets ours. */
 static size_t copy_path(struct prober *prober, uintptr_t path, char out[NAME_MAX_BYTES]) {
     size_t length = memory_string_length(prober, path, NAME_MAX_BYTES), start = 0;
@@ -51,11 +48,4 @@ HOT void stack_add_native(struct stack *stack, struct segment *segment, unsigned
         stack_add(stack,
                   LIKELY(name) ? frame_make(FRAME_NATIVE, name, frame->pc - module->bias) : frame_marker(why_nameless));
     }
-}
-
-HOT void stack_add_thread_name(struct stack *stack, struct segment *segment, const struct thread *thread) {
-    uint32_t generation = agent_process.generation;
-    uint64_t label = segment == agent_process.segment ? thread_name_label(thread->name, segment, generation) : 0;
-    if (label && stack->depth)
-        stack_add_last(stack, label);
 }

@@ -44,9 +44,6 @@ static inline void stack_add_last(struct stack *stack, uint64_t frame) {
     stack->frames[STACK_MAX_DEPTH - 1] = frame;
 }
 
-/* Ends a stack with the label that names its thread. */
-void stack_add_thread_name(struct stack *stack, struct segment *segment, const struct thread *thread);
-
 /* Adds stack->native.frames[first] up to, but not including, [end]. */
 void stack_add_native(struct stack *stack, struct segment *segment, unsigned first, unsigned end);
 

@@ -4,6 +4,7 @@
 
 #include "agent/arch/java_frames.h"
 #include "agent/arch/native_frames.h"
+#include "agent/core/capture.h"
 #include "agent/runtimes/java/code.h"
 #include "agent/runtimes/java/frozen.h"
 #include "agent/runtimes/java/stubs.h"
