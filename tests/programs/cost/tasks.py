@@ -26,4 +26,7 @@ async def serve():
     await asyncio.gather(*(asyncio.Event().wait() for _ in range(1000)))
 
 
+# Until glibc has freed one large block, it maps asyncio's buffer anew for each read unless the heap happens to have a
+# hole for it. That luck is a fifth of this server's CPU time, and any change of the heap's layout tosses it again.
+bytearray(1 << 20)
 asyncio.run(serve())
