@@ -1,0 +1,30 @@
+/* source_maps.h: gives JavaScript frames the names, files and lines that their authors wrote. Scripts and maps come
+ * from app containers, so none is trusted. Memory, descriptors and CPU time each have one budget for the whole sidecar.
+ */
+#pragma once
+
+#include "sidecar/source_maps/original.h"
+
+struct source_maps;
+struct mapped_script;
+
+MUST_USE struct source_maps *source_maps_new(size_t budget_bytes);
+/* After every script has been dropped. */
+void source_maps_free(struct source_maps *maps);
+
+/* Cheap: nothing large is read yet, and processes that run the same files share them. Borrows `root_fd`.
+ * NULL if no map is to be expected. If one cannot be opened, each look-up says why. */
+MUST_USE struct mapped_script *mapped_script_open(struct source_maps *maps, int root_fd, const char *path);
+struct mapped_script *mapped_script_hold(struct mapped_script *script);
+/* Takes NULL too. */
+void mapped_script_drop(struct mapped_script *script);
+
+/* The texts last until the next call. */
+struct source_frame {
+    const char *name, *file;
+    uint32_t line;
+};
+
+/* Fails with ENODATA if the map has no source for this frame. Any other error has the cause and the cure. */
+MUST_USE bool mapped_script_look_up(struct mapped_script *script, struct script_frame frame, struct source_frame *found,
+                                    struct error *err);
