@@ -16,6 +16,7 @@ struct container {
     const struct profiler_listener *listener;
     struct event_base *loop;
     struct symbols *symbols;
+    struct source_maps *source_maps;
     struct control *control; /* the container owns the mapping */
     int intake_fd;
     bool last_snapshots; /* as in profiler_options */

@@ -258,6 +258,8 @@ void members_admit(struct container *container, const struct intake_message *mes
         coverage_offer_way_in(&container->coverage, process_root_in(&message->hello, descriptors), message->hello.pid);
     }
     struct process *process = process_open(message, descriptors, container->symbols, &container->problems);
+    if (process)
+        process->scripts.maps = container->source_maps;
     if (process && process->pid)
         retire_replaced(container, process->pid);
     struct member *member = process ? add_member(container, process) : NULL;

@@ -119,6 +119,7 @@ struct process *process_open(const struct intake_message *message, struct descri
 
 void process_close(struct process *process) {
     code_files_release(&process->files);
+    script_files_release(&process->scripts);
     if (process->header)
         munmap(process->header, PROCESS_MAPPED_BYTES);
     for (size_t i = 0; i < HELLO_FD_COUNT; i++)

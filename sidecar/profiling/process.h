@@ -5,6 +5,7 @@
 
 #include "sidecar/profiling/code_files.h"
 #include "sidecar/profiling/ending.h"
+#include "sidecar/profiling/script_files.h"
 #include "sidecar/supervisor/intake.h"
 
 /* Only the header and the ring are mapped. The rest is read with pread, which makes no pages where there are holes. */
@@ -20,6 +21,7 @@ struct process {
     int fds[HELLO_FD_COUNT];
     struct segment_header *header;
     struct code_files files;
+    struct script_files scripts;
     struct problems *problems;
     /* ring.c's. `tail` is our own copy of the header's, which the app could change. */
     uint64_t tail, stalled_at;

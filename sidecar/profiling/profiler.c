@@ -21,6 +21,7 @@ enum { UNLIMITED_MEMORY = 1 << 30, HELLOS_PER_PASS = 16, PROCESSES_LISTED = 64 }
 struct profiler {
     struct profiler_options options;
     struct symbols *symbols;
+    struct source_maps *source_maps;
     struct event *intake, *review;
     int64_t started, review_at;
     bool paused, flushed;
@@ -107,6 +108,7 @@ static bool start_source(struct profiler *profiler, struct event_base *loop, siz
     agents->is_launched = wanted->launched;
     agents->loop = loop;
     agents->symbols = profiler->symbols;
+    agents->source_maps = profiler->source_maps;
     agents->room = memory / 8 / options->container_count;
     bool is_go = wanted->pprof_port || wanted->launched;
     agents->choice = (struct runtime_choice){
@@ -140,9 +142,11 @@ struct profiler *profiler_new(struct event_base *loop, const struct profiler_opt
     profiler->options = *options;
     profiler->started = clock_steady();
     profiler->symbols = symbols_new(memory / 8);
+    profiler->source_maps = source_maps_new(memory / 32);
     profiler->intake = event_new(loop, options->intake_fd, EV_READ | EV_PERSIST, on_intake, profiler);
     profiler->review = evtimer_new(loop, on_review, profiler);
-    bool started = (profiler->symbols && profiler->intake && profiler->review) || error_no_memory(err);
+    bool started =
+        (profiler->symbols && profiler->source_maps && profiler->intake && profiler->review) || error_no_memory(err);
     for (size_t i = 0; started && i < options->container_count; i++)
         started = start_source(profiler, loop, i, memory, err);
     if (!started) {
@@ -168,6 +172,7 @@ void profiler_free(struct profiler *profiler) {
     timer_free(profiler->review);
     if (profiler->symbols)
         symbols_free(profiler->symbols);
+    source_maps_free(profiler->source_maps);
     free(profiler);
 }
 
