@@ -1,7 +1,10 @@
 #include "sidecar/profiling/frame_names.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+
+enum { MAX_COMPLAINTS = 3 };
 
 static const char *const marker_names[ALL_MARKERS] = {
     [MARKER_UNKNOWN_CODE] = "[unknown code]",
@@ -91,12 +94,40 @@ static void name_file(struct naming *naming, const uint64_t *addresses, size_t c
         problems_note(problems, "%s", symbol_file_problem(symbols));
 }
 
+/* Only the first few scripts of a profile, so that an app with hundreds leaves room for other problems. */
+struct complaints {
+    struct problems *problems;
+    size_t count;
+    const struct mapped_script *about[MAX_COMPLAINTS];
+};
+
+static void complain(struct complaints *complaints, const struct mapped_script *script, const char *path,
+                     const struct error *err) {
+    if (err->code == ENODATA || complaints->count == MAX_COMPLAINTS)
+        return;
+    for (size_t i = 0; i < complaints->count; i++)
+        if (complaints->about[i] == script)
+            return;
+    complaints->about[complaints->count++] = script;
+    problems_note(complaints->problems, "%s keeps its generated names: %s", path, err->text);
+}
+
 /* A marker, or a function that its runtime has named. */
-static uint32_t add_fileless(struct pprof *profile, const struct tally *tally, uint64_t frame) {
+static uint32_t add_fileless(struct pprof *profile, const struct tally *tally, uint64_t frame,
+                             struct complaints *complaints) {
     if (frame_form(frame) == FRAME_MARKER)
         return pprof_add_frame(profile, marker_names[frame], NULL, 0);
-    const char *name = table_key(&tally->names, frame_name(frame), NULL);
-    return pprof_add_frame(profile, name, name + strlen(name) + 1, (uint32_t)frame & INT32_MAX);
+    const char *name = table_key(&tally->names, frame_name(frame), NULL), *file = name + strlen(name) + 1;
+    struct tally_script mapped;
+    if (tally_script_of(tally, frame_name(frame), &mapped)) {
+        struct script_frame generated = {name, mapped.function, frame_distance(frame)};
+        struct source_frame original;
+        struct error err;
+        if (mapped_script_look_up(mapped.script, generated, &original, &err))
+            return pprof_add_frame(profile, original.name, original.file, original.line);
+        complain(complaints, mapped.script, file, &err);
+    }
+    return pprof_add_frame(profile, name, file, frame_line(frame));
 }
 
 static int by_frame(const void *left, const void *right) {
@@ -123,11 +154,12 @@ bool name_frames(struct pprof *profile, const struct tally *tally, uint32_t *loc
         if (file_at(tally, id)->is_program)
             add_mapping(profile, file_at(tally, id));
 
+    struct complaints complaints = {.problems = problems};
     for (size_t next = 0; next < count;) {
         const struct numbered_frame *first = &sorted[next];
         if (frame_form(first->frame) != FRAME_NATIVE) {
             if (frame_form(first->frame) != FRAME_LABEL)
-                locations[first->id] = add_fileless(profile, tally, first->frame);
+                locations[first->id] = add_fileless(profile, tally, first->frame, &complaints);
             next++;
             continue;
         }

@@ -21,3 +21,11 @@ bool names_read(int segment_fd, uint32_t place, struct name_pair *name) {
     *(char *)mempcpy(name->second, bytes + sizeof head + head.first_length, head.second_length) = '\0';
     return true;
 }
+
+bool names_script_function(const struct name_pair *name, struct script_function *function) {
+    size_t path_size = strlen(name->second) + 1;
+    if (name->second[0] != '/' || name->second_length != path_size + sizeof *function)
+        return false;
+    memcpy(function, name->second + path_size, sizeof *function);
+    return true;
+}

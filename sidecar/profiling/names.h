@@ -2,6 +2,7 @@
 #pragma once
 
 #include "contract/protocol.h"
+#include "contract/script_frames.h"
 
 struct name_pair {
     uint32_t flags;
@@ -11,3 +12,5 @@ struct name_pair {
 
 /* False if `place` is 0, or holds no name. */
 bool names_read(int segment_fd, uint32_t place, struct name_pair *name);
+/* False unless it is that of a JavaScript function in a file. */
+bool names_script_function(const struct name_pair *name, struct script_function *function);

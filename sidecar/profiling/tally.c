@@ -76,6 +76,9 @@ void tally_start(struct tally *tally, size_t *room) {
 void tally_release(struct tally *tally) {
     for (uint32_t id = 0; id < tally->files.count; id++)
         code_file_drop(*(struct code_file **)table_value(&tally->files, id));
+    for (uint32_t id = 0; id < tally->scripts.count; id++)
+        mapped_script_drop(*(struct mapped_script *const *)table_key(&tally->scripts, id, NULL));
+    table_release(&tally->scripts);
     table_release(&tally->stacks);
     table_release(&tally->frames);
     table_release(&tally->files);
@@ -99,12 +102,39 @@ static uint32_t add_file(struct tally *tally, struct code_file *file) {
     return id;
 }
 
-static uint32_t add_name(struct tally *tally, const struct process *process, uint32_t place) {
+/* The files are opened now, since the process may be gone by the time that the profile is written. */
+static bool add_script(struct tally *tally, struct process *process, const struct name_pair *name,
+                       struct tally_script *found) {
+    if (!names_script_function(name, &found->function))
+        return false;
+    found->script = script_files_at(&process->scripts, process->fds[HELLO_ROOT], name->second);
+    bool added;
+    if (!found->script || intern(tally, &tally->scripts, &found->script, sizeof(void *), &added) == TABLE_NONE)
+        return false;
+    if (added)
+        mapped_script_hold(found->script);
+    return true;
+}
+
+bool tally_script_of(const struct tally *tally, uint32_t name, struct tally_script *script) {
+    size_t length;
+    const char *key = table_key(&tally->names, name, &length), *file = key + strlen(key) + 1;
+    const char *after_file = file + strlen(file) + 1;
+    if (after_file + sizeof *script != key + length)
+        return false;
+    memcpy(script, after_file, sizeof *script);
+    return true;
+}
+
+static uint32_t add_name(struct tally *tally, struct process *process, uint32_t place) {
     struct name_pair name;
-    char key[sizeof name.first + sizeof name.second];
+    struct tally_script script;
+    char key[sizeof name.first + sizeof name.second + sizeof script];
     if (!names_read(process->fds[HELLO_SEGMENT], place, &name))
         return TABLE_NONE;
     char *end = stpcpy(stpcpy(key, name.first) + 1, name.second);
+    if (add_script(tally, process, &name, &script))
+        end = mempcpy(end + 1, &script, sizeof script);
     return intern(tally, &tally->names, key, (size_t)(end - key), NULL);
 }
 
@@ -126,6 +156,12 @@ static uint64_t marker_for_nameless(const struct tally *tally) {
     return frame_make(FRAME_MARKER, 0, tally->over_budget ? MARKER_OVER_BUDGET : MARKER_UNKNOWN_CODE);
 }
 
+/* With no source map, a distance would only split one line's stacks into many. */
+static uint64_t position_to_keep(const struct tally *tally, uint32_t name, uint64_t position) {
+    bool is_mapped = frame_distance(position) && tally_script_of(tally, name, &(struct tally_script){0});
+    return is_mapped ? position : frame_line(position);
+}
+
 /* `source` and `name` are those of the frame before, which is often in the same file. */
 static uint32_t add_frame(struct tally *tally, struct process *process, uint64_t frame, uint64_t *source,
                           uint32_t *name) {
@@ -134,6 +170,8 @@ static uint32_t add_frame(struct tally *tally, struct process *process, uint64_t
         if (frame - value != *source)
             *name = translate(tally, process, frame);
         *source = frame - value;
+        if (frame_form(frame) == FRAME_NAMED && *name != TABLE_NONE)
+            value = position_to_keep(tally, *name, value);
         frame = *name != TABLE_NONE ? frame_make(frame_form(frame), *name, value) : marker_for_nameless(tally);
     } else if (frame >= MARKER_COUNT) {
         frame = frame_marker(MARKER_UNKNOWN_CODE);

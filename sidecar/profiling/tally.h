@@ -26,11 +26,18 @@ struct tally_stack {
     uint32_t age, frames[STACK_MAX_DEPTH + 1]; /* the last labels it as its process's */
 };
 
+struct tally_script {
+    struct mapped_script *script;
+    struct script_function function;
+};
+
 struct tally {
     /* A frame's key is as the agent made it, with an id in `files` or `names` for its name. */
     struct table stacks, frames;
     struct table files; /* values are struct code_file * */
-    struct table names; /* keys are a function's name, a NUL and its file */
+    struct table
+        names; /* keys are a function's name, a NUL and its file; then, with a source map, a struct tally_script */
+    struct table scripts; /* keys are the struct mapped_script * that it holds */
     bool over_budget;
     /* private */
     struct table places;
@@ -55,6 +62,9 @@ uint32_t tally_marker(struct tally *tally, unsigned marker);
 uint32_t tally_made_up(struct tally *tally, unsigned marker, const char *caller, const char *process_name);
 void tally_add(struct tally *tally, uint32_t stack, uint64_t count, uint64_t amount);
 int64_t tally_total(const struct tally *tally);
+
+/* False if the function with this id in `names` has no source map. */
+bool tally_script_of(const struct tally *tally, uint32_t name, struct tally_script *script);
 
 /* Charges the budget for memory held elsewhere until the tally is released. False, and no charge, if there is no room.
  */

@@ -5,6 +5,7 @@
 #include "agent/core/enroll.h"
 #include "agent/runtimes/node/cache.h"
 #include "agent/runtimes/shared/places.h"
+#include "contract/script_frames.h"
 
 enum {
     SCRIPT_NAME = 16,
@@ -13,6 +14,7 @@ enum {
     MAX_INLINE_LOCALS = 74, /* the names of more than this are in one hash table */
     MAX_LOCALS = 1 << 24,
     MAX_NAME_BYTES = 256,
+    NOT_IN_FILE = INT32_MAX,
 };
 
 struct v8_object v8_shared_of(struct v8_reader *reader, uint64_t function) {
@@ -77,17 +79,32 @@ static size_t copy_file(struct v8_reader *reader, struct v8_object script, char 
 
 /* Nameless functions in one file are told apart by their lines. */
 static void make_up_name(struct function *function, bool has_script, uint32_t line) {
-    static const char top_level[] = "(top level)", anonymous[] = "(anonymous)";
+    static const char top_level[] = SCRIPT_TOP_LEVEL, anonymous[] = SCRIPT_ANONYMOUS ")";
     if (has_script && function->start == 0)
         memcpy(function->name, top_level, sizeof top_level);
     else if (line)
-        format_number(function->name, "(anonymous:", line, ")");
+        format_number(function->name, SCRIPT_ANONYMOUS ":", line, ")");
     else
         memcpy(function->name, anonymous, sizeof anonymous);
     function->name_length = strlen(function->name);
 }
 
-__attribute__((noinline)) static uint64_t describe(struct v8_reader *reader, struct v8_object shared) {
+/* Adds what the sidecar needs to find the function in a source map. False if its script is no file. */
+static bool add_script_function(char file[NAME_MAX_BYTES], size_t *length, struct script_function function) {
+    if (!*length || file[0] != '/' || !function.script_length || *length + 1 + sizeof function > NAME_MAX_BYTES)
+        return false;
+    file[(*length)++] = '\0';
+    memcpy(file + *length, &function, sizeof function);
+    *length += sizeof function;
+    return true;
+}
+
+struct description {
+    uint64_t frame; /* at its first line */
+    uint64_t start; /* NOT_IN_FILE if its frames need no distance from there */
+};
+
+__attribute__((noinline)) static struct description describe(struct v8_reader *reader, struct v8_object shared) {
     struct function function = {.start = V8_NO_POSITION};
     struct v8_object script = script_of(reader, shared), name = v8_field(reader, shared, v8_layout.shared_name);
     if (name.type == v8_layout.scope_type)
@@ -99,18 +116,28 @@ __attribute__((noinline)) static uint64_t describe(struct v8_reader *reader, str
         make_up_name(&function, script.address, line);
     char file[NAME_MAX_BYTES];
     size_t file_length = copy_file(reader, script, file);
-    return frame_at_place(place_of_name(reader->segment, function.name, function.name_length, file, file_length), line);
+    struct script_function in_script = {(uint32_t)function.start, v8_script_length(reader, script)};
+    bool is_in_file = function.start >= 0 && add_script_function(file, &file_length, in_script);
+    uint32_t place = place_of_name(reader->segment, function.name, function.name_length, file, file_length);
+    return (struct description){frame_at_place(place, line), is_in_file ? in_script.start : NOT_IN_FILE};
 }
 
 uint64_t v8_function_frame(struct v8_reader *reader, struct v8_object shared, int32_t position) {
-    uint64_t key = v8_key(reader->address_salt, shared.address), frame;
-    if (!v8_cache_get(key, &frame)) {
-        frame = describe(reader, shared);
-        if (!reader->is_unfinished)
-            v8_cache_put(key, frame);
+    uint64_t key = v8_key(reader->address_salt, shared.address), start_key = key ? key + 1 : 0;
+    struct description function;
+    if (!v8_cache_get(key, &function.frame) || !v8_cache_get(start_key, &function.start)) {
+        function = describe(reader, shared);
+        if (!reader->is_unfinished) {
+            v8_cache_put(key, function.frame);
+            v8_cache_put(start_key, function.start);
+        }
     }
-    uint32_t line = position == V8_NO_POSITION ? 0 : v8_line_of(reader, script_of(reader, shared), position);
-    return line ? frame_at_place(frame_name(frame), line) : frame;
+    if (position == V8_NO_POSITION || frame_form(function.frame) != FRAME_NAMED)
+        return function.frame;
+    uint32_t line = v8_line_of(reader, script_of(reader, shared), position);
+    uint32_t distance = position > (int64_t)function.start ? position - function.start : 0;
+    return frame_make(FRAME_NAMED, frame_name(function.frame),
+                      frame_position(line ? line : frame_line(function.frame), distance));
 }
 
 uint64_t v8_made_up_frame(struct v8_reader *reader, const char *name) {

@@ -93,6 +93,12 @@ static bool count_newlines(struct v8_reader *reader, struct v8_text text, size_t
     return true;
 }
 
+uint32_t v8_script_length(struct v8_reader *reader, struct v8_object script) {
+    struct v8_text text = {0};
+    v8_text_of(reader, v8_field(reader, script, SCRIPT_SOURCE), &text); /* has the length even if it is in pieces */
+    return text.length;
+}
+
 uint32_t v8_line_of(struct v8_reader *reader, struct v8_object script, int32_t offset) {
     struct v8_text text;
     if (offset < 0 || !v8_text_of(reader, v8_field(reader, script, SCRIPT_SOURCE), &text) ||

@@ -16,6 +16,8 @@ struct v8_position v8_position_unpack(uint64_t bits);
 /* The last entry of a source position table that is at or before `code_offset`. */
 struct v8_position v8_position_in(struct v8_reader *reader, struct v8_object table, int64_t code_offset);
 
+/* In UTF-16 units; 0 if it is not known. */
+uint32_t v8_script_length(struct v8_reader *reader, struct v8_object script);
 /* Counts from 1; 0 if it is not known. */
 uint32_t v8_line_of(struct v8_reader *reader, struct v8_object script, int32_t offset);
 
