@@ -3,15 +3,18 @@
 import json
 import os
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import mean
+
+import pytest
 
 from support.collector import Collector
 from support.google import PROJECT, Google
 from support.native import preload, to_files
 from support.network import is_sealed, no_route_out
-from support.node import FOLDER, google_agent_modules
+from support.node import FOLDER, async_chains, awaiting, google_agent_modules
 from support.pprof import Profile
 from support.stand_in import make_certificate
 from support.tools import cost_of_run, tool
@@ -83,3 +86,17 @@ def test_start_up(tmp_path, figure):
         added, theirs = ours[index] - bare[index], peer[index] - bare[index]
         figure(f"Node start-up: {added:+.1f} {unit} on {bare[index]:.0f}; loading Google's agent {theirs:+.1f}")
         assert added <= theirs
+
+
+@pytest.mark.parametrize(("mode", "count"), [("requests", 1000), ("crowd", 100_000)])
+def test_the_census_of_async_calls_keeps_to_its_share(mode, count, tmp_path, figure):
+    """The share is the whole helper thread's. A census of the crowd is followed by a rest of 30 to 90 s."""
+    seconds = 120
+    with awaiting(tool("node"), tmp_path, mode, count, types=["wall"], window=10) as (_, app):
+        time.sleep(seconds)
+        tasks = Path(f"/proc/{app.pid}/task").iterdir()
+        (helper,) = [task for task in tasks if (task / "comm").read_text() == "podprof\n"]
+        share = 100 * int((helper / "schedstat").read_text().split()[0]) / 1e9 / seconds
+    assert any(async_chains(Profile(path)) for path in tmp_path.rglob("*.pb.gz"))
+    figure(f"Node, {count} async tasks, wall window open: {share:.2f}% of a core")
+    assert share <= 1.5

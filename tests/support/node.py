@@ -1,13 +1,17 @@
 """The versions of Node.js that the tests run, and the programs that they run on them."""
 
+import contextlib
 import os
 import re
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from support.native import preload, to_files
 from support.network import no_route_out
+from support.sidecar import MORTAL
 from support.tools import PROGRAMS, TOOLS, tool
 
 FOLDER = PROGRAMS / "node"
@@ -50,3 +54,28 @@ def google_agent_modules():
         with no_route_out():
             subprocess.run([tool("npm"), "rebuild", "pprof"], cwd=modules.parent, env=os.environ | settings, check=True)
     return modules
+
+
+@contextlib.contextmanager
+def awaiting(node, out, *arguments, types=("wall", "threads"), window=1):
+    """Runs awaits.js, and opens windows once it is ready. Yields the sidecar and the app."""
+    schedule = {"kind": "local", "intervalSeconds": window + 0.5, "windowSeconds": window}
+    with to_files(out, types=list(types), schedule=schedule) as sidecar:
+        sidecar.pause()
+        command = [*MORTAL, "env", *(f"{key}={value}" for key, value in preload(sidecar).items()), node, "--expose-gc"]
+        with subprocess.Popen([*command, FOLDER / "awaits.js", *map(str, arguments)], stdout=subprocess.PIPE) as app:
+            try:
+                assert app.stdout.readline() == b"ready\n"
+                sidecar.resume()
+                yield sidecar, app
+            finally:
+                app.kill()
+
+
+def async_chains(profile):
+    """The amounts under [async task], by their functions from the outermost on, as in "handle;query"."""
+    chains = Counter()
+    for sample in profile.samples:
+        if sample.names[-1] == "[async task]":
+            chains[";".join(reversed(sample.names[:-1]))] += sample.values[-1]
+    return chains

@@ -25,7 +25,7 @@ struct v8_object v8_shared_of(struct v8_reader *reader, uint64_t function) {
     return object.type == v8_layout.shared_type ? object : (struct v8_object){0};
 }
 
-static struct v8_object script_of(struct v8_reader *reader, struct v8_object shared) {
+struct v8_object v8_script_of(struct v8_reader *reader, struct v8_object shared) {
     struct v8_object script = v8_field(reader, shared, v8_layout.shared_script);
     if (script.type == v8_layout.debug_info_type) /* up to Node 20, with a debugger or coverage */
         script = v8_field(reader, script, DEBUG_INFO_SCRIPT);
@@ -106,7 +106,7 @@ struct description {
 
 __attribute__((noinline)) static struct description describe(struct v8_reader *reader, struct v8_object shared) {
     struct function function = {.start = V8_NO_POSITION};
-    struct v8_object script = script_of(reader, shared), name = v8_field(reader, shared, v8_layout.shared_name);
+    struct v8_object script = v8_script_of(reader, shared), name = v8_field(reader, shared, v8_layout.shared_name);
     if (name.type == v8_layout.scope_type)
         read_scope(reader, name, &function);
     else
@@ -134,7 +134,7 @@ uint64_t v8_function_frame(struct v8_reader *reader, struct v8_object shared, in
     }
     if (position == V8_NO_POSITION || frame_form(function.frame) != FRAME_NAMED)
         return function.frame;
-    uint32_t line = v8_line_of(reader, script_of(reader, shared), position);
+    uint32_t line = v8_line_of(reader, v8_script_of(reader, shared), position);
     uint32_t distance = position > (int64_t)function.start ? position - function.start : 0;
     return frame_make(FRAME_NAMED, frame_name(function.frame),
                       frame_position(line ? line : frame_line(function.frame), distance));

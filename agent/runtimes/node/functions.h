@@ -7,6 +7,8 @@
 
 /* Of the function that a tagged word points at; none if it is something else. */
 struct v8_object v8_shared_of(struct v8_reader *reader, uint64_t function);
+/* None for a built-in function. */
+struct v8_object v8_script_of(struct v8_reader *reader, struct v8_object shared);
 
 /* With V8_NO_POSITION the line is the function's first. */
 uint64_t v8_function_frame(struct v8_reader *reader, struct v8_object shared, int32_t position);

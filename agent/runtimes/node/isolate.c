@@ -18,6 +18,7 @@ static struct {
 
 LARGE_TABLE(struct v8_isolate, isolates, MAX_THREADS);
 static _Atomic uint64_t last_serial;
+struct v8_collections v8_collections;
 
 struct v8_isolate *v8_isolate_of(const struct thread *thread) {
     return &isolates[thread->index];
@@ -39,15 +40,21 @@ static void before_gc(void *handle, int type, int flags, void *context) {
     struct v8_isolate *isolate = context;
     if (isolate->handle != handle)
         return;
+    v8_collections.under_way++;
+    v8_collections.begun++;
+    v8_collections.full_begun += type == GC_MARK_COMPACT;
     v8_sampler_before_gc(thread_at(isolate - isolates), type == GC_SCAVENGE);
     if (type == GC_MARK_COMPACT)
         isolate->full_gc_serial = 0;
 }
 
-static void after_full_gc(void *handle, int type, int flags, void *context) {
-    (void)type, (void)flags;
+static void after_gc(void *handle, int type, int flags, void *context) {
+    (void)flags;
     struct v8_isolate *isolate = context;
-    if (isolate->handle == handle)
+    if (isolate->handle != handle)
+        return;
+    v8_collections.under_way--;
+    if (type == GC_MARK_COMPACT)
         isolate->full_gc_serial = ++last_serial;
 }
 
@@ -62,7 +69,7 @@ void *v8_isolate_attach(struct thread *thread, bool sample_heap) {
     api.builtins_range(handle, &told.start, &told.size);
     isolate->builtins = v8_builtins_find(told, isolate->code, api.current);
     api.before_gc(handle, before_gc, isolate, GC_COLLECTIONS);
-    api.after_gc(handle, after_full_gc, isolate, GC_MARK_COMPACT);
+    api.after_gc(handle, after_gc, isolate, GC_COLLECTIONS);
     isolate->full_gc_serial = isolate->serial = ++last_serial;
     if (sample_heap)
         v8_sampler_start(thread, handle);

@@ -15,6 +15,12 @@ struct v8_isolate {
     _Atomic uint64_t full_gc_serial;
 };
 
+/* Of all isolates together. */
+extern struct v8_collections {
+    _Atomic uint64_t begun, full_begun;
+    _Atomic unsigned under_way;
+} v8_collections;
+
 /* Never NULL; all zero for a thread that has no isolate. */
 struct v8_isolate *v8_isolate_of(const struct thread *thread);
 

@@ -23,6 +23,7 @@ struct v8_layout {
     /* Instance types. */
     int first_function_type, last_function_type, shared_type, scope_type, script_type, debug_info_type;
     int bytecode_type, table_type, instructions_type, array_type, double_array_type;
+    int async_call_type, promise_type, reaction_type, capability_type;
 
     int function_shared, shared_name, shared_script;
     int scope_locals; /* the first of a ScopeInfo's optional fields */
@@ -35,6 +36,7 @@ struct v8_layout {
     int deopt_literals, deopt_shared, deopt_inlinings; /* indexes */
     int position_flag_bits;                            /* below each code offset in a table of positions */
     bool has_unplaced_allocations;
+    int page_flags; /* in a page of the heap */
 
     int first_wasm_frame, last_wasm_frame;
 };

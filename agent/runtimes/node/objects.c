@@ -1,5 +1,7 @@
 #include "agent/runtimes/node/objects.h"
 
+#include <string.h>
+
 #include "agent/runtimes/shared/text.h"
 
 enum {
@@ -14,13 +16,40 @@ enum {
 };
 enum string_form { SEQUENTIAL = 0, CONCATENATED = 1, EXTERNAL = 2, SLICED = 3, THIN = 5 };
 
-bool v8_read(struct v8_reader *reader, uintptr_t address, void *out, size_t size) {
-    if (!reader->is_remote)
-        return memory_read(&reader->prober, address, out, size);
+size_t v8_read_remote(struct v8_reader *reader, uintptr_t address, void *out, size_t size) {
     if (!reader->has_tried_to_open)
         reader->memory_fd = memory_open();
     reader->has_tried_to_open = true;
-    return reader->memory_fd >= 0 && system_call(SYS_pread64, reader->memory_fd, out, size, address) == (long)size;
+    long count = reader->memory_fd < 0 ? 0 : system_call(SYS_pread64, reader->memory_fd, out, size, address);
+    return count < 0 ? 0 : (size_t)count;
+}
+
+void v8_blocks_forget(struct v8_blocks *blocks) {
+    memset(blocks->starts, 0, sizeof blocks->starts);
+}
+
+void v8_blocks_forget_maps(struct v8_blocks *blocks) {
+    memset(blocks->maps, 0, sizeof blocks->maps);
+}
+
+static bool read_in_block(struct v8_reader *reader, uintptr_t address, void *out, size_t size) {
+    struct v8_blocks *blocks = reader->blocks;
+    uintptr_t start = address - address % V8_BLOCK_BYTES;
+    size_t slot = start / V8_BLOCK_BYTES % V8_BLOCKS;
+    if (blocks->starts[slot] != start) {
+        bool is_read = v8_read_remote(reader, start, blocks->bytes[slot], V8_BLOCK_BYTES) == V8_BLOCK_BYTES;
+        blocks->starts[slot] = is_read ? start : 0;
+    }
+    memcpy(out, blocks->bytes[slot] + (address - start), size);
+    return blocks->starts[slot];
+}
+
+bool v8_read(struct v8_reader *reader, uintptr_t address, void *out, size_t size) {
+    if (!reader->is_remote)
+        return memory_read(&reader->prober, address, out, size);
+    if (reader->blocks && address % V8_BLOCK_BYTES + size <= V8_BLOCK_BYTES)
+        return read_in_block(reader, address, out, size);
+    return v8_read_remote(reader, address, out, size) == size;
 }
 
 uint64_t v8_word(struct v8_reader *reader, uintptr_t address) {
@@ -37,6 +66,18 @@ static bool is_reference(uint64_t word) {
     return (word % V8_WORD == V8_TAG || word % V8_WORD == V8_TAG + 2) && word >> 56 == 0;
 }
 
+static bool read_type(struct v8_reader *reader, uint64_t map, uint16_t *type) {
+    struct v8_known_map *known = reader->blocks ? &reader->blocks->maps[map % V8_KNOWN_MAPS] : NULL;
+    if (known && known->map == map) {
+        *type = known->type;
+        return true;
+    }
+    bool is_read = v8_read(reader, map - V8_TAG + V8_MAP_TYPE, type, sizeof *type);
+    if (known && is_read)
+        *known = (struct v8_known_map){map, *type};
+    return is_read;
+}
+
 struct v8_object v8_object_of(struct v8_reader *reader, uint64_t word) {
     if (!is_reference(word))
         return (struct v8_object){0};
@@ -47,7 +88,7 @@ struct v8_object v8_object_of(struct v8_reader *reader, uint64_t word) {
         map = v8_word(reader, address);
     }
     uint16_t type = 0;
-    if (!is_reference(map) || !v8_read(reader, map - V8_TAG + V8_MAP_TYPE, &type, sizeof type))
+    if (!is_reference(map) || !read_type(reader, map, &type))
         return (struct v8_object){0};
     return (struct v8_object){address, type};
 }

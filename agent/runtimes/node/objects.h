@@ -8,6 +8,20 @@
 
 #pragma GCC visibility push(hidden)
 
+/* Copies of memory, which save a remote reader a system call for each word. */
+enum { V8_BLOCK_BYTES = 4096, V8_BLOCKS = 61, V8_KNOWN_MAPS = 61 };
+struct v8_blocks {
+    uintptr_t starts[V8_BLOCKS];
+    struct v8_known_map {
+        uint64_t map;
+        uint16_t type;
+    } maps[V8_KNOWN_MAPS];
+    uint8_t bytes[V8_BLOCKS][V8_BLOCK_BYTES];
+};
+/* Maps change only in a full collection, and the rest at any time. */
+void v8_blocks_forget(struct v8_blocks *blocks);
+void v8_blocks_forget_maps(struct v8_blocks *blocks);
+
 /* Lasts for one sample. Start from {0}, and end with v8_reader_close. */
 struct v8_reader {
     struct segment *segment;
@@ -19,6 +33,7 @@ struct v8_reader {
     bool is_remote;
     bool has_tried_to_open;
     int memory_fd;
+    struct v8_blocks *blocks; /* or NULL */
     struct prober prober;
 };
 
@@ -28,6 +43,8 @@ struct v8_object {
 };
 
 bool v8_read(struct v8_reader *reader, uintptr_t address, void *out, size_t size);
+/* Through the kernel, and past `blocks`. Returns how many of the first bytes could be read. */
+size_t v8_read_remote(struct v8_reader *reader, uintptr_t address, void *out, size_t size);
 /* 0 if it cannot be read. */
 uint64_t v8_word(struct v8_reader *reader, uintptr_t address);
 void v8_reader_close(struct v8_reader *reader);

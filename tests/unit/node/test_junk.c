@@ -13,6 +13,7 @@ static bool is_in_arena(uintptr_t address);
 
 // NOLINTBEGIN(bugprone-suspicious-include): the agent is not in the tests' archive
 #include "agent/core/room.c"
+#include "agent/runtimes/node/awaits.c"
 #include "agent/runtimes/node/cache.c"
 #include "agent/runtimes/node/code.c"
 #include "agent/runtimes/node/functions.c"
@@ -21,8 +22,8 @@ static bool is_in_arena(uintptr_t address);
 #include "agent/runtimes/shared/places.c"
 // NOLINTEND(bugprone-suspicious-include)
 
-enum { OBJECT_WORDS = 16, OBJECTS = 128, HEAP_BYTES = OBJECTS * OBJECT_WORDS * V8_WORD, HEAPS = 400 };
-enum { SHARED = 200, SCOPE, SCRIPT, TABLE, INSTRUCTIONS };
+enum { OBJECT_WORDS = 16, OBJECTS = 128, HEAP_BYTES = OBJECTS * OBJECT_WORDS * V8_WORD, HEAPS = 1600 };
+enum { SHARED = 200, SCOPE, SCRIPT, TABLE, INSTRUCTIONS, FUNCTION, ASYNC_CALL, PROMISE, REACTION };
 
 struct agent_process agent_process;
 struct v8_layout v8_layout = {.shared_type = SHARED,
@@ -31,6 +32,13 @@ struct v8_layout v8_layout = {.shared_type = SHARED,
                               .debug_info_type = TABLE,
                               .table_type = TABLE,
                               .instructions_type = INSTRUCTIONS,
+                              .first_function_type = FUNCTION,
+                              .last_function_type = FUNCTION,
+                              .async_call_type = ASYNC_CALL,
+                              .promise_type = PROMISE,
+                              .reaction_type = REACTION,
+                              .capability_type = TABLE,
+                              .function_shared = 24,
                               .shared_name = 16,
                               .shared_script = 32,
                               .scope_locals = 32,
@@ -44,8 +52,9 @@ struct v8_layout v8_layout = {.shared_type = SHARED,
                               .deopt_inlinings = 3,
                               .has_unplaced_allocations = true};
 
-static const uint16_t types[] = {0,  1,  2,      3,      5,     8,      9,     10,          11,
-                                 13, 26, SHARED, SHARED, SCOPE, SCRIPT, TABLE, INSTRUCTIONS};
+static const uint16_t types[] = {0,          1,       2,       3,      5,     8,      9,     10,           11,
+                                 13,         26,      SHARED,  SHARED, SCOPE, SCRIPT, TABLE, INSTRUCTIONS, FUNCTION,
+                                 ASYNC_CALL, PROMISE, REACTION};
 static uint64_t *arena; /* the objects, a page that cannot be read, and the maps */
 
 static bool is_in_arena(uintptr_t address) {
@@ -81,12 +90,16 @@ TEST(a_heap_of_junk_is_read_within_bounds) {
     struct segment *segment = mmap(NULL, sizeof *segment, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     for (size_t i = 0; i < LENGTH_OF(types); i++)
         map_at(i)[V8_MAP_TYPE / 2] = types[i];
-    unsigned optimized = 0, with_lines = 0;
+    unsigned optimized = 0, with_lines = 0, with_awaiters = 0;
     for (uint64_t round = 1; round <= HEAPS; round++) {
         fill(heap);
         for (uintptr_t at = (uintptr_t)heap; at < (uintptr_t)heap + HEAP_BYTES; at += OBJECT_WORDS * V8_WORD) {
             struct v8_reader reader = {.segment = segment, .isolate_salt = round, .address_salt = round};
             reader.is_remote = round % 16 == 0;
+            static struct v8_blocks blocks;
+            reader.blocks = round % 32 == 0 ? &blocks : NULL;
+            v8_await_at(&reader, at, &(struct v8_await){0});
+            with_awaiters += v8_awaiter_of(&reader, v8_object_of(&reader, at + V8_TAG)).call != 0;
             struct v8_code code;
             v8_code_at(&reader, at + 40, (uintptr_t)heap, &code);
             assert_in_range(code.depth, 0, V8_MAX_INLINED);
@@ -96,7 +109,7 @@ TEST(a_heap_of_junk_is_read_within_bounds) {
             v8_reader_close(&reader);
         }
     }
-    assert_true(optimized > 0 && with_lines > 0); /* the junk is like enough to get to the end */
+    assert_true(optimized > 0 && with_lines > 0 && with_awaiters > 0); /* the junk is like enough to get to the end */
 }
 
 int main(void) {
