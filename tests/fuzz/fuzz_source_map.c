@@ -10,7 +10,7 @@
 enum { ROOM = 64 * 1024, MAX_OFFSET = 160 };
 
 static void look_everywhere(const struct map_index *index, struct effort *effort) {
-    static const char *const names[] = {"a", "a.b", "", SCRIPT_TOP_LEVEL, SCRIPT_ANONYMOUS ")"};
+    static const char *const names[] = {"a", "a.b", "", SCRIPT_TOP_LEVEL, SCRIPT_ANONYMOUS};
     for (uint32_t offset = 0; offset <= index->script_length + 1 && offset < MAX_OFFSET; offset++) {
         for (size_t i = 0; i < COUNT_OF(names); i++) {
             AUTO(original_release) struct original found = {0};

@@ -15,7 +15,7 @@
 #define PUSH_PERIOD (250 * MILLISECOND) /* a process may end at any time */
 #define LONGEST_FINISH (1000 * MILLISECOND)
 #define OLDEST_CENSUS (60000 * MILLISECOND)
-enum { REST_PER_WORK = 200, REST_PER_WORK_WHEN_BUSY = 1000, MAX_TRIES = 4 };
+enum { REST_PER_WORK = 200, REST_PER_WORK_WHEN_BUSY = 1000, BUSY_PERCENT = 10 /* of a core */, MAX_TRIES = 4 };
 
 LARGE_TABLE(struct await_tree, tree, 1);
 
@@ -40,10 +40,10 @@ static bool has_census(int64_t now) {
     return tasks.counted_at && now - tasks.counted_at < OLDEST_CENSUS;
 }
 
-/* An app that uses more than half a core has less time to spare. The rest varies, so as to keep step with no timer. */
+/* A busy app has less time to spare. The rest varies, so as to keep step with none of its timers. */
 static void rest(int64_t now) {
     int64_t cpu = agent_clock(CLOCK_PROCESS_CPUTIME_ID);
-    bool is_busy = tasks.rested_at && 2 * (cpu - tasks.cpu_then) > now - tasks.rested_at;
+    bool is_busy = tasks.rested_at && 100 * (cpu - tasks.cpu_then) > BUSY_PERCENT * (now - tasks.rested_at);
     int64_t period = MAX(tasks.work * (is_busy ? REST_PER_WORK_WHEN_BUSY : REST_PER_WORK), SHORTEST_REST);
     tasks.due = now + period / 2 + (int64_t)(scramble((uint64_t)now) % (uint64_t)period);
     tasks.rested_at = now;
@@ -118,10 +118,11 @@ static void push_list(struct segment *segment) {
 
 /* The sidecar waits for this. The window of `threads` is shorter than most censuses. */
 static void finish_census(struct segment *segment) {
+    static _Atomic uint32_t never_woken;
     int64_t end = agent_clock(CLOCK_MONOTONIC) + LONGEST_FINISH;
     for (int64_t now; (now = agent_clock(CLOCK_MONOTONIC)) < end && tasks.is_pending;) {
         if (now < tasks.due)
-            futex_wait(&(_Atomic uint32_t){0}, 0, RETRY_DELAY);
+            futex_wait(&never_woken, 0, RETRY_DELAY);
         count(segment);
     }
     if (tasks.is_pending) {
