@@ -49,7 +49,8 @@ def assert_named(cpu, shop):
     for frame in in_cart:
         name = frame.name.removeprefix("exports.")
         if name not in ("(top level)", "makeCallback", "<instance_members_initializer>"):
-            assert 0 <= frame.line - lines.get(name, 1000) <= 3, (frame, in_cart)
+            begun = max(line for line in [0, *LINES.values()] if line <= frame.line)
+            assert lines.get(name) == begun, (frame, in_cart)
     seen = {lines.get(frame.name.removeprefix("exports.")) for frame in in_cart}
     assert seen >= {LINES[name] for name in ["priceCart", *CALLERS]}, cpu
 

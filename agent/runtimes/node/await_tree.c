@@ -1,7 +1,5 @@
 #include "agent/runtimes/node/await_tree.h"
 
-#include <sys/param.h>
-
 #include "agent/core/thread.h"
 #include "agent/core/writer.h"
 
@@ -23,7 +21,14 @@ unsigned await_tree_child(struct await_tree *tree, unsigned parent, uint64_t fra
 
 void await_tree_begin_count(struct await_tree *tree) {
     for (unsigned id = 1; id <= tree->used; id++)
-        tree->nodes[id].counting = MIN(tree->nodes[id].counted, 0);
+        tree->nodes[id].counting = 0;
+}
+
+bool await_tree_may_lack_calls(const struct await_tree *tree) {
+    for (unsigned id = 1; id <= tree->used; id++)
+        if (tree->nodes[id].counting && tree->nodes[id].calling_sites)
+            return true;
+    return false;
 }
 
 void await_tree_end_count(struct await_tree *tree) {

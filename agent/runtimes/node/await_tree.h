@@ -13,6 +13,7 @@ struct await_tree {
     uint16_t slots[2 * AWAIT_NODES];
     struct await_node {
         uint64_t frame;
+        uint64_t calling_sites; /* a bit for each await of its function that has been seen to wait for a call */
         uint16_t parent;
         int32_t counting; /* the calls that end this chain, in the census under way */
         int32_t counted;  /* in the last whole one */
@@ -22,8 +23,9 @@ struct await_tree {
 /* When the tree is full, every new chain is one node that says so. */
 unsigned await_tree_child(struct await_tree *tree, unsigned parent, uint64_t frame);
 
-/* A count that fell below zero is owed to the next census. */
 void await_tree_begin_count(struct await_tree *tree);
+/* Whether a chain ends so far in a function that is known to await others. */
+bool await_tree_may_lack_calls(const struct await_tree *tree);
 void await_tree_end_count(struct await_tree *tree);
 
 /* Writes a record for each chain of the last whole census, under the frame `root`. */

@@ -39,8 +39,8 @@ bool v8_await_at(struct v8_reader *reader, uintptr_t call, struct v8_await *awai
     if (v8_object_of(reader, call + V8_TAG).type != v8_layout.async_call_type ||
         !v8_read(reader, call, &words, sizeof words) || !v8_may_be_suspended(&words))
         return false;
-    *await =
-        (struct v8_await){call, words.map, v8_shared_of(reader, words.function), v8_object_of(reader, words.promise)};
+    *await = (struct v8_await){call, words.map, v8_integer(words.continuation), v8_shared_of(reader, words.function),
+                               v8_object_of(reader, words.promise)};
     return await->shared.address && is_pending(reader, await->promise) && runs_in_its_function(reader, &words);
 }
 
@@ -75,7 +75,9 @@ struct v8_awaiter v8_awaiter_of(struct v8_reader *reader, struct v8_object promi
             int link = link_of_reaction(reader, reaction);
             struct v8_object target = target_of(reader, reaction, link);
             if (target.type == v8_layout.async_call_type)
-                return (struct v8_awaiter){target.address, .is_direct = next == 0};
+                return (struct v8_awaiter){
+                    target.address, v8_integer_field(reader, target, offsetof(struct v8_async_call, continuation)),
+                    .is_direct = next == 0};
             if (is_pending(reader, target))
                 promises[count++] = target;
             reaction = v8_field(reader, reaction, link);

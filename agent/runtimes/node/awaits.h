@@ -23,6 +23,7 @@ static inline bool v8_may_be_suspended(const struct v8_async_call *call) {
 struct v8_await {
     uintptr_t call;
     uint64_t map;
+    unsigned site; /* which of its function's awaits */
     struct v8_object shared, promise;
 };
 
@@ -31,6 +32,7 @@ bool v8_await_at(struct v8_reader *reader, uintptr_t call, struct v8_await *awai
 
 struct v8_awaiter {
     uintptr_t call; /* 0 for none */
+    unsigned site;
     bool is_direct; /* and not through `then`, `Promise.all` or the like */
 };
 

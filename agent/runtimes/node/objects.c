@@ -25,6 +25,7 @@ size_t v8_read_remote(struct v8_reader *reader, uintptr_t address, void *out, si
 }
 
 void v8_blocks_forget(struct v8_blocks *blocks) {
+    blocks->copy.size = 0;
     memset(blocks->starts, 0, sizeof blocks->starts);
 }
 
@@ -47,6 +48,11 @@ static bool read_in_block(struct v8_reader *reader, uintptr_t address, void *out
 bool v8_read(struct v8_reader *reader, uintptr_t address, void *out, size_t size) {
     if (!reader->is_remote)
         return memory_read(&reader->prober, address, out, size);
+    const struct v8_copy *copy = reader->blocks ? &reader->blocks->copy : NULL;
+    if (copy && size <= copy->size && address - copy->start <= copy->size - size) {
+        memcpy(out, (const char *)copy->bytes + (address - copy->start), size);
+        return true;
+    }
     if (reader->blocks && address % V8_BLOCK_BYTES + size <= V8_BLOCK_BYTES)
         return read_in_block(reader, address, out, size);
     return v8_read_remote(reader, address, out, size) == size;

@@ -11,6 +11,11 @@
 /* Copies of memory, which save a remote reader a system call for each word. */
 enum { V8_BLOCK_BYTES = 4096, V8_BLOCKS = 61, V8_KNOWN_MAPS = 61 };
 struct v8_blocks {
+    struct v8_copy { /* the caller's own, which comes first */
+        uintptr_t start;
+        size_t size;
+        const void *bytes;
+    } copy;
     uintptr_t starts[V8_BLOCKS];
     struct v8_known_map {
         uint64_t map;

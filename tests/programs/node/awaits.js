@@ -7,13 +7,14 @@ const gates = [];
 const forEver = () => new Promise((resolve) => gates.push(resolve));
 const times = (count, make) => Array.from({ length: count }, make);
 
-// Each request takes 400 ms by the clock, of which three quarters are in slowQuery.
+// Each request takes 8 s by the clock, of which three quarters are in slowQuery. That is long beside a census, even on
+// a loaded machine.
 async function slowQuery(start) { // LINE slowQuery
-  await sleep(start + 300 - performance.now());
+  await sleep(start + 6000 - performance.now());
 }
 
 async function quickQuery(start) {
-  await sleep(start + 400 - performance.now());
+  await sleep(start + 8000 - performance.now());
 }
 
 async function handle(start) {
@@ -22,7 +23,7 @@ async function handle(start) {
 }
 
 async function serve() {
-  for (let start = performance.now() - 400 * Math.random(); ; start += 400) await handle(start);
+  for (let start = performance.now() - 8000 * Math.random(); ; start += 8000) await handle(start);
 }
 
 async function stuck() {
