@@ -59,7 +59,9 @@ def test_the_typescript_compiler(node, modules, tmp_path):
 
 def test_an_express_server_under_load(node, modules):
     run = profile(node, SERVER, 6000, env={**os.environ, "NODE_PATH": str(modules)})
-    assert (run.facts["served"], run.facts["wrong"], run.stderr) == (6000, 0, "")
+    # At full load a census of its async calls may find no gap between two collections, which podprof must then say.
+    complaints = [line for line in run.stderr.splitlines() if "or between two collections" not in line]
+    assert (run.facts["served"], run.facts["wrong"], complaints) == (6000, 0, [])
     for kind in ["cpu", "wall", "alloc"]:
         assert run[kind].total("parserOnIncoming", "handle", "listOrders") > 0, kind
         assert broken_share(run[kind]) < 2, run[kind]
