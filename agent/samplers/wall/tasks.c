@@ -16,7 +16,7 @@ static struct round {
     const int64_t shortest_period, rest_per_work;
     int64_t last, due; /* 0 while its window is shut */
 } rounds[] = {
-    {PROFILE_WALL, RECORD_WALL, .most = 48, .shortest_period = 10 * MILLISECOND, .rest_per_work = 200},
+    {PROFILE_WALL, RECORD_WALL, .most = 48, .shortest_period = 10 * MILLISECOND, .rest_per_work = 400},
     {PROFILE_THREADS, RECORD_THREADS, .most = 1024, .shortest_period = 250 * MILLISECOND, .rest_per_work = 1000},
 };
 

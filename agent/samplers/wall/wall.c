@@ -156,7 +156,7 @@ static int64_t rest_after(int64_t work, int64_t now) {
     static int64_t rested_at; /* when the work so far will have been made up for */
     if (rested_at < now - BURST_NS)
         rested_at = now - BURST_NS;
-    rested_at += work * REST_PER_WORK;
+    rested_at += work * REST_PER_WORK * (threads_alive() == 1 ? 2 : 1); /* a lone thread shares that with its tasks */
     int64_t owed = rested_at - now;
     if (owed < SHORTEST_PERIOD_NS)
         return SHORTEST_PERIOD_NS;

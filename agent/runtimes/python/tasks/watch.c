@@ -94,11 +94,17 @@ static uintptr_t task_running_on(void *loop) {
 
 /* These add a callback to a task only in order to wait for it, as in gather, wait, wait_for, shield and task groups. */
 static bool is_code_that_gathers(struct reader *reader, uintptr_t code) {
+    static _Atomic uintptr_t last_found; /* such code lasts as long as its module */
+    if (code == last_found)
+        return true;
     struct python_text file;
-    return python_read_text(reader, reader_word(reader, code, python.layout.at.code_file), &file) &&
-           (python_text_ends_with(&file, "/asyncio/tasks.py") ||
-            python_text_ends_with(&file, "/asyncio/taskgroups.py") ||
-            python_text_ends_with(&file, "/anyio/_backends/_asyncio.py"));
+    bool gathers =
+        python_read_text(reader, reader_word(reader, code, python.layout.at.code_file), &file) &&
+        (python_text_ends_with(&file, "/asyncio/tasks.py") || python_text_ends_with(&file, "/asyncio/taskgroups.py") ||
+         python_text_ends_with(&file, "/anyio/_backends/_asyncio.py"));
+    if (gathers)
+        atomic_store_explicit(&last_found, code, memory_order_relaxed);
+    return gathers;
 }
 
 static bool is_of_generator(struct reader *reader, uintptr_t frame) {
