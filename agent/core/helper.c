@@ -171,6 +171,10 @@ static void start(bool has_made_thread) {
     errno = saved_errno;
 }
 
+bool helper_must_end(void) {
+    return must_end;
+}
+
 bool helper_is_running(void) {
     return state == RUNNING;
 }

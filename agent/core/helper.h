@@ -22,5 +22,7 @@ bool helper_may_open_files(void);
 void helper_forked(void);
 
 bool helper_is_running(void);
+/* A thread of the app's is waiting for that, so long work must be given up. */
+bool helper_must_end(void);
 
 #pragma GCC visibility pop

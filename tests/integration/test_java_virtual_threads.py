@@ -95,6 +95,11 @@ def test_threads_that_go_on_while_they_are_read_get_no_wrong_stack(version, opti
     assert wall.share("[truncated]") < 10 and wall.total("Parked.even") > 0 and wall.total("Parked.odd") > 0
 
 
+def test_threads_are_still_looked_at_while_their_reader_sits_out_a_pause():
+    run = profile(*java("25", "-XX:+UseSerialGC", "-Xmx256m", "Parked", "collect", 3), types="wall")
+    assert run["wall"].total("Parked.collect", "java.lang.System.gc") == approx(run.facts["paused"], rel=0.15)
+
+
 @oldest_and_newest
 def test_a_hundred_thousand_are_counted_from_a_few(version, tmp_path):
     with once_parked(java(version, "-Xmx1g", "Parked", "crowd", 100_000), tmp_path, 2) as (_, wall, threads):

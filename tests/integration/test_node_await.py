@@ -6,6 +6,7 @@ import pytest
 
 from support.node import FOLDER, VERSIONS, async_chains, awaiting, frames_named, marked_lines, node_program
 from support.pprof import Profile
+from support.profiling import profile
 
 
 def profile_with(sidecar, out, kind, is_wanted):
@@ -35,6 +36,14 @@ def test_wall_has_the_time_that_each_call_waits(version, tmp_path):
     assert 100 * chains.total() / truth == pytest.approx(100, abs=7), chains
     place = (str(FOLDER / "awaits.js"), marked_lines("awaits.js")["slowQuery"])
     assert {(frame.file, frame.line) for frame in frames_named(wall, "slowQuery")} == {place}
+
+
+def test_a_census_from_before_the_first_await_does_not_stand_for_long():
+    script = """async function late() { await new Promise((done) => setTimeout(done, 5000)); }
+        for (const end = Date.now() + 300; Date.now() < end; );
+        for (let i = 0; i < 10; i++) late();"""
+    wall = profile(node_program("24"), "-e", script, types="wall")["wall"]
+    assert wall.total("late", "[async task]") == pytest.approx(50e9, rel=0.25), wall
 
 
 @pytest.mark.matrix

@@ -145,13 +145,16 @@ def test_a_large_real_bundle_is_named_as_its_source_is(kind, node, tmp_path):
     frames = all_frames(run["cpu"]) | all_frames(run["alloc"])
     mapped, lines = {frame for frame in frames if frame.file == str(tmp_path / "compiler.js")}, source.split("\n")
     assert len(mapped) > 200 and len({frame for frame in frames if frame.file == str(script)}) < 10
-    declared = {}
+    declared, nesting = {}, []  # a function's frame can be at the line where it makes an inner one
     for number, line in enumerate(lines, 1):
         if line.lstrip().startswith("function "):
-            declared[number] = line.split()[1].partition("(")[0]
+            indent = len(line) - len(line.lstrip())
+            nesting = [(outer, name) for outer, name in nesting if outer < indent]
+            nesting.append((indent, line.split()[1].partition("(")[0]))
+            declared[number] = [name for _, name in nesting]
     at_a_declaration = {frame for frame in mapped if frame.line in declared and "(" not in frame.name}
-    assert len(at_a_declaration) > 100
-    assert not {frame for frame in at_a_declaration if frame.name != declared[frame.line]}
+    assert len({frame for frame in at_a_declaration if frame.name == declared[frame.line][-1]}) > 100
+    assert not {frame for frame in at_a_declaration if frame.name not in declared[frame.line]}
 
 
 def test_a_bundled_servers_hot_function_is_the_pages_first_row(node, shop, tmp_path):

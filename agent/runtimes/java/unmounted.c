@@ -7,7 +7,6 @@
 
 enum {
     MILLISECOND = 1000 * 1000,
-    PAUSE_POLL_NS = 2 * MILLISECOND,
     PATIENCE_NS = 1000 * MILLISECOND, /* of one look, for the collector's pauses */
 };
 
@@ -74,9 +73,8 @@ __attribute__((noinline)) static bool try_reading(struct progress *progress, uin
 
 static void read_all(struct task_look *look) {
     struct progress progress = {look, 0};
-    _Atomic uint32_t never = 0;
     int64_t deadline = agent_clock(CLOCK_MONOTONIC) + PATIENCE_NS;
-    while (agent_is_on()) {
+    do {
         uint64_t era = java_heap_era();
         if (era != JAVA_IN_PAUSE && try_reading(&progress, era))
             return;
@@ -85,8 +83,7 @@ static void read_all(struct task_look *look) {
                          "for over a second; give it a larger heap");
             return;
         }
-        futex_wait(&never, 0, PAUSE_POLL_NS);
-    }
+    } while (tasks_wait(look));
 }
 
 void java_follow_unmounted(void) {

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "agent/core/helper.h"
 #include "agent/core/room.h"
 #include "agent/core/sampler.h"
 #include "agent/runtimes/node/census.h"
@@ -25,9 +26,10 @@ static struct tasks {
     unsigned tries;
     int64_t work, due;           /* of the census under way, or the next */
     int64_t rested_at, cpu_then; /* when the last one ended, and the process's CPU time at that moment */
-    int64_t counted_at;          /* of the last whole one; else 0 */
-    int64_t wall_since;          /* what has not been pushed; 0 while the window is shut */
-    uint32_t open;               /* as of the last look */
+    int64_t first_look;
+    int64_t counted_at; /* of the last whole one; else 0 */
+    int64_t wall_since; /* what has not been pushed; 0 while the window is shut */
+    uint32_t open;      /* as of the last look */
 } tasks;
 
 static void forget_chains(void) {
@@ -40,11 +42,13 @@ static bool has_census(int64_t now) {
     return tasks.counted_at && now - tasks.counted_at < OLDEST_CENSUS;
 }
 
-/* A busy app has less time to spare. The rest varies, so as to keep step with none of its timers. */
+/* A busy app has less time to spare, and a young one soon changes. The rest varies, so as to keep step with none of its
+ * timers. */
 static void rest(int64_t now) {
     int64_t cpu = agent_clock(CLOCK_PROCESS_CPUTIME_ID);
     bool is_busy = tasks.rested_at && 100 * (cpu - tasks.cpu_then) > BUSY_PERCENT * (now - tasks.rested_at);
     int64_t period = MAX(tasks.work * (is_busy ? REST_PER_WORK_WHEN_BUSY : REST_PER_WORK), SHORTEST_REST);
+    period = MIN(period, MAX(now - tasks.first_look, SHORTEST_REST));
     tasks.due = now + period / 2 + (int64_t)(scramble((uint64_t)now) % (uint64_t)period);
     tasks.rested_at = now;
     tasks.cpu_then = cpu;
@@ -120,7 +124,7 @@ static void push_list(struct segment *segment) {
 static void finish_census(struct segment *segment) {
     static _Atomic uint32_t never_woken;
     int64_t end = agent_clock(CLOCK_MONOTONIC) + LONGEST_FINISH;
-    for (int64_t now; (now = agent_clock(CLOCK_MONOTONIC)) < end && tasks.is_pending;) {
+    for (int64_t now; (now = agent_clock(CLOCK_MONOTONIC)) < end && tasks.is_pending && !helper_must_end();) {
         if (now < tasks.due)
             futex_wait(&never_woken, 0, RETRY_DELAY);
         count(segment);
@@ -133,8 +137,9 @@ static void finish_census(struct segment *segment) {
 
 static void close_windows(struct segment *segment, uint32_t closed, int64_t now) {
     finish_census(segment);
-    if (!has_census(now))
-        report_missed_census();
+    if (tasks.counted_at && !has_census(now) && tree->used)
+        agent_report("some wall and threads profiles lack [async task], because the JavaScript heap is too large to be "
+                     "read once a minute at little cost");
     if (closed & PROFILE_BIT(PROFILE_THREADS) && has_census(now))
         push_list(segment);
     if (closed & PROFILE_BIT(PROFILE_WALL)) {
@@ -149,6 +154,7 @@ static int64_t look(struct segment *segment) {
         return LOOK_NEVER;
     int64_t now = agent_clock(CLOCK_MONOTONIC);
     tasks.open = open;
+    tasks.first_look = tasks.first_look ?: now;
     if (closed)
         close_windows(segment, closed, now);
     if (!open)

@@ -198,7 +198,7 @@ static bool begin_another_pass(const struct await_tree *tree) {
 /* A call that has gone on from an await of other calls was most likely waiting for one that we never saw. */
 static void mark_missed_calls(struct await_tree *tree, struct v8_reader *reader) {
     v8_blocks_forget(blocks);
-    for (unsigned i = 0; i < census.call_count; i++) {
+    for (unsigned i = 0; i < census.call_count && !helper_must_end(); i++) {
         const struct known_call *known = &census.calls->slots[census.calls->used_slots[i]];
         struct v8_await now;
         if (known->awaits_a_call || !(tree->nodes[known->node].calling_sites & site_bit(known->site)) ||

@@ -5,6 +5,7 @@
 #include "agent/core/helper.h"
 #include "agent/core/room.h"
 #include "agent/core/sampler.h"
+#include "agent/samplers/wall/wall.h"
 
 enum { MILLISECOND = 1000 * 1000, HELPER_RETRY_NS = 1000 * MILLISECOND };
 
@@ -54,6 +55,12 @@ void tasks_follow(task_reader *read) {
     }
     if (!helper_is_running())
         tasks_keep_helper();
+}
+
+bool tasks_wait(struct task_look *look) {
+    wall_look(look->segment);
+    futex_wait(&(_Atomic uint32_t){0}, 0, 2 * MILLISECOND);
+    return agent_is_on() && !helper_must_end();
 }
 
 void tasks_add(struct task_look *look, uint64_t root, unsigned stands_for) {

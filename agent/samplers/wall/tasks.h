@@ -24,6 +24,10 @@ void tasks_follow(task_reader *read);
 /* For an event loop that is about to wait with no helper, which leaves for a fork or a change of user. */
 void tasks_keep_helper(void);
 
+/* For a reader that cannot go on just now: waits a moment, and looks at the threads meanwhile. False if it must give
+ * up. */
+bool tasks_wait(struct task_look *look);
+
 /* Records look->stack, under a root such as "[async task]", for a task that stands for that many. */
 void tasks_add(struct task_look *look, uint64_t root, unsigned stands_for);
 

@@ -174,16 +174,23 @@ static void stop_looking(struct segment *segment) {
         record(segment, index, RECORD_ENDED, now);
 }
 
-static int64_t look(struct segment *segment) {
+int64_t wall_look(struct segment *segment) {
+    static int64_t due;
+    static uint32_t open_before;
     if (!is_window_open()) {
         stop_looking(segment);
         return LOOK_NEVER;
     }
     int64_t now = agent_clock(CLOCK_MONOTONIC);
+    uint32_t open = agent_open_types() & PROFILE_THREAD_STATE_TYPES;
+    if (watching && now < due && open == open_before && window == agent_control->opened)
+        return due - now; /* the helper woke for another sampler */
+    open_before = open;
     int64_t cpu_time_before = agent_clock(CLOCK_THREAD_CPUTIME_ID);
     look_at_all(segment, now);
     int64_t work = agent_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_time_before;
-    return rest_after(work, now) + jitter();
+    due = now + rest_after(work, now) + jitter();
+    return due - now;
 }
 
 static void forked(void) {
@@ -195,7 +202,7 @@ static void forked(void) {
 static const struct sampler wall = {
     .forked = forked,
     .helper_types = PROFILE_THREAD_STATE_TYPES,
-    .look = look,
+    .look = wall_look,
     .stop_looking = stop_looking,
 };
 REGISTER_SAMPLER(wall);

@@ -248,6 +248,23 @@ public class Parked {
                 Class.forName("java.util.concurrent.ThreadPerTaskExecutor"));
     }
 
+    /** One virtual thread waits, while this one is held in the collector's pauses for about half of the time. */
+    static void collect(int seconds) throws InterruptedException {
+        virtual.newThread(Parked::alone).start();
+        Object[] kept = new Object[1_000_000];
+        java.util.Arrays.setAll(kept, i -> new int[2]);
+        long paused = 0;
+        while (paused < seconds * 1_000_000_000L) {
+            long began = System.nanoTime();
+            System.gc();
+            long pause = System.nanoTime() - began;
+            paused += pause;
+            Thread.sleep(pause / 1_000_000);
+        }
+        sink = kept;
+        System.out.println("{\"paused\": " + paused + "}");
+    }
+
     public static void main(String[] arguments) throws Exception {
         System.setProperty("jdk.virtualThreadScheduler.parallelism", "4"); // some are kept by their threads
         Object builder = Thread.class.getMethod("ofVirtual").invoke(null);
@@ -259,6 +276,8 @@ public class Parked {
             everyKind();
         else if (arguments[0].equals("crowd"))
             crowd(Integer.parseInt(arguments[1]));
+        else if (arguments[0].equals("collect"))
+            collect(Integer.parseInt(arguments[1]));
         else if (arguments[0].equals("leave"))
             leave(arguments[1]);
         else
