@@ -8,6 +8,12 @@
 #include "common/json_writer.h"
 #include "common/log.h"
 #include "common/pprof/origin.h"
+#include "common/symbols/collector_terms.h"
+
+enum {
+    MAX_COMMENTS_BYTES = 256 << 10, /* of one reply's notes on names, and as many of its other comments */
+    MAX_UNIT_BYTES = 64,            /* as a history repeats it in each point */
+};
 
 /* Goes through the profiles that a query picks. */
 struct walk {
@@ -104,6 +110,30 @@ static void write_seconds(struct json_writer *json, const char *key, int64_t nan
     json_write_json(json, key, number);
 }
 
+static void write_unit(struct json_writer *json, const struct pprof *profile) {
+    char unit[MAX_UNIT_BYTES + 1];
+    snprintf(unit, sizeof unit, "%s", pprof_text(profile, profile->columns[0].unit));
+    json_write_text(json, "unit", unit);
+}
+
+static bool is_note_on_names(const char *comment) {
+    return strncmp(comment, SYMBOLS_NOTE, strlen(SYMBOLS_NOTE)) == 0;
+}
+
+/* The notes on names are counted apart, so that a profiler's own comments cannot crowd them out. */
+static void write_comments(struct json_writer *json, const struct pprof *profile) {
+    size_t note_bytes = 0, other_bytes = 0;
+    json_begin_array(json, "comments");
+    for (uint32_t i = 0; i < profile->comments.count; i++) {
+        const char *comment = pprof_comment(profile, i);
+        size_t *bytes = is_note_on_names(comment) ? &note_bytes : &other_bytes;
+        *bytes += strlen(comment);
+        if (*bytes <= MAX_COMMENTS_BYTES)
+            json_write_text(json, NULL, comment);
+    }
+    json_end_array(json);
+}
+
 /* Under names_only, a location is one function. */
 static const struct pprof_function *function_at(const struct pprof *profile, uint32_t location) {
     return pprof_function(profile, pprof_location(profile, location)->lines[0].function);
@@ -131,13 +161,14 @@ static bool build_tree(const struct pprof *profile, struct table *nodes, int64_t
 }
 
 static bool write_functions(struct json_writer *json, const struct pprof *profile, struct error *err) {
+    size_t start = json->out->length;
     json_begin_array(json, "functions");
     for (uint32_t id = 1; id <= profile->locations.count; id++) {
         json_begin_array(json, NULL);
         json_write_text(json, NULL, pprof_text(profile, function_at(profile, id)->name));
         json_write_text(json, NULL, pprof_text(profile, function_at(profile, id)->file));
         json_end_array(json);
-        if (json->out->length > QUERY_MAX_NAMES_BYTES)
+        if (json->out->length - start > QUERY_MAX_NAMES_BYTES)
             return error_set(err, EFBIG, "the functions' names take more than the limit of %d bytes",
                              QUERY_MAX_NAMES_BYTES);
     }
@@ -177,11 +208,8 @@ static bool write_tree(const struct walk *walk, const struct pprof *profile, str
     json_write_integer(&json, "first", walk->first / MILLISECOND);
     json_write_integer(&json, "last", walk->last / MILLISECOND);
     json_write_integer(&json, "untimed", walk->untimed);
-    json_write_text(&json, "unit", pprof_text(profile, profile->columns[0].unit));
-    json_begin_array(&json, "comments");
-    for (uint32_t i = 0; i < profile->comments.count; i++)
-        json_write_text(&json, NULL, pprof_comment(profile, i));
-    json_end_array(&json);
+    write_unit(&json, profile);
+    write_comments(&json, profile);
     write_labels(&json, profile);
     if (!write_functions(&json, profile, err))
         return false;
@@ -253,25 +281,34 @@ static void write_point(struct json_writer *json, const struct walk *walk, const
     json_write_integer(json, "self", self);
     json_write_integer(json, "total", total);
     json_write_integer(json, "all", pprof_total(profile));
-    json_write_text(json, "unit", pprof_text(profile, profile->columns[0].unit));
+    write_unit(json, profile);
     json_write_text(json, "version", buffer_text(&walk->version));
     json_end_object(json);
+}
+
+static void keep_notes_on_names(struct pprof *notes, const struct pprof *profile) {
+    for (uint32_t i = 0; i < profile->comments.count && pprof_bytes(notes) < MAX_COMMENTS_BYTES; i++)
+        if (is_note_on_names(pprof_comment(profile, i)))
+            pprof_add_comment(notes, pprof_comment(profile, i));
 }
 
 bool query_history(sqlite3 *db, const struct query *query, struct buffer *out, struct error *err) {
     AUTO(walk_release)
     struct walk walk = walk_begin(db, query, (struct pprof_merging){.amount_only = true, .names_only = true}, err);
     AUTO(pprof_release) struct pprof profile = {0};
+    AUTO(pprof_release) struct pprof notes = {0}; /* has only comments */
     struct json_writer json = {.out = out};
     json_begin_object(&json, NULL);
     json_begin_array(&json, "points");
     while (walk_next(&walk, &profile)) {
         write_point(&json, &walk, &profile);
+        keep_notes_on_names(&notes, &profile);
         pprof_release(&profile);
     }
     json_end_array(&json);
     json_write_integer(&json, "matched", walk.matched);
     json_write_integer(&json, "untimed", walk.untimed);
+    write_comments(&json, &notes);
     json_end_object(&json);
-    return !walk.failed;
+    return !walk.failed && (!notes.failed || error_no_memory(err));
 }

@@ -31,7 +31,7 @@
  * @typedef {{time: number, seconds: number, self: number, total: number, all: number, unit: string, version: string}}
  *   Point
  */
-/** @typedef {{points: Point[], matched: number, untimed: number}} Series */
+/** @typedef {{points: Point[], matched: number, untimed: number, comments: string[]}} Series */
 
 const REMEMBERED_REPLIES = 8;
 /** @type {Map<string, Promise<any>>} */

@@ -4,6 +4,7 @@
 /** @import {Measure} from "./format.js" */
 import { button, byId, element, redraw, shape } from "./dom.js";
 import { amount, count, instant, percent } from "./format.js";
+import { notesOnNames } from "./notices.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { change } from "./view.js";
 
@@ -138,5 +139,6 @@ export function drawHistory(name, series, measure) {
     points.length > 0 && chart(inOrder, measure, panel.clientWidth),
     untimed > 0 && element("div", { class: "caution" }, `Left out: ${count(untimed, "profile")} with no duration.`),
     unlike > 0 && element("div", { class: "caution" }, `Left out: ${count(unlike, "profile")} in other units.`),
+    ...notesOnNames(series.comments).map((note) => element("div", { class: "caution" }, note)),
   );
 }

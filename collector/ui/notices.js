@@ -142,6 +142,10 @@ function basis({ profiles, matched, seconds }, isRate) {
   return isRate ? `${taken}, ${duration(seconds)} profiled` : taken;
 }
 
+/** @param {string[]} comments */
+export const notesOnNames = (comments) =>
+  comments.filter((each) => each.startsWith(NOTE_ON_NAMES)).slice(0, MOST_CAUTIONS_ON_NAMES);
+
 /** @param {Picture} picture */
 function cautions({ view, trees, measure, isComparing }) {
   const fewest = Math.min(...trees.map((tree) => tree.profiles));
@@ -151,11 +155,7 @@ function cautions({ view, trees, measure, isComparing }) {
     fewest < FEW_PROFILES &&
       `Only ${count(fewest, "profile")}${isComparing ? " on one side" : ""}: small ${isComparing ? "changes" : "frames"} may be chance.`,
     skipped > 0 && `Left out: ${count(skipped, "profile")} that could not be read or had other units.`,
-    ...new Set(
-      trees.flatMap((tree) =>
-        tree.comments.filter((each) => each.startsWith(NOTE_ON_NAMES)).slice(0, MOST_CAUTIONS_ON_NAMES),
-      ),
-    ),
+    ...new Set(trees.flatMap((tree) => notesOnNames(tree.comments))),
     untimed > 0 && `Left out: ${count(untimed, "profile")} with no duration.`,
     !measure.isRate &&
       !TYPES[view.type ?? ""].isSnapshot &&

@@ -201,10 +201,16 @@ static size_t copy_stack(struct merger *merger, const Wire__Sample *sample) {
     return depth;
 }
 
+/* A key is stored once but listed with each of its texts, so a small file could make a huge list. */
+static bool is_worth_listing(const Wire__Profile *wire, const Wire__Label *label) {
+    return label->text && wire->strings[label->key].len <= PPROF_MAX_LABEL_MET_BYTES &&
+           wire->strings[label->text].len <= PPROF_MAX_LABEL_MET_BYTES;
+}
+
 static void note_labels(struct merger *merger, const Wire__Sample *sample) {
     struct table *met = &merger->into->labels_met;
     for (size_t i = 0; i < sample->n_labels && met->count < PPROF_MAX_LABELS_MET; i++) {
-        if (!sample->labels[i]->text)
+        if (!is_worth_listing(merger->wire, sample->labels[i]))
             continue;
         const uint32_t pair[] = {copy_string(merger, sample->labels[i]->key),
                                  copy_string(merger, sample->labels[i]->text)};

@@ -14,7 +14,8 @@ enum {
     PPROF_MAX_COLUMNS = 8,
     PPROF_MAX_INLINED = 256, /* lines of one location */
     PPROF_MAX_LABELS_MET = 2000,
-    PPROF_MAX_LABELS = 100, /* of one sample */
+    PPROF_MAX_LABEL_MET_BYTES = 256, /* of a key or a text; a longer one is left out of labels_met */
+    PPROF_MAX_LABELS = 100,          /* of one sample */
     /* The rest bound a file that is read. Frames are counted with those that are inlined. */
     PPROF_MAX_BYTES = 16 * 1024 * 1024, /* once expanded */
     PPROF_MAX_DEPTH = 16384,
