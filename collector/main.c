@@ -96,6 +96,7 @@ struct program {
 static void prune(struct job *job, UNUSED sqlite3 *db) {
     struct program *program = (struct program *)job;
     struct error err;
+    shelf_give_way(program->collector.names.shelf);
     if (!store_prune(&program->collector.store, clock_calendar(), &program->has_more_to_prune, &err)) {
         program->has_more_to_prune = false;
         log_error("cannot remove old profiles: %s", err.text);

@@ -136,7 +136,8 @@ collector:
   retentionDays: 30
   # At this size, the namespace that holds the most loses its oldest profiles. Keep it below the volume's.
   maxSizeMb: 4096
-  # The same for debug files, from `podprof symbols upload` or debuginfod. The volume must hold both.
+  # The same for debug files, from `podprof symbols upload` or debuginfod. Uploads under way may take as much again.
+  # If the volume cannot hold it all, debug files give way to profiles.
   maxSymbolsMb: 2048
   # The URL of a debuginfod server, to ask for the debug files that nobody has uploaded. Every namespace shares it.
   debuginfod: ""

@@ -34,6 +34,7 @@ static void wait_for_turn(struct call *call) {
 }
 
 static bool store_upload(struct call *call, UNUSED sqlite3 *db) {
+    shelf_give_way(call->collector->names.shelf);
     if (!store_add(&call->collector->store, &call->upload, call->own_namespace, clock_calendar(), &call->err))
         return false;
     api_write_profile(&(struct json_writer){.out = &call->reply}, &call->upload, false);

@@ -20,7 +20,7 @@ bool eviction_choose(struct holding *files, size_t count, size_t owner_count, in
     while (total > cap) {
         struct holding *victim = NULL;
         for (struct holding *file = files; file < files + count; file++) {
-            bool may_go = !file->is_draft && !file->must_go && (file->owner == 0 || held[file->owner] > share);
+            bool may_go = !file->must_go && (file->owner == 0 || held[file->owner] > share);
             if (may_go && (!victim || goes_sooner(file, victim, held)))
                 victim = file;
         }

@@ -9,7 +9,6 @@
 struct holding {
     int64_t bytes, last_used;
     uint32_t owner; /* they are numbered from 0, and 0 is the new file's */
-    bool is_draft;  /* still arriving, and so not to be evicted */
     bool must_go;
     char name[NAME_MAX + 1];
 };

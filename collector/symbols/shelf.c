@@ -21,6 +21,7 @@
 
 #define HEX_DIGITS "0123456789abcdef"
 #define DRAFT_SUFFIX ".part"
+#define FOR_THE_CAP "to stay within --max-symbols-mb"
 enum { MAX_FOLDER_DEPTH = 8 };
 
 struct shelf {
@@ -80,10 +81,14 @@ static int64_t nanoseconds(struct timespec time) {
 
 /* ---- Room ---- */
 
+enum kind { DRAFTS, WHOLE_FILES };
+
 struct census {
+    enum kind kind;
     struct holding *files;
     size_t count, capacity;
     struct table owners;
+    int64_t bytes;
 };
 
 static void release_census(struct census *census) {
@@ -96,56 +101,104 @@ static void release_folder(DIR **folder) {
         closedir(*folder);
 }
 
-/* A draft counts with the size that it will have. */
+static int64_t counted_bytes(int64_t size) {
+    return MAX(size, SHELF_LEAST_FILE_BYTES);
+}
+
 static bool count_file(struct census *census, const char *name, const struct stat *status) {
-    struct holding file = {.owner = table_add(&census->owners, name, strcspn(name, "_"), NULL),
-                           .last_used = nanoseconds(status->st_atim),
-                           .is_draft = strstr(name, DRAFT_SUFFIX)};
-    file.bytes =
-        MAX(file.is_draft ? strtoll(strrchr(name, '_') + 1, NULL, 10) : status->st_size, SHELF_LEAST_FILE_BYTES);
+    struct holding file = {.bytes = counted_bytes(status->st_size),
+                           .last_used = nanoseconds(census->kind == DRAFTS ? status->st_mtim : status->st_atim),
+                           .owner = table_add(&census->owners, name, strcspn(name, "_"), NULL)};
     snprintf(file.name, sizeof file.name, "%s", name);
     if (file.owner == TABLE_NONE || !array_reserve(&census->files, &census->capacity, census->count + 1, sizeof file))
         return false;
     census->files[census->count++] = file;
+    census->bytes += file.bytes;
     return true;
 }
 
-/* Removes the drafts that have not been written to since `stale_before`, and counts the other files. */
-static bool take_census(struct shelf *shelf, int64_t stale_before, struct census *census, struct error *err) {
+/* Whether the names differ only in their suffixes: they are then of one owner's build, or of one upload. */
+static bool has_same_stem(const char *name, const char *other) {
+    return strncmp(name, other, strcspn(name, ".") + 1) == 0;
+}
+
+/* Lists the files of the census's kind, but not those that `newcomer` replaces. That is a file's name, or "" for none.
+ * Removes the drafts that have been silent for too long. */
+static bool take_census(struct shelf *shelf, const char *newcomer, struct census *census, struct error *err) {
+    if (table_add(&census->owners, newcomer, strcspn(newcomer, "_"), NULL) == TABLE_NONE)
+        return error_no_memory(err);
     AUTO(release_folder) DIR *folder = opendir(shelf->path.data);
     if (!folder && errno != ENOENT)
         return error_set(err, EIO, "list the debug files: %s", strerror(errno));
-    int64_t bytes = 0;
+    int64_t stale_before = clock_calendar() - SHELF_DRAFT_SECONDS * SECOND;
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        const char *name = entry->d_name;
+        enum kind kind = strstr(name, DRAFT_SUFFIX) ? DRAFTS : WHOLE_FILES;
         struct stat status;
-        if (!strchr(entry->d_name, '_') || fstatat(dirfd(folder), entry->d_name, &status, 0) != 0)
+        if (!strchr(name, '_') || kind != census->kind || has_same_stem(name, newcomer) ||
+            fstatat(dirfd(folder), name, &status, 0) != 0)
             continue;
-        if (strstr(entry->d_name, DRAFT_SUFFIX) && nanoseconds(status.st_mtim) < stale_before)
-            unlinkat(dirfd(folder), entry->d_name, 0);
-        else if (count_file(census, entry->d_name, &status))
-            bytes += census->files[census->count - 1].bytes;
-        else
+        if (kind == DRAFTS && nanoseconds(status.st_mtim) < stale_before)
+            unlinkat(dirfd(folder), name, 0);
+        else if (!count_file(census, name, &status))
             return error_no_memory(err);
     }
-    shelf->bytes = bytes;
     return true;
 }
 
-static int64_t stale_before(void) {
-    return clock_calendar() - SHELF_DRAFT_SECONDS * SECOND;
+/* Removes the files that must go, and returns what they counted as. */
+static int64_t evict(struct shelf *shelf, const struct census *census, const char *reason) {
+    int64_t freed = 0;
+    for (size_t i = 0; i < census->count; i++) {
+        const struct holding *file = &census->files[i];
+        if (file->must_go && unlink(path_of(shelf, file->name).text) == 0) {
+            log_warning("the debug file %s is evicted, %s", file->name, reason);
+            shelf->evicted += census->kind == WHOLE_FILES;
+            freed += file->bytes;
+        }
+    }
+    return freed;
 }
 
-/* Only for the metric. */
-static void recount(struct shelf *shelf) {
-    AUTO(release_census) struct census census = {0};
-    take_census(shelf, stale_before(), &census, &(struct error){0});
+/* Evicts until at most `cap` bytes of the kind remain, and at least `lacking` have gone. Returns how many went. */
+static int64_t shrink(struct shelf *shelf, enum kind kind, int64_t cap, int64_t lacking, const char *reason) {
+    AUTO(release_census) struct census census = {.kind = kind};
+    struct error err;
+    if (!take_census(shelf, "", &census, &err)) {
+        log_error("%s", err.text);
+        return 0;
+    }
+    int64_t to_keep = MIN(cap, MAX(census.bytes - lacking, 0)), freed = 0;
+    if (eviction_choose(census.files, census.count, census.owners.count, 0, to_keep))
+        freed = evict(shelf, &census, reason);
+    if (kind == WHOLE_FILES)
+        shelf->bytes = census.bytes - freed;
+    return freed;
+}
+
+static int64_t free_disk(const struct shelf *shelf) {
+    struct statvfs disk;
+    if (statvfs(shelf->path.data, &disk) != 0 || disk.f_blocks == 0 /* it does not say */)
+        return INT64_MAX;
+    return (int64_t)(disk.f_bavail * disk.f_frsize);
 }
 
 static int64_t spare_disk(const struct shelf *shelf) {
-    struct statvfs disk;
-    if (statvfs(shelf->path.data, &disk) != 0 || disk.f_blocks == 0 /* it does not say */)
-        return SYMBOLS_MAX_FILE_BYTES;
-    return (int64_t)(disk.f_bavail * disk.f_frsize) - SHELF_RESERVE_BYTES;
+    return free_disk(shelf) - SHELF_RESERVE_BYTES;
+}
+
+/* Room is given back when the store needs it, and not set aside for the store's cap: on a disk that is shared, that cap
+ * may be more than is free and yet never be reached. */
+void shelf_give_way(struct shelf *shelf) {
+    int64_t lacking = SHELF_GIVE_WAY_BYTES - free_disk(shelf);
+    if (lacking <= 0)
+        return;
+    const char *reason = "to leave the disk to profiles";
+    pthread_mutex_lock(&shelf->lock);
+    lacking -= shrink(shelf, DRAFTS, shelf->max_bytes, lacking, reason);
+    if (lacking > 0)
+        shrink(shelf, WHOLE_FILES, shelf->max_bytes, lacking, reason);
+    pthread_mutex_unlock(&shelf->lock);
 }
 
 static bool error_disk_full(struct error *err) {
@@ -155,33 +208,20 @@ static bool error_disk_full(struct error *err) {
                      SHELF_RESERVE_BYTES >> 20);
 }
 
-/* The file takes `bytes` of the cap, and `disk_bytes` more of the disk. Nothing is evicted in vain. */
-static bool make_room(struct shelf *shelf, const char *owner, int64_t bytes, int64_t disk_bytes, int64_t stale,
+static bool error_over_share(const struct shelf *shelf, enum kind kind, struct error *err) {
+    return error_set(err, EDQUOT,
+                     "it does not fit this namespace's share of the %" PRId64
+                     " MiB for %s raise collector.maxSymbolsMb (--max-symbols-mb)",
+                     shelf->max_bytes >> 20, kind == DRAFTS ? "uploads under way: try later, or" : "debug files:");
+}
+
+/* Chooses the files that must go for a newcomer of that name and size. It evicts none. */
+static bool plan_room(struct shelf *shelf, const char *newcomer, int64_t size, struct census *census,
                       struct error *err) {
-    AUTO(release_census) struct census census = {0};
-    if (table_add(&census.owners, owner, strlen(owner), NULL) == TABLE_NONE)
-        return error_no_memory(err);
-    if (!take_census(shelf, stale, &census, err))
-        return false;
-    if (!eviction_choose(census.files, census.count, census.owners.count, bytes, shelf->max_bytes))
-        return error_set(err, EDQUOT,
-                         "it does not fit this namespace's share of the %" PRId64
-                         " MiB for debug files: raise collector.maxSymbolsMb (--max-symbols-mb)",
-                         shelf->max_bytes >> 20);
-    int64_t freed = 0;
-    for (size_t i = 0; i < census.count; i++)
-        freed += census.files[i].must_go ? census.files[i].bytes : 0;
-    if (disk_bytes && disk_bytes > spare_disk(shelf) + freed)
-        return error_disk_full(err);
-    for (const struct holding *file = census.files; file < census.files + census.count; file++) {
-        if (file->must_go && unlink(path_of(shelf, file->name).text) == 0) {
-            log_warning("the debug file %s is evicted, to stay within --max-symbols-mb", file->name);
-            shelf->evicted++;
-            shelf->bytes -= file->bytes;
-        }
-    }
-    shelf->bytes += bytes;
-    return true;
+    return take_census(shelf, newcomer, census, err) &&
+           (eviction_choose(census->files, census->count, census->owners.count, counted_bytes(size),
+                            shelf->max_bytes) ||
+            error_over_share(shelf, census->kind, err));
 }
 
 int64_t shelf_room(const struct shelf *shelf) {
@@ -191,7 +231,7 @@ int64_t shelf_room(const struct shelf *shelf) {
 /* ---- Adding ---- */
 
 static bool error_writing(struct error *err, int code) {
-    if (code == ENOSPC || code == EDQUOT)
+    if (code == ENOSPC || code == EDQUOT || code == ENOENT /* the draft has just given way */)
         return error_disk_full(err);
     return error_set(err, EIO, "store the debug file: %s", strerror(code));
 }
@@ -206,36 +246,57 @@ static bool inspect(const char *path, struct debug_contents *contents, struct er
     return fd >= 0 ? symbolizer_inspect(fd, contents, err) && sync_path(path, err) : error_writing(err, errno);
 }
 
-/* With the lock held. */
-static bool publish(struct shelf *shelf, const char *path, const char *owner, const struct debug_contents *contents,
-                    struct error *err) {
-    if (rename(path, path_of(shelf, file_named(owner, contents->build_id, contents->has_lines).name).text) != 0)
+/* With the lock held. Other files go only once this one is in place. */
+static bool publish(struct shelf *shelf, const char *path, int64_t size, const char *owner,
+                    const struct debug_contents *contents, struct error *err) {
+    const struct shelf_file with_lines = file_named(owner, contents->build_id, true);
+    const struct shelf_file without_lines = file_named(owner, contents->build_id, false);
+    if (!contents->has_lines && access(path_of(shelf, with_lines.name).text, F_OK) == 0)
+        return unlink(path) == 0 || error_writing(err, errno);
+    const char *name = contents->has_lines ? with_lines.name : without_lines.name;
+    AUTO(release_census) struct census others = {.kind = WHOLE_FILES};
+    if (!plan_room(shelf, name, size, &others, err))
+        return false;
+    if (rename(path, path_of(shelf, name).text) != 0)
         return error_writing(err, errno);
+    if (contents->has_lines)
+        unlink(path_of(shelf, without_lines.name).text);
+    shelf->bytes = others.bytes - evict(shelf, &others, FOR_THE_CAP) + counted_bytes(size);
     shelf->stored++;
     return sync_path(shelf->path.data, err);
 }
 
-static bool begin_draft(struct shelf *shelf, const struct shelf_piece *piece, const char *path, struct error *err) {
+/* The declared size serves only to refuse early what could never be kept. */
+static bool begin_draft(struct shelf *shelf, int64_t file_size, const char *path, struct error *err) {
+    if (file_size > shelf->max_bytes)
+        return error_over_share(shelf, WHOLE_FILES, err);
     if (!file_make_folders(shelf->path.data, 0700, err))
         return error_writing(err, err->code);
-    pthread_mutex_lock(&shelf->lock);
-    unlink(path);
-    bool has_room = make_room(shelf, piece->namespace, MAX(piece->file_size, SHELF_LEAST_FILE_BYTES), piece->file_size,
-                              stale_before(), err);
-    AUTO(release_fd) int fd = has_room ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
-    bool has_begun = has_room && (fd >= 0 || error_writing(err, errno));
-    pthread_mutex_unlock(&shelf->lock);
-    return has_begun;
+    AUTO(release_fd) int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    return fd >= 0 || error_writing(err, errno);
 }
 
-static bool write_piece(const struct shelf *shelf, const char *path, int64_t offset, const struct buffer *bytes,
-                        struct error *err) {
+static bool make_room_for_draft(struct shelf *shelf, const char *path, int64_t size, struct error *err) {
+    AUTO(release_census) struct census others = {.kind = DRAFTS};
+    pthread_mutex_lock(&shelf->lock);
+    bool has_room = plan_room(shelf, strrchr(path, '/') + 1, size, &others, err);
+    if (has_room)
+        evict(shelf, &others, "to make room for another upload");
+    pthread_mutex_unlock(&shelf->lock);
+    return has_room;
+}
+
+static bool write_piece(struct shelf *shelf, const char *path, const struct shelf_piece *piece,
+                        const struct buffer *bytes, struct error *err) {
+    int64_t offset = piece->offset;
     AUTO(release_fd) int fd = open(path, O_WRONLY | O_CLOEXEC);
     if (fd < 0 && errno != ENOENT)
         return error_writing(err, errno);
     if (fd < 0 || lseek(fd, 0, SEEK_END) < offset || lseek(fd, offset, SEEK_SET) < 0)
         return error_set(err, ENOENT, "the collector lacks the earlier pieces of this upload: start it again");
-    if ((int64_t)bytes->length > spare_disk(shelf))
+    if (!make_room_for_draft(shelf, path, offset + (int64_t)bytes->length, err))
+        return false;
+    if (piece->file_size - offset > spare_disk(shelf))
         return error_disk_full(err);
     if (!file_write_fd(fd, bytes->data, bytes->length, err))
         return error_writing(err, err->code);
@@ -243,13 +304,12 @@ static bool write_piece(const struct shelf *shelf, const char *path, int64_t off
     return fdatasync(fd) == 0 || error_writing(err, errno);
 }
 
-static bool finish_draft(struct shelf *shelf, const char *path, const char *owner, struct debug_contents *contents,
-                         struct error *err) {
+static bool finish_draft(struct shelf *shelf, const char *path, const struct shelf_piece *piece,
+                         struct debug_contents *contents, struct error *err) {
     if (!inspect(path, contents, err))
         return false;
     pthread_mutex_lock(&shelf->lock);
-    bool is_published = publish(shelf, path, owner, contents, err);
-    recount(shelf); /* it may have replaced a file */
+    bool is_published = publish(shelf, path, piece->file_size, piece->namespace, contents, err);
     pthread_mutex_unlock(&shelf->lock);
     return is_published;
 }
@@ -258,12 +318,12 @@ bool shelf_add_piece(struct shelf *shelf, const struct shelf_piece *piece, const
                      struct debug_contents *contents, struct error *err) {
     struct path draft = draft_path(shelf, piece);
     bool is_last = piece->offset + (int64_t)bytes->length == piece->file_size;
-    if ((piece->offset > 0 || begin_draft(shelf, piece, draft.text, err)) &&
-        write_piece(shelf, draft.text, piece->offset, bytes, err) &&
-        (!is_last || finish_draft(shelf, draft.text, piece->namespace, contents, err)))
+    if ((piece->offset > 0 || begin_draft(shelf, piece->file_size, draft.text, err)) &&
+        write_piece(shelf, draft.text, piece, bytes, err) &&
+        (!is_last || finish_draft(shelf, draft.text, piece, contents, err)))
         return true;
-    if (err->code != ENOENT && unlink(draft.text) == 0)
-        recount(shelf);
+    if (err->code != ENOENT)
+        unlink(draft.text);
     return false;
 }
 
@@ -295,9 +355,7 @@ bool shelf_add_download(struct shelf *shelf, const char *path, const char *build
     if (strcmp(contents.build_id, build_id) != 0)
         return error_set(err, EINVAL, "its file is of another build, %s", contents.build_id);
     pthread_mutex_lock(&shelf->lock);
-    bool is_added =
-        make_room(shelf, SHELF_SHARED, MAX(status.st_size, SHELF_LEAST_FILE_BYTES), 0, stale_before(), err) &&
-        publish(shelf, path, SHELF_SHARED, &contents, err);
+    bool is_added = publish(shelf, path, status.st_size, SHELF_SHARED, &contents, err);
     pthread_mutex_unlock(&shelf->lock);
     return is_added;
 }
@@ -342,8 +400,8 @@ struct shelf *shelf_open(const char *data_folder, int64_t max_bytes, struct erro
         return NULL;
     }
     remove_downloads(shelf);
-    if (!make_room(shelf, "", 0, 0, INT64_MAX, err)) /* the cap may have been lowered */
-        log_error("%s", err->text);
+    shrink(shelf, DRAFTS, 0, 0, "as its upload was cut off");
+    shrink(shelf, WHOLE_FILES, max_bytes, 0, FOR_THE_CAP); /* it may have been lowered */
     return shelf;
 }
 

@@ -2,10 +2,11 @@
  *
  *   OWNER_BUILDID.dwarf      has lines
  *   OWNER_BUILDID.symtab     has only functions, and so never replaces one that has lines
- *   OWNER_UPLOAD_SIZE.part   is still arriving
+ *   OWNER_UPLOAD_SIZE.part   is still arriving: a draft
  *
  * An owner is a namespace, or SHELF_SHARED. A file gets its name only once it is whole, checked and synced, and its
- * time of access is when a query last used it. For any thread. */
+ * time of access is when a query last used it. Drafts have a cap of their own, as large as the files', and count as
+ * what has arrived. So a draft can displace only drafts. For any thread. */
 #pragma once
 
 #include <limits.h>
@@ -21,7 +22,8 @@ enum {
     SHELF_MAX_NAMESPACE = 63,
     SHELF_MAX_UPLOAD_ID = 32,
     SHELF_LEAST_FILE_BYTES = 256 << 10, /* what a smaller file counts as, which bounds their number */
-    SHELF_RESERVE_BYTES = 256 << 20,    /* of the disk, left for profiles */
+    SHELF_RESERVE_BYTES = 256 << 20,    /* of the disk, which no debug file may take */
+    SHELF_GIVE_WAY_BYTES = 128 << 20,   /* with less of the disk free, debug files go */
     SHELF_DRAFT_SECONDS = 600,          /* after which a silent upload is given up */
 };
 
@@ -58,6 +60,9 @@ int shelf_open_file(struct shelf *shelf, const struct shelf_file *file, struct e
  * after any other failure they are gone. */
 MUST_USE bool shelf_add_piece(struct shelf *shelf, const struct shelf_piece *piece, const struct buffer *bytes,
                               struct debug_contents *contents, struct error *err);
+
+/* Removes drafts, and then files, if the disk is nearly full. Call it before the store grows. */
+void shelf_give_way(struct shelf *shelf);
 
 /* An empty folder for one download at a time. It is on the shelf's disk. */
 const char *shelf_clear_downloads(struct shelf *shelf);

@@ -7,8 +7,6 @@ enum { CAP = 12, MOST_FILES = 4 };
 
 #define KEPT(who, size, used)                                                                                          \
     { .owner = (who), .bytes = (size), .last_used = (used) }
-#define DRAFT(who, size)                                                                                               \
-    { .owner = (who), .bytes = (size), .is_draft = true }
 
 TEST(the_largest_owner_loses_what_it_used_least_lately) {
     static const struct {
@@ -24,7 +22,6 @@ TEST(the_largest_owner_loses_what_it_used_least_lately) {
         {"the new file counts for its owner", 2, 5, "x.", {KEPT(0, 3, 9), KEPT(1, 7, 1)}},
         {"a large file displaces what is over a share", 2, 8, "xx.", {KEPT(1, 4, 1), KEPT(1, 4, 2), KEPT(1, 4, 3)}},
         {"but not what is within one", 2, 8, NULL, {KEPT(1, 6, 1)}},
-        {"nor a draft", 1, 8, NULL, {DRAFT(0, 8)}},
         {"larger than the cap", 1, 13, NULL, {KEPT(0, 1, 1)}},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
