@@ -10,11 +10,11 @@
 #include "common/log.h"
 #include "common/metrics.h"
 
-/* A place is free once `asked` is 0 and `retry_at` has passed. */
 struct request {
     char build_id[2 * ELF_MAX_BUILD_ID + 1];
-    int64_t asked; /* 0 once it has ended */
-    int64_t retry_at;
+    char namespace[SHELF_MAX_NAMESPACE + 1]; /* that asked first */
+    int64_t asked;                           /* 0 once it has ended */
+    int64_t ended, retry_at;
     struct error failure;
 };
 
@@ -112,7 +112,8 @@ static void *work(void *context) {
         if (!pause)
             error_set(&err, ENOSPC, "it was fetched, but evicted at once: raise collector.maxSymbolsMb");
         request->asked = 0;
-        request->retry_at = clock_steady() + (pause ?: FETCHER_FAILED_SECONDS) * SECOND;
+        request->ended = clock_steady();
+        request->retry_at = request->ended + (pause ?: FETCHER_FAILED_SECONDS) * SECOND;
         request->failure = err;
     }
     pthread_mutex_unlock(&fetcher->lock);
@@ -128,31 +129,49 @@ static struct request *find_request(struct fetcher *fetcher, const char *build_i
     return NULL;
 }
 
-static bool is_free(const struct request *request, int64_t now) {
-    return !request->asked && request->retry_at <= now;
+static size_t count_waiting(const struct fetcher *fetcher, const char *namespace) {
+    size_t count = 0;
+    for (const struct request *each = fetcher->requests; each < fetcher->requests + fetcher->count; each++)
+        count += each->asked && strncmp(each->namespace, namespace, SHELF_MAX_NAMESPACE) == 0;
+    return count;
 }
 
-static struct request *free_place(struct fetcher *fetcher, int64_t now) {
+/* A full table forgets the request that ended first, which costs only asking again. NULL if all are waiting. */
+static struct request *take_place(struct fetcher *fetcher) {
+    if (fetcher->count < FETCHER_MAX_BUILDS)
+        return &fetcher->requests[fetcher->count++];
+    struct request *oldest = NULL;
     for (struct request *each = fetcher->requests; each < fetcher->requests + fetcher->count; each++)
-        if (is_free(each, now))
-            return each;
-    return fetcher->count < FETCHER_MAX_BUILDS ? &fetcher->requests[fetcher->count++] : NULL;
+        if (!each->asked && (!oldest || each->ended < oldest->ended))
+            oldest = each;
+    return oldest;
 }
 
-int64_t fetcher_ask(struct fetcher *fetcher, const char *build_id, struct error *err) {
-    pthread_mutex_lock(&fetcher->lock);
+/* With the lock held. Returns the request that stands for the build, or NULL if there is no room for a new one. */
+static const struct request *place_request(struct fetcher *fetcher, const char *namespace, const char *build_id) {
     int64_t now = clock_steady();
-    struct request *request = find_request(fetcher, build_id) ?: free_place(fetcher, now);
-    if (request && is_free(request, now)) {
-        *request = (struct request){.asked = now};
-        snprintf(request->build_id, sizeof request->build_id, "%s", build_id);
-        pthread_cond_signal(&fetcher->wake);
-    }
+    struct request *request = find_request(fetcher, build_id);
+    if (request && (request->asked || now < request->retry_at))
+        return request;
+    if (count_waiting(fetcher, namespace) >= FETCHER_MAX_WAITING)
+        return NULL;
+    if (!request && !(request = take_place(fetcher)))
+        return NULL;
+    *request = (struct request){.asked = now};
+    snprintf(request->build_id, sizeof request->build_id, "%s", build_id);
+    snprintf(request->namespace, sizeof request->namespace, "%s", namespace);
+    pthread_cond_signal(&fetcher->wake);
+    return request;
+}
+
+int64_t fetcher_ask(struct fetcher *fetcher, const char *namespace, const char *build_id, struct error *err) {
+    pthread_mutex_lock(&fetcher->lock);
+    const struct request *request = place_request(fetcher, namespace, build_id);
     int64_t asked = request ? request->asked : 0;
     if (request)
         *err = request->failure;
     else
-        error_set(err, EAGAIN, "debuginfod has lately been asked for the limit of %d builds", FETCHER_MAX_BUILDS);
+        error_set(err, EAGAIN, "too many builds are waiting for debuginfod");
     pthread_mutex_unlock(&fetcher->lock);
     return asked;
 }

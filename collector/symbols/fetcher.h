@@ -6,6 +6,7 @@
 
 enum {
     FETCHER_MAX_BUILDS = 1024,     /* that wait, or whose failure is remembered */
+    FETCHER_MAX_WAITING = 64,      /* of those, that wait for one namespace */
     FETCHER_MISSING_SECONDS = 600, /* until a file that the server lacks is asked for again */
     FETCHER_FAILED_SECONDS = 60,   /* the same, after another failure */
 };
@@ -19,8 +20,8 @@ void fetcher_stop(struct fetcher *fetcher);
 bool fetcher_is_server_url(const char *url);
 
 /* Asks for a file that is not on the shelf. Returns when it was first asked for, on the steady clock; or 0 and the
- * cause, if it is not coming. */
-int64_t fetcher_ask(struct fetcher *fetcher, const char *build_id, struct error *err);
+ * cause, if it is not coming. That is EAGAIN if too many are waiting. */
+int64_t fetcher_ask(struct fetcher *fetcher, const char *namespace, const char *build_id, struct error *err);
 bool fetcher_is_coming(struct fetcher *fetcher, const char *build_id);
 
 void fetcher_metrics(const struct fetcher *fetcher, struct buffer *out);

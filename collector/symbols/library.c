@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/queue.h>
 
+#include "collector/symbols/shortage.h"
 #include "collector/symbols/symbolizer.h"
 #include "common/clock.h"
 #include "common/log.h"
@@ -64,8 +65,12 @@ const struct pprof *book_names(const struct book *book) {
     return &book->names;
 }
 
+const char *book_shortage(const struct book *book) {
+    return book_has_failed(book) && is_shortage(book->failure.code) ? book->failure.text : NULL;
+}
+
 const char *book_problem(const struct book *book) {
-    if (book_has_failed(book))
+    if (book_has_failed(book) && !book_shortage(book))
         return book->failure.text;
     return book->names.comments.count ? pprof_comment(&book->names, 0) : NULL;
 }
@@ -192,8 +197,8 @@ static void read_book(struct library *library, struct book *book) {
     library->last_read = book->file;
     bool is_read = read_more(library, book, &err);
     if (!is_read) {
-        bool is_passing = err.code == EAGAIN || err.code == ENOMEM; /* and no fault of the file */
-        book->retry_at = clock_steady() + (is_passing ? LIBRARY_BUSY_SECONDS : LIBRARY_FAILED_SECONDS) * SECOND;
+        book->retry_at =
+            clock_steady() + (is_shortage(err.code) ? LIBRARY_BUSY_SECONDS : LIBRARY_FAILED_SECONDS) * SECOND;
         book->failure = err;
         library->failures++;
         log_warning("cannot read the debug file %s: %s", book->file.name, err.text);

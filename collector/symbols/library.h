@@ -37,5 +37,7 @@ bool book_look_up(struct book *book, uint64_t address, size_t *allowance, const 
 const struct pprof *book_names(const struct book *book);
 /* Whether no more of its addresses will be read, for now. */
 bool book_has_failed(const struct book *book);
-/* Why names or lines are missing, or NULL. */
+/* The cause of that, if it should soon pass; or NULL. */
+const char *book_shortage(const struct book *book);
+/* Why else names or lines are missing, or NULL. */
 const char *book_problem(const struct book *book);

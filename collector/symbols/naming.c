@@ -61,7 +61,7 @@ static struct build look_for(const struct naming *naming, const char *build_id) 
     struct shelf_file file;
     bool is_shelved = find_file(naming, build_id, &file);
     if (!is_shelved && sources->fetcher) {
-        build.fetch_asked = fetcher_ask(sources->fetcher, build_id, &build.absence);
+        build.fetch_asked = fetcher_ask(sources->fetcher, naming->namespace, build_id, &build.absence);
         is_shelved = !build.fetch_asked && find_file(naming, build_id, &file); /* it may have come just now */
     } else if (!is_shelved) {
         error_set(&build.absence, ENOENT, "none has been uploaded to this namespace");
@@ -75,12 +75,15 @@ static struct build look_for(const struct naming *naming, const char *build_id) 
     return build;
 }
 
+bool naming_is_full(const struct naming *naming) {
+    return naming->builds.count == NAMING_MAX_BUILDS;
+}
+
 struct build *naming_find_build(struct naming *naming, const char *build_id) {
     uint32_t id = table_find(&naming->builds, build_id, strlen(build_id));
     if (id != TABLE_NONE)
         return table_value(&naming->builds, id);
-    if (naming->builds.count == NAMING_MAX_BUILDS ||
-        (id = table_add(&naming->builds, build_id, strlen(build_id), NULL)) == TABLE_NONE)
+    if (naming_is_full(naming) || (id = table_add(&naming->builds, build_id, strlen(build_id), NULL)) == TABLE_NONE)
         return NULL;
     struct build *build = table_value(&naming->builds, id);
     *build = look_for(naming, build_id);

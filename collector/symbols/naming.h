@@ -51,6 +51,8 @@ struct naming {
 struct naming naming_begin(const struct name_sources *sources, const char *namespace);
 void naming_end(struct naming *naming);
 
+/* Whether it has met NAMING_MAX_BUILDS. */
+bool naming_is_full(const struct naming *naming);
 /* Takes the library's lock. The build lasts until the next call. NULL past the limit, or if memory runs out. */
 struct build *naming_find_build(struct naming *naming, const char *build_id);
 /* Waits for what this run of the query lacked. True if some of it has come, so that another run would have more. */

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "collector/symbols/shortage.h"
 #include "common/pprof/file.h"
 #include "common/symbols/collector_terms.h"
 
@@ -124,6 +125,16 @@ static bool is_nameless(const Wire__Profile *wire, const Wire__Location *locatio
 
 /* ---- Renaming ---- */
 
+/* What the collector is short of for now, if that keeps names from the module; or NULL. */
+static const char *shortage_of(const struct naming *naming, const struct module *module) {
+    const struct build *build = module->build;
+    if (!build)
+        return naming_is_full(naming) ? NULL : "out of memory";
+    if (build->book)
+        return module->has_unread ? book_shortage(build->book) : NULL;
+    return is_shortage(build->absence.code) ? build->absence.text : NULL;
+}
+
 /* Most programs use some library that nobody has a debug file for. That is told only if debuginfod was asked. */
 static bool write_note(const struct renamer *renamer, const struct module *module, char note[MAX_NOTE]) {
     const struct build *build = module->build;
@@ -131,6 +142,9 @@ static bool write_note(const struct renamer *renamer, const struct module *modul
     bool is_program = module->mapping == renamer->wire->mappings[0];
     char path[MAX_PATH_SHOWN];
     read_text(renamer->wire, module->mapping->file, path, sizeof path);
+    const char *shortage = shortage_of(renamer->naming, module);
+    if (shortage)
+        return snprintf(note, MAX_NOTE, SYMBOLS_PENDING_NOTE "%s: %.500s; load again", path, shortage);
     if (!build)
         return snprintf(note, MAX_NOTE, SYMBOLS_NOTE "debug files are used for only %d builds in one query",
                         NAMING_MAX_BUILDS);

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include "collector/symbols/shortage.h"
 #include "common/clock.h"
 #include "common/file.h"
 
@@ -31,7 +32,8 @@ static bool spawn(const struct symbolizer_job *job, int input, int output, pid_t
         ?: posix_spawn_file_actions_addclosefrom_np(&files, SYMBOLIZER_FILE_FD + 1)
         ?: posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP)
         ?: posix_spawn(pid, program.data, &files, &attributes, (char *const *)argv, job->environment ?: (char *[]){NULL});
-    bool has_started = errno == 0 || error_set(err, EIO, "cannot start %s: %s", program.data, strerror(errno));
+    bool has_started = errno == 0 || error_set(err, is_shortage(errno) ? EAGAIN : EIO, "cannot start %s: %s",
+                                               program.data, strerror(errno));
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     return has_started;
