@@ -18,12 +18,12 @@ from pathlib import Path
 import pytest
 
 from support.browser import running_browser
-from support.collector import Client, Collector
+from support.collector import Client, Collector, make_odd_profile
 from support.debug_files import GUILTY, PENDING, SOURCE, Server, hottest, merged, notes, piece_path, upload
 from support.network import no_route_out
 from support.pprof import Profile
 from support.symbols import output_of
-from support.tools import BIN, ROOT, tool, wait_for
+from support.tools import BIN, PROGRAMS, ROOT, tool, wait_for
 
 MIB = 1 << 20
 QUERY = {"namespace": "shop", "service": "prices", "type": "cpu"}
@@ -203,6 +203,33 @@ def peak_mib(process):
     return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024
 
 
+def test_long_labels_comments_and_units_cannot_swell_a_reply(collector):
+    longest = ["k" * 256, "v" * 256]
+    labels = [*(("k" * 16000, str(number)) for number in range(2000)), ("key", "v" * 257), longest]
+    comments = [f"{number:016384}" for number in range(20)]
+    collector.add(make_odd_profile(labels, comments, ["ab"], unit="u" * 16000), service="odd")
+    query = {"namespace": "", "service": "odd", "type": "cpu"}
+    reply = collector.get("/api/tree", **query)
+    assert reply.status == 200, reply.message
+    assert (reply.json["labels"], reply.json["unit"]) == ([longest], "u" * 64)
+    *kept, note = reply.json["comments"]
+    assert kept == comments[:16] and "/lib/ab (build id ab) has no debug file" in note
+    assert collector.get("/api/history", function="main", **query).json["points"][0]["unit"] == "u" * 64
+
+
+def test_a_history_says_why_a_build_has_no_names(server, collector, tmp_path):
+    collector.add(
+        make_odd_profile(comments=["its own"], build_ids=["ab"]), service="prices", namespace="shop", version="0"
+    )
+    assert upload(collector, "-n", "shop", server.debug).returncode == 0
+    merged(collector)
+    [note] = collector.get("/api/history", function=GUILTY, **QUERY).json["comments"]
+    assert note.startswith("podprof names: /lib/ab (build id ab) has no debug file")
+    with running_browser(tmp_path) as page:
+        page.open(collector.url, version="1", history=GUILTY, **QUERY)
+        assert page.texts("#history .caution") == [note] and page.faults() == []
+
+
 def test_a_large_file_is_never_in_memory(server, collector, tmp_path):
     before = peak_mib(collector.process)
     assert upload(collector, "-n", "shop", variant(server, tmp_path / "large", size=64 * MIB)).returncode == 0
@@ -259,6 +286,74 @@ def test_past_the_cap_the_largest_namespace_loses_the_file_that_it_used_least_la
         kept = [f"small_{1:040x}", f"shop_{server.build_id}", f"shop_{3:040x}", f"shop_{4:040x}"]
         assert shelved(collector) == sorted(f"{name}.dwarf" for name in kept)
         assert collector.metric('debug_files_total{event="evicted"}') == 1
+
+
+def put_file(collector, namespace, path):
+    return collector.request("PUT", piece_path(path.stat().st_size, namespace=namespace), path.read_bytes()).status
+
+
+def whole_files(collector):
+    return [name for name in shelved(collector) if not name.endswith(".part")]
+
+
+def test_an_abandoned_upload_costs_another_namespace_nothing(server, tmp_path):
+    with Collector(tmp_path, "--max-symbols-mb", 4) as collector:
+        assert collector.request("PUT", piece_path(4 * MIB, namespace="cancelled"), b"x").status == 200
+        for number in range(4):
+            assert put_file(collector, "shop", variant(server, tmp_path / "file", number, MIB)) == 200
+        assert whole_files(collector) == [f"shop_{number:040x}.dwarf" for number in range(4)]
+
+
+def test_only_a_whole_and_accepted_file_of_a_new_build_evicts(server, tmp_path):
+    output_of("strip", "--strip-debug", "-o", tmp_path / "functions", server.unstripped)
+    other, own = variant(server, tmp_path / "other", 1, 2 * MIB), variant(server, tmp_path / "own", size=2 * MIB)
+    both = sorted([f"shop_{1:040x}.dwarf", f"shop_{server.build_id}.dwarf"])
+    with Collector(tmp_path, "--max-symbols-mb", 4) as collector:
+        for path in (other, tmp_path / "functions", own, own, tmp_path / "functions"):
+            assert put_file(collector, "shop", path) == 200
+        assert shelved(collector) == both
+        assert collector.request("PUT", piece_path(4 * MIB), b"x").status == 200
+        assert collector.request("PUT", piece_path(MIB), bytes(MIB)).status == 400
+        assert whole_files(collector) == both and collector.metric("debug_file_bytes") == 4 * MIB
+        assert collector.metric('debug_files_total{event="evicted"}') == 0
+
+
+def test_unfinished_uploads_share_a_cap_of_their_own_fairly(tmp_path):
+    def begin(namespace, upload_id, mib):
+        return collector.request("PUT", piece_path(4 * MIB, 0, upload_id, namespace), bytes(mib * MIB)).status
+
+    def drafts():
+        return [name.rsplit("_", 1)[0] for name in shelved(collector)]
+
+    with Collector(tmp_path, "--max-symbols-mb", 4) as collector:
+        assert [begin("large", "a", 3), begin("small", "b", 2)] == [200, 200] and drafts() == ["small_b"]
+        assert begin("large", "c", 3) == 429 and drafts() == ["small_b"]
+        assert collector.request("PUT", piece_path(4 * MIB, 3 * MIB), b"x").status == 404 and drafts() == ["small_b"]
+        assert begin("small", "d", 3) == 200 and drafts() == ["small_d"]
+
+
+def test_debug_files_give_their_room_back_to_profiles(server, sent, tmp_path):
+    if os.geteuid() != 0:
+        pytest.skip("a file system of the test's own takes root")
+    mount = 'mount -t tmpfs -o size=300m tmpfs "$0" && exec "$@"'
+    with Collector(tmp_path, wrapper=[tool("unshare"), "--mount", "sh", "-c", mount, tmp_path / "data"]) as collector:
+        data = Path(f"/proc/{collector.process.pid}/root{collector.data}")
+
+        def add_profile_with_free(mib):
+            """A filler stands for the profiles that came before."""
+            disk = os.statvfs(data)
+            with (data / f"filler-{mib}").open("wb") as filler:
+                os.posix_fallocate(filler.fileno(), 0, disk.f_bavail * disk.f_frsize - mib * MIB)
+            collector.add(sent, service=f"at-{mib}")
+            return sorted(path.name.split("_")[0] for path in data.glob("symbols/*"))
+
+        for namespace, mib in [("small", 1), ("large", 32)]:
+            assert upload(collector, "-n", namespace, variant(server, tmp_path / "file", 1, mib * MIB)).returncode == 0
+        assert collector.request("PUT", piece_path(5 * MIB, namespace="draft"), bytes(4 * MIB)).status == 200
+        assert add_profile_with_free(140) == ["draft", "large", "small"]
+        assert add_profile_with_free(126) == ["large", "small"]
+        assert add_profile_with_free(110) == ["small"]
+        assert add_profile_with_free(20) == []
 
 
 def test_a_nearly_full_disk_refuses_debug_files_and_still_takes_profiles(server, sent, tmp_path):
@@ -340,6 +435,21 @@ def test_a_reader_that_goes_wrong_is_told_of_and_not_run_again(server, sent, tmp
             found = merged(collector)
             assert NAMELESS.fullmatch(hottest(found)) and cause in notes(found)[0]
         assert collector.metric("debug_file_reads_total") == collector.metric("debug_file_failures_total") == 1
+
+
+def test_names_that_a_shortage_delays_are_pending_and_diff_waits_for_them(server, sent, tmp_path):
+    library, shortage = tmp_path / "no_processes.so", tmp_path / "shortage"
+    output_of("cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, PROGRAMS / "symbols/no_processes.c")
+    with collector_with(sent, tmp_path, env={"LD_PRELOAD": library, "SHORTAGE_FILE": shortage}) as collector:
+        assert upload(collector, "-n", "shop", server.debug).returncode == 0
+        shortage.touch()
+        [note] = notes(Profile(collector.get("/api/profile", **QUERY).body))
+        assert note.startswith(PENDING) and "Resource temporarily unavailable" in note
+        shortage.unlink()
+        command = [BIN / "podprof", "diff", "--endpoint", collector.url, "--service", "prices", "1", "1"]
+        diff = subprocess.run(command, capture_output=True, text=True)
+        assert diff.returncode == 0 and "/prices" not in diff.stderr
+        assert collector.metric("debug_file_reads_total") == collector.metric("debug_file_failures_total") + 1
 
 
 def test_a_reader_that_hangs_holds_up_neither_a_query_nor_the_shutdown(server, sent, tmp_path):
@@ -433,6 +543,42 @@ def test_a_server_that_is_down_is_counted_and_told_and_not_asked_again(sent, tmp
             asked = outcomes(collector)
             merged(collector)
             assert outcomes(collector) == asked and asked[2] >= 1
+
+
+def test_one_namespaces_many_builds_keep_no_other_from_debuginfod(tmp_path):
+    asked, may_answer = [], threading.Event()
+
+    class Empty(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            may_answer.wait()
+            asked.append(self.path.split("/")[2])
+            self.send_error(404)
+
+    def add(namespace, build_ids):
+        collector.add(make_odd_profile(build_ids=build_ids), service="prices", namespace=namespace)
+
+    def comments(namespace):
+        return collector.get("/api/tree", **{**QUERY, "namespace": namespace}).json["comments"]
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Empty) as empty:
+        threading.Thread(target=empty.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            with Collector(tmp_path, "--debuginfod", f"http://127.0.0.1:{empty.server_port}", env={}) as collector:
+                add("many", [f"{number:040x}" for number in range(1024)])
+                add("shop", ["aa" * 20])
+                add("late", ["bb" * 20])
+                many = comments("many")
+                assert len(many) == 1024 and all(note.startswith(PENDING) for note in many)
+                assert ["is being asked" in note for note in comments("shop")] == [True]
+                may_answer.set()
+                assert "does not have it" in notes(merged(collector), "/lib")[0]
+                assert asked.index("aa" * 20) == 64
+
+                wait_for(lambda: comments("many") and len(set(asked)) >= 1024, "a full table", timeout=300)
+                assert "does not have it" in notes(merged(collector, "late"), "/lib")[0]
+        finally:
+            may_answer.set()
+            empty.shutdown()
 
 
 def test_a_file_from_debuginfod_that_is_too_large_or_of_another_build_is_not_used(server, sent, tmp_path):

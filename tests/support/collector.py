@@ -70,6 +70,23 @@ def make_profile(stacks, unit="nanoseconds", seconds=10, taken=None, age=None, c
     return gzip.compress(_message(*fields, *((6, string.encode()) for string in strings)), 6, mtime=0)
 
 
+def make_odd_profile(labels=(), comments=(), build_ids=(), unit="nanoseconds"):
+    """A pprof with a sample for each (key, value) of `labels`, and one in a stripped file for each build id."""
+    strings = {"": 0}
+
+    def text(string):
+        return strings.setdefault(string, len(strings))
+
+    fields = [(1, _message((1, text("cpu")), (2, text(unit)))), (10, 10**10), (5, _message((1, 1), (2, text("a+0x1"))))]
+    fields += [(2, _message((2, 1), (3, _message((1, text(key)), (2, text(value)))))) for key, value in labels]
+    fields += [(13, text(comment)) for comment in comments]
+    for number, build_id in enumerate(build_ids, 1):
+        fields.append((3, _message((1, number), (5, text(f"/lib/{build_id}")), (6, text(build_id)))))
+        fields.append((4, _message((1, number), (2, number), (3, 1), (4, _message((1, 1))))))
+        fields.append((2, _message((1, number), (2, 1))))
+    return gzip.compress(_message(*fields, *((6, string.encode()) for string in strings)), 6, mtime=0)
+
+
 def deployment(service="shop", **labels):
     return {"projectId": "podprof", "target": service, "labels": {"language": "go", **labels}}
 
