@@ -16,8 +16,9 @@ static struct round {
     const unsigned most;
     const int64_t shortest_period, rest_per_work;
     int64_t last, due; /* 0 while its window is shut */
+    int64_t cpu_time;  /* the process's, at the last look */
 } rounds[] = {
-    {PROFILE_WALL, RECORD_WALL, .most = 48, .shortest_period = 10 * MILLISECOND, .rest_per_work = 400},
+    {PROFILE_WALL, RECORD_WALL, .most = 48, .shortest_period = 10 * MILLISECOND, .rest_per_work = 200},
     {PROFILE_THREADS, RECORD_THREADS, .most = 1024, .shortest_period = 250 * MILLISECOND, .rest_per_work = 1000},
 };
 
@@ -92,8 +93,11 @@ static void take_look(struct round *round, struct segment *segment, int64_t now)
     if (is_list)
         segment_push(segment, (struct record){.type = RECORD_THREADS}, NULL);
     work += agent_clock(CLOCK_THREAD_CPUTIME_ID);
-    int64_t period = MAX(work * round->rest_per_work, round->shortest_period);
+    int64_t cpu_time = agent_clock(CLOCK_PROCESS_CPUTIME_ID);
+    bool is_busy = 2 * (cpu_time - round->cpu_time) > now - round->last; /* so it has less time to spare */
+    int64_t period = MAX(work * round->rest_per_work * (is_busy ? 2 : 1), round->shortest_period);
     round->last = now;
+    round->cpu_time = cpu_time;
     round->due = now + period / 2 + (int64_t)(next_random() % (uint64_t)period);
 }
 
