@@ -9,7 +9,6 @@ from datetime import datetime, timezone
 
 import pytest
 
-from support.browser import running_browser
 from support.catalog import catalog_profiles
 from support.collector import Collector, make_profile
 from support.pprof import Profile, go_pprof
@@ -25,19 +24,6 @@ CATALOG = {"service": "catalog", "type": "cpu"}
 def collector(tmp_path_factory):
     with Collector(tmp_path_factory.mktemp("collector"), "--interval", 0.5, "--window", 0.5) as running:
         yield running
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    with running_browser(tmp_path_factory.mktemp("browser")) as page:
-        yield page
-
-
-@pytest.fixture
-def page(browser):
-    browser.faults()
-    yield browser
-    assert browser.faults() == []
 
 
 @pytest.fixture(scope="module")

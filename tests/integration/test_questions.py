@@ -14,7 +14,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from pytest import approx
 
-from support.browser import running_browser
 from support.collector import Collector, make_profile
 from support.native import folder as programs_folder
 from support.native import program
@@ -33,19 +32,6 @@ MIB, SECOND = 1 << 20, 1e9
 def collector(tmp_path_factory):
     with Collector(tmp_path_factory.mktemp("collector"), "--interval", 1.5, "--window", 1) as running:
         yield running
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    with running_browser(tmp_path_factory.mktemp("browser")) as page:
-        yield page
-
-
-@pytest.fixture
-def page(browser):
-    browser.faults()
-    yield browser
-    assert browser.faults() == []
 
 
 @contextlib.contextmanager

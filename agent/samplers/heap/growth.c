@@ -20,11 +20,11 @@ struct lap {
     int64_t credit;
 };
 
-/* Its times are by the process's CPU clock. */
 static struct pace {
     atomic_flag is_taken;
     struct lap quick, thorough;
-    int64_t last;
+    int64_t last;         /* the process's CPU time when credit was last given */
+    int64_t thorough_due; /* by the monotonic clock */
     uint64_t growth_lately;
 } pace = {.quick.credit = MOST_CREDIT_NS, .thorough.credit = MOST_CREDIT_NS};
 
@@ -61,13 +61,14 @@ static void recount(unsigned index, const struct sample *filler __attribute__((u
 }
 
 static void go_round(struct lap *lap, void (*step)(unsigned, const struct sample *), const struct sample *filler) {
-    int64_t began = agent_clock(CLOCK_MONOTONIC), work = 0;
-    for (; lap->next < range_count && work < MIN(lap->credit, MOST_CREDIT_NS); lap->next++) {
-        step(lap->next, filler);
-        work = agent_clock(CLOCK_MONOTONIC) - began;
-    }
+    if (lap->credit <= 0)
+        return;
+    int64_t cpu_time = agent_clock(CLOCK_THREAD_CPUTIME_ID), began = agent_clock(CLOCK_MONOTONIC);
+    do
+        step(lap->next++, filler);
+    while (lap->next < range_count && agent_clock(CLOCK_MONOTONIC) - began < MIN(lap->credit, MOST_CREDIT_NS));
     lap->next = lap->next < range_count ? lap->next : 0;
-    lap->credit -= MIN(work, MOST_CREDIT_NS); /* any more was a wait for the CPU */
+    lap->credit -= agent_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_time;
 }
 
 static void let_time_pass(void) {
@@ -79,19 +80,19 @@ static void let_time_pass(void) {
         pace.growth_lately * (LATELY_NS / MILLISECOND) / (uint64_t)((LATELY_NS + elapsed) / MILLISECOND);
 }
 
+/* Where it grows, if the thread has had page faults; and all of it, at most once a second. */
 static void count_if_due(const struct sample *interrupted) {
     if (!heap_is_at_rest() || atomic_flag_test_and_set(&pace.is_taken))
         return;
-    static int64_t thorough_due;
     int64_t now = agent_clock(CLOCK_MONOTONIC_COARSE);
     bool is_growing = has_had_faults(thread_self);
-    if (is_growing || now >= thorough_due)
+    if (is_growing || now >= pace.thorough_due)
         let_time_pass();
     if (is_growing)
         go_round(&pace.quick, follow_growth, interrupted);
-    if (now >= thorough_due) {
+    if (now >= pace.thorough_due) {
         go_round(&pace.thorough, recount, NULL);
-        thorough_due = pace.thorough.next ? now : now + QUIET_NS;
+        pace.thorough_due = pace.thorough.next ? now : now + QUIET_NS;
     }
     atomic_flag_clear(&pace.is_taken);
 }
