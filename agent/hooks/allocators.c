@@ -27,7 +27,7 @@ __attribute__((noinline)) static void *sampled_malloc(size_t size) {
     return HEAP_SAMPLED(size, NEXT_MALLOC(size));
 }
 
-EXPORT(FOR_MEMORY void *, malloc, size_t size) {
+EXPORT(FIRST_OF_BUSIEST FOR_MEMORY void *, malloc, size_t size) {
     return heap_is_due(size) ? sampled_malloc(size) : NEXT_MALLOC(size);
 }
 void *our_malloc(size_t size) __attribute__((alias("malloc")));

@@ -14,6 +14,12 @@
 #define FOR_WAITS __attribute__((section(SECTION_OF_WAIT_HOOKS)))
 #define FOR_LOCKS __attribute__((section(SECTION_OF_LOCK_HOOKS)))
 
+/* The hooks that a server runs millions of times a second share one page, which malloc's begins and poll's ends. Spread
+ * over three, they cost half a percent more. */
+#define FIRST_OF_BUSIEST __attribute__((aligned(4096)))
+#define AMONG_BUSIEST __attribute__((aligned(64)))
+#define LAST_OF_BUSIEST __attribute__((aligned(64), section("podprof_busiest_hooks")))
+
 /* An export that passes its call on, as NEXT(name)(...). */
 #define HOOK(result, name, ...)                                                                                        \
     DECLARE_NEXT(name, NULL);                                                                                          \

@@ -1,5 +1,7 @@
 """Profiles stay true, and apps unharmed, where they allocate or wait so often that the agent spares itself work."""
 
+import subprocess
+
 import pytest
 from pytest import approx
 
@@ -9,6 +11,7 @@ from support.java import VERSIONS, java
 from support.native import LIBCS, program, to_files
 from support.pprof import Profile
 from support.profiling import profile
+from support.tools import LIB, tool
 
 MIB, SECOND = 1 << 20, 1e9
 # An `alloc` window has more samples. `heap` alone is the agent as it is between windows.
@@ -89,6 +92,12 @@ def test_many_round_trips_from_python_keep_their_stacks():
     wall = profile(python.interpreter("debian"), python.FOLDER / "round_trips.py", types="wall")["wall"]
     pythons = [sample for sample in wall.samples if sample.labels.get("process_name") != "cat"]
     assert wall.total("n_plus_one") > 0.8 * sum(sample.values[-1] for sample in pythons), wall
+
+
+def test_the_busiest_hooks_share_a_page():
+    listing = subprocess.check_output([tool("nm"), "-D", "--defined-only", LIB / "libpodprof.so"], text=True)
+    pages = {name: int(address, 16) // 4096 for address, _, name in map(str.split, listing.splitlines())}
+    assert {pages[name] for name in ("free", "read", "write", "epoll_wait", "poll")} == {pages["malloc"]}
 
 
 def test_a_call_that_the_agent_makes_for_libc_is_shown_as_libcs():

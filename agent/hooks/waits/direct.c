@@ -48,7 +48,7 @@ static inline long call_directly(struct segment *segment, struct route *route, l
 
 #define DIRECT_HOOK(name, number, ...)                                                                                 \
     ROUTE(name)                                                                                                        \
-    EXPORT(FOR_WAITS long, name, ANY_PARAMETERS) {                                                                     \
+    EXPORT(AMONG_BUSIEST FOR_WAITS long, name, ANY_PARAMETERS) {                                                       \
         (void)e, (void)f;                                                                                              \
         struct segment *segment = announce_direct_wait(DIRECT_##name);                                                 \
         return segment ? call_directly(segment, &route_##name, number, __VA_ARGS__) : route_##name.now(__VA_ARGS__);   \
@@ -87,7 +87,7 @@ __attribute__((noinline)) static long poll_directly_by_clock(long files, long co
     return poll_directly(files, count, timeout, segment, time_now());
 }
 
-EXPORT(long, poll, long files, long count, long timeout) {
+EXPORT(LAST_OF_BUSIEST long, poll, long files, long count, long timeout) {
     struct segment *segment = announce_direct_wait(DIRECT_poll);
     if (!segment)
         return poll_by_libc(files, count, timeout, 0, 0, 0);
