@@ -4,24 +4,31 @@
 #include "agent/runtimes/shared/memo.h"
 #include "agent/runtimes/shared/text.h"
 
-enum { ENTRY_COUNT = 2048, LARGEST_POOL_BYTES = 1 << 20 };
+enum { ENTRY_COUNT = 2048, COUNTER_BITS = 10, LARGEST_POOL_BYTES = 1 << 20 };
 
 typedef void destructor(void *object);
 
 static struct memo entries[ENTRY_COUNT];
 
 /* Nothing is ever taken out of the cache. Instead a key holds the number of code objects that have died at its
- * address, so a death leaves the entries out of reach. */
-_Atomic uint32_t python_code_deaths[1 << DEATH_COUNTER_BITS];
+ * address, so a death leaves the entries out of reach. Addresses share counters, which only costs a miss. */
+static _Atomic uint32_t death_counters[1 << COUNTER_BITS];
+
+_Atomic uint32_t python_code_deaths;
 
 static destructor *_Atomic *code_destructor; /* PyCode_Type.tp_dealloc */
 static destructor *real_destructor;
 
+static _Atomic uint32_t *deaths_at(uintptr_t code) {
+    return &death_counters[code * UINT64_C(0x9e3779b97f4a7c15) >> (64 - COUNTER_BITS)];
+}
+
 /* It counts afterwards too, as a watcher's callback sees the object alive again. */
 static void count_and_destroy(void *code) {
-    ++*python_deaths_at((uintptr_t)code);
+    ++*deaths_at((uintptr_t)code);
     real_destructor(code);
-    ++*python_deaths_at((uintptr_t)code);
+    python_code_deaths++;
+    ++*deaths_at((uintptr_t)code);
 }
 
 /* Not once another tool has put its own destructor in place of ours. */
@@ -38,7 +45,7 @@ void python_cache_start(void) {
 
 /* What is cached holds a place in one segment, so that is in the key too. */
 uint64_t python_cache_key(const struct segment *segment, const struct python_frame *frame) {
-    uint64_t seed = (uint64_t)agent_process.generation << 32 | *python_deaths_at(frame->code);
+    uint64_t seed = (uint64_t)agent_process.generation << 32 | *deaths_at(frame->code);
     const uint64_t parts[] = {frame->code, frame->instruction, (uintptr_t)segment};
     return hash_bytes(parts, sizeof parts, seed);
 }

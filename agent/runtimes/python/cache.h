@@ -9,13 +9,8 @@
 /* Wraps the code type's destructor, which is how a reused address is told from the one before. */
 void python_cache_start(void);
 
-enum { DEATH_COUNTER_BITS = 10 };
-extern _Atomic uint32_t python_code_deaths[1 << DEATH_COUNTER_BITS];
-
-/* Counts the code objects that have died at an address. Addresses share counters, which only costs a miss. */
-static inline _Atomic uint32_t *python_deaths_at(uintptr_t code) {
-    return &python_code_deaths[scramble(code) >> (64 - DEATH_COUNTER_BITS)];
-}
+/* Changes whenever a code object is freed, after which its address may be another's. */
+extern _Atomic uint32_t python_code_deaths;
 
 /* Take the key before reading the code object. */
 uint64_t python_cache_key(const struct segment *segment, const struct python_frame *frame);

@@ -13,7 +13,7 @@ void python_fingerprint_forget_pages(void) {
 }
 
 static uint64_t hash_in(uint64_t hash, uintptr_t code, uintptr_t instruction) {
-    return scramble(hash + code) + instruction + ((uint64_t)*python_deaths_at(code) << 48);
+    return scramble(hash + code) + instruction;
 }
 
 static uint64_t hash_frames(struct reader *reader, unsigned most) {
@@ -42,8 +42,7 @@ static uint64_t hash_whole_frames(void) {
     const char *frame = (const char *)python_own_position(&(struct reader){.is_trusting = true}).frame;
     uint64_t hash = 0;
     for (unsigned i = 0; frame && i < STACK_MAX_DEPTH; i++, frame = (const char *)word_in(frame, at->frame_previous))
-        hash = hash_in(hash, word_in(frame, at->frame_code) & ~(uintptr_t)POINTER_TAGS,
-                       word_in(frame, at->frame_instruction) & instruction_mask);
+        hash = hash_in(hash, word_in(frame, at->frame_code), word_in(frame, at->frame_instruction) & instruction_mask);
     return hash;
 }
 
@@ -52,5 +51,6 @@ uint64_t python_whole_fingerprint(void) {
     if (!python_is_loaded(&(struct prober){0}))
         return 0;
     bool is_at_rest = python.gil_holder && !python.gil_holder() && !is_finalizing();
-    return is_at_rest ? hash_whole_frames() : hash_frames(&(struct reader){0}, STACK_MAX_DEPTH);
+    uint64_t hash = is_at_rest ? hash_whole_frames() : hash_frames(&(struct reader){0}, STACK_MAX_DEPTH);
+    return scramble(hash) + python_code_deaths;
 }

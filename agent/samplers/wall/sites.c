@@ -3,18 +3,24 @@
 #include "agent/core/room.h"
 #include "agent/core/runtime.h"
 
-enum { SET_BITS = 4, WAYS = 8, MOST_RETURNS = 53, RETURNS_BELOW_RUNTIME = 8, WORDS_SEARCHED = 512 };
+enum { SET_BITS = 4, WAYS = 8, MOST_RETURNS = 57, RETURNS_BELOW_RUNTIME = 8, WORDS_SEARCHED = 512 };
 enum { WORD = sizeof(uintptr_t) };
 
 struct site {
-    uint64_t key, returns_hash;
+    uint64_t returns_hash;
     uint32_t state;
     uint16_t return_count, returns[MOST_RETURNS]; /* in words above the stack pointer */
 };
-LARGE_TABLE(struct site, sites, WAYS << SET_BITS);
 
-static struct site *set_of(uint64_t key) {
-    return &sites[(key >> (64 - SET_BITS)) * WAYS];
+/* The keys stand apart, as each wait reads all of a set's, and finds them cold. */
+struct set {
+    uint64_t keys[WAYS];
+    struct site sites[WAYS];
+};
+LARGE_TABLE(struct set, sets, 1 << SET_BITS);
+
+static struct set *set_of(uint64_t key) {
+    return &sets[key >> (64 - SET_BITS)];
 }
 
 uint64_t site_key(const struct thread *thread, struct registers caller) {
@@ -34,10 +40,13 @@ __attribute__((no_sanitize("address"))) static uint64_t hash_returns(const struc
 }
 
 uint32_t site_recall(struct segment *segment, uint64_t key, uintptr_t sp) {
-    for (const struct site *set = set_of(key), *site = set; site < set + WAYS; site++)
-        if (site->key == key && hash_returns(site, sp) == site->returns_hash &&
+    const struct set *set = set_of(key);
+    for (unsigned way = 0; way < WAYS; way++) {
+        const struct site *site = &set->sites[way];
+        if (set->keys[way] == key && hash_returns(site, sp) == site->returns_hash &&
             wait_stack_is_kept(&segment->header, site->state))
             return site->state;
+    }
     return WAIT_NONE;
 }
 
@@ -67,12 +76,11 @@ static bool find_returns(struct site *site, uintptr_t sp, const struct native_st
     return true;
 }
 
-static struct site *place_for(const struct segment *segment, uint64_t key) {
-    struct site *set = set_of(key);
-    for (struct site *site = set; site < set + WAYS; site++)
-        if (!site->key || !wait_stack_is_kept(&segment->header, site->state))
-            return site;
-    return &set[thread_random(thread_self) % WAYS];
+static unsigned way_to_take(const struct segment *segment, const struct set *set) {
+    for (unsigned way = 0; way < WAYS; way++)
+        if (!set->keys[way] || !wait_stack_is_kept(&segment->header, set->sites[way].state))
+            return way;
+    return thread_random(thread_self) % WAYS;
 }
 
 static uint32_t write_stack(struct segment_header *header, const struct stack *stack) {
@@ -89,11 +97,12 @@ uint32_t site_add(struct segment *segment, uint64_t key, uintptr_t sp, const str
     if (!key || !find_returns(&found, sp, &stack->native))
         return found.state;
     found.returns_hash = hash_returns(&found, sp);
-    struct site *site = place_for(segment, key);
-    site->key = 0; /* a signal handler may wait meanwhile */
+    struct set *set = set_of(key);
+    unsigned way = way_to_take(segment, set);
+    set->keys[way] = 0; /* a signal handler may wait meanwhile */
     atomic_signal_fence(memory_order_seq_cst);
-    *site = found;
+    set->sites[way] = found;
     atomic_signal_fence(memory_order_seq_cst);
-    site->key = key;
+    set->keys[way] = key;
     return found.state;
 }
