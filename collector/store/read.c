@@ -187,9 +187,10 @@ bool store_services(sqlite3 *db, const struct selection *selection, struct buffe
 #define HAS_LAST_HEAPS ANY("last_heaps")
 
 bool store_choices(sqlite3 *db, const struct selection *selection, struct buffer *out, struct error *err) {
-    static const char query[] = "WITH matches AS (" MATCHES "), last_heaps AS (" LAST_HEAPS ")"
-                                " SELECT json_object('versions', " VERSIONS ", 'zones', " ZONES ", 'pods', " PODS ","
-                                " 'oomKills', " OOM_KILLS ", 'hasAges', " HAS_AGES ", 'hasLastHeaps', " HAS_LAST_HEAPS ")";
+    static const char query[] =
+        "WITH matches AS (" MATCHES "), last_heaps AS (" LAST_HEAPS ")"
+        " SELECT json_object('versions', " VERSIONS ", 'zones', " ZONES ", 'pods', " PODS ","
+        " 'oomKills', " OOM_KILLS ", 'hasAges', " HAS_AGES ", 'hasLastHeaps', " HAS_LAST_HEAPS ")";
     AUTO(sql_release) struct sql sql = select_by(db, query, selection, err);
     sql_bind_number(&sql, ":heap", api_type_find(profile_type_name(PROFILE_HEAP)));
     sql_bind_number(&sql, ":most", STORE_MAX_CHOICES);

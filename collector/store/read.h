@@ -31,5 +31,6 @@ MUST_USE bool store_namespaces(sqlite3 *db, struct buffer *out, struct error *er
 /* [{"namespace", "service", "types": {"cpu": its last profile's time in ms}}] */
 MUST_USE bool store_services(sqlite3 *db, const struct selection *selection, struct buffer *out, struct error *err);
 /* {"versions", "zones", "pods", "oomKills": [{"name", "profiles", "first", "last"}], "hasAges", "hasLastHeaps"}, the
- * latest to appear first. The kills are by pod. They and the last heaps are there whatever the type that is selected. */
+ * latest to appear first. The kills are by pod. They and the last heaps are there whatever the type that is selected.
+ */
 MUST_USE bool store_choices(sqlite3 *db, const struct selection *selection, struct buffer *out, struct error *err);
