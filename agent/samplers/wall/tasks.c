@@ -60,7 +60,8 @@ void tasks_follow(task_reader *read) {
 
 bool tasks_wait(struct task_look *look) {
     wall_look(look->segment);
-    futex_wait(&(_Atomic uint32_t){0}, 0, 2 * MILLISECOND);
+    static _Atomic uint32_t never_woken;
+    futex_wait(&never_woken, 0, 2 * MILLISECOND);
     return agent_is_on() && !helper_must_end();
 }
 
