@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *files,
-                const posix_spawnattr_t *attributes, char *const argv[], char *const environment[]) {
+int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *file_actions,
+                const posix_spawnattr_t *attrp, char *const argv[], char *const envp[]) {
     const char *sign = getenv("SHORTAGE_FILE");
     if (sign && access(sign, F_OK) == 0)
         return EAGAIN;
     __typeof__(posix_spawn) *real = dlsym(RTLD_NEXT, "posix_spawn");
-    return real(pid, path, files, attributes, argv, environment);
+    return real(pid, path, file_actions, attrp, argv, envp);
 }
