@@ -50,7 +50,7 @@ bool profiler_collect(struct profiler *profiler, size_t container, enum profile_
 static void end_windows(size_t container) {
     for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++) {
         struct fake_window *window = &fake.windows[container][type];
-        const struct profile profile = {container, type, "go", "bytes", 5, clock_calendar(), SECOND};
+        const struct profile profile = {container, type, "go", "bytes", 5, clock_calendar(), SECOND, END_UNKNOWN};
         if (window->done)
             TAKE(window->done)(window->context, fake.types[container] & PROFILE_BIT(type) ? &profile : NULL, "none");
     }
@@ -185,7 +185,7 @@ TEST(a_jobs_window_waits_for_an_app_that_starts_late_and_then_stops) {
 }
 
 static void offer_unasked(void) {
-    const struct profile profile = {0, PROFILE_HEAP, "go", "bytes", 5, clock_calendar(), 0};
+    const struct profile profile = {0, PROFILE_HEAP, "go", "bytes", 5, clock_calendar(), 0, END_KILLED};
     fake.listener.unasked(fake.listener.context, &profile);
 }
 
