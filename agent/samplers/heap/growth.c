@@ -9,7 +9,7 @@
 #include "agent/samplers/heap/live.h"
 
 enum { MIB = 1 << 20, MILLISECOND = 1000 * 1000 };
-enum { CPU_TIME_PER_WORK = 4000, WORK_PER_MIB_GROWN_NS = 8000, MOST_CREDIT_NS = 2 * MILLISECOND };
+enum { CPU_TIME_PER_WORK = 4000, WORK_PER_MIB_GROWN_NS = 40000, MOST_CREDIT_NS = 2 * MILLISECOND };
 enum { QUIET_NS = 1000 * MILLISECOND };
 /* Growth of less than this, in about that much CPU time, has little to do with what the thread happens to be doing. */
 enum { FAST_GROWTH = 4 * MIB, LATELY_NS = 100 * MILLISECOND };

@@ -51,11 +51,13 @@ FRAME void reserve_arena(void) {
     arena = map(4096 * MIB, PROT_READ | PROT_WRITE, MAP_NORESERVE);
 }
 
-/* As a library fills a table: a MiB for every four milliseconds of work. */
+/* As a library fills a table: a MiB for every few milliseconds of work. It reads no clock, as a crowded machine would
+ * then switch it out between the kernel's ticks, and it would miss its samples. */
 __attribute__((always_inline)) static inline void fill(size_t mebibytes) {
     for (; mebibytes; mebibytes--, arena += MIB) {
         memset(arena, 1, MIB);
-        burn(0.003);
+        for (volatile int step = 0; step < 4000000; step++)
+            continue;
     }
 }
 
