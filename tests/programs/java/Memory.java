@@ -1,3 +1,5 @@
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
@@ -36,14 +38,23 @@ public class Memory {
             leakInC(MIB);
     }
 
+    /** Keeps allocation under the rate at which samples grow rarer, which Torrent is for. */
+    static void compute(int milliseconds) {
+        ThreadMXBean threads = ManagementFactory.getThreadMXBean();
+        long end = threads.getCurrentThreadCpuTime() + milliseconds * 1_000_000L;
+        while (threads.getCurrentThreadCpuTime() < end)
+            continue;
+    }
+
     public static void main(String[] arguments) {
         System.load(arguments[0]);
         keepForAWhile(50);
-        for (int round = 0; round < 10; round++) {
-            leak(30);
-            churn(100);
-            leakDirect(10);
-            leakThroughJni(10);
+        for (int round = 0; round < 100; round++) {
+            leak(3);
+            churn(10);
+            leakDirect(1);
+            leakThroughJni(1);
+            compute(25);
         }
         forAWhile = null;
         System.gc();
