@@ -135,7 +135,9 @@ struct recounted ranges_recount(unsigned index, enum recount_manner manner) {
         return (struct recounted){0};
     uintptr_t end;
     int64_t before = range->resident, now = count_run(range, &end);
-    range->is_settled = now < 0 || now == before || now == (int64_t)(end - range->start);
+    /* A full count may come straight after a quick one, when the app has had no time to touch a page. */
+    bool has_stood_still = now == before && (range->is_settled || manner == RECOUNT_WHERE_IT_GROWS);
+    range->is_settled = now < 0 || has_stood_still || now == (int64_t)(end - range->start);
     if (now < 0 || (now < before && manner == RECOUNT_UPWARDS))
         return (struct recounted){0};
     if (end < range->end) /* it is counted in its turn, and until then is empty only if it was so before */
