@@ -1,7 +1,6 @@
 /* podprof run: starts the real sidecar beside a command, as a pod would. */
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <limits.h>
 #include <signal.h>
 #include <string.h>
@@ -42,14 +41,9 @@ static bool make_volume(struct buffer *top, struct buffer *volume, struct error 
     return error_set(err, ENOENT, "set TMPDIR to a short path where files can be written and run");
 }
 
-static int remove_entry(const char *path, UNUSED const struct stat *about, UNUSED int kind, UNUSED struct FTW *place) {
-    remove(path);
-    return 0;
-}
-
 static void remove_volume(struct buffer *top) {
     if (top->data)
-        nftw(top->data, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+        file_remove_tree(top->data);
     buffer_release(top);
 }
 

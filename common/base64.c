@@ -11,7 +11,7 @@
 static char pairs[1 << 12][2];
 
 static void fill_pairs(void) {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    static const char digits[] = BASE64_DIGITS;
     for (size_t bits = 0; bits < COUNT_OF(pairs); bits++) {
         pairs[bits][0] = digits[bits >> 6];
         pairs[bits][1] = digits[bits & 0x3f];
@@ -52,14 +52,10 @@ bool base64_encode_url(struct buffer *out, const void *bytes, size_t count) {
     return true;
 }
 
-static int digit_value(char digit) {
-    if (digit >= 'A' && digit <= 'Z')
-        return digit - 'A';
-    if (digit >= 'a' && digit <= 'z')
-        return digit - 'a' + 26;
-    if (digit >= '0' && digit <= '9')
-        return digit - '0' + 52;
-    return digit == '+' || digit == '-' ? 62 : digit == '/' || digit == '_' ? 63 : -1;
+static int value_in_either_alphabet(char digit) {
+    if (digit == '-')
+        return base64_digit_value('+');
+    return base64_digit_value(digit == '_' ? '/' : digit);
 }
 
 /* OpenSSL's decoder knows one alphabet, and needs the padding. */
@@ -70,7 +66,7 @@ bool base64_decode(struct buffer *out, const char *text, size_t length) {
         return false;
     size_t count = 0;
     for (unsigned bits = 0, held = 0; length; length--) {
-        int value = digit_value(*text++);
+        int value = value_in_either_alphabet(*text++);
         if (value < 0) {
             buffer_commit(out, 0);
             return false;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -68,6 +69,16 @@ bool file_make_folders(const char *path, mode_t mode, struct error *err) {
         *slash = '/';
     }
     return access(copy.data, F_OK) == 0 || error_errno(err, "create folder %s", path);
+}
+
+static int remove_entry(const char *path, UNUSED const struct stat *about, UNUSED int kind, UNUSED struct FTW *place) {
+    remove(path);
+    return 0;
+}
+
+void file_remove_tree(const char *path) {
+    enum { MAX_OPEN_FOLDERS = 8 };
+    nftw(path, remove_entry, MAX_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }
 
 bool file_beside_program(const char *relative, struct buffer *out, struct error *err) {

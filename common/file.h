@@ -15,5 +15,7 @@ MUST_USE bool file_write_fd(int fd, const void *bytes, size_t count, struct erro
 MUST_USE bool file_replace(const char *path, const void *bytes, size_t count, mode_t mode, struct error *err);
 /* As mkdir -p. */
 MUST_USE bool file_make_folders(const char *path, mode_t mode, struct error *err);
+/* As rm -rf: it follows no link, and leaves what it cannot remove. */
+void file_remove_tree(const char *path);
 /* The path of `relative`, taken from the folder of the running program. */
 MUST_USE bool file_beside_program(const char *relative, struct buffer *out, struct error *err);

@@ -91,6 +91,11 @@ static inline long futex_wait(_Atomic uint32_t *word, uint32_t value, int64_t na
     return system_call(SYS_futex, word, FUTEX_WAIT, value, nanoseconds < 0 ? NULL : &limit);
 }
 
+static inline void futex_sleep(int64_t nanoseconds) {
+    _Atomic uint32_t never_woken = 0;
+    futex_wait(&never_woken, 0, nanoseconds);
+}
+
 static inline void futex_wake(_Atomic uint32_t *word) {
     system_call(SYS_futex, word, FUTEX_WAKE, INT32_MAX);
 }

@@ -3,11 +3,11 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include "collector/symbols/eviction.h"
@@ -22,7 +22,6 @@
 #define HEX_DIGITS "0123456789abcdef"
 #define DRAFT_SUFFIX ".part"
 #define FOR_THE_CAP "to stay within --max-symbols-mb"
-enum { MAX_FOLDER_DEPTH = 8 };
 
 struct shelf {
     pthread_mutex_t lock; /* from a look at the folder until the file that it made room for is there */
@@ -327,18 +326,9 @@ bool shelf_add_piece(struct shelf *shelf, const struct shelf_piece *piece, const
     return false;
 }
 
-static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int kind, UNUSED struct FTW *place) {
-    remove(path);
-    return 0;
-}
-
-static void remove_downloads(const struct shelf *shelf) {
-    nftw(shelf->downloads.data, remove_entry, MAX_FOLDER_DEPTH, FTW_DEPTH | FTW_PHYS);
-}
-
 const char *shelf_clear_downloads(struct shelf *shelf) {
     struct error err;
-    remove_downloads(shelf);
+    file_remove_tree(shelf->downloads.data);
     if (!file_make_folders(shelf->downloads.data, 0700, &err))
         log_error("%s", err.text);
     return shelf->downloads.data;
@@ -399,7 +389,7 @@ struct shelf *shelf_open(const char *data_folder, int64_t max_bytes, struct erro
         error_no_memory(err);
         return NULL;
     }
-    remove_downloads(shelf);
+    file_remove_tree(shelf->downloads.data);
     shrink(shelf, DRAFTS, 0, 0, "as its upload was cut off");
     shrink(shelf, WHOLE_FILES, max_bytes, 0, FOR_THE_CAP); /* it may have been lowered */
     return shelf;

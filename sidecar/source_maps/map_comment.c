@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/base64.h"
+
 static const char marker[] = "# sourceMappingURL=";
 
 /* The comment's start and its end may each be in a block that is not all base64. */

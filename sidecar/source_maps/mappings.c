@@ -1,26 +1,16 @@
 #include "sidecar/source_maps/mappings.h"
 
+#include "common/base64.h"
+
 enum { COLUMN, SOURCE, SOURCE_LINE, SOURCE_COLUMN, NAME, MAX_FIELDS };
 enum { DIGIT_BITS = 5, GOES_ON = 1 << DIGIT_BITS, MAX_NUMBER_BITS = 35 };
-
-static int digit_value(int digit) {
-    if (digit >= 'A' && digit <= 'Z')
-        return digit - 'A';
-    if (digit >= 'a' && digit <= 'z')
-        return digit - 'a' + 26;
-    if (digit >= '0' && digit <= '9')
-        return digit - '0' + 52;
-    if (digit == '+')
-        return 62;
-    return digit == '/' ? 63 : -1;
-}
 
 /* The lowest digit comes first, and its lowest bit is the sign. */
 static bool read_difference(struct stream *map, int64_t *difference) {
     int64_t bits = 0;
     for (unsigned shift = 0; shift < MAX_NUMBER_BITS; shift += DIGIT_BITS) {
         int byte = stream_next(map);
-        int digit = digit_value(byte == '\\' && stream_peek(map) == '/' ? stream_next(map) : byte);
+        int digit = base64_digit_value(byte == '\\' && stream_peek(map) == '/' ? stream_next(map) : byte);
         if (digit < 0)
             return false;
         bits |= (int64_t)(digit % GOES_ON) << shift;

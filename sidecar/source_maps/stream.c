@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/base64.h"
 #include "common/clock.h"
 
 enum { BLOCKS_BETWEEN_CLOCKS = 32, ENCODED_BLOCK = STREAM_BLOCK / 3 * 4 };

@@ -45,5 +45,3 @@ static inline int stream_peek(struct stream *stream) {
 static inline int stream_next(struct stream *stream) {
     return stream->at < stream->count || stream_refill(stream) ? stream->block[stream->at++] : STREAM_END;
 }
-
-#define BASE64_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"

@@ -5,10 +5,7 @@
 #include "agent/runtimes/java/frozen.h"
 #include "agent/samplers/wall/tasks.h"
 
-enum {
-    MILLISECOND = 1000 * 1000,
-    PATIENCE_NS = 1000 * MILLISECOND, /* of one look, for the collector's pauses */
-};
+enum { PATIENCE_NS = 1000 * MILLISECOND }; /* of one look, for the collector's pauses */
 
 /* A look that a collection interrupts draws again, and goes on from the same share of the total weight. */
 struct progress {

@@ -10,7 +10,6 @@
 #include "agent/runtimes/node/functions.h"
 #include "agent/runtimes/node/isolate.h"
 
-#define MILLISECOND INT64_C(1000000)
 #define SHORTEST_REST (50 * MILLISECOND)
 #define RETRY_DELAY (2 * MILLISECOND)
 #define PUSH_PERIOD (250 * MILLISECOND) /* a process may end at any time */
@@ -122,11 +121,10 @@ static void push_list(struct segment *segment) {
 
 /* The sidecar waits for this. The window of `threads` is shorter than most censuses. */
 static void finish_census(struct segment *segment) {
-    static _Atomic uint32_t never_woken;
     int64_t end = agent_clock(CLOCK_MONOTONIC) + LONGEST_FINISH;
     for (int64_t now; (now = agent_clock(CLOCK_MONOTONIC)) < end && tasks.is_pending && !helper_must_end();) {
         if (now < tasks.due)
-            futex_wait(&never_woken, 0, RETRY_DELAY);
+            futex_sleep(RETRY_DELAY);
         count(segment);
     }
     if (tasks.is_pending) {

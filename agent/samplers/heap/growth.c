@@ -8,7 +8,7 @@
 #include "agent/core/signals.h"
 #include "agent/samplers/heap/live.h"
 
-enum { MIB = 1 << 20, MILLISECOND = 1000 * 1000 };
+enum { MIB = 1 << 20 };
 enum { CPU_TIME_PER_WORK = 4000, WORK_PER_MIB_GROWN_NS = 40000, MOST_CREDIT_NS = 2 * MILLISECOND };
 enum { QUIET_NS = 1000 * MILLISECOND };
 /* Growth of less than this, in about that much CPU time, has little to do with what the thread happens to be doing. */

@@ -7,7 +7,7 @@
 #include "agent/core/sampler.h"
 #include "agent/samplers/wall/wall.h"
 
-enum { MILLISECOND = 1000 * 1000, HELPER_RETRY_NS = 1000 * MILLISECOND };
+enum { HELPER_RETRY_NS = 1000 * MILLISECOND };
 
 /* Looks for `wall` are small and many. A list for `threads` should be whole, and replaces the one before. */
 static struct round {
@@ -60,8 +60,7 @@ void tasks_follow(task_reader *read) {
 
 bool tasks_wait(struct task_look *look) {
     wall_look(look->segment);
-    static _Atomic uint32_t never_woken;
-    futex_wait(&never_woken, 0, 2 * MILLISECOND);
+    futex_sleep(2 * MILLISECOND);
     return agent_is_on() && !helper_must_end();
 }
 
