@@ -7,38 +7,9 @@
 
 #include "agent/arch/system.h"
 #include "agent/core/room.h"
+#include "agent/unwind/maps.h"
 
-/* ---- The mappings, from /proc/self/maps ---- */
-
-struct maps {
-    long fd, at, length;
-    char text[512];
-};
-
-/* Negative at the end. */
-static int next_byte(struct maps *maps) {
-    if (maps->at >= maps->length) {
-        maps->at = 0;
-        maps->length = system_call(SYS_read, maps->fd, maps->text, sizeof maps->text);
-    }
-    return maps->at < maps->length ? (unsigned char)maps->text[maps->at++] : -1;
-}
-
-/* Also takes the byte after it. */
-static uintptr_t next_address(struct maps *maps) {
-    uintptr_t address = 0;
-    for (int digit; (digit = next_byte(maps)) >= '0';)
-        address = address << 4 | (uintptr_t)(digit <= '9' ? digit - '0' : digit - 'a' + 10);
-    return address;
-}
-
-static bool next_mapping(struct maps *maps, struct room_range *mapping) {
-    mapping->start = next_address(maps);
-    mapping->end = next_address(maps);
-    for (int byte = 0; byte >= 0 && byte != '\n';)
-        byte = next_byte(maps);
-    return mapping->end > mapping->start;
-}
+/* ---- The mappings ---- */
 
 enum visit { ONLY_COUNT, LOCK_NOW, LOCK_ON_FAULT };
 
@@ -55,11 +26,13 @@ static size_t visit_range(uintptr_t start, uintptr_t end, enum visit visit) {
 
 /* Returns how many bytes the app has. The kernel may have joined a mapping of its own to one of ours. */
 static size_t visit_app_memory(long fd, enum visit visit) {
-    struct maps maps = {.fd = fd};
-    struct room_range mapping, ours = {0};
+    char text[512] = {0};
+    struct maps maps = {.fd = fd, .text = text, .size = sizeof text};
+    struct maps_line mapping = {0};
+    struct room_range ours = {0};
     size_t bytes = 0;
     system_call(SYS_lseek, fd, 0, SEEK_SET);
-    while (next_mapping(&maps, &mapping)) {
+    while (maps_next(&maps, &mapping)) {
         for (uintptr_t at = mapping.start; at < mapping.end; at = ours.end) {
             if (ours.end <= at)
                 ours = room_after(at);

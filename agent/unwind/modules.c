@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-#include "agent/unwind/mapped_path.h"
+#include "agent/unwind/maps.h"
 #include "common/binary/elf_headers.h"
 
 enum { MAX_LASTING = 256, MAX_LINK_MAP = 8192, MAX_NODE_BYTES = 2048, MAX_PROGRAM_HEADERS = 64, MAX_BUILD_ID = 64 };
@@ -122,7 +122,7 @@ static void note_start_through_loader(void) {
     if (!is_elf_header(&prober, header))
         return;
     at_start.entry_point = at_start.program.bias + header->e_entry;
-    mapped_path_find((uintptr_t)header, at_start.program_path, sizeof at_start.program_path);
+    maps_find_path((uintptr_t)header, at_start.program_path, sizeof at_start.program_path);
 }
 
 void modules_start(void) {
