@@ -201,6 +201,8 @@ public class Parked {
 
     /** Like a server's, each thread is short-lived. */
     static void serveAndPassOn(ExecutorService executor, CountDownLatch done) {
+        if (isInRush && ThreadLocalRandom.current().nextBoolean()) // the JVM may starve most at their first yield
+            odd(25);
         do {
             even(isInRush ? 40 : 1); // a shallow stack is read sooner, so there are more looks
             sink = new byte[isInRush ? 1000 : 50000];
