@@ -25,7 +25,7 @@ LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
 
 # ---- Programs: each is its folder, and what it takes from common/ and contract/ --------------------------------------
 
-PROTOS := $(call find,common,*.proto)
+PROTOS := $(call find,common collector,*.proto)
 GENERATED := $(PROTOS:%.proto=$(BUILD)/gen/%.pb-c.c)
 COMMON := $(call sources,common contract) $(GENERATED)
 DECISIONS := $(call sources,webhook/decisions)

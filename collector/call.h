@@ -20,6 +20,7 @@ struct collector {
     struct store_writer store; /* the writer thread's */
     struct workers *shelver;   /* takes debug files in, so that profiles never wait behind one */
     struct name_sources names;
+    bool is_ephemeral;
     size_t upload_bytes; /* of the calls under way */
     uint64_t refusals[CALL_STATUS_END];
     int64_t last_complaint;
@@ -48,6 +49,7 @@ struct call {
     struct shelf_piece piece; /* of a debug file; its bytes are the upload's */
     unsigned types;
     struct query query;
+    query_function *answer;
     int64_t page_after, page_size;
     call_work *work;
     call_stage *worked;

@@ -1,5 +1,6 @@
 /* podprof-collector: reads the command line, and runs the server until SIGTERM. */
 #include <errno.h>
+#include <inttypes.h>
 #include <malloc.h>
 #include <signal.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include "collector/call.h"
 #include "collector/routes.h"
 #include "collector/store/backup.h"
+#include "collector/store/upkeep.h"
 #include "common/log.h"
 #include "common/options.h"
 #include "common/timer.h"
@@ -16,13 +18,15 @@ enum {
     MAX_CONNECTIONS = 16000,
     UPLOAD_SECONDS = 20,         /* Google's deadline for UpdateProfile */
     LONGEST_POLL_SECONDS = 1800, /* half of the hour for which agents wait */
-    PRUNE_SECONDS = 60,
+    UPKEEP_SECONDS = 60,
+    PROGRESS_SECONDS = 10,
     LARGE_ALLOCATION_BYTES = 256 * 1024,
 };
 
 static struct settings {
     const char *listen, *data, *tls_cert, *tls_key, *auth, *backup, *restore, *debuginfod;
     double interval, window, poll, retention_days, max_size_mb, max_symbols_mb, deployments_per_day;
+    bool is_ephemeral;
 } settings = {.interval = 60,
               .window = 10,
               .poll = LONGEST_POLL_SECONDS,
@@ -48,7 +52,7 @@ static const struct usage usage = {
             {"longest-poll", "SECONDS", "How long an agent waits before it must ask again (1800)",
              .number = &settings.poll},
             {"retention-days", "DAYS", "How long profiles are kept (30)", .number = &settings.retention_days},
-            {"max-size-mb", "MIB", "Beyond it the largest namespace loses its oldest (4096)",
+            {"max-size-mb", "MIB", "Beyond it the largest namespace loses detail, oldest first (4096)",
              .number = &settings.max_size_mb},
             {"max-symbols-mb", "MIB", "The same for debug files, which are kept beside the profiles (2048)",
              .number = &settings.max_symbols_mb},
@@ -56,6 +60,8 @@ static const struct usage usage = {
              .text = &settings.debuginfod},
             {"deployments-per-day", "COUNT", "New deployments for each namespace; 0 is no limit (1000)",
              .number = &settings.deployments_per_day},
+            {"ephemeral", NULL, "The folder goes when the collector does; the page then warns of it",
+             .flag = &settings.is_ephemeral},
             {"backup", "FILE|-", "Copy the store to a new file or stdout, and exit", .text = &settings.backup},
             {"restore", "FILE|-", "Replace the store's content with a backup, and exit", .text = &settings.restore},
             {0},
@@ -86,32 +92,49 @@ static void check_settings(void) {
 }
 
 struct program {
-    struct job pruning; /* first, so that one pointer names both */
+    struct job upkeep; /* first, so that one pointer names both */
     struct collector collector;
     struct event_base *loop;
-    struct event *prune_timer, *signals[2];
-    bool has_more_to_prune;
+    struct event *upkeep_timer, *signals[2];
+    bool has_more_upkeep;
+    int64_t progress_logged; /* 0 unless a migration is under way */
 };
 
-static void prune(struct job *job, UNUSED sqlite3 *db) {
-    struct program *program = (struct program *)job;
-    struct error err;
-    shelf_give_way(program->collector.names.shelf);
-    if (!store_prune(&program->collector.store, clock_calendar(), &program->has_more_to_prune, &err)) {
-        program->has_more_to_prune = false;
-        log_error("cannot remove old profiles: %s", err.text);
+static void log_migration(struct program *program) {
+    int64_t left = program->collector.store.unmigrated, now = clock_steady();
+    if (left && (!program->progress_logged || now - program->progress_logged >= PROGRESS_SECONDS * SECOND)) {
+        log_info("migrating: %" PRId64 " profiles are still to be summed; queries over them are whole, but slower",
+                 left);
+        program->progress_logged = now;
+    } else if (!left && program->progress_logged) {
+        log_info("migrating: done");
+        program->progress_logged = 0;
     }
 }
 
-static void after_pruning(struct job *job) {
+static void keep_up(struct job *job, UNUSED sqlite3 *db) {
     struct program *program = (struct program *)job;
-    timer_set(program->prune_timer, program->has_more_to_prune ? 0 : PRUNE_SECONDS * SECOND);
+    struct store_writer *store = &program->collector.store;
+    struct error err;
+    shelf_give_way(program->collector.names.shelf);
+    program->has_more_upkeep = false;
+    bool is_done = store_count_unmigrated(store, &err);
+    log_migration(program);
+    if (!is_done || !store_keep_up(store, clock_calendar(), &program->has_more_upkeep, &err))
+        log_error("cannot sum or remove old profiles: %s", err.text);
+    else if (store->unmigrated)
+        program->has_more_upkeep = true;
 }
 
-static void on_prune_timer(UNUSED evutil_socket_t fd, UNUSED short what, void *context) {
+static void after_upkeep(struct job *job) {
+    struct program *program = (struct program *)job;
+    timer_set(program->upkeep_timer, program->has_more_upkeep ? 0 : UPKEEP_SECONDS * SECOND);
+}
+
+static void on_upkeep_timer(UNUSED evutil_socket_t fd, UNUSED short what, void *context) {
     struct program *program = context;
-    program->pruning = (struct job){.run = prune, .done = after_pruning};
-    workers_submit(program->collector.writer, &program->pruning);
+    program->upkeep = (struct job){.run = keep_up, .done = after_upkeep};
+    workers_submit(program->collector.writer, &program->upkeep);
 }
 
 static void on_drained(void *loop) {
@@ -149,9 +172,9 @@ static bool start_events(struct program *program, struct error *err) {
         if (!(program->signals[i] = evsignal_new(program->loop, numbers[i], on_signal, program)) ||
             evsignal_add(program->signals[i], NULL) != 0)
             return error_no_memory(err);
-    if (!(program->prune_timer = evtimer_new(program->loop, on_prune_timer, program)))
+    if (!(program->upkeep_timer = evtimer_new(program->loop, on_upkeep_timer, program)))
         return error_no_memory(err);
-    on_prune_timer(-1, 0, program);
+    on_upkeep_timer(-1, 0, program);
     return true;
 }
 
@@ -164,6 +187,7 @@ static bool start_naming(struct program *program, struct error *err) {
 
 static bool start(struct program *program, struct error *err) {
     struct collector *collector = &program->collector;
+    collector->is_ephemeral = settings.is_ephemeral;
     collector->store.limits = (struct store_limits){.retention = (int64_t)(settings.retention_days * DAY),
                                                     .max_bytes = (int64_t)(settings.max_size_mb * 1024 * 1024),
                                                     .deployments_per_day = (int64_t)settings.deployments_per_day};
@@ -198,7 +222,7 @@ static void stop(struct program *program) {
     name_sources_close(&collector->names);
     reviews_free(collector->reviews);
     scheduler_free(collector->scheduler);
-    timer_free(program->prune_timer);
+    timer_free(program->upkeep_timer);
     timer_free(program->signals[0]);
     timer_free(program->signals[1]);
     if (program->loop)

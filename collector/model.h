@@ -35,6 +35,7 @@ struct upload {
     char name[PROFILE_NAME_SIZE]; /* the last part of projects/P/profiles/NAME; empty if offline, until stored */
     enum api_type type;
     int64_t start, duration;
+    unsigned replicas; /* of a scheduled profile's deployment, as the scheduler counts them; else 0 */
     struct buffer labels, bytes;
 };
 void upload_release(struct upload *upload);

@@ -29,6 +29,11 @@ static const struct route {
     {"GET", "/api/tree", READER_OF_ONE_SERVICE, reads_tree},
     {"GET", "/api/profile", READER_OF_ONE_SERVICE, reads_profile},
     {"GET", "/api/history", READER_OF_ONE_SERVICE, reads_history},
+    {"GET", "/api/lines", READER_OF_ONE_SERVICE, reads_lines},
+    {"GET", "/api/timeline", READER_OF_ONE_SERVICE, reads_timeline},
+    {"GET", "/api/fleet", READER, reads_fleet},
+    {"GET", "/api/fleet/functions", READER, reads_fleet_functions},
+    {"GET", "/api/status", READER, reads_status},
     {"PUT", SYMBOLS_UPLOAD_PATH, SYMBOL_UPLOADER, symbol_uploads_take},
 };
 
@@ -102,6 +107,13 @@ static void serve_metrics(struct collector *collector, struct http_exchange *exc
     metrics_value(&out, name, METRIC_LABELS("event", "repeated"), (double)store->repeated);
     metrics_value(&out, name, METRIC_LABELS("event", "expired"), (double)store->expired);
     metrics_value(&out, name, METRIC_LABELS("event", "evicted"), (double)store->evicted);
+
+    name = "podprof_collector_evicted_sums_total";
+    metrics_describe(&out, name, "counter", "Sums that the size cap removed.");
+    metrics_value(&out, name, METRIC_LABELS("span", "hour"), (double)store->evicted_hours);
+    metrics_value(&out, name, METRIC_LABELS("span", "day"), (double)store->evicted_days);
+    metrics_single(&out, "podprof_collector_unmigrated_profiles", "gauge",
+                   "Profiles of an older release that are not in the sums yet.", (double)store->unmigrated);
 
     name = "podprof_collector_refused_requests_total";
     metrics_describe(&out, name, "counter", "Requests that got an error, by HTTP status.");

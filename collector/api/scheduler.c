@@ -2,6 +2,7 @@
 
 #include <search.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "collector/api/messages.h"
 #include "collector/api/rota.h"
@@ -28,6 +29,7 @@ struct queue {
     struct scheduler *scheduler;
     struct rota rota;
     struct event *timer;
+    unsigned waiting, waiting_at_turn;
 };
 
 struct poll {
@@ -47,6 +49,7 @@ static struct poll *first_poll(const struct queue *queue) {
 static struct http_exchange *end_poll(struct poll *poll) {
     struct http_exchange *exchange = poll->exchange;
     rota_leave(&poll->queue->rota, &poll->waiter);
+    poll->queue->waiting--;
     poll->queue->scheduler->waiting--;
     free(poll);
     return exchange;
@@ -101,6 +104,7 @@ static void on_timer(UNUSED evutil_socket_t fd, UNUSED short what, void *context
     }
     int64_t now = clock_steady();
     enum api_type type;
+    queue->waiting_at_turn = queue->waiting;
     for (struct rota_waiter *picked; (picked = rota_pick(&queue->rota, now, &type));)
         send_turn(queue, end_poll((struct poll *)picked), type);
     while (first_poll(queue) && now - first_poll(queue)->waiter.since >= queue->scheduler->schedule.longest_wait)
@@ -146,10 +150,17 @@ bool scheduler_wait(struct scheduler *scheduler, struct http_exchange *exchange,
         return false;
     *poll = (struct poll){.waiter.types = types, .queue = queue, .exchange = exchange};
     rota_join(&queue->rota, &poll->waiter, clock_steady());
+    queue->waiting++;
     scheduler->waiting++;
     http_defer(exchange, on_abandoned, TAKE(poll));
     set_timer(queue);
     return true;
+}
+
+/* An agent that has just had a turn may not be waiting again yet. */
+unsigned scheduler_count_agents(const struct scheduler *scheduler, const struct deployment *deployment) {
+    struct queue **known = tfind(deployment, &scheduler->queues_by_key, compare_keys);
+    return known ? MAX((*known)->waiting, (*known)->waiting_at_turn) : 0;
 }
 
 struct scheduler *scheduler_new(struct event_base *loop, struct schedule schedule) {

@@ -21,3 +21,5 @@ void scheduler_free(struct scheduler *scheduler);
 MUST_USE bool scheduler_wait(struct scheduler *scheduler, struct http_exchange *exchange,
                              const struct deployment *deployment, unsigned types);
 void scheduler_metrics(const struct scheduler *scheduler, struct buffer *out);
+/* How many agents take turns for the deployment, of which only the key is read; 0 if that is not known. */
+unsigned scheduler_count_agents(const struct scheduler *scheduler, const struct deployment *deployment);

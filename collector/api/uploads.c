@@ -49,7 +49,9 @@ void uploads_create(struct call *call) {
 
 void uploads_update(struct call *call) {
     struct api_request request = request_of(call);
-    write_if_read(call, api_read_update(&request, &call->upload, &call->err), store_upload, call_reply);
+    bool is_read = api_read_update(&request, &call->upload, &call->err);
+    call->upload.replicas = scheduler_count_agents(call->collector->scheduler, &call->upload.deployment);
+    write_if_read(call, is_read, store_upload, call_reply);
 }
 
 void uploads_create_offline(struct call *call) {

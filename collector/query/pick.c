@@ -15,14 +15,22 @@ static int by_weight(const void *left, const void *right, void *are_snapshots) {
     return COMPARE(weight(right, *(bool *)are_snapshots), weight(left, *(bool *)are_snapshots)) ?: by_time(left, right);
 }
 
-size_t pick_timed(struct store_matches *matches) {
+int64_t pick_timed(struct store_matches *matches) {
     size_t kept = 0;
-    for (size_t i = 0; i < matches->count; i++)
+    int64_t dropped = 0;
+    for (size_t i = 0; i < matches->count; i++) {
         if (matches->items[i].duration > 0)
             matches->items[kept++] = matches->items[i];
-    size_t dropped = kept ? matches->count - kept : 0;
-    matches->count -= dropped;
-    return dropped;
+        else
+            dropped += matches->items[i].profiles;
+    }
+    matches->count = kept ?: matches->count;
+    return kept ? dropped : 0;
+}
+
+void pick_in_order_of_time(struct store_matches *matches) {
+    if (matches->count)
+        qsort(matches->items, matches->count, sizeof *matches->items, by_time);
 }
 
 void pick_heaviest(struct store_matches *matches, int64_t percent, bool are_snapshots) {
@@ -34,9 +42,7 @@ void pick_heaviest(struct store_matches *matches, int64_t percent, bool are_snap
 
 void pick_evenly(struct store_matches *matches, size_t limit) {
     struct store_match *items = matches->items;
-    if (matches->count == 0)
-        return;
-    qsort(items, matches->count, sizeof *items, by_time);
+    pick_in_order_of_time(matches);
     /* The same query must give the same picture, so the generator's seed is fixed. */
     unsigned short state[3] = {1, 2, 3};
     if (matches->count > limit) {
@@ -53,4 +59,43 @@ void pick_evenly(struct store_matches *matches, size_t limit) {
         items[i - 1] = items[other];
         items[other] = last;
     }
+}
+
+void pick_fullest(struct store_matches *matches, size_t limit) {
+    if (matches->count <= limit)
+        return;
+    struct store_match *items = matches->items;
+    for (size_t place = 0; place < limit; place++) {
+        size_t fullest = place;
+        for (size_t i = place + 1; i < matches->count; i++)
+            fullest = items[i].profiles > items[fullest].profiles ? i : fullest;
+        struct store_match displaced = items[place];
+        items[place] = items[fullest];
+        items[fullest] = displaced;
+    }
+    matches->count = limit;
+}
+
+/* A vote by majority: each profile either backs the leading unit or cancels one that does. */
+int64_t pick_one_unit(struct store_matches *matches) {
+    uint32_t unknown = table_find(&matches->units, "", 0), leader = unknown;
+    int64_t lead = 0, dropped = 0;
+    for (const struct store_match *item = matches->items; item < matches->items + matches->count; item++) {
+        if (item->unit == unknown)
+            continue;
+        lead += item->unit == leader ? item->profiles : -(int64_t)item->profiles;
+        if (lead < 0) {
+            leader = item->unit;
+            lead = -lead;
+        }
+    }
+    size_t kept = 0;
+    for (const struct store_match *item = matches->items; item < matches->items + matches->count; item++) {
+        if (item->unit == leader || (item->unit == unknown && !item->is_sum))
+            matches->items[kept++] = *item;
+        else
+            dropped += item->profiles;
+    }
+    matches->count = kept;
+    return dropped;
 }

@@ -1,4 +1,5 @@
-/* query.h: merges stored profiles into what the UI and the CLI show. docs/collector.md describes the replies. */
+/* query.h: what the page and the CLI ask of the store. docs/collector.md describes the replies.
+ * Call each within a read transaction, so that no profile moves into a sum halfway. */
 #pragma once
 
 #include <stdatomic.h>
@@ -7,27 +8,48 @@
 #include "collector/store/sql.h"
 #include "common/pprof/pprof.h"
 
+/* The name that stands for a caller's folded stacks. */
+#define QUERY_FOLDED_NAME "[smaller stacks]"
+
 enum {
-    QUERY_DEFAULT_PROFILES = 250,
-    QUERY_MAX_PROFILES = 5000,
-    QUERY_MAX_MERGED_BYTES = 24 * 1024 * 1024, /* past it, no further profile is merged, and the reply says so */
+    QUERY_MAX_LIMIT = 5000,
+    QUERY_FEW_PROFILES = 250,                  /* so few are read one by one, if their sums would say less */
+    QUERY_MAX_MERGED_BYTES = 24 * 1024 * 1024, /* of names; stacks that need more are folded */
     QUERY_MAX_NAMES_BYTES = 16 * 1024 * 1024,  /* of a call tree's functions, as JSON */
     QUERY_MAX_NODES = 500 * 1000,              /* of a call tree */
+    QUERY_MAX_STEPS = 2000,
 };
+
+struct name_sources;
 
 struct query {
     struct selection selection;
     struct pprof_choice choice;
-    int64_t limit;              /* if more profiles match, this many are taken, evenly over time */
-    int64_t heaviest;           /* the percentage of the matches to keep */
-    const char *function;       /* for query_history */
-    struct pprof_editor editor; /* of each stored profile, as it is merged */
+    int64_t limit;        /* if more single profiles match, this many are taken, evenly over time; 0 is no limit */
+    int64_t heaviest;     /* the percentage of the matches to keep */
+    const char *function; /* for query_history and query_lines */
+    bool averages;        /* for query_profile */
+    int64_t steps;        /* of a timeline or a trend; 0 is its default */
+    int64_t asked_from;   /* the selection starts no earlier than the retention; negative if there was none */
+    bool has_to;
+    const struct name_sources *names;
+    struct pprof_editor editor; /* names the addresses */
     atomic_bool is_unwanted;    /* the loop sets it, to end the work early */
 };
 
-/* The call tree, as JSON. */
-MUST_USE bool query_tree(sqlite3 *db, const struct query *query, struct buffer *out, struct error *err);
-/* A gzipped pprof. ENOENT if no profile matches. */
-MUST_USE bool query_profile(sqlite3 *db, const struct query *query, struct buffer *out, struct error *err);
-/* One function's self and total in each profile, as JSON. */
-MUST_USE bool query_history(sqlite3 *db, const struct query *query, struct buffer *out, struct error *err);
+typedef bool query_function(sqlite3 *db, const struct query *query, struct buffer *out, struct error *err);
+
+/* The call tree. */
+MUST_USE query_function query_tree;
+/* A gzipped pprof; the others give JSON. ENOENT if no profile matches. */
+MUST_USE query_function query_profile;
+/* One function's self and total in each profile or sum. */
+MUST_USE query_function query_history;
+/* One function's self and total by line. */
+MUST_USE query_function query_lines;
+/* The profiles' totals over time. */
+MUST_USE query_function query_timeline;
+/* Each service's CPU time and heap, for all of its replicas. */
+MUST_USE query_function query_fleet;
+/* The functions that cost the most, across services. */
+MUST_USE query_function query_fleet_functions;

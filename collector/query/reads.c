@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "collector/api/messages.h"
 #include "collector/store/read.h"
@@ -15,13 +16,14 @@ static bool parse_numbers(struct call *call) {
     selection->to = latest;
     selection->max_age = INT64_MAX;
     selection->min_age = -1;
-    query->limit = QUERY_DEFAULT_PROFILES;
+    selection->from = -1;
     query->heaviest = 100;
     if (!call_number_parameter(call, "from", 0, latest, &selection->from) ||
         !call_number_parameter(call, "to", 0, latest, &selection->to) ||
         !call_number_parameter(call, "minAge", 0, INT32_MAX, &selection->min_age) ||
         !call_number_parameter(call, "maxAge", 0, INT32_MAX, &selection->max_age) ||
-        !call_number_parameter(call, "limit", 1, QUERY_MAX_PROFILES, &query->limit) ||
+        !call_number_parameter(call, "limit", 1, QUERY_MAX_LIMIT, &query->limit) ||
+        !call_number_parameter(call, "steps", 1, QUERY_MAX_STEPS, &query->steps) ||
         !call_number_parameter(call, "heaviest", 1, 100, &query->heaviest) ||
         !call_number_parameter(call, call_spelling(call, "pageSize", "page_size"), 0, INT32_MAX, &call->page_size))
         return false;
@@ -29,7 +31,8 @@ static bool parse_numbers(struct call *call) {
         return error_set(&call->err, EINVAL, "pageToken is not one that this collector gave");
     if (call->page_size == 0 || call->page_size > READS_MAX_PAGE_SIZE)
         call->page_size = READS_MAX_PAGE_SIZE;
-    selection->from *= MILLISECOND;
+    query->has_to = selection->to < latest;
+    query->asked_from = selection->from *= MILLISECOND;
     selection->to *= MILLISECOND;
     selection->by_age = selection->min_age >= 0 || selection->max_age < INT64_MAX;
     selection->min_age = selection->min_age < 0 ? 0 : selection->min_age;
@@ -64,6 +67,10 @@ bool reads_parse(struct call *call, bool needs_service) {
                                                .thread = call_text_parameter(call, "thread"),
                                                .group_key = call_text_parameter(call, "groupBy")};
     call->query.function = call_text_parameter(call, "function");
+    call->query.names = &call->collector->names;
+    const char *average = http_exchange_parameter(call->exchange, "average") ?: "false";
+    if (!(call->query.averages = strcmp(average, "true") == 0) && strcmp(average, "false") != 0)
+        return error_set(&call->err, EINVAL, "average must be true or false");
     const char *type = http_exchange_parameter(call->exchange, "type");
     if (type && !(selection->type = api_type_find(type)))
         return error_set(&call->err, EINVAL, "\"%.100s\" is not a profile type", type);
@@ -98,31 +105,37 @@ static bool list_choices(struct call *call, sqlite3 *db) {
     return store_choices(db, &call->query.selection, &call->reply, &call->err);
 }
 
-typedef bool merging_query(sqlite3 *db, const struct query *query, struct buffer *out, struct error *err);
+/* A sum may outlast its first profiles, so the retention is applied here too. */
+static bool run_query(struct call *call, sqlite3 *db) {
+    struct selection *selection = &call->query.selection;
+    selection->from = MAX(selection->from, clock_calendar() - call->collector->store.limits.retention);
+    buffer_clear(&call->reply);
+    return sql_run(db, "BEGIN", &call->err) &&
+           sql_end_transaction(db, call->answer(db, &call->query, &call->reply, &call->err), &call->err);
+}
 
 /* Only a run of the query shows which addresses need names. If debug files then give some, it runs again. */
-static bool merge_with_names(struct call *call, sqlite3 *db, merging_query *run) {
+static bool run_query_with_names(struct call *call, sqlite3 *db) {
     struct query *query = &call->query;
-    AUTO(naming_end) struct naming naming = naming_begin(&call->collector->names, query->selection.namespace);
+    AUTO(naming_end) struct naming naming = naming_begin(query->names, query->selection.namespace);
     query->editor = (struct pprof_editor){rename_frames, &naming};
     do {
-        buffer_clear(&call->reply);
-        if (!run(db, query, &call->reply, &call->err))
+        if (!run_query(call, db))
             return false;
     } while (naming_await_more(&naming, &query->is_unwanted));
     return true;
 }
 
-static bool merge_tree(struct call *call, sqlite3 *db) {
-    return merge_with_names(call, db, query_tree);
+static void ask(struct call *call, call_work *work, query_function *answer) {
+    call->answer = answer;
+    submit(call, work, reply_and_trim);
 }
 
-static bool merge_profile(struct call *call, sqlite3 *db) {
-    return merge_with_names(call, db, query_profile);
-}
-
-static bool trace_history(struct call *call, sqlite3 *db) {
-    return merge_with_names(call, db, query_history);
+static void ask_about_function(struct call *call, query_function *answer) {
+    if (call->query.function)
+        ask(call, run_query_with_names, answer);
+    else
+        call_refuse(call, EINVAL, "function is required");
 }
 
 void reads_list(struct call *call) {
@@ -137,18 +150,44 @@ void reads_choices(struct call *call) {
     submit(call, list_choices, call_reply);
 }
 
+void reads_status(struct call *call) {
+    struct json_writer json = {.out = &call->reply};
+    json_begin_object(&json, NULL);
+    json_write_flag(&json, "isEphemeral", call->collector->is_ephemeral);
+    json_write_flag(&json, "isInCluster", call->collector->reviews != NULL);
+    json_end_object(&json);
+    call_reply(call);
+}
+
 void reads_tree(struct call *call) {
-    submit(call, merge_tree, reply_and_trim);
+    ask(call, run_query_with_names, query_tree);
 }
 
 void reads_profile(struct call *call) {
     call->content_type = "application/octet-stream";
-    submit(call, merge_profile, reply_and_trim);
+    ask(call, run_query_with_names, query_profile);
 }
 
 void reads_history(struct call *call) {
-    if (call->query.function)
-        submit(call, trace_history, reply_and_trim);
+    ask_about_function(call, query_history);
+}
+
+void reads_lines(struct call *call) {
+    ask_about_function(call, query_lines);
+}
+
+void reads_timeline(struct call *call) {
+    ask(call, run_query, query_timeline);
+}
+
+void reads_fleet(struct call *call) {
+    ask(call, run_query, query_fleet);
+}
+
+void reads_fleet_functions(struct call *call) {
+    enum api_type type = call->query.selection.type;
+    if (type == api_type_find(profile_type_name(PROFILE_CPU)) || type == api_type_find(profile_type_name(PROFILE_HEAP)))
+        ask(call, run_query, query_fleet_functions);
     else
-        call_refuse(call, EINVAL, "function is required");
+        call_refuse(call, EINVAL, "type must be cpu or heap");
 }

@@ -15,3 +15,8 @@ void reads_choices(struct call *call);
 void reads_tree(struct call *call);
 void reads_profile(struct call *call);
 void reads_history(struct call *call);
+void reads_lines(struct call *call);
+void reads_timeline(struct call *call);
+void reads_fleet(struct call *call);
+void reads_fleet_functions(struct call *call);
+void reads_status(struct call *call);

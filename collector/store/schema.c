@@ -43,6 +43,60 @@ const char *const schema_steps[] = {
     "  UPDATE holdings SET size = size - old.size WHERE owner = old.owner;"
     "  DELETE FROM holdings WHERE owner = old.owner AND NOT EXISTS (SELECT 1 FROM profiles WHERE owner = old.owner);"
     "END;",
+
+    /* Sums. This step only lists the profiles that are there; they are summed afterwards, while the collector serves.
+     * Every profile is either in `unsummed`, or in both the sum of its hour and that of its day. */
+    "ALTER TABLE profiles ADD COLUMN unit TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE profiles ADD COLUMN replicas INTEGER NOT NULL DEFAULT 0;"
+    "CREATE TABLE stacks (profile INTEGER PRIMARY KEY REFERENCES profiles ON DELETE CASCADE, bytes BLOB NOT NULL);"
+    "CREATE TABLE unsummed (deployment INTEGER, type INTEGER, start INTEGER, profile INTEGER,"
+    "  arrived INTEGER NOT NULL," /* 0 for those of an older schema */
+    "  PRIMARY KEY (deployment, type, start, profile)) WITHOUT ROWID;"
+    "INSERT INTO unsummed SELECT deployment, type, start, id, 0 FROM profiles ORDER BY deployment, type, start, id;"
+    "CREATE TABLE sums ("
+    "  id INTEGER PRIMARY KEY, deployment INTEGER NOT NULL REFERENCES deployments, type INTEGER NOT NULL,"
+    "  width INTEGER NOT NULL, start INTEGER NOT NULL, unit TEXT NOT NULL, is_timed INTEGER NOT NULL,"
+    "  owner TEXT NOT NULL, size INTEGER NOT NULL DEFAULT 0, profiles INTEGER NOT NULL DEFAULT 0,"
+    "  duration INTEGER NOT NULL DEFAULT 0, total INTEGER NOT NULL DEFAULT 0,"
+    "  first INTEGER NOT NULL, last INTEGER NOT NULL,"
+    "  nodes INTEGER NOT NULL DEFAULT 0, most_nodes INTEGER NOT NULL, is_folded INTEGER NOT NULL DEFAULT 0,"
+    /* How many of its profiles are no longer single, and the latest of them; and the same time for a day's hours. */
+    "  gone INTEGER NOT NULL DEFAULT 0, gone_until INTEGER NOT NULL DEFAULT 0,"
+    "  hours_gone_until INTEGER NOT NULL DEFAULT 0, is_fresh INTEGER NOT NULL DEFAULT 1,"
+    "  UNIQUE (deployment, type, width, start, unit, is_timed));"
+    "CREATE INDEX sums_by_owner ON sums (owner, width, start);"
+    "CREATE INDEX fresh_sums ON sums (last) WHERE is_fresh;"
+    "CREATE TABLE sum_stacks (sum INTEGER PRIMARY KEY REFERENCES sums ON DELETE CASCADE, bytes BLOB NOT NULL);"
+    "CREATE TABLE points (day INTEGER NOT NULL REFERENCES sums ON DELETE CASCADE, hour INTEGER NOT NULL,"
+    "  bytes BLOB NOT NULL);"
+    "CREATE INDEX points_by_day ON points (day, hour);"
+    "CREATE TABLE vocabularies (id INTEGER PRIMARY KEY, owner TEXT NOT NULL, service TEXT NOT NULL,"
+    "  size INTEGER NOT NULL DEFAULT 0, swept INTEGER NOT NULL DEFAULT 0, UNIQUE (owner, service));"
+    "CREATE TABLE terms (id INTEGER PRIMARY KEY, vocabulary INTEGER NOT NULL, hash INTEGER NOT NULL,"
+    "  last_day INTEGER NOT NULL, bytes BLOB NOT NULL);"
+    "CREATE INDEX terms_by_hash ON terms (vocabulary, hash, last_day);"
+    "CREATE TABLE latest (namespace TEXT, service TEXT, type INTEGER, start INTEGER NOT NULL,"
+    "  PRIMARY KEY (namespace, service, type)) WITHOUT ROWID;"
+    "INSERT INTO latest SELECT namespace, service, type, max(start)"
+    "  FROM (SELECT deployment, type, max(start) AS start FROM unsummed GROUP BY 1, 2)"
+    "  JOIN deployments ON id = deployment GROUP BY 1, 2, 3;"
+    "ALTER TABLE holdings ADD COLUMN sums_size INTEGER NOT NULL DEFAULT 0;"
+    "DROP INDEX holdings_by_size; DROP TRIGGER profile_added; DROP TRIGGER profile_removed;"
+    "CREATE TRIGGER profile_added AFTER INSERT ON profiles BEGIN"
+    "  INSERT INTO holdings VALUES (new.owner, new.size, 0) ON CONFLICT (owner) DO UPDATE SET size = size + new.size;"
+    "  INSERT INTO latest SELECT namespace, service, new.type, new.start FROM deployments WHERE id = new.deployment"
+    "    ON CONFLICT DO UPDATE SET start = max(start, new.start);"
+    "END;"
+    "CREATE TRIGGER profile_removed AFTER DELETE ON profiles BEGIN"
+    "  UPDATE holdings SET size = size - old.size WHERE owner = old.owner;"
+    "  DELETE FROM unsummed WHERE (deployment, type, start, profile) = (old.deployment, old.type, old.start, old.id);"
+    "END;"
+    "CREATE TRIGGER sum_resized AFTER UPDATE OF size ON sums BEGIN"
+    "  UPDATE holdings SET sums_size = sums_size + new.size - old.size WHERE owner = new.owner;"
+    "END;"
+    "CREATE TRIGGER sum_removed AFTER DELETE ON sums BEGIN"
+    "  UPDATE holdings SET sums_size = sums_size - old.size WHERE owner = old.owner;"
+    "END;",
     NULL,
 };
 
@@ -103,8 +157,10 @@ static bool set_up(sqlite3 *db, enum store_mode mode, struct error *err) {
         return false;
     if (mode != STORE_OWNER)
         return true;
+    /* The larger cache holds the index of terms, which each upload looks up by the thousand. */
     return (version || sql_run(db, "PRAGMA auto_vacuum = INCREMENTAL", err)) &&
-           sql_run(db, "PRAGMA journal_mode = WAL", err) && schema_migrate(db, schema_steps, err);
+           sql_run(db, "PRAGMA journal_mode = WAL; PRAGMA cache_size = -4096", err) &&
+           schema_migrate(db, schema_steps, err);
 }
 
 sqlite3 *store_open(const char *folder, enum store_mode mode, struct error *err) {

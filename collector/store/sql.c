@@ -75,6 +75,10 @@ bool sql_step(struct sql *sql) {
     return status == SQLITE_ROW;
 }
 
+void sql_reset(struct sql *sql) {
+    sqlite3_reset(sql->row);
+}
+
 bool sql_finish(struct sql *sql) {
     while (sql_step(sql))
         continue;
@@ -87,4 +91,10 @@ const char *sql_text(const struct sql *sql, int column) {
 
 int64_t sql_integer(const struct sql *sql, int column) {
     return sqlite3_column_int64(sql->row, column);
+}
+
+const void *sql_bytes(const struct sql *sql, int column, size_t *count) {
+    const void *bytes = sqlite3_column_blob(sql->row, column);
+    *count = (size_t)sqlite3_column_bytes(sql->row, column);
+    return bytes;
 }

@@ -29,8 +29,12 @@ void sql_bind_number(struct sql *sql, const char *name, int64_t number);
 void sql_bind_bytes(struct sql *sql, const char *name, const void *bytes, size_t count);
 /* True while there is a row. */
 bool sql_step(struct sql *sql);
+/* So that it can be bound and run again. What is bound stays. */
+void sql_reset(struct sql *sql);
 /* Runs it to its end. */
 MUST_USE bool sql_finish(struct sql *sql);
 /* Never NULL. */
 const char *sql_text(const struct sql *sql, int column);
 int64_t sql_integer(const struct sql *sql, int column);
+/* They last until the next step. */
+const void *sql_bytes(const struct sql *sql, int column, size_t *count);

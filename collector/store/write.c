@@ -4,13 +4,15 @@
 #include <inttypes.h>
 #include <openssl/evp.h>
 #include <string.h>
-#include <sys/statvfs.h>
 
+#include "collector/store/evict.h"
+#include "collector/store/points.h"
+#include "collector/store/sums.h"
+#include "collector/store/terms.h"
 #include "common/pprof/pprof.h"
 #include "contract/labels.h"
 
 enum {
-    PRUNE_BATCH = 200,
     DIGEST_BYTES = 16,
     ROW_BYTES = 300, /* about what a profile's row and index entries take, so that tiny profiles are not free */
 };
@@ -119,77 +121,69 @@ static bool find_repeat(sqlite3 *db, struct upload *upload, const unsigned char 
     return !sql.failed;
 }
 
-static bool check_room(sqlite3 *db, size_t bytes, struct error *err) {
-    struct statvfs disk;
-    if (statvfs(sqlite3_db_filename(db, "main"), &disk) != 0 || disk.f_blocks == 0 /* it does not say */ ||
-        disk.f_bavail * disk.f_frsize >= STORE_RESERVE_BYTES + bytes)
-        return true;
-    int64_t reusable;
-    return sql_number(db, "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size", &reusable,
-                      err) &&
-           ((size_t)reusable >= 2 * bytes || sql_disk_full(err));
+static bool insert_bytes(sqlite3 *db, const char *statement, int64_t id, const struct buffer *bytes,
+                         struct error *err) {
+    AUTO(sql_release) struct sql sql = sql_prepare(db, statement, err);
+    sql_bind_number(&sql, ":id", id);
+    sql_bind_bytes(&sql, ":bytes", bytes->data, bytes->length);
+    return sql_finish(&sql);
 }
 
-static bool insert(sqlite3 *db, struct upload *upload, const struct pprof_summary *summary, const unsigned char *digest,
+static bool make_stacks(const struct store_writer *store, const struct upload *upload, int64_t deployment,
+                        struct buffer *out, struct error *err) {
+    AUTO(vocabulary_close) struct vocabulary vocabulary = {0};
+    return vocabulary_open(&vocabulary, store, deployment, upload->start, err) &&
+           tally_profile(upload->bytes.data, upload->bytes.length, vocabulary_as_dictionary(&vocabulary), out, err);
+}
+
+/* What an upload becomes. */
+struct entry {
+    struct pprof_summary summary;
+    unsigned char digest[EVP_MAX_MD_SIZE];
+    struct series series;
+    int64_t id;
+};
+
+static bool insert(struct store_writer *store, const struct upload *upload, struct entry *entry, int64_t now,
                    struct error *err) {
-    if (!check_room(db, upload->bytes.length, err))
+    sqlite3 *db = store->db;
+    AUTO(buffer_release) struct buffer stacks = {0};
+    if (!store_check_room(db, upload->bytes.length, err) ||
+        !make_stacks(store, upload, entry->series.deployment, &stacks, err))
         return false;
-    if (!*upload->name)
-        model_random_id(upload->name, 2 * DIGEST_BYTES + 1);
     AUTO(sql_release)
     struct sql row = sql_prepare(
         db,
-        "INSERT INTO profiles (name, deployment, owner, size, type, start, duration, total, min_age, max_age, digest,"
-        " labels, pod) SELECT :name, id, namespace, :size, :type, :start, :duration, :total, :min_age, :max_age,"
-        " :digest, :labels, " ITS_POD " FROM deployments WHERE key = :key",
+        "INSERT INTO profiles (name, deployment, owner, size, type, start, duration, total, unit, replicas, min_age,"
+        " max_age, digest, labels, pod) SELECT :name, id, namespace, :size, :type, :start, :duration, :total, :unit,"
+        " :replicas, :min_age, :max_age, :digest, :labels, " ITS_POD " FROM deployments WHERE key = :key",
         err);
     sql_bind_text(&row, ":name", upload->name);
     sql_bind_text(&row, ":key", upload->deployment.key);
     sql_bind_text(&row, ":labels", buffer_text(&upload->labels));
-    sql_bind_number(&row, ":size", (int64_t)(upload->bytes.length + upload->labels.length) + ROW_BYTES);
+    sql_bind_number(&row, ":size", (int64_t)(upload->bytes.length + upload->labels.length + stacks.length) + ROW_BYTES);
     sql_bind_number(&row, ":type", upload->type);
     sql_bind_number(&row, ":start", upload->start);
     sql_bind_number(&row, ":duration", upload->duration);
-    sql_bind_number(&row, ":total", summary->total);
-    sql_bind_number(&row, ":min_age", summary->min_age);
-    sql_bind_number(&row, ":max_age", summary->max_age);
-    sql_bind_bytes(&row, ":digest", digest, DIGEST_BYTES);
+    sql_bind_number(&row, ":total", entry->summary.total);
+    sql_bind_text(&row, ":unit", entry->summary.unit);
+    sql_bind_number(&row, ":replicas", upload->replicas);
+    sql_bind_number(&row, ":min_age", entry->summary.min_age);
+    sql_bind_number(&row, ":max_age", entry->summary.max_age);
+    sql_bind_bytes(&row, ":digest", entry->digest, DIGEST_BYTES);
     if (!sql_finish(&row))
         return false;
-    AUTO(sql_release) struct sql body = sql_prepare(db, "INSERT INTO bodies VALUES (last_insert_rowid(), :bytes)", err);
-    sql_bind_bytes(&body, ":bytes", upload->bytes.data, upload->bytes.length);
-    return sql_finish(&body);
+    entry->id = sqlite3_last_insert_rowid(db);
+    return insert_bytes(db, "INSERT INTO bodies VALUES (:id, :bytes)", entry->id, &upload->bytes, err) &&
+           insert_bytes(db, "INSERT INTO stacks VALUES (:id, :bytes)", entry->id, &stacks, err) &&
+           sums_expect(store, entry->series, entry->id, now, err);
 }
 
-static bool measure(struct store_writer *store, struct error *err) {
-    int64_t bytes;
-    if (!sql_number(store->db,
-                    "SELECT (page_count - freelist_count) * page_size"
-                    " FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
-                    &bytes, err))
-        return false;
-    store->bytes = bytes;
-    return true;
-}
-
-/* Removes up to a batch of profiles, until the store is under its cap. Each is the oldest of the namespace that holds
- * the most, so that no namespace can push out a smaller one's. The profile named `keep` stays. */
-static bool evict(struct store_writer *store, const char *keep, int64_t *count, struct error *err) {
-    for (*count = 0; measure(store, err); ++*count) {
-        if (store->bytes <= store->limits.max_bytes || *count == PRUNE_BATCH)
-            return true;
-        AUTO(sql_release)
-        struct sql oldest = sql_prepare(
-            store->db,
-            "DELETE FROM profiles WHERE id = (SELECT"
-            " (SELECT id FROM profiles WHERE owner = holdings.owner AND name != :keep ORDER BY start) AS oldest"
-            " FROM holdings WHERE oldest IS NOT NULL ORDER BY size DESC)",
-            err);
-        sql_bind_text(&oldest, ":keep", keep);
-        if (!sql_finish(&oldest) || sqlite3_changes(store->db) == 0)
-            return !oldest.failed;
-    }
-    return false;
+static bool find_series(sqlite3 *db, const struct upload *upload, struct series *out, struct error *err) {
+    AUTO(sql_release)
+    struct sql sql = about_deployment(db, "SELECT id FROM deployments WHERE key = :key", &upload->deployment, 0, err);
+    *out = (struct series){sql_step(&sql) ? sql_integer(&sql, 0) : 0, upload->type};
+    return !sql.failed;
 }
 
 /* The pprof knows its real length and, for an offline profile, when it was taken. */
@@ -209,67 +203,26 @@ static bool settle_times(const struct store_writer *store, struct upload *upload
 bool store_add(struct store_writer *store, struct upload *upload, const char *namespace, int64_t now,
                struct error *err) {
     sqlite3 *db = store->db;
-    struct pprof_summary summary;
-    if (!pprof_summarize(upload->bytes.data, upload->bytes.length, &summary, err))
+    struct entry entry = {0};
+    if (!pprof_summarize(upload->bytes.data, upload->bytes.length, &entry.summary, err))
         return error_wrap(err, "profileBytes");
-    if (!settle_times(store, upload, &summary, now, err) || !sql_run(db, "BEGIN IMMEDIATE", err))
+    if (!settle_times(store, upload, &entry.summary, now, err) || !sql_run(db, "BEGIN IMMEDIATE", err))
         return false;
-    unsigned char digest[EVP_MAX_MD_SIZE];
     bool is_repeat = false;
-    int64_t evicted = 0;
-    bool added =
-        (*upload->name ? load_deployment(db, &upload->deployment, namespace, err)
-                       : find_or_add(store, &upload->deployment, now, err)) &&
-        digest_upload(upload, digest, err) && find_repeat(db, upload, digest, &is_repeat, err) &&
-        (is_repeat || (insert(db, upload, &summary, digest, err) && evict(store, upload->name, &evicted, err)));
+    struct evictions evictions = {0};
+    bool added = (*upload->name ? load_deployment(db, &upload->deployment, namespace, err)
+                                : find_or_add(store, &upload->deployment, now, err)) &&
+                 find_series(db, upload, &entry.series, err) && digest_upload(upload, entry.digest, err) &&
+                 find_repeat(db, upload, entry.digest, &is_repeat, err) &&
+                 (is_repeat || points_have(db, entry.series, upload->start, entry.digest, &is_repeat, err));
+    if (!*upload->name)
+        model_random_id(upload->name, 2 * DIGEST_BYTES + 1);
+    if (added && !is_repeat)
+        added = insert(store, upload, &entry, now, err) && evict_until_fits(store, entry.id, &evictions, err);
     if (!sql_end_transaction(db, added, err))
         return false;
-    store->evicted += evicted;
+    evictions_count(store, &evictions);
     store->repeated += is_repeat;
     store->stored += !is_repeat;
-    return true;
-}
-
-static bool expire(struct store_writer *store, int64_t now, int64_t *count, struct error *err) {
-    AUTO(sql_release)
-    struct sql profiles = sql_prepare(
-        store->db, "DELETE FROM profiles WHERE id IN (SELECT id FROM profiles WHERE start < :oldest LIMIT :batch)",
-        err);
-    sql_bind_number(&profiles, ":oldest", now - store->limits.retention);
-    sql_bind_number(&profiles, ":batch", PRUNE_BATCH);
-    if (!sql_finish(&profiles))
-        return false;
-    *count = sqlite3_changes(store->db);
-    /* A deployment stays while it counts against the quota, or an agent may hold one of its names. */
-    AUTO(sql_release)
-    struct sql deployments = sql_prepare(store->db,
-                                         "DELETE FROM deployments WHERE seen < :idle"
-                                         " AND NOT EXISTS (SELECT 1 FROM profiles WHERE deployment = deployments.id)",
-                                         err);
-    sql_bind_number(&deployments, ":idle", now - 2 * DAY);
-    return sql_finish(&deployments);
-}
-
-/* Uploads reuse free pages. The file shrinks only when it is larger than the cap, which has then been lowered. */
-static bool shrink(struct store_writer *store, bool *more, struct error *err) {
-    int64_t file_bytes;
-    if (!sql_number(store->db, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size", &file_bytes,
-                    err))
-        return false;
-    *more = file_bytes > store->limits.max_bytes && file_bytes > store->bytes;
-    return !*more || sql_run(store->db, "PRAGMA incremental_vacuum(1000)", err);
-}
-
-bool store_prune(struct store_writer *store, int64_t now, bool *more, struct error *err) {
-    int64_t expired = 0, evicted = 0;
-    *more = false;
-    if (!sql_run(store->db, "BEGIN IMMEDIATE", err))
-        return false;
-    bool pruned = expire(store, now, &expired, err) && evict(store, "", &evicted, err) && shrink(store, more, err);
-    if (!sql_end_transaction(store->db, pruned, err))
-        return false;
-    store->expired += expired;
-    store->evicted += evicted;
-    *more |= expired == PRUNE_BATCH || evicted == PRUNE_BATCH;
     return true;
 }

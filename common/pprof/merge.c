@@ -2,11 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "common/clock.h"
 #include "common/pprof/file.h"
 #include "contract/sample_labels.h"
-
-enum { MAX_MADE_UP_NAME = 256 };
 
 struct merger {
     struct pprof *into;
@@ -23,22 +20,9 @@ static bool text_is(const Wire__Profile *wire, int64_t index, const char *text) 
     return string->len == strlen(text) && (!string->len || memcmp(string->data, text, string->len) == 0);
 }
 
-/* How many nanoseconds the amount's unit is; 0 if it is not a time. */
 static int64_t amount_nanoseconds(const Wire__Profile *wire) {
-    static const struct {
-        const char *unit;
-        int64_t nanoseconds;
-    } times[] = {{"nanoseconds", 1}, {"microseconds", 1000}, {"milliseconds", MILLISECOND}, {"seconds", SECOND}};
-    for (size_t i = 0; i < COUNT_OF(times); i++)
-        if (text_is(wire, wire->sample_types[wire->n_sample_types - 1]->unit, times[i].unit))
-            return times[i].nanoseconds;
-    return 0;
-}
-
-static int64_t scaled(int64_t value, int64_t factor) {
-    int64_t product;
-    return __builtin_mul_overflow(value, factor, &product) ? ((value < 0) == (factor < 0) ? INT64_MAX : INT64_MIN)
-                                                           : product;
+    const ProtobufCBinaryData *unit = &wire->strings[wire->sample_types[wire->n_sample_types - 1]->unit];
+    return pprof_unit_nanoseconds((const char *)unit->data, unit->len);
 }
 
 /* -1 if the sample does not say. */
@@ -152,24 +136,18 @@ static uint32_t name_function(struct merger *merger, const Wire__Location *locat
     return merger->functions[id - 1];
 }
 
-/* A location with no function goes by the file that holds it, as in `go tool pprof`. */
 static uint32_t name_bare_location(struct merger *merger, uint64_t id) {
     if (!merger->locations[id - 1]) {
-        int64_t file = binary_of(merger->wire, merger->wire->locations[id - 1]);
-        const char *base = basename(pprof_text(merger->into, copy_string(merger, file)));
-        char name[MAX_MADE_UP_NAME];
-        snprintf(name, sizeof name, "[%.*s]", MAX_MADE_UP_NAME - 3, *base ? base : "unknown");
-        merger->locations[id - 1] = pprof_add_frame(merger->into, name, NULL, 0);
+        uint32_t binary = copy_string(merger, binary_of(merger->wire, merger->wire->locations[id - 1]));
+        merger->locations[id - 1] = pprof_add_binary_frame(merger->into, pprof_text(merger->into, binary));
     }
     return merger->locations[id - 1];
 }
 
 static uint32_t group_of(struct merger *merger, const Wire__Sample *sample) {
     const char *key = merger->how.choice.group_key;
-    const char *value = pprof_text(merger->into, copy_string(merger, label_text(merger->wire, sample, key)));
-    char name[MAX_MADE_UP_NAME];
-    snprintf(name, sizeof name, "[%.64s: %.160s]", key, *value ? value : "(none)");
-    return pprof_add_frame(merger->into, name, NULL, 0);
+    uint32_t value = copy_string(merger, label_text(merger->wire, sample, key));
+    return pprof_add_group_frame(merger->into, key, pprof_text(merger->into, value));
 }
 
 /* For one more location with all that is inlined in it. */
@@ -201,23 +179,6 @@ static size_t copy_stack(struct merger *merger, const Wire__Sample *sample) {
     return depth;
 }
 
-/* A key is stored once but listed with each of its texts, so a small file could make a huge list. */
-static bool is_worth_listing(const Wire__Profile *wire, const Wire__Label *label) {
-    return label->text && wire->strings[label->key].len <= PPROF_MAX_LABEL_MET_BYTES &&
-           wire->strings[label->text].len <= PPROF_MAX_LABEL_MET_BYTES;
-}
-
-static void note_labels(struct merger *merger, const Wire__Sample *sample) {
-    struct table *met = &merger->into->labels_met;
-    for (size_t i = 0; i < sample->n_labels && met->count < PPROF_MAX_LABELS_MET; i++) {
-        if (!is_worth_listing(merger->wire, sample->labels[i]))
-            continue;
-        const uint32_t pair[] = {copy_string(merger, sample->labels[i]->key),
-                                 copy_string(merger, sample->labels[i]->text)};
-        merger->into->failed |= table_add(met, pair, sizeof pair, NULL) == TABLE_NONE;
-    }
-}
-
 static uint32_t copy_labels(struct merger *merger, const Wire__Sample *sample) {
     struct pprof_label labels[PPROF_MAX_LABELS];
     for (size_t i = 0; i < sample->n_labels; i++) {
@@ -235,13 +196,11 @@ static void copy_samples(struct merger *merger) {
     int64_t factor = how->amount_only && amount_nanoseconds(wire) ? amount_nanoseconds(wire) : 1;
     for (size_t i = 0; i < wire->n_samples && !merger->into->failed; i++) {
         const Wire__Sample *sample = wire->samples[i];
-        if (how->names_only)
-            note_labels(merger, sample);
         if (!is_chosen(wire, sample, how))
             continue;
         int64_t values[PPROF_MAX_COLUMNS], any = 0;
         for (size_t column = 0; column < count; column++)
-            any |= values[column] = scaled(sample->values[first + column], how->subtract ? -factor : factor);
+            any |= values[column] = pprof_product(sample->values[first + column], how->subtract ? -factor : factor);
         if (!any)
             continue;
         size_t depth = copy_stack(merger, sample);
@@ -287,7 +246,8 @@ static void copy_header(struct merger *merger) {
     const Wire__Profile *wire = merger->wire;
     if (wire->time_nanos && (!into->time_nanos || wire->time_nanos < into->time_nanos))
         into->time_nanos = wire->time_nanos;
-    into->duration_nanos = pprof_sum(into->duration_nanos, scaled(wire->duration_nanos, merger->how.subtract ? -1 : 1));
+    into->duration_nanos =
+        pprof_sum(into->duration_nanos, pprof_product(wire->duration_nanos, merger->how.subtract ? -1 : 1));
     for (size_t i = 0; i < wire->n_comments; i++) {
         uint32_t comment = copy_string(merger, wire->comments[i]);
         into->failed |= table_add(&into->comments, &comment, sizeof comment, NULL) == TABLE_NONE;
@@ -340,7 +300,7 @@ bool pprof_summarize(const void *file, size_t size, struct pprof_summary *out, s
     }
     const ProtobufCBinaryData *unit = &wire->strings[wire->sample_types[wire->n_sample_types - 1]->unit];
     if (amount_nanoseconds(wire)) {
-        out->total = scaled(out->total, amount_nanoseconds(wire));
+        out->total = pprof_product(out->total, amount_nanoseconds(wire));
         snprintf(out->unit, sizeof out->unit, "nanoseconds");
     } else if (unit->len) {
         snprintf(out->unit, sizeof out->unit, "%.*s", (int)unit->len, (const char *)unit->data);

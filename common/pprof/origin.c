@@ -7,6 +7,7 @@ struct form {
     const char *before, *after;
 };
 static const struct form merged_form = {"podprof merged ", " of "}; /* then the count that matched */
+static const struct form averaged_form = {"podprof averaged ", " of "};
 static const struct form untimed_form = {"podprof left out ", " with no duration"};
 static const struct form unusable_form = {"podprof left out ", " that could not be read or had other units"};
 
@@ -31,7 +32,7 @@ static const char *read_count(const char *comment, struct form form, size_t *cou
 void pprof_origin_write(struct pprof *profile, const struct pprof_origin *origin) {
     char matched[32];
     snprintf(matched, sizeof matched, "%zu profiles", origin->matched);
-    write_count(profile, merged_form, origin->merged, matched);
+    write_count(profile, origin->is_average ? averaged_form : merged_form, origin->merged, matched);
     if (origin->untimed)
         write_count(profile, untimed_form, origin->untimed, "");
     if (origin->unusable)

@@ -8,6 +8,7 @@ struct pprof_origin {
     size_t merged, matched;
     size_t untimed;  /* left out for having no duration */
     size_t unusable; /* left out for being unreadable, or in other units */
+    bool is_average; /* only written: such a file reads as one profile */
 };
 
 void pprof_origin_write(struct pprof *profile, const struct pprof_origin *origin);

@@ -2,13 +2,16 @@
 
 #include <string.h>
 
+#include "common/clock.h"
 #include "common/utf8.h"
+
+enum { MAX_MADE_UP_NAME = 256 };
 
 /* Applies `action` to each of a profile's tables. */
 #define EACH_TABLE(profile, action)                                                                                    \
     (action(&(profile)->strings), action(&(profile)->functions), action(&(profile)->mappings),                         \
      action(&(profile)->locations), action(&(profile)->label_sets), action(&(profile)->samples),                       \
-     action(&(profile)->comments), action(&(profile)->labels_met), action(&(profile)->mapping_starts))
+     action(&(profile)->comments), action(&(profile)->mapping_starts))
 
 void pprof_release(struct pprof *profile) {
     EACH_TABLE(profile, table_release);
@@ -101,6 +104,19 @@ uint32_t pprof_add_frame(struct pprof *profile, const char *name, const char *fi
     return pprof_add_location(profile, 0, 0, &(struct pprof_line){pprof_add_function(profile, function), line}, 1);
 }
 
+uint32_t pprof_add_binary_frame(struct pprof *profile, const char *binary) {
+    const char *base = basename(binary);
+    char name[MAX_MADE_UP_NAME];
+    snprintf(name, sizeof name, "[%.*s]", MAX_MADE_UP_NAME - 3, *base ? base : "unknown");
+    return pprof_add_frame(profile, name, NULL, 0);
+}
+
+uint32_t pprof_add_group_frame(struct pprof *profile, const char *key, const char *value) {
+    char name[MAX_MADE_UP_NAME];
+    snprintf(name, sizeof name, "[%.64s: %.160s]", key, *value ? value : "(none)");
+    return pprof_add_frame(profile, name, NULL, 0);
+}
+
 static int compare_labels(const void *left, const void *right) {
     return memcmp(left, right, sizeof(struct pprof_label));
 }
@@ -126,11 +142,6 @@ void pprof_add_sample(struct pprof *profile, const uint32_t *locations, size_t d
 
 const char *pprof_text(const struct pprof *profile, uint32_t string) {
     return string ? table_key(&profile->strings, string - 1, NULL) : "";
-}
-
-struct pprof_label pprof_label_met(const struct pprof *profile, uint32_t index) {
-    const uint32_t *pair = table_key(&profile->labels_met, index, NULL);
-    return (struct pprof_label){.key = pair[0], .text = pair[1]};
 }
 
 const char *pprof_comment(const struct pprof *profile, uint32_t index) {
@@ -160,6 +171,17 @@ struct pprof_sample pprof_sample(const struct pprof *profile, uint32_t index) {
     size_t size;
     const uint32_t *key = table_key(&profile->samples, index, &size);
     return (struct pprof_sample){key + 1, size / sizeof *key - 1, key[0], table_value(&profile->samples, index)};
+}
+
+int64_t pprof_unit_nanoseconds(const char *unit, size_t length) {
+    static const struct {
+        const char *unit;
+        int64_t nanoseconds;
+    } times[] = {{"nanoseconds", 1}, {"microseconds", 1000}, {"milliseconds", MILLISECOND}, {"seconds", SECOND}};
+    for (size_t i = 0; i < COUNT_OF(times); i++)
+        if (length == strlen(times[i].unit) && memcmp(unit, times[i].unit, length) == 0)
+            return times[i].nanoseconds;
+    return 0;
 }
 
 int64_t pprof_total(const struct pprof *profile) {

@@ -13,9 +13,7 @@
 enum {
     PPROF_MAX_COLUMNS = 8,
     PPROF_MAX_INLINED = 256, /* lines of one location */
-    PPROF_MAX_LABELS_MET = 2000,
-    PPROF_MAX_LABEL_MET_BYTES = 256, /* of a key or a text; a longer one is left out of labels_met */
-    PPROF_MAX_LABELS = 100,          /* of one sample */
+    PPROF_MAX_LABELS = 100,  /* of one sample */
     /* The rest bound a file that is read. Frames are counted with those that are inlined. */
     PPROF_MAX_BYTES = 16 * 1024 * 1024, /* once expanded */
     PPROF_MAX_DEPTH = 16384,
@@ -68,7 +66,6 @@ struct pprof {
     bool failed;
     /* Read-only. Ids run from 1 to each table's count, and sample indexes from 0. */
     struct table strings, functions, mappings, locations, label_sets, samples, comments;
-    struct table labels_met; /* under names_only, each key and text that a merged sample had, chosen or not */
     /* private */
     struct table mapping_starts;
     struct buffer key;
@@ -96,6 +93,10 @@ uint32_t pprof_add_location(struct pprof *profile, uint32_t mapping, uint64_t ad
                             size_t line_count);
 /* A location with one line and no address: an interpreter's frame, or `[lost]`. `file` may be NULL. */
 uint32_t pprof_add_frame(struct pprof *profile, const char *name, const char *file, uint32_t line);
+/* Stands for an address with no function: it goes by the file that holds it, as in `go tool pprof`. */
+uint32_t pprof_add_binary_frame(struct pprof *profile, const char *binary);
+/* The root of the stacks whose label has that value, which is "" for those without it. */
+uint32_t pprof_add_group_frame(struct pprof *profile, const char *key, const char *value);
 /* The order of the labels does not matter. */
 uint32_t pprof_add_labels(struct pprof *profile, const struct pprof_label *labels, size_t count);
 /* `labels` comes from pprof_add_labels, or is 0. */
@@ -109,7 +110,6 @@ MUST_USE bool pprof_write(const struct pprof *profile, struct buffer *out, struc
 
 const char *pprof_text(const struct pprof *profile, uint32_t string);
 /* Indexes run from 0. */
-struct pprof_label pprof_label_met(const struct pprof *profile, uint32_t index);
 const char *pprof_comment(const struct pprof *profile, uint32_t index);
 const struct pprof_function *pprof_function(const struct pprof *profile, uint32_t id);
 const struct pprof_mapping *pprof_mapping(const struct pprof *profile, uint32_t id);
@@ -124,6 +124,15 @@ static inline int64_t pprof_sum(int64_t left, int64_t right) {
     int64_t sum;
     return __builtin_add_overflow(left, right, &sum) ? (left < 0 ? INT64_MIN : INT64_MAX) : sum;
 }
+
+static inline int64_t pprof_product(int64_t value, int64_t factor) {
+    int64_t product;
+    return __builtin_mul_overflow(value, factor, &product) ? ((value < 0) == (factor < 0) ? INT64_MAX : INT64_MIN)
+                                                           : product;
+}
+
+/* How many nanoseconds the unit is; 0 if it is not a time. */
+int64_t pprof_unit_nanoseconds(const char *unit, size_t length);
 
 /* ---- Reading, merging and subtracting ---- */
 

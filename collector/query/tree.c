@@ -1,0 +1,108 @@
+/* The call tree of the page. Its keys are functions, with a name and a file alone. */
+#include "collector/query/walk.h"
+
+static uint32_t view_functions(struct walk *walk, uint32_t frame, uint32_t keys[PPROF_MAX_INLINED]) {
+    uint32_t location = walk->meanings[frame];
+    if (walk->is_labels[frame])
+        location = walk->query->choice.group_key ? walk_find_group(walk, walk->meanings[frame]) : 0;
+    uint32_t count = location ? names_count_lines(&walk->names, location) : 0;
+    for (uint32_t i = 0; i < count; i++)
+        keys[i] = names_show_function(&walk->names, location, count - 1 - i);
+    return count;
+}
+
+static void write_pair(struct json_writer *json, const char *first, const char *second) {
+    json_begin_array(json, NULL);
+    json_write_text(json, NULL, first);
+    json_write_text(json, NULL, second);
+    json_end_array(json);
+}
+
+static void write_labels(struct json_writer *json, const struct walk *walk) {
+    json_begin_array(json, "labels");
+    for (uint32_t i = 0; i < walk->labels_met.count; i++) {
+        const uint32_t *pair = table_key(&walk->labels_met, i, NULL);
+        write_pair(json, pprof_text(&walk->names.pool, pair[0]), pprof_text(&walk->names.pool, pair[1]));
+    }
+    json_end_array(json);
+}
+
+/* By function id, with 0 for the folded stacks. */
+static uint32_t slot_of(const struct calltree *tree, uint32_t node) {
+    return tree->nodes[node].key == CALLTREE_FOLDED ? 0 : tree->nodes[node].key;
+}
+
+/* Lists the functions that the tree has, and sets each one's place in the list, plus one. False if they take too much.
+ */
+static bool write_functions(struct json_writer *json, const struct pprof *pool, const struct calltree *tree,
+                            uint32_t *places) {
+    size_t start = json->out->length;
+    uint32_t count = 0;
+    json_begin_array(json, "functions");
+    for (uint32_t node = 1; node < tree->count; node++) {
+        uint32_t id = slot_of(tree, node);
+        if (places[id])
+            continue;
+        places[id] = ++count;
+        if (id)
+            write_pair(json, pprof_text(pool, pprof_function(pool, id)->name),
+                       pprof_text(pool, pprof_function(pool, id)->file));
+        else
+            write_pair(json, QUERY_FOLDED_NAME, "");
+        if (json->out->length - start > QUERY_MAX_NAMES_BYTES)
+            return false;
+    }
+    json_end_array(json);
+    return true;
+}
+
+static void write_nodes(struct json_writer *json, const struct calltree *tree, const uint32_t *places) {
+    int64_t folded = 0;
+    json_begin_array(json, "nodes");
+    for (uint32_t node = 0; node < tree->count; node++) {
+        json_write_integer(json, NULL, node ? (int64_t)tree->nodes[node].parent : -1);
+        json_write_integer(json, NULL, node ? (int64_t)places[slot_of(tree, node)] - 1 : -1);
+        json_write_integer(json, NULL, calltree_amount(tree, node));
+        if (tree->nodes[node].key == CALLTREE_FOLDED)
+            folded = pprof_sum(folded, calltree_amount(tree, node));
+    }
+    json_end_array(json);
+    json_write_integer(json, "folded", folded);
+}
+
+/* False if the functions' names take too much. */
+static bool write_tree(const struct walk *walk, const struct calltree *tree, struct buffer *out) {
+    AUTO(release_memory) uint32_t *places = calloc(walk->names.pool.functions.count + 1, sizeof *places);
+    if ((out->failed |= !places || tree->failed))
+        return true;
+    struct json_writer json = {.out = out};
+    json_begin_object(&json, NULL);
+    json_write_integer(&json, "matched", walk->plan.matched);
+    json_write_integer(&json, "profiles", walk->merged);
+    json_write_integer(&json, "skipped", walk->skipped);
+    walk_write_seconds(&json, walk->duration);
+    json_write_integer(&json, "first", walk->first / MILLISECOND);
+    json_write_integer(&json, "last", walk->last / MILLISECOND);
+    json_write_integer(&json, "untimed", walk->plan.untimed);
+    plan_write_sums(&json, &walk->plan);
+    walk_write_unit(&json, header_unit(&walk->header));
+    walk_write_comments(&json, walk, false);
+    write_labels(&json, walk);
+    if (!write_functions(&json, &walk->names.pool, tree, places))
+        return false;
+    write_nodes(&json, tree, places);
+    json_end_object(&json);
+    return true;
+}
+
+bool query_tree(sqlite3 *db, const struct query *query, struct buffer *out, struct error *err) {
+    AUTO(walk_release) struct walk walk = walk_begin(db, query, (struct walk_manner){0}, err);
+    AUTO(calltree_release) struct calltree tree = {0};
+    if (!walk_into_tree(&walk, view_functions, &tree))
+        return false;
+    while (!write_tree(&walk, &tree, out)) {
+        buffer_clear(out);
+        calltree_fold(&tree, calltree_count_unfolded(&tree) / 2, walk.merged);
+    }
+    return true;
+}

@@ -1,0 +1,141 @@
+#include "collector/stacks/encode.h"
+
+#include <string.h>
+
+#include "common/gzip.h"
+
+/* Gives a table's entries new numbers in the order of their first use, so that most steps between them are 1. */
+struct numbering {
+    uint32_t *numbers_plus_one; /* by entry */
+    uint32_t *entries;          /* by number */
+    uint32_t count;
+};
+
+struct encoder {
+    const struct tally *tally;
+    struct numbering frames, terms;
+    Kept__Stacks kept;
+    void *owned[16];
+    size_t owned_count;
+    bool failed;
+};
+
+static void release_encoder(struct encoder *encoder) {
+    for (size_t i = 0; i < encoder->owned_count; i++)
+        free(encoder->owned[i]);
+}
+
+static void *allocate(struct encoder *encoder, size_t count, size_t size) {
+    void *array = encoder->owned[encoder->owned_count++] = calloc(count + 1, size);
+    encoder->failed |= !array;
+    return array;
+}
+
+static struct numbering numbering_for(struct encoder *encoder, const struct table *table) {
+    uint32_t *both = allocate(encoder, 2 * (size_t)table->count, sizeof *both);
+    return (struct numbering){both, both ? both + table->count : NULL, 0};
+}
+
+static int64_t number_of(struct numbering *numbering, uint64_t entry) {
+    if (!numbering->numbers_plus_one[entry]) {
+        numbering->entries[numbering->count++] = (uint32_t)entry;
+        numbering->numbers_plus_one[entry] = numbering->count;
+    }
+    return numbering->numbers_plus_one[entry] - 1;
+}
+
+static int64_t step_to(int64_t *previous, int64_t number) {
+    int64_t step = number - *previous;
+    *previous = number;
+    return step;
+}
+
+static bool encode_nodes(struct encoder *encoder) {
+    const struct calltree *tree = &encoder->tally->tree;
+    Kept__Stacks *kept = &encoder->kept;
+    size_t count = tree->count - 1;
+    AUTO(release_memory) uint32_t *order = calltree_order(tree);
+    kept->node_climbs = allocate(encoder, kept->n_node_climbs = count, sizeof *kept->node_climbs);
+    kept->node_frames = allocate(encoder, kept->n_node_frames = count, sizeof *kept->node_frames);
+    kept->node_values = allocate(encoder, kept->n_node_values = count * tree->columns, sizeof *kept->node_values);
+    kept->n_node_peaks = encoder->tally->profiles > 1 ? count : 0;
+    kept->node_peaks = allocate(encoder, kept->n_node_peaks, sizeof *kept->node_peaks);
+    encoder->frames = numbering_for(encoder, &encoder->tally->frames);
+    if (!order || encoder->failed)
+        return false;
+    int64_t frame = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t node = order[i + 1], parent = tree->nodes[node].parent, key = tree->nodes[node].key;
+        for (uint32_t above = order[i]; above != parent; above = tree->nodes[above].parent)
+            kept->node_climbs[i]++;
+        kept->node_frames[i] = step_to(&frame, key == CALLTREE_FOLDED ? -1 : number_of(&encoder->frames, key));
+        for (size_t column = 0; column < tree->columns; column++)
+            kept->node_values[column * count + i] = calltree_values(tree, node)[column];
+        if (kept->n_node_peaks)
+            kept->node_peaks[i] = tree->peaks[node] - (parent ? tree->peaks[parent] : 0);
+    }
+    return true;
+}
+
+static const struct frame_line *lines_of(const struct encoder *encoder, uint32_t number, size_t *count) {
+    const struct frame_line *lines = table_key(&encoder->tally->frames, encoder->frames.entries[number], count);
+    *count /= sizeof *lines;
+    return lines;
+}
+
+static bool encode_frames(struct encoder *encoder) {
+    Kept__Stacks *kept = &encoder->kept;
+    size_t line_count = 0, count;
+    for (uint32_t frame = 0; frame < encoder->frames.count; frame++) {
+        lines_of(encoder, frame, &count);
+        line_count += count;
+    }
+    kept->frame_lengths = allocate(encoder, encoder->frames.count, sizeof *kept->frame_lengths);
+    kept->line_terms = allocate(encoder, line_count, sizeof *kept->line_terms);
+    kept->line_numbers = allocate(encoder, line_count, sizeof *kept->line_numbers);
+    encoder->terms = numbering_for(encoder, &encoder->tally->terms);
+    int64_t term = 0;
+    for (uint32_t frame = 0; frame < encoder->frames.count && !encoder->failed; frame++) {
+        const struct frame_line *lines = lines_of(encoder, frame, &count);
+        kept->frame_lengths[kept->n_frame_lengths++] = (uint32_t)count;
+        for (size_t i = 0; i < count; i++) {
+            kept->line_terms[kept->n_line_terms++] = step_to(&term, number_of(&encoder->terms, lines[i].term));
+            kept->line_numbers[kept->n_line_numbers++] = lines[i].number;
+        }
+    }
+    return !encoder->failed;
+}
+
+static bool encode_terms(struct encoder *encoder, struct dictionary dictionary, struct error *err) {
+    Kept__Stacks *kept = &encoder->kept;
+    kept->term_ids = allocate(encoder, encoder->terms.count, sizeof *kept->term_ids);
+    kept->term_texts = allocate(encoder, encoder->terms.count, sizeof *kept->term_texts);
+    if (encoder->failed)
+        return error_no_memory(err);
+    int64_t previous = 0;
+    for (uint32_t term = 0; term < encoder->terms.count; term++) {
+        size_t length;
+        const int64_t *key = table_key(&encoder->tally->terms, encoder->terms.entries[term], &length);
+        ProtobufCBinaryData text = {length - sizeof *key, (uint8_t *)(key + 1)};
+        int64_t id = *key;
+        if (!id && dictionary.find && !dictionary.find(dictionary.context, text.data, text.len, &id, err))
+            return false;
+        if (!id)
+            kept->term_texts[kept->n_term_texts++] = text;
+        kept->term_ids[kept->n_term_ids++] = step_to(&previous, id);
+    }
+    return true;
+}
+
+bool encode_stacks(const struct tally *tally, struct dictionary dictionary, struct buffer *out, struct error *err) {
+    AUTO(release_encoder) struct encoder encoder = {.tally = tally, .kept = KEPT__STACKS__INIT};
+    AUTO(header_view_close) struct header_view header = {0};
+    AUTO(buffer_release) struct buffer plain = {0};
+    if (tally->tree.failed || !header_view_open(&header, &tally->header.profile) || !encode_nodes(&encoder) ||
+        !encode_frames(&encoder))
+        return error_no_memory(err);
+    encoder.kept.header = &header.kept;
+    return encode_terms(&encoder, dictionary, err) &&
+           (stacks_pack(&plain, &encoder.kept.base) || error_no_memory(err)) &&
+           gzip_compress(out, plain.data, plain.length, err);
+}
