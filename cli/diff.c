@@ -17,7 +17,7 @@
 #include "contract/profile_types.h"
 #include "contract/sample_labels.h"
 
-enum { FEW_PROFILES = 10, MAX_SECONDS_FOR_NAMES = 180, MAX_DECODED_BYTES = 512 * 1024 * 1024 };
+enum { FEW_PROFILES = 10, SAMPLED_PROFILES = 250, MAX_SECONDS_FOR_NAMES = 180, MAX_DECODED_BYTES = 512 * 1024 * 1024 };
 
 static struct {
     const char *namespace, *service, *type, *since, *scale, *output;
@@ -96,6 +96,10 @@ static bool load(struct comparison *comparison, enum side side, const struct buf
            error_wrap(err, "%s", comparison->names[side]);
 }
 
+static bool has_folded_stacks(const struct pprof *profile) {
+    return table_find(&profile->strings, FRAME_FOLDED, strlen(FRAME_FOLDED)) != TABLE_NONE;
+}
+
 static void read_comments(struct comparison *comparison, enum side side) {
     const struct pprof *profile = &comparison->profiles[side];
     const struct pprof_origin origin = pprof_origin_read(profile);
@@ -103,6 +107,10 @@ static void read_comments(struct comparison *comparison, enum side side) {
     warn_if_left_out(comparison->names[side], origin.untimed, "with no duration");
     warn_if_left_out(comparison->names[side], origin.unusable, "that could not be read or had other units");
     warn_of_missing_names(comparison->names[side], profile);
+    if (has_folded_stacks(profile))
+        log_warning("%s: some stacks are folded into " FRAME_FOLDED
+                    ", so small functions may look smaller than they are",
+                    comparison->names[side]);
 }
 
 static bool load_files(struct comparison *comparison, struct error *err) {
@@ -152,6 +160,17 @@ static bool load_version(struct comparison *comparison, enum side side, struct l
     }
 }
 
+/* Folding hides part of a function on one side, which would pass for a change. A sample of single profiles does not. */
+static bool load_unfolded(struct comparison *comparison, enum side side, struct link *link, struct buffer *path,
+                          struct error *err) {
+    if (!load_version(comparison, side, link, buffer_text(path), err))
+        return false;
+    if (!has_folded_stacks(&comparison->profiles[side]))
+        return true;
+    buffer_printf(path, "&limit=%d", SAMPLED_PROFILES);
+    return load_version(comparison, side, link, buffer_text(path), err) || err->code == ENOENT /* only sums are left */;
+}
+
 static bool load_versions(struct comparison *comparison, struct error *err) {
     int64_t from = times_option(&usage, "since", settings.since, 0);
     AUTO(link_close) struct link link = {.options = &settings.link};
@@ -165,7 +184,7 @@ static bool load_versions(struct comparison *comparison, struct error *err) {
         link_add_parameter(&path, "service", settings.service);
         link_add_parameter(&path, "type", settings.type);
         link_add_parameter(&path, "version", comparison->names[side]);
-        if (!load_version(comparison, side, &link, buffer_text(&path), err))
+        if (!load_unfolded(comparison, side, &link, &path, err))
             return false;
         read_comments(comparison, side);
         if (comparison->profile_counts[side] < FEW_PROFILES)

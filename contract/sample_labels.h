@@ -8,6 +8,8 @@
 
 /* The root of a heap profile's samples of what else the container uses. They are no function's. */
 #define FRAME_BEYOND_HEAP "[beyond the heap]"
+/* Stands for a caller's small callees in the collector's sums. */
+#define FRAME_FOLDED "[smaller stacks]"
 
 enum { KERNEL_NAME_BYTES = 16 }; /* of a thread or a process, with the final NUL */
 

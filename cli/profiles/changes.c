@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "contract/sample_labels.h"
+
 struct tally {
     struct change change;
     uint64_t last_sample; /* so that recursion counts once */
@@ -17,6 +19,8 @@ static bool add_side(struct changes *out, const struct pprof *profile, enum side
         for (size_t depth = 0; depth < sample.depth; depth++) {
             uint32_t function = pprof_location(profile, sample.locations[depth])->lines[0].function;
             const char *name = pprof_text(profile, pprof_function(profile, function)->name);
+            if (strcmp(name, FRAME_FOLDED) == 0)
+                continue;
             uint32_t id = table_add(&out->by_name, name, strlen(name), NULL);
             if (id == TABLE_NONE)
                 return false;

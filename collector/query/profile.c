@@ -5,6 +5,7 @@
 #include "collector/query/walk.h"
 #include "collector/store/load.h"
 #include "common/pprof/origin.h"
+#include "contract/sample_labels.h"
 
 enum { MAX_FRAMES = PPROF_MAX_FRAMES / 2 }; /* in all stacks of a file that is made from a tree */
 
@@ -118,7 +119,7 @@ static void add_samples(struct pprof *profile, const struct calltree *tree, cons
         for (uint32_t node = leaf; node; node = tree->nodes[node].parent) {
             uint32_t key = tree->nodes[node].key;
             if (key == CALLTREE_FOLDED)
-                stack[depth++] = pprof_add_frame(profile, QUERY_FOLDED_NAME, NULL, 0);
+                stack[depth++] = pprof_add_frame(profile, FRAME_FOLDED, NULL, 0);
             else if (tree->nodes[node].parent)
                 stack[depth++] = copies[key] = copies[key] ?: names_copy_location(profile, pool, key);
             else

@@ -8,9 +8,6 @@
 #include "collector/store/sql.h"
 #include "common/pprof/pprof.h"
 
-/* The name that stands for a caller's folded stacks. */
-#define QUERY_FOLDED_NAME "[smaller stacks]"
-
 enum {
     QUERY_MAX_LIMIT = 5000,
     QUERY_FEW_PROFILES = 250,                  /* so few are read one by one, if their sums would say less */

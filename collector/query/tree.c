@@ -1,5 +1,6 @@
 /* The call tree of the page. Its keys are functions, with a name and a file alone. */
 #include "collector/query/walk.h"
+#include "contract/sample_labels.h"
 
 static uint32_t view_functions(struct walk *walk, uint32_t frame, uint32_t keys[PPROF_MAX_INLINED]) {
     uint32_t location = walk->meanings[frame];
@@ -48,7 +49,7 @@ static bool write_functions(struct json_writer *json, const struct pprof *pool, 
             write_pair(json, pprof_text(pool, pprof_function(pool, id)->name),
                        pprof_text(pool, pprof_function(pool, id)->file));
         else
-            write_pair(json, QUERY_FOLDED_NAME, "");
+            write_pair(json, FRAME_FOLDED, "");
         if (json->out->length - start > QUERY_MAX_NAMES_BYTES)
             return false;
     }

@@ -261,9 +261,11 @@ def test_profiles_of_other_agents_merge_by_amount_and_misfits_are_counted(collec
     assert (tree["profiles"], tree["skipped"]) == (1, 1)
 
 
-def test_a_tree_too_large_to_send_is_made_from_fewer_profiles(collector):
+def test_a_tree_too_large_to_send_is_folded_and_keeps_its_total(collector):
     tail = ";".join(f"f{depth}" for depth in range(100))
     for index in range(8):
         collector.add(make_profile({f"root{index}-{branch};{tail}": 1 for branch in range(700)}))
     tree = collector.get("/api/tree", **SHOP).json
-    assert (tree["matched"], tree["profiles"], sum(tree["nodes"][2::3])) == (8, 4, 4 * 700)
+    assert (tree["matched"], tree["profiles"], sum(tree["nodes"][2::3])) == (8, 8, 8 * 700)
+    assert 200_000 < len(tree["nodes"]) // 3 <= 500_000 and 0 < tree["folded"] < 8 * 700
+    assert Profile(collector.get("/api/profile", **SHOP).body).total() == 8 * 700

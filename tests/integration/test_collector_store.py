@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import gzip
 import http.client
 import itertools
 import os
@@ -15,14 +16,10 @@ from pathlib import Path
 
 import pytest
 
-from support.collector import Collector, make_profile
+from support.collector import Collector, bulky, make_profile
 from support.pprof import Profile
+from support.released import KEEP_FOR_EVER, RELEASES, stacks_of
 from support.tools import BIN, PROGRAMS, tool, wait_for
-
-
-def bulky(kibibytes, **options):
-    """Of about that size, however it is compressed."""
-    return make_profile({"main": 1}, comment=os.urandom(900 * kibibytes).hex(), **options)
 
 
 def stored(collector, **filters):
@@ -223,6 +220,72 @@ def test_a_store_of_the_first_schema_still_opens(tmp_path):
         assert (owner, size) == ("a", *db.execute("SELECT sum(size) FROM profiles WHERE size > 100").fetchone())
 
 
+def released_store(path, count, kibibytes=0):
+    """Makes a store of schema 2, with that many more profiles of the service `old`. Returns their stacks."""
+    path.write_bytes(gzip.decompress((RELEASES / "dee8db2" / "podprof.db.gz").read_bytes()))
+    now = time.time_ns()
+    with contextlib.closing(sqlite3.connect(path)) as db, db:
+        db.execute("INSERT INTO deployments VALUES (99, 'k', 'podprof', 'old', '{}', '', '', '', ?, ?)", (now, now))
+        for number in range(1, count + 1):
+            body = bulky(kibibytes, {f"main;f{number % 7}": number})
+            row = (f"old{number}", now - number * 60 * 10**9, number, os.urandom(16), len(body) + 300)
+            columns = "name, start, total, digest, size, deployment, type, duration, labels, pod, min_age, max_age"
+            db.execute(f"INSERT INTO profiles ({columns}) VALUES (?, ?, ?, ?, ?, 99, 1, 1e10, '{{}}', '', -1, -1)", row)
+            db.execute("INSERT INTO bodies VALUES (last_insert_rowid(), ?)", (body,))
+    return sorted(f"main;f{rest} {sum(range(rest, count + 1, 7))}" for rest in range(7))
+
+
+def old_stacks(collector):
+    return stacks_of(collector.get("/api/tree", service="old", type="cpu").json)
+
+
+def await_migration(collector):
+    wait_for(lambda: "migrating: done" in collector.log.read_text(), "the migration to end", timeout=120)
+    assert collector.metric("unmigrated_profiles") == 0
+
+
+def test_a_migration_that_is_killed_again_and_again_serves_meanwhile_and_counts_each_profile_once(tmp_path):
+    collector = Collector(tmp_path, *KEEP_FOR_EVER)
+    stacks = released_store(collector.data / "podprof.db", 20000)
+    with collector:
+        for _ in range(5):
+            wait_for(lambda: "still to be summed" in collector.log.read_text(), "progress in the log", interval=0.001)
+            time.sleep(random.uniform(0, 0.15))
+            collector.kill()
+            with contextlib.closing(sqlite3.connect(collector.data / "podprof.db")) as db:
+                assert db.execute("SELECT 1 FROM unsummed").fetchone(), "the kill came too late to show anything"
+            collector.start()
+        assert collector.get("/readyz").status == 200 and old_stacks(collector) == stacks
+        await_migration(collector)
+        assert old_stacks(collector) == stacks and len(stored(collector, service="old")) == 20000
+        assert (
+            sum(point["profiles"] for point in collector.get("/api/timeline", service="old", type="cpu").json["points"])
+            == 20000
+        )
+
+
+def test_a_migration_waits_for_room_on_a_nearly_full_disk(tmp_path, small_disk):
+    folder, wrapper = small_disk
+    stacks = released_store(tmp_path / "released.db", 300)
+    (folder / "podprof.db").write_bytes((tmp_path / "released.db").read_bytes())
+    (folder / "ballast").write_bytes(bytes(22 << 20))
+    with Collector(tmp_path, *KEEP_FOR_EVER, wrapper=wrapper) as collector:
+        wait_for(lambda: "disk is full" in collector.log.read_text(), "the cause in the log")
+        assert old_stacks(collector) == stacks and collector.metric("unmigrated_profiles") > 300
+        collector.kill()
+        (folder / "ballast").unlink()
+        await_migration(collector.start())
+        assert old_stacks(collector) == stacks
+
+
+def test_a_released_store_at_its_cap_loses_no_amount(tmp_path):
+    collector = Collector(tmp_path, *KEEP_FOR_EVER, "--max-size-mb", 2)
+    stacks = released_store(collector.data / "podprof.db", 400, kibibytes=10)
+    with collector:
+        wait_for(lambda: 0 < collector.metric("store_bytes") <= 2 << 20, "the cap to apply")
+        assert len(stored(collector, service="old")) < 200 and old_stacks(collector) == stacks
+
+
 @pytest.mark.parametrize(
     "change, cause",
     [("PRAGMA user_version = 99", b"run a newer podprof"), ("PRAGMA application_id = 7", b"not a podprof store")],
@@ -241,6 +304,8 @@ def test_a_profile_damaged_on_disk_is_counted_and_spoils_no_query(tmp_path):
     with Collector(tmp_path) as collector:
         collector.add(make_profile({"main": 1}))
         collector.add(make_profile({"main": 20}))
+        sql(collector.data, "UPDATE stacks SET bytes = x'1f8b00'")
+        assert collector.get("/api/tree", service="shop", type="cpu").json["nodes"][-1] == 21
         sql(collector.data, "UPDATE bodies SET bytes = x'1f8b00' WHERE profile = 1")
         tree = collector.get("/api/tree", service="shop", type="cpu").json
         assert (tree["profiles"], tree["skipped"], tree["nodes"][-1]) == (1, 1, 20)

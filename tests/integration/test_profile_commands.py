@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from support.collector import Client, Collector, deployment, encode, make_profile
+from support.collector import Client, Collector, bulky, deployment, encode, make_profile
 from support.google import PROJECT, Google, error
 from support.network import no_route_out
 from support.stand_in import Reply, make_certificate
@@ -219,3 +219,25 @@ def test_ui_relays_only_reads_and_only_with_its_key(tmp_path):
                 assert user.get("/api/services").status == 502
             finally:
                 ui.terminate()
+
+
+def test_diff_takes_single_profiles_where_sums_are_folded_and_warns_where_only_sums_are_left(tmp_path):
+    def diff():
+        done = podprof("diff", "--endpoint", collector.url, "--service=shop", "--threshold=5", "-o", "json", 1, 2)
+        return done.returncode, json.loads(done.stdout)["profiles"], "[smaller stacks]" in done.stderr
+
+    start = (time.time() // 86400 - 3) * 86400
+    with Collector(tmp_path) as collector:
+        for number in range(330):
+            rare = {f"main;rare{number}-{each};shared": 1 for each in range(40)}
+            collector.add(bulky(4, rare, taken=start + number), version="1")
+        collector.add(make_profile({"main;rare;shared": 40}), version="2")
+        collector.stop()
+        collector.start()
+        wait_for(lambda: collector.get("/api/tree", service="shop", type="cpu").json["folded"], "old sums to be folded")
+        assert diff() == (0, {"base": 250, "new": 1}, False)
+        for _ in range(100):
+            collector.add(bulky(50), kind="WALL")
+    with Collector(tmp_path, "--max-size-mb", 5) as collector:
+        wait_for(lambda: not collector.profiles(version="1"), "the single profiles to go")
+        assert diff()[1:] == ({"base": 330, "new": 1}, True)

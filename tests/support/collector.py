@@ -4,6 +4,7 @@ import base64
 import gzip
 import http.client
 import json
+import os
 import re
 import socket
 import ssl
@@ -68,6 +69,11 @@ def make_profile(stacks, unit="nanoseconds", seconds=10, taken=None, age=None, c
         fields.append((5, _message((1, number), (2, text(name)))))
     fields += [(13, text(comment))] if comment else []
     return gzip.compress(_message(*fields, *((6, string.encode()) for string in strings)), 6, mtime=0)
+
+
+def bulky(kibibytes, stacks=None, **options):
+    """Of about that size, however it is compressed."""
+    return make_profile(stacks or {"main": 1}, comment=os.urandom(900 * kibibytes).hex(), **options)
 
 
 def make_odd_profile(labels=(), comments=(), build_ids=(), unit="nanoseconds"):
