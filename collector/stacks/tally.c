@@ -4,6 +4,8 @@
 
 #include "collector/stacks/encode.h"
 
+enum { LONG_KEY_BYTES = 1024, ENTRY_BYTES = 32 /* that a table takes besides the key */ };
+
 struct tally tally_new(void) {
     return (struct tally){.header.comment_room = TALLY_MAX_SUM_COMMENTS_BYTES};
 }
@@ -16,11 +18,14 @@ void tally_release(struct tally *tally) {
     buffer_release(&tally->key);
 }
 
-/* TABLE_NONE if there is no room for it. */
+/* TABLE_NONE if there is no room for it. Long keys run out first, so that they cannot crowd the usual ones out. */
 static uint32_t intern(struct tally *tally, struct table *table, const void *key, size_t length) {
-    if (table_bytes(table) >= TALLY_MAX_NAMES_BYTES)
+    size_t most = length > LONG_KEY_BYTES ? TALLY_MAX_NAMES_BYTES / 3 * 2 : TALLY_MAX_NAMES_BYTES;
+    if (tally->names_bytes + length > most)
         return table_find(table, key, length);
-    uint32_t id = table_add(table, key, length, NULL);
+    bool is_new;
+    uint32_t id = table_add(table, key, length, &is_new);
+    tally->names_bytes += is_new ? length + ENTRY_BYTES : 0;
     tally->tree.failed |= id == TABLE_NONE;
     return id;
 }

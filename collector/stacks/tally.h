@@ -5,7 +5,7 @@
 #include "collector/stacks/stacks.h"
 
 enum {
-    TALLY_MAX_NAMES_BYTES = 16 * 1024 * 1024, /* of its terms, and of its frames; stacks that need more are folded */
+    TALLY_MAX_NAMES_BYTES = 24 * 1024 * 1024, /* of its terms and frames; stacks that need more are folded */
     TALLY_MAX_PROFILE_NODES = 500 * 1000,
     TALLY_MAX_SUM_COMMENTS_BYTES = 2048,
 };
@@ -27,6 +27,7 @@ struct tally {
     int64_t profiles;
     /* private */
     struct table terms, frames;
+    size_t names_bytes;
     struct buffer key;
 };
 struct tally tally_new(void);
