@@ -208,19 +208,24 @@ uint32_t walk_find_group(struct walk *walk, uint32_t labels) {
 
 /* ---- Replies ---- */
 
-/* The notes on names are counted apart, so that a profiler's own comments cannot crowd them out. */
-void walk_write_comments(struct json_writer *json, const struct walk *walk, bool only_notes) {
-    const struct pprof *profile = &walk->header.profile;
-    size_t note_bytes = 0, other_bytes = 0;
-    json_begin_array(json, "comments");
+static void write_comments_of_kind(struct json_writer *json, const struct pprof *profile, bool are_notes) {
+    size_t bytes = 0;
     for (uint32_t i = 0; i < profile->comments.count; i++) {
         const char *comment = pprof_comment(profile, i);
-        bool is_note = strncmp(comment, SYMBOLS_NOTE, strlen(SYMBOLS_NOTE)) == 0;
-        size_t *bytes = is_note ? &note_bytes : &other_bytes;
-        *bytes += strlen(comment);
-        if (*bytes <= WALK_MAX_COMMENTS_BYTES && (is_note || !only_notes))
+        if ((strncmp(comment, SYMBOLS_NOTE, strlen(SYMBOLS_NOTE)) == 0) != are_notes)
+            continue;
+        bytes += strlen(comment);
+        if (bytes <= WALK_MAX_COMMENTS_BYTES)
             json_write_text(json, NULL, comment);
     }
+}
+
+/* The notes on names are counted apart, so that a profiler's own comments cannot crowd them out. */
+void walk_write_comments(struct json_writer *json, const struct walk *walk, bool only_notes) {
+    json_begin_array(json, "comments");
+    if (!only_notes)
+        write_comments_of_kind(json, &walk->header.profile, false);
+    write_comments_of_kind(json, &walk->header.profile, true);
     json_end_array(json);
 }
 
