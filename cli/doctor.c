@@ -60,6 +60,7 @@ int command_doctor(int argc, char **argv) {
 
     if (!doctor_check_version(&doctor) || !doctor_check_webhook(&doctor))
         return EXIT_FINDING;
+    doctor_check_store(&doctor);
     AUTO(buffer_release) struct buffer namespace = {0};
     struct error err;
     if (!workloads_namespace(&doctor.kubectl, doctor.namespace, &namespace, &err)) {

@@ -521,6 +521,7 @@ spec:
             - --max-size-mb=4096
             - --max-symbols-mb=2048
             - --deployments-per-day=1000
+            - --ephemeral
           ports:
             - {name: https, containerPort: 8443}
           readinessProbe:
@@ -548,7 +549,7 @@ spec:
             # Naming the keys holds the pod back until they are there.
             items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}]
         - name: data
-          emptyDir: {}
+          emptyDir: {sizeLimit: 9113Mi}
 ---
 apiVersion: apps/v1
 kind: Deployment

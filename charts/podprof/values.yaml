@@ -134,7 +134,8 @@ webhook:
 
 collector:
   retentionDays: 30
-  # At this size, the namespace that holds the most loses its oldest profiles. Keep it below the volume's.
+  # At this size, the namespace that holds the most loses detail, oldest first: single profiles go before their sums.
+  # Keep it a tenth below the volume's size.
   maxSizeMb: 4096
   # The same for debug files, from `podprof symbols upload` or debuginfod. Uploads under way may take as much again.
   # If the volume cannot hold it all, debug files give way to profiles.
@@ -144,7 +145,7 @@ collector:
   # How many new combinations of service, version and zone it accepts in a day, for each namespace; 0 is no limit.
   deploymentsPerDay: 1000
   persistence:
-    # Without it, profiles last as long as the collector's pod.
+    # Without it, profiles last as long as the collector's pod, in an emptyDir whose limit follows from the caps above.
     enabled: false
     size: 8Gi
     # Empty is the cluster's default class.

@@ -20,6 +20,8 @@ struct doctor {
 /* install.c */
 bool doctor_check_version(const struct doctor *doctor);
 bool doctor_check_webhook(struct doctor *doctor);
+/* store.c */
+void doctor_check_store(const struct doctor *doctor);
 /* certificate.c */
 bool doctor_check_certificate(const struct doctor *doctor, const cJSON *webhook_pod);
 /* namespace.c */
@@ -34,6 +36,8 @@ bool doctor_check_sidecars(const struct doctor *doctor, const cJSON *pods);
 /* report.c. Control characters in the text, which may come from a pod, are not printed. */
 PRINTF_LIKE(2) bool doctor_ok(const char *link, const char *format, ...);
 PRINTF_LIKE(2) bool doctor_note(const char *link, const char *format, ...);
+/* For a risk that is no fault of the chain, and so leaves the verdict as it is. */
+PRINTF_LIKE(2) void doctor_warn(const char *link, const char *format, ...);
 /* Returns false. A cure follows, unless the text holds its own. */
 PRINTF_LIKE(2) bool doctor_broken(const char *link, const char *format, ...);
 PRINTF_LIKE(1) bool doctor_cure(const char *format, ...);

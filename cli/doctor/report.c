@@ -39,6 +39,10 @@ bool doctor_note(const char *link, const char *format, ...) {
     return true;
 }
 
+void doctor_warn(const char *link, const char *format, ...) {
+    PRINT_LINE("warning", link);
+}
+
 bool doctor_broken(const char *link, const char *format, ...) {
     PRINT_LINE("BROKEN", link);
     return false;

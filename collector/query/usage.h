@@ -26,7 +26,7 @@ struct service_usage {
 /* The service's profiles start from `first` to `last`. */
 void usage_begin(struct service_usage *usage, int64_t first, int64_t last, bool is_snapshot);
 /* A point_visitor. */
-void usage_add(void *usage, int64_t deployment, const struct point *point);
+void usage_add(void *context, int64_t deployment, const struct point *point);
 void usage_end(struct service_usage *usage);
 /* The means over the slots of that time in which the service ran; `count` is 0 if there are none. */
 struct usage_slot usage_mean(const struct service_usage *usage, int64_t from, int64_t to);

@@ -51,6 +51,7 @@ def test_a_healthy_workload_passes_every_link_and_a_paused_one_does_not(cluster,
         "cluster version, webhook, certificate, namespace, opt-in, injection, policy, sidecar image, sidecar, "
         "agent, runtime, credentials, uploads"
     )
+    assert re.search(r"^warning store +Profiles are not on a volume", said, re.MULTILINE)
 
     podprof.cli("pause", "-n", namespace)
     take_cure(podprof, await_diagnosis(podprof, "sidecar", "paused", "-n", namespace, "deploy/shop"))

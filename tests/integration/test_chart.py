@@ -375,3 +375,38 @@ def test_only_catching_up_lets_the_webhook_read_workloads_and_write_a_configurat
     assert len([kind for kind, name in objects if name == "podprof-catch-up"]) == 3 * is_on
     # Helm would take back whatever it rendered there.
     assert "webhooks" not in objects.get(("MutatingWebhookConfiguration", "podprof-catch-up"), {})
+
+
+def collector_pod(values):
+    return render(values)["Deployment", "podprof-collector"]["spec"]["template"]
+
+
+def test_values_for_other_parts_leave_the_collectors_pod_and_its_profiles():
+    others = {
+        "injection": {"enabled": False, "timeoutSeconds": 3, "excludedNamespaces": ["other"], "catchUp": False},
+        "imageLookup": {"ca": "-----BEGIN CERTIFICATE-----\n", "usePodPullSecrets": True},
+        "validation": {"failurePolicy": "Fail"},
+        "policy": {"mode": "deny"},
+        "sidecar": {"metricsPort": 9000, "resources": {"limits": {"memory": "128Mi"}}},
+        "certificates": {"days": 30, "checkSeconds": 5},
+        "webhook": {"replicas": 3},
+        "networkPolicy": {"enabled": True},
+        "serviceMonitor": {"enabled": True},
+    }
+    shared = {"pods": {"annotations": {"team": "platform"}}}
+    assert collector_pod({**shared, **others}) == collector_pod(shared)
+
+
+@pytest.mark.parametrize(
+    ("values", "volume"),
+    [
+        ({}, {"emptyDir": {"sizeLimit": "9113Mi"}}),
+        ({"maxSizeMb": 2000000, "maxSymbolsMb": 100}, {"emptyDir": {"sizeLimit": "2200712Mi"}}),
+        ({"maxSizeMb": 100, "maxSymbolsMb": 100, "debuginfod": "http://symbols"}, {"emptyDir": {"sizeLimit": "922Mi"}}),
+        ({"persistence": {"enabled": True}}, {"persistentVolumeClaim": {"claimName": "podprof-collector"}}),
+    ],
+)
+def test_a_store_with_no_volume_is_limited_and_knows_that_it_will_not_last(values, volume):
+    spec = collector_pod({"collector": values})["spec"]
+    assert {"name": "data", **volume} in spec["volumes"]
+    assert ("--ephemeral" in spec["containers"][0]["args"]) == ("emptyDir" in volume)

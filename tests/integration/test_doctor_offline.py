@@ -109,3 +109,20 @@ def test_a_smaller_share_is_a_note_with_the_names(tmp_path):
 def test_an_old_sidecar_in_an_old_pod_passes(tmp_path):
     status, said = doctor_of_a_pod(tmp_path, {}, {})
     assert status == 0 and "note agent" not in said and "launcher" not in said
+
+
+@pytest.mark.parametrize("source", ["emptyDir", "persistentVolumeClaim"])
+def test_doctor_warns_of_a_store_that_goes_with_its_pod(tmp_path, source):
+    webhooks = {"webhooks": [{"rules": [{"resources": ["pods"]}]}]}
+    collector = {"spec": {"template": {"spec": {"volumes": [{"name": "data", source: {}}]}}}}
+    script = VERSION % "v1.34.0" + (
+        f"case \"$*\" in *mutatingwebhook*) echo '{json.dumps(webhooks)}';;\n"
+        f"*podprof-collector*) echo '{json.dumps(collector)}';;\n"
+        "*) echo 'Error from server (Forbidden)' >&2; exit 1;; esac"
+    )
+    (tmp_path / "kubectl").write_text(f"#!/bin/sh\n{script}\n")
+    (tmp_path / "kubectl").chmod(0o755)
+    command = [BIN / "podprof", "doctor", "-n", "retail"]
+    said = subprocess.run(command, env={"PATH": str(tmp_path)}, capture_output=True, text=True).stdout
+    assert "namespace" in said
+    assert ("warning store            Profiles are not on a volume" in said) == (source == "emptyDir")

@@ -14,6 +14,16 @@
 {{ if eq .Values.backend "collector" }}true{{ end }}
 {{- end -}}
 
+{{/* The most that the collector can put in its folder: the kubelet evicts a pod whose emptyDir passes its limit.
+Profiles take their cap and a tenth for SQLite's log. Debug files take theirs, as much for uploads under way, and as much
+for a download. 512 MiB are the free space that debug files leave, and the log of a small store. */}}
+{{- define "podprof.storeMebibytes" -}}
+{{- with .Values.collector -}}
+{{- $symbols := mul (int64 (.maxSymbolsMb | default 2048)) (ternary 3 2 (not (empty .debuginfod))) -}}
+{{ add (div (mul (int64 .maxSizeMb) 11) 10) $symbols 512 }}
+{{- end -}}
+{{- end -}}
+
 {{/* The components that serve TLS, with a space between them. */}}
 {{- define "podprof.servers" -}}
 webhook{{ if include "podprof.hasCollector" . }} collector{{ end }}

@@ -43,6 +43,9 @@ spec:
             - {{ printf "--debuginfod=%s" . | quote }}
             {{- end }}
             - --deployments-per-day={{ int64 .Values.collector.deploymentsPerDay }}
+            {{- if not $persistence.enabled }}
+            - --ephemeral
+            {{- end }}
           ports:
             - {name: https, containerPort: 8443}
           {{- include "podprof.probes" (list "https" "HTTPS") | nindent 10 }}
@@ -56,7 +59,7 @@ spec:
           {{- if $persistence.enabled }}
           persistentVolumeClaim: {claimName: {{ $persistence.existingClaim | default "podprof-collector" | quote }}}
           {{- else }}
-          emptyDir: {}
+          emptyDir: {sizeLimit: {{ include "podprof.storeMebibytes" $ }}Mi}
           {{- end }}
 ---
 apiVersion: v1
