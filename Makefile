@@ -105,7 +105,7 @@ $(BUILD)/fuzz/all.a: $(call objects,fuzz,$(TESTABLE))
 $(BUILD)/tests/fuzz/%: $(BUILD)/fuzz/tests/fuzz/%.o $(BUILD)/fuzz/all.a
 	$(call quiet,LD) clang $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
 
-.PHONY: test unit-tests matrix soak nodes bench fuzz fuzzers
+.PHONY: test unit-tests matrix soak firefox nodes bench fuzz fuzzers
 unit-tests: $(UNIT_TESTS)
 fuzzers: $(FUZZERS)
 
@@ -119,6 +119,13 @@ matrix soak:
 	hack/setup build test $@
 	$(MAKE) all
 	$(PYTEST) -m $@ tests/integration tests/cluster $(ARGS)
+
+# Firefox calls its maker at each start, so it gets a network with nothing but loopback.
+firefox:
+	hack/setup build test firefox
+	$(MAKE) all
+	PODPROF_BROWSER=firefox unshare --net sh -c 'ip link set lo up && exec "$$@"' - \
+	    $(PYTEST) tests/integration/test_collector_ui.py tests/integration/test_page_*.py $(ARGS)
 
 nodes:
 	hack/setup build test nodes

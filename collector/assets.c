@@ -8,18 +8,29 @@
     X(index, "index.html", "text/html; charset=utf-8")                                                                 \
     X(style, "style.css", "text/css; charset=utf-8")                                                                   \
     X(icon, "icon.svg", "image/svg+xml")                                                                               \
+    X(amounts, "amounts.js", SCRIPT)                                                                                   \
     X(api, "api.js", SCRIPT)                                                                                           \
-    X(controls, "controls.js", SCRIPT)                                                                                 \
+    X(chart, "chart.js", SCRIPT)                                                                                       \
     X(dom, "dom.js", SCRIPT)                                                                                           \
+    X(fields, "fields.js", SCRIPT)                                                                                     \
+    X(filters, "filters.js", SCRIPT)                                                                                   \
     X(flame, "flame.js", SCRIPT)                                                                                       \
+    X(fleet, "fleet.js", SCRIPT)                                                                                       \
     X(format, "format.js", SCRIPT)                                                                                     \
+    X(function, "function.js", SCRIPT)                                                                                 \
     X(history, "history.js", SCRIPT)                                                                                   \
     X(libraries, "libraries.js", SCRIPT)                                                                               \
     X(main, "main.js", SCRIPT)                                                                                         \
+    X(menus, "menus.js", SCRIPT)                                                                                       \
+    X(moves, "moves.js", SCRIPT)                                                                                       \
     X(notices, "notices.js", SCRIPT)                                                                                   \
     X(picture, "picture.js", SCRIPT)                                                                                   \
+    X(service, "service.js", SCRIPT)                                                                                   \
     X(stacks, "stacks.js", SCRIPT)                                                                                     \
+    X(summary, "summary.js", SCRIPT)                                                                                   \
     X(table, "table.js", SCRIPT)                                                                                       \
+    X(timeline, "timeline.js", SCRIPT)                                                                                 \
+    X(times, "times.js", SCRIPT)                                                                                       \
     X(tooltip, "tooltip.js", SCRIPT)                                                                                   \
     X(view, "view.js", SCRIPT)
 

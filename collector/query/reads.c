@@ -153,6 +153,7 @@ void reads_choices(struct call *call) {
 void reads_status(struct call *call) {
     struct json_writer json = {.out = &call->reply};
     json_begin_object(&json, NULL);
+    json_write_integer(&json, "now", clock_calendar() / MILLISECOND + 1); /* as a `to`, which is left out */
     json_write_flag(&json, "isEphemeral", call->collector->is_ephemeral);
     json_write_flag(&json, "isInCluster", call->collector->reviews != NULL);
     json_end_object(&json);

@@ -1,8 +1,12 @@
 // Asks the collector. docs/collector.md describes the replies.
 
 /** @import {View} from "./view.js" */
+import { encode } from "./view.js";
+
+/** @typedef {{now: number, isEphemeral: boolean, isInCluster: boolean}} Status */
 /** @typedef {{namespace: string, service: string, types: Record<string, number>}} Service */
 /** @typedef {{name: string, profiles: number, first: number, last: number}} Choice */
+/** @typedef {{until: number, profiles: number, ruledOut: number, isWidened: boolean}} Sums */
 /**
  * @typedef {object} Choices
  * @property {Choice[]} versions
@@ -22,18 +26,41 @@
  * @property {number} first
  * @property {number} last
  * @property {string} unit
+ * @property {number} folded
+ * @property {Sums} sums
  * @property {string[]} comments
  * @property {[key: string, value: string][]} labels those of the samples, whether or not they were chosen
  * @property {[name: string, file: string][]} functions
  * @property {number[]} nodes three numbers for each: its parent, its function and its own amount
  */
 /**
- * @typedef {{time: number, seconds: number, self: number, total: number, all: number, unit: string, version: string}}
- *   Point
+ * @typedef {object} Point a function in one profile, or in a sum of several
+ * @property {number} time
+ * @property {number} last
+ * @property {number} profiles
+ * @property {number} seconds
+ * @property {number} self
+ * @property {number} total
+ * @property {number} peak the total in one of the profiles was at least this
+ * @property {number} all
+ * @property {string} unit
+ * @property {string} version
  */
 /** @typedef {{points: Point[], matched: number, untimed: number, comments: string[]}} Series */
+/** @typedef {{lines: {file: string, line: number, self: number, total: number}[]}} Lines */
+/** @typedef {{version: string, time: number}} Release */
+/** @typedef {{time: number, profiles: number, mean: number, max: number, maxTime: number}} Step */
+/**
+ * @typedef {{unit: string, from: number, to: number, step: number, points: Step[], releases: Release[], sums: Sums}}
+ *   Timeline
+ */
+/** @typedef {{amount: number, replicas: number, trend: (number | null)[]}} Usage */
+/** @typedef {{services: {namespace: string, service: string, cpu?: Usage, heap?: Usage}[]}} Fleet */
+/** @typedef {{name: string, amount: number, services: {namespace: string, service: string, amount: number}[]}} Cost */
+/** @typedef {{all: number, isSampled: boolean, functions: Cost[]}} Ranking */
 
-const REMEMBERED_REPLIES = 8;
+const REMEMBERED_REPLIES = 16;
+const LONGEST_WAIT_SECONDS = 60;
 /** @type {Map<string, Promise<any>>} */
 const replies = new Map();
 
@@ -58,23 +85,22 @@ export function useToken(token) {
   sessionStorage.setItem("podprof-token", token);
 }
 
-/**
- * @param {string} name
- * @param {View} parameters
- */
-function address(name, parameters) {
-  const query = new URLSearchParams();
-  for (const [key, value] of Object.entries(parameters)) if (value !== undefined) query.set(key, value);
-  return `api/${name}?${query}`;
-}
+/** @type {(name: string, parameters: View) => string} */
+const address = (name, parameters) => `api/${name}?${encode(parameters)}`;
 
-/** @param {string} url */
-async function request(url) {
+/**
+ * @param {string} url
+ * @param {"json" | "blob"} form
+ */
+async function request(url, form) {
   const token = sessionStorage.getItem("podprof-token") ?? localStorage.getItem("podprof-key");
-  const reply = await fetch(url, { headers: token ? { Authorization: `Bearer ${token}` } : {} }).catch(() => {
-    throw new Refusal(0, "The collector does not answer. If `podprof ui` opened this page, is it still running?");
-  });
-  if (reply.ok) return reply;
+  const signal = AbortSignal.timeout(1000 * LONGEST_WAIT_SECONDS);
+  const giveUp = () => {
+    const silence = signal.aborted ? `has not answered in ${LONGEST_WAIT_SECONDS} seconds` : "does not answer";
+    throw new Refusal(0, `The collector ${silence}. If \`podprof ui\` opened this page, is it still running?`);
+  };
+  const reply = await fetch(url, { headers: token ? { Authorization: `Bearer ${token}` } : {}, signal }).catch(giveUp);
+  if (reply.ok) return reply[form]().catch(giveUp);
   const isJson = reply.headers.get("Content-Type")?.includes("json");
   throw new Refusal(reply.status, isJson ? (await reply.json()).error.message : await reply.text());
 }
@@ -86,16 +112,18 @@ async function request(url) {
  */
 function ask(name, parameters) {
   const url = address(name, parameters);
-  const reply = replies.get(url) ?? request(url).then((response) => response.json());
+  const reply = replies.get(url) ?? request(url, "json");
   replies.delete(url);
   replies.set(url, reply);
-  reply.catch(() => replies.delete(url));
+  reply.catch(() => replies.get(url) === reply && replies.delete(url));
   if (replies.size > REMEMBERED_REPLIES) replies.delete([...replies.keys()][0]);
   return reply;
 }
 
 export const forget = () => replies.clear();
 
+/** @type {() => Promise<Status>} */
+export const getStatus = () => ask("status", {});
 /** @type {() => Promise<Service[]>} */
 export const getServices = () => ask("services", {});
 /** @type {(parameters: View) => Promise<Choices>} */
@@ -104,5 +132,13 @@ export const getChoices = (parameters) => ask("choices", parameters);
 export const getTree = (parameters) => ask("tree", parameters);
 /** @type {(parameters: View) => Promise<Series>} */
 export const getHistory = (parameters) => ask("history", parameters);
+/** @type {(parameters: View) => Promise<Lines>} */
+export const getLines = (parameters) => ask("lines", parameters);
+/** @type {(parameters: View) => Promise<Timeline>} */
+export const getTimeline = (parameters) => ask("timeline", parameters);
+/** @type {(parameters: View) => Promise<Fleet>} */
+export const getFleet = (parameters) => ask("fleet", parameters);
+/** @type {(parameters: View) => Promise<Ranking>} */
+export const getRanking = (parameters) => ask("fleet/functions", parameters);
 /** @type {(parameters: View) => Promise<Blob>} */
-export const getPprof = async (parameters) => (await request(address("profile", parameters))).blob();
+export const getPprof = (parameters) => request(address("profile", parameters), "blob");

@@ -66,6 +66,20 @@ export function button(label, click, attributes = {}) {
   return element("button", { type: "button", click, ...attributes }, label);
 }
 
+/**
+ * The top line of a panel.
+ * @param {Child[]} title
+ * @param {Child[]} extras
+ */
+export function heading(title, ...extras) {
+  return element("div", { class: "heading" }, element("h2", {}, ...title), ...extras);
+}
+
+/** @param {"fleet" | "picture" | "notice"} shown */
+export function showOnly(shown) {
+  for (const id of ["fleet", "picture", "notice"]) byId(id).hidden = id !== shown;
+}
+
 /** @param {KeyboardEvent} event */
 export function isPlainKey(event) {
   return !event.ctrlKey && !event.metaKey && !event.altKey;

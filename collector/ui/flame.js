@@ -2,7 +2,7 @@
 
 /** @import {CallNode, Pair} from "./stacks.js" */
 /** @import {Picture} from "./picture.js" */
-import { button, byId, element, isPlainKey, redraw } from "./dom.js";
+import { button, byId, element, heading, isPlainKey, redraw } from "./dom.js";
 import { amount, direction, growth, percent, shortName, signedAmount } from "./format.js";
 import { callTree, focusTrees, packageOf } from "./stacks.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
@@ -98,7 +98,8 @@ function paint({ isComparing, files, isFound, view }, { node, row }, loudest, fr
     frame.dataset.package = packageOf(node.name, files.get(node.name) ?? "");
     frame.style.setProperty("--hue", String(hueOf(frame.dataset.package)));
   }
-  if (isFound) frame.classList.add(!isRoot && isFound(node.name) ? "found" : "dimmed");
+  if (!isRoot && isFound?.(node.name)) frame.classList.add("found");
+  else if (isFound && view.focus === undefined) frame.classList.add("dimmed"); // a focus is there to be read
   if (row === 0 && !isRoot) frame.classList.add("focused");
 }
 
@@ -190,14 +191,12 @@ function listen(picture, graph, boxOf) {
  * @param {Picture} picture
  * @param {CallNode} zoomed
  */
-function heading({ view, isComparing }, zoomed) {
+function flameHeading({ view, isComparing }, zoomed) {
   const name = zoomed.parent ? zoomed.name : view.focus;
   const title = zoomed.parent ? "Zoomed to " : name === undefined ? "Flame graph" : "Callers and callees of ";
   const legend = element("span", { class: "legend" }, "shrunk", element("i"), "grown");
-  return element(
-    "div",
-    { class: "heading" },
-    element("h2", {}, title, name !== undefined && element("code", {}, name)),
+  return heading(
+    [title, name !== undefined && element("code", {}, name)],
     isComparing && legend,
     zoomed.parent && button("Focus", () => change({ focus: name, zoom: undefined })),
     name !== undefined && button("History", () => change({ history: name })),
@@ -246,7 +245,7 @@ export function drawFlame(picture) {
   const nothing = hasSamples ? "No stack passes the filters." : "These profiles have no samples: the service was idle.";
   hideTooltip();
   const scroller = element("div", { id: "flame-scroller" }, graph);
-  redraw(panel, heading(picture, zoomed), weight(zoomed) ? scroller : element("p", { class: "quiet" }, nothing));
+  redraw(panel, flameHeading(picture, zoomed), weight(zoomed) ? scroller : element("p", { class: "quiet" }, nothing));
   scroller.scrollTop = (zoomedRow - firstRow) * ROW_PIXELS - scroller.clientHeight / 3;
   if (hadKeyboard) document.getElementById("flame-entry")?.focus();
 }

@@ -34,6 +34,12 @@ export function signedAmount(value, measure) {
   return (value > 0 ? "+" : "") + amount(value, measure);
 }
 
+/** @param {number} nanoseconds of CPU time in each second */
+export function cores(nanoseconds) {
+  const number = nanoseconds / 1e9;
+  return `${number < 0.1 ? number.toFixed(3) : threeDigits(number)} cores`;
+}
+
 /**
  * @param {number} part
  * @param {number} whole

@@ -1,109 +1,77 @@
 // Draws the page from the URL whenever that changes, and wires up the buttons and keys.
 
-/** @import {Choices, Service} from "./api.js" */
-/** @import {Side, View} from "./view.js" */
-import { forget, getChoices, getHistory, getPprof, getServices, getTree, useSessionKey } from "./api.js";
-import { drawFilters, drawSelection, drawSubject, likelyComparison, setUpFilters } from "./controls.js";
-import { byId, element, isPlainKey, redraw } from "./dom.js";
-import { drawFlame } from "./flame.js";
-import { drawHistory } from "./history.js";
-import { drawOomKills, drawSummary, showFailure, showNoMatch, showNoneOfService, showNothingYet } from "./notices.js";
-import { TYPES, makePicture } from "./picture.js";
-import { drawTable } from "./table.js";
-import { SELECTION_KEYS, change, currentView, selection, without } from "./view.js";
+/** @import {Service} from "./api.js" */
+/** @import {Shown} from "./service.js" */
+import { forget, getPprof, getServices, getStatus, useSessionKey } from "./api.js";
+import { byId, element, isPlainKey } from "./dom.js";
+import { setUpFilters } from "./filters.js";
+import { drawFleet } from "./fleet.js";
+import { drawSubject } from "./menus.js";
+import { goTo, startComparing, stopComparing } from "./moves.js";
+import { messageOf, patiently, showFailure, showNoneOfService, showNothingYet, showTrouble } from "./notices.js";
+import { TYPES } from "./picture.js";
+import { drawService, leaveService } from "./service.js";
+import { drawTimes, setUpTimes } from "./times.js";
+import { addressWith, change, currentView, iso, selection } from "./view.js";
 
 const LOOK_AGAIN_MILLISECONDS = 3000;
 
-/** What "last hour" counts back from. It moves only on a refresh, so that zooms and filters keep their numbers. */
-let now = Date.now();
 let drawings = 0;
 let lookAgain = 0;
-/** @type {Choices | undefined} */
-let choices;
+/** @type {Shown | undefined} what the buttons act on */
+let shown;
+
+/** @type {(service: Service) => boolean} */
+const hasProfiles = (service) => Object.keys(service.types).length > 0;
 
 /**
- * Fills in the service and type that the URL leaves open.
+ * Fills in what the URL leaves open: the present, by the collector's clock, and a service's namespace and type.
+ * @param {number} now
  * @param {Service[]} services
+ * @returns {Service[]} those that the view is about
  */
-function chooseSubject(services) {
+function completeView(now, services) {
   const view = currentView();
+  if (!Date.parse(view.at ?? "")) change({ at: iso(now) }, "quietly");
   const fitting = services.filter(
     (each) => each.namespace === (view.namespace ?? each.namespace) && each.service === (view.service ?? each.service),
   );
-  const subject = fitting.find((each) => Object.keys(each.types).length) ?? fitting.at(0);
-  if (subject) {
-    const type = Object.hasOwn(TYPES, view.type ?? "") ? view.type : Object.keys(subject.types).at(0);
-    change({ namespace: subject.namespace, service: subject.service, type }, "quietly");
+  if (view.service === undefined) {
+    change(stopComparing(view), "quietly");
+    return fitting;
   }
-  return subject;
+  const subject = fitting.find(hasProfiles) ?? fitting.at(0);
+  if (!subject) return [];
+  const type = Object.hasOwn(TYPES, view.type ?? "") ? view.type : Object.keys(subject.types).at(0);
+  change({ namespace: subject.namespace, type }, "quietly");
+  return [subject];
 }
 
 /**
- * The service and type, over the time of both sides.
- * @param {View[]} sides
- * @returns {View}
- */
-function bothPeriods(sides) {
-  const { namespace, service, type } = sides[0];
-  const to = Math.max(...sides.map((side) => Number(side.to ?? Infinity)));
-  const from = Math.min(...sides.map((side) => Number(side.from)));
-  return { namespace, service, type, from: String(from), to: to < Infinity ? String(to) : undefined };
-}
-
-/**
- * @param {View} view
- * @param {Service} subject
  * @param {() => boolean} isStale
+ * @returns {Promise<Shown | undefined>}
  */
-async function drawProfiles(view, subject, isStale) {
-  /** @type {Side[]} */
-  const names = view.compare ? ["", "base."] : [""];
-  const sides = names.map((side) => selection(view, side, now));
-  const period = bothPeriods(sides);
-  const [offered, history, trees] = await Promise.all([
-    getChoices(period),
-    view.history === undefined
-      ? undefined
-      : getHistory({ ...sides[0], ...period, version: undefined, function: view.history }),
-    Promise.all(sides.map(getTree)),
-  ]);
-  if (isStale()) return;
-  choices = offered;
-  const labels = trees.flatMap((tree) => tree.labels);
-  drawSelection(view, choices, labels, now);
-  drawOomKills(view, choices.oomKills);
-  if (trees.some((tree) => tree.profiles === 0)) {
-    showNoMatch(view, trees[0].profiles > 0, subject.types[view.type ?? ""]);
-    return;
-  }
-  const picture = makePicture(trees, view);
-  byId("notice").hidden = true;
-  byId("picture").hidden = false;
-  drawSummary(picture);
-  drawFilters(view);
-  drawTable(picture);
-  drawFlame(picture);
-  drawHistory(view.history, history, picture.measure);
-}
-
-/** @param {() => boolean} isStale */
 async function drawPage(isStale) {
-  const services = await getServices();
-  if (isStale()) return;
-  const subject = chooseSubject(services);
+  if (!Date.parse(currentView().at ?? "")) forget();
+  const [status, services] = await Promise.all([getStatus(), getServices()]);
+  if (isStale()) return undefined;
+  const fitting = completeView(status.now, services);
   const view = currentView();
+  const isFilled = fitting.some(hasProfiles);
+  byId("ephemeral").hidden = !status.isEphemeral;
+  byId("home").setAttribute("href", addressWith(goTo(view, {})));
   if (services.length) drawSubject(services, view);
-  document.title = subject && view.type ? `${view.service} ${view.type} · podprof` : "podprof";
-  if (subject && view.type) {
-    await drawProfiles(view, subject, isStale);
-    return;
-  }
-  choices = undefined;
-  redraw(byId("selection"));
-  drawOomKills(view, []);
-  if (services.length) showNoneOfService(view, Boolean(subject));
-  else showNothingYet();
-  if (subject || !services.length) lookAgain = setTimeout(refresh, LOOK_AGAIN_MILLISECONDS);
+  if (isFilled) drawTimes(view);
+  else byId("selection").hidden = true;
+  document.title = isFilled && view.service !== undefined ? `${view.service} ${view.type} · podprof` : "podprof";
+  if (isFilled && view.service !== undefined) return drawService(view, fitting[0], isStale);
+
+  leaveService();
+  if (isFilled) await drawFleet(view, fitting, isStale);
+  else if (!services.length) showNothingYet(status.isInCluster);
+  else showNoneOfService(fitting.at(0) ?? view, fitting.length > 0);
+  if (!isFilled && (fitting.length || !services.length)) lookAgain = setTimeout(refresh, LOOK_AGAIN_MILLISECONDS);
+  return undefined;
 }
 
 async function draw() {
@@ -116,33 +84,44 @@ async function draw() {
   const isStale = () => drawing !== drawings;
   clearTimeout(lookAgain);
   document.body.ariaBusy = "true";
-  await drawPage(isStale).catch((error) => isStale() || showFailure(error, refresh));
-  if (isStale()) return;
+  try {
+    const drawn = await patiently(drawPage(isStale), isStale);
+    if (isStale()) return;
+    shown = drawn;
+  } catch (error) {
+    if (isStale()) return;
+    showFailure(error, draw);
+  }
+  const isComparing = Boolean(currentView().compare);
   document.body.ariaBusy = "false";
-  byId("compare").ariaPressed = String(Boolean(currentView().compare));
-  byId("compare").textContent = currentView().compare ? "Stop comparing" : "Compare";
-  byId("compare").toggleAttribute("disabled", !choices);
+  byId("compare").ariaPressed = String(isComparing);
+  byId("compare").textContent = isComparing ? "Stop comparing" : "Compare";
+  byId("compare").toggleAttribute("disabled", !shown && !isComparing);
   byId("download").toggleAttribute("disabled", Boolean(byId("picture").hidden));
 }
 
 function refresh() {
-  now = Date.now();
-  forget();
-  void draw();
+  change({ at: undefined }, "replace");
 }
 
 function toggleComparison() {
   const view = currentView();
-  if (view.compare) change({ ...without(["compare", "scale"]), ...without(SELECTION_KEYS, "base.") });
-  else if (choices) change({ ...likelyComparison(view, choices), sort: undefined });
+  if (view.compare) change(stopComparing(view));
+  else if (shown) change(startComparing(view, shown.versions));
 }
 
+/** A rate's file is a sum with its duration. Any other amount is an average in the picture, and so in the file. */
 async function download() {
-  const view = currentView();
-  const href = URL.createObjectURL(await getPprof(selection(view, "", now)));
-  const name = [view.service, view.version, view.type].filter(Boolean).join("-");
-  element("a", { href, download: `${name}.pb.gz` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60e3);
+  if (!shown?.picture) return;
+  const { view, measure } = shown.picture;
+  try {
+    const file = await patiently(getPprof({ ...selection(view, ""), average: String(!measure.isRate) }));
+    const [href, name] = [URL.createObjectURL(file), [view.service, view.version, view.type].filter(Boolean).join("-")];
+    element("a", { href, download: `${name}.pb.gz` }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60e3);
+  } catch (error) {
+    showTrouble(`The download failed. ${messageOf(error)}`);
+  }
 }
 
 function toggleTheme() {
@@ -165,6 +144,7 @@ const keysDialog = /** @type {HTMLDialogElement} */ (byId("keys"));
 const shortcuts = new Map([
   ["/", () => byId("search").focus()],
   ["g", () => document.getElementById("flame-entry")?.focus()],
+  ["t", () => document.getElementById("timeline-area")?.focus()],
   ["c", toggleComparison],
   ["r", refresh],
   ["?", () => keysDialog.showModal()],
@@ -175,7 +155,7 @@ addEventListener("keydown", (event) => {
   const action = shortcuts.get(event.key);
   const box = /** @type {Element} */ (event.target).closest("input, select");
   if (box instanceof HTMLElement && event.key === "Escape") box.blur();
-  if (!action || box || keysDialog.open || !isPlainKey(event)) return;
+  if (!action || box || event.defaultPrevented || keysDialog.open || !isPlainKey(event)) return;
   event.preventDefault();
   action();
 });
@@ -183,14 +163,15 @@ addEventListener("hashchange", draw);
 let resizing = 0;
 addEventListener("resize", () => {
   clearTimeout(resizing);
-  if (!byId("picture").hidden) resizing = setTimeout(draw, 100);
+  if (shown) resizing = setTimeout(draw, 100);
 });
 byId("compare").addEventListener("click", toggleComparison);
 byId("refresh").addEventListener("click", refresh);
-byId("download").addEventListener("click", () => download().catch((error) => showFailure(error, refresh)));
+byId("download").addEventListener("click", download);
 byId("theme").addEventListener("click", toggleTheme);
 byId("show-keys").addEventListener("click", () => keysDialog.showModal());
 
 document.documentElement.dataset.theme = localStorage.getItem("podprof-theme") ?? "";
 setUpFilters();
+setUpTimes();
 void draw();

@@ -1,27 +1,23 @@
-// Words around the picture: what stands behind it, or why there is none and what to do.
+// Why there is no picture, or what went wrong beside one, and what to do.
 
-/** @import {Choice, Tree} from "./api.js" */
+/** @import {Choice, Sums} from "./api.js" */
 /** @import {Child} from "./dom.js" */
-/** @import {Picture} from "./picture.js" */
 /** @import {View} from "./view.js" */
 import { Refusal, useToken } from "./api.js";
-import { button, byId, element, redraw } from "./dom.js";
-import { amount, count, direction, duration, growth, instant, percent, signedAmount } from "./format.js";
-import { TYPES } from "./picture.js";
-import { LABELS, SELECTION_KEYS, change, selected, without } from "./view.js";
+import { button, byId, element, redraw, showOnly } from "./dom.js";
+import { count, instant } from "./format.js";
+import { showEverything, showLastHeap } from "./moves.js";
+import { ONLY_SINGLE_PROFILES } from "./summary.js";
+import { change } from "./view.js";
 
-const FEW_PROFILES = 10;
-const MOST_COMMENTS = 20;
-const NOTE_ON_NAMES = "podprof names: ";
-const MOST_CAUTIONS_ON_NAMES = 3;
+const PATIENCE_SECONDS = 5;
 
 /**
  * @param {string} title
  * @param {Child[]} content
  */
 function notice(title, ...content) {
-  byId("picture").hidden = true;
-  byId("notice").hidden = false;
+  showOnly("notice");
   redraw(byId("notice"), element("h2", {}, title), ...content);
 }
 
@@ -30,24 +26,37 @@ const paragraph = (...content) => element("p", {}, ...content);
 /** @param {string} text */
 const command = (text) => element("pre", {}, text);
 
-export function showNothingYet() {
-  notice(
-    "No profiles yet",
+/** @param {boolean} isInCluster */
+export function showNothingYet(isInCluster) {
+  const annotate = command("kubectl annotate deployment NAME podprof.dev/enabled=true");
+  const inCluster = [
     paragraph("Turn profiling on for a workload. Its pods restart once, and the first profile comes within a minute."),
-    command("kubectl annotate deployment NAME podprof.dev/enabled=true"),
+    annotate,
     paragraph("If none comes, this finds the cause:"),
     command("podprof doctor -n NAMESPACE NAME"),
+  ];
+  const outside = [
+    paragraph("Run a program on this machine under podprof. The first profile comes within a minute."),
+    command(`podprof run --backend collector --endpoint ${location.origin} --service NAME -- PROGRAM`),
+    paragraph("In a cluster that has podprof's chart, one annotation does it:"),
+    annotate.cloneNode(true),
+  ];
+  notice(
+    "No profiles yet",
+    ...(isInCluster ? inCluster : outside),
     element("p", { class: "quiet" }, "This page keeps looking."),
   );
 }
 
 /**
- * @param {View} view
+ * @param {{namespace?: string, service?: string}} view
  * @param {boolean} isKnown whether an agent of the service has called
  */
 export function showNoneOfService(view, isKnown) {
   notice(
-    isKnown ? `Waiting for the first profile of ${view.service}` : "There is no such service here",
+    isKnown
+      ? `Waiting for the first profile of ${view.service}`
+      : `There is no such ${view.service === undefined ? "namespace" : "service"} here`,
     paragraph(
       isKnown
         ? "Its agent has connected. If no profile comes within two minutes, this finds the cause:"
@@ -60,10 +69,10 @@ export function showNoneOfService(view, isKnown) {
 /**
  * @param {View} view
  * @param {boolean} isBaseline
+ * @param {Sums} sums of the side that is empty
  * @param {number | undefined} latest when the service's last profile of this type was taken
  */
-export function showNoMatch(view, isBaseline, latest) {
-  const everything = { ...without([...SELECTION_KEYS, "compare"]), ...without(SELECTION_KEYS, "base."), range: "30d" };
+export function showNoMatch(view, isBaseline, sums, latest) {
   notice(
     isBaseline ? "No profile matches the baseline" : "No profile matches",
     paragraph(
@@ -71,20 +80,54 @@ export function showNoMatch(view, isBaseline, latest) {
         ? `The last ${view.type} profile of ${view.service} is from ${instant(latest)}. Widen the choices above.`
         : `${view.service} has no ${view.type} profiles. Choose another type above.`,
     ),
-    latest !== undefined && button("Show all of the last 30 days", () => change(everything), { id: "widen" }),
+    sums.ruledOut > 0 && paragraph(`Up to ${instant(sums.until)} only sums are left. ${ONLY_SINGLE_PROFILES}`),
+    latest !== undefined && button("Show all of the last 30 days", () => change(showEverything(view)), { id: "widen" }),
   );
 }
 
+/** @param {Child[]} content nothing takes the banner away */
+export function showTrouble(...content) {
+  byId("trouble").hidden = content.length === 0;
+  redraw(byId("trouble"), ...content);
+}
+
 /**
+ * Says so if the work takes long.
+ * @template T
+ * @param {Promise<T>} work
+ * @param {() => boolean} [isStale]
+ */
+export async function patiently(work, isStale = () => false) {
+  const complain = () => isStale() || showTrouble("The collector has not answered yet. This page is still waiting.");
+  const timer = setTimeout(complain, 1000 * PATIENCE_SECONDS);
+  const result = await work.finally(() => clearTimeout(timer));
+  if (!isStale()) showTrouble();
+  return result;
+}
+
+/** @type {(error: unknown) => string} */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+/**
+ * A picture stays when it is only the collector that fails.
  * @param {unknown} error
  * @param {() => void} retry
  */
 export function showFailure(error, retry) {
-  const message = paragraph(error instanceof Error ? error.message : String(error));
-  if (!(error instanceof Refusal && error.status === 401)) {
-    notice("The profiles cannot be shown", message, button("Try again", retry));
-    return;
-  }
+  const again = button("Try again", retry, { id: "retry" });
+  const hasPicture = !byId("picture").hidden || !byId("fleet").hidden;
+  showTrouble();
+  if (error instanceof Refusal && error.status === 401) showSignIn(error.message, retry);
+  else if (error instanceof Refusal && hasPicture)
+    showTrouble(`The page still shows what it had. ${error.message}`, again);
+  else notice("The profiles cannot be shown", paragraph(messageOf(error)), again);
+}
+
+/**
+ * @param {string} reason
+ * @param {() => void} retry
+ */
+function showSignIn(reason, retry) {
   const box = element("input", {
     id: "token",
     type: "password",
@@ -100,7 +143,7 @@ export function showFailure(error, retry) {
   };
   notice(
     "Sign in",
-    message,
+    paragraph(reason),
     paragraph("The easy way in is this command, which opens the page with your cluster credentials:"),
     command("podprof ui"),
     paragraph("Or paste a token of an account that has the role podprof-viewer. Only this tab keeps it."),
@@ -118,96 +161,9 @@ export function drawOomKills(view, kills) {
   if (banner.hidden) return;
   const latest = kills.reduce((one, other) => (other.last > one.last ? other : one));
   const total = kills.reduce((sum, { profiles }) => sum + profiles, 0);
-  const others = [...LABELS, "age", "heaviest", "compare", "scale", "focus", "zoom", "history"];
-  const itsLastHeap = {
-    ...without(others),
-    ...without(SELECTION_KEYS, "base."),
-    type: "heap",
-    ended: "oom-kill",
-    pod: latest.name,
-  };
   redraw(
     banner,
     `Killed for lack of memory ${count(total, "time")}, last ${latest.name && `in ${latest.name} `}at ${instant(latest.last)}.`,
-    button("Show the last heap", () => change(itsLastHeap), { id: "last-heap" }),
-  );
-}
-
-/**
- * @param {Tree} tree
- * @param {boolean} isRate
- */
-function basis({ profiles, matched, seconds }, isRate) {
-  const taken = profiles < matched ? `${profiles} of ${count(matched, "profile")}` : count(profiles, "profile");
-  return isRate ? `${taken}, ${duration(seconds)} profiled` : taken;
-}
-
-/** @param {string[]} comments */
-export const notesOnNames = (comments) =>
-  comments.filter((each) => each.startsWith(NOTE_ON_NAMES)).slice(0, MOST_CAUTIONS_ON_NAMES);
-
-/** @param {Picture} picture */
-function cautions({ view, trees, measure, isComparing }) {
-  const fewest = Math.min(...trees.map((tree) => tree.profiles));
-  const skipped = trees.reduce((total, tree) => total + tree.skipped, 0);
-  const untimed = trees.reduce((total, tree) => total + tree.untimed, 0);
-  return [
-    fewest < FEW_PROFILES &&
-      `Only ${count(fewest, "profile")}${isComparing ? " on one side" : ""}: small ${isComparing ? "changes" : "frames"} may be chance.`,
-    skipped > 0 && `Left out: ${count(skipped, "profile")} that could not be read or had other units.`,
-    ...new Set(trees.flatMap((tree) => notesOnNames(tree.comments))),
-    untimed > 0 && `Left out: ${count(untimed, "profile")} with no duration.`,
-    !measure.isRate &&
-      !TYPES[view.type ?? ""].isSnapshot &&
-      `${isComparing ? "One side's" : "These"} profiles have no duration, so amounts are for each profile, not each second.`,
-  ].map((text) => text && element("span", { class: "caution" }, text));
-}
-
-/** @param {Picture} picture */
-export function drawSummary(picture) {
-  const { view, trees, whole, shown, beyondHeap, measure, isComparing } = picture;
-  /** @type {(title: string, value: string, note: string, tone?: string) => HTMLElement} */
-  const figure = (title, value, note, tone = "") =>
-    element(
-      "div",
-      { class: "figure" },
-      element("span", {}, title),
-      element("strong", { class: tone }, value),
-      element("small", {}, note),
-    );
-  /** @type {(index: number, title: string) => HTMLElement} */
-  const side = (index, title) => {
-    const version = selected(view, index ? "base." : "", "version");
-    const made = figure(
-      version ? `${title} · ${version}` : title,
-      amount(whole[index], measure),
-      basis(trees[index], measure.isRate),
-    );
-    made.id = index ? "base-figure" : "main-figure";
-    made.title = `Taken from ${instant(trees[index].first, true)} to ${instant(trees[index].last, true)}`;
-    return made;
-  };
-  const difference = whole[0] - whole[1];
-  const byShare = view.scale === "share";
-  const comments = [...new Set(trees.flatMap((tree) => tree.comments))];
-  const notes = comments.slice(0, MOST_COMMENTS).map((comment) => element("li", {}, comment));
-  redraw(
-    byId("summary"),
-    isComparing && side(1, byShare ? "Baseline, scaled to match" : "Baseline"),
-    side(0, isComparing ? "Now" : TYPES[view.type ?? ""].title),
-    isComparing &&
-      !byShare &&
-      figure("Change", signedAmount(difference, measure), growth(...whole), direction(difference)),
-    beyondHeap[0] > 0 && figure("Beyond the heap", amount(beyondHeap[0], measure), "what else the container uses"),
-    shown[0] !== whole[0] &&
-      figure("After filters", amount(shown[0], measure), `${percent(shown[0], whole[0])} of the whole`),
-    ...cautions(picture),
-    comments.length > 0 &&
-      element(
-        "details",
-        {},
-        element("summary", {}, `${count(comments.length, "note")} from the profiler`),
-        element("ul", {}, ...notes),
-      ),
+    button("Show the last heap", () => change(showLastHeap(view, latest.name)), { id: "last-heap" }),
   );
 }

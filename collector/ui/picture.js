@@ -45,6 +45,7 @@ export function makePicture(trees, view) {
   const remainders = unfiltered.map((stacks) => stacks.filter(({ frames }) => frames.includes(BEYOND_HEAP, -2)));
   /** @type {(amounts: number[]) => Pair} */
   const scaled = (amounts) => [amounts[0] * scales[0], amounts.length > 1 ? amounts[1] * scales[1] : 0];
+  const isFound = matcher(view.search, names, "i");
   return {
     view,
     trees,
@@ -57,6 +58,7 @@ export function makePicture(trees, view) {
     beyondHeap: scaled(remainders.map(sum)),
     namesBeyondHeap: new Set(remainders.flat().flatMap(({ frames }) => frames.slice(-2))),
     rows: functionRows(sides),
-    isFound: matcher(view.search, names, "i"),
+    isFound,
+    found: isFound && scaled(sides.map(({ stacks }) => sum(stacks.filter(({ frames }) => frames.some(isFound))))),
   };
 }

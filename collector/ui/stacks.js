@@ -102,6 +102,17 @@ export function functionRows(sides) {
 }
 
 /**
+ * Each function that calls this one at any depth, with the amount of the stacks in which it does.
+ * @param {Weighed[]} sides
+ * @param {string} name
+ */
+export function callerRows(sides, name) {
+  /** @type {(stack: Stack) => Stack} */
+  const callersIn = ({ frames, value }) => ({ frames: frames.filter((_, at) => frames[at + 1] === name), value });
+  return functionRows(sides.map(({ stacks, scale }) => ({ stacks: stacks.map(callersIn), scale })));
+}
+
+/**
  * @param {string} name
  * @param {CallNode} [parent]
  * @returns {CallNode}

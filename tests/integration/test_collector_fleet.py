@@ -98,6 +98,8 @@ def test_odd_ranges_give_an_answer(collector, route):
 
 
 def test_the_status_tells_whether_the_store_will_last(collector, tmp_path):
-    assert collector.get("/api/status").json == {"isEphemeral": False, "isInCluster": False}
+    before, status, after = time.time(), collector.get("/api/status").json, time.time()
+    assert before < status.pop("now") / 1000 <= after + 0.001
+    assert status == {"isEphemeral": False, "isInCluster": False}
     with Collector(tmp_path / "other", "--ephemeral") as other:
         assert other.get("/api/status").json["isEphemeral"]

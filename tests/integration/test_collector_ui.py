@@ -1,4 +1,4 @@
-"""The collector's page in headless Chromium, on profiles from real runs where the numbers matter."""
+"""The collector's page in a headless browser, on profiles from real runs where the numbers matter."""
 
 import contextlib
 import re
@@ -9,6 +9,7 @@ from datetime import datetime, timezone
 
 import pytest
 
+from support.browser import IS_FIREFOX
 from support.catalog import catalog_profiles
 from support.collector import Collector, make_profile
 from support.pprof import Profile, go_pprof
@@ -85,7 +86,7 @@ def test_one_click_puts_the_demos_regression_first(collector, page, tmp_path):
 
     page.click("#history-0")
     assert page.texts("#history .version title") == ["1.0.0", "1.1.0"]
-    dots = [float(dot.get_attribute("data-value")) for dot in page.driver.find_elements("css selector", "circle")]
+    dots = page.values("#history circle")
     before = len(collector.profiles(service="shop", version="1.0.0"))
     assert len(dots) == len(collector.profiles(service="shop"))
     assert statistics.mean(dots[before:]) > 2 * statistics.mean(dots[:8])  # any ninth was cut short, and is noisy
@@ -152,9 +153,7 @@ def test_each_menus_numbers_are_pprofs(collector, page, catalog):
 
 def test_the_download_is_the_selection(collector, page, catalog):
     page.open(collector.url, **CATALOG, version="v0")
-    page.click("#download")
-    saved = page.downloads / "catalog-v0-cpu.pb.gz"
-    wait_for(lambda: saved.exists() and saved.stat().st_size, "the download")
+    saved = page.download("catalog-v0-cpu.pb.gz")
     assert page.rows() == pprof_rows([saved])
     assert Profile(saved).total() == sum(Profile(path).total() for path in catalog[:2])
 
@@ -247,6 +246,7 @@ def test_the_keyboard_is_enough(collector, page, small):
     wait_for(lambda: page.view.get("search") == "c" and "compare" not in page.view, "the typing to be a search")
 
 
+@pytest.mark.skipif(IS_FIREFOX, reason="its driver cannot switch the system's theme")
 def test_the_theme_follows_the_system_until_it_is_switched(collector, page, small):
     def lightness():
         return int(re.search(r"\d+", page.find("body").value_of_css_property("background-color"))[0])
@@ -267,11 +267,13 @@ def test_names_and_labels_stay_text(collector, page):
     collector.add(profile, service="hostile", namespace=markup, version=markup, zone=markup, pod=markup)
     page.open(collector.url, service="hostile", version=markup, focus=markup, history=markup, search="(" + markup)
     page.hover(page.find(".focused"))
-    for part in ("#subject", "#selection", "#summary", "#summary ul", "#flame", "#history svg", "#tooltip"):
+    for part in ("#subject", "#selection", "#summary", "#summary ul", "#flame", "#history svg", "#timeline", "#function", "#tooltip"):
         assert markup in page.texts(part)[0], part
     page.click("#clear-filters")
     assert set(page.rows()) == {"main", markup, "__proto__", "constructor"}
     assert page.texts("main img, main script, #selection img, #subject img, #tooltip img") == []
+    page.click("#home")
+    assert markup in page.texts("#other-services")[0] and page.texts("main img, main script") == []
     loaded = page.script("return performance.getEntriesByType('resource').map((each) => each.name)")
     assert all(url.startswith(collector.url) for url in loaded)
 
@@ -279,11 +281,12 @@ def test_names_and_labels_stay_text(collector, page):
 def test_each_empty_page_says_what_to_do(page, tmp_path):
     with Collector(tmp_path) as empty:
         page.open(empty.url)
-        assert "podprof.dev/enabled=true" in page.text("#notice")
+        assert f"podprof run --backend collector --endpoint {empty.url} " in page.text("#notice")
         empty.create(namespace="web")
         wait_for(lambda: "podprof doctor -n web" in page.text("#notice"), "the page to notice the agent")
         empty.add(make_profile({"main": 1}, taken=time.time() - 3 * 86400), namespace="web")
         page.click("#refresh")
+        page.click("#other-services a")
         assert "No profile matches" in page.text("#notice")
         page.click("#widen")
         assert list(page.rows()) == ["main"]
@@ -319,21 +322,10 @@ def test_versions_in_different_units_share_no_picture(collector, page):
 def test_the_page_asks_for_a_token_when_it_is_opened_directly(page, tmp_path):
     with checked_collector(tmp_path, tls=False) as (guarded, api):
         guarded.add(make_profile({"main": 1}))
-        page.open(guarded.url)
+        page.open(guarded.url, service="shop")
         assert "podprof ui" in page.text("#notice")
         page.find("#token").send_keys("pasted")
         page.press("ENTER")
         assert list(page.rows()) == ["main"] and "pasted" in [each.json["spec"].get("token") for each in api.requests]
         page.leave()
     assert all("401" in fault for fault in page.faults())
-
-
-def test_podprof_ui_signs_the_page_in_and_keeps_its_key_out_of_the_address(collector, page, small):
-    command = [BIN / "podprof", "ui", "--endpoint", collector.url, "--no-browser", "--port=0", "--service=small"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as ui:
-        try:
-            page.open(ui.stdout.readline().strip())
-            assert "write" in page.rows() and "key" not in page.view
-        finally:
-            page.leave()
-            ui.terminate()

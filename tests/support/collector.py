@@ -52,7 +52,7 @@ def _message(*fields):
 
 
 def make_profile(stacks, unit="nanoseconds", seconds=10, taken=None, age=None, comment=None, measure="amount"):
-    """A gzipped pprof from {"root;caller;leaf": amount}. `taken` is a Unix time."""
+    """A gzipped pprof from {"root;caller;leaf": amount}. A frame may be "name@file:line". `taken` is a Unix time."""
     strings, functions = {"": 0}, {}
 
     def text(string):
@@ -64,9 +64,10 @@ def make_profile(stacks, unit="nanoseconds", seconds=10, taken=None, age=None, c
     for stack, amount in stacks.items():
         frames = [(1, functions.setdefault(name, len(functions) + 1)) for name in reversed(stack.split(";"))]
         fields.append((2, _message(*frames, (2, amount), *labels)))
-    for name, number in functions.items():
-        fields.append((4, _message((1, number), (4, _message((1, number))))))
-        fields.append((5, _message((1, number), (2, text(name)))))
+    for frame, number in functions.items():
+        name, file, line = re.fullmatch(r"(.*?)(?:@([^@:]+):(\d+))?", frame, re.S).groups()
+        fields.append((4, _message((1, number), (4, _message((1, number), *[(2, int(line or 0))] * bool(line))))))
+        fields.append((5, _message((1, number), (2, text(name)), *[(4, text(file or ""))] * bool(file))))
     fields += [(13, text(comment))] if comment else []
     return gzip.compress(_message(*fields, *((6, string.encode()) for string in strings)), 6, mtime=0)
 

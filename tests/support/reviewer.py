@@ -8,12 +8,20 @@ from support.stand_in import Reply, Server, make_certificate
 
 
 class Reviewer(Server):
-    """Takes any token, for any audience, as a service account of the namespace `shop` that may read everything."""
+    """Takes any token, for any audience, as a service account of the namespace `shop` that may read everything.
+
+    A token "only-NAME" may read just the namespace NAME.
+    """
 
     async def answer(self, request):
+        spec = request.json["spec"]
+        if "resourceAttributes" in spec:
+            scopes = [group.removeprefix("only-") for group in spec.get("groups", [])]
+            return Reply(201, {"status": {"allowed": scopes in ([], [spec["resourceAttributes"].get("namespace")])}})
         user = {"username": "system:serviceaccount:shop:default", "extra": {"pod": [secrets.token_hex(150)]}}
-        audiences = request.json["spec"].get("audiences", [])
-        return Reply(201, {"status": {"authenticated": True, "allowed": True, "user": user, "audiences": audiences}})
+        user["groups"] = [spec["token"]] if spec["token"].startswith("only-") else []
+        audiences = spec.get("audiences", [])
+        return Reply(201, {"status": {"authenticated": True, "user": user, "audiences": audiences}})
 
 
 @contextlib.contextmanager

@@ -1,0 +1,92 @@
+// One service's page: asks for all that the view shows, and then draws it at once.
+
+/** @import {Choice, Service} from "./api.js" */
+/** @import {Picture} from "./picture.js" */
+/** @import {View} from "./view.js" */
+import { getChoices, getHistory, getLines, getTimeline, getTree } from "./api.js";
+import { byId, showOnly } from "./dom.js";
+import { drawFilters } from "./filters.js";
+import { drawFlame } from "./flame.js";
+import { drawFunction } from "./function.js";
+import { drawHistory } from "./history.js";
+import { drawMenus } from "./menus.js";
+import { drawOomKills, showNoMatch } from "./notices.js";
+import { TYPES, makePicture } from "./picture.js";
+import { drawSummary } from "./summary.js";
+import { drawTable } from "./table.js";
+import { drawTimeline } from "./timeline.js";
+import { bothPeriods, during, selection, sidesOf, subjectOf, timelineSpan, union } from "./view.js";
+
+const TIMELINE_STEPS = 240;
+
+/** @typedef {{versions: Choice[], picture?: Picture}} Shown */
+
+/**
+ * The timeline has all versions, and the zone, pod and ending that both sides share. It is cut to the time that has
+ * profiles, so that a new service fills it.
+ * @param {View} view
+ * @param {View[]} sides
+ */
+async function askForTimeline(view, sides) {
+  const span = timelineSpan(view);
+  const { versions } = await getChoices({ ...subjectOf(view), ...during(span) });
+  if (!versions.length) return { versions, timeline: undefined };
+  const filled = union(versions.map(({ first, last }) => ({ from: first, to: last + 1 })));
+  const shared = ["zone", "pod", "ended"].filter((key) => sides.every((side) => side[key] === sides[0][key]));
+  const timeline = await getTimeline({
+    ...subjectOf(view),
+    ...Object.fromEntries(shared.map((key) => [key, sides[0][key]])),
+    ...during({ from: Math.max(span.from, filled.from), to: Math.min(span.to, filled.to) }),
+    steps: String(TIMELINE_STEPS),
+  });
+  return { versions, timeline };
+}
+
+/**
+ * @param {View} view
+ * @param {Service} subject
+ * @param {() => boolean} isStale
+ * @returns {Promise<Shown | undefined>}
+ */
+export async function drawService(view, subject, isStale) {
+  const sides = sidesOf(view).map((side) => selection(view, side));
+  const period = during(bothPeriods(view));
+  const [choices, overview, trees, history, lines] = await Promise.all([
+    getChoices({ ...subjectOf(view), ...period }),
+    askForTimeline(view, sides),
+    Promise.all(sides.map(getTree)),
+    view.history === undefined
+      ? undefined
+      : getHistory({ ...sides[0], ...period, version: undefined, function: view.history }),
+    view.focus === undefined
+      ? undefined
+      : Promise.all(sides.map((side) => getLines({ ...side, function: view.focus }))),
+  ]);
+  if (isStale()) return undefined;
+
+  const labels = trees.flatMap((tree) => tree.labels);
+  for (const side of sidesOf(view)) drawMenus(view, side, choices, labels);
+  drawOomKills(view, choices.oomKills);
+  const empty = trees.findIndex((tree) => tree.profiles === 0);
+  const picture = empty < 0 ? makePicture(trees, view) : undefined;
+  if (picture) {
+    showOnly("picture");
+    byId("picture").classList.toggle("comparing", picture.isComparing);
+    drawSummary(picture, overview.versions);
+    drawFilters(view);
+    drawTable(picture);
+    drawFlame(picture);
+    drawFunction(picture, lines);
+    drawHistory(view.history, history, picture.measure);
+  } else showNoMatch(view, empty > 0, trees[empty].sums, subject.types[view.type ?? ""]);
+  const isRate = picture?.measure.isRate ?? !TYPES[view.type ?? ""].isSnapshot;
+  drawTimeline(view, overview.timeline, overview.versions, isRate);
+  return { versions: choices.versions, picture };
+}
+
+/** Takes away what stands around a service's picture. */
+export function leaveService() {
+  byId("menus").replaceChildren();
+  byId("oom-kills").hidden = true;
+  byId("timeline").hidden = true;
+}
