@@ -7,7 +7,7 @@ import { button, element } from "./dom.js";
 import { amount, direction, growth, percent, shortName, signedAmount } from "./format.js";
 import { change } from "./view.js";
 
-const WIDE_PIXELS = 132;
+const WIDE_PIXELS = 138;
 const PLAIN_PIXELS = 82;
 const MARGIN_PIXELS = 40;
 const LETTER_PIXELS = 7.3;

@@ -59,13 +59,15 @@ def test_the_page_says_where_it_has_only_sums_and_what_that_rules_out(crowded, p
     assert "only sums" in page.text("#sums") and "Pod" in page.text("#sums")
     assert page.values("#timeline .max").count(5100 * MS) == len(SPIKES)
     assert page.rows()["spike"][0] == pytest.approx(5000 * MS * len(SPIKES) / 1000)
-    assert set(page.values("#history circle")) == {0, 5000 * MS}, "a sum's dot stands for its highest profile"
+    dots = set(page.values("#history circle")) - {0}
+    assert len(dots) == 2 and all(15 / 16 <= dot / (5000 * MS) <= 1 for dot in dots), "a sum's peak is rounded down"
     page.choose("pod", "pod1")
     assert "of which only sums are left" in page.text("#summary")
-    drag(page, 1, 3)
-    assert "need single profiles" in page.text("#notice")
     page.choose("pod", "")
+    drag(page, 1, 3)
     assert "Only sums are left, so this covers" in page.text("#summary") and "60 profiles" in page.text("#summary")
+    page.open(crowded.url, **page.view, pod="pod1")
+    assert "need single profiles" in page.text("#notice")
 
 
 def test_dragging_selects_a_time_and_leaves_room_for_another(collector, page):
