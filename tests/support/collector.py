@@ -51,6 +51,11 @@ def _message(*fields):
     )
 
 
+def time_field(seconds):
+    """A pprof's field for when it was taken."""
+    return _message((9, int(seconds * 10**9)))
+
+
 def make_profile(stacks, unit="nanoseconds", seconds=10, taken=None, age=None, comment=None, measure="amount"):
     """A gzipped pprof from {"root;caller;leaf": amount}. A frame may be "name@file:line". `taken` is a Unix time."""
     strings, functions = {"": 0}, {}

@@ -1,8 +1,8 @@
 // catalog is a small web service that calls itself and leaks in rememberSession. Go's runtime profiles it.
 //
-//	catalog FOLDER cpu|heap COUNT
+//	catalog FOLDER cpu|heap|serve COUNT
 //
-// It writes FOLDER/N.pb.gz for each N below COUNT.
+// It writes FOLDER/N.pb.gz for each N below COUNT. With "serve" it writes nothing, and runs for ever.
 package main
 
 import (
@@ -83,6 +83,9 @@ func cpuTime() time.Duration {
 func main() {
 	runtime.MemProfileRate = 16 << 10
 	server := httptest.NewServer(http.HandlerFunc(serve))
+	for os.Args[2] == "serve" {
+		call(server.URL)
+	}
 	count, err := strconv.Atoi(os.Args[3])
 	check(err)
 	for index := range count {
