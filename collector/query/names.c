@@ -4,6 +4,9 @@
 
 #include "collector/store/terms.h"
 
+/* A sum has more addresses than a pprof file may, so they go to the editor in batches. */
+enum { BATCH_ADDRESSES = 5000, BATCH_BYTES = 4 * 1024 * 1024 };
+
 /* What a term is in the pool. */
 struct meaning {
     uint32_t function, mapping, labels;
@@ -159,16 +162,17 @@ static void add_sample_for(struct pprof *batch, const struct pprof *pool, uint32
     pprof_add_sample(batch, &copy, 1, pprof_add_labels(batch, &origin, 1), (int64_t[]){1});
 }
 
-static bool rename_from(struct names *names, const Kept__Header *header, uint32_t first, struct pprof *notes,
-                        struct error *err) {
+/* Moves *next past the locations that it has taken, and no further than `end`. */
+static bool rename_batch(struct names *names, const Kept__Header *header, uint32_t *next, uint32_t end,
+                         struct pprof *notes, struct error *err) {
     struct pprof *pool = &names->pool;
     AUTO(pprof_release) struct pprof batch = {0};
     pprof_add_column(&batch, "locations", "count");
     add_mapping(&batch, header->program, header->build_id, true);
-    for (uint32_t id = first; id <= pool->locations.count; id++) {
-        const struct pprof_location *location = pprof_location(pool, id);
+    for (; *next < end && batch.samples.count < BATCH_ADDRESSES && pprof_bytes(&batch) < BATCH_BYTES; ++*next) {
+        const struct pprof_location *location = pprof_location(pool, *next);
         if (location->line_count == 1 && location->mapping && pprof_mapping(pool, location->mapping)->build_id)
-            add_sample_for(&batch, pool, id);
+            add_sample_for(&batch, pool, *next);
     }
     if (!batch.samples.count || !names->editor.edit)
         return true;
@@ -200,8 +204,9 @@ bool names_locate(struct names *names, const struct stacks *stacks, const bool *
     for (uint32_t frame = 0; frame < stacks->frame_count; frame++)
         if (is_wanted[frame])
             locations[frame] = has_room ? locate(names, stacks, frame, meanings) : 0;
-    if (!check(names, err) || !rename_from(names, stacks->header, first_new, notes, err))
-        return false;
+    for (uint32_t next = first_new, end = names->pool.locations.count + 1; next < end;)
+        if (!check(names, err) || !rename_batch(names, stacks->header, &next, end, notes, err))
+            return false;
     for (uint32_t frame = 0; frame < stacks->frame_count; frame++)
         if (is_wanted[frame] && locations[frame] < names->renamed_capacity)
             locations[frame] = names->renamed[locations[frame]] ?: locations[frame];

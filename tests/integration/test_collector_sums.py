@@ -11,7 +11,7 @@ from collections import Counter, namedtuple
 import pytest
 
 from support.catalog import catalog_profiles
-from support.collector import Collector, bulky, make_odd_profile, make_profile
+from support.collector import Collector, bulky, make_odd_profile, make_profile, make_stripped_profile
 from support.pprof import Profile, go_pprof
 from support.released import stacks_of
 from support.tools import wait_for
@@ -227,6 +227,15 @@ def test_labels_select_and_group_samples_in_sums(tmp_path):
             "[route: /0] 150",
             "[route: /1] 150",
         ]
+
+
+def test_a_sum_with_more_addresses_than_a_profile_may_have_is_read_whole(tmp_path):
+    with Collector(tmp_path) as collector:
+        for number in range(70):
+            collector.add(make_stripped_profile(range(2000 * number, 2000 * (number + 1)), MIDNIGHT + number))
+        tree = ask(collector, "tree")
+    assert (tree["skipped"], sum(tree["nodes"][2::3])) == (0, 140000) and tree["folded"] < 14000
+    assert ["has no debug file" in comment for comment in tree["comments"]] == [True]
 
 
 def test_a_download_from_sums_equals_the_merged_files(tmp_path):

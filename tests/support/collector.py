@@ -99,6 +99,17 @@ def make_odd_profile(labels=(), comments=(), build_ids=(), unit="nanoseconds"):
     return gzip.compress(_message(*fields, *((6, string.encode()) for string in strings)), 6, mtime=0)
 
 
+def make_stripped_profile(addresses, taken):
+    """A pprof with a sample at each of these addresses of one stripped program."""
+    strings = ["", "cpu", "nanoseconds", "/bin/shop", "ab" * 20, *(f"shop+{address:#x}" for address in addresses)]
+    fields = [(1, _message((1, 1), (2, 2))), (9, taken * 10**9), (10, 10**10), (3, _message((1, 1), (5, 3), (6, 4)))]
+    for number, address in enumerate(addresses, 1):
+        fields.append((5, _message((1, number), (2, 4 + number))))
+        fields.append((4, _message((1, number), (2, 1), (3, address), (4, _message((1, number))))))
+        fields.append((2, _message((1, number), (2, 1))))
+    return gzip.compress(_message(*fields, *((6, string.encode()) for string in strings)), 6, mtime=0)
+
+
 def deployment(service="shop", **labels):
     return {"projectId": "podprof", "target": service, "labels": {"language": "go", **labels}}
 
