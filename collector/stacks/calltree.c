@@ -252,6 +252,48 @@ static uint16_t rank_of(const struct calltree *tree, uint32_t node, int64_t size
     return level_of(pprof_sum(size, pprof_product(calltree_peak(tree, node), profiles) / SPIKE_DISCOUNT));
 }
 
+/* Returns the lowest rank among the nodes that stay. Of that rank, only the first *room do. */
+static int find_lowest_rank(const struct calltree *tree, const int64_t *sizes, int64_t profiles, uint32_t *room) {
+    uint32_t by_rank[LEVELS] = {0};
+    for (uint32_t node = 1; node < tree->count; node++)
+        by_rank[rank_of(tree, node, sizes[node], profiles)] += tree->nodes[node].key != CALLTREE_FOLDED;
+    int lowest_rank = LEVELS - 1;
+    while (by_rank[lowest_rank] <= *room)
+        *room -= by_rank[lowest_rank--];
+    return lowest_rank;
+}
+
+bool calltree_pool(struct calltree *tree, uint32_t most, int64_t profiles, uint32_t key) {
+    if (tree->count <= most || calltree_count_unfolded(tree) <= most)
+        return false;
+    AUTO(release_memory) int64_t *sizes = sizes_of(tree);
+    if (!sizes)
+        return false;
+    int lowest_rank = find_lowest_rank(tree, sizes, profiles, &(uint32_t){most / 2});
+    bool has_small = false;
+    for (uint32_t node = 1; node < tree->count; node++) {
+        struct calltree_node *top = &tree->nodes[node];
+        if (top->parent || top->key == CALLTREE_FOLDED || top->key == key ||
+            rank_of(tree, node, sizes[node], profiles) > lowest_rank)
+            continue;
+        top->key = key;
+        has_small = true;
+    }
+    if (!has_small)
+        return false;
+    AUTO(release_memory) uint32_t *targets = calloc(tree->count, sizeof *targets);
+    struct calltree pooled = calltree_new(tree->columns);
+    pooled.failed |= !targets;
+    for (uint32_t node = 0; targets && node < tree->count && !pooled.failed; node++) {
+        struct calltree_node link = tree->nodes[node];
+        targets[node] = node ? child_with_peak(&pooled, targets[link.parent], link.key, tree->peaks[node]) : 0;
+        add_values(&pooled, targets[node], tree, node);
+    }
+    calltree_release(tree);
+    *tree = pooled;
+    return true;
+}
+
 void calltree_fold(struct calltree *tree, uint32_t most, int64_t profiles) {
     if (tree->count <= most || calltree_count_unfolded(tree) <= most)
         return;
@@ -259,12 +301,8 @@ void calltree_fold(struct calltree *tree, uint32_t most, int64_t profiles) {
     AUTO(release_memory) uint32_t *targets = calloc(tree->count, sizeof *targets);
     if ((tree->failed |= !targets))
         return;
-    uint32_t by_rank[LEVELS] = {0}, room = most;
-    for (uint32_t node = 1; node < tree->count; node++)
-        by_rank[rank_of(tree, node, sizes[node], profiles)] += tree->nodes[node].key != CALLTREE_FOLDED;
-    int lowest_rank = LEVELS - 1; /* of which only the first `room` nodes stay */
-    while (by_rank[lowest_rank] <= room)
-        room -= by_rank[lowest_rank--];
+    uint32_t room = most;
+    int lowest_rank = find_lowest_rank(tree, sizes, profiles, &room);
 
     struct calltree folded = calltree_new(tree->columns);
     for (uint32_t node = 1; node < tree->count && !folded.failed; node++) {

@@ -68,6 +68,9 @@ void calltree_add(struct calltree *into, const struct calltree *from, struct cal
 void calltree_filter(struct calltree *tree, const bool *is_wanted);
 /* Removes the other columns, and the stacks that have no amount. */
 void calltree_keep_amount(struct calltree *tree);
+/* If there are more than `most` nodes, the root's children that do not rank in the first half of so many become one,
+ * with that key and all of their callees. Returns whether there were any. */
+bool calltree_pool(struct calltree *tree, uint32_t most, int64_t profiles, uint32_t key);
 /* Keeps the `most` nodes that matter most in a sum of that many profiles, and a folded child for each at most. */
 void calltree_fold(struct calltree *tree, uint32_t most, int64_t profiles);
 /* Nodes other than the root and the folded ones. */

@@ -4,6 +4,9 @@
 
 #include "common/gzip.h"
 
+/* The term for no labels gets no id, so that a tally can make the same one with no dictionary at hand. */
+enum { NO_LABELS_BYTES = 2 };
+
 /* Gives a table's entries new numbers in the order of their first use, so that most steps between them are 1. */
 struct numbering {
     uint32_t *numbers_plus_one; /* by entry */
@@ -118,7 +121,8 @@ static bool encode_terms(struct encoder *encoder, struct dictionary dictionary, 
         const int64_t *key = table_key(&encoder->tally->terms, encoder->terms.entries[term], &length);
         ProtobufCBinaryData text = {length - sizeof *key, (uint8_t *)(key + 1)};
         int64_t id = *key;
-        if (!id && dictionary.find && !dictionary.find(dictionary.context, text.data, text.len, &id, err))
+        if (!id && text.len > NO_LABELS_BYTES && dictionary.find &&
+            !dictionary.find(dictionary.context, text.data, text.len, &id, err))
             return false;
         if (!id)
             kept->term_texts[kept->n_term_texts++] = text;

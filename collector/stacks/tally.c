@@ -179,6 +179,15 @@ bool tally_profile(const void *file, size_t size, struct dictionary dictionary, 
 
 /* ---- Sums ---- */
 
+/* Labels that seldom repeat, such as a span's id, would be folded with all of their stacks. So they go first. */
+static void fold(struct tally *tally, uint32_t most_nodes) {
+    Kept__Term no_labels = KEPT__TERM__INIT;
+    no_labels.is_labels = true;
+    uint32_t frame = add_frame(tally, &(struct frame_line){add_term(tally, &no_labels), 0}, 1);
+    tally->lacks_labels |= calltree_pool(&tally->tree, most_nodes, tally->profiles, frame);
+    calltree_fold(&tally->tree, most_nodes, tally->profiles);
+}
+
 static uint32_t copy_frame(struct tally *tally, const struct stacks *stacks, const uint32_t *terms, uint32_t frame,
                            bool is_labels) {
     struct frame_line lines[PPROF_MAX_INLINED];
@@ -211,7 +220,7 @@ void tally_add(struct tally *tally, const struct stacks *stacks, int64_t profile
     calltree_add(&tally->tree, &stacks->tree, (struct calltree_keys){starts, frames});
     tally->profiles += profiles;
     if (tally->tree.count > CALLTREE_MAX_NODES / 2) /* so that the next one fits */
-        calltree_fold(&tally->tree, CALLTREE_MAX_NODES / 4, tally->profiles);
+        fold(tally, CALLTREE_MAX_NODES / 4);
 }
 
 void tally_add_folded(struct tally *tally, const char *unit, int64_t total, int64_t profiles) {
@@ -228,6 +237,6 @@ void tally_add_folded(struct tally *tally, const char *unit, int64_t total, int6
 
 bool tally_write(struct tally *tally, uint32_t most_nodes, struct dictionary dictionary, struct buffer *out,
                  struct error *err) {
-    calltree_fold(&tally->tree, most_nodes, tally->profiles);
+    fold(tally, most_nodes);
     return encode_stacks(tally, dictionary, out, err);
 }

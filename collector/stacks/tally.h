@@ -25,6 +25,7 @@ struct tally {
     struct header header;
     struct calltree tree;
     int64_t profiles;
+    bool lacks_labels; /* folding has dropped some */
     /* private */
     struct table terms, frames;
     size_t names_bytes;

@@ -87,8 +87,8 @@ static bool save_sum(struct store_writer *store, struct sum *sum, struct error *
     AUTO(sql_release)
     struct sql row = sql_prepare(store->db,
                                  "UPDATE sums SET first = :first, last = :last, duration = :duration, total = :total,"
-                                 " profiles = :profiles, nodes = :nodes, is_folded = :is_folded, size = size + :growth"
-                                 " WHERE id = :id",
+                                 " profiles = :profiles, nodes = :nodes, size = size + :growth,"
+                                 " is_folded = max(is_folded, :is_folded) WHERE id = :id",
                                  err);
     uint32_t nodes = calltree_count_unfolded(&sum->tally.tree);
     sql_bind_number(&row, ":id", sum->row.id);
@@ -98,7 +98,7 @@ static bool save_sum(struct store_writer *store, struct sum *sum, struct error *
     sql_bind_number(&row, ":total", sum->row.total);
     sql_bind_number(&row, ":profiles", sum->row.profiles);
     sql_bind_number(&row, ":nodes", nodes);
-    sql_bind_number(&row, ":is_folded", nodes + 1 < sum->tally.tree.count);
+    sql_bind_number(&row, ":is_folded", sum->tally.lacks_labels || nodes + 1 < sum->tally.tree.count);
     sql_bind_number(&row, ":growth", sum->growth + (int64_t)bytes.length);
     return sql_finish(&stacks) && sql_finish(&row);
 }

@@ -11,7 +11,14 @@ from collections import Counter, namedtuple
 import pytest
 
 from support.catalog import catalog_profiles
-from support.collector import Collector, bulky, make_odd_profile, make_profile, make_stripped_profile
+from support.collector import (
+    Collector,
+    bulky,
+    make_odd_profile,
+    make_profile,
+    make_stripped_profile,
+    make_traced_profile,
+)
 from support.pprof import Profile, go_pprof
 from support.released import stacks_of
 from support.tools import wait_for
@@ -227,6 +234,15 @@ def test_labels_select_and_group_samples_in_sums(tmp_path):
             "[route: /0] 150",
             "[route: /1] 150",
         ]
+
+
+def test_labels_that_never_repeat_are_dropped_from_a_sum_before_its_stacks_are(tmp_path):
+    stack = [f"f{depth}" for depth in range(50)]
+    with Collector(tmp_path) as collector:
+        for number in range(300):
+            collector.add(make_traced_profile([f"{number}-{each}" for each in range(200)], stack, MIDNIGHT + number))
+        assert stacks_of(ask(collector, "tree")) == [f"{';'.join(reversed(stack))} 60000"]
+        assert query_store(collector, "SELECT is_folded FROM sums") == [(1,), (1,)]
 
 
 def test_a_sum_with_more_addresses_than_a_profile_may_have_is_read_whole(tmp_path):

@@ -99,6 +99,18 @@ def make_odd_profile(labels=(), comments=(), build_ids=(), unit="nanoseconds"):
     return gzip.compress(_message(*fields, *((6, string.encode()) for string in strings)), 6, mtime=0)
 
 
+def make_traced_profile(spans, stack, taken):
+    """A pprof with a sample for each value of the label `span`. All have the same stack, given from the leaf."""
+    strings = ["", "cpu", "nanoseconds", "span", *stack, *spans]
+    fields = [(1, _message((1, 1), (2, 2))), (9, taken * 10**9), (10, 10**10)]
+    numbers = range(1, len(stack) + 1)
+    fields += [(5, _message((1, number), (2, 3 + number))) for number in numbers]
+    fields += [(4, _message((1, number), (4, _message((1, number))))) for number in numbers]
+    for text in range(4 + len(stack), len(strings)):
+        fields.append((2, _message((1, bytes(numbers)), (2, 1), (3, _message((1, 3), (2, text))))))
+    return gzip.compress(_message(*fields, *((6, string.encode()) for string in strings)), 6, mtime=0)
+
+
 def make_stripped_profile(addresses, taken):
     """A pprof with a sample at each of these addresses of one stripped program."""
     strings = ["", "cpu", "nanoseconds", "/bin/shop", "ab" * 20, *(f"shop+{address:#x}" for address in addresses)]
