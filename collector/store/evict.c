@@ -21,6 +21,7 @@ static bool find_candidates(sqlite3 *db, int64_t spared, struct candidates *out,
         "SELECT (SELECT id FROM profiles WHERE owner = h.owner AND id != :spared ORDER BY start) AS single, hour.id,"
         " (SELECT id FROM sums WHERE owner = h.owner AND width = :day ORDER BY start) AS day,"
         " h.size > (h.size + h.sums_size) / :share, hour.gone = hour.profiles"
+        " OR hour.last < (SELECT min(start) FROM profiles WHERE owner = h.owner)" /* the rest have expired */
         " FROM (SELECT * FROM holdings ORDER BY size + sums_size DESC LIMIT -1) h LEFT JOIN sums hour"
         " ON hour.id = (SELECT id FROM sums WHERE owner = h.owner AND width = :hour ORDER BY start)"
         " WHERE coalesce(single, hour.id, day) ORDER BY h.size + h.sums_size DESC LIMIT 1",

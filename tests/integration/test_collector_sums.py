@@ -194,6 +194,19 @@ def test_hours_go_before_days_and_the_totals_stay(tmp_path):
         assert tree["sums"]["isWidened"] and stacks_of(tree) == stacks_within(uploads, MIDNIGHT, MIDNIGHT + DAY)
 
 
+def test_single_profiles_that_have_expired_do_not_keep_the_hours_from_their_turn(tmp_path):
+    """The retention ends within the oldest hour, and then the cap is lowered."""
+    with Collector(tmp_path) as collector:
+        for hour in range(7 * 24):
+            stacks = {f"main;f{number}": random.randrange(10**15) for number in range(800)}
+            for minute in (0, 59):
+                collector.add(make_profile(stacks, taken=MIDNIGHT + hour * HOUR + 60 * minute))
+    retention = (time.time() - MIDNIGHT - HOUR / 2) / DAY
+    with Collector(tmp_path, "--max-size-mb", 1, "--retention-days", retention) as collector:
+        wait_for(lambda: 0 < collector.metric("store_bytes") <= 1 << 20, "the cap to apply")
+        assert collector.metric('evicted_sums_total{span="hour"}') > 0 and collector.profiles()
+
+
 def test_folding_keeps_the_total_the_large_stacks_and_a_spike(tmp_path):
     """The spike is smaller in the hour's sum than any of the 3,000 steady stacks, of which half must go."""
     steady = {f"main;handler{number % 30};leaf{number}": 100 for number in range(3000)} | {"main;large": 10**6}
