@@ -46,14 +46,18 @@ export function byId(id) {
 }
 
 /**
- * Replaces what a part of the page holds. The keyboard stays on the control with the same id.
+ * Replaces what a part of the page holds. A child that is there already is not disturbed, and otherwise the keyboard
+ * goes to the control with the same id.
  * @param {HTMLElement} parent
  * @param {Child[]} children
  */
 export function redraw(parent, ...children) {
   const active = parent.contains(document.activeElement) ? document.activeElement?.id : undefined;
-  parent.replaceChildren();
-  fill(parent, {}, children);
+  const wanted = children.flatMap((child) => (child ? [typeof child === "string" ? new Text(child) : child] : []));
+  for (const old of [...parent.childNodes]) if (!wanted.includes(old)) old.remove();
+  wanted.forEach((node, index) => {
+    if (node !== parent.childNodes[index]) parent.insertBefore(node, parent.childNodes.item(index));
+  });
   if (active) document.getElementById(active)?.focus({ preventScroll: true });
 }
 

@@ -13,6 +13,7 @@ import { change } from "./view.js";
 export const field = (title, control) => element("label", {}, element("span", {}, title), control);
 
 /**
+ * One that is on the page is used again, so that its list stays open and a name can be typed into it.
  * @param {string} key
  * @param {string} title
  * @param {Option[]} options a value from the URL that they lack joins them
@@ -22,12 +23,14 @@ export const field = (title, control) => element("label", {}, element("span", {}
 export function menu(key, title, options, value, changesFor = (chosen) => ({ [key]: chosen })) {
   /** @type {Option[]} */
   const all = options.some(([each]) => each === value) ? options : [...options, [value, value || "(none)"]];
-  const select = element(
-    "select",
-    { id: key, change: () => change(changesFor(all[select.selectedIndex][0])) },
-    ...all.map(([each, text]) => element("option", { value: each ?? "", selected: each === value }, text)),
-  );
-  return field(title, select);
+  const select = /** @type {HTMLSelectElement} */ (document.getElementById(key) ?? element("select", { id: key }));
+  const items = all.map(([each, text]) => element("option", { value: each ?? "" }, text));
+  const isSame = items.length === select.length && items.every((item, index) => item.isEqualNode(select[index]));
+  if (!isSame) select.replaceChildren(...items);
+  const chosen = all.findIndex(([each]) => each === value);
+  if (select.selectedIndex !== chosen) select.selectedIndex = chosen;
+  select.onchange = () => change(changesFor(all[select.selectedIndex][0]));
+  return select.parentElement ?? field(title, select);
 }
 
 /** @type {(id: string, rows: number) => HTMLElement} for a list that shows this many rows */

@@ -21,6 +21,16 @@ function notice(title, ...content) {
   redraw(byId("notice"), element("h2", {}, title), ...content);
 }
 
+/**
+ * A notice that the page repeats while it keeps looking. It is left alone, so that its command can be selected.
+ * @param {string} title
+ * @param {Node[]} content
+ */
+function advise(title, ...content) {
+  const text = title + content.map((node) => node.textContent).join("");
+  if (byId("notice").hidden || byId("notice").textContent !== text) notice(title, ...content);
+}
+
 /** @param {Child[]} content */
 const paragraph = (...content) => element("p", {}, ...content);
 /** @param {string} text */
@@ -41,7 +51,7 @@ export function showNothingYet(isInCluster) {
     paragraph("In a cluster that has podprof's chart, one annotation does it:"),
     annotate.cloneNode(true),
   ];
-  notice(
+  advise(
     "No profiles yet",
     ...(isInCluster ? inCluster : outside),
     element("p", { class: "quiet" }, "This page keeps looking."),
@@ -53,7 +63,7 @@ export function showNothingYet(isInCluster) {
  * @param {boolean} isKnown whether an agent of the service has called
  */
 export function showNoneOfService(view, isKnown) {
-  notice(
+  advise(
     isKnown
       ? `Waiting for the first profile of ${view.service}`
       : `There is no such ${view.service === undefined ? "namespace" : "service"} here`,
