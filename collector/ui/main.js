@@ -18,11 +18,23 @@ const LOOK_AGAIN_MILLISECONDS = 3000;
 
 let drawings = 0;
 let lookAgain = 0;
+/** The `at` for which the collector's replies are remembered. */
+let askedAt = "";
 /** @type {Shown | undefined} what the buttons act on */
 let shown;
 
 /** @type {(service: Service) => boolean} */
 const hasProfiles = (service) => Object.keys(service.types).length > 0;
+
+/** @param {Shown | undefined} drawn */
+function setShown(drawn) {
+  shown = drawn;
+  const isComparing = Boolean(currentView().compare);
+  byId("compare").ariaPressed = String(isComparing);
+  byId("compare").textContent = isComparing ? "Stop comparing" : "Compare";
+  byId("compare").toggleAttribute("disabled", !shown && !isComparing);
+  byId("download").toggleAttribute("disabled", !shown?.picture);
+}
 
 /**
  * Fills in what the URL leaves open: the present, by the collector's clock, and a service's namespace and type.
@@ -52,11 +64,12 @@ function completeView(now, services) {
  * @returns {Promise<Shown | undefined>}
  */
 async function drawPage(isStale) {
-  if (!Date.parse(currentView().at ?? "")) forget();
+  if (currentView().at !== askedAt) forget();
   const [status, services] = await Promise.all([getStatus(), getServices()]);
   if (isStale()) return undefined;
   const fitting = completeView(status.now, services);
   const view = currentView();
+  askedAt = view.at ?? "";
   const isFilled = fitting.some(hasProfiles);
   byId("ephemeral").hidden = !status.isEphemeral;
   byId("home").setAttribute("href", addressWith(goTo(view, {})));
@@ -67,6 +80,7 @@ async function drawPage(isStale) {
   if (isFilled && view.service !== undefined) return drawService(view, fitting[0], isStale);
 
   leaveService();
+  setShown(undefined);
   if (isFilled) await drawFleet(view, fitting, isStale);
   else if (!services.length) showNothingYet(status.isInCluster);
   else showNoneOfService(fitting.at(0) ?? view, fitting.length > 0);
@@ -87,17 +101,13 @@ async function draw() {
   try {
     const drawn = await patiently(drawPage(isStale), isStale);
     if (isStale()) return;
-    shown = drawn;
+    setShown(drawn);
   } catch (error) {
     if (isStale()) return;
     showFailure(error, draw);
+    setShown(byId("picture").hidden ? undefined : shown);
   }
-  const isComparing = Boolean(currentView().compare);
   document.body.ariaBusy = "false";
-  byId("compare").ariaPressed = String(isComparing);
-  byId("compare").textContent = isComparing ? "Stop comparing" : "Compare";
-  byId("compare").toggleAttribute("disabled", !shown && !isComparing);
-  byId("download").toggleAttribute("disabled", Boolean(byId("picture").hidden));
 }
 
 function refresh() {

@@ -126,10 +126,13 @@ export const messageOf = (error) => (error instanceof Error ? error.message : St
 export function showFailure(error, retry) {
   const again = button("Try again", retry, { id: "retry" });
   const hasPicture = !byId("picture").hidden || !byId("fleet").hidden;
-  showTrouble();
-  if (error instanceof Refusal && error.status === 401) showSignIn(error.message, retry);
-  else if (error instanceof Refusal && hasPicture)
+  if (error instanceof Refusal && error.status !== 401 && hasPicture) {
     showTrouble(`The page still shows what it had. ${error.message}`, again);
+    return;
+  }
+  showTrouble();
+  byId("timeline").hidden = true;
+  if (error instanceof Refusal && error.status === 401) showSignIn(error.message, retry);
   else notice("The profiles cannot be shown", paragraph(messageOf(error)), again);
 }
 
@@ -144,6 +147,7 @@ function showSignIn(reason, retry) {
     "aria-label": "Token",
     autocomplete: "off",
     required: true,
+    pattern: "[ -~]+", // what a header can carry
   });
   /** @param {SubmitEvent} event */
   const submit = (event) => {

@@ -33,10 +33,12 @@ export const addressWith = (changes) => `#${encode({ ...currentView(), ...change
 /**
  * Sets keys, and removes those given as undefined.
  * @param {View} changes
- * @param {"push" | "replace" | "quietly"} [how] only "push" makes a step for Back; "quietly" draws nothing
+ * @param {"push" | "replace" | "quietly"} [how] only a "push" that changes something makes a step for Back; "quietly"
+ *   draws nothing
  */
 export function change(changes, how = "push") {
-  history[how === "push" ? "pushState" : "replaceState"](null, "", addressWith(changes));
+  const address = addressWith(changes);
+  history[how === "push" && address !== addressWith({}) ? "pushState" : "replaceState"](null, "", address);
   if (how !== "quietly") dispatchEvent(new Event("hashchange"));
 }
 
@@ -71,7 +73,8 @@ function milliseconds(text) {
  * @returns {Span}
  */
 export function timeRange(view, side) {
-  const [range, now] = [view[`${side}range`], Date.parse(view.at ?? "")];
+  const range = view[`${side}range`];
+  const now = Date.parse(view.at ?? "") || Date.now(); // `at` is out while a refresh waits for the collector
   if (range === "custom") {
     return { from: Date.parse(view[`${side}from`] ?? "") || 0, to: Date.parse(view[`${side}to`] ?? "") || now };
   }
