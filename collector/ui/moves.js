@@ -16,6 +16,8 @@ import {
   without,
 } from "./view.js";
 
+/** @typedef {{all: Choice[], here: Choice[]}} Versions the newest first; `here` is as they ran in the zone and pod */
+
 /** What starting a comparison may change. `before` holds their values until it stops. */
 const RESTORED_KEYS = [...SELECTION_KEYS, "timeline", "sort"];
 const HEAP_KEYS = ["age", "ended"];
@@ -96,10 +98,10 @@ function keepTimeline(view) {
 /**
  * The chosen or newest version against the one before it.
  * @param {View} view
- * @param {Choice[]} versions the newest first
+ * @param {Versions} versions
  * @returns {View | undefined}
  */
-export function compareVersions(view, versions) {
+export function compareVersions(view, { all: versions }) {
   if (versions.length < 2) return undefined;
   const index = Math.max(
     versions.findIndex(({ name }) => name === view.version),
@@ -112,11 +114,11 @@ export function compareVersions(view, versions) {
 /**
  * The later half of one version's time against its earlier half, so that no release can pass for a leak.
  * @param {View} view
- * @param {Choice[]} versions the newest first
+ * @param {Versions} versions
  * @returns {View | undefined}
  */
-export function compareHalves(view, versions) {
-  const version = versions.find(({ name, first, last }) => name === (view.version ?? name) && first < last);
+export function compareHalves(view, { all, here }) {
+  const version = here.find(({ name, first, last }) => name === (view.version ?? name) && first < last);
   if (!version) return undefined;
   const middle = Math.ceil((version.first + version.last) / 2);
   return {
@@ -124,14 +126,14 @@ export function compareHalves(view, versions) {
     ...keepTimeline(view),
     ...customTime("", { from: middle, to: version.last + 1 }),
     ...customTime("base.", { from: version.first, to: middle }),
-    version: versions.length > 1 ? version.name : view.version,
+    version: all.length > 1 ? version.name : view.version,
   };
 }
 
 /**
  * The comparison that is most likely wanted.
  * @param {View} view
- * @param {Choice[]} versions
+ * @param {Versions} versions
  * @returns {View}
  */
 export function startComparing(view, versions) {

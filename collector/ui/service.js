@@ -1,8 +1,9 @@
 // One service's page: asks for all that the view shows, and then draws it at once.
 
-/** @import {Choice, Service} from "./api.js" */
+/** @import {Service} from "./api.js" */
+/** @import {Versions} from "./moves.js" */
 /** @import {Picture} from "./picture.js" */
-/** @import {View} from "./view.js" */
+/** @import {Span, View} from "./view.js" */
 import { getChoices, getHistory, getLines, getTimeline, getTree } from "./api.js";
 import { byId, showOnly } from "./dom.js";
 import { drawFilters } from "./filters.js";
@@ -10,16 +11,29 @@ import { drawFlame } from "./flame.js";
 import { drawFunction } from "./function.js";
 import { drawHistory } from "./history.js";
 import { drawMenus } from "./menus.js";
+import { stopComparing } from "./moves.js";
 import { drawOomKills, showNoMatch } from "./notices.js";
 import { TYPES, makePicture } from "./picture.js";
 import { drawSummary } from "./summary.js";
 import { drawTable } from "./table.js";
 import { drawTimeline } from "./timeline.js";
-import { bothPeriods, during, selection, sidesOf, subjectOf, timelineSpan, union } from "./view.js";
+import { bothPeriods, during, only, selection, sidesOf, subjectOf, timelineSpan, union } from "./view.js";
 
 const TIMELINE_STEPS = 240;
 
-/** @typedef {{versions: Choice[], picture?: Picture}} Shown */
+/** @typedef {{versions: Versions, picture?: Picture}} Shown */
+
+/**
+ * @param {View} view
+ * @param {Span} span
+ * @returns {Promise<Versions>}
+ */
+async function askForVersions(view, span) {
+  const question = { ...subjectOf(view), ...during(span) };
+  const place = only({ ...view, ...stopComparing(view) }, ["zone", "pod"]); // what a new comparison starts from
+  const [all, here] = await Promise.all([getChoices(question), getChoices({ ...question, ...place })]);
+  return { all: all.versions, here: here.versions };
+}
 
 /**
  * The timeline has all versions, and the zone, pod and ending that both sides share. It is cut to the time that has
@@ -29,9 +43,9 @@ const TIMELINE_STEPS = 240;
  */
 async function askForTimeline(view, sides) {
   const span = timelineSpan(view);
-  const { versions } = await getChoices({ ...subjectOf(view), ...during(span) });
-  if (!versions.length) return { versions, timeline: undefined };
-  const filled = union(versions.map(({ first, last }) => ({ from: first, to: last + 1 })));
+  const versions = await askForVersions(view, span);
+  if (!versions.all.length) return { versions, timeline: undefined };
+  const filled = union(versions.all.map(({ first, last }) => ({ from: first, to: last + 1 })));
   const shared = ["zone", "pod", "ended"].filter((key) => sides.every((side) => side[key] === sides[0][key]));
   const timeline = await getTimeline({
     ...subjectOf(view),
@@ -51,8 +65,9 @@ async function askForTimeline(view, sides) {
 export async function drawService(view, subject, isStale) {
   const sides = sidesOf(view).map((side) => selection(view, side));
   const period = during(bothPeriods(view));
-  const [choices, overview, trees, history, lines] = await Promise.all([
+  const [choices, versions, overview, trees, history, lines] = await Promise.all([
     getChoices({ ...subjectOf(view), ...period }),
+    askForVersions(view, bothPeriods(view)),
     askForTimeline(view, sides),
     Promise.all(sides.map(getTree)),
     view.history === undefined
@@ -80,8 +95,8 @@ export async function drawService(view, subject, isStale) {
     drawHistory(view.history, history, picture.measure);
   } else showNoMatch(view, empty > 0, trees[empty].sums, subject.types[view.type ?? ""]);
   const isRate = picture?.measure.isRate ?? !TYPES[view.type ?? ""].isSnapshot;
-  drawTimeline(view, overview.timeline, overview.versions, isRate);
-  return { versions: choices.versions, picture };
+  drawTimeline(view, overview.timeline, overview.versions.all, isRate);
+  return { versions, picture };
 }
 
 /** Takes away what stands around a service's picture. */

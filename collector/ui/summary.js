@@ -1,7 +1,8 @@
 // The headline of a picture, and what stands behind it.
 
-/** @import {Choice, Tree} from "./api.js" */
+/** @import {Tree} from "./api.js" */
 /** @import {Child} from "./dom.js" */
+/** @import {Versions} from "./moves.js" */
 /** @import {Picture} from "./picture.js" */
 /** @import {Pair} from "./stacks.js" */
 /** @import {View} from "./view.js" */
@@ -66,10 +67,10 @@ function cautions({ view, trees, measure, isComparing }) {
 /**
  * A heap that grew has leaked, or a release has changed it. This says which the comparison shows, and offers the other.
  * @param {Picture} picture
- * @param {Choice[]} versions
+ * @param {Versions} versions
  */
 function leakAdvice({ view, isComparing }, versions) {
-  if (!isComparing || !canLeak(view) || versions.length < 2) return undefined;
+  if (!isComparing || !canLeak(view) || versions.all.length < 2) return undefined;
   const [version, baseVersion] = sidesOf(view).map((side) => selected(view, side, "version"));
   /** @type {(id: string, title: string, changes: View | undefined) => Child} */
   const offer = (id, title, changes) => changes && button(title, () => change(changes), { id });
@@ -148,7 +149,7 @@ function comparedFigures(picture) {
 
 /**
  * @param {Picture} picture
- * @param {Choice[]} versions those on the timeline
+ * @param {Versions} versions those on the timeline
  */
 export function drawSummary(picture, versions) {
   const { trees, beyondHeap, measure, isComparing } = picture;
