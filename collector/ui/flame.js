@@ -6,7 +6,7 @@ import { button, byId, element, heading, isPlainKey, redraw } from "./dom.js";
 import { amount, direction, growth, percent, shortName, signedAmount } from "./format.js";
 import { callTree, focusTrees, packageOf } from "./stacks.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
-import { change, zoomPath } from "./view.js";
+import { change, encode, only, zoomPath } from "./view.js";
 
 const ROW_PIXELS = 22;
 const NARROWEST_PIXELS = 2;
@@ -15,6 +15,9 @@ const LETTER_PIXELS = 6.8;
 const MOST_FRAMES = 8000;
 /** A change of this share of the whole has full colour, unless there is a larger one. Noise then stays pale. */
 const LOUD_CHANGE = 0.15;
+
+/** While these stay, a redraw keeps the reader's place in the graph. */
+const GRAPH_KEYS = ["namespace", "service", "type", "focus", "zoom"];
 
 /** @typedef {{node: CallNode, row: number, left: number, width: number}} Box rows below 0 hold callers */
 
@@ -199,7 +202,7 @@ function flameHeading({ view, isComparing }, zoomed) {
     [title, name !== undefined && element("code", {}, name)],
     isComparing && legend,
     zoomed.parent && button("Focus", () => change({ focus: name, zoom: undefined })),
-    name !== undefined && button("History", () => change({ history: name })),
+    name !== undefined && button("History", () => change({ history: name }), { id: "flame-history" }),
     zoomed.parent && button("Reset zoom", () => change({ zoom: undefined })),
     view.focus !== undefined && button("End focus", () => change({ focus: undefined, zoom: undefined })),
   );
@@ -224,7 +227,7 @@ export function drawFlame(picture) {
     const frame = element(
       "div",
       {
-        id: node === zoomed ? "flame-entry" : undefined,
+        id: node === zoomed ? "flame-entry" : `frame-${row}-${left}`,
         class: row >= 0 && row < zoomedRow ? "frame outer" : "frame",
         role: "treeitem",
         tabindex: node === zoomed ? 0 : -1,
@@ -240,12 +243,16 @@ export function drawFlame(picture) {
   }
   listen(picture, graph, boxOf);
 
-  const hadKeyboard = document.activeElement?.classList.contains("frame");
+  const hadKeyboard = panel.contains(document.activeElement);
+  const subject = encode(only(picture.view, GRAPH_KEYS));
+  const place = panel.dataset.subject === subject ? document.getElementById("flame-scroller")?.scrollTop : undefined;
+  panel.dataset.subject = subject;
   const hasSamples = picture.whole[0] !== 0 || picture.whole[1] !== 0;
   const nothing = hasSamples ? "No stack passes the filters." : "These profiles have no samples: the service was idle.";
   hideTooltip();
   const scroller = element("div", { id: "flame-scroller" }, graph);
   redraw(panel, flameHeading(picture, zoomed), weight(zoomed) ? scroller : element("p", { class: "quiet" }, nothing));
-  scroller.scrollTop = (zoomedRow - firstRow) * ROW_PIXELS - scroller.clientHeight / 3;
-  if (hadKeyboard) document.getElementById("flame-entry")?.focus();
+  scroller.scrollTop = place ?? (zoomedRow - firstRow) * ROW_PIXELS - scroller.clientHeight / 3;
+  const isKeyboardPlaced = place !== undefined && panel.contains(document.activeElement);
+  if (hadKeyboard && !isKeyboardPlaced) document.getElementById("flame-entry")?.focus();
 }

@@ -97,13 +97,14 @@ function figuresOf(steps, measure) {
  * @param {Chart} chart
  * @param {Timeline} timeline
  * @param {Measure} measure
+ * @param {number} start the time at which the keyboard begins
  * @param {(span: Span, isBaseline: boolean) => void} choose
  */
-function makeSelectable(chart, timeline, measure, choose) {
+function makeSelectable(chart, timeline, measure, start, choose) {
   const { points, step } = timeline;
   const marker = shape("rect", { class: "marker" });
   chart.svg.append(marker);
-  let [anchor, cursor] = [points.length - 1, points.length - 1];
+  let [anchor, cursor] = stepsBetween(timeline, start);
   /** @type {number | undefined} */
   let dragStart;
   const marked = () => points.slice(Math.min(anchor, cursor), Math.max(anchor, cursor) + 1);
@@ -163,7 +164,7 @@ function makeSelectable(chart, timeline, measure, choose) {
       role: "slider",
       tabindex: 0,
       "aria-label": "Time",
-      "aria-valuemax": cursor,
+      "aria-valuemax": points.length - 1,
       "aria-valuenow": cursor,
       ...{ pointerdown, pointermove, pointerup, pointerleave: hide, pointercancel: hide, keydown, focus, blur: hide },
     },
@@ -223,7 +224,7 @@ export function drawTimeline(view, timeline, versions, isRate) {
       ...(view.compare ? sideButtons(view) : [hint]),
       view.timeline && button("Zoom in", () => change({ timeline: undefined }), { id: "zoom-timeline" }),
     ),
-    makeSelectable(chart, timeline, measure, choose),
+    makeSelectable(chart, timeline, measure, timeRange(view, "").to - 1, choose),
     hasSums &&
       element(
         "p",
