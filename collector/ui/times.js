@@ -88,7 +88,12 @@ function drawTime(view, side) {
     !side && !isCustom && element("span", { id: "until", class: "quiet" }, `up to ${instant(span.to)}`),
   );
   byId(`${side}ends`).hidden = !isCustom;
-  for (const end of ENDS) showInBox(side + end, isCustom ? localTime(span[end]) : "");
+  const isTyping = byId(`${side}ends`).contains(document.activeElement);
+  for (const end of ENDS) {
+    const box = boxById(side + end);
+    showInBox(box.id, isCustom ? localTime(span[end]) : "");
+    if (!isTyping) box.value = box.defaultValue; // what was refused
+  }
   if (isCustom) checkEnds(view, side);
 }
 
