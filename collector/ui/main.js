@@ -123,9 +123,12 @@ function toggleComparison() {
 /** A rate's file is a sum with its duration. Any other amount is an average in the picture, and so in the file. */
 async function download() {
   if (!shown?.picture) return;
-  const { view, measure } = shown.picture;
+  const { view, measure, trees } = shown.picture;
+  const question = selection(view, "");
+  // A profile that was under way has come in since. But the heaviest are a share of all, so their time has to stay.
+  if (!view.heaviest) question.to = String(Math.min(Number(question.to), trees[0].last + 1));
   try {
-    const file = await patiently(getPprof({ ...selection(view, ""), average: String(!measure.isRate) }));
+    const file = await patiently(getPprof({ ...question, average: String(!measure.isRate) }));
     const [href, name] = [URL.createObjectURL(file), [view.service, view.version, view.type].filter(Boolean).join("-")];
     element("a", { href, download: `${name}.pb.gz` }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60e3);
