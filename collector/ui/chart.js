@@ -4,10 +4,11 @@
 /** @import {Measure} from "./format.js" */
 /** @import {Span} from "./view.js" */
 import { shape } from "./dom.js";
-import { amount, instant } from "./format.js";
+import { amount, clipped, instant } from "./format.js";
 
 const MARGIN = { left: 84, right: 16, top: 20, bottom: 22 };
 const LETTER_PIXELS = 7;
+const VERSION_LETTERS = 24;
 const TIME_PIXELS = 190;
 
 /** @typedef {ReturnType<typeof makeChart>} Chart */
@@ -53,12 +54,13 @@ export function markReleases({ svg, x, right, bottom }, releases) {
   const marks = releases
     .toSorted((one, other) => other.time - one.time)
     .map(({ version, time }, index) => {
-      const [at, length] = [x(time), LETTER_PIXELS * version.length + 10];
+      const name = clipped(version, VERSION_LETTERS);
+      const [at, length] = [x(time), LETTER_PIXELS * name.length + 10];
       const line = shape("line", { x1: at, x2: at, y1: 2, y2: bottom });
       const mark = shape("g", { class: "version" }, line, shape("title", {}, version));
       const fits = at + length <= room;
       if (fits || index === 0) {
-        mark.append(shape("text", { x: at + (fits ? 5 : -5), y: 12, "text-anchor": fits ? "start" : "end" }, version));
+        mark.append(shape("text", { x: at + (fits ? 5 : -5), y: 12, "text-anchor": fits ? "start" : "end" }, name));
         room = fits ? at : at - length;
       }
       return mark;

@@ -6,12 +6,13 @@
 import { getFleet, getRanking } from "./api.js";
 import { byId, element, heading, redraw, shape, showOnly } from "./dom.js";
 import { moreButton } from "./fields.js";
-import { amount, cores, count, percent } from "./format.js";
+import { amount, clipped, cores, count, percent } from "./format.js";
 import { goTo } from "./moves.js";
 import { addressWith, during, rowLimit, timeRange } from "./view.js";
 
 const FIRST_ROWS = 12;
 const TREND = { steps: 30, stepPixels: 3, height: 18 };
+const MOST_LETTERS = 160;
 const MOST_SERVICES_OF_FUNCTION = 3;
 
 /** @typedef {{type: "cpu" | "heap", title: string, format: (value: number) => string}} Resource */
@@ -116,7 +117,7 @@ function drawFunctions(view, resource, { all, isSampled, functions }) {
         cost.services.length > places.length && "and more",
       );
       return [
-        element("th", { scope: "row" }, element("code", {}, cost.name), where),
+        element("th", { scope: "row" }, element("code", { title: cost.name }, clipped(cost.name, MOST_LETTERS)), where),
         amountCell(resource, cost.amount, all),
       ];
     }),

@@ -77,6 +77,9 @@ export function shortName(name, letters) {
   return short;
 }
 
+/** @type {(text: string, letters: number) => string} */
+export const clipped = (text, letters) => (text.length > letters ? `${text.slice(0, letters - 1)}…` : text);
+
 /** @param {number} difference */
 export function direction(difference) {
   return difference > 0 ? "grown" : difference < 0 ? "shrunk" : "";

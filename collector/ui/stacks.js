@@ -174,7 +174,7 @@ export function packageOf(name, file) {
   }
   const found =
     (file.endsWith(".go") && /^(?:[^[(]*\/)?[^.]+/.exec(name)) ||
-    /\w+(?=::)/.exec(name.split("(")[0]) || // C++ and Rust
+    /\b\w+(?=::)/.exec(name.split("(")[0]) || // C++ and Rust
     /^(?:[a-z]\w*[./])*[a-z]\w*(?=[./][A-Z])/.exec(name); // Java
   return found ? found[0] : parts[parts.length - 1];
 }

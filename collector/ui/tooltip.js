@@ -2,8 +2,10 @@
 
 /** @import {Child} from "./dom.js" */
 import { byId, element, redraw } from "./dom.js";
+import { clipped } from "./format.js";
 
 const GAP = 14;
+const MOST_LETTERS = 600;
 
 /**
  * @param {{x: number, y: number}} at in the window
@@ -16,7 +18,7 @@ export function showTooltip(at, title, rows, ...notes) {
   const lines = rows.map((cells) => element("tr", {}, ...cells.map((cell, i) => element(i ? "td" : "th", {}, cell))));
   redraw(
     tooltip,
-    element("strong", {}, title),
+    element("strong", {}, clipped(title, MOST_LETTERS)),
     element("table", {}, ...lines),
     ...notes.map((note) => note && element("p", {}, note)),
   );
