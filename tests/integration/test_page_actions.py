@@ -2,10 +2,12 @@
 
 import signal
 import time
+from datetime import datetime
 
 import pytest
 
 from support.collector import Collector, make_profile
+from support.pprof import Profile
 from support.reviewer import checked_collector
 from support.tools import wait_for
 
@@ -152,3 +154,36 @@ def test_a_token_that_cannot_be_sent_does_not_lock_the_tab(page, tmp_path):
         assert "Sign in" in page.text("#notice")
         page.leave()
     assert all("401" in fault for fault in page.faults())
+
+
+def test_a_refused_time_goes_with_the_next_action(collector, page):
+    page.open(collector.url, service="api")
+    page.choose("range", "custom")
+    start = page.find("#from").get_property("value")
+    page.script("document.getElementById('from').focus()")
+    page.press("TAB", "TAB", "ARROW_UP", "ENTER")  # a year later
+    assert page.find("#time-fault").is_displayed()
+    page.script("document.getElementById('service').focus()")
+    page.press("ARROW_DOWN")
+    assert page.find("#from").get_property("value") == start and not page.find("#time-fault").is_displayed()
+
+
+def test_the_download_leaves_out_a_profile_that_was_under_way(collector, page):
+    add(collector, "busy", {"shown": MS}, ago=65)
+    page.open(collector.url, service="busy")
+    add(collector, "busy", {"late": MS}, ago=time.time() - datetime.fromisoformat(page.view["at"]).timestamp() + 0.5)
+    assert Profile(page.download("busy-cpu.pb.gz")).total() == MS
+
+
+def test_long_names_leave_room_for_the_numbers(collector, page):
+    def box(selector):
+        return page.script("return document.querySelector(arguments[0]).getBoundingClientRect()", selector)
+
+    for number in range(3):
+        add(collector, "long", {"w" * 16000: 10**12}, ago=600 - 200 * number, version=f"{number}{'f' * 200}")
+    page.open(collector.url, service="long")
+    page.hover(page.frame("w" * 16000))
+    assert 0 < box("#tooltip table")["bottom"] < 800
+    assert len(page.texts("#timeline .version text")) == 3 and box("#timeline .version text")["left"] > 0
+    page.click("#home")
+    assert box("#cpu-functions tbody tr")["height"] < 150
