@@ -267,7 +267,8 @@ def test_names_and_labels_stay_text(collector, page):
     collector.add(profile, service="hostile", namespace=markup, version=markup, zone=markup, pod=markup)
     page.open(collector.url, service="hostile", version=markup, focus=markup, history=markup, search="(" + markup)
     page.hover(page.find(".focused"))
-    for part in ("#subject", "#selection", "#summary", "#summary ul", "#flame", "#history svg", "#timeline", "#function", "#tooltip"):
+    panels = ("#flame", "#history svg", "#timeline", "#function")
+    for part in ("#subject", "#selection", "#summary", "#summary ul", *panels, "#tooltip"):
         assert markup in page.texts(part)[0], part
     page.click("#clear-filters")
     assert set(page.rows()) == {"main", markup, "__proto__", "constructor"}
