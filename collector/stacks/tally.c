@@ -15,13 +15,19 @@ void tally_release(struct tally *tally) {
     calltree_release(&tally->tree);
     table_release(&tally->terms);
     table_release(&tally->frames);
+    table_release(&tally->lent_terms);
     buffer_release(&tally->key);
 }
 
-/* TABLE_NONE if there is no room for it. Long keys run out first, so that they cannot crowd the usual ones out. */
-static uint32_t intern(struct tally *tally, struct table *table, const void *key, size_t length) {
+/* Long keys run out of room first, so that they cannot crowd the usual ones out. */
+static bool has_room(const struct tally *tally, size_t length) {
     size_t most = length > LONG_KEY_BYTES ? TALLY_MAX_NAMES_BYTES / 3 * 2 : TALLY_MAX_NAMES_BYTES;
-    if (tally->names_bytes + length > most)
+    return tally->names_bytes + length <= most;
+}
+
+/* TABLE_NONE if there is no room for it. */
+static uint32_t intern(struct tally *tally, struct table *table, const void *key, size_t length) {
+    if (!has_room(tally, length))
         return table_find(table, key, length);
     bool is_new;
     uint32_t id = table_add(table, key, length, &is_new);
@@ -75,6 +81,32 @@ static uint32_t add_term(struct tally *tally, const Kept__Term *term) {
     return end_term(tally);
 }
 
+/* A small file can use one long text a million times. Each of its texts has one address, so `identity`, which lists
+ * those, tells a known term without reading them. */
+static uint32_t add_lent_term(struct tally *tally, const Kept__Term *term, const void *identity, size_t length) {
+    uint32_t entry = table_find(&tally->lent_terms, identity, length);
+    if (entry != TABLE_NONE)
+        return *(uint32_t *)table_value(&tally->lent_terms, entry);
+    if (!has_room(tally, sizeof(int64_t) + protobuf_c_message_get_packed_size(&term->base)))
+        return TABLE_NONE;
+    entry = table_add(&tally->lent_terms, identity, length, NULL);
+    if ((tally->tree.failed |= entry == TABLE_NONE))
+        return TABLE_NONE;
+    return *(uint32_t *)table_value(&tally->lent_terms, entry) = add_term(tally, term);
+}
+
+static uint32_t add_function(struct tally *tally, const Kept__Term *term) {
+    /* An odd count, so that it is never that of some labels. */
+    const uintptr_t identity[] = {(uintptr_t)term->name,
+                                  (uintptr_t)term->system_name,
+                                  (uintptr_t)term->file,
+                                  (uintptr_t)term->binary,
+                                  (uintptr_t)term->build_id,
+                                  term->start_line,
+                                  2U * term->has_address + term->is_bare};
+    return add_lent_term(tally, term, identity, sizeof identity);
+}
+
 /* `function` is NULL for a bare address. Other addresses are kept only where a debug file may yet name them, which
  * takes a mapping that starts at 0, as a sidecar's do. */
 static struct frame_line line_of(struct tally *tally, const struct pprof *profile,
@@ -89,14 +121,14 @@ static struct frame_line line_of(struct tally *tally, const struct pprof *profil
         term.start_line = function->start_line;
     }
     if (*term.file || !location->mapping)
-        return (struct frame_line){add_term(tally, &term), line};
+        return (struct frame_line){add_function(tally, &term), line};
     const struct pprof_mapping *mapping = pprof_mapping(profile, location->mapping);
     term.binary = lend(profile, mapping->file);
     term.has_address =
         term.is_bare || (location->line_count == 1 && mapping->build_id && !mapping->start && !mapping->file_offset);
     if (term.has_address)
         term.build_id = lend(profile, mapping->build_id);
-    return (struct frame_line){add_term(tally, &term),
+    return (struct frame_line){add_function(tally, &term),
                                term.has_address ? location->address - mapping->start + mapping->file_offset : line};
 }
 
@@ -133,7 +165,8 @@ static uint32_t frame_of_labels(struct tally *tally, const struct pprof *profile
         }
     }
     qsort(texts, term.n_labels / 2, 2 * sizeof *texts, by_key);
-    return add_frame(tally, &(struct frame_line){add_term(tally, &term), age_plus_one}, 1);
+    uint32_t labels_term = add_lent_term(tally, &term, texts, term.n_labels * sizeof *texts);
+    return add_frame(tally, &(struct frame_line){labels_term, age_plus_one}, 1);
 }
 
 static void add_samples(struct tally *tally, const struct pprof *profile) {
@@ -173,7 +206,9 @@ static bool add_file(struct tally *tally, const void *file, size_t size, struct 
 }
 
 bool tally_profile(const void *file, size_t size, struct dictionary dictionary, struct buffer *out, struct error *err) {
-    AUTO(tally_release) struct tally tally = {.header.comment_room = PPROF_MAX_BYTES, .profiles = 1};
+    AUTO(tally_release)
+    struct tally tally = {
+        .header.comment_room = PPROF_MAX_BYTES, .lent_terms.value_size = sizeof(uint32_t), .profiles = 1};
     return add_file(&tally, file, size, err) && tally_write(&tally, TALLY_MAX_PROFILE_NODES, dictionary, out, err);
 }
 

@@ -27,7 +27,7 @@ struct tally {
     int64_t profiles;
     bool lacks_labels; /* folding has dropped some */
     /* private */
-    struct table terms, frames;
+    struct table terms, frames, lent_terms;
     size_t names_bytes;
     struct buffer key;
 };

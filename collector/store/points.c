@@ -104,16 +104,16 @@ bool points_have(sqlite3 *db, struct series series, int64_t start, const unsigne
 
 /* ---- Reading ---- */
 
-#define EXTENTS_OF_SINGLES "SELECT p.start AS first, p.start AS last, p.unit AS unit, p.duration > 0 AS is_timed"
+#define EXTENTS_OF_SINGLES "SELECT p.start, p.start, p.unit, p.duration > 0, 1"
+#define EXTENTS_OF_SUMS "SELECT s.first, s.last, s.unit, s.is_timed, s.profiles"
 #define EXTENT_OF(rows)                                                                                                \
-    "WITH rows AS (" rows ") SELECT min(first), max(last), max(is_timed),"                                             \
-    " (SELECT unit FROM rows ORDER BY unit = '', last DESC) FROM rows"
+    "WITH rows (first, last, unit, is_timed, profiles) AS (" rows ") SELECT min(first), max(last), max(is_timed),"     \
+    " (SELECT unit FROM rows GROUP BY unit ORDER BY unit = '', sum(profiles) DESC, max(last) DESC) FROM rows"
 
 bool points_find_extent(sqlite3 *db, const struct selection *selection, struct points_extent *out, struct error *err) {
-    const char *query = select_needs_singles(selection)
-                            ? EXTENT_OF(EXTENTS_OF_SINGLES OF_ONE_SERVICE)
-                            : EXTENT_OF(EXTENTS_OF_SINGLES UNSUMMED_OF_ONE_SERVICE
-                                        " UNION ALL SELECT s.first, s.last, s.unit, s.is_timed" DAYS_OF_ONE_SERVICE);
+    const char *query = select_needs_singles(selection) ? EXTENT_OF(EXTENTS_OF_SINGLES OF_ONE_SERVICE)
+                                                        : EXTENT_OF(EXTENTS_OF_SINGLES UNSUMMED_OF_ONE_SERVICE
+                                                                    " UNION ALL " EXTENTS_OF_SUMS DAYS_OF_ONE_SERVICE);
     AUTO(sql_release) struct sql sql = select_by(db, query, selection, err);
     *out = (struct points_extent){0};
     if (!sql_step(&sql) || !sql_integer(&sql, 1))

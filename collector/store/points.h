@@ -29,7 +29,7 @@ MUST_USE bool points_add(sqlite3 *db, int64_t day_sum, const struct point *point
 MUST_USE bool points_have(sqlite3 *db, struct series series, int64_t start, const unsigned char *digest, bool *found,
                           struct error *err);
 
-/* What the selected profiles have in common. They are those of the newest one's unit; and of a rate, those that have a
+/* What the selected profiles have in common. They are those of the commonest unit; and of a rate, those that have a
  * duration, unless none has. */
 struct points_extent {
     int64_t first, last; /* 0 if there are none */

@@ -55,6 +55,13 @@ def test_pods_and_zones_add_up_and_releases_follow_each_other(collector):
     assert all("cpu" not in service for service in fleet(collector).values()), "the default is the last hour"
 
 
+def test_one_profile_in_another_unit_hides_no_service(collector):
+    run_service(collector, {"main": 1}, range(5))
+    collector.add(make_profile({"main": 7}, unit="count", taken=START + 600))
+    assert fleet(collector, **RANGE)["shop"]["cpu"]["amount"] == CORE
+    assert len(collector.get("/api/timeline", **RANGE, service="shop", type="cpu").json["points"]) == 5
+
+
 def test_a_scheduled_profile_stands_for_every_replica_that_takes_turns(tmp_path):
     with Collector(tmp_path, "--interval", 3600) as collector, contextlib.ExitStack() as connections:
         turn = collector.create().json
