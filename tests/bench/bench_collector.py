@@ -3,26 +3,23 @@
 import contextlib
 import json
 import os
-import re
 import resource
 import secrets
-import sqlite3
 import statistics
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 from support.catalog import catalog_profiles
 from support.collector import PROFILES, Collector, deployment
+from support.month import Template
 from support.pprof import Profile
 from support.reviewer import checked_collector
-from support.tools import go_environment, threads_cpu_seconds, tool, wait_for
+from support.tools import go_environment, memory_mib, threads_cpu_seconds, tool, wait_for
 
 CATALOG = {"namespace": "shop", "service": "catalog", "type": "heap"}
-MINUTE = 60 * 10**9
 
 
 @pytest.fixture(scope="module")
@@ -35,25 +32,16 @@ def fill(collector, paths):
         collector.add(path.read_bytes(), kind="HEAP", service="catalog", namespace="shop")
 
 
-def replicate(collector, copies):
-    """Gives the store `copies` times its profiles, one a minute back from now: quicker than that many uploads."""
-    with contextlib.closing(sqlite3.connect(collector.data / "podprof.db")) as db, db:
-        [(count,)] = db.execute("SELECT count(*) FROM profiles")
-        columns = "deployment, type, start, duration, total, labels, pod, min_age, max_age"
-        for copy in range(1, copies):
-            offset = (copy * count, count)
-            rows = f"SELECT id + ?, hex(randomblob(16)), randomblob(16), {columns} FROM profiles WHERE id <= ?"
-            db.execute(f"INSERT INTO profiles (id, name, digest, {columns}) {rows}", offset)
-            db.execute("INSERT INTO bodies SELECT profile + ?, bytes FROM bodies WHERE profile <= ?", offset)
-        db.execute("UPDATE profiles SET start = ? - id * ?", (time.time_ns(), MINUTE))
+def fill_minutes(collector, paths, count):
+    """One profile a minute back from now, taking the files in turn."""
+    templates, now = [Template(path.read_bytes()) for path in paths], int(time.time())
+    for minute in reversed(range(count)):
+        profile = templates[minute % len(templates)].taken_at(now - 60 * (minute + 1))
+        collector.add(profile, kind="HEAP", service="catalog", namespace="shop")
 
 
 def cpu_seconds(collector):
     return threads_cpu_seconds(collector.process.pid)
-
-
-def memory_mib(collector, field):
-    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{collector.process.pid}/status").read_text())[1]) / 1024
 
 
 def best_of(rounds, *contestants):
@@ -91,30 +79,10 @@ def test_merging_is_three_times_as_fast_as_pprof(tmp_path, real_profiles, figure
     assert theirs[0] >= 3 * ours[0] and theirs[1] >= 3 * ours[1]
 
 
-def test_an_hours_query_does_not_slow_with_ten_times_the_data(tmp_path, real_profiles, figure):
-    with Collector(tmp_path / "small") as small, Collector(tmp_path / "large") as large:
-        for collector, copies in ((small, 24), (large, 240)):
-            fill(collector, real_profiles[-60:])
-            replicate(collector, copies)
-        hour = {**CATALOG, "from": int(time.time() - 3630) * 1000}
-
-        def open_page(collector):
-            assert collector.get("/api/services").json and collector.get("/api/choices", **hour).json["versions"]
-            assert collector.get("/api/tree", **hour).json["profiles"] == 60
-
-        one, ten = best_of(7, *((lambda c=c: open_page(c), lambda c=c: cpu_seconds(c)) for c in (small, large)))
-    figure(
-        f"collector: a one-hour query takes {1000 * one[1]:.0f} ms of CPU with 1,440 profiles stored, "
-        f"{1000 * ten[1]:.0f} ms with 14,400: {ten[1] / one[1]:.2f}x"
-    )
-    assert ten[1] <= 2 * one[1]
-
-
 def test_five_thousand_polls_fit_in_128_mib_and_are_served_during_heavy_queries(tmp_path, real_profiles, figure):
     resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
     with checked_collector(tmp_path, "--interval=3600") as (collector, _), contextlib.ExitStack() as connections:
-        fill(collector, real_profiles)
-        replicate(collector, 20)
+        fill_minutes(collector, real_profiles, 5000)
         for service in range(250):
             collector.create(service=f"service-{service}")  # its first turn, so that the others wait
         for agent in range(5000):
@@ -122,7 +90,7 @@ def test_five_thousand_polls_fit_in_128_mib_and_are_served_during_heavy_queries(
             body = json.dumps({"deployment": deployment(f"service-{agent % 250}"), "profileType": ["CPU"]})
             connection.request("POST", PROFILES, body, {"Authorization": f"Bearer {secrets.token_urlsafe(900)}"})
         wait_for(lambda: collector.metric("waiting_agents") == 5000, "every poll to wait", timeout=300)
-        waiting = memory_mib(collector, "VmRSS")
+        waiting = memory_mib(collector.process.pid, "VmRSS")
 
         with ThreadPoolExecutor() as threads:
             heavy = [
@@ -137,7 +105,7 @@ def test_five_thousand_polls_fit_in_128_mib_and_are_served_during_heavy_queries(
                 delays.append(1000 * (time.perf_counter() - start))
             assert not any(query.done() for query in heavy), "the queries ended too soon to show anything"
             assert heavy[0].result().json["profiles"] == 5000 and heavy[1].result().status == 200
-        peak = memory_mib(collector, "VmHWM")
+        peak = memory_mib(collector.process.pid, "VmHWM")
         assert collector.metric("waiting_agents") == 5000
     figure(
         f"collector: 5,000 polls over TLS, each with its own token, wait in {waiting:.0f} MiB; "

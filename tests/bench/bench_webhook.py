@@ -6,7 +6,6 @@ import re
 import statistics
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
@@ -18,16 +17,12 @@ from support.lookups import LookingWebhook, StandInRegistry, make_registry_certi
 from support.profiling import compile_c
 from support.registry import configuration
 from support.release import Release
-from support.tools import tool, wait_for
+from support.tools import memory_mib, tool, wait_for
 
 CONNECTIONS, REVIEWS, ROUNDS = 50, 100_000, 10
 # A warm cache may cost a tenth more than these figures of the webhook that could not look images up.
 INSTRUCTIONS_BEFORE_LOOKUPS, MEBIBYTES_BEFORE_LOOKUPS = 587_000, 14.2
 LOOKUP_SECONDS = 2  # the chart's default
-
-
-def peak_mebibytes(pid):
-    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
 def variables(count):
@@ -168,7 +163,7 @@ def test_rate_beside_healthz(tmp_path, settings, figure, case):
                 seconds[expected] += float(taken)
                 cpu[expected] += cpu_seconds(webhook.process.pid) - before
         assert injected() - warming == REVIEWS
-        peak = peak_mebibytes(webhook.process.pid)
+        peak = memory_mib(webhook.process.pid, "VmHWM")
     most = 1.1 * MEBIBYTES_BEFORE_LOOKUPS
     health, mutate = (REVIEWS / taken for taken in seconds.values())
     health_cpu, mutate_cpu = (taken / REVIEWS * 1e6 for taken in cpu.values())
@@ -205,7 +200,7 @@ def test_pod_creation_through_the_api_server(figure):
         release.install()
         turns = [(create(f"plain-{index}", {}), create(f"injected-{index}", workloads.ENABLED)) for index in range(100)]
         times["not opted in"], times["injected"] = zip(*turns)
-        peak = peak_mebibytes(cluster.processes(release.pods("webhook")[0], "webhook")[0])
+        peak = memory_mib(cluster.processes(release.pods("webhook")[0], "webhook")[0], "VmHWM")
         with contextlib.ExitStack() as registries:
             hosts = [hung_registry(cluster, registries) for _ in range(5)]
             first = [

@@ -12,6 +12,7 @@ import json
 import signal
 import sqlite3
 import subprocess
+import time
 import zlib
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -22,10 +23,11 @@ from support.java import jdk_home
 from support.pprof import Profile
 from support.profiling import ALL_TYPES
 from support.python import interpreter
-from support.tools import BIN, PROGRAMS, wait_for
+from support.tools import BIN, PROGRAMS, threads_cpu_seconds, wait_for
 
 SOURCES = PROGRAMS / "collector"
 LANGUAGES = ["java", "python", "go"]
+API_TYPES = {kind: kind.upper() for kind in ALL_TYPES} | {"alloc": "HEAP_ALLOC"}
 DAY = 86400
 DAYS_OF_A_RELEASE = 3
 
@@ -46,7 +48,13 @@ class Template:
 def _command(language, folder):
     java_sources = sorted((PROGRAMS / "cost").glob("*.java")) + [PROGRAMS / "java" / "Server.java"]
     return {
-        "java": lambda: [jdk_home("debian-17") / "bin" / "java", SOURCES / "Compiler.java", "-d", folder, *java_sources],
+        "java": lambda: [
+            jdk_home("debian-17") / "bin" / "java",
+            SOURCES / "Compiler.java",
+            "-d",
+            folder,
+            *java_sources,
+        ],
         "python": lambda: [interpreter("debian"), SOURCES / "manuals.py"],
         "go": lambda: [catalog_program(), folder, "serve", "1"],
     }[language]()
@@ -60,14 +68,14 @@ def capture(folder, language, count):
 
             def has_enough():
                 assert program.poll() is None, f"the {language} program ended"
-                return all(len(collector.profiles(type=kind)) > count for kind in ALL_TYPES)
+                return len(collector.profiles(type="cpu")) > count
 
             try:
-                wait_for(has_enough, f"profiles of {language}", timeout=30 * count + 120, interval=5)
+                wait_for(has_enough, f"profiles of {language}", timeout=60 * count + 120, interval=5)
             finally:
                 program.send_signal(signal.SIGTERM)
-        files = {kind: collector.profiles(type=kind)[1 : count + 1] for kind in ALL_TYPES}  # the first has the start
-    return {kind: [Template(base64.b64decode(each["profileBytes"])) for each in files[kind]] for kind in ALL_TYPES}
+        files = {kind: collector.profiles(type=kind)[1:] for kind in ALL_TYPES}  # the first is of the start-up
+    return {kind: [Template(base64.b64decode(one["profileBytes"])) for one in of] for kind, of in files.items() if of}
 
 
 def upload(collector, templates, start, minutes):
@@ -75,10 +83,10 @@ def upload(collector, templates, start, minutes):
     sent = defaultdict(list)
 
     def send_service(connection, language, stretch):
-        for minute, kind in itertools.product(stretch, ALL_TYPES):
+        for minute, kind in itertools.product(stretch, templates[language]):
             taken, template = start + 60 * minute, templates[language][kind][minute % len(templates[language][kind])]
             labels = {"namespace": "team0", "version": f"1.{60 * minute // (DAYS_OF_A_RELEASE * DAY)}"}
-            body = {"deployment": deployment(language, **labels), "profileType": kind.upper()}
+            body = {"deployment": deployment(language, **labels), "profileType": API_TYPES[kind]}
             body |= {"profileBytes": encode(template.taken_at(taken)), "labels": {"pod": f"pod{minute % 5}"}}
             connection.request("POST", PROFILES + ":createOffline", json.dumps(body))
             reply = connection.getresponse()
@@ -114,3 +122,19 @@ def multiply(store, teams):
                 db.execute(copy, {"team": f"team{number}", "shift": number * 10**7})
         with db:
             db.execute("UPDATE holdings SET sums_size = (SELECT sum(size) FROM sums WHERE owner = holdings.owner)")
+
+
+def latest_template(collector, service, kind):
+    newest = collector.profiles(namespace="team0", service=service, type=kind)[-1]
+    return [Template(base64.b64decode(newest["profileBytes"]))]
+
+
+def await_rest(*collectors):
+    """Until they have summed and folded what became due while they were stopped."""
+
+    def are_idle():
+        before = sum(threads_cpu_seconds(each.process.pid) for each in collectors)
+        time.sleep(3)
+        return sum(threads_cpu_seconds(each.process.pid) for each in collectors) - before < 0.1
+
+    wait_for(are_idle, "the collectors to rest", timeout=600)

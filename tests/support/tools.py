@@ -1,6 +1,7 @@
 """Where the project's programs and the installed tools are."""
 
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -62,3 +63,8 @@ def cost_of_run(command, env, folder):
     _, process.returncode, usage = os.wait4(process.pid, 0)
     assert process.returncode == 0
     return 1000 * (usage.ru_utime + usage.ru_stime), int((folder / "peak").read_text()) / 1024
+
+
+def memory_mib(pid, field):
+    """A size from the process's status, such as VmHWM."""
+    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
