@@ -55,8 +55,10 @@ function spanOfSide(view, side, versions) {
  * @param {Timeline} timeline
  */
 function drawBars({ svg, x, y, bottom }, { points, step }) {
-  for (const point of points) {
-    const [left, width] = [x(point.time), Math.max(x(point.time + step) - x(point.time), 1)];
+  for (const [index, point] of points.entries()) {
+    // Where profiles are a little further apart than steps, an empty step is no pause.
+    const steps = point.profiles === 1 && points[index + 1]?.time === point.time + 2 * step ? 2 : 1;
+    const [left, width] = [x(point.time), Math.max(x(point.time + steps * step) - x(point.time), 1)];
     for (const key of /** @type {const} */ (["max", "mean"])) {
       const place = { x: left, y: y(point[key]), width, height: bottom - y(point[key]) };
       svg.append(shape("rect", { class: key, "data-value": point[key], ...place }));
