@@ -171,7 +171,7 @@ bool query_history(sqlite3 *db, const struct query *query, struct buffer *out, s
     json_end_array(&json);
     json_write_integer(&json, "matched", walk.plan.matched);
     json_write_integer(&json, "untimed", walk.plan.untimed);
-    plan_write_sums(&json, &walk.plan);
+    query_plan_write_sums(&json, &walk.plan);
     walk_write_comments(&json, &walk, true);
     json_end_object(&json);
     return !walk.failed;
@@ -209,7 +209,7 @@ bool query_lines(sqlite3 *db, const struct query *query, struct buffer *out, str
     json_write_integer(&json, "profiles", walk.merged);
     walk_write_seconds(&json, walk.duration);
     json_write_integer(&json, "all", all);
-    plan_write_sums(&json, &walk.plan);
+    query_plan_write_sums(&json, &walk.plan);
     write_lines(&json, &costs.lines);
     json_end_object(&json);
     return !walk.failed;

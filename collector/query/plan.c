@@ -3,11 +3,11 @@
 #include "collector/query/pick.h"
 #include "collector/store/select.h"
 
-void plan_release(struct plan *plan) {
+void query_plan_release(struct query_plan *plan) {
     store_matches_release(&plan->parts);
 }
 
-static bool find_parts(sqlite3 *db, const struct query *query, enum plan_grain grain, struct plan *plan,
+static bool find_parts(sqlite3 *db, const struct query *query, enum plan_grain grain, struct query_plan *plan,
                        struct error *err) {
     const struct selection *selection = &query->selection;
     struct store_matches *parts = &plan->parts;
@@ -23,7 +23,8 @@ static bool find_parts(sqlite3 *db, const struct query *query, enum plan_grain g
     return store_match(db, selection, parts, err);
 }
 
-bool plan_make(sqlite3 *db, const struct query *query, enum plan_grain grain, struct plan *plan, struct error *err) {
+bool query_plan_make(sqlite3 *db, const struct query *query, enum plan_grain grain, struct query_plan *plan,
+                     struct error *err) {
     if (!find_parts(db, query, grain, plan, err))
         return false;
     bool are_snapshots = api_type_is_snapshot(query->selection.type);
@@ -34,7 +35,7 @@ bool plan_make(sqlite3 *db, const struct query *query, enum plan_grain grain, st
     return true;
 }
 
-void plan_write_sums(struct json_writer *json, const struct plan *plan) {
+void query_plan_write_sums(struct json_writer *json, const struct query_plan *plan) {
     json_begin_object(json, "sums");
     json_write_integer(json, "until", plan->sums_until / MILLISECOND);
     json_write_integer(json, "profiles", plan->parts.only_in_sums);

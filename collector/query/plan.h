@@ -11,7 +11,7 @@ enum plan_grain {
     PLAN_FINEST,      /* sums only where nothing finer is left */
 };
 
-struct plan {
+struct query_plan {
     struct store_matches parts;
     /* Counts of profiles. */
     int64_t matched;
@@ -21,8 +21,8 @@ struct plan {
 };
 
 /* Start from {0}, and release it whatever the outcome. */
-MUST_USE bool plan_make(sqlite3 *db, const struct query *query, enum plan_grain grain, struct plan *plan,
-                        struct error *err);
-void plan_release(struct plan *plan);
+MUST_USE bool query_plan_make(sqlite3 *db, const struct query *query, enum plan_grain grain, struct query_plan *plan,
+                              struct error *err);
+void query_plan_release(struct query_plan *plan);
 /* The member "sums" of a reply. */
-void plan_write_sums(struct json_writer *json, const struct plan *plan);
+void query_plan_write_sums(struct json_writer *json, const struct query_plan *plan);

@@ -23,7 +23,7 @@ static void release_download(struct download *download) {
 /* ---- From files ---- */
 
 /* EDOM if their columns differ, and EFBIG if together they are too large. */
-static bool merge_files(sqlite3 *db, const struct query *query, const struct plan *plan, struct download *out,
+static bool merge_files(sqlite3 *db, const struct query *query, const struct query_plan *plan, struct download *out,
                         struct error *err) {
     const struct selection *selection = &query->selection;
     const struct pprof_merging how = {.editor = query->editor,
@@ -54,8 +54,8 @@ static bool merge_files(sqlite3 *db, const struct query *query, const struct pla
 
 /* Leaves `out` empty and succeeds where the stacks will do better. */
 static bool try_files(sqlite3 *db, const struct query *query, struct download *out, struct error *err) {
-    AUTO(plan_release) struct plan plan = {0};
-    if (!plan_make(db, query, PLAN_FEW_SINGLES, &plan, err))
+    AUTO(query_plan_release) struct query_plan plan = {0};
+    if (!query_plan_make(db, query, PLAN_FEW_SINGLES, &plan, err))
         return false;
     bool are_few_files = query->limit || plan.parts.count <= QUERY_FEW_PROFILES;
     for (size_t i = 0; i < plan.parts.count; i++)

@@ -62,11 +62,11 @@ static bool write_releases(struct json_writer *json, sqlite3 *db, const struct s
 
 static bool write_sums(struct json_writer *json, sqlite3 *db, const struct selection *selection, struct error *err) {
     const struct query plain = {.selection = *selection, .heaviest = 100};
-    AUTO(plan_release) struct plan plan = {0};
-    if (!plan_make(db, &plain, PLAN_COARSEST, &plan, err))
+    AUTO(query_plan_release) struct query_plan plan = {0};
+    if (!query_plan_make(db, &plain, PLAN_COARSEST, &plan, err))
         return false;
     plan.parts.is_widened = false; /* the totals outlast the single profiles */
-    plan_write_sums(json, &plan);
+    query_plan_write_sums(json, &plan);
     return true;
 }
 

@@ -85,7 +85,7 @@ static bool write_tree(const struct walk *walk, const struct calltree *tree, str
     json_write_integer(&json, "first", walk->first / MILLISECOND);
     json_write_integer(&json, "last", walk->last / MILLISECOND);
     json_write_integer(&json, "untimed", walk->plan.untimed);
-    plan_write_sums(&json, &walk->plan);
+    query_plan_write_sums(&json, &walk->plan);
     walk_write_unit(&json, header_unit(&walk->header));
     walk_write_comments(&json, walk, false);
     write_labels(&json, walk);

@@ -20,7 +20,7 @@ struct walk walk_begin(sqlite3 *db, const struct query *query, struct walk_manne
                         .err = err,
                         .header.comment_room = 2 * (size_t)WALK_MAX_COMMENTS_BYTES,
                         .names = names_new(db, query->editor, err)};
-    walk.failed = walk.names.load.failed || !plan_make(db, query, manner.grain, &walk.plan, err);
+    walk.failed = walk.names.load.failed || !query_plan_make(db, query, manner.grain, &walk.plan, err);
     if (!manner.takes_parts_apart)
         walk.skipped = pick_one_unit(&walk.plan.parts);
     return walk;
@@ -34,7 +34,7 @@ static void release_part(struct walk *walk) {
 
 void walk_release(struct walk *walk) {
     release_part(walk);
-    plan_release(&walk->plan);
+    query_plan_release(&walk->plan);
     names_release(&walk->names);
     header_release(&walk->header);
     table_release(&walk->labels_met);

@@ -21,7 +21,7 @@ struct walk_manner {
 
 struct walk {
     const struct query *query;
-    struct plan plan;
+    struct query_plan plan;
     struct names names;
 
     /* Of the parts so far. */

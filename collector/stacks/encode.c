@@ -15,7 +15,7 @@ struct numbering {
 };
 
 struct encoder {
-    const struct tally *tally;
+    const struct plain_stacks *stacks;
     struct numbering frames, terms;
     Kept__Stacks kept;
     void *owned[16];
@@ -54,16 +54,16 @@ static int64_t step_to(int64_t *previous, int64_t number) {
 }
 
 static bool encode_nodes(struct encoder *encoder) {
-    const struct calltree *tree = &encoder->tally->tree;
+    const struct calltree *tree = encoder->stacks->tree;
     Kept__Stacks *kept = &encoder->kept;
     size_t count = tree->count - 1;
     AUTO(release_memory) uint32_t *order = calltree_order(tree);
     kept->node_climbs = allocate(encoder, kept->n_node_climbs = count, sizeof *kept->node_climbs);
     kept->node_frames = allocate(encoder, kept->n_node_frames = count, sizeof *kept->node_frames);
     kept->node_values = allocate(encoder, kept->n_node_values = count * tree->columns, sizeof *kept->node_values);
-    kept->n_node_peaks = encoder->tally->profiles > 1 ? count : 0;
+    kept->n_node_peaks = encoder->stacks->has_peaks ? count : 0;
     kept->node_peaks = allocate(encoder, kept->n_node_peaks, sizeof *kept->node_peaks);
-    encoder->frames = numbering_for(encoder, &encoder->tally->frames);
+    encoder->frames = numbering_for(encoder, encoder->stacks->frames);
     if (!order || encoder->failed)
         return false;
     int64_t frame = 0;
@@ -81,7 +81,7 @@ static bool encode_nodes(struct encoder *encoder) {
 }
 
 static const struct frame_line *lines_of(const struct encoder *encoder, uint32_t number, size_t *count) {
-    const struct frame_line *lines = table_key(&encoder->tally->frames, encoder->frames.entries[number], count);
+    const struct frame_line *lines = table_key(encoder->stacks->frames, encoder->frames.entries[number], count);
     *count /= sizeof *lines;
     return lines;
 }
@@ -96,7 +96,7 @@ static bool encode_frames(struct encoder *encoder) {
     kept->frame_lengths = allocate(encoder, encoder->frames.count, sizeof *kept->frame_lengths);
     kept->line_terms = allocate(encoder, line_count, sizeof *kept->line_terms);
     kept->line_numbers = allocate(encoder, line_count, sizeof *kept->line_numbers);
-    encoder->terms = numbering_for(encoder, &encoder->tally->terms);
+    encoder->terms = numbering_for(encoder, encoder->stacks->terms);
     int64_t term = 0;
     for (uint32_t frame = 0; frame < encoder->frames.count && !encoder->failed; frame++) {
         const struct frame_line *lines = lines_of(encoder, frame, &count);
@@ -118,7 +118,7 @@ static bool encode_terms(struct encoder *encoder, struct dictionary dictionary, 
     int64_t previous = 0;
     for (uint32_t term = 0; term < encoder->terms.count; term++) {
         size_t length;
-        const int64_t *key = table_key(&encoder->tally->terms, encoder->terms.entries[term], &length);
+        const int64_t *key = table_key(encoder->stacks->terms, encoder->terms.entries[term], &length);
         ProtobufCBinaryData text = {length - sizeof *key, (uint8_t *)(key + 1)};
         int64_t id = *key;
         if (!id && text.len > NO_LABELS_BYTES && dictionary.find &&
@@ -131,11 +131,12 @@ static bool encode_terms(struct encoder *encoder, struct dictionary dictionary, 
     return true;
 }
 
-bool encode_stacks(const struct tally *tally, struct dictionary dictionary, struct buffer *out, struct error *err) {
-    AUTO(release_encoder) struct encoder encoder = {.tally = tally, .kept = KEPT__STACKS__INIT};
+bool encode_stacks(const struct plain_stacks *stacks, struct dictionary dictionary, struct buffer *out,
+                   struct error *err) {
+    AUTO(release_encoder) struct encoder encoder = {.stacks = stacks, .kept = KEPT__STACKS__INIT};
     AUTO(header_view_close) struct header_view header = {0};
     AUTO(buffer_release) struct buffer plain = {0};
-    if (tally->tree.failed || !header_view_open(&header, &tally->header.profile) || !encode_nodes(&encoder) ||
+    if (stacks->tree->failed || !header_view_open(&header, stacks->header) || !encode_nodes(&encoder) ||
         !encode_frames(&encoder))
         return error_no_memory(err);
     encoder.kept.header = &header.kept;

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "collector/stacks/encode.h"
-
 enum { LONG_KEY_BYTES = 1024, ENTRY_BYTES = 32 /* that a table takes besides the key */ };
 
 struct tally tally_new(void) {
@@ -273,5 +271,7 @@ void tally_add_folded(struct tally *tally, const char *unit, int64_t total, int6
 bool tally_write(struct tally *tally, uint32_t most_nodes, struct dictionary dictionary, struct buffer *out,
                  struct error *err) {
     fold(tally, most_nodes);
-    return encode_stacks(tally, dictionary, out, err);
+    const struct plain_stacks stacks = {&tally->header.profile, &tally->tree, &tally->frames, &tally->terms,
+                                        .has_peaks = tally->profiles > 1};
+    return encode_stacks(&stacks, dictionary, out, err);
 }

@@ -1,6 +1,7 @@
 /* tally.h: makes the stacks that the store keeps: those of one pprof file, or the sum of other stacks. */
 #pragma once
 
+#include "collector/stacks/encode.h"
 #include "collector/stacks/header.h"
 #include "collector/stacks/stacks.h"
 
@@ -8,12 +9,6 @@ enum {
     TALLY_MAX_NAMES_BYTES = 24 * 1024 * 1024, /* of its terms and frames; stacks that need more are folded */
     TALLY_MAX_PROFILE_NODES = 500 * 1000,
     TALLY_MAX_SUM_COMMENTS_BYTES = 2048,
-};
-
-/* Gives a term's text its id in the store, or 0 if it is to stay with the stacks. `find` may be NULL. */
-struct dictionary {
-    bool (*find)(void *context, const void *text, size_t length, int64_t *id, struct error *err);
-    void *context;
 };
 
 /* Appends the stacks of a pprof file. Of its numeric labels, only the process's age is kept. */
