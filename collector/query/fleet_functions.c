@@ -79,20 +79,26 @@ static void release_selves(struct selves *selves) {
     free(selves->amounts);
 }
 
-static bool add_selves(struct walk *walk, struct selves *selves) {
-    const struct calltree *tree = &walk->stacks.tree;
-    for (uint32_t node = 1; node < tree->count; node++) {
-        uint32_t frame = tree->nodes[node].key;
-        double amount = (double)calltree_amount(tree, node);
-        selves->all += amount;
-        if (amount == 0 || frame == CALLTREE_FOLDED || walk->is_labels[frame] || !walk->meanings[frame])
-            continue;
-        uint32_t function = names_show_function(&walk->names, walk->meanings[frame], 0);
-        if (!function || !array_reserve(&selves->amounts, &selves->capacity, function + 1, sizeof *selves->amounts))
-            return false;
-        selves->amounts[function] += amount;
-    }
+static bool add_self(struct walk *walk, struct selves *selves, uint32_t frame, int64_t amount) {
+    if (amount == 0 || frame == CALLTREE_FOLDED || walk->is_labels[frame] || !walk->meanings[frame])
+        return true;
+    uint32_t function = names_show_function(&walk->names, walk->meanings[frame], 0);
+    if (!function || !array_reserve(&selves->amounts, &selves->capacity, function + 1, sizeof *selves->amounts))
+        return false;
+    selves->amounts[function] += (double)amount;
     return true;
+}
+
+static bool add_selves(struct walk *walk, struct selves *selves) {
+    const struct stacks *stacks = &walk->stacks;
+    bool is_fine = true;
+    for (uint32_t node = 1; is_fine && node < stacks->tree.count; node++) {
+        selves->all += (double)calltree_amount(&stacks->tree, node);
+        is_fine = add_self(walk, selves, stacks->tree.nodes[node].key, calltree_amount(&stacks->tree, node));
+    }
+    for (uint32_t i = 0; is_fine && i < stacks->folded_count; i++)
+        is_fine = add_self(walk, selves, stacks->folded[i].frame, stacks->folded[i].amount);
+    return is_fine;
 }
 
 /* Names that a debug file has yet to give are not waited for, as each service could take its seconds. */

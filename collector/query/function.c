@@ -115,6 +115,22 @@ static void leave_node(struct costs *costs, const struct sightings *sightings, u
     }
 }
 
+/* The total may have these stacks already, from a call further up. So it is only raised to the self. */
+static void add_folded_self(struct cost *cost, int64_t amount) {
+    cost->self = pprof_sum(cost->self, amount);
+    cost->total = MAX(cost->total, cost->self);
+}
+
+static void add_folded(struct costs *costs, const struct sightings *sightings, const struct stacks *stacks) {
+    for (const struct folded_self *one = stacks->folded; one < stacks->folded + stacks->folded_count; one++) {
+        if (!sightings->is_innermost[one->frame])
+            continue;
+        add_folded_self(&costs->whole, one->amount);
+        if (costs->has_lines)
+            add_folded_self(table_value(&costs->lines, sightings->lines[sightings->starts[one->frame]]), one->amount);
+    }
+}
+
 /* Adds what the function costs in the current part. False if memory runs out. */
 static bool add_costs(struct walk *walk, struct costs *costs) {
     const struct calltree *tree = &walk->stacks.tree;
@@ -129,6 +145,7 @@ static bool add_costs(struct walk *walk, struct costs *costs) {
         if (node < tree->count)
             enter_node(costs, &sightings, tree, node, totals[node]);
     }
+    add_folded(costs, &sightings, &walk->stacks);
     return true;
 }
 

@@ -135,7 +135,7 @@ static bool add_up_stacks(sqlite3 *db, const struct query *query, struct downloa
     if (!walk_into_tree(&walk, view_locations, &tree))
         return false;
     while (has_too_many_frames(&tree, &walk.names))
-        calltree_fold(&tree, calltree_count_unfolded(&tree) * 2 / 3, walk.merged);
+        calltree_fold(&tree, calltree_count_unfolded(&tree) * 2 / 3, walk.merged, NULL);
     if (tree.failed)
         return error_no_memory(err);
     *out = (struct download){.profile = walk.header.profile,

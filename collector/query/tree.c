@@ -33,28 +33,42 @@ static uint32_t slot_of(const struct calltree *tree, uint32_t node) {
     return tree->nodes[node].key == CALLTREE_FOLDED ? 0 : tree->nodes[node].key;
 }
 
-/* Lists the functions that the tree has, and sets each one's place in the list, plus one. False if they take too much.
- */
-static bool write_functions(struct json_writer *json, const struct pprof *pool, const struct calltree *tree,
+/* Lists the functions that the trees have, and sets each one's place there, plus one. False if they take too much. */
+static bool write_functions(struct json_writer *json, const struct walk *walk, const struct calltree *tree,
                             uint32_t *places) {
+    const struct pprof *pool = &walk->names.pool;
+    const struct calltree *trees[] = {tree, &walk->folded_selves};
     size_t start = json->out->length;
     uint32_t count = 0;
     json_begin_array(json, "functions");
-    for (uint32_t node = 1; node < tree->count; node++) {
-        uint32_t id = slot_of(tree, node);
-        if (places[id])
-            continue;
-        places[id] = ++count;
-        if (id)
-            write_pair(json, pprof_text(pool, pprof_function(pool, id)->name),
-                       pprof_text(pool, pprof_function(pool, id)->file));
-        else
-            write_pair(json, FRAME_FOLDED, "");
-        if (json->out->length - start > QUERY_MAX_NAMES_BYTES)
-            return false;
+    for (size_t which = 0; which < COUNT_OF(trees); which++) {
+        for (uint32_t node = 1; node < trees[which]->count; node++) {
+            uint32_t id = slot_of(trees[which], node);
+            if (places[id])
+                continue;
+            places[id] = ++count;
+            if (id)
+                write_pair(json, pprof_text(pool, pprof_function(pool, id)->name),
+                           pprof_text(pool, pprof_function(pool, id)->file));
+            else
+                write_pair(json, FRAME_FOLDED, "");
+            if (json->out->length - start > QUERY_MAX_NAMES_BYTES)
+                return false;
+        }
     }
     json_end_array(json);
     return true;
+}
+
+static void write_folded_selves(struct json_writer *json, const struct calltree *selves, const uint32_t *places) {
+    json_begin_array(json, "foldedSelves");
+    for (uint32_t node = 1; node < selves->count; node++) {
+        if (selves->nodes[node].key == CALLTREE_FOLDED)
+            continue;
+        json_write_integer(json, NULL, (int64_t)places[selves->nodes[node].key] - 1);
+        json_write_integer(json, NULL, calltree_amount(selves, node));
+    }
+    json_end_array(json);
 }
 
 static void write_nodes(struct json_writer *json, const struct calltree *tree, const uint32_t *places) {
@@ -74,7 +88,7 @@ static void write_nodes(struct json_writer *json, const struct calltree *tree, c
 /* False if the functions' names take too much. */
 static bool write_tree(const struct walk *walk, const struct calltree *tree, struct buffer *out) {
     AUTO(release_memory) uint32_t *places = calloc(walk->names.pool.functions.count + 1, sizeof *places);
-    if ((out->failed |= !places || tree->failed))
+    if ((out->failed |= !places || tree->failed || walk->folded_selves.failed))
         return true;
     struct json_writer json = {.out = out};
     json_begin_object(&json, NULL);
@@ -89,9 +103,10 @@ static bool write_tree(const struct walk *walk, const struct calltree *tree, str
     walk_write_unit(&json, header_unit(&walk->header));
     walk_write_comments(&json, walk, false);
     write_labels(&json, walk);
-    if (!write_functions(&json, &walk->names.pool, tree, places))
+    if (!write_functions(&json, walk, tree, places))
         return false;
     write_nodes(&json, tree, places);
+    write_folded_selves(&json, &walk->folded_selves, places);
     json_end_object(&json);
     return true;
 }
@@ -103,7 +118,8 @@ bool query_tree(sqlite3 *db, const struct query *query, struct buffer *out, stru
         return false;
     while (!write_tree(&walk, &tree, out)) {
         buffer_clear(out);
-        calltree_fold(&tree, calltree_count_unfolded(&tree) / 2, walk.merged);
+        calltree_fold(&tree, calltree_count_unfolded(&tree) / 2, walk.merged, NULL);
+        calltree_fold(&walk.folded_selves, calltree_count_unfolded(&walk.folded_selves) / 2, walk.merged, NULL);
     }
     return true;
 }

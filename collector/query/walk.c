@@ -38,6 +38,7 @@ void walk_release(struct walk *walk) {
     names_release(&walk->names);
     header_release(&walk->header);
     table_release(&walk->labels_met);
+    calltree_release(&walk->folded_selves);
 }
 
 /* ---- Choosing samples ---- */
@@ -99,6 +100,8 @@ static bool choose_samples(struct walk *walk) {
     }
     if (!wants_all)
         calltree_filter(tree, is_wanted);
+    if (!wants_all || walk->manner.keeps_columns) /* they have neither labels nor columns */
+        stacks->folded_count = 0;
     if (!walk->manner.keeps_columns)
         calltree_keep_amount(tree);
     return !tree->failed || error_no_memory(walk->err);
@@ -114,6 +117,8 @@ static bool name_frames(struct walk *walk) {
         if (frame != CALLTREE_FOLDED && !walk->is_labels[frame])
             is_wanted[frame] |= !walk->manner.names_leaves_only || calltree_amount(tree, node);
     }
+    for (uint32_t i = 0; i < walk->stacks.folded_count; i++)
+        is_wanted[walk->stacks.folded[i].frame] |= !walk->is_labels[walk->stacks.folded[i].frame];
     return names_locate(&walk->names, &walk->stacks, is_wanted, walk->meanings, &walk->header.profile, walk->err);
 }
 
@@ -183,6 +188,12 @@ static void add_part(struct walk *walk, walk_view *view, struct calltree *tree) 
             starts[frame] + (walk->is_labels[frame] || walk->meanings[frame] ? view(walk, frame, own) : 1);
     }
     calltree_add(tree, &walk->stacks.tree, (struct calltree_keys){starts, keys});
+    for (uint32_t i = 0; i < walk->stacks.folded_count && !tree->failed; i++) {
+        struct folded_self self = walk->stacks.folded[i];
+        if (!walk->is_labels[self.frame])
+            calltree_add_amount(&walk->folded_selves, keys[starts[self.frame + 1] - 1], self.amount);
+    }
+    tree->failed |= walk->folded_selves.failed;
 }
 
 bool walk_into_tree(struct walk *walk, walk_view *view, struct calltree *tree) {
@@ -194,7 +205,7 @@ bool walk_into_tree(struct walk *walk, walk_view *view, struct calltree *tree) {
             calltree_keep_amount(tree);
         add_part(walk, view, tree);
         if (tree->count > QUERY_MAX_NODES)
-            calltree_fold(tree, QUERY_MAX_NODES / 2 - 1, walk->merged);
+            calltree_fold(tree, QUERY_MAX_NODES / 2 - 1, walk->merged, NULL);
     }
     if (!tree->columns && !tree->failed)
         *tree = calltree_new(1);

@@ -26,8 +26,9 @@ struct walk {
 
     /* Of the parts so far. */
     struct header header;
-    struct table labels_met; /* pairs of ids of a key and a text, of samples chosen or not */
-    int64_t merged, skipped; /* profiles */
+    struct table labels_met;       /* pairs of ids of a key and a text, of samples chosen or not */
+    struct calltree folded_selves; /* by the keys of walk_into_tree */
+    int64_t merged, skipped;       /* profiles */
     int64_t duration, first, last;
 
     /* The current part. `meanings` is by frame: the labels' id for the root's children, and else the location's. */

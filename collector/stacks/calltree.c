@@ -117,6 +117,16 @@ uint32_t calltree_child(struct calltree *tree, uint32_t parent, uint32_t key) {
     return *slot;
 }
 
+void calltree_add_amount(struct calltree *list, uint32_t key, int64_t amount) {
+    if (!amount || key == CALLTREE_FOLDED)
+        return;
+    if (!list->columns)
+        *list = calltree_new(1);
+    uint32_t node = calltree_child(list, 0, key);
+    if (node)
+        list->values[node] = pprof_sum(list->values[node], amount);
+}
+
 /* ---- Sums over callees ---- */
 
 int64_t calltree_total(const struct calltree *tree) {
@@ -294,7 +304,7 @@ bool calltree_pool(struct calltree *tree, uint32_t most, int64_t profiles, uint3
     return true;
 }
 
-void calltree_fold(struct calltree *tree, uint32_t most, int64_t profiles) {
+void calltree_fold(struct calltree *tree, uint32_t most, int64_t profiles, struct calltree *selves) {
     if (tree->count <= most || calltree_count_unfolded(tree) <= most)
         return;
     AUTO(release_memory) int64_t *sizes = sizes_of(tree);
@@ -313,6 +323,8 @@ void calltree_fold(struct calltree *tree, uint32_t most, int64_t profiles) {
         targets[node] = child_with_peak(&folded, parent, key, tree->peaks[node]);
         room -= rank == lowest_rank && room && folded.nodes[targets[node]].key != CALLTREE_FOLDED;
         add_values(&folded, targets[node], tree, node);
+        if (selves && tree->nodes[node].parent && !folded.failed && folded.nodes[targets[node]].key == CALLTREE_FOLDED)
+            calltree_add_amount(selves, tree->nodes[node].key, calltree_amount(tree, node));
     }
     if (!folded.failed)
         add_values(&folded, 0, tree, 0);

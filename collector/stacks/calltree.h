@@ -53,6 +53,8 @@ uint32_t *calltree_order(const struct calltree *tree);
 uint32_t calltree_child(struct calltree *tree, uint32_t parent, uint32_t key);
 /* Quicker, for a tree that is read in whole: it does not look whether the node is there. */
 uint32_t calltree_append(struct calltree *tree, uint32_t parent, uint32_t key);
+/* For a tree of one column and one level, which serves as a list of amounts by key. It may start from {0}. */
+void calltree_add_amount(struct calltree *list, uint32_t key, int64_t amount);
 /* For a tree that holds one profile. */
 void calltree_set_peaks(struct calltree *tree);
 
@@ -71,7 +73,8 @@ void calltree_keep_amount(struct calltree *tree);
 /* If there are more than `most` nodes, the root's children that do not rank in the first half of so many become one,
  * with that key and all of their callees. Returns whether there were any. */
 bool calltree_pool(struct calltree *tree, uint32_t most, int64_t profiles, uint32_t key);
-/* Keeps the `most` nodes that matter most in a sum of that many profiles, and a folded child for each at most. */
-void calltree_fold(struct calltree *tree, uint32_t most, int64_t profiles);
+/* Keeps the `most` nodes that matter most in a sum of that many profiles, and a folded child for each at most.
+ * Unless `selves` is NULL, it gets the own amounts of the others by key, leaving out the root's children. */
+void calltree_fold(struct calltree *tree, uint32_t most, int64_t profiles, struct calltree *selves);
 /* Nodes other than the root and the folded ones. */
 uint32_t calltree_count_unfolded(const struct calltree *tree);

@@ -80,6 +80,27 @@ static bool encode_nodes(struct encoder *encoder) {
     return true;
 }
 
+/* In the order of the frames' numbers, as small steps pack well. */
+static bool encode_folded(struct encoder *encoder) {
+    const struct calltree *selves = encoder->stacks->folded_selves;
+    Kept__Stacks *kept = &encoder->kept;
+    kept->folded_frames = allocate(encoder, selves->count, sizeof *kept->folded_frames);
+    kept->folded_amounts = allocate(encoder, selves->count, sizeof *kept->folded_amounts);
+    int64_t *amounts = allocate(encoder, encoder->stacks->frames->count, sizeof *amounts), previous = 0;
+    if (encoder->failed || selves->failed)
+        return false;
+    for (uint32_t node = 1; node < selves->count; node++)
+        if (selves->nodes[node].key != CALLTREE_FOLDED)
+            amounts[number_of(&encoder->frames, selves->nodes[node].key)] = calltree_amount(selves, node);
+    for (uint32_t frame = 0; frame < encoder->frames.count; frame++) {
+        if (!amounts[frame])
+            continue;
+        kept->folded_frames[kept->n_folded_frames++] = step_to(&previous, frame);
+        kept->folded_amounts[kept->n_folded_amounts++] = amounts[frame];
+    }
+    return true;
+}
+
 static const struct frame_line *lines_of(const struct encoder *encoder, uint32_t number, size_t *count) {
     const struct frame_line *lines = table_key(encoder->stacks->frames, encoder->frames.entries[number], count);
     *count /= sizeof *lines;
@@ -137,7 +158,7 @@ bool encode_stacks(const struct plain_stacks *stacks, struct dictionary dictiona
     AUTO(header_view_close) struct header_view header = {0};
     AUTO(buffer_release) struct buffer plain = {0};
     if (stacks->tree->failed || !header_view_open(&header, stacks->header) || !encode_nodes(&encoder) ||
-        !encode_frames(&encoder))
+        !encode_folded(&encoder) || !encode_frames(&encoder))
         return error_no_memory(err);
     encoder.kept.header = &header.kept;
     return encode_terms(&encoder, dictionary, err) &&

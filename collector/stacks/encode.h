@@ -12,7 +12,7 @@ struct dictionary {
 
 struct plain_stacks {
     const struct pprof *header;
-    const struct calltree *tree;
+    const struct calltree *tree, *folded_selves;
     const struct table *frames; /* the tree's keys; each is some struct frame_line */
     const struct table *terms;  /* each is an int64_t id, or 0 and then the text */
     bool has_peaks;

@@ -10,6 +10,7 @@ void stacks_release(struct stacks *stacks) {
     free(stacks->terms);
     free(stacks->lines);
     free(stacks->frame_starts);
+    free(stacks->folded);
     if (stacks->kept)
         kept__stacks__free_unpacked(stacks->kept, NULL);
     *stacks = (struct stacks){0};
@@ -26,7 +27,8 @@ static bool have_sound_lengths(const Kept__Stacks *kept) {
     size_t texts = kept->header ? kept->header->n_columns : 0, nodes = kept->n_node_climbs;
     return texts && texts % 2 == 0 && texts / 2 <= PPROF_MAX_COLUMNS && kept->n_line_numbers == kept->n_line_terms &&
            nodes <= 2 * CALLTREE_MAX_NODES && kept->n_node_frames == nodes &&
-           kept->n_node_values == nodes * texts / 2 && (!kept->n_node_peaks || kept->n_node_peaks == nodes);
+           kept->n_node_values == nodes * texts / 2 && (!kept->n_node_peaks || kept->n_node_peaks == nodes) &&
+           kept->n_folded_frames == kept->n_folded_amounts;
 }
 
 static bool read_terms(struct stacks *stacks) {
@@ -87,6 +89,18 @@ static bool read_nodes(struct stacks *stacks) {
     return true;
 }
 
+static bool read_folded(struct stacks *stacks) {
+    const Kept__Stacks *kept = stacks->kept;
+    int64_t frame = 0;
+    for (size_t i = 0; i < kept->n_folded_frames; i++) {
+        frame = pprof_sum(frame, kept->folded_frames[i]);
+        if (frame < 0 || frame >= stacks->frame_count)
+            return false;
+        stacks->folded[stacks->folded_count++] = (struct folded_self){(uint32_t)frame, kept->folded_amounts[i]};
+    }
+    return true;
+}
+
 static bool refuse_damaged(struct error *err) {
     return error_set(err, EINVAL, "its stacks are damaged");
 }
@@ -103,9 +117,10 @@ bool stacks_read(struct stacks *stacks, const void *bytes, size_t size, struct e
     stacks->terms = calloc(kept->n_term_ids + 1, sizeof *stacks->terms);
     stacks->lines = calloc(kept->n_line_terms + 1, sizeof *stacks->lines);
     stacks->frame_starts = calloc(kept->n_frame_lengths + 1, sizeof *stacks->frame_starts);
-    if (!stacks->terms || !stacks->lines || !stacks->frame_starts)
+    stacks->folded = calloc(kept->n_folded_frames + 1, sizeof *stacks->folded);
+    if (!stacks->terms || !stacks->lines || !stacks->frame_starts || !stacks->folded)
         return error_no_memory(err);
-    if (!read_terms(stacks) || !read_frames(stacks) || !read_nodes(stacks))
+    if (!read_terms(stacks) || !read_frames(stacks) || !read_nodes(stacks) || !read_folded(stacks))
         return refuse_damaged(err);
     return !stacks->tree.failed || error_no_memory(err);
 }

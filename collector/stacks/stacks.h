@@ -18,13 +18,20 @@ struct frame_line {
     uint64_t term, number;
 };
 
+/* The amount of the folded stacks that ended in a frame. */
+struct folded_self {
+    uint32_t frame;
+    int64_t amount;
+};
+
 struct stacks {
     const Kept__Header *header; /* has a column or more */
     struct calltree tree;       /* its keys are frames, and each node is followed at once by its callees */
     struct term *terms;
     struct frame_line *lines;
     uint32_t *frame_starts; /* frame F has the lines from frame_starts[F] up to frame_starts[F + 1] */
-    uint32_t term_count, frame_count;
+    struct folded_self *folded;
+    uint32_t term_count, frame_count, folded_count;
     /* private */
     Kept__Stacks *kept;
 };

@@ -11,6 +11,7 @@ struct tally tally_new(void) {
 void tally_release(struct tally *tally) {
     header_release(&tally->header);
     calltree_release(&tally->tree);
+    calltree_release(&tally->folded_selves);
     table_release(&tally->terms);
     table_release(&tally->frames);
     table_release(&tally->lent_terms);
@@ -218,7 +219,8 @@ static void fold(struct tally *tally, uint32_t most_nodes) {
     no_labels.is_labels = true;
     uint32_t frame = add_frame(tally, &(struct frame_line){add_term(tally, &no_labels), 0}, 1);
     tally->lacks_labels |= calltree_pool(&tally->tree, most_nodes, tally->profiles, frame);
-    calltree_fold(&tally->tree, most_nodes, tally->profiles);
+    calltree_fold(&tally->tree, most_nodes, tally->profiles, &tally->folded_selves);
+    calltree_fold(&tally->folded_selves, most_nodes / 2, tally->profiles, NULL);
 }
 
 static uint32_t copy_frame(struct tally *tally, const struct stacks *stacks, const uint32_t *terms, uint32_t frame,
@@ -245,6 +247,8 @@ void tally_add(struct tally *tally, const struct stacks *stacks, int64_t profile
         frames[frame] = copy_frame(tally, stacks, terms, frame, false);
         starts[frame + 1] = frame + 1;
     }
+    for (uint32_t i = 0; i < stacks->folded_count; i++)
+        calltree_add_amount(&tally->folded_selves, frames[stacks->folded[i].frame], stacks->folded[i].amount);
     for (uint32_t node = 1; node < stacks->tree.count; node++) {
         struct calltree_node top = stacks->tree.nodes[node];
         if (top.parent == 0 && top.key != CALLTREE_FOLDED)
@@ -271,7 +275,7 @@ void tally_add_folded(struct tally *tally, const char *unit, int64_t total, int6
 bool tally_write(struct tally *tally, uint32_t most_nodes, struct dictionary dictionary, struct buffer *out,
                  struct error *err) {
     fold(tally, most_nodes);
-    const struct plain_stacks stacks = {&tally->header.profile, &tally->tree, &tally->frames, &tally->terms,
-                                        .has_peaks = tally->profiles > 1};
+    const struct plain_stacks stacks = {&tally->header.profile, &tally->tree,  &tally->folded_selves,
+                                        &tally->frames,         &tally->terms, .has_peaks = tally->profiles > 1};
     return encode_stacks(&stacks, dictionary, out, err);
 }

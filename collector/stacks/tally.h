@@ -22,6 +22,7 @@ struct tally {
     int64_t profiles;
     bool lacks_labels; /* folding has dropped some */
     /* private */
+    struct calltree folded_selves;
     struct table terms, frames, lent_terms;
     size_t names_bytes;
     struct buffer key;

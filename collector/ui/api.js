@@ -27,6 +27,7 @@ import { encode } from "./view.js";
  * @property {number} last
  * @property {string} unit
  * @property {number} folded
+ * @property {number[]} foldedSelves two numbers for each: a function, and its own amount within the folded stacks
  * @property {Sums} sums
  * @property {string[]} comments
  * @property {[key: string, value: string][]} labels those of the samples, whether or not they were chosen

@@ -4,7 +4,7 @@
 /** @import {View} from "./view.js" */
 /** @import {Pair} from "./stacks.js" */
 import { keepOwnCode } from "./libraries.js";
-import { applyFilters, functionRows, matcher, stacksOf, sum } from "./stacks.js";
+import { applyFilters, functionRows, matcher, stacksOf, sum, withFoldedSelves } from "./stacks.js";
 
 /** @type {Record<string, {title: string, isSnapshot: boolean}>} */
 export const TYPES = {
@@ -17,6 +17,7 @@ export const TYPES = {
   peak_heap: { title: "Peak heap", isSnapshot: true },
 };
 
+const STACK_FILTERS = ["showStacks", "hideStacks", "hideFrames", "showFrom", "focus", "ownCode"];
 const BEYOND_HEAP = "[beyond the heap]";
 
 /** @typedef {ReturnType<typeof makePicture>} Picture */
@@ -45,6 +46,8 @@ export function makePicture(trees, view) {
   const remainders = unfiltered.map((stacks) => stacks.filter(({ frames }) => frames.includes(BEYOND_HEAP, -2)));
   /** @type {(amounts: number[]) => Pair} */
   const scaled = (amounts) => [amounts[0] * scales[0], amounts.length > 1 ? amounts[1] * scales[1] : 0];
+  // What ended in a folded stack has no callers by which a filter could judge it.
+  const isFiltered = STACK_FILTERS.some((key) => view[key]);
   const isFound = matcher(view.search, names, "i");
   return {
     view,
@@ -57,7 +60,7 @@ export function makePicture(trees, view) {
     shown: scaled(sides.map(({ stacks }) => sum(stacks))),
     beyondHeap: scaled(remainders.map(sum)),
     namesBeyondHeap: new Set(remainders.flat().flatMap(({ frames }) => frames.slice(-2))),
-    rows: functionRows(sides),
+    rows: isFiltered ? functionRows(sides) : withFoldedSelves(functionRows(sides), trees, sides),
     isFound,
     found: isFound && scaled(sides.map(({ stacks }) => sum(stacks.filter(({ frames }) => frames.some(isFound))))),
   };

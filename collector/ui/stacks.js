@@ -8,6 +8,8 @@
 /** @typedef {{name: string, self: Pair, total: Pair}} Row */
 /** @typedef {Row & {parent?: CallNode, children: Map<string, CallNode>}} CallNode */
 
+export const FOLDED = "[smaller stacks]";
+
 /** @type {WeakMap<Tree, Stack[]>} */
 const unfolded = new WeakMap();
 
@@ -99,6 +101,29 @@ export function functionRows(sides) {
     }
   });
   return [...rows.values()];
+}
+
+/**
+ * Gives functions their own amounts from within the folded stacks. A total may have those stacks already, from a call
+ * further up, so it is only raised to the self.
+ * @param {Row[]} rows
+ * @param {Tree[]} trees
+ * @param {Weighed[]} sides
+ */
+export function withFoldedSelves(rows, trees, sides) {
+  const byName = new Map(rows.map((row) => [row.name, row]));
+  trees.forEach(({ foldedSelves, functions }, side) => {
+    const folded = byName.get(FOLDED);
+    for (let at = 0; folded && at < foldedSelves.length; at += 2) {
+      const [name, value] = [functions[foldedSelves[at]][0] || "[unnamed]", foldedSelves[at + 1] * sides[side].scale];
+      const row = byName.get(name) ?? { name, self: [0, 0], total: [0, 0] };
+      byName.set(name, row);
+      row.self[side] += value;
+      row.total[side] = Math.max(row.total[side], row.self[side]);
+      folded.self[side] -= value;
+    }
+  });
+  return [...byName.values()];
 }
 
 /**

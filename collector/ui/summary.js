@@ -10,7 +10,7 @@ import { button, byId, element, redraw } from "./dom.js";
 import { amount, count, direction, duration, growth, instant, percent, signedAmount } from "./format.js";
 import { canLeak, compareHalves, compareVersions } from "./moves.js";
 import { TYPES } from "./picture.js";
-import { stacksOf, sum } from "./stacks.js";
+import { FOLDED, stacksOf, sum } from "./stacks.js";
 import { change, selected, sidesOf } from "./view.js";
 
 const FEW_PROFILES = 10;
@@ -33,21 +33,24 @@ function basis({ profiles, matched, seconds }, isRate) {
 export const notesOnNames = (comments) =>
   comments.filter((each) => each.startsWith(NOTE_ON_NAMES)).slice(0, MOST_CAUTIONS_ON_NAMES);
 
-/** @param {Tree[]} trees */
-function cautionsOnSums(trees) {
+/** @param {Picture} picture */
+function cautionsOnSums({ trees, rows, whole }) {
   const ruledOut = trees.reduce((total, tree) => total + tree.sums.ruledOut, 0);
   const foldedShare = Math.max(...trees.map((tree) => tree.folded && tree.folded / sum(stacksOf(tree))));
+  const nameless = rows.find(({ name }) => name === FOLDED)?.self ?? [0, 0];
+  const namelessShare = Math.max(...nameless.map((value, side) => value / (whole[side] || 1)));
   const widened = trees.filter((tree) => tree.sums.isWidened);
   return [
     ruledOut > 0 && `Left out: ${count(ruledOut, "profile")} of which only sums are left. ${ONLY_SINGLE_PROFILES}`,
     ...widened.map(({ first, last }) => `Only sums are left, so this covers ${instant(first)} to ${instant(last)}.`),
     foldedShare > 0 &&
-      `${percent(foldedShare, 1)} is in [smaller stacks], so functions with many small calls cost more than they show.`,
+      `${percent(foldedShare, 1)} is folded into ${FOLDED}, so small totals may be too low. Self amounts lack ${percent(namelessShare, 1)}.`,
   ];
 }
 
 /** @param {Picture} picture */
-function cautions({ view, trees, measure, isComparing }) {
+function cautions(picture) {
+  const { view, trees, measure, isComparing } = picture;
   const fewest = Math.min(...trees.map((tree) => tree.profiles));
   const skipped = trees.reduce((total, tree) => total + tree.skipped, 0);
   const untimed = trees.reduce((total, tree) => total + tree.untimed, 0);
@@ -56,7 +59,7 @@ function cautions({ view, trees, measure, isComparing }) {
       `Only ${count(fewest, "profile")}${isComparing ? " on one side" : ""}: small ${isComparing ? "changes" : "frames"} may be chance.`,
     skipped > 0 && `Left out: ${count(skipped, "profile")} that could not be read or had other units.`,
     ...new Set(trees.flatMap((tree) => notesOnNames(tree.comments))),
-    ...new Set(cautionsOnSums(trees)),
+    ...new Set(cautionsOnSums(picture)),
     untimed > 0 && `Left out: ${count(untimed, "profile")} with no duration.`,
     !measure.isRate &&
       !TYPES[view.type ?? ""].isSnapshot &&

@@ -225,6 +225,31 @@ def test_folding_keeps_the_total_the_large_stacks_and_a_spike(tmp_path):
     assert sum(folded.values()) == tree["folded"] > 0 and all(stack.startswith("main;handler") for stack in folded)
 
 
+def test_a_function_keeps_its_own_amount_when_its_stacks_are_folded(tmp_path, page):
+    """`hash` has three quarters of the time, in 3,000 stacks that are each too small to keep."""
+    stacks = {f"main;handler{number % 30};step{number};hash@h.c:7": 100 for number in range(3000)} | {"main": 10**5}
+    with Collector(tmp_path, "--max-size-mb", 2) as collector:
+        for minute in range(10):
+            collector.add(make_profile(stacks, seconds=1, taken=MIDNIGHT + 60 * minute))
+        collector.add(make_profile({"main": 1}, taken=MIDNIGHT + 2 * HOUR))
+        while ask(collector, "tree")["sums"]["profiles"] < 11:
+            collector.add(bulky(100), kind="WALL")
+        hour, own = (MIDNIGHT, MIDNIGHT + HOUR), 10 * 3000 * 100
+        assert ask(collector, "tree", *hour)["folded"] > own / 2
+        assert ask(collector, "tree", *hour, thread="none")["foldedSelves"] == []
+        [line] = ask(collector, "lines", *hour, function="hash")["lines"]
+        [point] = ask(collector, "history", *hour, function="hash")["points"]
+        assert (line["self"], line["total"], point["self"], point["total"]) == (own,) * 4
+        ranking = ask(collector, "fleet/functions", *hour)
+        assert ranking["functions"][0]["name"] == "hash" and ranking["functions"][0]["amount"] == 0.75 * ranking["all"]
+
+        times = {end: time.strftime("%FT%TZ", time.gmtime(at)) for end, at in zip(("from", "to"), hour)}
+        page.open(collector.url, **SHOP, range="custom", **times)
+        assert page.rows()["hash"] == pytest.approx((own / 10, own / 10))
+        assert "Self amounts lack 0.0%" in page.text("#summary")
+        page.leave()
+
+
 def test_units_and_profiles_with_no_duration_are_summed_apart(tmp_path):
     with Collector(tmp_path) as collector:
         for number in range(300):
