@@ -33,30 +33,29 @@ static uint32_t slot_of(const struct calltree *tree, uint32_t node) {
     return tree->nodes[node].key == CALLTREE_FOLDED ? 0 : tree->nodes[node].key;
 }
 
-/* Lists the functions that the trees have, and sets each one's place there, plus one. False if they take too much. */
-static bool write_functions(struct json_writer *json, const struct walk *walk, const struct calltree *tree,
-                            uint32_t *places) {
-    const struct pprof *pool = &walk->names.pool;
-    const struct calltree *trees[] = {tree, &walk->folded_selves};
-    size_t start = json->out->length;
-    uint32_t count = 0;
-    json_begin_array(json, "functions");
-    for (size_t which = 0; which < COUNT_OF(trees); which++) {
-        for (uint32_t node = 1; node < trees[which]->count; node++) {
-            uint32_t id = slot_of(trees[which], node);
-            if (places[id])
-                continue;
-            places[id] = ++count;
-            if (id)
-                write_pair(json, pprof_text(pool, pprof_function(pool, id)->name),
-                           pprof_text(pool, pprof_function(pool, id)->file));
-            else
-                write_pair(json, FRAME_FOLDED, "");
-            if (json->out->length - start > QUERY_MAX_NAMES_BYTES)
-                return false;
-        }
+/* The reply's list of functions. `places` has each one's place in it, plus one, by slot. */
+struct listing {
+    const struct pprof *pool;
+    uint32_t *places, count;
+    size_t end; /* that the reply may reach */
+};
+
+/* Adds those of a tree. False if they take too much. */
+static bool list_functions(struct json_writer *json, struct listing *listing, const struct calltree *tree) {
+    const struct pprof *pool = listing->pool;
+    for (uint32_t node = 1; node < tree->count; node++) {
+        uint32_t id = slot_of(tree, node);
+        if (listing->places[id])
+            continue;
+        listing->places[id] = ++listing->count;
+        if (id)
+            write_pair(json, pprof_text(pool, pprof_function(pool, id)->name),
+                       pprof_text(pool, pprof_function(pool, id)->file));
+        else
+            write_pair(json, FRAME_FOLDED, "");
+        if (json->out->length > listing->end)
+            return false;
     }
-    json_end_array(json);
     return true;
 }
 
@@ -103,8 +102,11 @@ static bool write_tree(const struct walk *walk, const struct calltree *tree, str
     walk_write_unit(&json, header_unit(&walk->header));
     walk_write_comments(&json, walk, false);
     write_labels(&json, walk);
-    if (!write_functions(&json, walk, tree, places))
+    struct listing listing = {&walk->names.pool, places, .end = out->length + QUERY_MAX_NAMES_BYTES};
+    json_begin_array(&json, "functions");
+    if (!list_functions(&json, &listing, tree) || !list_functions(&json, &listing, &walk->folded_selves))
         return false;
+    json_end_array(&json);
     write_nodes(&json, tree, places);
     write_folded_selves(&json, &walk->folded_selves, places);
     json_end_object(&json);

@@ -188,7 +188,7 @@ static void add_part(struct walk *walk, walk_view *view, struct calltree *tree) 
             starts[frame] + (walk->is_labels[frame] || walk->meanings[frame] ? view(walk, frame, own) : 1);
     }
     calltree_add(tree, &walk->stacks.tree, (struct calltree_keys){starts, keys});
-    for (uint32_t i = 0; i < walk->stacks.folded_count && !tree->failed; i++) {
+    for (uint32_t i = 0; i < walk->stacks.folded_count && keys && !tree->failed; i++) {
         struct folded_self self = walk->stacks.folded[i];
         if (!walk->is_labels[self.frame])
             calltree_add_amount(&walk->folded_selves, keys[starts[self.frame + 1] - 1], self.amount);
