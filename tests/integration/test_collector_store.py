@@ -283,7 +283,8 @@ def test_a_released_store_at_its_cap_loses_no_amount(tmp_path):
     stacks = released_store(collector.data / "podprof.db", 400, kibibytes=10)
     with collector:
         wait_for(lambda: 0 < collector.metric("store_bytes") <= 2 << 20, "the cap to apply")
-        assert len(stored(collector, service="old")) < 200 and old_stacks(collector) == stacks
+        wait_for(lambda: len(stored(collector, service="old")) < 200, "the eviction to be committed")
+        assert old_stacks(collector) == stacks
 
 
 @pytest.mark.parametrize(

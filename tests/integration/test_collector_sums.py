@@ -204,7 +204,8 @@ def test_single_profiles_that_have_expired_do_not_keep_the_hours_from_their_turn
     retention = (time.time() - MIDNIGHT - HOUR / 2) / DAY
     with Collector(tmp_path, "--max-size-mb", 1, "--retention-days", retention) as collector:
         wait_for(lambda: 0 < collector.metric("store_bytes") <= 1 << 20, "the cap to apply")
-        assert collector.metric('evicted_sums_total{span="hour"}') > 0 and collector.profiles()
+        wait_for(lambda: collector.metric('evicted_sums_total{span="hour"}'), "the eviction to be committed")
+        assert collector.profiles()
 
 
 def test_folding_keeps_the_total_the_large_stacks_and_a_spike(tmp_path):
