@@ -1,6 +1,6 @@
 """A month of 102 busy services in the default 4 GiB: exact totals, and the time and memory that queries take.
 
-Making the month takes about 40 minutes. PODPROF_MONTH names a folder in which it is kept for the next run.
+Making the month takes about 50 minutes. PODPROF_MONTH names a folder in which it is kept for the next run.
 """
 
 import json
@@ -93,6 +93,19 @@ def test_the_month_fits_and_its_totals_are_those_of_the_uploads(fleet, figure):
         f"single profiles reach back {min(singles):.1f} hours, and sums of hours {min(*hours, DAYS):.1f} days"
     )
     assert stored <= CAP_MIB and fleet.large.metric('evicted_sums_total{span="day"}') == 0
+
+
+def test_folding_leaves_most_of_the_functions_own_amounts(fleet, figure):
+    day = (fleet.end // DAY - 3) * DAY
+    for name, length in (("day", DAY), ("hour", HOUR)):
+        shares = {}
+        for language in LANGUAGES:
+            tree = ask(fleet.large, "tree", day, day + length, namespace="team0", service=language, type="cpu").json
+            whole = sum(tree["nodes"][2::3])
+            shares[language] = (tree["folded"] / whole, (tree["folded"] - sum(tree["foldedSelves"][1::2])) / whole)
+        listing = ", ".join(f"{language} {folded:.0%} and {lost:.0%}" for language, (folded, lost) in shares.items())
+        figure(f"month: of an old {name}'s CPU time, what is folded and what has no function: {listing}")
+        assert max(lost for _, lost in shares.values()) < 0.5
 
 
 def test_any_span_takes_under_half_a_second_and_at_most_twice_an_hours_time(fleet, figure):
