@@ -60,4 +60,6 @@ def test_exec_in_the_middle_of_such_a_call_leaves_no_stale_stack():
 
 
 def test_thread_that_is_seized_as_it_calls_exec_is_let_go():
-    assert profile(program("exec_from_thread.c", "glibc", "-static"), 60)["cpu"].total("replace") > 0
+    """Every run fails if it stays traced. On a busy machine one may never seize that thread, and so prove nothing."""
+    runs = (profile(program("exec_from_thread.c", "glibc", "-static"), 60) for _ in range(8))
+    assert any(run["cpu"].total("replace") for run in runs)
