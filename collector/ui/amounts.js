@@ -1,6 +1,6 @@
 // Tables of names with amounts, and in a comparison their changes.
 
-/** @import {Child} from "./dom.js" */
+/** @import {Attributes, Child} from "./dom.js" */
 /** @import {Picture} from "./picture.js" */
 /** @import {Row} from "./stacks.js" */
 import { button, element } from "./dom.js";
@@ -26,6 +26,19 @@ const FEWEST_LETTERS = 20;
 const TITLES = { self: "Self", total: "Total" };
 
 /**
+ * @param {number} value
+ * @param {number} full the value whose bar fills the cell
+ * @param {string} text
+ * @param {string} note
+ * @param {Attributes} [attributes]
+ */
+export function barCell(value, full, text, note, attributes = {}) {
+  const cell = element("td", { ...attributes, "data-value": value }, text, element("small", {}, note));
+  cell.style.setProperty("--bar", percent(Math.abs(value), full));
+  return cell;
+}
+
+/**
  * @param {Picture} picture
  * @param {Kind[]} kinds
  * @param {Kind} detailed in a comparison, the one that also gets its amounts before and after
@@ -33,11 +46,8 @@ const TITLES = { self: "Self", total: "Total" };
  */
 export function columnsOf({ isComparing, measure, whole }, kinds, detailed) {
   /** @type {(key: string, value: number, text: string, note: string, tone?: string) => HTMLElement} */
-  const barred = (key, value, text, note, tone) => {
-    const made = element("td", { class: tone, "data-key": key, "data-value": value }, text, element("small", {}, note));
-    made.style.setProperty("--bar", percent(Math.abs(value), Math.max(...whole)));
-    return made;
-  };
+  const barred = (key, value, text, note, tone) =>
+    barCell(value, Math.max(...whole), text, note, { class: tone, "data-key": key });
   /** @type {(key: Kind) => Column} */
   const amounts = (key) => ({
     key,

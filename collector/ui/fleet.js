@@ -3,6 +3,7 @@
 /** @import {Fleet, Ranking, Service, Usage} from "./api.js" */
 /** @import {Child} from "./dom.js" */
 /** @import {View} from "./view.js" */
+import { barCell } from "./amounts.js";
 import { getFleet, getRanking } from "./api.js";
 import { byId, element, heading, redraw, shape, showOnly } from "./dom.js";
 import { moreButton } from "./fields.js";
@@ -45,11 +46,7 @@ function trendChart(trend) {
 }
 
 /** @type {(resource: Resource, value: number, all: number) => HTMLElement} */
-function amountCell({ format }, value, all) {
-  const cell = element("td", { "data-value": value }, format(value), element("small", {}, percent(value, all)));
-  cell.style.setProperty("--bar", percent(value, all));
-  return cell;
-}
+const amountCell = ({ format }, value, all) => barCell(value, all, format(value), percent(value, all));
 
 /**
  * @template T

@@ -45,6 +45,9 @@ export function stopComparing(view) {
   };
 }
 
+/** @type {(view: View) => View} the whole view, and not what to change */
+export const beforeComparing = (view) => ({ ...view, ...stopComparing(view) });
+
 /**
  * To another service, or with none to the fleet. Only the time comes along.
  * @param {View} view
@@ -52,7 +55,7 @@ export function stopComparing(view) {
  * @returns {View}
  */
 export function goTo(view, subject) {
-  const time = only({ ...view, ...stopComparing(view) }, [...TIME_KEYS, "at", "timeline"]);
+  const time = only(beforeComparing(view), [...TIME_KEYS, "at", "timeline"]);
   return { ...without(Object.keys(view)), ...time, ...subject };
 }
 
@@ -85,8 +88,8 @@ export const showLastHeap = (view, pod) => ({
  * @returns {View}
  */
 function freshComparison(view) {
-  const stopped = stopComparing(view);
-  return { ...stopped, compare: "1", before: encode(only({ ...view, ...stopped }, RESTORED_KEYS)), sort: undefined };
+  const before = encode(only(beforeComparing(view), RESTORED_KEYS));
+  return { ...stopComparing(view), compare: "1", before, sort: undefined };
 }
 
 /** @type {(view: View) => View} */

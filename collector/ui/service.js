@@ -11,7 +11,7 @@ import { drawFlame } from "./flame.js";
 import { drawFunction } from "./function.js";
 import { drawHistory } from "./history.js";
 import { drawMenus } from "./menus.js";
-import { stopComparing } from "./moves.js";
+import { beforeComparing } from "./moves.js";
 import { drawOomKills, showNoMatch } from "./notices.js";
 import { TYPES, makePicture } from "./picture.js";
 import { drawSummary } from "./summary.js";
@@ -30,7 +30,7 @@ const TIMELINE_STEPS = 240;
  */
 async function askForVersions(view, span) {
   const question = { ...subjectOf(view), ...during(span) };
-  const place = only({ ...view, ...stopComparing(view) }, ["zone", "pod"]); // what a new comparison starts from
+  const place = only(beforeComparing(view), ["zone", "pod"]); // what a new comparison starts from
   const [all, here] = await Promise.all([getChoices(question), getChoices({ ...question, ...place })]);
   return { all: all.versions, here: here.versions };
 }
