@@ -160,13 +160,13 @@ def test_a_query_does_not_slow_with_34_times_the_data(fleet, figure):
 
 
 def test_the_collector_stays_within_256_mib(fleet, figure):
-    """Both of its readers have the heaviest queries, while the three services upload to the full store."""
-    java = {"namespace": "team0", "service": "java", "type": "alloc", "function": "main"}
+    """Both of its readers have the heaviest queries, while the Java service uploads to the full store."""
+    java = {"namespace": "team0", "service": "java", "type": "cpu", "function": "main"}
     routes = ["tree", "profile", "history", "fleet/functions"] * 2
     newest = {kind: month.latest_template(fleet.large, "java", kind) for kind in ("cpu", "wall", "alloc")}
     with ThreadPoolExecutor() as threads:
         uploads = threads.submit(month.upload, fleet.large, {"java": newest}, fleet.end, 120)
-        for route in threads.map(lambda route: ask(fleet.large, route, **java | {"type": "cpu"}), routes):
+        for route in threads.map(lambda route: ask(fleet.large, route, **java), routes):
             assert route.body
         uploads.result()
     wait_for(lambda: fleet.large.metric("queries") == 0, "the queries to end")

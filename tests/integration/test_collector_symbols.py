@@ -23,7 +23,7 @@ from support.debug_files import GUILTY, PENDING, SOURCE, Server, hottest, merged
 from support.network import no_route_out
 from support.pprof import Profile
 from support.symbols import output_of
-from support.tools import BIN, PROGRAMS, ROOT, tool, wait_for
+from support.tools import BIN, PROGRAMS, ROOT, memory_mib, tool, wait_for
 
 MIB = 1 << 20
 QUERY = {"namespace": "shop", "service": "prices", "type": "cpu"}
@@ -199,10 +199,6 @@ def test_a_bad_request_stores_nothing(collector):
     assert shelved(collector) == []
 
 
-def peak_mib(process):
-    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024
-
-
 def test_long_labels_comments_and_units_cannot_swell_a_reply(collector):
     longest = ["k" * 256, "v" * 256]
     labels = [*(("k" * 16000, str(number)) for number in range(2000)), ("key", "v" * 257), longest]
@@ -231,10 +227,10 @@ def test_a_history_says_why_a_build_has_no_names(server, collector, tmp_path):
 
 
 def test_a_large_file_is_never_in_memory(server, collector, tmp_path):
-    before = peak_mib(collector.process)
+    before = memory_mib(collector.process.pid, "VmHWM")
     assert upload(collector, "-n", "shop", variant(server, tmp_path / "large", size=64 * MIB)).returncode == 0
     assert hottest(merged(collector)) == GUILTY
-    assert peak_mib(collector.process) < before + 16
+    assert memory_mib(collector.process.pid, "VmHWM") < before + 16
     assert collector.metric("debug_file_bytes") == 64 * MIB
 
 
