@@ -14,7 +14,8 @@ quiet = $(if $(V),,@echo '  $(1) $@';) mkdir -p $(@D);
 ARCH := $(subst aarch64,arm64,$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))))
 FOREIGN_SOURCES := $(filter-out agent/arch/$(ARCH)/%,$(wildcard agent/arch/*/*.c))
 
-PACKAGES := libcurl libcjson openssl yaml-0.1 libprotobuf-c libevent libevent_openssl zlib sqlite3 libelf libdw liblzma
+PACKAGES := libcurl libcjson openssl yaml-0.1 libprotobuf-c libevent libevent_openssl zlib sqlite3 libelf libdw liblzma \
+    libpcre2-8
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DPODPROF_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen
 CFLAGS ?= -O2 -g

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/workloads.h"
+#include "common/clock.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/yaml/yaml.h"
@@ -170,8 +171,10 @@ int command_audit(int argc, char **argv) {
     struct error err;
     bool is_read = read_installation(&kubectl, policy_path, &installation, &err);
     AUTO(audit_release)
-    struct audit audit = {
-        .policy = installation.policy, .settings = installation.settings, .image = installation.image};
+    struct audit audit = {.policy = installation.policy,
+                          .settings = installation.settings,
+                          .now = clock_calendar() / SECOND,
+                          .image = installation.image};
     if (!is_read || !examine(&kubectl, namespace, &audit, &err)) {
         log_error("%s", err.text);
         return EXIT_BAD_INPUT;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "common/clock.h"
 #include "common/file.h"
 #include "common/log.h"
 
@@ -61,6 +62,7 @@ bool manifest_input_load(struct manifest_input *input, const struct usage *usage
     if (!input->paths.count)
         options_refuse(usage, "name the manifests with -f PATH");
     input->manifests.default_namespace = input->manifests.default_namespace ?: "default";
+    input->manifests.now = clock_calendar() / SECOND;
     input->policy = policy_load(input->policy_path, file_read, err);
     if (!input->policy)
         return false;

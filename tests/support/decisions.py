@@ -22,6 +22,7 @@ class Decisions(Webhook):
     def __init__(self, folder):
         archives = [BUILD / "obj" / "decisions.a", BUILD / "obj" / "common.a"]
         flags = ['-DPODPROF_VERSION="0"', "-Wl,--gc-sections", *archives, "-lcjson", "-lyaml", "-lcrypto", "-lm"]
+        flags += ["-lpcre2-8"]
         program = compile_c("webhook/reviews.c", folder / "reviews", *flags)
         self.process = subprocess.Popen([program, IMAGE], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self.images, self.asked = {}, []

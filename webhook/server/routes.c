@@ -35,6 +35,7 @@ static bool decide(struct webhook *webhook, enum review_phase phase, const struc
     const struct image_source images = {.find = image_lookups_find, .context = inquiry};
     const struct reviewer reviewer = {.policy = webhook->configuration.policy,
                                       .settings = webhook->configuration.settings,
+                                      .now = clock_calendar() / SECOND,
                                       .ledger = &webhook->view.ledger,
                                       .admitted_until = cluster_view_advance(&webhook->view),
                                       .rules = &webhook->view.rules,

@@ -41,7 +41,7 @@ static const char *counted_status(const struct subject *pod) {
     return is_watched ? subject_annotation(pod, annotation_key(ANNOTATION_STATUS)) : NULL;
 }
 
-bool denial_explain_forgery(const struct subject *pod, const struct subject *old, const struct policy *policy,
+bool denial_explain_forgery(const struct subject *pod, const struct subject *old, const struct plan_inputs *inputs,
                             struct buffer *out) {
     const char *text = counted_status(pod);
     if (!text || text_is(counted_status(old), text))
@@ -51,7 +51,7 @@ bool denial_explain_forgery(const struct subject *pod, const struct subject *old
     cJSON_ArrayForEach (container, containers) {
         struct deployment deployment;
         if (status_deployment(container, pod->namespace, &deployment) &&
-            policy_rule_for(policy, pod->namespace, deployment.service)->mode == MODE_DENY)
+            policy_rule_for(inputs->policy, pod->namespace, deployment.service, inputs->now)->mode == MODE_DENY)
             return buffer_append_text(out, "denied by podprof's version policy: only podprof writes podprof.dev/status"
                                            " and " INJECTED_LABEL "; set podprof.dev/version on the workload instead.");
     }

@@ -15,5 +15,5 @@ bool denial_applies(const struct change *change, const struct container_plan *co
 /* Appends the verdict, the offending values and the cures, if any container is refused. Returns whether one is. */
 bool denial_explain(const struct change *change, struct buffer *out);
 /* The same for an update that writes a running pod's status annotation or injected label by hand. */
-bool denial_explain_forgery(const struct subject *pod, const struct subject *old, const struct policy *policy,
+bool denial_explain_forgery(const struct subject *pod, const struct subject *old, const struct plan_inputs *inputs,
                             struct buffer *out);

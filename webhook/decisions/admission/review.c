@@ -147,7 +147,7 @@ static void validate(struct review *review) {
         return;
     }
     if (review->subject.is_pod && review->is_update) {
-        if (denial_explain_forgery(&review->subject, &review->old, review->inputs.policy, &result->denial))
+        if (denial_explain_forgery(&review->subject, &review->old, &review->inputs, &result->denial))
             result->outcome = OUTCOME_DENIED;
         return;
     }
@@ -292,6 +292,7 @@ bool review_answer(const struct reviewer *reviewer, enum review_phase phase, boo
                             .request_bytes = length,
                             .inputs = {.policy = reviewer->policy,
                                        .settings = reviewer->settings,
+                                       .now = reviewer->now,
                                        .ledger = reviewer->ledger,
                                        .rules = reviewer->rules,
                                        .is_namespace_enabled = is_namespace_enabled,

@@ -26,6 +26,7 @@ extern const char *const review_outcome_names[];
 struct reviewer {
     const struct policy *policy;
     const struct settings *settings;
+    int64_t now; /* seconds since 1970 */
     struct ledger *ledger;
     int64_t admitted_until; /* how long a version that this review admits is counted, unless its pod is then seen */
     const struct cluster_rules *rules;   /* may be NULL */

@@ -77,7 +77,7 @@ static bool add_all(struct plan *plan, struct judge *judge) {
 bool plan_with_foreign_sidecars(const struct subject *subject, const struct plan_inputs *inputs, struct plan *plan) {
     if (!plan_make(subject, inputs, plan))
         return false;
-    struct judge judge = {.policy = inputs->policy, .subject = subject, .ledger = inputs->ledger};
+    struct judge judge = {.policy = inputs->policy, .subject = subject, .now = inputs->now, .ledger = inputs->ledger};
     bool is_done = is_mirror_pod(subject) || add_all(plan, &judge);
     ledger_release(&judge.added);
     return is_done;

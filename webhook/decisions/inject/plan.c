@@ -354,11 +354,12 @@ static bool plan_pod(struct planner *planner) {
 }
 
 bool plan_make(const struct subject *subject, const struct plan_inputs *inputs, struct plan *plan) {
-    struct planner planner = {.subject = subject,
-                              .inputs = inputs,
-                              .plan = plan,
-                              .sidecar_index = -1,
-                              .judge = {.policy = inputs->policy, .subject = subject, .ledger = inputs->ledger}};
+    struct planner planner = {
+        .subject = subject,
+        .inputs = inputs,
+        .plan = plan,
+        .sidecar_index = -1,
+        .judge = {.policy = inputs->policy, .subject = subject, .now = inputs->now, .ledger = inputs->ledger}};
     bool is_made = plan_pod(&planner);
     annotations_release(&planner.annotations);
     ledger_release(&planner.judge.added);

@@ -35,6 +35,7 @@ struct container_plan {
 struct plan_inputs {
     const struct policy *policy;
     const struct settings *settings;
+    int64_t now;                       /* seconds since 1970, by which the policy's rules end */
     const struct ledger *ledger;       /* NULL: no budget applies */
     const struct cluster_rules *rules; /* NULL: none is known */
     bool is_namespace_enabled;

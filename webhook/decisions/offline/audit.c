@@ -158,6 +158,7 @@ void audit_add_object(struct audit *audit, cJSON *object, const cJSON *top) {
         table_find(&audit->enabled_namespaces, subject.namespace, strlen(subject.namespace)) != TABLE_NONE;
     const struct plan_inputs inputs = {.policy = audit->policy,
                                        .settings = audit->settings,
+                                       .now = audit->now,
                                        .is_namespace_enabled = is_namespace_enabled,
                                        .has_lookup = true};
     AUTO(plan_release) struct plan plan = {0};
@@ -207,8 +208,9 @@ bool audit_finish(struct audit *audit, struct error *err) {
     for (uint32_t id = 0; id < audit->ledger.services.count; id++) {
         struct deployment deployment;
         unsigned count = ledger_service(&audit->ledger, id, &deployment);
-        report_budget(audit, deployment.namespace, deployment.service, count,
-                      policy_rule_for(audit->policy, deployment.namespace, deployment.service)->max_versions);
+        report_budget(
+            audit, deployment.namespace, deployment.service, count,
+            policy_rule_for(audit->policy, deployment.namespace, deployment.service, audit->now)->max_versions);
     }
     if (audit->policy->max_cluster_versions)
         report_budget(audit, "", "(all services)", audit->ledger.versions.count, audit->policy->max_cluster_versions);

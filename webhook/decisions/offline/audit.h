@@ -12,10 +12,11 @@ enum audit_topic {
     AUDIT_TOPIC_COUNT
 };
 
-/* Set the first three members, and leave the rest zero. */
+/* Set the first four members, and leave the rest zero. */
 struct audit {
     const struct policy *policy;
     const struct settings *settings;
+    int64_t now;       /* seconds since 1970 */
     const char *image; /* what the webhook injects now; NULL if that is not known */
 
     /* An object with a list for each topic. Items have "namespace", "name" and "message", and some have more. */

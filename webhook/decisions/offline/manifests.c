@@ -144,6 +144,7 @@ bool manifests_decide(struct manifests *manifests, size_t index, const struct po
     bool is_labelled = id != TABLE_NONE && *(const bool *)table_value(&manifests->namespaces, id);
     const struct plan_inputs inputs = {.policy = policy,
                                        .settings = settings,
+                                       .now = manifests->now,
                                        .rules = &manifests->rules,
                                        .is_namespace_enabled = manifests->is_all_enabled || is_labelled};
     return plan_with_foreign_sidecars(subject, &inputs, &decision->plan) || error_no_memory(err);

@@ -19,6 +19,7 @@ struct manifest_document {
 struct manifests {
     const char *default_namespace;
     bool is_all_enabled;
+    int64_t now; /* seconds since 1970 */
 
     struct manifest *items;
     struct manifest_document *documents;

@@ -87,17 +87,19 @@ static bool derive_service(const struct policy_rule *rule, const struct service_
 }
 
 /* A rule may both match on the service and name it, so each rule is tried with the name that it would give. */
-static void choose_service_and_rule(const struct policy *policy, const struct service_facts *facts,
+static void choose_service_and_rule(const struct judge *judge, const struct service_facts *facts,
                                     struct judgement *out) {
+    const struct policy *policy = judge->policy;
     if (*out->service) {
-        out->rule = policy_rule_for(policy, facts->subject->namespace, out->service);
+        out->rule = policy_rule_for(policy, facts->subject->namespace, out->service, judge->now);
         return;
     }
     struct span missing = span_of("");
     bool is_complete = true;
     for (size_t i = 0; i <= policy->rule_count; i++) {
         out->rule = i < policy->rule_count ? &policy->rules[i] : &policy->defaults;
-        if (!policy_list_matches(out->rule->namespaces, facts->subject->namespace))
+        if (term_state_at(&out->rule->term, judge->now) == TERM_ENDED ||
+            !policy_list_matches(out->rule->namespaces, facts->subject->namespace))
             continue;
         is_complete = derive_service(out->rule, facts, out, &missing);
         if (policy_list_matches(out->rule->services, out->service))
@@ -310,7 +312,7 @@ void judge_container(struct judge *judge, const cJSON *container, const char *se
     out->service_source = "annotation";
     if (service && span_trim(span_of(service)).length)
         take_named_service(judge->subject, annotation_key(ANNOTATION_SERVICE), service, out);
-    choose_service_and_rule(judge->policy, &facts, out);
+    choose_service_and_rule(judge, &facts, out);
     choose_version(&(struct offer){.subject = judge->subject, .image = &image, .annotation = version}, out);
     if (fits_budget(judge, out))
         return;
@@ -332,7 +334,7 @@ void judge_declaration(struct judge *judge, const cJSON *container, const struct
     out->service_source = "declared";
     if (*declaration->service)
         take_named_service(judge->subject, origin, declaration->service, out);
-    choose_service_and_rule(judge->policy, &facts, out);
+    choose_service_and_rule(judge, &facts, out);
     if (declaration->is_hidden) {
         take_version(out, "", "hidden");
         return;

@@ -36,6 +36,7 @@ struct judgement {
 struct judge {
     const struct policy *policy;
     const struct subject *subject;
+    int64_t now;                 /* seconds since 1970 */
     const struct ledger *ledger; /* NULL: no budget applies */
     struct ledger added;         /* the new versions of the containers judged so far; the caller releases it */
 };

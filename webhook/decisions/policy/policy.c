@@ -4,6 +4,7 @@
 
 #include "webhook/decisions/policy/pattern.h"
 #include "webhook/decisions/policy/service.h"
+#include "webhook/decisions/text/remarks.h"
 #include "webhook/decisions/text/schema.h"
 #include "webhook/decisions/version/kind.h"
 
@@ -13,6 +14,7 @@ const char *const policy_mode_names[] = {"audit", "warn", "deny", NULL};
 const char *const version_source_names[] = {"annotation", "tag", "label", "digest", NULL};
 
 static const struct policy_rule built_in = {
+    .reason = "",
     .mode = MODE_WARN,
     .service = "{image}",
     .sources = {SOURCE_ANNOTATION, SOURCE_TAG, SOURCE_LABEL, SOURCE_DIGEST},
@@ -80,6 +82,19 @@ static bool read_pattern(const cJSON *node, struct policy_rule *rule, struct err
     return true;
 }
 
+static bool read_until(const cJSON *node, struct policy_rule *rule, struct error *err) {
+    const char *text = yaml_scalar_text(node) ?: "";
+    return !node || term_parse(text, &rule->term) ||
+           schema_refuse(node, err, "until " QUOTED " is not a date; write the rule's last day as YYYY-MM-DD", text);
+}
+
+static bool read_reason(const cJSON *node, struct policy_rule *rule, struct error *err) {
+    if (!schema_text(node, &rule->reason, err))
+        return false;
+    return strlen(rule->reason) <= POLICY_REASON_MAX_BYTES ||
+           schema_refuse(node, err, "reason is longer than the limit of %d bytes", POLICY_REASON_MAX_BYTES);
+}
+
 static bool read_rule(const cJSON *node, struct policy_rule *rule, struct error *err) {
     int mode = rule->mode;
     const cJSON *service = schema_member(node, "service");
@@ -92,6 +107,8 @@ static bool read_rule(const cJSON *node, struct policy_rule *rule, struct error 
     if (service && !service_check_template(rule->service, err))
         return error_wrap(err, "line %d", yaml_line(service));
     return check_filled_list(rule->namespaces, err) && check_filled_list(rule->services, err) &&
+           read_until(schema_member(node, "until"), rule, err) &&
+           read_reason(schema_member(node, "reason"), rule, err) &&
            read_sources(schema_member(node, "versionFrom"), rule, err) &&
            read_allow(schema_member(node, "allow"), rule, err) &&
            schema_count(schema_member(node, "maxVersionsPerDay"), &rule->max_versions, err) &&
@@ -115,7 +132,7 @@ static bool read_policy(struct policy *policy, struct error *err) {
     for (const cJSON *node = rules->child; node; node = node->next) {
         struct policy_rule *rule = &policy->rules[policy->rule_count++];
         *rule = policy->defaults;
-        if (!schema_mapping(node, "a rule", WORDS("namespaces", "services", RULE_KEYS), err) ||
+        if (!schema_mapping(node, "a rule", WORDS("namespaces", "services", "until", "reason", RULE_KEYS), err) ||
             !read_rule(node, rule, err))
             return false;
     }
@@ -171,9 +188,11 @@ bool policy_list_matches(const cJSON *globs, const char *name) {
     return !globs;
 }
 
-const struct policy_rule *policy_rule_for(const struct policy *policy, const char *namespace, const char *service) {
+const struct policy_rule *policy_rule_for(const struct policy *policy, const char *namespace, const char *service,
+                                          int64_t now) {
     for (size_t i = 0; i < policy->rule_count; i++)
-        if (policy_list_matches(policy->rules[i].namespaces, namespace) &&
+        if (term_state_at(&policy->rules[i].term, now) != TERM_ENDED &&
+            policy_list_matches(policy->rules[i].namespaces, namespace) &&
             policy_list_matches(policy->rules[i].services, service))
             return &policy->rules[i];
     return &policy->defaults;

@@ -4,9 +4,10 @@
 #include <regex.h>
 
 #include "common/json.h"
+#include "webhook/decisions/policy/term.h"
 #include "webhook/decisions/text/file_reader.h"
 
-enum { POLICY_MAX_RULES = 1000 };
+enum { POLICY_MAX_RULES = 1000, POLICY_REASON_MAX_BYTES = 1000 };
 
 enum policy_mode { MODE_AUDIT, MODE_WARN, MODE_DENY };
 enum version_source { SOURCE_ANNOTATION, SOURCE_TAG, SOURCE_LABEL, SOURCE_DIGEST, SOURCE_COUNT };
@@ -15,6 +16,8 @@ extern const char *const policy_mode_names[], *const version_source_names[];
 /* A rule, with what it leaves out filled in from the top of the file. */
 struct policy_rule {
     const cJSON *namespaces, *services; /* lists of globs; NULL matches all */
+    struct term term;
+    const char *reason; /* "" if it gives none */
     enum policy_mode mode;
     const char *service;
     enum version_source sources[SOURCE_COUNT];
@@ -41,5 +44,6 @@ void release_policy(struct policy **policy);
 
 /* Whether one of a rule's lists takes `name`. */
 bool policy_list_matches(const cJSON *globs, const char *name);
-/* The first rule that matches, else the defaults. */
-const struct policy_rule *policy_rule_for(const struct policy *policy, const char *namespace, const char *service);
+/* The first rule that matches and has not ended by `now`, else the defaults. */
+const struct policy_rule *policy_rule_for(const struct policy *policy, const char *namespace, const char *service,
+                                          int64_t now);
