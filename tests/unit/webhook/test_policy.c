@@ -1,5 +1,7 @@
 #include "tests/unit/check.h"
 
+#include <regex.h>
+
 #include "webhook/decisions/policy/policy.h"
 #include "webhook/decisions/text/words.h"
 
@@ -39,11 +41,64 @@ TEST(an_ended_rule_gives_way_to_the_next) {
     policy_free(policy);
 }
 
+static void generate(const char *const *pieces, size_t count, unsigned *seed, char *out) {
+    *out = '\0';
+    for (int left = 1 + rand_r(seed) % 8; left > 0; left--)
+        out = stpcpy(out, pieces[(size_t)rand_r(seed) % count]);
+}
+
+TEST(a_pattern_means_what_it_does_to_libc) {
+    static const char *const syntax[] = {
+        "a",      "1",    "v",     ".",           "\\.",      "-",       "(",   "(",   ")",   ")",   "|",   "*",
+        "+",      "?",    "{2}",   "{1,2}",       "{,2}",     "{2,}",    "{0}", "}",   "^",   "$",   "]",   "[a-z]",
+        "[^0-9]", "[]a]", "[+--]", "[[:alpha:]]", "[[.-.]1]", "[[=a=]]", "\\<", "\\>", "\\`", "\\'", "\\+", "#"};
+    static const char *const letters[] = {"a", "1", "v", ".", "-", "+", "_"};
+    unsigned seed = 1, matched = 0, missed = 0;
+    for (int i = 0; i < 20000; i++) {
+        char text[128], subject[16];
+        generate(syntax, COUNT_OF(syntax), &seed, text);
+        struct error err;
+        struct pattern *pattern = pattern_compile(text, &err);
+        if (!pattern && strstr(err.text, "nothing to repeat")) /* libc would take a** and a+? */
+            continue;
+        regex_t reference;
+        if ((regcomp(&reference, text, REG_EXTENDED | REG_NOSUB) == 0) != (pattern != NULL))
+            fail_msg("%s is taken by only one", text);
+        for (int j = 0; pattern && j < 10; j++) {
+            generate(letters, COUNT_OF(letters), &seed, subject);
+            bool is_match = pattern_matches(pattern, subject);
+            if (is_match != (regexec(&reference, subject, 0, NULL, 0) == 0))
+                fail_msg("%s differs on %s", text, subject);
+            ++*(is_match ? &matched : &missed);
+        }
+        if (pattern)
+            regfree(&reference);
+        pattern_free(pattern);
+    }
+    assert_true(matched > 5000 && missed > 5000);
+}
+
+TEST(a_pattern_that_would_backtrack_for_ever_still_gives_its_answer) {
+    char subject[129] = {[0 ... 127] = '1'};
+    for (const char *const *text =
+             WORDS("^(\\d+\\.?)+x|1$", "^(\\d?){0,300}$", "^(\\w+){100}$", "^(1|11)*[a-z]|^1{128}$");
+         *text; text++) {
+        struct pattern *pattern = pattern_compile(*text, &(struct error){0});
+        subject[127] = '1';
+        assert_true(pattern && pattern_matches(pattern, subject));
+        subject[127] = '-';
+        assert_false(pattern_matches(pattern, subject));
+        pattern_free(pattern);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rule_lasts_through_its_last_day_with_two_weeks_of_notice),
         cmocka_unit_test(a_last_day_is_read_only_if_it_can_mean_one_day),
         cmocka_unit_test(an_ended_rule_gives_way_to_the_next),
+        cmocka_unit_test(a_pattern_means_what_it_does_to_libc),
+        cmocka_unit_test(a_pattern_that_would_backtrack_for_ever_still_gives_its_answer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -169,7 +169,7 @@ static bool make_usable(struct candidate *candidate, const struct pod_identity *
 }
 
 static bool passes(const struct policy_rule *rule, const char *version, unsigned kinds) {
-    return (rule->allow & kinds) && (!rule->pattern || regexec(rule->pattern, version, 0, NULL, 0) == 0);
+    return (rule->allow & kinds) && (!rule->pattern || pattern_matches(rule->pattern, version));
 }
 
 /* Returns whether the version passes the rule, if need be once it is cut to its release number. */

@@ -2,7 +2,6 @@
 
 #include <fnmatch.h>
 
-#include "webhook/decisions/policy/pattern.h"
 #include "webhook/decisions/policy/service.h"
 #include "webhook/decisions/text/remarks.h"
 #include "webhook/decisions/text/schema.h"
@@ -73,13 +72,8 @@ static bool read_pattern(const cJSON *node, struct policy_rule *rule, struct err
     rule->pattern = NULL;
     if (!*rule->pattern_text)
         return true;
-    AUTO(release_memory) regex_t *pattern = malloc(sizeof *pattern);
-    if (!pattern)
-        return error_no_memory(err);
-    if (!pattern_compile(rule->pattern_text, pattern, err))
-        return error_wrap(err, "line %d: pattern is not a usable regular expression", yaml_line(node));
-    rule->pattern = TAKE(pattern);
-    return true;
+    rule->pattern = pattern_compile(rule->pattern_text, err);
+    return rule->pattern || error_wrap(err, "line %d: pattern is not a usable regular expression", yaml_line(node));
 }
 
 static bool read_until(const cJSON *node, struct policy_rule *rule, struct error *err) {
@@ -129,12 +123,19 @@ static bool read_policy(struct policy *policy, struct error *err) {
     policy->rules = calloc(count + 1, sizeof *policy->rules);
     if (!policy->rules)
         return error_no_memory(err);
+    size_t patterns_bytes = 0;
     for (const cJSON *node = rules->child; node; node = node->next) {
         struct policy_rule *rule = &policy->rules[policy->rule_count++];
         *rule = policy->defaults;
         if (!schema_mapping(node, "a rule", WORDS("namespaces", "services", "until", "reason", RULE_KEYS), err) ||
             !read_rule(node, rule, err))
             return false;
+        if (rule->pattern && rule->pattern != policy->defaults.pattern)
+            patterns_bytes += pattern_bytes(rule->pattern);
+        if (patterns_bytes > POLICY_PATTERNS_MAX_BYTES)
+            return schema_refuse(node, err,
+                                 "the patterns up to here take more than the limit of %d MiB; repeat less in them",
+                                 POLICY_PATTERNS_MAX_BYTES >> 20);
     }
     return true;
 }
@@ -159,19 +160,13 @@ struct policy *policy_load(const char *path, file_reader *read_file, struct erro
     return policy;
 }
 
-static void free_pattern(regex_t *pattern) {
-    if (pattern)
-        regfree(pattern);
-    free(pattern);
-}
-
 void policy_free(struct policy *policy) {
     if (!policy)
         return;
     for (size_t i = 0; i < policy->rule_count; i++)
         if (policy->rules[i].pattern != policy->defaults.pattern)
-            free_pattern(policy->rules[i].pattern);
-    free_pattern(policy->defaults.pattern);
+            pattern_free(policy->rules[i].pattern);
+    pattern_free(policy->defaults.pattern);
     free(policy->rules);
     cJSON_Delete(policy->source);
     free(policy);

@@ -1,13 +1,16 @@
 /* policy.h: the policy file. docs/version-policy.md describes its keys. */
 #pragma once
 
-#include <regex.h>
-
 #include "common/json.h"
+#include "webhook/decisions/policy/pattern.h"
 #include "webhook/decisions/policy/term.h"
 #include "webhook/decisions/text/file_reader.h"
 
-enum { POLICY_MAX_RULES = 1000, POLICY_REASON_MAX_BYTES = 1000 };
+enum {
+    POLICY_MAX_RULES = 1000,
+    POLICY_REASON_MAX_BYTES = 1000,
+    POLICY_PATTERNS_MAX_BYTES = 16 << 20, /* all together, once compiled */
+};
 
 enum policy_mode { MODE_AUDIT, MODE_WARN, MODE_DENY };
 enum version_source { SOURCE_ANNOTATION, SOURCE_TAG, SOURCE_LABEL, SOURCE_DIGEST, SOURCE_COUNT };
@@ -24,7 +27,7 @@ struct policy_rule {
     size_t source_count;
     unsigned allow; /* a mask of enum version_kind */
     const char *pattern_text;
-    regex_t *pattern; /* NULL if there is none */
+    struct pattern *pattern; /* NULL if there is none */
     unsigned max_versions;
 };
 

@@ -1,0 +1,8 @@
+/* pattern_syntax.h: writes a policy's pattern in PCRE2's syntax. The two dialects give other meanings to the same text,
+ * so nothing passes through unread. Only pattern.c uses it. */
+#pragma once
+
+#include "common/buffer.h"
+#include "common/error.h"
+
+MUST_USE bool pattern_translate(const char *pattern, struct buffer *out, struct error *err);
