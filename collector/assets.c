@@ -19,6 +19,7 @@
     X(format, "format.js", SCRIPT)                                                                                     \
     X(function, "function.js", SCRIPT)                                                                                 \
     X(history, "history.js", SCRIPT)                                                                                   \
+    X(labels, "labels.js", SCRIPT)                                                                                     \
     X(libraries, "libraries.js", SCRIPT)                                                                               \
     X(main, "main.js", SCRIPT)                                                                                         \
     X(menus, "menus.js", SCRIPT)                                                                                       \

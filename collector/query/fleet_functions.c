@@ -26,11 +26,13 @@ struct user {
 struct function_cost {
     double amount;
     struct user users[MOST_SERVICES]; /* the largest first */
+    uint32_t shown_plus_one;
 };
 
-/* The keys of both tables are two texts, with a NUL between. */
+/* The keys of the tables are two texts, with a NUL between. */
 struct ranking {
-    struct table functions; /* a name and a file */
+    struct table functions; /* an identity's name and file */
+    struct table shown;     /* a name and a file */
     struct table services;  /* a namespace and a service */
     struct buffer key;
     double all;
@@ -40,8 +42,13 @@ struct ranking {
 
 static void release_ranking(struct ranking *ranking) {
     table_release(&ranking->functions);
+    table_release(&ranking->shown);
     table_release(&ranking->services);
     buffer_release(&ranking->key);
+}
+
+static const char *second_text(const char *pair) {
+    return pair + strlen(pair) + 1;
 }
 
 /* TABLE_NONE if there is no room. */
@@ -69,23 +76,31 @@ static void add_cost(struct function_cost *cost, struct user user) {
     }
 }
 
-/* Own amounts, by the id of the function. */
+/* By the id of the function. */
+struct self {
+    double amount;     /* of an identity: that of all its functions */
+    uint32_t identity; /* of a function that has an amount */
+};
 struct selves {
-    double *amounts, all;
+    struct self *items;
+    double all;
     size_t capacity;
 };
 
 static void release_selves(struct selves *selves) {
-    free(selves->amounts);
+    free(selves->items);
 }
 
 static bool add_self(struct walk *walk, struct selves *selves, uint32_t frame, int64_t amount) {
     if (amount == 0 || frame == CALLTREE_FOLDED || walk->is_labels[frame] || !walk->meanings[frame])
         return true;
     uint32_t function = names_show_function(&walk->names, walk->meanings[frame], 0);
-    if (!function || !array_reserve(&selves->amounts, &selves->capacity, function + 1, sizeof *selves->amounts))
+    uint32_t identity = function ? names_identify(&walk->names, function) : 0;
+    if (!identity ||
+        !array_reserve(&selves->items, &selves->capacity, MAX(function, identity) + 1, sizeof *selves->items))
         return false;
-    selves->amounts[function] += (double)amount;
+    selves->items[function].identity = identity;
+    selves->items[identity].amount += (double)amount;
     return true;
 }
 
@@ -101,6 +116,40 @@ static bool add_selves(struct walk *walk, struct selves *selves) {
     return is_fine;
 }
 
+static uint32_t add_function(struct ranking *ranking, const struct pprof *pool, uint32_t id) {
+    const struct pprof_function *function = pprof_function(pool, id);
+    return add_pair(ranking, &ranking->functions, pprof_text(pool, function->name), pprof_text(pool, function->file));
+}
+
+/* A function shows the name and the file that its profiles have. Where they disagree, it shows its identity's. */
+static void show_as(struct ranking *ranking, uint32_t entry, const char *name, const char *file) {
+    struct function_cost *cost = table_value(&ranking->functions, entry);
+    if (cost->shown_plus_one) {
+        const char *shown = table_key(&ranking->shown, cost->shown_plus_one - 1, NULL);
+        const char *stable = table_key(&ranking->functions, entry, NULL);
+        name = strcmp(name, shown) == 0 ? name : stable;
+        file = strcmp(file, second_text(shown)) == 0 ? file : second_text(stable);
+    }
+    uint32_t id = add_pair(ranking, &ranking->shown, name, file);
+    cost->shown_plus_one = id == TABLE_NONE ? 0 : id + 1;
+}
+
+static void rank_selves(struct ranking *ranking, const struct pprof *pool, const struct selves *selves,
+                        struct user service) {
+    for (uint32_t id = 1; id < selves->capacity; id++) {
+        double share = selves->items[id].amount / selves->all;
+        uint32_t entry = share < LEAST_SHARE ? TABLE_NONE : add_function(ranking, pool, id);
+        if (entry != TABLE_NONE)
+            add_cost(table_value(&ranking->functions, entry), (struct user){service.service, share * service.amount});
+        uint32_t identity = selves->items[id].identity;
+        if (!identity || selves->items[identity].amount / selves->all < LEAST_SHARE)
+            continue;
+        const struct pprof_function *function = pprof_function(pool, id);
+        if ((entry = add_function(ranking, pool, identity)) != TABLE_NONE)
+            show_as(ranking, entry, pprof_text(pool, function->name), pprof_text(pool, function->file));
+    }
+}
+
 /* Names that a debug file has yet to give are not waited for, as each service could take its seconds. */
 static bool add_service(struct ranking *ranking, sqlite3 *db, const struct query *fleet,
                         const struct selection *selection, double amount, struct error *err) {
@@ -113,18 +162,9 @@ static bool add_service(struct ranking *ranking, sqlite3 *db, const struct query
     while (!ranking->failed && walk_next(&walk))
         ranking->failed = !add_selves(&walk, &selves);
 
-    const struct pprof *pool = &walk.names.pool;
     uint32_t service = add_pair(ranking, &ranking->services, selection->namespace, selection->service);
-    for (uint32_t id = 1; id < selves.capacity && selves.all > 0 && service != TABLE_NONE; id++) {
-        double share = selves.amounts[id] / selves.all;
-        if (share < LEAST_SHARE)
-            continue;
-        const struct pprof_function *function = pprof_function(pool, id);
-        uint32_t entry =
-            add_pair(ranking, &ranking->functions, pprof_text(pool, function->name), pprof_text(pool, function->file));
-        if (entry != TABLE_NONE)
-            add_cost(table_value(&ranking->functions, entry), (struct user){service, share * amount});
-    }
+    if (selves.all > 0 && service != TABLE_NONE)
+        rank_selves(ranking, &walk.names.pool, &selves, (struct user){service, amount});
     ranking->all += amount;
     return !walk.failed && (!ranking->failed || error_no_memory(err));
 }
@@ -133,13 +173,17 @@ static void write_pair(struct json_writer *json, const struct table *table, uint
                        const char *second_key) {
     const char *texts = table_key(table, id, NULL);
     json_write_text(json, first_key, texts);
-    json_write_text(json, second_key, texts + strlen(texts) + 1);
+    json_write_text(json, second_key, second_text(texts));
 }
 
 static void write_function(struct json_writer *json, const struct ranking *ranking, uint32_t id) {
     const struct function_cost *cost = table_value(&ranking->functions, id);
     json_begin_object(json, NULL);
-    write_pair(json, &ranking->functions, id, "name", "file");
+    if (cost->shown_plus_one)
+        write_pair(json, &ranking->shown, cost->shown_plus_one - 1, "name", "file");
+    else
+        write_pair(json, &ranking->functions, id, "name", "file");
+    write_pair(json, &ranking->functions, id, "identityName", "identityFile");
     json_write_integer(json, "amount", usage_round(cost->amount));
     json_begin_array(json, "services");
     for (const struct user *user = cost->users; user < cost->users + MOST_SERVICES && user->amount > 0; user++) {

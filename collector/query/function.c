@@ -5,6 +5,7 @@
 #include "collector/query/pick.h"
 #include "collector/query/walk.h"
 #include "collector/store/load.h"
+#include "common/identity/identity.h"
 
 enum { MAX_LINES = 10000 }; /* of one reply; further ones count as the unknown line */
 
@@ -54,16 +55,29 @@ static uint32_t find_line(struct costs *costs, const char *file, uint32_t number
     return table_add(&costs->lines, costs->key.data, costs->key.length, NULL);
 }
 
+/* A name or a file may be given as a profile has it, or as its identity does, which holds in every build. */
+static bool is_asked_for(const struct walk *walk, uint32_t shown, uint32_t identity) {
+    const struct pprof *pool = &walk->names.pool;
+    const struct pprof_function *forms[] = {pprof_function(pool, shown), pprof_function(pool, identity)};
+    bool has_name = false, has_file = !walk->query->file;
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        has_name = has_name || strcmp(pprof_text(pool, forms[i]->name), walk->query->function) == 0;
+        has_file = has_file || strcmp(pprof_text(pool, forms[i]->file), walk->query->file) == 0;
+    }
+    return has_name && has_file;
+}
+
 static bool sight_in_frame(struct walk *walk, uint32_t frame, struct costs *costs, struct sightings *out) {
     const struct pprof *pool = &walk->names.pool;
     uint32_t location = walk->is_labels[frame] ? 0 : walk->meanings[frame], end = out->starts[frame];
     for (uint32_t i = 0; location && i < names_count_lines(&walk->names, location); i++) {
         uint32_t shown = names_show_function(&walk->names, location, i);
-        if (!shown)
+        uint32_t identity = shown ? names_identify(&walk->names, shown) : 0;
+        if (!identity)
             return false;
-        const struct pprof_function *function = pprof_function(pool, shown);
-        if (strcmp(pprof_text(pool, function->name), walk->query->function) != 0)
+        if (!is_asked_for(walk, shown, identity))
             continue;
+        const struct pprof_function *function = pprof_function(pool, shown);
         const struct pprof_location *place = pprof_location(pool, location);
         uint32_t number = place->line_count ? place->lines[i].line : 0;
         uint32_t line = costs->has_lines ? find_line(costs, pprof_text(pool, function->file), number) : 0;
@@ -196,13 +210,18 @@ bool query_history(sqlite3 *db, const struct query *query, struct buffer *out, s
 
 /* ---- By line ---- */
 
-static void write_lines(struct json_writer *json, const struct table *lines) {
+static void write_lines(struct json_writer *json, const struct table *lines, const char *function) {
+    AUTO(identity_release) struct identity identity = {0};
     json_begin_array(json, "lines");
     for (uint32_t i = 0; i < lines->count; i++) {
         const uint32_t *key = table_key(lines, i, NULL);
         const struct cost *cost = table_value(lines, i);
         json_begin_object(json, NULL);
-        json_write_text(json, "file", (const char *)(key + 1));
+        const char *file = (const char *)(key + 1);
+        json_write_text(json, "file", file);
+        json->out->failed |= !identity_find(&identity, function, file);
+        if (strcmp(buffer_text(&identity.file), file) != 0)
+            json_write_text(json, "identityFile", buffer_text(&identity.file));
         json_write_integer(json, "line", *key);
         json_write_integer(json, "self", cost->self);
         json_write_integer(json, "total", cost->total);
@@ -227,7 +246,7 @@ bool query_lines(sqlite3 *db, const struct query *query, struct buffer *out, str
     walk_write_seconds(&json, walk.duration);
     json_write_integer(&json, "all", all);
     query_plan_write_sums(&json, &walk.plan);
-    write_lines(&json, &costs.lines);
+    write_lines(&json, &costs.lines, query->function);
     json_end_object(&json);
     return !walk.failed;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "collector/store/terms.h"
+#include "common/identity/identity.h"
 
 /* A sum has more addresses than a pprof file may, so they go to the editor in batches. */
 enum { BATCH_ADDRESSES = 5000, BATCH_BYTES = 4 * 1024 * 1024 };
@@ -23,6 +24,8 @@ void names_clear(struct names *names) {
     table_release(&names->meanings);
     free(TAKE(names->renamed));
     names->renamed_capacity = 0;
+    free(TAKE(names->identities));
+    names->identities_capacity = 0;
 }
 
 void names_release(struct names *names) {
@@ -224,10 +227,25 @@ uint32_t names_show_function(struct names *names, uint32_t location, uint32_t li
     const struct pprof_location *place = pprof_location(pool, location);
     uint32_t binary = place->mapping ? pprof_mapping(pool, place->mapping)->file : 0;
     if (!place->line_count) {
-        uint32_t frame = pprof_add_binary_frame(pool, pprof_text(pool, binary));
+        uint32_t frame = pprof_add_binary_frame(pool, binary);
         return frame ? pprof_location(pool, frame)->lines[0].function : 0;
     }
     const struct pprof_function *function = pprof_function(pool, place->lines[line].function);
     return pprof_add_function(pool, (struct pprof_function){.name = function->name ?: function->system_name,
                                                             .file = function->file ?: binary});
+}
+
+uint32_t names_identify(struct names *names, uint32_t function) {
+    if (!array_reserve(&names->identities, &names->identities_capacity, function + 1, sizeof *names->identities))
+        return 0;
+    if (names->identities[function])
+        return names->identities[function];
+    struct pprof *pool = &names->pool;
+    const struct pprof_function *shown = pprof_function(pool, function);
+    AUTO(identity_release) struct identity identity = {0};
+    if (!identity_find(&identity, pprof_text(pool, shown->name), pprof_text(pool, shown->file)))
+        return 0;
+    struct pprof_function stable = {.name = pprof_string(pool, identity.name.data)};
+    stable.file = pprof_string(pool, identity.file.data);
+    return names->identities[function] = pprof_add_function(pool, stable);
 }

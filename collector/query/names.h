@@ -12,6 +12,8 @@ struct names {
     struct table meanings; /* by a term's id */
     uint32_t *renamed;     /* by location: what a debug file makes of it, or 0 */
     size_t renamed_capacity;
+    uint32_t *identities; /* by function, or 0 until it is asked for */
+    size_t identities_capacity;
 };
 
 struct names names_new(sqlite3 *db, struct pprof_editor editor, struct error *err);
@@ -31,6 +33,8 @@ MUST_USE bool names_locate(struct names *names, const struct stacks *stacks, con
 
 /* The function of one line, or of a bare address, as a call tree shows it: with its name and file alone. */
 uint32_t names_show_function(struct names *names, uint32_t location, uint32_t line);
+/* The identity of such a function, as a function of the pool. 0 if memory runs out. */
+uint32_t names_identify(struct names *names, uint32_t function);
 /* How many lines names_show_function takes. */
 uint32_t names_count_lines(const struct names *names, uint32_t location);
 

@@ -26,7 +26,8 @@ static void release_download(struct download *download) {
 static bool merge_files(sqlite3 *db, const struct query *query, const struct query_plan *plan, struct download *out,
                         struct error *err) {
     const struct selection *selection = &query->selection;
-    const struct pprof_merging how = {.editor = query->editor,
+    const struct pprof_merging how = {.amount = PPROF_AMOUNT_MEASURED,
+                                      .editor = query->editor,
                                       .choice = query->choice,
                                       .by_age = selection->by_age,
                                       .min_age = selection->min_age,

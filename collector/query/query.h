@@ -25,6 +25,7 @@ struct query {
     int64_t limit;        /* if more single profiles match, this many are taken, evenly over time; 0 is no limit */
     int64_t heaviest;     /* the percentage of the matches to keep */
     const char *function; /* for query_history and query_lines */
+    const char *file;     /* narrows `function`; NULL is any */
     bool averages;        /* for query_profile */
     int64_t steps;        /* of a timeline or a trend; 0 is its default */
     int64_t asked_from;   /* the selection starts no earlier than the retention; negative if there was none */

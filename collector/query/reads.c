@@ -67,6 +67,7 @@ bool reads_parse(struct call *call, bool needs_service) {
                                                .thread = call_text_parameter(call, "thread"),
                                                .group_key = call_text_parameter(call, "groupBy")};
     call->query.function = call_text_parameter(call, "function");
+    call->query.file = call_text_parameter(call, "file");
     call->query.names = &call->collector->names;
     const char *average = http_exchange_parameter(call->exchange, "average") ?: "false";
     if (!(call->query.averages = strcmp(average, "true") == 0) && strcmp(average, "false") != 0)

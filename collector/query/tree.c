@@ -1,5 +1,8 @@
 /* The call tree of the page. Its keys are functions, with a name and a file alone. */
+#include <string.h>
+
 #include "collector/query/walk.h"
+#include "common/identity/identity.h"
 #include "contract/sample_labels.h"
 
 static uint32_t view_functions(struct walk *walk, uint32_t frame, uint32_t keys[PPROF_MAX_INLINED]) {
@@ -59,6 +62,30 @@ static bool list_functions(struct json_writer *json, struct listing *listing, co
     return true;
 }
 
+/* Of the listed functions whose identity is not simply their name and file. False if they take too much. */
+static bool list_identities(struct json_writer *json, const struct listing *listing) {
+    const struct pprof *pool = listing->pool;
+    AUTO(identity_release) struct identity identity = {0};
+    json_begin_array(json, "identities");
+    for (uint32_t id = 1; id <= pool->functions.count && json->out->length <= listing->end; id++) {
+        if (!listing->places[id])
+            continue;
+        const char *name = pprof_text(pool, pprof_function(pool, id)->name);
+        const char *file = pprof_text(pool, pprof_function(pool, id)->file);
+        if ((json->out->failed |= !identity_find(&identity, name, file)))
+            break;
+        if (strcmp(identity.name.data, name) == 0 && strcmp(identity.file.data, file) == 0)
+            continue;
+        json_begin_array(json, NULL);
+        json_write_integer(json, NULL, (int64_t)listing->places[id] - 1);
+        json_write_text(json, NULL, identity.name.data);
+        json_write_text(json, NULL, identity.file.data);
+        json_end_array(json);
+    }
+    json_end_array(json);
+    return json->out->length <= listing->end;
+}
+
 static void write_folded_selves(struct json_writer *json, const struct calltree *selves, const uint32_t *places) {
     json_begin_array(json, "foldedSelves");
     for (uint32_t node = 1; node < selves->count; node++) {
@@ -107,6 +134,8 @@ static bool write_tree(const struct walk *walk, const struct calltree *tree, str
     if (!list_functions(&json, &listing, tree) || !list_functions(&json, &listing, &walk->folded_selves))
         return false;
     json_end_array(&json);
+    if (!list_identities(&json, &listing))
+        return false;
     write_nodes(&json, tree, places);
     write_folded_selves(&json, &walk->folded_selves, places);
     json_end_object(&json);

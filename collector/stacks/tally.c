@@ -196,7 +196,7 @@ static void add_samples(struct tally *tally, const struct pprof *profile) {
 static bool add_file(struct tally *tally, const void *file, size_t size, struct error *err) {
     AUTO(pprof_release) struct pprof profile = {0};
     AUTO(header_view_close) struct header_view header = {0};
-    if (!pprof_merge(&profile, file, size, NULL, err))
+    if (!pprof_merge(&profile, file, size, &(struct pprof_merging){.amount = PPROF_AMOUNT_MEASURED}, err))
         return false;
     if (!header_view_open(&header, &profile) || !add_header(tally, &header.kept))
         return error_no_memory(err);

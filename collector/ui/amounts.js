@@ -101,7 +101,7 @@ export function focusButton(name, letters, id) {
  * @param {Column[]} parts.columns
  * @param {HTMLElement[]} parts.titles of the names, and then of each column
  * @param {Row[]} parts.rows
- * @param {(row: Row, letters: number, index: number) => Child[]} parts.nameOf
+ * @param {(row: Row, letters: number, index: number) => Child[]} parts.nameOf it gets the row's label as its name
  */
 export function amountsTable({ id, width, columns, titles, rows, nameOf }) {
   const beside = (width - MARGIN_PIXELS - columns.reduce((sum, { pixels }) => sum + pixels, 0)) / LETTER_PIXELS;
@@ -109,7 +109,8 @@ export function amountsTable({ id, width, columns, titles, rows, nameOf }) {
   const letters = isStacked ? (width - MARGIN_PIXELS) / LETTER_PIXELS : beside;
   columns.forEach(({ pixels }, index) => titles[index + 1].style.setProperty("--width", `${pixels}px`));
   const lines = rows.map((row, index) => {
-    const name = element("th", { scope: "row" }, element("div", {}, ...nameOf(row, letters, index)));
+    const labelled = { ...row, name: row.label ?? row.name };
+    const name = element("th", { scope: "row" }, element("div", {}, ...nameOf(labelled, letters, index)));
     return element("tr", {}, name, ...columns.map((column) => column.cell(row)));
   });
   return element(

@@ -32,6 +32,7 @@ import { encode } from "./view.js";
  * @property {string[]} comments
  * @property {[key: string, value: string][]} labels those of the samples, whether or not they were chosen
  * @property {[name: string, file: string][]} functions
+ * @property {[index: number, name: string, file: string][]} identities of the functions for which it is another
  * @property {number[]} nodes three numbers for each: its parent, its function and its own amount
  */
 /**
@@ -48,7 +49,7 @@ import { encode } from "./view.js";
  * @property {string} version
  */
 /** @typedef {{points: Point[], matched: number, untimed: number, comments: string[]}} Series */
-/** @typedef {{lines: {file: string, line: number, self: number, total: number}[]}} Lines */
+/** @typedef {{lines: {file: string, identityFile?: string, line: number, self: number, total: number}[]}} Lines */
 /** @typedef {{version: string, time: number}} Release */
 /** @typedef {{time: number, profiles: number, mean: number, max: number, maxTime: number}} Step */
 /**
@@ -57,7 +58,13 @@ import { encode } from "./view.js";
  */
 /** @typedef {{amount: number, replicas: number, trend: (number | null)[]}} Usage */
 /** @typedef {{services: {namespace: string, service: string, cpu?: Usage, heap?: Usage}[]}} Fleet */
-/** @typedef {{name: string, amount: number, services: {namespace: string, service: string, amount: number}[]}} Cost */
+/**
+ * @typedef {object} Cost
+ * @property {string} name
+ * @property {string} identityFile
+ * @property {number} amount
+ * @property {{namespace: string, service: string, amount: number}[]} services
+ */
 /** @typedef {{all: number, isSampled: boolean, functions: Cost[]}} Ranking */
 
 const REMEMBERED_REPLIES = 16;

@@ -4,6 +4,7 @@
 /** @import {Picture} from "./picture.js" */
 import { button, byId, element, heading, isPlainKey, redraw } from "./dom.js";
 import { amount, direction, growth, percent, shortName, signedAmount } from "./format.js";
+import { splitLabel } from "./labels.js";
 import { callTree, focusTrees, packageOf } from "./stacks.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { change, encode, only, zoomPath } from "./view.js";
@@ -98,7 +99,7 @@ function paint({ isComparing, files, isFound, view }, { node, row }, loudest, fr
     const own = row >= 0 && total * self > 0 ? Math.min(Math.abs(self), Math.abs(total)) : 0;
     frame.style.setProperty("--strength", `${100 * ((Math.abs(total) + 1.5 * own) / (2.5 * loudest)) ** 0.7}%`);
   } else if (!isRoot && !node.name.startsWith("[")) {
-    frame.dataset.package = packageOf(node.name, files.get(node.name) ?? "");
+    frame.dataset.package = packageOf(splitLabel(node.name)[0], files.get(node.name) ?? "");
     frame.style.setProperty("--hue", String(hueOf(frame.dataset.package)));
   }
   if (!isRoot && isFound?.(node.name)) frame.classList.add("found");

@@ -8,6 +8,7 @@ import { getFleet, getRanking } from "./api.js";
 import { byId, element, heading, redraw, shape, showOnly } from "./dom.js";
 import { moreButton } from "./fields.js";
 import { amount, clipped, cores, count, percent } from "./format.js";
+import { labelsOf } from "./labels.js";
 import { goTo } from "./moves.js";
 import { addressWith, during, rowLimit, timeRange } from "./view.js";
 
@@ -99,22 +100,25 @@ function drawServices(view, resource, fleet) {
  */
 function drawFunctions(view, resource, { all, isSampled, functions }) {
   const { type, title } = resource;
+  const costs = functions.map((cost) => ({ ...cost, file: cost.identityFile }));
+  const labels = labelsOf(costs);
   redraw(
     byId(`${type}-functions`),
     heading(
       [`${title} by function, in all services`],
       isSampled && element("span", { class: "quiet" }, "from a part of the profiles"),
     ),
-    ...ranked(view, `${type}-functions`, ["Function, and where", "Self"], functions, (cost) => {
+    ...ranked(view, `${type}-functions`, ["Function, and where", "Self"], costs, (cost) => {
+      const label = labels.get(cost) ?? cost.name;
       const places = cost.services.slice(0, MOST_SERVICES_OF_FUNCTION);
       const where = element(
         "small",
         { class: "links" },
-        ...places.map((place) => serviceLink(view, place, { type, focus: cost.name })),
+        ...places.map((place) => serviceLink(view, place, { type, focus: label })),
         cost.services.length > places.length && "and more",
       );
       return [
-        element("th", { scope: "row" }, element("code", { title: cost.name }, clipped(cost.name, MOST_LETTERS)), where),
+        element("th", { scope: "row" }, element("code", { title: label }, clipped(label, MOST_LETTERS)), where),
         amountCell(resource, cost.amount, all),
       ];
     }),

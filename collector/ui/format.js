@@ -1,5 +1,7 @@
 // Puts amounts and times into words.
 
+import { splitLabel } from "./labels.js";
+
 /** @typedef {{unit: string, isRate: boolean}} Measure */
 
 /** @type {Record<string, {step: number, names: string[]}>} */
@@ -66,8 +68,11 @@ export function growth(value, base) {
  * A function's name for a narrow place: without its arguments and the packages around it, as far as need be.
  * @param {string} name
  * @param {number} letters how many fit
+ * @returns {string}
  */
 export function shortName(name, letters) {
+  const [bare, fileEnding] = splitLabel(name);
+  if (fileEnding !== undefined) return shortName(bare, letters - (name.length - bare.length)) + name.slice(bare.length);
   if (name.length <= letters || name.startsWith("[")) return name;
   let short = name.includes("::") ? name.replace(/(?<=[\w>])\(.*\)( const)?$/, "") : name;
   for (let cut; short.length > letters && (cut = /^[^\s<[]*?(?:::|[./])(?=[\w(~]{2})/.exec(short));) {

@@ -26,8 +26,8 @@ function lineRows(replies, sides) {
   const rows = new Map();
   if (!replies.some(({ lines }) => lines.some(({ line }) => line > 0))) return [];
   replies.forEach(({ lines }, side) => {
-    for (const { file, line, self, total } of lines) {
-      const name = line > 0 ? `${file}:${line}` : "[unknown line]";
+    for (const { file, identityFile = file, line, self, total } of lines) {
+      const name = line > 0 ? `${replies.length > 1 ? identityFile : file}:${line}` : "[unknown line]";
       const row = rows.get(name) ?? { name, self: [0, 0], total: [0, 0] };
       rows.set(name, row);
       row.self[side] += self * sides[side].scale;

@@ -1,5 +1,6 @@
 // Tells an app's own functions from those of its libraries and its runtime, by their files and names.
 
+/** @import {Named} from "./labels.js" */
 /** @import {Stack} from "./stacks.js" */
 
 const LIBRARY_FILES = [
@@ -32,11 +33,13 @@ function isOfLibrary(name, file) {
 /**
  * Leaves each stack its own frames, under its marked roots such as "[async task]". One with none is dropped.
  * @param {Stack[]} stacks
- * @param {Map<string, string>} files by function
+ * @param {Map<string, Named>} functions by label
  * @returns {Stack[]}
  */
-export function keepOwnCode(stacks, files) {
-  const own = new Set([...files].filter(([name, file]) => !isOfLibrary(name, file)).map(([name]) => name));
+export function keepOwnCode(stacks, functions) {
+  const own = new Set(
+    [...functions].filter(([, { recorded }]) => !isOfLibrary(recorded.name, recorded.file)).map(([label]) => label),
+  );
   return stacks.flatMap(({ frames, value }) => {
     const kept = frames.filter((name) => own.has(name));
     const roots = frames.slice(

@@ -2,7 +2,9 @@
 
 /** @import {Tree} from "./api.js" */
 /** @import {View} from "./view.js" */
-/** @import {Pair} from "./stacks.js" */
+/** @import {Named} from "./labels.js" */
+/** @import {Pair, Row} from "./stacks.js" */
+import { labelFunctions } from "./labels.js";
 import { keepOwnCode } from "./libraries.js";
 import { applyFilters, functionRows, matcher, stacksOf, sum, withFoldedSelves } from "./stacks.js";
 
@@ -23,35 +25,61 @@ const BEYOND_HEAP = "[beyond the heap]";
 /** @typedef {ReturnType<typeof makePicture>} Picture */
 
 /**
+ * @param {Row} row one that is named by its label
+ * @param {Map<string, Named>} functions
+ * @returns {Row}
+ */
+function identified(row, functions) {
+  const { name = row.name, file = "" } = functions.get(row.name) ?? {};
+  return { ...row, name, file, label: row.name };
+}
+
+/**
+ * @param {(label: string) => boolean} matches
+ * @param {Map<string, Named>} functions
+ * @returns {(labelOrName: string) => boolean}
+ */
+function withNames(matches, functions) {
+  const names = new Set([...functions].filter(([label]) => matches(label)).map(([, { name }]) => name));
+  return (text) => matches(text) || (!functions.has(text) && names.has(text));
+}
+
+/**
  * Amounts are for each profiled second, or for each snapshot, so that sides with more profiles do not weigh more.
  * @param {Tree[]} trees the main side's and, in a comparison, the baseline's
- * @param {View} view
+ * @param {View} asked
  */
-export function makePicture(trees, view) {
+export function makePicture(trees, asked) {
+  const { labels, functions, focus, focused, historic } = labelFunctions(trees, asked);
+  /** @type {View} */
+  const view = { ...asked, focus };
   if (trees.some((tree) => tree.unit !== trees[0].unit)) {
     throw new Error(`These are in ${trees[0].unit} and the baseline in ${trees[1].unit}, so they cannot be compared.`);
   }
   const isRate = !TYPES[view.type ?? ""].isSnapshot && trees.every((tree) => tree.seconds > 0);
-  const unfiltered = trees.map(stacksOf);
+  const unfiltered = trees.map((tree, side) => stacksOf(tree, labels[side]));
   const sums = unfiltered.map(sum);
   const scales = trees.map((tree) => 1 / (isRate ? tree.seconds : tree.profiles));
   if (view.scale === "share" && sums[1]) scales[1] = (sums[0] * scales[0]) / sums[1];
 
-  const files = new Map(trees.flatMap((tree) => tree.functions));
-  const names = new Set([...files.keys(), "[unnamed]", "[no stack]"]);
+  const files = new Map([...functions].map(([label, { recorded }]) => [label, recorded.file]));
+  const names = new Map([...functions].map(([label, { name, recorded }]) => [label, [name || label, recorded.name]]));
+  names.set("[no stack]", ["[no stack]"]);
   const sides = unfiltered.map((all, side) => {
     const stacks = applyFilters(all, view, names);
-    return { stacks: view.ownCode ? keepOwnCode(stacks, files) : stacks, scale: scales[side] };
+    return { stacks: view.ownCode ? keepOwnCode(stacks, functions) : stacks, scale: scales[side] };
   });
   const remainders = unfiltered.map((stacks) => stacks.filter(({ frames }) => frames.includes(BEYOND_HEAP, -2)));
   /** @type {(amounts: number[]) => Pair} */
   const scaled = (amounts) => [amounts[0] * scales[0], amounts.length > 1 ? amounts[1] * scales[1] : 0];
   // What ended in a folded stack has no callers by which a filter could judge it.
   const isFiltered = STACK_FILTERS.some((key) => view[key]);
-  const isFound = matcher(view.search, names, "i");
+  const matches = matcher(view.search, names, "i");
+  const rows = isFiltered ? functionRows(sides) : withFoldedSelves(functionRows(sides), trees, labels, sides);
   return {
     view,
     trees,
+    sums,
     sides,
     files,
     isComparing: trees.length > 1,
@@ -60,8 +88,10 @@ export function makePicture(trees, view) {
     shown: scaled(sides.map(({ stacks }) => sum(stacks))),
     beyondHeap: scaled(remainders.map(sum)),
     namesBeyondHeap: new Set(remainders.flat().flatMap(({ frames }) => frames.slice(-2))),
-    rows: isFiltered ? functionRows(sides) : withFoldedSelves(functionRows(sides), trees, sides),
-    isFound,
-    found: isFound && scaled(sides.map(({ stacks }) => sum(stacks.filter(({ frames }) => frames.some(isFound))))),
+    rows: rows.map((row) => identified(row, functions)),
+    focused,
+    historic,
+    isFound: matches && withNames(matches, functions),
+    found: matches && scaled(sides.map(({ stacks }) => sum(stacks.filter(({ frames }) => frames.some(matches))))),
   };
 }

@@ -1,6 +1,6 @@
 // One service's page: asks for all that the view shows, and then draws it at once.
 
-/** @import {Service} from "./api.js" */
+/** @import {Service, Tree} from "./api.js" */
 /** @import {Versions} from "./moves.js" */
 /** @import {Picture} from "./picture.js" */
 /** @import {Span, View} from "./view.js" */
@@ -10,6 +10,7 @@ import { drawFilters } from "./filters.js";
 import { drawFlame } from "./flame.js";
 import { drawFunction } from "./function.js";
 import { drawHistory } from "./history.js";
+import { questionOf, splitLabel } from "./labels.js";
 import { drawMenus } from "./menus.js";
 import { beforeComparing } from "./moves.js";
 import { drawOomKills, showNoMatch } from "./notices.js";
@@ -57,6 +58,43 @@ async function askForTimeline(view, sides) {
 }
 
 /**
+ * Where there are several versions, the history is that of the function's identity, and its title says so.
+ * @param {Picture} picture
+ * @param {View} profiles
+ * @param {Versions} versions
+ */
+async function askForHistory({ view, historic }, profiles, versions) {
+  if (view.history === undefined) return undefined;
+  const question = questionOf(view.history, historic, versions.all.length > 1);
+  const file = question.file === undefined ? "" : view.history.slice(splitLabel(view.history)[0].length);
+  return { title: question.function + file, series: await getHistory({ ...profiles, ...question }) };
+}
+
+/**
+ * @param {Picture} picture
+ * @param {View[]} sides
+ */
+function askForLines({ view, focused }, sides) {
+  if (view.focus === undefined) return undefined;
+  const question = questionOf(view.focus, focused, false);
+  return Promise.all(sides.map((side) => getLines({ ...side, ...question })));
+}
+
+/**
+ * A failure waits until the menus are drawn, as they are the way out of it.
+ * @param {Tree[]} trees
+ * @param {View} view
+ * @returns {{picture?: Picture, failure?: unknown}}
+ */
+function tryPicture(trees, view) {
+  try {
+    return { picture: makePicture(trees, view) };
+  } catch (failure) {
+    return { failure };
+  }
+}
+
+/**
  * @param {View} view
  * @param {Service} subject
  * @param {() => boolean} isStale
@@ -65,25 +103,25 @@ async function askForTimeline(view, sides) {
 export async function drawService(view, subject, isStale) {
   const sides = sidesOf(view).map((side) => selection(view, side));
   const period = during(bothPeriods(view));
-  const [choices, versions, overview, trees, history, lines] = await Promise.all([
+  const [choices, versions, overview, trees] = await Promise.all([
     getChoices({ ...subjectOf(view), ...period }),
     askForVersions(view, bothPeriods(view)),
     askForTimeline(view, sides),
     Promise.all(sides.map(getTree)),
-    view.history === undefined
-      ? undefined
-      : getHistory({ ...sides[0], ...period, version: undefined, function: view.history }),
-    view.focus === undefined
-      ? undefined
-      : Promise.all(sides.map((side) => getLines({ ...side, function: view.focus }))),
+  ]);
+  if (isStale()) return undefined;
+  const empty = trees.findIndex((tree) => tree.profiles === 0);
+  const { picture, failure } = empty < 0 ? tryPicture(trees, view) : {};
+  const [history, lines] = await Promise.all([
+    picture && askForHistory(picture, { ...sides[0], ...period, version: undefined }, versions),
+    picture && askForLines(picture, sides),
   ]);
   if (isStale()) return undefined;
 
   const labels = trees.flatMap((tree) => tree.labels);
   for (const side of sidesOf(view)) drawMenus(view, side, choices, labels);
   drawOomKills(view, choices.oomKills);
-  const empty = trees.findIndex((tree) => tree.profiles === 0);
-  const picture = empty < 0 ? makePicture(trees, view) : undefined;
+  if (failure) throw failure;
   if (picture) {
     showOnly("picture");
     byId("picture").classList.toggle("comparing", picture.isComparing);
@@ -92,7 +130,7 @@ export async function drawService(view, subject, isStale) {
     drawTable(picture);
     drawFlame(picture);
     drawFunction(picture, lines);
-    drawHistory(view.history, history, picture.measure);
+    drawHistory(history?.title, history?.series, picture.measure);
   } else showNoMatch(view, empty > 0, trees[empty].sums, subject.types[view.type ?? ""]);
   const isRate = picture?.measure.isRate ?? !TYPES[view.type ?? ""].isSnapshot;
   drawTimeline(view, overview.timeline, overview.versions.all, isRate);

@@ -2,27 +2,40 @@
 
 /** @import {Tree} from "./api.js" */
 /** @import {View} from "./view.js" */
-/** @typedef {{frames: string[], value: number}} Stack the root first */
+/** @typedef {{frames: string[], value: number}} Stack its functions' labels, the root first */
 /** @typedef {{stacks: Stack[], scale: number}} Weighed one side's stacks, and what turns their sums into averages */
+/** @typedef {Map<string, string[]>} Names what a filter looks at, by label; a label's file is no part of it */
 /** @typedef {[main: number, base: number]} Pair */
-/** @typedef {{name: string, self: Pair, total: Pair}} Row */
+/**
+ * @typedef {object} Row
+ * @property {string} name
+ * @property {string} [file] with `name`, in the rows of a compared picture, the function's identity
+ * @property {string} [label] what the page calls it, if that is more than its name
+ * @property {Pair} self
+ * @property {Pair} total
+ */
 /** @typedef {Row & {parent?: CallNode, children: Map<string, CallNode>}} CallNode */
 
 export const FOLDED = "[smaller stacks]";
 
-/** @type {WeakMap<Tree, Stack[]>} */
+/** @type {WeakMap<Tree, {labels: string[], stacks: Stack[]}>} */
 const unfolded = new WeakMap();
 
-/** @param {Tree} tree */
-export function stacksOf(tree) {
-  let stacks = unfolded.get(tree);
-  if (stacks) return stacks;
-  unfolded.set(tree, (stacks = []));
-  const { nodes, functions } = tree;
+/**
+ * @param {Tree} tree
+ * @param {string[]} labels of its functions
+ */
+export function stacksOf(tree, labels) {
+  const known = unfolded.get(tree);
+  if (known?.labels.every((label, index) => label === labels[index])) return known.stacks;
+  /** @type {Stack[]} */
+  const stacks = [];
+  unfolded.set(tree, { labels, stacks });
+  const { nodes } = tree;
   for (let at = 0; at < nodes.length; at += 3) {
     if (nodes[at + 2] === 0) continue;
     const frames = [];
-    for (let node = at; node > 0; node = 3 * nodes[node]) frames.push(functions[nodes[node + 1]][0] || "[unnamed]");
+    for (let node = at; node > 0; node = 3 * nodes[node]) frames.push(labels[nodes[node + 1]]);
     stacks.push({ frames: at ? frames.reverse() : ["[no stack]"], value: nodes[at + 2] });
   }
   return stacks;
@@ -36,26 +49,31 @@ export function sum(stacks) {
 /**
  * A regular expression. A name pasted as it is, such as `(*Server).Serve` or `[lost]`, means itself.
  * @param {string | undefined} pattern
- * @param {Set<string>} names every function's
+ * @param {Names} functions
  * @returns {((name: string) => boolean) | undefined}
  */
-export function matcher(pattern, names, flags = "") {
+export function matcher(pattern, functions, flags = "") {
   if (!pattern) return undefined;
   const literal = pattern.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const isName = functions.has(pattern) || [...functions.values()].some((names) => names.includes(pattern));
   let expression;
   try {
-    expression = new RegExp(names.has(pattern) ? literal : pattern, flags);
+    expression = new RegExp(isName ? literal : pattern, flags);
   } catch {
     expression = new RegExp(literal, flags);
   }
-  const matching = new Set([...names].filter((name) => expression.test(name)));
+  const matching = new Set(
+    [...functions]
+      .filter(([label, names]) => label === pattern || names.some((name) => expression.test(name)))
+      .map(([label]) => label),
+  );
   return (name) => matching.has(name);
 }
 
 /**
  * @param {Stack[]} stacks
  * @param {View} view
- * @param {Set<string>} names
+ * @param {Names} names
  */
 export function applyFilters(stacks, view, names) {
   const [show, ignore, hide, showFrom] = ["showStacks", "hideStacks", "hideFrames", "showFrom"].map((key) =>
@@ -108,14 +126,15 @@ export function functionRows(sides) {
  * further up, so it is only raised to the self.
  * @param {Row[]} rows
  * @param {Tree[]} trees
+ * @param {string[][]} labels of each tree's functions
  * @param {Weighed[]} sides
  */
-export function withFoldedSelves(rows, trees, sides) {
+export function withFoldedSelves(rows, trees, labels, sides) {
   const byName = new Map(rows.map((row) => [row.name, row]));
-  trees.forEach(({ foldedSelves, functions }, side) => {
+  trees.forEach(({ foldedSelves }, side) => {
     const folded = byName.get(FOLDED);
     for (let at = 0; folded && at < foldedSelves.length; at += 2) {
-      const [name, value] = [functions[foldedSelves[at]][0] || "[unnamed]", foldedSelves[at + 1] * sides[side].scale];
+      const [name, value] = [labels[side][foldedSelves[at]], foldedSelves[at + 1] * sides[side].scale];
       const row = byName.get(name) ?? { name, self: [0, 0], total: [0, 0] };
       byName.set(name, row);
       row.self[side] += value;

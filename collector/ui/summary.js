@@ -10,7 +10,7 @@ import { button, byId, element, redraw } from "./dom.js";
 import { amount, count, direction, duration, growth, instant, percent, signedAmount } from "./format.js";
 import { canLeak, compareHalves, compareVersions } from "./moves.js";
 import { TYPES } from "./picture.js";
-import { FOLDED, stacksOf, sum } from "./stacks.js";
+import { FOLDED } from "./stacks.js";
 import { change, selected, sidesOf } from "./view.js";
 
 const FEW_PROFILES = 10;
@@ -34,9 +34,9 @@ export const notesOnNames = (comments) =>
   comments.filter((each) => each.startsWith(NOTE_ON_NAMES)).slice(0, MOST_CAUTIONS_ON_NAMES);
 
 /** @param {Picture} picture */
-function cautionsOnSums({ trees, rows, whole }) {
+function cautionsOnSums({ trees, sums, rows, whole }) {
   const ruledOut = trees.reduce((total, tree) => total + tree.sums.ruledOut, 0);
-  const foldedShare = Math.max(...trees.map((tree) => tree.folded && tree.folded / sum(stacksOf(tree))));
+  const foldedShare = Math.max(...trees.map((tree, side) => tree.folded && tree.folded / sums[side]));
   const nameless = rows.find(({ name }) => name === FOLDED)?.self ?? [0, 0];
   const namelessShare = Math.max(...nameless.map((value, side) => value / (whole[side] || 1)));
   const widened = trees.filter((tree) => tree.sums.isWidened);

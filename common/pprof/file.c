@@ -216,3 +216,39 @@ bool pprof_file_open(struct pprof_file *file, const void *bytes, size_t size, st
 bool pprof_file_edit(struct pprof_file *file, struct pprof_editor editor, struct error *err) {
     return !editor.edit || (editor.edit(editor.context, file, err) && check_frames(file, err));
 }
+
+static bool are_same_text(const Wire__Profile *wire, int64_t first, int64_t second) {
+    const ProtobufCBinaryData *one = &wire->strings[first], *other = &wire->strings[second];
+    return one->len == other->len && (!one->len || memcmp(one->data, other->data, one->len) == 0);
+}
+
+static bool is_count(const Wire__Profile *wire, size_t column) {
+    const ProtobufCBinaryData *unit = &wire->strings[wire->sample_types[column]->unit];
+    return unit->len == strlen("count") && memcmp(unit->data, "count", unit->len) == 0;
+}
+
+/* As in `go tool pprof`, a default that names no column leaves the last. */
+static size_t amount_column(const Wire__Profile *wire, enum pprof_amount amount) {
+    size_t last = wire->n_sample_types - 1;
+    int64_t wanted = wire->default_sample_type;
+    if (amount == PPROF_AMOUNT_LAST || wanted <= 0 || (uint64_t)wanted >= wire->n_strings)
+        return last;
+    for (size_t column = 0; column < last; column++)
+        if (are_same_text(wire, wire->sample_types[column]->type, wanted))
+            return amount == PPROF_AMOUNT_MEASURED && is_count(wire, column) && !is_count(wire, last) ? last : column;
+    return last;
+}
+
+void pprof_file_follow_default(struct pprof_file *file, enum pprof_amount amount) {
+    Wire__Profile *wire = file->wire;
+    for (size_t column = amount_column(wire, amount); column + 1 < wire->n_sample_types; column++) {
+        Wire__ValueType *type = wire->sample_types[column];
+        wire->sample_types[column] = wire->sample_types[column + 1];
+        wire->sample_types[column + 1] = type;
+        for (size_t i = 0; i < wire->n_samples; i++) {
+            int64_t *values = wire->samples[i]->values, value = values[column];
+            values[column] = values[column + 1];
+            values[column + 1] = value;
+        }
+    }
+}

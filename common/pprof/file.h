@@ -22,6 +22,8 @@ struct pprof_file {
 /* Start from {0} or {.limit = N}, and close it whatever the outcome. */
 MUST_USE bool pprof_file_open(struct pprof_file *file, const void *bytes, size_t size, struct error *err);
 MUST_USE bool pprof_file_edit(struct pprof_file *file, struct pprof_editor editor, struct error *err);
+/* Makes the column that the file names as its default the last, which is the amount. */
+void pprof_file_follow_default(struct pprof_file *file, enum pprof_amount amount);
 /* Memory, and zeroed ids, that last until the file is closed. NULL past its limit. */
 void *pprof_file_allocate(struct pprof_file *file, size_t size);
 uint32_t *pprof_file_scratch(struct pprof_file *file, size_t count);

@@ -139,7 +139,7 @@ static uint32_t name_function(struct merger *merger, const Wire__Location *locat
 static uint32_t name_bare_location(struct merger *merger, uint64_t id) {
     if (!merger->locations[id - 1]) {
         uint32_t binary = copy_string(merger, binary_of(merger->wire, merger->wire->locations[id - 1]));
-        merger->locations[id - 1] = pprof_add_binary_frame(merger->into, pprof_text(merger->into, binary));
+        merger->locations[id - 1] = pprof_add_binary_frame(merger->into, binary);
     }
     return merger->locations[id - 1];
 }
@@ -272,6 +272,7 @@ bool pprof_merge(struct pprof *profile, const void *file, size_t size, const str
     if (decoded.exhausted)
         return error_no_memory(err);
 
+    pprof_file_follow_default(&decoded, merger.how.amount_only ? PPROF_AMOUNT_DEFAULT : merger.how.amount);
     size_t first = merger.how.amount_only ? wire->n_sample_types - 1 : 0;
     if (profile->column_count == 0)
         adopt_columns(&merger, first);
@@ -287,6 +288,7 @@ bool pprof_summarize(const void *file, size_t size, struct pprof_summary *out, s
     AUTO(pprof_file_close) struct pprof_file decoded = {0};
     if (!pprof_file_open(&decoded, file, size, err))
         return false;
+    pprof_file_follow_default(&decoded, PPROF_AMOUNT_MEASURED);
     const Wire__Profile *wire = decoded.wire;
     *out = (struct pprof_summary){
         .time_nanos = wire->time_nanos, .duration_nanos = wire->duration_nanos, .min_age = -1, .max_age = -1};

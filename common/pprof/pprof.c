@@ -104,11 +104,12 @@ uint32_t pprof_add_frame(struct pprof *profile, const char *name, const char *fi
     return pprof_add_location(profile, 0, 0, &(struct pprof_line){pprof_add_function(profile, function), line}, 1);
 }
 
-uint32_t pprof_add_binary_frame(struct pprof *profile, const char *binary) {
-    const char *base = basename(binary);
+uint32_t pprof_add_binary_frame(struct pprof *profile, uint32_t binary) {
+    const char *base = basename(pprof_text(profile, binary));
     char name[MAX_MADE_UP_NAME];
     snprintf(name, sizeof name, "[%.*s]", MAX_MADE_UP_NAME - 3, *base ? base : "unknown");
-    return pprof_add_frame(profile, name, NULL, 0);
+    struct pprof_function function = {.name = pprof_string(profile, name), .file = binary};
+    return pprof_add_location(profile, 0, 0, &(struct pprof_line){pprof_add_function(profile, function), 0}, 1);
 }
 
 uint32_t pprof_add_group_frame(struct pprof *profile, const char *key, const char *value) {

@@ -93,8 +93,9 @@ uint32_t pprof_add_location(struct pprof *profile, uint32_t mapping, uint64_t ad
                             size_t line_count);
 /* A location with one line and no address: an interpreter's frame, or `[lost]`. `file` may be NULL. */
 uint32_t pprof_add_frame(struct pprof *profile, const char *name, const char *file, uint32_t line);
-/* Stands for an address with no function: it goes by the file that holds it, as in `go tool pprof`. */
-uint32_t pprof_add_binary_frame(struct pprof *profile, const char *binary);
+/* Stands for an address with no function: it goes by the file that holds it, as in `go tool pprof`. `binary` is a
+ * string's id. */
+uint32_t pprof_add_binary_frame(struct pprof *profile, uint32_t binary);
 /* The root of the stacks whose label has that value, which is "" for those without it. */
 uint32_t pprof_add_group_frame(struct pprof *profile, const char *key, const char *value);
 /* The order of the labels does not matter. */
@@ -149,9 +150,17 @@ struct pprof_choice {
     const char *group_key;        /* gives each stack a root that shows its value of that label */
 };
 
+/* Which of a file's columns is its amount, and so becomes the last. */
+enum pprof_amount {
+    PPROF_AMOUNT_LAST,
+    PPROF_AMOUNT_DEFAULT,  /* the one that its default_sample_type names, if any */
+    PPROF_AMOUNT_MEASURED, /* the same, but a count does not displace a time or a size, which other files add to */
+};
+
 struct pprof_merging {
+    enum pprof_amount amount;
     bool subtract;    /* the values and the duration count against what is there */
-    bool amount_only; /* keeps the last column alone, with times in nanoseconds, so that any agents' files mix */
+    bool amount_only; /* keeps the default column alone, with times in nanoseconds, so that any agents' files mix */
     bool names_only;  /* a location becomes one function's name: no inlining, lines, addresses or labels */
     bool by_age;      /* keeps the samples whose PPROF_PROCESS_AGE is at least min_age and under max_age */
     int64_t min_age, max_age;
@@ -168,7 +177,7 @@ MUST_USE bool pprof_merge(struct pprof *profile, const void *file, size_t size, 
                           struct error *err);
 
 struct pprof_summary {
-    int64_t total; /* of the last column, with times in nanoseconds */
+    int64_t total; /* of the PPROF_AMOUNT_MEASURED, with times in nanoseconds */
     char unit[32];
     int64_t time_nanos, duration_nanos;
     int64_t min_age, max_age; /* of PPROF_PROCESS_AGE; -1 when no sample has it */

@@ -77,6 +77,15 @@ def make_profile(stacks, unit="nanoseconds", seconds=10, taken=None, age=None, c
     return gzip.compress(_message(*fields, *((6, string.encode()) for string in strings)), 6, mtime=0)
 
 
+def make_columns_profile(columns, default):
+    """One sample in `work`, from {"type/unit": value}, whose default_sample_type is that type."""
+    strings = ["", "work", default, *(word for column in columns for word in column.split("/"))]
+    types = [(1, _message((1, 3 + 2 * index), (2, 4 + 2 * index))) for index in range(len(columns))]
+    sample = _message((1, 1), *((2, value) for value in columns.values()))
+    function = [(4, _message((1, 1), (4, _message((1, 1))))), (5, _message((1, 1), (2, 1)))]
+    return _message(*types, (2, sample), *function, *((6, each.encode()) for each in strings), (10, 10**9), (14, 2))
+
+
 def bulky(kibibytes, stacks=None, **options):
     """Of about that size, however it is compressed."""
     return make_profile(stacks or {"main": 1}, comment=os.urandom(900 * kibibytes).hex(), **options)
