@@ -127,10 +127,8 @@ def test_a_bare_name_in_a_link_or_a_filter_means_all_that_have_it(collector, pag
     ],
 )
 def test_a_file_is_read_by_its_default_column(collector, tmp_path, columns, default, in_diff, in_collector):
-    file, query = (
-        tmp_path / "other.pb",
-        {"namespace": "", "service": f"other-{in_diff}-{len(default)}", "type": "alloc"},
-    )
+    file = tmp_path / "other.pb.gz"
+    query = {"namespace": "", "service": f"other-{in_diff}-{len(default)}", "type": "alloc"}
     file.write_bytes(make_columns_profile(columns, default))
     done = subprocess.run([BIN / "podprof", "diff", "--output", "json", file, file], capture_output=True, check=True)
     assert json.loads(done.stdout)["functions"][0]["total"]["new"] == in_diff

@@ -83,7 +83,8 @@ def make_columns_profile(columns, default):
     types = [(1, _message((1, 3 + 2 * index), (2, 4 + 2 * index))) for index in range(len(columns))]
     sample = _message((1, 1), *((2, value) for value in columns.values()))
     function = [(4, _message((1, 1), (4, _message((1, 1))))), (5, _message((1, 1), (2, 1)))]
-    return _message(*types, (2, sample), *function, *((6, each.encode()) for each in strings), (10, 10**9), (14, 2))
+    texts = [(6, each.encode()) for each in strings]
+    return gzip.compress(_message(*types, (2, sample), *function, *texts, (10, 10**9), (14, 2)))
 
 
 def bulky(kibibytes, stacks=None, **options):
