@@ -2,6 +2,7 @@
 #pragma once
 
 int command_audit(int argc, char **argv);
+int command_capture(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_diff(int argc, char **argv);
 int command_doctor(int argc, char **argv);

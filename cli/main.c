@@ -19,6 +19,7 @@ static const struct {
     {"audit", command_audit, "Report on a whole cluster"},
     {"pause", command_pause, "Stop sampling in running pods"},
     {"resume", command_resume, "Start sampling again"},
+    {"capture", command_capture, "Profile one running pod now"},
     {"ui", command_ui, "Open the collector's page"},
     {"diff", command_diff, "Compare two versions or two files"},
     {"export", command_export, "Download profiles"},

@@ -66,6 +66,7 @@ const struct annotation_facts annotation_table[ANNOTATION_COUNT] = {
                                    .advice = "use a quantity from 32Mi to 64Gi, such as 128Mi",
                                    .is_mirrored = true},
     [ANNOTATION_PAUSED] = {.key = ANNOTATION_PREFIX "paused", .kind = ANNOTATION_IS_FLAG, .is_mirrored = true},
+    [ANNOTATION_CAPTURE] = {.key = ANNOTATION_PREFIX "capture", .kind = ANNOTATION_IS_TEXT},
     [ANNOTATION_STATUS] = {.key = ANNOTATION_PREFIX "status",
                            .kind = ANNOTATION_IS_TEXT,
                            .is_written_by_podprof = true},

@@ -3,8 +3,11 @@
 #include <signal.h>
 #include <string.h>
 
+#include "common/file.h"
 #include "common/log.h"
 #include "common/options.h"
+#include "contract/capture.h"
+#include "sidecar/schedule/capture.h"
 #include "sidecar/status/socket.h"
 #include "sidecar/supervisor/supervisor.h"
 #include "sidecar/supervisor/volume.h"
@@ -39,6 +42,17 @@ static int print_status(const char *volume) {
     }
     fputs(status.data, stdout);
     return EXIT_FINE;
+}
+
+static int print_captured(const char *volume, const char *name) {
+    AUTO(buffer_release) struct buffer profile = {0};
+    struct error err;
+    if (capture_read_kept(volume, name, &profile, &err) &&
+        file_write_fd(STDOUT_FILENO, profile.data, profile.length, &err))
+        return EXIT_FINE;
+    log_plainly(SIDECAR_PROGRAM, LOG_LEVEL_INFO);
+    log_error("%s", err.text);
+    return EXIT_FINDING;
 }
 
 static int place_launchers(const struct sidecar_config *config) {
@@ -92,16 +106,24 @@ int main(int argc, char **argv) {
     const char *volume = settings.config.volume;
     const struct usage usage = {
         .command = SIDECAR_PROGRAM,
-        .synopsis = "[run|status|place] [options]",
+        .synopsis = "[run|status|captured CONTAINER/TYPE|place] [options]",
         .summary = "Profiles a pod's containers and uploads the profiles. PODPROF_CONFIG holds its settings.\n\n"
                    "Commands:\n"
                    "  run      Do the work (the default)\n"
                    "  status   Print each container's state, the uploads and any problems, as JSON\n"
+                   "  captured Print a profile that the last capture kept\n"
                    "  place    Only give each container its launcher",
-        .options = (struct option_spec[]){{"volume", "DIR", "For status: the sidecar's volume", .text = &volume}, {0}},
+        .options =
+            (struct option_spec[]){{"volume", "DIR", "For status and captured: the sidecar's volume", .text = &volume},
+                                   {0}},
         .takes_operands = true};
     int first = options_parse(&usage, argc, argv);
     const char *command = first < argc ? argv[first] : "run";
+    if (strcmp(command, CAPTURED_COMMAND) == 0) {
+        if (first + 2 != argc)
+            options_refuse(&usage, "name one profile, as CONTAINER/TYPE");
+        return print_captured(volume, argv[first + 1]);
+    }
     if (first + 1 < argc)
         options_refuse(&usage, "unexpected \"%s\"", argv[first + 1]);
     if (strcmp(command, "status") == 0)

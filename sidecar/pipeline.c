@@ -87,18 +87,24 @@ static bool open_scheduler(struct pipeline *pipeline, struct event_base *loop, s
     return scheduler_open(&pipeline->scheduler, &parts, err);
 }
 
+static bool open_capture(struct pipeline *pipeline, struct error *err) {
+    pipeline->capture = capture_new(&pipeline->scheduler.context, pipeline->queue, err);
+    return pipeline->capture != NULL;
+}
+
 bool pipeline_open(struct pipeline *pipeline, struct event_base *loop, const struct sidecar_config *config,
                    int intake_fd, struct error *err) {
     pipeline->config = config;
     return open_fuses(pipeline, err) && open_queue(pipeline, err) && open_uploader(pipeline, loop, err) &&
            open_profiler(pipeline, loop, intake_fd, err) && open_recorder(pipeline, err) &&
-           open_scheduler(pipeline, loop, err);
+           open_scheduler(pipeline, loop, err) && open_capture(pipeline, err);
 }
 
 void pipeline_close(struct pipeline *pipeline) {
     scheduler_close(&pipeline->scheduler);
     if (pipeline->profiler)
         profiler_free(pipeline->profiler);
+    capture_free(pipeline->capture);
     fuse_box_close(pipeline->fuses);
     recorder_free(pipeline->recorder);
     uploader_free(pipeline->uploader);

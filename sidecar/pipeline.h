@@ -7,12 +7,14 @@
 #pragma once
 
 #include "sidecar/fuse/fuse_box.h"
+#include "sidecar/schedule/capture.h"
 #include "sidecar/schedule/scheduler.h"
 
 struct pipeline {
     const struct sidecar_config *config;
     struct health health;
     struct scheduler scheduler;
+    struct capture *capture;
     struct recorder *recorder;
     struct profiler *profiler;
     struct fuse_box *fuses;

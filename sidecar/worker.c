@@ -9,7 +9,7 @@
 #include "common/timer.h"
 #include "sidecar/idle_intake.h"
 #include "sidecar/memory.h"
-#include "sidecar/schedule/pause.h"
+#include "sidecar/schedule/requests.h"
 #include "sidecar/shortage.h"
 #include "sidecar/status/journal.h"
 #include "sidecar/status/metrics.h"
@@ -31,7 +31,7 @@ struct worker {
     struct event *tick, *idle_intake, *signals[ENDING_SIGNALS];
     struct pipeline pipeline;
     bool working, stopping;
-    struct pause_watch pause;
+    struct request_watch requests;
     enum cause shortage;
     cJSON *logged_containers;
     struct status_socket *status;
@@ -73,10 +73,16 @@ static void serve_reports(struct worker *worker) {
         log_warning("There are no metrics: %s. Choose a sidecar.metricsPort that no container uses.", err.text);
 }
 
+static void obey_annotations(struct worker *worker) {
+    const struct pod_requests *requests = request_watch_check(&worker->requests);
+    scheduler_pause(&worker->pipeline.scheduler, requests->paused);
+    capture_follow(worker->pipeline.capture, requests->capture);
+}
+
 static void on_tick(evutil_socket_t fd UNUSED, short what UNUSED, void *context) {
     struct worker *worker = context;
     if (!worker->config->for_podprof_run) /* the annotations, if there are any, are meant for another sidecar */
-        scheduler_pause(&worker->pipeline.scheduler, pause_watch_check(&worker->pause));
+        obey_annotations(worker);
     shortage_report(&worker->pipeline.health, &worker->shortage);
     if (++worker->ticks % TICKS_PER_REPORT == 0)
         journal_log_changes(&worker->pipeline, &worker->logged_containers);
@@ -174,7 +180,7 @@ int worker_run(const struct sidecar_config *config, const struct error *mistake,
     const struct sidecar_config fitted = memory_fit(config);
     memory_confine(&fitted);
     AUTO(release_worker)
-    struct worker worker = {.config = &fitted, .restarts = restarts, .pause.file.path = config->annotations_file};
+    struct worker worker = {.config = &fitted, .restarts = restarts, .requests.file.path = config->annotations_file};
     if (!make_loop(&worker)) {
         log_error("The worker cannot make its event loop: %m.");
         return EXIT_FAILURE;

@@ -26,12 +26,12 @@ static void review(void *state) {
         struct progress *progress = &job->containers[i];
         if (!progress->first_seen && schedule_available_types(context, i))
             progress->first_seen = now;
-        if (progress->covered || context->paused || recorder_is_busy(context->recorder, i))
+        if (progress->covered || context->paused || schedule_is_busy(context, i))
             continue;
         progress->covered = progress->first_seen && now - progress->first_seen >= window / 2;
+        unsigned types = without_snapshots(context->config->containers[i].types) & ~context->reserved_types;
         if (!progress->covered)
-            recorder_open_all(context->recorder, i, without_snapshots(context->config->containers[i].types), window,
-                              PROFILE_IS_OPTIONAL);
+            recorder_open_all(context->recorder, i, types, window, PROFILE_IS_OPTIONAL);
     }
 }
 

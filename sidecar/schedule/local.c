@@ -31,7 +31,7 @@ static void on_due(evutil_socket_t fd UNUSED, short what UNUSED, void *state) {
 static bool round_goes_on(struct rounds *rounds) {
     bool any = false;
     for (size_t i = 0; i < rounds->context->config->container_count; i++) {
-        if (!recorder_is_busy(rounds->context->recorder, i))
+        if (!schedule_is_busy(rounds->context, i))
             rounds->members[i] = false;
         any |= rounds->members[i];
     }
@@ -41,7 +41,7 @@ static bool round_goes_on(struct rounds *rounds) {
 static void open_round(struct rounds *rounds) {
     const struct schedule_context *context = rounds->context;
     for (size_t i = 0; i < context->config->container_count; i++) {
-        if (recorder_is_busy(context->recorder, i))
+        if (schedule_is_busy(context, i))
             continue; /* with a Job's first window */
         recorder_open_all(context->recorder, i, schedule_available_types(context, i), context->config->schedule.window,
                           PROFILE_IS_EXPECTED);

@@ -1,5 +1,6 @@
 #include "sidecar/schedule/recorder.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "common/log.h"
@@ -10,8 +11,10 @@ struct recording {
     bool open, expected;
     enum profile_type type;
     int64_t asked_duration;
-    char *name;    /* the turn's, or NULL */
-    char *problem; /* why the last expected profile did not come, or NULL */
+    char *name;             /* the turn's, or NULL */
+    char *problem;          /* why the last expected profile did not come, or NULL */
+    profiler_done *watcher; /* or NULL */
+    void *watcher_context;
 };
 
 struct recorder {
@@ -57,27 +60,43 @@ static void on_collected(void *context, const struct profile *profile, const cha
     queue_count_window_closed(recorder->options.queue, is_missed);
     window->open = false;
     free(TAKE(window->name));
+    if (window->watcher)
+        TAKE(window->watcher)(window->watcher_context, profile, problem);
     recorder->options.closed(recorder->options.context);
 }
 
-void recorder_open(struct recorder *recorder, size_t container, const struct turn *turn, enum expectation expectation) {
+static bool open_window(struct recorder *recorder, size_t container, const struct turn *turn,
+                        enum expectation expectation, struct error *err) {
     struct recording *window = &recorder->windows[container][turn->type];
-    struct error err;
     if (window->open)
-        return;
+        return error_set(err, EBUSY, "one is already under way");
     window->recorder = recorder;
     window->container = container;
     window->type = turn->type;
-    if (!profiler_collect(recorder->options.profiler, container, turn->type, turn->duration, on_collected, window,
-                          &err)) {
-        note_problem(window, err.text);
-        return;
-    }
+    if (!profiler_collect(recorder->options.profiler, container, turn->type, turn->duration, on_collected, window, err))
+        return false;
     window->open = true;
     window->expected = expectation == PROFILE_IS_EXPECTED;
     window->asked_duration = turn->duration;
     window->name = *turn->name ? strdup(turn->name) : NULL; /* without it the profile still goes, as an offline one */
     queue_count_window_opened(recorder->options.queue);
+    return true;
+}
+
+void recorder_open(struct recorder *recorder, size_t container, const struct turn *turn, enum expectation expectation) {
+    struct recording *window = &recorder->windows[container][turn->type];
+    struct error err;
+    if (!window->open && !open_window(recorder, container, turn, expectation, &err))
+        note_problem(window, err.text);
+}
+
+bool recorder_open_watched(struct recorder *recorder, size_t container, const struct turn *turn, profiler_done *watcher,
+                           void *context, struct error *err) {
+    if (!open_window(recorder, container, turn, PROFILE_IS_OPTIONAL, err))
+        return false;
+    recorder->windows[container][turn->type].watcher = watcher;
+    recorder->windows[container][turn->type].watcher_context = context;
+    return true;
 }
 
 void recorder_open_all(struct recorder *recorder, size_t container, unsigned types, int64_t duration,
@@ -96,11 +115,12 @@ void recorder_take_unasked(struct recorder *recorder, const struct profile *prof
     recorder->options.closed(recorder->options.context);
 }
 
-bool recorder_is_busy(const struct recorder *recorder, size_t container) {
+unsigned recorder_open_types(const struct recorder *recorder, size_t container) {
+    unsigned types = 0;
     for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++)
         if (recorder->windows[container][type].open)
-            return true;
-    return false;
+            types |= PROFILE_BIT(type);
+    return types;
 }
 
 const char *recorder_problem(const struct recorder *recorder, size_t container, enum profile_type type) {

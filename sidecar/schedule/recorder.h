@@ -27,8 +27,12 @@ void recorder_open(struct recorder *recorder, size_t container, const struct tur
 /* One nameless turn for each of `types`. */
 void recorder_open_all(struct recorder *recorder, size_t container, unsigned types, int64_t duration,
                        enum expectation expectation);
+/* Tells `watcher` what came, once that is queued, and keeps the promises of profiler_collect. */
+MUST_USE bool recorder_open_watched(struct recorder *recorder, size_t container, const struct turn *turn,
+                                    profiler_done *watcher, void *context, struct error *err);
 void recorder_take_unasked(struct recorder *recorder, const struct profile *profile);
 
-bool recorder_is_busy(const struct recorder *recorder, size_t container);
+/* The types of which the container has a window open. */
+unsigned recorder_open_types(const struct recorder *recorder, size_t container);
 /* Why the last expected profile of that type did not come, or NULL. */
 const char *recorder_problem(const struct recorder *recorder, size_t container, enum profile_type type);

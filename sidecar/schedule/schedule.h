@@ -17,7 +17,8 @@ struct schedule_context {
     struct backend *backend;
     struct event *review;
     bool paused;
-    bool holds_uploads; /* a schedule sets it while profiles are to wait for others of their round */
+    unsigned reserved_types; /* a capture has them for now */
+    bool holds_uploads;      /* a schedule sets it while profiles are to wait for others of their round */
 };
 
 struct schedule {
@@ -41,7 +42,13 @@ static inline void schedule_review_soon(const struct schedule_context *context) 
     timer_set(context->review, 0);
 }
 
-/* The types that the container can give now, and that the user allows. */
+/* The types that the container can give now, and that the user allows and no capture has. */
 static inline unsigned schedule_available_types(const struct schedule_context *context, size_t container) {
-    return profiler_types(context->profiler, container) & context->config->containers[container].types;
+    return profiler_types(context->profiler, container) & context->config->containers[container].types &
+           ~context->reserved_types;
+}
+
+/* Whether a schedule's window is open in the container. */
+static inline bool schedule_is_busy(const struct schedule_context *context, size_t container) {
+    return recorder_open_types(context->recorder, container) & ~context->reserved_types;
 }

@@ -118,7 +118,7 @@ static bool has_offered(const struct poller *poller, const struct offer *offer) 
 
 static bool is_free_to_poll(const struct poller *poller) {
     bool is_waiting = evtimer_pending(poller->timer, NULL);
-    return !is_polling(poller) && !is_waiting && !recorder_is_busy(poller->context->recorder, poller->container) &&
+    return !is_polling(poller) && !is_waiting && !schedule_is_busy(poller->context, poller->container) &&
            backend_is_ready(poller->context->backend);
 }
 

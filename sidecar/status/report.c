@@ -85,6 +85,7 @@ void report_status(const struct pipeline *pipeline, unsigned worker_restarts, st
     add_backend(pipeline, status);
     cJSON_AddStringToObject(status, "schedule", schedule_kinds[pipeline->config->schedule.kind].name);
     cJSON_AddBoolToObject(status, "paused", pipeline->scheduler.context.paused);
+    capture_describe(pipeline->capture, status);
     cJSON_AddNumberToObject(status, "workerRestarts", worker_restarts);
     cJSON *problems = cJSON_AddArrayToObject(status, "problems"), *causes = cJSON_AddArrayToObject(status, "causes");
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {

@@ -3,14 +3,17 @@
 
 #include "common/google/credentials.h"
 #include "sidecar/config.h"
-#include "sidecar/schedule/pause.h"
+#include "sidecar/schedule/requests.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO(buffer_release) struct buffer text = {0};
     buffer_append(&text, data, size);
-    pause_is_asked(buffer_text(&text));
+    const struct pod_requests requests = pod_requests_read(buffer_text(&text));
+    struct capture_request capture;
+    if (!capture_request_parse(requests.capture, &capture) && !*capture.mistake)
+        abort();
     AUTO(sidecar_config_release) struct sidecar_config config = {0};
     AUTO(google_credentials_release) struct google_credentials credentials = {0};
     struct error err;
