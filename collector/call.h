@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collector/api/scheduler.h"
+#include "collector/auth/proxy.h"
 #include "collector/auth/reviews.h"
 #include "collector/query/query.h"
 #include "collector/store/write.h"
@@ -16,6 +17,7 @@ struct collector {
     struct http_server *server;
     struct scheduler *scheduler;
     struct reviews *reviews; /* NULL under --auth none */
+    struct proxy proxy;
     struct workers *writer, *readers;
     struct store_writer store; /* the writer thread's */
     struct workers *shelver;   /* takes debug files in, so that profiles never wait behind one */

@@ -27,8 +27,10 @@ static struct settings {
     const char *listen, *data, *tls_cert, *tls_key, *auth, *backup, *restore, *debuginfod;
     double interval, window, poll, retention_days, max_size_mb, max_symbols_mb, deployments_per_day;
     bool is_ephemeral;
+    struct proxy proxy;
 } settings = {.interval = 60,
               .window = 10,
+              .proxy.prefix = "oidc:",
               .poll = LONGEST_POLL_SECONDS,
               .retention_days = 30,
               .max_size_mb = 4096,
@@ -47,6 +49,10 @@ static const struct usage usage = {
             {"tls-key", "FILE", "Its key", .text = &settings.tls_key},
             {"auth", "kubernetes|none", "How callers are checked (none on loopback, else kubernetes)",
              .text = &settings.auth},
+            {"proxy-secret-file", "FILE", "Believe a sign-in proxy that has this secret about who a reader is",
+             .text = &settings.proxy.secret_file},
+            {"proxy-prefix", "TEXT", "Goes before the names of its users and groups (oidc:)",
+             .text = &settings.proxy.prefix},
             {"interval", "SECONDS", "Between a deployment's profiles of one type (60)", .number = &settings.interval},
             {"window", "SECONDS", "The length of a timed profile (10)", .number = &settings.window},
             {"longest-poll", "SECONDS", "How long an agent waits before it must ask again (1800)",
@@ -158,7 +164,11 @@ static void on_signal(UNUSED evutil_socket_t number, UNUSED short what, void *co
 static bool start_auth(struct program *program, struct error *err) {
     struct collector *collector = &program->collector;
     bool is_loopback = http_server_is_loopback(collector->server);
-    if (settings.auth ? strcmp(settings.auth, "none") == 0 : is_loopback)
+    bool is_open = settings.auth ? strcmp(settings.auth, "none") == 0 : is_loopback;
+    collector->proxy = settings.proxy;
+    if (is_open && settings.proxy.secret_file)
+        return error_set(err, EINVAL, "--proxy-secret-file needs --auth kubernetes, which decides who may read what");
+    if (is_open)
         return is_loopback ||
                error_set(err, EINVAL, "--auth none is refused on %s: it needs a loopback address", settings.listen);
     if (!settings.tls_cert && !is_loopback)

@@ -410,7 +410,7 @@ spec:
   template:
     metadata:
       annotations:
-        checksum/webhook: ac9a3cb77cae2e497626ca23d6a97ca24e177179d8a1eeeb09ec75ca6fba1b16
+        checksum/webhook: 701b3216e6990eb855dd6cb672bfb33fc5277423df869f487f517a2835694ef2
       labels:
         app.kubernetes.io/component: certs
         app.kubernetes.io/name: podprof
@@ -629,7 +629,6 @@ spec:
             # A variable, so that Kustomize can rewrite it with the other images.
             - {name: SIDECAR_IMAGE, value: "podprof:0.1.0"}
           ports:
-            # A private GKE cluster's firewall lets the control plane reach only this port and 443.
             - {name: https, containerPort: 10250}
           readinessProbe:
             httpGet: {path: /readyz, port: https, scheme: HTTPS}
@@ -741,7 +740,6 @@ spec:
             # A variable, so that Kustomize can rewrite it with the other images.
             - {name: SIDECAR_IMAGE, value: "podprof:0.1.0"}
           ports:
-            # A private GKE cluster's firewall lets the control plane reach only this port and 443.
             - {name: standby, containerPort: 10250}
           readinessProbe:
             httpGet: {path: /readyz, port: standby, scheme: HTTPS}
@@ -784,6 +782,7 @@ metadata:
     app.kubernetes.io/name: podprof
     app.kubernetes.io/component: webhook
     app.kubernetes.io/version: "0.1.0"
+  annotations: {admissions.enforcer/disabled: "true"}
 webhooks:  
   - name: inject.podprof.dev
     reinvocationPolicy: IfNeeded
@@ -961,6 +960,7 @@ metadata:
     app.kubernetes.io/name: podprof
     app.kubernetes.io/component: webhook
     app.kubernetes.io/version: "0.1.0"
+  annotations: {admissions.enforcer/disabled: "true"}
 ---
 # Matches only the dry runs by which podprof-certs learns that the API server can call the webhook.
 apiVersion: admissionregistration.k8s.io/v1
@@ -971,6 +971,7 @@ metadata:
     app.kubernetes.io/name: podprof
     app.kubernetes.io/component: certs
     app.kubernetes.io/version: "0.1.0"
+  annotations: {admissions.enforcer/disabled: "true"}
 webhooks:
   - name: mutate.probe.podprof.dev
     admissionReviewVersions: [v1]
@@ -996,6 +997,7 @@ metadata:
     app.kubernetes.io/name: podprof
     app.kubernetes.io/component: webhook
     app.kubernetes.io/version: "0.1.0"
+  annotations: {admissions.enforcer/disabled: "true"}
 webhooks:  
   - name: policy.podprof.dev
     admissionReviewVersions: [v1]
@@ -1121,6 +1123,7 @@ metadata:
     app.kubernetes.io/name: podprof
     app.kubernetes.io/component: certs
     app.kubernetes.io/version: "0.1.0"
+  annotations: {admissions.enforcer/disabled: "true"}
 webhooks:
   - name: standby.probe.podprof.dev
     admissionReviewVersions: [v1]

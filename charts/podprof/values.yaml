@@ -126,6 +126,9 @@ certificates:
 webhook:
   # One more pod, the standby, injects what these miss when one of them crashes.
   replicas: 2
+  # A private GKE cluster's firewall lets the control plane reach only 10250 and 443. On EKS with Fargate, the kubelet
+  # has 10250 in each pod: choose another, such as 9443.
+  port: 10250
   resources:
     requests: {cpu: 20m, memory: 32Mi}
     limits: {memory: 256Mi}
@@ -157,6 +160,34 @@ collector:
   resources:
     requests: {cpu: 50m, memory: 128Mi}
     limits: {memory: 512Mi}
+
+# An address for the collector's page: see docs/sign-in.md.
+ingress:
+  enabled: false
+  host: ""
+  # Empty is the cluster's default class.
+  className: ""
+  annotations: {}
+  # A Secret with the host's certificate. Empty leaves TLS to the controller.
+  tlsSecret: ""
+
+# Runs oauth2-proxy before the collector, so that people sign in at an OpenID Connect provider. RBAC decides the rest.
+signIn:
+  enabled: false
+  issuerUrl: ""
+  clientId: ""
+  # A Secret of yours, with the keys client-secret, cookie-secret and proxy-secret.
+  secret: podprof-sign-in
+  # Goes before each user's and group's name, as role bindings must spell it.
+  prefix: "oidc:"
+  # PEM certificates to trust for the provider, besides the image's.
+  ca: ""
+  # More flags for oauth2-proxy, such as "--scope=openid email groups".
+  extraArgs: []
+  image: quay.io/oauth2-proxy/oauth2-proxy:v7.15.1
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 128Mi}
 
 # These apply to all of podprof's own pods.
 pods:

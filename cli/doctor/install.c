@@ -87,7 +87,8 @@ static bool check_road(const struct doctor *doctor, int ready) {
         return doctor_unknown("webhook", &err);
     doctor_broken("webhook", "Its pods are ready, but the API server cannot reach them: %s", err.text);
     return doctor_cure("Check Service podprof-webhook, and let the control plane through any firewall or "
-                       "NetworkPolicy to port 10250 of its pods.");
+                       "NetworkPolicy to port 10250 of its pods. On EKS with Fargate the kubelet has that port: "
+                       "set the chart's webhook.port to another.");
 }
 
 static bool check_replicas(const struct doctor *doctor) {

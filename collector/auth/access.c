@@ -53,6 +53,15 @@ static void check_not_from_the_web(struct call *call, bool writes) {
         call->granted(call);
 }
 
+static bool is_from_the_proxy(const struct call *call) {
+    return proxy_is_claimed(&call->collector->proxy, call->exchange);
+}
+
+/* A browser sends the proxy's cookie unasked, so it must be good for no change. */
+static void refuse_signed_in_writer(struct call *call) {
+    call_refuse(call, EACCES, "a user who has signed in may only read; an upload needs a bearer token");
+}
+
 /* ---- Writers ---- */
 
 static void on_writer_token(void *context, const cJSON *status, const struct error *err) {
@@ -76,7 +85,9 @@ static void on_writer_token(void *context, const cJSON *status, const struct err
 
 void access_check_writer(struct call *call, call_stage *granted) {
     call->granted = granted;
-    if (call->collector->reviews)
+    if (is_from_the_proxy(call))
+        refuse_signed_in_writer(call);
+    else if (call->collector->reviews)
         check_token(call, WRITER_AUDIENCE, on_writer_token);
     else
         check_not_from_the_web(call, true);
@@ -144,8 +155,9 @@ static void on_user_access(void *context, const cJSON *status, const struct erro
         call_submit(call, call->collector->readers, list_namespaces, check_next_namespace);
 }
 
-static void check_role(struct call *call, const cJSON *token_status) {
-    call->user = cJSON_Duplicate(json_get(token_status, "user"), true);
+/* Takes `user`, or NULL if memory ran out. */
+static void check_role(struct call *call, cJSON *user) {
+    call->user = user;
     end_unless_asked(call, call->user && review_access(call->collector->reviews, call->user, call->right,
                                                        call->query.selection.namespace ?: "", on_user_access, call));
 }
@@ -155,7 +167,7 @@ static void on_cluster_token(void *context, const cJSON *status, const struct er
     if (!is_answered(call, status, err))
         return;
     if (is_authenticated(status, NULL))
-        check_role(call, status);
+        check_role(call, cJSON_Duplicate(json_get(status, "user"), true));
     else
         call_refuse(call, ENOKEY,
                     "the token is valid neither for the audience \"" READER_AUDIENCE "\" nor for the API server: %s",
@@ -167,15 +179,25 @@ static void on_user_token(void *context, const cJSON *status, const struct error
     if (!is_answered(call, status, err))
         return;
     if (is_authenticated(status, READER_AUDIENCE))
-        check_role(call, status);
+        check_role(call, cJSON_Duplicate(json_get(status, "user"), true));
     else
         check_token(call, NULL, on_cluster_token);
+}
+
+static void check_signed_in_user(struct call *call) {
+    cJSON *user = proxy_identify(&call->collector->proxy, call->exchange, &call->err);
+    if (user)
+        check_role(call, user);
+    else
+        call_fail(call);
 }
 
 static void check_user(struct call *call, enum right right, call_stage *granted) {
     call->granted = granted;
     call->right = right;
-    if (call->collector->reviews)
+    if (is_from_the_proxy(call))
+        (right == RIGHT_READ_PROFILES ? check_signed_in_user : refuse_signed_in_writer)(call);
+    else if (call->collector->reviews)
         check_token(call, READER_AUDIENCE, on_user_token);
     else
         check_not_from_the_web(call, right != RIGHT_READ_PROFILES);

@@ -110,7 +110,10 @@ async function request(url, form) {
   const reply = await fetch(url, { headers: token ? { Authorization: `Bearer ${token}` } : {}, signal }).catch(giveUp);
   if (reply.ok) return reply[form]().catch(giveUp);
   const isJson = reply.headers.get("Content-Type")?.includes("json");
-  throw new Refusal(reply.status, isJson ? (await reply.json()).error.message : await reply.text());
+  const message = isJson ? (await reply.json()).error?.message : await reply.text();
+  // Only a sign-in proxy refuses with no reason, and it takes no token.
+  if (!message && reply.status === 401) throw new Refusal(0, "Your session has ended. Reload the page to sign in.");
+  throw new Refusal(reply.status, message || `The answer was HTTP status ${reply.status}.`);
 }
 
 /**

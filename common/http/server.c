@@ -283,6 +283,20 @@ static const struct {
                {EVHTTP_REQ_PUT, "PUT"},        {EVHTTP_REQ_PATCH, "PATCH"}, {EVHTTP_REQ_DELETE, "DELETE"},
                {EVHTTP_REQ_OPTIONS, "OPTIONS"}};
 
+/* evhttp does not read a HEAD request's body, and would take it for the start of the next request. Behind a proxy, that
+ * next request has the proxy's credentials. */
+static bool leaves_body_unread(const struct http_exchange *exchange) {
+    return strcmp(exchange->method, "HEAD") == 0 &&
+           (strcmp(http_exchange_header(exchange, "Content-Length") ?: "0", "0") != 0 ||
+            http_exchange_header_count(exchange, "Content-Length") > 1 ||
+            http_exchange_header(exchange, "Transfer-Encoding"));
+}
+
+static void refuse_unread_body(struct http_exchange *exchange) {
+    http_exchange_add_header(exchange, "Connection", "close");
+    http_reply_text(exchange, 400, "a HEAD request may have no body");
+}
+
 static void on_request(struct evhttp_request *request, void *context) {
     struct http_server *server = context;
     struct evhttp_connection *http = evhttp_request_get_connection(request);
@@ -308,6 +322,8 @@ static void on_request(struct evhttp_request *request, void *context) {
 
     if (connection->is_surplus)
         http_reply_text(exchange, 503, "more than the limit of %u connections", server->options.max_connections);
+    else if (leaves_body_unread(exchange))
+        refuse_unread_body(exchange);
     else if (!exchange->body)
         http_reply_text(exchange, 500, "out of memory");
     else
@@ -316,6 +332,14 @@ static void on_request(struct evhttp_request *request, void *context) {
 
 const char *http_exchange_header(const struct http_exchange *exchange, const char *name) {
     return evhttp_find_header(evhttp_request_get_input_headers(((const struct connection *)exchange)->request), name);
+}
+
+size_t http_exchange_header_count(const struct http_exchange *exchange, const char *name) {
+    size_t count = 0;
+    const struct evkeyval *header;
+    TAILQ_FOREACH (header, evhttp_request_get_input_headers(((const struct connection *)exchange)->request), next)
+        count += strcasecmp(header->key, name) == 0;
+    return count;
 }
 
 const char *http_exchange_parameter(struct http_exchange *exchange, const char *name) {

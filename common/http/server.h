@@ -60,6 +60,7 @@ void http_server_metrics(struct http_server *server, const char *prefix, struct 
 
 /* A request's header, or NULL. */
 const char *http_exchange_header(const struct http_exchange *exchange, const char *name);
+size_t http_exchange_header_count(const struct http_exchange *exchange, const char *name);
 /* A decoded parameter of the query, or NULL. */
 const char *http_exchange_parameter(struct http_exchange *exchange, const char *name);
 

@@ -11,7 +11,7 @@ from support.google import Google
 from support.network import no_route_out
 from support.pprof import Profile
 from support.pyroscope import Pyroscope
-from support.sidecar import SIDECAR, Sidecar
+from support.sidecar import SIDECAR, Sidecar, ticker
 from support.tools import BIN
 
 NEVER = {"kind": "local", "intervalSeconds": 86400, "windowSeconds": 0.5}
@@ -20,6 +20,14 @@ RUNNING = {"metadata": {"labels": {"podprof.dev/injected": "true"}}, "status": {
 
 def files(folder):
     return {"kind": "files", "folder": str(folder / "sent")}
+
+
+def busy_pod(backend, services=("shop",), **settings):
+    """Busy enough for a short window to have samples."""
+    sidecar = Sidecar(backend, services, apps=False, **settings)
+    for name in services:
+        sidecar.launch(name, ticker(), "1", "40")
+    return sidecar
 
 
 def kubectl_for(sidecar):
@@ -53,10 +61,10 @@ def test_a_capture_reaches_each_back_end_with_no_turn_and_no_round(tmp_path, kin
             stack.enter_context(no_route_out())
             google = stack.enter_context(Google())
             google.api.pace = None
-            sidecar = stack.enter_context(Sidecar(google.backend(), env=google.environment()))
+            sidecar = stack.enter_context(busy_pod(google.backend(), env=google.environment()))
         else:
             server = stack.enter_context(Collector(tmp_path) if kind == "collector" else Pyroscope())
-            sidecar = stack.enter_context(Sidecar({"kind": kind, "endpoint": server.url}, schedule=NEVER))
+            sidecar = stack.enter_context(busy_pod({"kind": kind, "endpoint": server.url}, schedule=NEVER))
         done = capture(tmp_path, kubectl_for(sidecar), "--seconds", "1")
         assert done.returncode == 0 and f"The back end ({kind}) has them." in done.stdout, done.stderr
         if kind == "collector":
@@ -70,7 +78,7 @@ def test_out_saves_each_containers_profiles_while_the_back_end_is_down(tmp_path)
     with Pyroscope() as server:
         backend = {"kind": "pyroscope", "endpoint": server.url}
         server.meddle = lambda request: "reset"
-        with Sidecar(backend, ["shop", "mail"], types=["cpu", "heap", "wall"], schedule=NEVER) as sidecar:
+        with busy_pod(backend, ["shop", "mail"], types=["cpu", "heap", "wall"], schedule=NEVER) as sidecar:
             out = tmp_path / "an incident"
             done = capture(tmp_path, kubectl_for(sidecar), "--types", "cpu, HEAP", "--seconds=1", "--out", out)
     assert done.returncode == 0 and "still in the pod's queue" in done.stderr, done.stderr
@@ -80,7 +88,7 @@ def test_out_saves_each_containers_profiles_while_the_back_end_is_down(tmp_path)
 
 
 def test_a_type_that_is_missing_is_named_and_the_rest_is_saved_as_it_was_sent(tmp_path):
-    with Sidecar(files(tmp_path), schedule=NEVER) as sidecar:
+    with busy_pod(files(tmp_path), schedule=NEVER) as sidecar:
         done = capture(tmp_path, kubectl_for(sidecar), "--types=cpu,heap", "--seconds=1", "--out", tmp_path / "out")
     assert done.returncode == 1 and "no heap profile: podprof.dev/types left it out" in done.stderr
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["cpu.pb.gz"]
@@ -88,7 +96,7 @@ def test_a_type_that_is_missing_is_named_and_the_rest_is_saved_as_it_was_sent(tm
 
 
 def test_the_schedule_gives_way_and_comes_back(tmp_path):
-    with Sidecar(files(tmp_path), schedule={"intervalSeconds": 1, "windowSeconds": 1}) as sidecar:
+    with busy_pod(files(tmp_path), schedule={"intervalSeconds": 1, "windowSeconds": 1}) as sidecar:
         sidecar.wait(lambda: sidecar.status()["windows"]["open"], "a scheduled window")
         (result,) = ask(sidecar, "now seconds=2", "done")["profiles"]
         made = sidecar.status()["uploads"]["made"]
@@ -99,7 +107,7 @@ def test_the_schedule_gives_way_and_comes_back(tmp_path):
 
 
 def test_a_value_is_obeyed_once_whatever_becomes_of_the_worker(tmp_path):
-    with Sidecar(files(tmp_path), schedule=NEVER) as sidecar:
+    with busy_pod(files(tmp_path), schedule=NEVER) as sidecar:
         ask(sidecar, "first seconds=600", "running")
         busy = capture(tmp_path, kubectl_for(sidecar))
         assert busy.returncode == 1 and "another capture" in busy.stderr and "podprof.dev/capture-" in busy.stderr
@@ -107,7 +115,7 @@ def test_a_value_is_obeyed_once_whatever_becomes_of_the_worker(tmp_path):
         assert sidecar.status()["uploads"]["made"] == 1
         sidecar.kill_worker()
         assert "worker died" in ask(sidecar, "second seconds=600", "failed")["problem"]
-        ask(sidecar, "third keep=true", "done")
+        ask(sidecar, "third keep=true seconds=2", "done")
         sidecar.kill_worker()
         kept = subprocess.check_output([SIDECAR, "captured", "shop/cpu"], env=sidecar.env)
         assert Profile(kept).total("tick")
@@ -117,7 +125,7 @@ def test_a_value_is_obeyed_once_whatever_becomes_of_the_worker(tmp_path):
 
 
 def test_a_capture_that_cannot_be_taken_says_why(tmp_path):
-    with Sidecar(files(tmp_path), schedule=NEVER) as sidecar:
+    with busy_pod(files(tmp_path), schedule=NEVER) as sidecar:
         assert "from 1 to 600" in ask(sidecar, "seconds=1h", "failed")["problem"]
         assert "limit of 255 bytes" in ask(sidecar, "x" * 300, "failed")["problem"]
         sidecar.annotations.write_text('podprof.dev/capture="1"\npodprof.dev/paused="true"\n')

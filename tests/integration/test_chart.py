@@ -410,3 +410,50 @@ def test_a_store_with_no_volume_is_limited_and_knows_that_it_will_not_last(value
     spec = collector_pod({"collector": values})["spec"]
     assert {"name": "data", **volume} in spec["volumes"]
     assert ("--ephemeral" in spec["containers"][0]["args"]) == ("emptyDir" in volume)
+
+
+def test_the_webhooks_port_can_move_out_of_the_kubelets_way():
+    objects = render({"webhook": {"port": 9443}})
+    for name in ("podprof-webhook", "podprof-standby"):
+        (container,) = objects["Deployment", name]["spec"]["template"]["spec"]["containers"]
+        assert "--listen=:9443" in container["args"] and container["ports"][0]["containerPort"] == 9443
+    assert "10250" not in json.dumps(list(objects.values()))
+
+
+def test_aks_is_told_to_leave_every_webhook_configuration_alone():
+    found = [thing for (kind, _), thing in render({}).items() if kind.endswith("WebhookConfiguration")]
+    assert {thing["metadata"]["annotations"]["admissions.enforcer/disabled"] for thing in found} == {"true"}
+
+
+INGRESS = {"enabled": True, "host": "profiles.example.com", "className": "nginx", "tlsSecret": "own"}
+SIGN_IN = {"enabled": True, "issuerUrl": "https://login.example.com:8444/realm", "clientId": "podprof"}
+
+
+@pytest.mark.parametrize(("more", "target"), [({}, "podprof-collector"), ({"signIn": SIGN_IN}, "podprof-sign-in")])
+def test_the_ingress_leads_to_the_proxy_if_there_is_one(more, target):
+    objects = render({"ingress": INGRESS, "networkPolicy": {"enabled": True}, **more})
+    ingress = objects["Ingress", "podprof"]
+    service = ingress["spec"]["rules"][0]["http"]["paths"][0]["backend"]["service"]
+    assert service == {"name": target, "port": {"name": objects["Service", target]["spec"]["ports"][0]["name"]}}
+    assert ingress["spec"]["tls"] == [{"hosts": [INGRESS["host"]], "secretName": "own"}]
+    assert ("HTTPS" in ingress["metadata"].get("annotations", {}).values()) == (not more)
+    assert ("--proxy-secret-file" in json.dumps(objects["Deployment", "podprof-collector"])) == bool(more)
+    if more:
+        ports = objects["NetworkPolicy", target]["spec"]["egress"][0]["ports"]
+        assert {each["port"] for each in ports} == {53, 443, 8443, 8444}
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"ingress": {"enabled": True}}, "needs ingress.host"),
+        ({"ingress": {**INGRESS, "host": "https://a.example.com"}}, "host"),
+        ({"ingress": INGRESS, "backend": "google"}, "needs backend=collector"),
+        ({"signIn": SIGN_IN}, "needs ingress.host"),
+        ({"ingress": INGRESS, "signIn": {**SIGN_IN, "clientId": ""}}, "needs signIn.clientId"),
+        ({"ingress": INGRESS, "signIn": {**SIGN_IN, "extraArgs": ["--set-basic-auth"]}}, "forge an identity"),
+    ],
+)
+def test_a_way_in_that_cannot_work_is_refused(values, complaint):
+    done = template(values)
+    assert done.returncode and complaint in done.stderr

@@ -117,11 +117,11 @@ class Cluster:
         outputs = (self.run("kubectl", "-n", namespace, *words, check=False).stdout for words in commands)
         return "\n".join(line for output in outputs for line in output.splitlines()[-20:])
 
-    def image(self, name, *items, env=()):
+    def image(self, name, *items, env=(), user=""):
         """Packs files of this machine (see hack/copy-with-libraries) as the image `name`, once, and loads it."""
         if name not in self._images:
             with tempfile.NamedTemporaryFile(suffix=".tar") as archive:
-                options = [word for pair in env for word in ("-e", pair)]
+                options = [word for pair in env for word in ("-e", pair)] + ["-u", user]
                 subprocess.run([ROOT / "hack" / "pack-image", *options, name, archive.name, *items], check=True)
                 self.script("load", archive.name)
             self._images.add(name)

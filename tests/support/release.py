@@ -100,7 +100,8 @@ class Release:
 
         self.cluster.wait(lambda: all(map(mounted, self.pods("webhook"))), "the new configuration", NAMESPACE)
         for pod in self.pods("webhook"):  # a scrape makes it read them now
-            self.cluster.request(pod["status"]["podIP"], 10250, "/metrics", **self.tls("podprof-webhook"))
+            port = pod["spec"]["containers"][0]["ports"][0]["containerPort"]
+            self.cluster.request(pod["status"]["podIP"], port, "/metrics", **self.tls("podprof-webhook"))
 
     def tls(self, service):
         """The options of Cluster.request for one of podprof's servers."""
@@ -129,7 +130,7 @@ class Release:
             return status == 201 and "annotations" in created["spec"]["template"]["metadata"]
 
         for service in self.cluster.api("GET", f"/api/v1/namespaces/{NAMESPACE}/services")[1]["items"]:
-            for port in service["spec"]["ports"]:
+            for port in service["spec"]["ports"] if name_of(service) != "podprof-sign-in" else ():
                 self.cluster.wait(functools.partial(answers, service, port["port"]), name_of(service), NAMESPACE)
         self.cluster.wait(mirrors, "the API server to call the webhook", NAMESPACE)
 

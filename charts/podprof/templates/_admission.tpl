@@ -15,6 +15,13 @@
       has(c.env) && c.env.exists(variable, has(variable.name) && variable.name == 'PODPROF_CONFIG'))))
 {{- end -}}
 
+{{/* The metadata of a webhook configuration, from what podprof.clusterMetadata takes. Without the annotation AKS adds
+     to each namespaceSelector, which GitOps tools and server-side apply then fight over. */}}
+{{- define "podprof.configurationMetadata" -}}
+{{ include "podprof.clusterMetadata" . }}
+annotations: {admissions.enforcer/disabled: "true"}
+{{- end -}}
+
 {{/* What every entry has. Takes a dict of root, path, failurePolicy and, optionally, port. */}}
 {{- define "podprof.call" -}}
 admissionReviewVersions: [v1]

@@ -1,4 +1,4 @@
-{{- $metadata := include "podprof.clusterMetadata" (list $ "webhook" "podprof") }}
+{{- $metadata := include "podprof.configurationMetadata" (list $ "webhook" "podprof") }}
 {{- $mutate := dict "root" $ "path" "/mutate" "failurePolicy" "Ignore" "pods" .Values.injection.enabled }}
 {{- $validate := dict "root" $ "path" "/validate" "pods" true "workloads" true }}
 {{- $unanswered := "!has(object.metadata.annotations) || !('podprof.dev/status' in object.metadata.annotations)" }}

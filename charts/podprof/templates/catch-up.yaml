@@ -3,7 +3,7 @@
 # The webhook fills this in, for the namespaces that have a workload which was annotated when it could not answer.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
-metadata: {{- $metadata | nindent 2 }}
+metadata: {{- include "podprof.configurationMetadata" (list $ "webhook" "podprof-catch-up") | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -1,5 +1,6 @@
 {{- if include "podprof.hasCollector" $ }}
 {{- $collector := list $ "collector" }}
+{{- $signIn := include "podprof.signIn" $ | fromYaml }}
 {{- $persistence := .Values.collector.persistence }}
 {{- if and $persistence.existingClaim (not $persistence.enabled) }}
   {{- fail "collector.persistence.existingClaim needs collector.persistence.enabled=true" }}
@@ -29,6 +30,9 @@ spec:
             - --listen=:8443
             - --data=/data
             - --auth=kubernetes
+            {{- with $signIn }}
+            {{- include "podprof.signInFlags" . | nindent 12 }}
+            {{- end }}
             - --tls-cert=/etc/podprof/tls/tls.crt
             - --tls-key=/etc/podprof/tls/tls.key
             - --interval={{ .Values.schedule.intervalSeconds }}
@@ -53,7 +57,13 @@ spec:
           volumeMounts:
             - {name: tls, mountPath: /etc/podprof/tls, readOnly: true}
             - {name: data, mountPath: /data}
+            {{- if $signIn }}
+            - {name: sign-in, mountPath: /etc/podprof/sign-in, readOnly: true}
+            {{- end }}
       volumes:
+        {{- with $signIn }}
+        - {{- include "podprof.signInVolume" . | nindent 10 }}
+        {{- end }}
         - {{- include "podprof.tlsVolume" $collector | nindent 10 }}
         - name: data
           {{- if $persistence.enabled }}

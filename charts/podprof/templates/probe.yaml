@@ -7,7 +7,7 @@
 # Matches only the dry runs by which podprof-certs learns that the API server can call the webhook.
 apiVersion: admissionregistration.k8s.io/v1
 kind: {{ $kind }}WebhookConfiguration
-metadata: {{- include "podprof.clusterMetadata" (list $ "certs" "podprof-probe") | nindent 2 }}
+metadata: {{- include "podprof.configurationMetadata" (list $ "certs" "podprof-probe") | nindent 2 }}
 webhooks:
   {{- range $name, $port := $ports }}
   - name: {{ $name }}.probe.podprof.dev

@@ -1,4 +1,5 @@
 {{- $webhook := list $ "webhook" }}
+{{- $number := .Values.webhook.port | default 10250 | int }}
 {{- $lookup := include "podprof.imageLookup" $ | fromYaml }}
 {{- /* The standby is the same program. Only its port's name differs, which gives it a port of the Service to itself. */}}
 {{- range $standby := list false true }}
@@ -35,7 +36,7 @@ spec:
         - {{- include "podprof.container" $webhook | nindent 10 }}
           command: [podprof-webhook]
           args:
-            - --listen=:10250
+            - --listen=:{{ $number }}
             - --tls-cert=/etc/podprof/tls/tls.crt
             - --tls-key=/etc/podprof/tls/tls.key
             - --policy=/etc/podprof/config/policy.yaml
@@ -51,8 +52,7 @@ spec:
             # A variable, so that Kustomize can rewrite it with the other images.
             - {name: SIDECAR_IMAGE, value: {{ include "podprof.image" $ | quote }}}
           ports:
-            # A private GKE cluster's firewall lets the control plane reach only this port and 443.
-            - {name: {{ $port }}, containerPort: 10250}
+            - {name: {{ $port }}, containerPort: {{ $number }}}
           {{- include "podprof.probes" (list $port "HTTPS") | nindent 10 }}
           resources: {{- toYaml $.Values.webhook.resources | nindent 12 }}
           volumeMounts:
