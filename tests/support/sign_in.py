@@ -162,7 +162,7 @@ def cluster_sign_in(release, folder):
     """Upgrades the release for a while. That restarts the collector, which loses its profiles at both ends."""
     cluster = release.cluster
     program = f"{tool('oauth2-proxy', 'oauth2-proxy')}:/bin/oauth2-proxy"
-    image = cluster.image("oauth2-proxy:7.15", program, user="65532")
+    image = cluster.image("oauth2-proxy:7.15", program, "/usr/bin/true", user="65532")  # `true` brings the loader
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "podprof-sign-in"}, "stringData": SECRETS}
     cluster.apply(NAMESPACE, secret)
     try:
