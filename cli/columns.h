@@ -3,7 +3,7 @@
 
 #include "common/buffer.h"
 
-enum { COLUMNS_MAX = 8 };
+enum { COLUMNS_MAX = 12 };
 
 struct columns {
     struct buffer cells; /* each ends in a tab, or in a line break if it is its row's last */

@@ -22,8 +22,9 @@ bool workloads_namespace(const struct kubectl *kubectl, const char *namespace, s
 }
 
 static cJSON *list(const struct kubectl *kubectl, const char *namespace, const char *resources, struct error *err) {
-    AUTO(release_json)
-    cJSON *listing = kubectl_json(kubectl, KUBECTL_ARGS("get", resources, "-n", namespace, "-o", "json"), NULL, err);
+    const char *const *get = namespace ? KUBECTL_ARGS("get", resources, "-n", namespace, "-o", "json")
+                                       : KUBECTL_ARGS("get", resources, "-A", "-o", "json");
+    AUTO(release_json) cJSON *listing = kubectl_json(kubectl, get, NULL, err);
     cJSON *items = cJSON_DetachItemFromObjectCaseSensitive(listing, "items");
     if (listing && !items)
         error_set(err, EINVAL, "kubectl gave no list of %s", resources);
@@ -61,7 +62,7 @@ bool workloads_index(cJSON *items, struct workloads *out, struct error *err) {
     *out = (struct workloads){.items = items, .by_uid.value_size = sizeof(const void *)};
     const cJSON *item;
     cJSON_ArrayForEach (item, items) {
-        const char *uid = json_text(json_get(item, "metadata"), "uid", "");
+        const char *uid = kube_uid(item);
         uint32_t id = table_add(&out->by_uid, uid, strlen(uid), NULL);
         if (id == TABLE_NONE)
             return error_no_memory(err);

@@ -13,6 +13,7 @@ struct workloads {
 /* Gives `namespace` if it is not NULL, and else that of the kubeconfig's context. */
 MUST_USE bool workloads_namespace(const struct kubectl *kubectl, const char *namespace, struct buffer *out,
                                   struct error *err);
+/* A NULL `namespace` is all of them. */
 MUST_USE bool workloads_load(const struct kubectl *kubectl, const char *namespace, struct workloads *out,
                              struct error *err);
 /* Takes over an array of objects. */
@@ -37,4 +38,12 @@ static inline const char *kube_name(const cJSON *object) {
 
 static inline const char *kube_kind(const cJSON *object) {
     return json_text(object, "kind", "");
+}
+
+static inline const char *kube_namespace(const cJSON *object) {
+    return json_text(json_get(object, "metadata"), "namespace", "");
+}
+
+static inline const char *kube_uid(const cJSON *object) {
+    return json_text(json_get(object, "metadata"), "uid", "");
 }

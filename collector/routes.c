@@ -101,7 +101,14 @@ static void serve_metrics(struct collector *collector, struct http_exchange *exc
     metrics_single(&out, "podprof_collector_queries", "gauge", "Queries that wait or run.",
                    (double)workers_backlog(collector->readers));
 
-    const char *name = "podprof_collector_profiles_total";
+    metrics_single(&out, "podprof_collector_store_limit_bytes", "gauge", "The size cap.",
+                   (double)store->limits.max_bytes);
+    const char *name = "podprof_collector_store_failing";
+    metrics_describe(&out, name, "gauge", "1 from a write that the store failed until the next profile that it takes.");
+    metrics_value(&out, name, METRIC_LABELS("cause", "disk-full"), store->failure == ENOSPC);
+    metrics_value(&out, name, METRIC_LABELS("cause", "error"), store->failure == EIO);
+
+    name = "podprof_collector_profiles_total";
     metrics_describe(&out, name, "counter", "Profiles, by what became of them.");
     metrics_value(&out, name, METRIC_LABELS("event", "stored"), (double)store->stored);
     metrics_value(&out, name, METRIC_LABELS("event", "repeated"), (double)store->repeated);

@@ -34,6 +34,7 @@ struct worker {
     struct request_watch requests;
     enum cause shortage;
     cJSON *logged_containers;
+    struct logged_standing logged_standing;
     struct status_socket *status;
     struct http_server *metrics;
     char metrics_address[16];
@@ -84,8 +85,10 @@ static void on_tick(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
     if (!worker->config->for_podprof_run) /* the annotations, if there are any, are meant for another sidecar */
         obey_annotations(worker);
     shortage_report(&worker->pipeline.health, &worker->shortage);
-    if (++worker->ticks % TICKS_PER_REPORT == 0)
+    if (++worker->ticks % TICKS_PER_REPORT == 0) {
         journal_log_changes(&worker->pipeline, &worker->logged_containers);
+        journal_log_standing(&worker->pipeline, &worker->logged_standing);
+    }
     timer_set(worker->tick, TICK);
 }
 

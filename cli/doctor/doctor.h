@@ -2,7 +2,8 @@
  * false if the link is broken, which ends the chain. What the user may not read is reported and passed over. */
 #pragma once
 
-#include "cli/workloads.h"
+#include "cli/pods.h"
+#include "cli/refusals.h"
 
 enum { DOCTOR_MAX_PODS_ASKED = 5 };
 
@@ -14,18 +15,20 @@ struct doctor {
     cJSON *webhooks;  /* the MutatingWebhookConfiguration, or NULL if it could not be read */
     const char *home; /* podprof's own namespace, or NULL likewise */
     bool namespace_opted_in;
-    struct workloads workloads;
+    struct workloads workloads; /* of the namespace, or of all */
+    struct refusals refusals;
 };
 
 /* install.c */
 bool doctor_check_version(const struct doctor *doctor);
 bool doctor_check_webhook(struct doctor *doctor);
-/* store.c */
-void doctor_check_store(const struct doctor *doctor);
+/* collector.c */
+bool doctor_check_collector(const struct doctor *doctor);
 /* certificate.c */
 bool doctor_check_certificate(const struct doctor *doctor, const cJSON *webhook_pod);
 /* namespace.c */
 bool doctor_check_namespace(struct doctor *doctor);
+bool doctor_namespace_opts_in(const cJSON *namespace);
 /* workload.c */
 bool doctor_is_opted_in(const struct doctor *doctor, const cJSON *workload);
 bool doctor_check_workload(const struct doctor *doctor, const cJSON *workload);
@@ -43,16 +46,12 @@ PRINTF_LIKE(2) bool doctor_broken(const char *link, const char *format, ...);
 PRINTF_LIKE(1) bool doctor_cure(const char *format, ...);
 /* For a kubectl call that failed: the chain goes on without this link. */
 bool doctor_unknown(const char *link, const struct error *err);
-bool doctor_has_notes(void);
-
-/* pods.c */
-bool pod_is_ready(const cJSON *pod);
-/* The status of a container or init container, or NULL. */
-const cJSON *pod_container_status(const cJSON *pod, const char *name);
-/* Why it waits, such as "ImagePullBackOff"; else "". */
-const char *container_wait_reason(const cJSON *status);
-/* That reason, else why the pod is not scheduled, else `otherwise`. */
-const char *pod_delay(const cJSON *pod, const char *container, const char *otherwise);
-bool container_lacks_image(const cJSON *status);
-/* The message of an object's condition that has this status; else NULL. */
-const char *condition_message(const cJSON *object, const char *type, const char *status);
+/* From now on the links are gathered, to be printed by doctor_conclude as JSON. */
+void doctor_report_as_json(void);
+/* Says what the links that follow are about. `workload` is NULL for the namespace itself. */
+void doctor_turn_to(const char *namespace, const cJSON *workload);
+/* These help people find their way, and are not in the JSON. */
+void doctor_heading(const char *namespace);
+void doctor_blank_line(void);
+/* Ends the report, and returns the exit status. `failure` is NULL, or why the workloads could not be checked. */
+MUST_USE int doctor_conclude(const struct error *failure);

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "cli/doctor/doctor.h"
+#include "cli/installation.h"
 #include "common/flag.h"
 #include "contract/annotations.h"
 #include "contract/pod.h"
@@ -50,17 +51,8 @@ static void write_trial_pod(struct json_writer *json, bool is_opted_in) {
 }
 
 static bool is_excluded(const struct doctor *doctor) {
-    const cJSON *first = cJSON_GetArrayItem(json_get(doctor->webhooks, "webhooks"), 0), *term, *name;
-    cJSON_ArrayForEach (term, json_at(first, "namespaceSelector", "matchExpressions")) {
-        if (!text_is(json_text(term, "key", ""), "kubernetes.io/metadata.name") ||
-            !text_is(json_text(term, "operator", ""), "NotIn"))
-            continue;
-        cJSON_ArrayForEach (name, json_get(term, "values")) {
-            if (text_is(cJSON_GetStringValue(name), doctor->namespace))
-                return true;
-        }
-    }
-    return false;
+    const cJSON *excluded = installation_excluded_namespaces(doctor->webhooks);
+    return excluded && policy_list_matches(excluded, doctor->namespace);
 }
 
 static cJSON *try_pod(const struct doctor *doctor, bool is_opted_in, struct error *err) {
@@ -97,6 +89,12 @@ static bool check_dry_run(const struct doctor *doctor) {
                        "replaced takes a minute or two to reach the pods.");
 }
 
+bool doctor_namespace_opts_in(const cJSON *namespace) {
+    bool is_enabled = false;
+    flag_parse(json_text(json_at(namespace, "metadata", "labels"), ENABLED_LABEL, ""), &is_enabled);
+    return is_enabled;
+}
+
 bool doctor_check_namespace(struct doctor *doctor) {
     const char *name = doctor->namespace;
     if (is_excluded(doctor)) {
@@ -115,7 +113,7 @@ bool doctor_check_namespace(struct doctor *doctor) {
     }
     if (!namespace)
         doctor_unknown(LINK, &err);
-    flag_parse(json_text(json_at(namespace, "metadata", "labels"), ENABLED_LABEL, ""), &doctor->namespace_opted_in);
+    doctor->namespace_opted_in = doctor_namespace_opts_in(namespace);
     if (!doctor->namespace_opted_in &&
         json_at(namespace, "metadata", "annotations", annotation_key(ANNOTATION_ENABLED)))
         doctor_note(LINK, "An annotation opts no namespace in. Use: kubectl label namespace %s " ENABLED_LABEL "=true",

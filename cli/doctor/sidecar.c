@@ -30,7 +30,7 @@ bool doctor_check_image(const cJSON *pods) {
 }
 
 static bool is_running(const cJSON *pod, const char *container) {
-    return json_at(pod_container_status(pod, container), "state", "running") != NULL;
+    return container_is_running(pod_container_status(pod, container));
 }
 
 static bool explain_stopped(const struct doctor *doctor, const cJSON *pod, const char *container) {

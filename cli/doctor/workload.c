@@ -103,40 +103,17 @@ static const char *first_reason(const cJSON *container) {
     return cJSON_GetStringValue(cJSON_GetArrayItem(json_get(container, "reasons"), 0));
 }
 
-/* A controller that cannot make pods says why on its ReplicaSet. */
+/* Of the workload itself, or of a ReplicaSet or Job of its. */
 static const char *creation_failure(const struct patient *patient) {
     const struct workloads *workloads = &patient->doctor->workloads;
     const cJSON *item;
     cJSON_ArrayForEach (item, workloads->items) {
-        const char *failure = condition_message(item, "ReplicaFailure", "True");
-        if (failure && (item == patient->subject.object || workloads_owner(workloads, item) == patient->subject.object))
+        bool is_own = item == patient->subject.object || workloads_owner(workloads, item) == patient->subject.object;
+        const char *failure = is_own ? refusals_find(&patient->doctor->refusals, item) : NULL;
+        if (failure)
             return failure;
     }
     return NULL;
-}
-
-static bool lacks_pods(const struct subject *subject) {
-    const cJSON *spec = json_get(subject->object, "spec"), *status = json_get(subject->object, "status");
-    if (text_is(subject->kind->name, "StatefulSet"))
-        return json_number(status, "replicas", 0) < json_number(spec, "replicas", 1);
-    if (text_is(subject->kind->name, "DaemonSet"))
-        return json_number(status, "currentNumberScheduled", 0) < json_number(status, "desiredNumberScheduled", 0);
-    bool has_had_pods =
-        json_number(status, "active", 0) || json_number(status, "succeeded", 0) || json_number(status, "failed", 0);
-    return text_is(subject->kind->name, "Job") && !has_had_pods && !json_flag(spec, "suspend", false);
-}
-
-/* The other controllers say it only in an event, which outlasts the fault. NULL if there is none to go by. */
-static cJSON *read_creation_events(const struct patient *patient) {
-    if (!lacks_pods(&patient->subject))
-        return NULL;
-    char selector[128];
-    snprintf(selector, sizeof selector, "--field-selector=reason=FailedCreate,involvedObject.uid=%s",
-             json_text(json_get(patient->subject.object, "metadata"), "uid", ""));
-    return kubectl_json(&patient->doctor->kubectl,
-                        KUBECTL_ARGS("get", "events", "-n", patient->doctor->namespace, selector,
-                                     "--sort-by=.lastTimestamp", "-o", "json", DOCTOR_TIMEOUT),
-                        NULL, &(struct error){0});
 }
 
 /* For a pod that the webhook never saw. */
@@ -212,9 +189,7 @@ static bool check_pods(const struct patient *patient) {
             plain = pod;
     }
     /* Either of these stalls a rollout, and so is the cause of any old pods that are left. */
-    AUTO(release_json) cJSON *events = read_creation_events(patient);
-    const cJSON *list = json_get(events, "items"), *last = cJSON_GetArrayItem(list, cJSON_GetArraySize(list) - 1);
-    const char *failure = creation_failure(patient) ?: json_text(last, "message", NULL);
+    const char *failure = creation_failure(patient);
     if (failure) {
         doctor_broken("injection", "New pods are refused: %s", failure);
         return doctor_cure("If a quota is the cause, raise it: the sidecars of running pods count towards it.");

@@ -156,6 +156,13 @@ bool link_put(struct link *link, const char *path, const struct buffer *body, st
     return fetch_with_repairs(link, path, body, reply, err);
 }
 
+void link_get_batch(struct link *link, const struct batch *batch) {
+    const struct http_request base = {.url = buffer_text(&link->base_url),
+                                      .bearer = link->token.length ? link->token.data : NULL,
+                                      .direct = !link->options->endpoint};
+    batch_run(batch, link->client, &base);
+}
+
 bool link_check_reply(const struct http_reply *reply, struct error *err) {
     if (http_reply_ok(reply))
         return true;

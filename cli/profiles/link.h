@@ -1,6 +1,7 @@
 /* link.h: a user's way to the collector: straight to --endpoint, or into a cluster through kubectl port-forward. */
 #pragma once
 
+#include "cli/batch.h"
 #include "cli/kubectl.h"
 #include "common/http/client.h"
 
@@ -40,6 +41,8 @@ MUST_USE bool link_get(struct link *link, const char *path, struct http_reply *r
 /* The same, for a request that may be repeated. */
 MUST_USE bool link_put(struct link *link, const char *path, const struct buffer *body, struct http_reply *reply,
                        struct error *err);
+/* For after a link_get that went well: it repairs nothing. */
+void link_get_batch(struct link *link, const struct batch *batch);
 
 /* False, with the server's message, unless the reply is a success. The code is ENOENT for a 404. */
 MUST_USE bool link_check_reply(const struct http_reply *reply, struct error *err);

@@ -22,8 +22,16 @@ static void write_if_read(struct call *call, bool is_read, call_work *work, call
         call_fail(call);
 }
 
+/* A bad request says nothing about the store. */
+static bool note_failure(struct call *call, bool is_done) {
+    if (!is_done && (call->err.code == ENOSPC || call->err.code == EIO))
+        call->collector->store.failure = call->err.code;
+    return is_done;
+}
+
 static bool register_deployment(struct call *call, UNUSED sqlite3 *db) {
-    return store_register(&call->collector->store, &call->upload.deployment, clock_calendar(), &call->err);
+    struct store_writer *store = &call->collector->store;
+    return note_failure(call, store_register(store, &call->upload.deployment, clock_calendar(), &call->err));
 }
 
 static void wait_for_turn(struct call *call) {
@@ -35,8 +43,10 @@ static void wait_for_turn(struct call *call) {
 
 static bool store_upload(struct call *call, UNUSED sqlite3 *db) {
     shelf_give_way(call->collector->names.shelf);
-    if (!store_add(&call->collector->store, &call->upload, call->own_namespace, clock_calendar(), &call->err))
+    struct store_writer *store = &call->collector->store;
+    if (!note_failure(call, store_add(store, &call->upload, call->own_namespace, clock_calendar(), &call->err)))
         return false;
+    store->failure = 0;
     api_write_profile(&(struct json_writer){.out = &call->reply}, &call->upload, false);
     return true;
 }

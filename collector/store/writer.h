@@ -17,6 +17,7 @@ struct store_writer {
     struct store_limits limits;
     /* For other threads to read. */
     _Atomic int64_t bytes, stored, repeated, expired, evicted, evicted_hours, evicted_days, unmigrated;
+    _Atomic int failure; /* ENOSPC or EIO while profiles cannot be stored for that reason; else 0 */
 };
 
 /* One deployment's profiles of one type. */

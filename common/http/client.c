@@ -44,6 +44,7 @@ struct http_client {
     bool owns_loop, ca_only, roots_are_indexed;
     char *ca_pem;
     bool (*may_connect)(const struct sockaddr *address);
+    const char *unix_socket;
     CURLM *multi;
     struct event *timer;
     LIST_HEAD(, http_call) calls;
@@ -416,6 +417,7 @@ static bool set_options(struct http_call *call, const struct http_request *reque
                   curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https") ||
                   curl_easy_setopt(easy, CURLOPT_USERAGENT, "podprof/" PODPROF_VERSION) ||
                   curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method) ||
+                  curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, call->client->unix_socket) ||
                   (request->direct && curl_easy_setopt(easy, CURLOPT_PROXY, ""));
     return (!failed && set_guard(call)) || error_no_memory(err);
 }
@@ -482,6 +484,7 @@ struct http_client *http_client_new(struct event_base *loop, const struct http_c
         client->ca_pem = pem ? strdup(pem) : NULL;
         client->ca_only = pem && options->ca_only;
         client->may_connect = options ? options->may_connect : NULL;
+        client->unix_socket = options ? options->unix_socket : NULL;
         client->roots_are_indexed = !client->ca_only && has_indexed_roots();
     }
     if (!client || !client->timer || !client->multi || (pem && !client->ca_pem)) {

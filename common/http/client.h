@@ -23,6 +23,7 @@ struct http_client_options {
     /* NULL, or the judge of each address that is about to be connected to. Such a client uses no proxy, which would
      * resolve names itself. */
     bool (*may_connect)(const struct sockaddr *address);
+    const char *unix_socket; /* NULL, or the path to connect to, whatever a URL's host. Borrowed */
 };
 
 /* Everything is copied, so it need last only for the call that takes it. */

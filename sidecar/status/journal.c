@@ -3,8 +3,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/clock.h"
 #include "common/log.h"
+#include "contract/standing.h"
 #include "sidecar/status/report.h"
+#include "sidecar/status/standing.h"
 
 /* Sentences that differ only in their numbers tell of the same state. */
 static bool says_the_same(const char *left, const char *right) {
@@ -60,6 +63,17 @@ void journal_log_changes(const struct pipeline *pipeline, cJSON **known) {
     }
     cJSON_Delete(*known);
     *known = containers;
+}
+
+void journal_log_standing(const struct pipeline *pipeline, struct logged_standing *last) {
+    char message[sizeof last->message];
+    enum standing standing = standing_judge(pipeline, message, sizeof message);
+    int64_t now = clock_steady();
+    if (says_the_same(message, last->message) && now - last->time < STANDING_REPEAT_SECONDS * SECOND)
+        return;
+    last->time = now;
+    memcpy(last->message, message, sizeof message);
+    log_line(LOG_LEVEL_INFO, LOG_FIELDS(STANDING_FIELD, standing_name(standing)), "%s", message);
 }
 
 void journal_log_totals(const struct pipeline *pipeline) {

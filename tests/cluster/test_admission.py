@@ -316,6 +316,12 @@ def test_audit_names_each_kind_of_trouble_once(cluster, podprof, namespace):
         "outdatedSidecars": ["Deployment/aged"],
         "sharedServices": ["api"],
         "budgets": ["tax", "api"],
+        "blocked": [],
+        "notDelivering": [],
+        "notRunning": ["Deployment/aged", "Deployment/fine", "Deployment/twin"],
+        "deliveryUnknown": [],
+        "endingExceptions": [],
+        "coverage": [namespace],
     }
     table = podprof.cli("audit")
     assert table.returncode == 1 and f"used by {namespace}/Deployment/fine, {namespace}/Deployment/twin" in table.stdout

@@ -6,6 +6,7 @@ import re
 import shlex
 
 from support.cluster import is_injected, name_of
+from support.fleet import await_coverage
 from support.release import NAMESPACE
 from support.tools import BIN
 from support.workloads import ENABLED, container, deployment, job, pod
@@ -48,8 +49,8 @@ def test_a_healthy_workload_passes_every_link_and_a_paused_one_does_not(cluster,
     said = await_health(podprof, "All is well.", "-n", namespace)
     links = [line[8:25].strip() for line in said.splitlines() if line.startswith("ok")]
     assert ", ".join(links) == (
-        "cluster version, webhook, certificate, namespace, opt-in, injection, policy, sidecar image, sidecar, "
-        "agent, runtime, credentials, uploads"
+        "cluster version, webhook, certificate, collector, store, namespace, opt-in, injection, policy, "
+        "sidecar image, sidecar, agent, runtime, credentials, uploads"
     )
     assert re.search(r"^warning store +Profiles are not on a volume", said, re.MULTILINE)
 
@@ -216,7 +217,10 @@ def test_refused_credentials_and_failing_uploads(cluster, podprof, namespace, sh
     with podprof.unreachable("collector"):  # which the pod does not need in order to start
         cluster.apply(namespace, deployment("shop", container("app", shop, "shop"), annotations=ENABLED))
         [pod] = cluster.rolled_out(namespace, "shop")
-        await_diagnosis(podprof, "uploads", "podprof-collector", "-n", namespace, f"pod/{name_of(pod)}")
+        said = await_diagnosis(podprof, "collector", "BROKEN  uploads", "-n", namespace, f"pod/{name_of(pod)}")
+        assert "It has no pod" in said and re.search(r"^BROKEN  uploads.*podprof-collector", said, re.MULTILINE)
+        audit = await_coverage(podprof, {namespace: {"pods": 1, "optedIn": 1, "injected": 1, "notDelivering": 1}})
+        assert "podprof-collector" in audit.said("notDelivering", namespace)["Deployment/shop"]
         # A pod's token dies with its service account. Nobody has seen this one, so no cache holds it as good.
         cluster.kubectl("delete", "serviceaccount", "default", "-n", namespace)
     await_diagnosis(podprof, "credentials", "token", "-n", namespace, "shop")

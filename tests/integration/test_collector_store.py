@@ -117,10 +117,13 @@ def test_a_disk_that_something_else_fills_loses_nothing(tmp_path, small_disk):
         with pytest.raises(OSError, match="No space"):
             (folder / "ballast").write_bytes(bytes(24 << 20))
         assert is_disk_full(collector.upload(second := bulky(40))) and is_disk_full(collector.create(version="new"))
+        assert collector.metric('store_failing{cause="disk-full"}') == 1
         collector.kill()
         assert stored(collector.start()) == [first]
+        assert is_disk_full(collector.upload(second))
         (folder / "ballast").unlink()
         collector.add(second)
+        assert collector.metric('store_failing{cause="disk-full"}') == 0
         assert stored(collector) == [first, second]
 
 

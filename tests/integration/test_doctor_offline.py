@@ -126,3 +126,46 @@ def test_doctor_warns_of_a_store_that_goes_with_its_pod(tmp_path, source):
     said = subprocess.run(command, env={"PATH": str(tmp_path)}, capture_output=True, text=True).stdout
     assert "namespace" in said
     assert ("warning store            Profiles are not on a volume" in said) == (source == "emptyDir")
+
+
+READY = {"conditions": [{"type": "Ready", "status": "True"}]}
+UNBOUND = {"type": "PodScheduled", "status": "False", "message": "pod has unbound immediate PersistentVolumeClaims"}
+KILLED = {"name": "collector", "lastState": {"terminated": {"reason": "OOMKilled"}}}
+ROOMY = {"store_bytes": 3 << 20, "store_limit_bytes": 4096 << 20}
+
+
+@pytest.mark.parametrize(
+    ("status", "metrics", "expected"),
+    [
+        (READY, ROOMY, ("store", "ok", "3 of 4096 MiB")),
+        (READY, {"store_bytes": 1}, ("store", "note", "too old")),
+        (READY, {**ROOMY, 'store_failing{cause="disk-full"}': 1}, ("store", "broken", "Enlarge the volume")),
+        (READY, {**ROOMY, 'store_failing{cause="error"}': 1}, ("store", "broken", "kubectl logs")),
+        (READY, {**ROOMY, 'evicted_sums_total{span="day"}': 2}, ("store", "warning", "collector.maxSizeMb")),
+        ({"conditions": [UNBOUND]}, {}, ("collector", "broken", "storageClassName")),
+        ({"containerStatuses": [KILLED]}, {}, ("collector", "broken", "limits.memory")),
+    ],
+)
+def test_the_collectors_pod_and_store_are_links_in_the_json(tmp_path, status, metrics, expected):
+    webhooks = {"webhooks": [{"rules": [{"resources": ["pods"]}]}]}
+    text = "".join(f"\npodprof_collector_{name} {value}" for name, value in metrics.items())
+    script = VERSION % "v1.34.0" + (
+        f"case \"$*\" in *mutatingwebhook*) echo '{json.dumps(webhooks)}';; *proxy/metrics*) echo '{text}';;\n"
+        f"*component=collector*) echo '{json.dumps({'items': [{'status': status}]})}';;\n"
+        "*podprof-collector*|*'get deployments,'*|*'get namespaces'*) echo '{\"items\": []}';;\n"
+        "*) echo 'Error from server (Forbidden)' >&2; exit 1;; esac"
+    )
+    (tmp_path / "kubectl").write_text(f"#!/bin/sh\n{script}\n")
+    (tmp_path / "kubectl").chmod(0o755)
+    command = [BIN / "podprof", "doctor", "-A", "-o", "json"]
+    done = subprocess.run(command, env={"PATH": str(tmp_path)}, capture_output=True, text=True)
+    report, (link, state, words) = json.loads(done.stdout), expected
+    last = [each for each in report["links"] if each["link"] in ("collector", "store")][-1]
+    assert (last["link"], last["state"]) == (link, state) and words in last["message"] + last.get("cure", "")
+    assert (done.returncode, report["verdict"]) == ((1, "broken") if state == "broken" else (0, "notes"))
+
+
+@pytest.mark.parametrize("arguments", [["-A", "shop"], ["-A", "-n", "retail"], ["-o", "yaml"]])
+def test_options_that_make_no_sense_are_refused(arguments):
+    done = subprocess.run([BIN / "podprof", "doctor", *arguments], env={}, capture_output=True, text=True)
+    assert done.returncode == 2 and " takes " in done.stderr

@@ -241,3 +241,16 @@ def test_a_static_program_is_named_as_the_likely_cause_and_asks_for_no_turn(goog
         (line,) = sidecar.wait(lambda: sidecar.lines(container="shop", severity="WARNING"), "a warning")
         assert "static" in line["message"] and sidecar.status()["containers"][0]["problems"]
     assert not google.api.polls
+
+
+def test_the_log_says_whether_it_delivers_whenever_that_changes(google):
+    def standings():
+        return [line["standing"] for line in sidecar.lines() if "standing" in line]
+
+    with start(google, services=("shop",), schedule=LOCAL) as sidecar:
+        sidecar.wait(lambda: standings()[-1:] == ["delivering"], "a line that says so")
+        assert google.api.uploads
+        sidecar.pause()
+        sidecar.wait(lambda: standings()[-1] == "stopped", "a line about the pause")
+        assert "podprof resume" in sidecar.lines(standing="stopped")[0]["message"]
+        assert standings().count("delivering") == 1

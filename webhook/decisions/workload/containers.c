@@ -53,6 +53,11 @@ cJSON *find_sidecar(const cJSON *spec, int *index) {
     return is_ours ? container : NULL;
 }
 
+cJSON *read_sidecar_config(const cJSON *sidecar) {
+    const char *text = json_text(find_variable(sidecar, SIDECAR_CONFIG_VARIABLE, NULL), "value", "");
+    return json_parse(text, strlen(text), &(struct error){0});
+}
+
 bool has_our_volumes(const cJSON *spec) {
     const cJSON *volumes = json_get(spec, "volumes");
     return json_get(named_item(volumes, POD_VOLUME, NULL), "projected") &&

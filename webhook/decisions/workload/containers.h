@@ -5,6 +5,8 @@
 
 /* podprof's own, judged by the spec; it may have lost its restartPolicy to an older webhook. */
 cJSON *find_sidecar(const cJSON *spec, int *index);
+/* A sidecar's settings, which the caller deletes; NULL unless they stand in its spec. */
+cJSON *read_sidecar_config(const cJSON *sidecar);
 /* Whether it has the two volumes that come with the sidecar. */
 bool has_our_volumes(const cJSON *spec);
 /* The last entry of that name, which is the one that counts. */

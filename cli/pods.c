@@ -1,5 +1,5 @@
-/* Reads the status of pods and workloads. */
-#include "cli/doctor/doctor.h"
+#include "cli/pods.h"
+
 #include "webhook/decisions/text/words.h"
 #include "webhook/decisions/workload/subject.h"
 
@@ -36,4 +36,13 @@ bool container_lacks_image(const cJSON *status) {
     return words_find(WORDS("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName",
                             "RegistryUnavailable", "SignatureValidationFailed"),
                       span_of(container_wait_reason(status))) >= 0;
+}
+
+bool container_is_running(const cJSON *status) {
+    return json_at(status, "state", "running") != NULL;
+}
+
+bool container_has_failed(const cJSON *status) {
+    const char *reason = container_wait_reason(status);
+    return json_at(status, "state", "terminated") || text_is(reason, "CrashLoopBackOff") || strstr(reason, "Error");
 }
