@@ -1,5 +1,6 @@
 /* podprof audit: reads a cluster through kubectl, and prints what needs attention. */
 #include "cli/audit/deliveries.h"
+#include "cli/audit/listing.h"
 #include "cli/audit/tables.h"
 #include "cli/commands.h"
 #include "cli/installation.h"
@@ -9,27 +10,18 @@
 #include "common/log.h"
 #include "common/yaml/yaml.h"
 
-/* Appends the listed objects to `into`. */
-static bool list(const struct kubectl *kubectl, const char *namespace, const char *resources, cJSON *into,
-                 struct error *err) {
-    const char *const *get = KUBECTL_ARGS("get", resources, "-o", "json", namespace ? "-n" : "-A", namespace);
-    AUTO(release_json) cJSON *listing = kubectl_json(kubectl, get, NULL, err);
-    workloads_move_items(json_get(listing, "items"), into);
-    return listing;
-}
-
 static bool examine(struct deliveries *deliveries, struct audit *audit, struct error *err) {
     const struct kubectl *kubectl = deliveries->kubectl;
     const char *namespace = audit->namespace;
     AUTO(release_json) cJSON *namespaces = cJSON_CreateArray(), *items = cJSON_CreateArray();
     if (!namespaces || !items)
         return error_no_memory(err);
-    if (!list(kubectl, namespace,
-              "deployments,statefulsets,daemonsets,cronjobs,jobs,replicasets,replicationcontrollers,pods", items, err))
+    api_proxy_open(deliveries->proxy, kubectl);
+    const struct listing listing = {kubectl, deliveries->proxy, namespace};
+    if (!listing_add_workloads(&listing, items, err))
         return false;
     struct error optional;
-    list(kubectl, namespace, "rollouts.argoproj.io", items, &optional); /* without them, their ReplicaSets stand in */
-    if (!list(kubectl, namespace, "namespaces", namespaces, &optional))
+    if (!listing_add_namespaces(&listing, namespaces, &optional))
         log_warning("namespaces that opt in by label are not seen: %s", optional.text);
     cJSON *item;
     cJSON_ArrayForEach (item, namespaces)
@@ -52,7 +44,8 @@ static bool examine(struct deliveries *deliveries, struct audit *audit, struct e
 int command_audit(int argc, char **argv) {
     struct kubectl kubectl = {0};
     const char *namespace = NULL, *policy_path = NULL, *format = "table";
-    AUTO(deliveries_release) struct deliveries deliveries = {.kubectl = &kubectl};
+    AUTO(api_proxy_close) struct api_proxy proxy = {0};
+    AUTO(deliveries_release) struct deliveries deliveries = {.kubectl = &kubectl, .proxy = &proxy};
     const struct usage usage = {
         .command = "podprof audit",
         .synopsis = "[options]",
@@ -72,8 +65,14 @@ int command_audit(int argc, char **argv) {
     if (!text_is(format, "table") && !text_is(format, "json"))
         options_refuse(&usage, "--output takes table or json, not \"%s\"", format);
 
-    AUTO(installation_release) struct installation installation = {0};
+    AUTO(buffer_release) struct buffer own_namespace = {0};
     struct error err;
+    if (text_is(namespace, "")) { /* as kubectl takes it */
+        if (!workloads_namespace(&kubectl, NULL, &own_namespace, &err))
+            options_refuse(&usage, "%s", err.text);
+        namespace = own_namespace.data;
+    }
+    AUTO(installation_release) struct installation installation = {0};
     bool is_read = installation_read(&kubectl, policy_path, &installation, &err);
     AUTO(audit_release)
     struct audit audit = {.policy = installation.policy,

@@ -217,6 +217,24 @@ metadata:
 rules:
   - {apiGroups: [podprof.dev], resources: [profiles], verbs: [list]}
 ---
+# The standby brings findings to their owners. This role owns the PolicyReports, so that they go with it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podprof-reports
+  labels:
+    app.kubernetes.io/name: podprof
+    app.kubernetes.io/component: webhook
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [list, watch]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list, watch]}
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [wgpolicyk8s.io], resources: [policyreports], resourceNames: [podprof], verbs: [list, create, patch, delete]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [podprof-reports], verbs: [get]}
+---
 # Bind this in a namespace, to let a CI step upload debug files for it. Outside the cluster it needs podprof-connect too.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -289,6 +307,18 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podprof-viewer}
 subjects:
   - {kind: ServiceAccount, name: podprof-viewer, namespace: "podprof"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podprof-reports
+  labels:
+    app.kubernetes.io/name: podprof
+    app.kubernetes.io/component: webhook
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podprof-reports}
+subjects:
+  - {kind: ServiceAccount, name: podprof-webhook, namespace: "podprof"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -410,7 +440,7 @@ spec:
   template:
     metadata:
       annotations:
-        checksum/webhook: 701b3216e6990eb855dd6cb672bfb33fc5277423df869f487f517a2835694ef2
+        checksum/webhook: 4a367d7b2c43fc05ef95e3ff69700760c8a092faf7545785e71945ad0f4fd7ae
       labels:
         app.kubernetes.io/component: certs
         app.kubernetes.io/name: podprof
@@ -733,6 +763,12 @@ spec:
             - --policy=/etc/podprof/config/policy.yaml
             - --settings=/etc/podprof/config/settings.yaml
             - --catch-up
+            - --report
+            - "--report-except=kube-system"
+            - "--report-except=kube-public"
+            - "--report-except=kube-node-lease"
+            - "--report-except=gke-managed-system"
+            - "--report-except=podprof"
             - --image=$(SIDECAR_IMAGE)
             - --image-lookup
             - --lookup-timeout=2

@@ -53,6 +53,11 @@ validation:
 policy:
   mode: warn
 
+reports:
+  # An Event on each workload with a finding, and PolicyReports where that resource is installed: see docs/fleet.md.
+  # For that the webhook reads workloads, so null follows injection.catchUp.
+  enabled: null
+
 # Where profiles go: collector (bundled), google (Cloud Profiler) or pyroscope. See docs/backends.md.
 backend: collector
 # PEM certificates that sidecars trust besides the system's, for google and pyroscope.
@@ -209,3 +214,28 @@ serviceMonitor:
   # For the Prometheus operator, whose resource definitions must be installed.
   enabled: false
   labels: {}
+
+podMonitor:
+  # The same for the sidecars. It needs sidecar.metricsPort.
+  enabled: false
+  labels: {}
+  interval: 60s
+
+prometheusRule:
+  # Alerts, for what the two monitors above scrape: see docs/fleet.md.
+  enabled: false
+  labels: {}
+  # Added to every alert, as for routing.
+  alertLabels: {}
+  # Names of alerts to leave out.
+  without: []
+  # Where your people read the folder docs/. Each alert's runbook_url is a page under it.
+  manualUrl: ""
+
+dashboard:
+  # A Grafana dashboard, in a ConfigMap.
+  enabled: false
+  # Empty is grafana_dashboard: "1", which Grafana's own chart looks for.
+  labels: {}
+  # Empty is podprof's own.
+  namespace: ""

@@ -3,7 +3,12 @@
 #include <errno.h>
 #include <signal.h>
 
-bool api_proxy_open(struct api_proxy *proxy, const struct kubectl *kubectl, struct error *err) {
+#include "common/clock.h"
+
+#define ORIGIN "http://localhost"
+#define PAGE_TIMEOUT (120 * SECOND)
+
+static bool start(struct api_proxy *proxy, const struct kubectl *kubectl, struct error *err) {
     const char *temporary = getenv("TMPDIR");
     if (!buffer_printf(&proxy->folder, "%s/podprof-XXXXXX", temporary && *temporary ? temporary : "/tmp"))
         return error_no_memory(err);
@@ -24,8 +29,22 @@ bool api_proxy_open(struct api_proxy *proxy, const struct kubectl *kubectl, stru
     return proxy->client;
 }
 
+void api_proxy_open(struct api_proxy *proxy, const struct kubectl *kubectl) {
+    start(proxy, kubectl, &proxy->failure);
+}
+
+bool api_proxy_get(struct api_proxy *proxy, const struct buffer *path, size_t reply_limit, struct http_reply *reply,
+                   struct error *err) {
+    AUTO(buffer_release) struct buffer url = {0};
+    if (path->failed || !buffer_printf(&url, ORIGIN "%s", buffer_text(path)))
+        return error_no_memory(err);
+    const struct http_request request = {
+        .url = url.data, .timeout = PAGE_TIMEOUT, .reply_limit = reply_limit, .direct = true};
+    return http_client_fetch(proxy->client, &request, reply, err);
+}
+
 void api_proxy_get_batch(struct api_proxy *proxy, const struct batch *batch) {
-    batch_run(batch, proxy->client, &(struct http_request){.url = "http://localhost", .direct = true});
+    batch_run(batch, proxy->client, &(struct http_request){.url = ORIGIN, .direct = true});
 }
 
 void api_proxy_close(struct api_proxy *proxy) {

@@ -10,9 +10,13 @@ struct api_proxy {
     struct buffer folder, socket;
     pid_t process;
     int output;
-    struct http_client *client;
+    struct http_client *client; /* NULL unless it is open */
+    struct error failure;       /* why it is not */
 };
 
-MUST_USE bool api_proxy_open(struct api_proxy *proxy, const struct kubectl *kubectl, struct error *err);
+void api_proxy_open(struct api_proxy *proxy, const struct kubectl *kubectl);
+/* As http_client_fetch. */
+MUST_USE bool api_proxy_get(struct api_proxy *proxy, const struct buffer *path, size_t reply_limit,
+                            struct http_reply *reply, struct error *err);
 void api_proxy_get_batch(struct api_proxy *proxy, const struct batch *batch);
 void api_proxy_close(struct api_proxy *proxy);

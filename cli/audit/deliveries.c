@@ -5,7 +5,6 @@
 #include <stdarg.h>
 #include <sys/param.h>
 
-#include "cli/audit/api_proxy.h"
 #include "cli/audit/sidecar_log.h"
 #include "cli/pods.h"
 #include "cli/profiles/link.h"
@@ -318,15 +317,10 @@ static size_t presume_unread(struct deliveries *self, const char *reason) {
 }
 
 static void ask_around(struct deliveries *self) {
-    AUTO(api_proxy_close) struct api_proxy proxy = {0};
-    struct error err;
-    if (!api_proxy_open(&proxy, self->kubectl, &err)) {
-        presume_unread(self, err.text);
-        return;
-    }
-    api_proxy_get_batch(&proxy, &(struct batch){self->pods.count, BATCH_MAX_AT_ONCE, write_log_path, take_log, self});
+    api_proxy_get_batch(self->proxy,
+                        &(struct batch){self->pods.count, BATCH_MAX_AT_ONCE, write_log_path, take_log, self});
     ask_collector(self);
-    api_proxy_get_batch(&proxy,
+    api_proxy_get_batch(self->proxy,
                         &(struct batch){self->pods.count, BATCH_MAX_AT_ONCE, write_metrics_path, take_metrics, self});
 }
 
@@ -337,6 +331,8 @@ bool deliveries_learn(struct deliveries *deliveries, const struct workloads *wor
         return error_no_memory(err);
     if (deliveries->asks_nobody)
         presume_unread(deliveries, "you gave --no-logs");
+    else if (!deliveries->proxy->client)
+        presume_unread(deliveries, deliveries->proxy->failure.text);
     else if (presume_unread(deliveries, "the others took too long; audit one namespace at a time"))
         ask_around(deliveries);
     for (size_t i = 0; i < deliveries->pods.count; i++) {

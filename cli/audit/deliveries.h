@@ -5,14 +5,16 @@
  * version, as told by any replica's log, by any replica's metrics, or by the collector. With none, it is unknown. */
 #pragma once
 
+#include "cli/audit/api_proxy.h"
 #include "cli/workloads.h"
 #include "webhook/decisions/offline/coverage.h"
 
 enum { DELIVERIES_RECENT_SECONDS = 600, DELIVERIES_TIMEOUTS_PER_NODE = 3 };
 
-/* Set the first three members, and leave the rest zero. */
+/* Set the first four members, and leave the rest zero. */
 struct deliveries {
     const struct kubectl *kubectl;
+    struct api_proxy *proxy;
     const char *home; /* podprof's own namespace, or NULL */
     bool asks_nobody; /* goes by the pods' status alone */
     /* private */

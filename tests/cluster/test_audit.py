@@ -6,6 +6,7 @@ import re
 from support.admission import named, sidecar_of
 from support.fleet import Audit, await_coverage
 from support.stand_in_node import RELEASED_LOG, StandInNode, log_text
+from support.tools import BIN
 from support.workloads import ENABLED, container, deployment, job, pod
 
 
@@ -95,6 +96,9 @@ def test_a_silent_sidecar_counts_as_delivering_only_with_proof(cluster, podprof,
         node.run(namespace, replica("waits-alone", "6.0.0", google), waiting)
         node.run(namespace, replica("unreadable", "1.0.0"), None)
         audit, unasked = Audit(podprof, "-n", namespace), Audit(podprof, "-n", namespace, "--no-logs")
+        unwritable = cluster.run("env", "TMPDIR=/proc/none", BIN / "podprof", "audit", "-n", namespace, check=False)
+    assert re.search(rf"^{namespace} +9 +9 +9 +0 +0 +0 +9 +0$", unwritable.stdout, re.MULTILINE)
+    assert "in TMPDIR" in unwritable.stdout
     counts = {"pods": 9, "optedIn": 9, "injected": 9}
     assert audit.coverage(namespace) == {**counts, "delivering": 4, "notDelivering": 1, "unknown": 4}, audit
     assert audit.said("notDelivering", namespace) == {"Pod/old-cut-off": "Cut.\n"}

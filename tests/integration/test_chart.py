@@ -120,6 +120,9 @@ def test_a_back_ends_values_reach_the_sidecar(tmp_path, values, backend, audienc
     [
         ({"backend": "gogle"}, "backend"),
         ({"webhok": {}}, "webhok"),
+        ({"podMonitor": {"enabled": True}}, "needs sidecar.metricsPort"),
+        ({"prometheusRule": {"enabled": True, "without": ["PodprofFuse"]}}, 'no alert "PodprofFuse"'),
+        ({"prometheusRule": {"manualUrl": "https://x.example/{{ query }}"}}, "manualUrl"),
         ({"policy": {"mode": "enforce"}}, "mode"),
         ({"policy": {"rules": [{"namespace": ["a"]}]}}, "namespace"),
         ({"image": {"digest": "abc"}}, "digest"),
@@ -375,6 +378,25 @@ def test_only_catching_up_lets_the_webhook_read_workloads_and_write_a_configurat
     assert len([kind for kind, name in objects if name == "podprof-catch-up"]) == 3 * is_on
     # Helm would take back whatever it rendered there.
     assert "webhooks" not in objects.get(("MutatingWebhookConfiguration", "podprof-catch-up"), {})
+
+
+@pytest.mark.parametrize(
+    ("values", "is_on"),
+    [
+        ({}, True),
+        ({"reports": None}, True),
+        ({"reports": {"enabled": False}}, False),
+        ({"injection": {"catchUp": False}}, False),
+        ({"injection": {"catchUp": False}, "reports": {"enabled": True}}, True),
+    ],
+)
+def test_only_the_standby_reports_and_not_where_the_webhook_was_kept_from_workloads(values, is_on):
+    objects = render(values)
+    main, standby = (
+        webhook_pod(objects, f"podprof-{name}")["spec"]["containers"][0] for name in ("webhook", "standby")
+    )
+    assert "--report" not in main["args"] and (("ClusterRole", "podprof-reports") in objects) == is_on
+    assert ({"--report", "--report-except=kube-system", "--report-except=profiling"} <= {*standby["args"]}) == is_on
 
 
 def collector_pod(values):

@@ -53,7 +53,8 @@ def test_each_mode_shows_a_finding_in_its_own_way(webhook):
     assert warn.allowed and '"latest"' in warn.said and "podprof.dev/version" in warn.said
     assert not deny.allowed and all(text in deny.message for text in ("denied", '"latest"', "set podprof.dev/version"))
     assert version_of(audit) == version_of(warn) == "unversioned"
-    assert webhook.metric('podprof_findings_total{finding="mutable"}') == 3
+    for mode in ("audit", "warn", "deny"):
+        assert webhook.metric(f'podprof_findings_total{{finding="mutable",namespace="{mode}"}}') == 1
 
 
 def test_deny_refuses_each_new_kind_but_nothing_that_a_controller_makes(webhook):

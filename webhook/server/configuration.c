@@ -13,6 +13,7 @@ static bool load_policy(struct configuration *configuration, struct error *err) 
     if (policy) {
         policy_free(configuration->policy);
         configuration->policy = policy;
+        configuration->loads++;
     }
     return policy;
 }
@@ -23,6 +24,7 @@ static bool load_settings(struct configuration *configuration, struct error *err
     if (settings) {
         settings_free(configuration->settings);
         configuration->settings = settings;
+        configuration->loads++;
         configuration->ca_file.path = settings->ca_file;
     }
     return settings;

@@ -13,6 +13,7 @@ struct configuration {
     struct policy *policy;
     struct settings *settings;
     bool is_policy_stale, is_settings_stale;
+    uint64_t loads; /* of either file, that went well */
 };
 
 MUST_USE bool configuration_load(struct configuration *configuration, struct error *err);

@@ -56,6 +56,7 @@ static bool serve(struct process *process, const struct http_server_options *opt
     webhook->server = http_server_start(process->loop, options, err);
     if (!webhook->server || !cluster_view_start(&webhook->view, process->loop, err) ||
         !catch_up_start(&webhook->catch_up, process->loop, webhook->view.api, err) ||
+        !reporter_start(&webhook->reporter, process->loop, webhook->view.api, &webhook->configuration, err) ||
         !start_lookups(webhook, process->loop, err))
         return false;
     AUTO(release_event) struct event *terminate = evsignal_new(process->loop, SIGTERM, on_signal, process);
@@ -96,6 +97,10 @@ int main(int argc, char **argv) {
              .number = &request_seconds},
             {"catch-up", NULL, "Also inject workloads that were annotated while no webhook answered",
              .flag = &process.webhook.catch_up.is_enabled},
+            {"report", NULL, "Post Events, and keep PolicyReports, on the cluster's findings",
+             .flag = &process.webhook.reporter.is_enabled},
+            {"report-except", "NAMESPACE", "Leave it out of those; may be repeated",
+             .list = &process.webhook.reporter.excluded},
             {"image-lookup", NULL, "Ask registries how images start", .flag = &lookup->is_enabled},
             {"lookup-timeout", "SECONDS", "How long a pod may wait for that (default 2)",
              .number = &lookup->timeout_seconds},
@@ -118,6 +123,7 @@ int main(int argc, char **argv) {
     struct error err;
     if (!lookup_settings_check(lookup, &err))
         options_refuse(&usage, "%s", err.text);
+    process.webhook.reporter.has_lookup = lookup->is_enabled;
     options.max_connections = (unsigned)connections;
     options.request_seconds = (unsigned)request_seconds;
 
@@ -128,6 +134,8 @@ int main(int argc, char **argv) {
     image_lookups_free(process.webhook.lookups);
     lookup_settings_release(lookup);
     catch_up_release(&process.webhook.catch_up);
+    reporter_release(&process.webhook.reporter);
+    finding_counts_release(&process.webhook.findings);
     cluster_view_release(&process.webhook.view);
     configuration_release(configuration);
     if (process.loop)

@@ -114,7 +114,7 @@ static void on_page(void *context, struct http_reply *reply) {
     AUTO(release_json)
     cJSON *page = http_reply_ok(reply) ? review_parse_json(reply->body.data, reply->body.length, &err)
                                        : kube_api_result(reply, &err);
-    if (!page) {
+    if (!page && !(watch->is_optional && reply->status == 404)) {
         fail(watch, &err);
         return;
     }
@@ -127,7 +127,10 @@ static void on_page(void *context, struct http_reply *reply) {
     }
     watch->on_event(watch->context, WATCH_LIST_ENDS, NULL);
     watch->has_tried = watch->is_current = true;
-    begin_watch(watch, json_text(metadata, "resourceVersion", ""));
+    if (page)
+        begin_watch(watch, json_text(metadata, "resourceVersion", ""));
+    else
+        start_over(watch, WATCH_ABSENT_SECONDS * SECOND);
 }
 
 static void begin_list(UNUSED evutil_socket_t fd, UNUSED short what, void *context) {
@@ -136,13 +139,22 @@ static void begin_list(UNUSED evutil_socket_t fd, UNUSED short what, void *conte
     ask_for_page(watch, "");
 }
 
-bool resource_watch_start(struct resource_watch *watch, struct event_base *loop, struct kube_api *api,
-                          struct error *err) {
+bool resource_watch_prepare(struct resource_watch *watch, struct event_base *loop, struct kube_api *api,
+                            struct error *err) {
     watch->api = api;
     watch->retry = evtimer_new(loop, begin_list, watch);
-    if (!watch->retry)
-        return error_no_memory(err);
+    return watch->retry || error_no_memory(err);
+}
+
+void resource_watch_list_again(struct resource_watch *watch) {
     start_over(watch, 0);
+}
+
+bool resource_watch_start(struct resource_watch *watch, struct event_base *loop, struct kube_api *api,
+                          struct error *err) {
+    if (!resource_watch_prepare(watch, loop, api, err))
+        return false;
+    resource_watch_list_again(watch);
     return true;
 }
 

@@ -10,16 +10,18 @@ enum {
     WATCH_EVENT_MAX_BYTES = 4 * 1024 * 1024,
     WATCH_SECONDS = 1800, /* so every object is seen again at least this often */
     WATCH_MAX_RETRY_SECONDS = 30,
+    WATCH_ABSENT_SECONDS = 120, /* between looks for an optional resource */
 };
 
 enum watch_event { WATCH_LIST_BEGINS, WATCH_LISTED, WATCH_LIST_ENDS, WATCH_ADDED, WATCH_MODIFIED, WATCH_DELETED };
 
-/* Set the first six members, and leave the rest zero. */
+/* Set the first seven members, and leave the rest zero. */
 struct resource_watch {
     const char *group_path; /* "/api/v1" */
     const char *resource;   /* "pods" */
     const char *selector;   /* of labels, or NULL */
     bool is_metadata_only;
+    bool is_optional; /* a resource that is not installed counts as an empty list */
     /* `object` is NULL around a list. Returning false asks for a fresh list. */
     bool (*on_event)(void *context, enum watch_event event, const cJSON *object);
     void *context;
@@ -36,4 +38,8 @@ struct resource_watch {
 
 MUST_USE bool resource_watch_start(struct resource_watch *watch, struct event_base *loop, struct kube_api *api,
                                    struct error *err);
+/* The same in two steps. The second may be repeated, but not from `on_event`. */
+MUST_USE bool resource_watch_prepare(struct resource_watch *watch, struct event_base *loop, struct kube_api *api,
+                                     struct error *err);
+void resource_watch_list_again(struct resource_watch *watch);
 void resource_watch_stop(struct resource_watch *watch);

@@ -17,8 +17,7 @@ static bool may_log(struct webhook *webhook) {
 
 static void record(struct webhook *webhook, enum review_phase phase, const struct review_result *result) {
     webhook->reviews[phase][result->outcome]++;
-    for (int finding = 0; finding < FINDING_COUNT; finding++)
-        webhook->findings[finding] += result->findings[finding];
+    finding_counts_add(&webhook->findings, result->namespace, result->findings);
     bool is_uneventful = result->is_dry_run || result->outcome == OUTCOME_IGNORED || result->outcome == OUTCOME_ALLOWED;
     if (is_uneventful || !may_log(webhook))
         return;
@@ -130,10 +129,7 @@ static void serve_metrics(struct webhook *webhook, struct http_exchange *exchang
             metrics_value(&out, "podprof_reviews_total",
                           METRIC_LABELS("phase", phase_names[phase], "outcome", review_outcome_names[outcome]),
                           (double)webhook->reviews[phase][outcome]);
-    metrics_describe(&out, "podprof_findings_total", "counter", "Containers with a finding of the version policy.");
-    for (int finding = 0; finding < FINDING_COUNT; finding++)
-        metrics_value(&out, "podprof_findings_total", METRIC_LABELS("finding", finding_names[finding]),
-                      (double)webhook->findings[finding]);
+    finding_counts_metrics(&webhook->findings, &out);
     metrics_single(&out, "podprof_bad_requests_total", "counter", "Bodies that were no AdmissionReview.",
                    (double)webhook->bad_requests);
     metrics_latency(&out, "podprof_review_seconds", "Time to answer a review.", &webhook->latency);
@@ -147,6 +143,7 @@ static void serve_metrics(struct webhook *webhook, struct http_exchange *exchang
                    configuration->settings->enabled);
     append_budget_metrics(&webhook->view, &out);
     catch_up_metrics(&webhook->catch_up, &out);
+    reporter_metrics(&webhook->reporter, &out);
     if (webhook->lookups) {
         image_lookups_metrics(webhook->lookups, &out);
         metrics_single(&out, "podprof_image_waits_total", "counter", "Times that a review waited for a lookup.",
@@ -186,4 +183,5 @@ void webhook_tick(struct webhook *webhook) {
                  webhook->log_lines - WEBHOOK_LOG_LINES_PER_SECOND);
     webhook->log_lines = 0;
     configuration_refresh(&webhook->configuration);
+    reporter_tick(&webhook->reporter);
 }

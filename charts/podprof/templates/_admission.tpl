@@ -108,3 +108,9 @@ matchConditions:
 {{- define "podprof.catchesUp" -}}
 {{ if dig "catchUp" true .Values.injection }}true{{ end }}
 {{- end -}}
+
+{{/* Likewise. Unless told, it follows catchUp: whoever kept the webhook from reading workloads still does. */}}
+{{- define "podprof.reports" -}}
+{{- $enabled := get (.Values.reports | default dict) "enabled" -}}
+{{ if kindIs "bool" $enabled | ternary $enabled (include "podprof.catchesUp" .) }}true{{ end }}
+{{- end -}}

@@ -1,7 +1,8 @@
 {{- $webhook := list $ "webhook" }}
 {{- $number := .Values.webhook.port | default 10250 | int }}
 {{- $lookup := include "podprof.imageLookup" $ | fromYaml }}
-{{- /* The standby is the same program. Only its port's name differs, which gives it a port of the Service to itself. */}}
+{{- /* The standby is the same program. Its port's name differs, which gives it a port of the Service to itself.
+       Being one, and mostly idle, it also reports findings. */}}
 {{- range $standby := list false true }}
 {{- $port := $standby | ternary "standby" "https" }}
 {{- $role := $standby | ternary "standby" "main" }}
@@ -43,6 +44,12 @@ spec:
             - --settings=/etc/podprof/config/settings.yaml
             {{- if include "podprof.catchesUp" $ }}
             - --catch-up
+            {{- end }}
+            {{- if and $standby (include "podprof.reports" $) }}
+            - --report
+            {{- range append $.Values.injection.excludedNamespaces $.Release.Namespace | uniq }}
+            - {{ printf "--report-except=%s" . | quote }}
+            {{- end }}
             {{- end }}
             - --image=$(SIDECAR_IMAGE)
             {{- with $lookup }}

@@ -198,6 +198,7 @@ static void decide(struct review *review, enum review_phase phase, const cJSON *
         subject_init(&review->old, kind, old, namespace);
     snprintf(review->result->object, sizeof review->result->object, "%s %.63s/%.253s", kind->name, namespace,
              subject_display_name(&review->subject));
+    snprintf(review->result->namespace, sizeof review->result->namespace, "%s", namespace);
     review->patch.document = object;
 
     if (phase == REVIEW_VALIDATE)

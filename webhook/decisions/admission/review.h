@@ -42,6 +42,7 @@ struct review_result {
     struct remarks warnings;
     struct buffer denial;
     char object[400]; /* "Deployment shop/cart" */
+    char namespace[64];
     bool is_dry_run;
     bool is_waiting; /* for an image's facts: there is no reply, and nothing was counted */
     bool has_waited; /* an earlier call about the pod, perhaps to another replica, has used up its deadline */
