@@ -49,6 +49,7 @@ const struct setting_facts sidecar_settings[SETTING_COUNT] = {
                                 .most = LABEL_MAX_VALUE_BYTES},
     [SETTING_BACKEND_USERNAME] = {"username", .type = SETTING_IS_TEXT, .section = IN_BACKEND,
                                   .most = LABEL_MAX_VALUE_BYTES},
+    [SETTING_BACKEND_OMITTED_LABELS] = {"omitLabels", .type = SETTING_IS_LIST, .section = IN_BACKEND},
     [SETTING_BACKEND_FOLDER] = {"folder", .type = SETTING_IS_TEXT, .section = IN_BACKEND},
 
     [SETTING_SCHEDULE] = {"schedule", .type = SETTING_IS_OBJECT},

@@ -93,6 +93,18 @@ static const char *read_endpoint(const struct config_reader *reader, const struc
     return url;
 }
 
+static const cJSON *read_omitted_labels(const struct config_reader *reader) {
+    static const char rule[] = "a list of labels' names";
+    const cJSON *list = config_read_item(reader, SETTING_BACKEND_OMITTED_LABELS, rule), *item = NULL;
+    cJSON_ArrayForEach (item, list) {
+        if (!cJSON_IsString(item)) {
+            config_refuse(reader, SETTING_BACKEND_OMITTED_LABELS, rule);
+            return NULL;
+        }
+    }
+    return list;
+}
+
 static void read_backend(const struct config_reader *top, struct backend_config *backend) {
     const struct config_reader reader = config_read_section(top, SETTING_BACKEND);
     backend->kind = backend_facts_at(config_read_choice(&reader, SETTING_BACKEND_KIND));
@@ -104,6 +116,7 @@ static void read_backend(const struct config_reader *top, struct backend_config 
     backend->folder = config_read_text(&reader, SETTING_BACKEND_FOLDER);
     backend->tenant = config_read_text(&reader, SETTING_BACKEND_TENANT);
     backend->username = config_read_text(&reader, SETTING_BACKEND_USERNAME);
+    backend->omitted_labels = read_omitted_labels(&reader);
     backend->password = getenv(BACKEND_PASSWORD_VARIABLE) ?: "";
     const cJSON *credentials = config_read_item(&reader, SETTING_BACKEND_CREDENTIALS, NULL);
     backend->credentials = cJSON_GetArraySize(credentials) ? credentials : NULL;

@@ -23,7 +23,8 @@ struct backend_config {
     const char *endpoint; /* no slash at its end */
     const char *project, *zone, *ca, *token_file, *folder;
     const char *tenant, *username, *password;
-    const cJSON *credentials; /* or NULL */
+    const cJSON *credentials;    /* or NULL */
+    const cJSON *omitted_labels; /* an array of texts, or NULL */
 };
 
 struct schedule_config {

@@ -86,6 +86,8 @@ pyroscope:
   tenant: ""
   # For basic authentication. Give PODPROF_BACKEND_PASSWORD in sidecar.env.
   username: ""
+  # Labels to leave out. Pyroscope 1 allows 5,000 series by default: a fleet needs [pod, instance, thread_name].
+  omitLabels: []
 
 schedule:
   # server: the back end picks one replica at a time. local: every pod profiles itself. Empty suits the back end.

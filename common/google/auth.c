@@ -62,12 +62,12 @@ static bool send_step(struct google_auth *auth, const char *previous_token, stru
                    ? (auth->call = google_metadata_send(auth->client, text.data, on_reply, auth, err)) != NULL
                    : error_no_memory(err);
     }
-    struct http_request request;
-    if (!google_exchange_write(&auth->credentials, auth->step, auth->options.scope, &request, &text, err))
+    AUTO(google_exchange_release) struct google_exchange exchange = {0};
+    if (!google_exchange_write(&auth->credentials, auth->step, auth->options.scope, &exchange, err))
         return false;
-    request.bearer = previous_token;
-    snprintf(auth->asked, sizeof auth->asked, "%s", request.url);
-    return (auth->call = http_client_send(auth->client, &request, on_reply, auth, err)) != NULL;
+    exchange.request.bearer = previous_token;
+    snprintf(auth->asked, sizeof auth->asked, "%s", exchange.request.url);
+    return (auth->call = http_client_send(auth->client, &exchange.request, on_reply, auth, err)) != NULL;
 }
 
 static bool read_token(const struct google_auth *auth, const struct http_reply *reply, struct buffer *token,

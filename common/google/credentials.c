@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <string.h>
 
+#include "common/base64.h"
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/google/jwt.h"
 #include "common/json_writer.h"
 
 #define TOKEN_URL "https://oauth2.googleapis.com/token"
+#define STS_URL "https://sts.googleapis.com/v1"
 #define IMPERSONATION_URL "service_account_impersonation_url"
 #define CLOUD_PLATFORM_SCOPE "https://www.googleapis.com/auth/cloud-platform"
 
@@ -47,6 +49,10 @@ static bool plan(struct google_credentials *credentials, const cJSON *object, st
         credentials->grant = GOOGLE_GRANT_USER;
         return REQUIRE(object, err, "client_id", "client_secret", "refresh_token");
     }
+    if (strcmp(type, "external_account_authorized_user") == 0) {
+        credentials->grant = GOOGLE_GRANT_WORKFORCE_USER;
+        return REQUIRE(object, err, "client_id", "client_secret", "refresh_token");
+    }
     if (strcmp(type, "external_account") == 0) {
         credentials->grant = GOOGLE_GRANT_FEDERATED;
         if (!*json_text(json_get(object, "credential_source"), "file", ""))
@@ -62,8 +68,8 @@ static bool plan(struct google_credentials *credentials, const cJSON *object, st
                 error_wrap(err, "source_credentials")) &&
                add_impersonation(credentials, object, err);
     return error_set(err, EINVAL,
-                     "the type \"%.60s\" is none of service_account, authorized_user, external_account and "
-                     "impersonated_service_account",
+                     "the type \"%.60s\" is none of service_account, authorized_user, external_account, "
+                     "external_account_authorized_user and impersonated_service_account",
                      type);
 }
 
@@ -148,6 +154,38 @@ static void write_user_grant(const cJSON *user, struct buffer *form) {
         add_field(form, keys[i], json_text(user, keys[i], ""));
 }
 
+static void write_workforce_grant(const cJSON *user, struct buffer *form) {
+    add_field(form, "grant_type", "refresh_token");
+    add_field(form, "refresh_token", json_text(user, "refresh_token", ""));
+}
+
+/* STS takes an OAuth client's credentials in a header. */
+static void add_client_header(const cJSON *account, struct google_exchange *exchange) {
+    if (!*json_text(account, "client_id", ""))
+        return;
+    AUTO(buffer_release) struct buffer pair = {0};
+    buffer_printf(&pair, "%s:%s", json_text(account, "client_id", ""), json_text(account, "client_secret", ""));
+    buffer_append_text(&exchange->authorization, "Authorization: Basic ");
+    base64_encode(&exchange->authorization, pair.data, pair.length);
+    exchange->authorization.failed |= pair.failed;
+    exchange->headers[0] = exchange->authorization.data;
+    exchange->request.headers = exchange->headers;
+}
+
+/* A workforce pool belongs to no project, so the exchange names one to bill, unless a client's id does. */
+static void add_user_project(const cJSON *account, struct buffer *form) {
+    const char *project = json_text(account, "workforce_pool_user_project", "");
+    if (!*project || *json_text(account, "client_id", ""))
+        return;
+    AUTO(buffer_release) struct buffer options = {0};
+    struct json_writer json = {.out = &options};
+    json_begin_object(&json, NULL);
+    json_write_text(&json, "userProject", project);
+    json_end_object(&json);
+    add_field(form, "options", buffer_text(&options));
+    form->failed |= options.failed;
+}
+
 static bool write_federated_grant(const cJSON *account, const char *scope, struct buffer *form, struct error *err) {
     const cJSON *source = json_get(account, "credential_source"), *format = json_get(source, "format");
     const char *path = json_text(source, "file", ""), *field = json_text(format, "subject_token_field_name", "");
@@ -165,6 +203,7 @@ static bool write_federated_grant(const cJSON *account, const char *scope, struc
     add_field(form, "requested_token_type", "urn:ietf:params:oauth:token-type:access_token");
     add_field(form, "subject_token", subject);
     add_field(form, "subject_token_type", json_text(account, "subject_token_type", ""));
+    add_user_project(account, form);
     return true;
 }
 
@@ -186,7 +225,9 @@ static void write_impersonation(const cJSON *account, const char *scope, struct 
 }
 
 bool google_exchange_write(const struct google_credentials *credentials, size_t step, const char *scope,
-                           struct http_request *request, struct buffer *body, struct error *err) {
+                           struct google_exchange *exchange, struct error *err) {
+    struct http_request *request = &exchange->request;
+    struct buffer *body = &exchange->body;
     static const char *const secret_fields[] = {"assertion", "client_secret", "refresh_token", "subject_token", NULL};
     const cJSON *source = credentials->source;
     if (step < credentials->impersonation_count)
@@ -201,8 +242,13 @@ bool google_exchange_write(const struct google_credentials *credentials, size_t 
         write_impersonation(credentials->impersonations[step - 1], scope, body);
     } else if (credentials->grant == GOOGLE_GRANT_USER) {
         write_user_grant(source, body);
+    } else if (credentials->grant == GOOGLE_GRANT_WORKFORCE_USER) {
+        request->url = json_text(source, "token_url", STS_URL "/oauthtoken");
+        add_client_header(source, exchange);
+        write_workforce_grant(source, body);
     } else if (credentials->grant == GOOGLE_GRANT_FEDERATED) {
-        request->url = json_text(source, "token_url", "https://sts.googleapis.com/v1/token");
+        request->url = json_text(source, "token_url", STS_URL "/token");
+        add_client_header(source, exchange);
         if (!write_federated_grant(source, scope, body, err))
             return false;
     } else if (!write_key_grant(source, scope, body, err)) {
@@ -210,7 +256,12 @@ bool google_exchange_write(const struct google_credentials *credentials, size_t 
     }
     request->body = body->data;
     request->body_size = body->length;
-    return !body->failed || error_no_memory(err);
+    return (!body->failed && !exchange->authorization.failed) || error_no_memory(err);
+}
+
+void google_exchange_release(struct google_exchange *exchange) {
+    buffer_release(&exchange->body);
+    buffer_release(&exchange->authorization);
 }
 
 /* ---- Replies ---- */

@@ -11,7 +11,13 @@ enum {
     GOOGLE_MAX_IMPERSONATIONS = 4,
 };
 
-enum google_grant { GOOGLE_GRANT_METADATA, GOOGLE_GRANT_KEY, GOOGLE_GRANT_USER, GOOGLE_GRANT_FEDERATED };
+enum google_grant {
+    GOOGLE_GRANT_METADATA,
+    GOOGLE_GRANT_KEY,
+    GOOGLE_GRANT_USER,
+    GOOGLE_GRANT_WORKFORCE_USER,
+    GOOGLE_GRANT_FEDERATED
+};
 
 /* A first token is got by `grant`, and then traded once for each impersonation. */
 struct google_credentials {
@@ -35,10 +41,19 @@ const char *google_credentials_project(const struct google_credentials *credenti
 const char *google_credentials_quota_project(const struct google_credentials *credentials);
 void google_credentials_account(const struct google_credentials *credentials, char *email, size_t size);
 
-/* Fills in the URL, type and body for `step`: 0 is the grant (but the metadata server's), and the impersonations
- * follow. The request points into `credentials` and `body`. */
+/* A request, and what it points into. Start from {0}. */
+struct google_exchange {
+    struct http_request request;
+    /* private */
+    struct buffer body, authorization;
+    const char *headers[2];
+};
+
+/* Fills in the request for `step`: 0 is the grant (but the metadata server's), and the impersonations
+ * follow. It points into `credentials` too. */
 MUST_USE bool google_exchange_write(const struct google_credentials *credentials, size_t step, const char *scope,
-                                    struct http_request *request, struct buffer *body, struct error *err);
+                                    struct google_exchange *exchange, struct error *err);
+void google_exchange_release(struct google_exchange *exchange);
 /* Appends the token of any step's reply, and gives its lifetime in nanoseconds. The code is EACCES for a refusal,
  * and EAGAIN where a retry may help. The error never quotes a token. */
 MUST_USE bool google_exchange_read(const struct http_reply *reply, struct buffer *token, int64_t *lifetime,

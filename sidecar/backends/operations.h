@@ -17,16 +17,17 @@ struct upload_operations {
     /* For every request, polls too. `login` is the one that `login.start` made, or NULL. */
     bool (*add_headers)(const struct origin *origin, void *login, struct headers *headers, struct error *err);
     bool trusts_given_ca_alone;
-    bool receipt_may_be_empty; /* otherwise only a JSON object counts as one */
-    bool one_request_at_a_time;
+    bool receipt_may_be_empty;  /* otherwise only a JSON object counts as one */
+    bool one_request_at_a_time; /* not counting one that seems to hang */
     struct advice advice;
 };
 
-/* For a back end that limits a profile's size, or takes several profiles in one request. Both get a gzipped profile
- * before it is queued. */
+/* For a back end that has a form or a size limit of its own, or takes several profiles in one request. Both get a
+ * gzipped profile before it is queued. */
 struct size_operations {
-    /* Fills `smaller` with a profile that is within the limits, or leaves it empty if this one is. */
-    bool (*fit)(const void *bytes, size_t size, struct buffer *smaller, struct error *err);
+    /* Fills `out` with the profile to send. If it fails, the profile is dropped. */
+    bool (*fit)(const struct backend_config *settings, const struct draft *draft, struct buffer *out,
+                struct error *err);
     size_t (*weigh)(const void *bytes, size_t size);
     size_t batch_weight; /* the most that the profiles of one request may weigh; 0 sends each alone */
 };

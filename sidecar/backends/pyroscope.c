@@ -1,21 +1,8 @@
 /* The back end `pyroscope`: Pyroscope's Push request, kept within its default limits. */
-#include <endian.h>
-#include <errno.h>
 #include <string.h>
-#include <sys/param.h>
 
-#include "common/pprof/pprof.h"
 #include "sidecar/backends/operations.h"
-
-enum {
-    MAX_SAMPLES = 16000,
-    /* Expanded: a tenant's burst. A larger push gets 429 however long it waits, so this bounds one profile too. */
-    MAX_PUSH_BYTES = 2 * 1000 * 1000,
-    SAMPLE_MIN_BYTES = 6,
-    GZIP_MIN_BYTES = 18,
-};
-
-/* ---- The request ---- */
+#include "sidecar/backends/shared/pyroscope_profile.h"
 
 static void begin_request(const struct origin *origin, struct upload_request *request) {
     buffer_printf(&request->url, "%s/push.v1.PusherService/Push", origin->config->backend.endpoint);
@@ -31,18 +18,15 @@ static void write_label(struct json_writer *json, const char *name, const char *
 }
 
 static void write_labels(struct json_writer *json, const struct origin *origin, const struct envelope *envelope) {
-    static const char *const names[PROFILE_TYPE_COUNT] = {
-        [PROFILE_CPU] = "process_cpu", [PROFILE_WALL] = "wall",        [PROFILE_HEAP] = "memory",
-        [PROFILE_ALLOC] = "memory",    [PROFILE_CONTENTION] = "mutex", [PROFILE_THREADS] = "goroutine",
-    };
     json_begin_array(json, "labels");
-    write_label(json, "__name__", names[envelope->type]);
+    write_label(json, "__name__", pyroscope_type_name(envelope->type));
     /* Each profile stands alone. Pyroscope would take allocations for running totals, and subtract the last. */
     write_label(json, "__delta__", "false");
     write_label(json, "service_name", origin->config->containers[envelope->container].service);
     struct labels labels = origin_labels_of_profile(origin, envelope);
     for (size_t i = 0; i < labels.count; i++)
-        write_label(json, labels.items[i].name, labels.items[i].value);
+        if (!pyroscope_omits_label(&origin->config->backend, labels.items[i].name, strlen(labels.items[i].name)))
+            write_label(json, labels.items[i].name, labels.items[i].value);
     json_end_array(json);
 }
 
@@ -70,78 +54,15 @@ static bool add_headers(const struct origin *origin, void *login UNUSED, struct 
     return headers_add_configured_credentials(headers, settings, err);
 }
 
-/* ---- The limits ---- */
-
-/* What a gzip file says, in its last four bytes, that it expands to. */
-static size_t expanded_size(const void *bytes, size_t size) {
-    uint32_t trailer = 0;
-    if (size >= GZIP_MIN_BYTES)
-        memcpy(&trailer, (const char *)bytes + size - sizeof trailer, sizeof trailer);
-    return le32toh(trailer);
-}
-
-static int heavier_first(const void *left, const void *right, void *context) {
-    const struct pprof *profile = context;
-    int64_t a = pprof_sample(profile, *(const uint32_t *)left).values[profile->column_count - 1];
-    int64_t b = pprof_sample(profile, *(const uint32_t *)right).values[profile->column_count - 1];
-    return (a < b) - (a > b);
-}
-
-static bool fold_lightest(struct pprof *profile, uint32_t keep, struct error *err) {
-    uint32_t count = profile->samples.count;
-    AUTO(release_memory) uint32_t *order = calloc(count + 1, sizeof *order);
-    if (!order)
-        return error_no_memory(err);
-    for (uint32_t i = 0; i < count; i++)
-        order[i] = i;
-    qsort_r(order, count, sizeof *order, heavier_first, profile);
-    int64_t rest[PPROF_MAX_COLUMNS] = {0};
-    for (uint32_t i = keep; i < count; i++) {
-        int64_t *values = pprof_sample(profile, order[i]).values;
-        for (size_t column = 0; column < profile->column_count; column++) {
-            rest[column] = pprof_sum(rest[column], values[column]);
-            values[column] = 0;
-        }
-    }
-    uint32_t frame = pprof_add_frame(profile, "[truncated]", NULL, 0);
-    pprof_add_sample(profile, &frame, 1, 0, rest);
-    return true;
-}
-
-/* Replaces `out`, which `bytes` may point into, with a profile of at most `most` samples. `*count` is how many there
- * were before. */
-static bool rewrite(const void *bytes, size_t size, uint32_t most, uint32_t *count, struct buffer *out,
-                    struct error *err) {
-    AUTO(pprof_release) struct pprof profile = {0};
-    if (!pprof_merge(&profile, bytes, size, NULL, err))
+/* It is a 429, but waiting does not help, and each retry would store again the series that there is room for. */
+static bool explain_refusal(const struct complaint *complaint, struct problem *problem) {
+    if (!strcasestr(complaint->message, "series limit"))
         return false;
-    *count = profile.samples.count;
-    buffer_release(out);
-    if (*count > most && !fold_lightest(&profile, most - 1, err))
-        return false;
-    return pprof_write(&profile, out, err);
-}
-
-/* Merging takes only the functions that a sample uses, so this sheds the names that a fold left behind. */
-static bool shed_unused_names(struct buffer *profile, uint32_t *count, struct error *err) {
-    return rewrite(profile->data, profile->length, UINT32_MAX, count, profile, err);
-}
-
-/* Keeps as many of the heaviest stacks as fit, and sums the others under `[truncated]`. */
-static bool fit(const void *bytes, size_t size, struct buffer *out, struct error *err) {
-    bool plainly_fits = expanded_size(bytes, size) <= (size_t)MAX_SAMPLES * SAMPLE_MIN_BYTES;
-    if (plainly_fits)
-        return true;
-    uint32_t count = 0;
-    if (!rewrite(bytes, size, MAX_SAMPLES, &count, out, err))
-        return false;
-    while (expanded_size(out->data, out->length) > MAX_PUSH_BYTES) {
-        uint32_t half = MIN(count, MAX_SAMPLES) / 2;
-        if (half == 0)
-            return error_set(err, EFBIG, "one stack is larger than Pyroscope's limit");
-        if (!rewrite(out->data, out->length, half, &count, out, err) || !shed_unused_names(out, &count, err))
-            return false;
-    }
+    problem_set(
+        problem, CAUSE_QUOTA,
+        "Pyroscope has no room for more series, so profiles are dropped: it %s. Raise its "
+        "max_global_series_per_tenant, or set the chart's pyroscope.omitLabels to [pod, instance, thread_name].",
+        complaint->said);
     return true;
 }
 
@@ -156,5 +77,6 @@ const struct backend_operations pyroscope_backend = {
     .upload.advice.denial_cure =
         "Check the chart's pyroscope.tenant and pyroscope.username, and " BACKEND_PASSWORD_VARIABLE,
     .upload.advice.quota_cure = "Raise the tenant's ingestion limits, or the chart's schedule.intervalSeconds",
-    .size = {.fit = fit, .weigh = expanded_size, .batch_weight = MAX_PUSH_BYTES},
+    .upload.advice.explain_refusal = explain_refusal,
+    .size = {.fit = pyroscope_rewrite, .weigh = pyroscope_expanded_size, .batch_weight = PYROSCOPE_MAX_PUSH_BYTES},
 };

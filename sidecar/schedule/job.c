@@ -31,7 +31,7 @@ static void review(void *state) {
         progress->covered = progress->first_seen && now - progress->first_seen >= window / 2;
         unsigned types = without_snapshots(context->config->containers[i].types) & ~context->reserved_types;
         if (!progress->covered)
-            recorder_open_all(context->recorder, i, types, window, PROFILE_IS_OPTIONAL);
+            recorder_open_all(context->recorder, i, types, window, 1, PROFILE_IS_OPTIONAL);
     }
 }
 

@@ -40,10 +40,12 @@ static bool round_goes_on(struct rounds *rounds) {
 
 static void open_round(struct rounds *rounds) {
     const struct schedule_context *context = rounds->context;
+    const struct schedule_config *schedule = &context->config->schedule;
+    double scale = (double)schedule->interval / (double)schedule->window;
     for (size_t i = 0; i < context->config->container_count; i++) {
         if (schedule_is_busy(context, i))
             continue; /* with a Job's first window */
-        recorder_open_all(context->recorder, i, schedule_available_types(context, i), context->config->schedule.window,
+        recorder_open_all(context->recorder, i, schedule_available_types(context, i), schedule->window, scale,
                           PROFILE_IS_EXPECTED);
         rounds->members[i] = true;
     }

@@ -11,6 +11,7 @@ struct recording {
     bool open, expected;
     enum profile_type type;
     int64_t asked_duration;
+    double scale;
     char *name;             /* the turn's, or NULL */
     char *problem;          /* why the last expected profile did not come, or NULL */
     profiler_done *watcher; /* or NULL */
@@ -34,7 +35,7 @@ static void enqueue(struct recorder *recorder, const struct profile *profile, co
                                 .ended = profile->ended};
     snprintf(envelope.language, sizeof envelope.language, "%s", profile->language);
     snprintf(envelope.name, sizeof envelope.name, "%s", window && window->name ? window->name : "");
-    uploader_add(recorder->options.uploader, &envelope, profile->bytes);
+    uploader_add(recorder->options.uploader, &envelope, profile->bytes, window ? window->scale : 1);
 }
 
 static void note_problem(struct recording *window, const char *problem) {
@@ -78,6 +79,7 @@ static bool open_window(struct recorder *recorder, size_t container, const struc
     window->open = true;
     window->expected = expectation == PROFILE_IS_EXPECTED;
     window->asked_duration = turn->duration;
+    window->scale = turn->scale ?: 1;
     window->name = *turn->name ? strdup(turn->name) : NULL; /* without it the profile still goes, as an offline one */
     queue_count_window_opened(recorder->options.queue);
     return true;
@@ -99,13 +101,14 @@ bool recorder_open_watched(struct recorder *recorder, size_t container, const st
     return true;
 }
 
-void recorder_open_all(struct recorder *recorder, size_t container, unsigned types, int64_t duration,
+void recorder_open_all(struct recorder *recorder, size_t container, unsigned types, int64_t duration, double scale,
                        enum expectation expectation) {
     for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++) {
         if (!(types & PROFILE_BIT(type)))
             continue;
         bool is_taken_now = profile_type_is_snapshot(type) && duration != PROFILER_UNTIL_FLUSH;
-        const struct turn turn = {.type = type, .duration = is_taken_now ? 0 : duration};
+        const struct turn turn = {
+            .type = type, .duration = is_taken_now ? 0 : duration, .scale = is_taken_now ? 1 : scale};
         recorder_open(recorder, container, &turn, expectation);
     }
 }

@@ -24,8 +24,8 @@ void recorder_free(struct recorder *recorder);
 
 /* Does nothing if the container has a window of that type open. */
 void recorder_open(struct recorder *recorder, size_t container, const struct turn *turn, enum expectation expectation);
-/* One nameless turn for each of `types`. */
-void recorder_open_all(struct recorder *recorder, size_t container, unsigned types, int64_t duration,
+/* One nameless turn for each of `types`. Each window stands for `scale` times its own length. */
+void recorder_open_all(struct recorder *recorder, size_t container, unsigned types, int64_t duration, double scale,
                        enum expectation expectation);
 /* Tells `watcher` what came, once that is queued, and keeps the promises of profiler_collect. */
 MUST_USE bool recorder_open_watched(struct recorder *recorder, size_t container, const struct turn *turn,

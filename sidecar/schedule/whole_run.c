@@ -10,7 +10,7 @@ static void open_windows(const struct schedule_context *context) {
         unsigned types = context->config->containers[i].types;
         /* No runtime has every type, so only a type that the user chose is missed. */
         enum expectation expectation = types == PROFILE_ALL_TYPES ? PROFILE_IS_OPTIONAL : PROFILE_IS_EXPECTED;
-        recorder_open_all(context->recorder, i, types, PROFILER_UNTIL_FLUSH, expectation);
+        recorder_open_all(context->recorder, i, types, PROFILER_UNTIL_FLUSH, 1, expectation);
     }
 }
 

@@ -16,6 +16,8 @@ struct attempt {
     /* `lost` says that the verdict is ACTION_DROP because a profile's file is gone, and not by the server's will. */
     void (*ended)(void *context, struct attempt *attempt, const struct verdict *verdict, bool lost);
     void *context;
+    int64_t started;
+    bool is_risky; /* it tests a way that has failed */
     size_t count;
     struct queued *entries[ATTEMPT_MAX_PROFILES];
     /* private */

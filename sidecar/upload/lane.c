@@ -12,22 +12,18 @@ struct lane lane_new(int64_t retry_delay) {
 
 int64_t lane_due_time(const struct lane *lane) {
     /* After a failure, one upload at a time tests the way. */
-    unsigned allowed = backoff_has_begun(&lane->backoff) ? 1 : SENDING_AT_ONCE;
+    unsigned allowed = lane_is_failing(lane) ? 1 : SENDING_AT_ONCE;
     bool has_given_up = lane->flush_failures >= FLUSH_ATTEMPTS;
     return lane->sending >= allowed || has_given_up ? NEVER : lane->not_before;
 }
 
-bool lane_suspects(const struct lane *lane, uint64_t profile_id) {
-    return lane->last_was_refused || profile_id <= lane->last_suspect_id;
+bool lane_is_failing(const struct lane *lane) {
+    return backoff_has_begun(&lane->backoff);
 }
 
-void lane_note_answer(struct lane *lane, bool refused) {
+void lane_note_answer(struct lane *lane) {
     backoff_reset(&lane->backoff);
-    lane->last_was_refused = refused;
-}
-
-void lane_note_refused_batch(struct lane *lane, uint64_t profile_id) {
-    lane->last_suspect_id = MAX(lane->last_suspect_id, profile_id);
+    lane_note_turn(lane);
 }
 
 /* A flush has only seconds left, so it overrules both the server's wish and our own back-off. */
@@ -55,6 +51,11 @@ void lane_note_setback(struct lane *lane, struct setback *setback) {
     lane->told_to_wait = setback->asked_delay > 0;
     if (setback->flushing)
         lane->flush_failures++;
+}
+
+void lane_note_told_to_wait(struct lane *lane, int64_t until) {
+    lane->not_before = MAX(lane->not_before, until);
+    lane->told_to_wait = true;
 }
 
 void lane_note_turn(struct lane *lane) {

@@ -1,11 +1,9 @@
-/* lane.h: a lane is one container's standing with the back end: when it may send next, and how much at once. Each
- * container has its own, so one that is refused holds up no other. These are decisions only; times are on the steady
- * clock. */
+/* lane.h: a lane is some profiles' standing with the back end: when they may go next, and how many at once. road.h says
+ * which profiles share one. These are decisions only; times are on the steady clock. */
 #pragma once
 
 #include <stdbool.h>
 
-#include "sidecar/health.h"
 #include "sidecar/upload/backoff.h"
 
 #define NEVER INT64_MAX
@@ -14,13 +12,10 @@ enum { FLUSH_ATTEMPTS = 3 };
 
 struct lane {
     unsigned sending; /* profiles on their way; the uploader counts them */
-    enum cause cause; /* for health_report */
     /* private */
     struct backoff backoff;
     int64_t not_before;
     bool told_to_wait;
-    bool last_was_refused;
-    uint64_t last_suspect_id; /* the profiles up to this one were in a batch that was refused */
     unsigned flush_failures;
 };
 
@@ -37,13 +32,14 @@ struct lane lane_new(int64_t retry_delay);
 
 /* NEVER when time alone will not free it. */
 int64_t lane_due_time(const struct lane *lane);
-/* Whether the profile must have a request to itself, to show whether it is the one that the server refuses. */
-bool lane_suspects(const struct lane *lane, uint64_t profile_id);
+/* Whether its last news was a setback. */
+bool lane_is_failing(const struct lane *lane);
 
-/* A profile was accepted, or refused for good. Either way the server answers. */
-void lane_note_answer(struct lane *lane, bool refused);
-void lane_note_refused_batch(struct lane *lane, uint64_t profile_id);
+/* The server answers, so only a wait that it has asked for goes on. */
+void lane_note_answer(struct lane *lane);
 void lane_note_setback(struct lane *lane, struct setback *setback);
+/* The server has asked that of another lane of this container. */
+void lane_note_told_to_wait(struct lane *lane, int64_t until);
 /* The server has just given this container a turn, so it is back. */
 void lane_note_turn(struct lane *lane);
 /* Shutdown leaves no time to wait. */

@@ -51,6 +51,7 @@ static bool enlist(struct queue *queue, uint64_t id, const struct envelope *enve
         return false;
     *entry = (struct queued){.id = id,
                              .container = envelope->container,
+                             .type = envelope->type,
                              .size = envelope->size,
                              .weight = envelope->weight,
                              .since = clock_steady()};
@@ -131,6 +132,11 @@ bool queue_add(struct queue *queue, const struct envelope *envelope, const void 
     bool had_no_room = err->code == EFBIG || err->code == ENOSPC;
     count_outcome(queue, id, had_no_room ? DROPPED_FULL : DROPPED_LOST);
     return false;
+}
+
+void queue_count_lost(struct queue *queue) {
+    queue->ledger.counts.made++;
+    count_outcome(queue, ++queue->ledger.last_id, DROPPED_LOST);
 }
 
 /* ---- Reading ---- */

@@ -30,10 +30,12 @@ struct queued {
     TAILQ_ENTRY(queued) link;
     uint64_t id; /* rises with time */
     size_t container, size, weight;
+    enum profile_type type;
     int64_t since; /* on the steady clock */
     /* The uploader's. A profile that is being sent is never dropped to make room. */
     unsigned attempts;
     bool sending;
+    bool in_doubt; /* it may itself be why an upload failed */
     bool nameless; /* the server no longer knows its turn's name */
 };
 
@@ -45,6 +47,8 @@ void queue_close(struct queue *queue);
 
 /* Drops the oldest to make room. If it fails, this profile is counted as dropped; EFBIG says that it cannot fit. */
 MUST_USE bool queue_add(struct queue *queue, const struct envelope *envelope, const void *bytes, struct error *err);
+/* Counts a profile that was made and could not be added. */
+void queue_count_lost(struct queue *queue);
 /* Frees `entry`. */
 void queue_settle(struct queue *queue, struct queued *entry, enum outcome outcome);
 

@@ -1,5 +1,5 @@
 /* uploader.h: moves profiles through the queue to the back end. It chooses what goes next, starts an attempt for it,
- * and acts on the verdict; each container's lane says when it may. */
+ * and acts on the verdict; the profile's lane says when it may. */
 #pragma once
 
 #include "sidecar/backends/backend.h"
@@ -13,8 +13,9 @@ MUST_USE struct uploader *uploader_new(struct event_base *loop, struct backend *
                                        struct health *health, struct error *err);
 void uploader_free(struct uploader *uploader);
 
-/* Queues a gzipped profile of envelope->size bytes, or counts it as dropped. It waits for uploader_release. */
-void uploader_add(struct uploader *uploader, const struct envelope *envelope, const void *bytes);
+/* Queues a gzipped profile of envelope->size bytes, or counts it as dropped. It waits for uploader_release.
+ * `scale` is that of a struct draft. */
+void uploader_add(struct uploader *uploader, const struct envelope *envelope, const void *bytes, double scale);
 /* Lets all that has been added go, together. */
 void uploader_release(struct uploader *uploader);
 /* Says that the back end may have become ready. */

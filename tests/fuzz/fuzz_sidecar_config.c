@@ -24,9 +24,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     google_credentials_account(&credentials, account, sizeof account);
     /* A federated grant would open whatever file the input names. */
     for (size_t step = credentials.grant == GOOGLE_GRANT_FEDERATED; step <= credentials.impersonation_count; step++) {
-        AUTO(buffer_release) struct buffer body = {0};
-        struct http_request request;
-        if (google_exchange_write(&credentials, step, "scope", &request, &body, &err) && !request.body_size)
+        AUTO(google_exchange_release) struct google_exchange exchange = {0};
+        if (google_exchange_write(&credentials, step, "scope", &exchange, &err) && !exchange.request.body_size)
             abort();
     }
     return 0;

@@ -179,6 +179,18 @@ def test_export_from_google_pages_retries_and_filters_by_itself(tmp_path):
     assert [path.name for path in tmp_path.rglob("*.pb.gz")] == ["20260501T120000Z-wanted.pb.gz"]
 
 
+def test_export_from_google_works_for_someone_of_a_workforce_pool(tmp_path):
+    with no_route_out(), Google() as google:
+        google.api.meddle = lambda request: request.method == "GET" and Reply(200, {})
+        (tmp_path / "application_default_credentials.json").write_text(json.dumps(google.workforce_user()))
+        os.environ.update(google.environment(), CLOUDSDK_CONFIG=str(tmp_path))  # no_route_out puts them back
+        where = ["--backend=google", "--project", PROJECT, "--endpoint", google.api.url]
+        done = podprof("export", *where, "--ca-file", google.folder / "stand-in.crt", "--out", tmp_path / "out")
+        listing = google.api.requests[-1]
+        assert google.tokens.live(listing).holder == "workforce", done.stderr
+    assert listing.headers["x-goog-user-project"] == PROJECT
+
+
 def test_ui_gives_the_browser_a_ticket_that_works_once_and_not_the_key(tmp_path):
     (tmp_path / "xdg-open").write_text(
         f'#!/bin/sh\necho "$1" >{tmp_path}/draft; mv {tmp_path}/draft {tmp_path}/opened\n'

@@ -6,6 +6,7 @@ import os
 import re
 import socket
 import subprocess
+import sys
 import urllib.request
 
 import pytest
@@ -59,6 +60,39 @@ def test_pyroscope_gets_one_push_for_the_pod_with_its_credentials(tmp_path):
     assert cpu == {name: {**common, "container": name, "pod": POD["POD_NAME"]} for name in SERVICES}
     assert last.headers["x-scope-orgid"] == "t1" and last.connection == 1
     assert last.headers["authorization"] == "Basic " + base64.b64encode(b"me:open sesame").decode()
+
+
+def test_pyroscope_gets_amounts_for_the_whole_interval_and_snapshots_as_they_are():
+    """A thread is somewhere all of the time, so `wall` must add up to the time that has passed."""
+    with Pyroscope() as pyroscope:
+        backend, schedule = (
+            {"kind": "pyroscope", "endpoint": pyroscope.url},
+            {"intervalSeconds": 2, "windowSeconds": 0.5},
+        )
+        with Sidecar(backend, apps=False, types=["wall", "threads"], schedule=schedule) as sidecar:
+            sidecar.launch("shop", sys.executable, "-c", "import time\nwhile True: time.sleep(0.01)")
+            sidecar.wait(lambda: len(pyroscope.series) >= 6, "three rounds")
+    last = {series.labels["__name__"]: series.profile for series in pyroscope.series}
+    assert last["wall"].duration >= 2e9 and last["wall"].total() == pytest.approx(last["wall"].duration, rel=0.25)
+    assert last["goroutine"].total() == 1
+
+
+@pytest.mark.parametrize("omitted", [[], ["pod", "instance", "thread_name"]])
+def test_replicas_share_pyroscopes_series_only_if_told_to_and_its_limit_is_explained(omitted):
+    with Pyroscope() as pyroscope:
+        backend = {"kind": "pyroscope", "endpoint": pyroscope.url, "omitLabels": omitted}
+        with Sidecar(backend, schedule=LOCAL) as first:
+            first.wait(lambda: pyroscope.active_series, "a series")
+            first.stop()
+        names = {name for _, *labels in pyroscope.active_series for name, _ in labels}
+        assert {"pod", "instance", "thread_name"} - names == set(omitted) and "version" in names
+        pyroscope.max_series, pyroscope.series = len(pyroscope.active_series), []
+        with Sidecar(backend, env={"POD_NAME": "another", "NODE_NAME": "node-2"}, schedule=LOCAL) as second:
+            if omitted:
+                second.wait(lambda: any(series.profile.total("tick") for series in pyroscope.series), "its profile")
+            else:
+                assert "pyroscope.omitLabels" in second.await_cause("quota-used-up")
+                assert second.status()["uploads"]["droppedBecause"]["refused"]
 
 
 def test_a_password_that_the_server_repeats_stays_out_of_the_log():

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+from urllib.parse import unquote
 
 import pytest
 
@@ -70,6 +71,10 @@ def test_requests_conform_to_the_discovery_document(google):
 def shape(request):
     """An exchange without what may differ: times, signatures, and the scope of a token that only buys the next."""
     fields = request.json if "json" in request.headers["content-type"] else request.form
+    if "options" in fields:  # Python's library escapes it twice
+        fields["options"] = json.loads(unquote(fields["options"]))
+    login = request.headers.get("authorization", "")
+    fields["client"] = login.startswith("Basic ") and login
     varying = {"assertion"} if "lifetime" in fields else {"assertion", "scope"}
     return request.path, {key: value for key, value in fields.items() if value and key not in varying}
 
@@ -86,8 +91,11 @@ def shape(request):
             "delegates": ["projects/-/serviceAccounts/go-between"],
             **google.impersonation("last@example"),
         },
+        Google.workforce_user,
+        Google.workforce_account,
+        lambda google: google.workforce_account(client_id="id", client_secret="s&c=r t"),
     ],
-    ids=["service_account", "authorized_user", "external_account", "impersonated_service_account"],
+    ids="key user external_account impersonated workforce_user workforce_account workforce_client".split(),
 )
 def test_googles_library_passes_the_stand_ins_with_the_same_exchanges(google, make):
     credentials, path = make(google), google.folder / "credentials.json"

@@ -135,7 +135,7 @@ def test_the_chart_has_a_value_for_each_setting_that_is_its_to_give_and_for_no_o
 
 
 def test_the_chart_has_the_settings_types_and_defaults_and_stays_within_their_limits(settings, offered):
-    types = {"string": "Text", "number": "Number", "integer": "Number", "object": "Object"}
+    types = {"string": "Text", "number": "Number", "integer": "Number", "object": "Object", "array": "List"}
     longest_window = SCHEMA["schedule"]["properties"]["intervalSeconds"]["maximum"]  # a template holds it to that
     for key, schema, default in chart_values(offered):
         setting = settings[key]

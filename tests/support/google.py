@@ -25,6 +25,8 @@ PROFILER_SCOPES = {AUTH + "monitoring.write", AUTH + "monitoring", AUTH + "cloud
 PROJECT, ZONE = "demo-project", "us-central1-a"
 ACCOUNT = f"profiler@{PROJECT}.iam.gserviceaccount.com"
 PROVIDER = "projects/123456/locations/global/workloadIdentityPools/clusters/providers/one"
+WORKFORCE_PROVIDER = "locations/global/workforcePools/staff/providers/one"
+CLIENT_LOGIN = "Basic " + base64.b64encode(b"id:s&c=r t").decode()
 TYPES = {"CPU", "WALL", "HEAP", "THREADS", "CONTENTION", "PEAK_HEAP", "HEAP_ALLOC"}
 
 Token = namedtuple("Token", "holder scopes expiry")
@@ -119,6 +121,8 @@ class Api(Server):
             return self._oauth(request)
         if request.path == "/v1/token":
             return self._exchange(request)
+        if request.path == "/v1/oauthtoken":
+            return self._refresh_workforce_user(request)
         if not (token := self.tokens.live(request)):
             return error(401, "UNAUTHENTICATED", "Request had invalid authentication credentials.")
         if impersonated := re.fullmatch("/v1/projects/-/serviceAccounts/([^/:]+):generateAccessToken", request.path):
@@ -152,19 +156,29 @@ class Api(Server):
             return Reply(400, {"error": "invalid_grant", "error_description": "Invalid JWT Signature."})
         return Reply(200, self.tokens.issue(claims["iss"], claims["scope"].split()))
 
+    def _refresh_workforce_user(self, request):
+        assert request.form == {"grant_type": "refresh_token", "refresh_token": "1//refresh+"}
+        if request.headers.get("authorization") != CLIENT_LOGIN:
+            return Reply(401, {"error": "invalid_client", "error_description": "The client is not known."})
+        return Reply(200, self.tokens.issue("workforce", [AUTH + "cloud-platform"]))
+
     def _exchange(self, request):
         form = request.form
         subject, scope = form.pop("subject_token"), form.pop("scope")
-        assert "authorization" not in request.headers
+        is_workforce = form["audience"].endswith(WORKFORCE_PROVIDER)
+        if not is_workforce:
+            assert "authorization" not in request.headers
+        elif request.headers.get("authorization") != CLIENT_LOGIN:  # then the project to bill must be named
+            assert json.loads(unquote(form.pop("options"))) == {"userProject": PROJECT}
         assert form == {
             "grant_type": "urn:ietf:params:oauth:grant-type:token-exchange",
-            "audience": "//iam.googleapis.com/" + PROVIDER,
+            "audience": "//iam.googleapis.com/" + (WORKFORCE_PROVIDER if is_workforce else PROVIDER),
             "requested_token_type": "urn:ietf:params:oauth:token-type:access_token",
             "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
         }
         if not self.accepts_subject(subject):
             return Reply(400, {"error": "invalid_grant", "error_description": "The audience does not match."})
-        granted = self.tokens.issue("federated", scope.split())
+        granted = self.tokens.issue("workforce" if is_workforce else "federated", scope.split())
         return Reply(200, {**granted, "issued_token_type": form["requested_token_type"]})
 
     def _impersonate(self, request, token, account):
@@ -258,6 +272,17 @@ class Google(contextlib.ExitStack):
     def authorized_user(self):
         secret = {"client_id": "id", "client_secret": "s&c=r t", "refresh_token": "1//refresh+"}
         return {"type": "authorized_user", "token_uri": self.api.url + "/token", **secret}
+
+    def workforce_user(self):
+        """As `gcloud auth application-default login --login-config` writes it."""
+        user = {**self.authorized_user(), "type": "external_account_authorized_user", "quota_project_id": PROJECT}
+        del user["token_uri"]
+        audience = "//iam.googleapis.com/" + WORKFORCE_PROVIDER
+        return {**user, "audience": audience, "token_url": self.api.url + "/v1/oauthtoken"}
+
+    def workforce_account(self, **more):
+        audience = "//iam.googleapis.com/" + WORKFORCE_PROVIDER
+        return {**self.external_account(), "audience": audience, "workforce_pool_user_project": PROJECT, **more}
 
     def impersonation(self, account=ACCOUNT):
         url = f"{self.api.url}/v1/projects/-/serviceAccounts/{account}:generateAccessToken"

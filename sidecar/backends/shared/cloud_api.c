@@ -68,6 +68,7 @@ bool cloud_api_read_turn(const struct buffer *reply, unsigned offered_types, int
         return error_set(err, EINVAL, "it has no profile name of at most %d bytes", TURN_NAME_MAX_BYTES);
     if (!profile_type_find(type, &turn->type) || !(offered_types & PROFILE_BIT(turn->type)))
         return error_set(err, EINVAL, "it asks for the type \"%.40s\", which was not offered", type);
+    turn->scale = 0;
     snprintf(turn->name, sizeof turn->name, "%s", name);
     int64_t duration = duration_read(json_text(json, "duration", "")) ?: usual_duration;
     turn->duration = profile_type_is_snapshot(turn->type) ? 0 : MIN(duration, TURN_MAX_SECONDS * SECOND);

@@ -6,6 +6,14 @@
 #include "common/error.h"
 #include "sidecar/backends/shared/turn.h"
 
+/* A gzipped pprof before it is queued. */
+struct draft {
+    const void *bytes;
+    size_t size;
+    enum profile_type type;
+    double scale; /* how many times its own length it stands for: 6 for a window of 10 seconds in each 60 */
+};
+
 /* The queue stores it as it is, before the profile's bytes. Times are nanoseconds, on the calendar. */
 struct envelope {
     uint32_t container, type; /* an enum profile_type */

@@ -18,5 +18,6 @@ struct offer {
 struct turn {
     enum profile_type type;
     int64_t duration;                   /* 0 for a snapshot */
+    double scale;                       /* how many times its own length the window stands for; 0 is once */
     char name[TURN_NAME_MAX_BYTES + 1]; /* the server's, for the upload; "" if the sidecar took the turn by itself */
 };

@@ -49,6 +49,8 @@ static void explain_complaint(const struct origin *origin, const struct advice *
     int status = complaint->status;
     if (says_stored_already(complaint)) {
         verdict->action = ACTION_DONE;
+    } else if (advice->explain_refusal && advice->explain_refusal(complaint, problem)) {
+        verdict->action = ACTION_DROP;
     } else if (says_wait_your_turn(complaint)) {
         verdict->action = ACTION_RETRY;
     } else if (says_over_quota(complaint)) {

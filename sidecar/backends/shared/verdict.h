@@ -27,6 +27,8 @@ struct advice {
     /* For a 401 or 403: one cure, or a function that chooses among several causes. */
     const char *denial_cure;
     void (*explain_denial)(const struct origin *origin, const struct complaint *complaint, struct problem *problem);
+    /* Optional. True for a refusal that is final, whatever its status says. */
+    bool (*explain_refusal)(const struct complaint *complaint, struct problem *problem);
 };
 
 void verdict_of_reply(const struct origin *origin, const struct advice *advice, const struct http_reply *reply,

@@ -1,6 +1,6 @@
 /* When a poll or an upload is tried again. */
 #include "common/clock.h"
-#include "sidecar/upload/lane.h"
+#include "sidecar/upload/road.h"
 #include "tests/unit/check.h"
 
 #define NOW (1000 * SECOND)
@@ -71,6 +71,26 @@ TEST(a_turn_ends_our_own_wait_but_not_one_that_the_server_asked_for) {
     assert_int_equal(lane_due_time(&asked), NOW + SECOND);
 }
 
+TEST(a_profile_that_keeps_failing_waits_ever_longer_and_the_others_do_not) {
+    struct road road = road_new(60 * SECOND);
+    road_note_setback(&road, false, &(struct setback){.now = NOW});
+    road_note_answer(&road, false, false);
+    for (int hour = 1; hour <= 20; hour++) {
+        road_note_setback(&road, true, &(struct setback){.now = NOW + hour * (3600 * SECOND)});
+        assert_true(lane_due_time(&road.fast) <= NOW);
+        road_note_answer(&road, false, false);
+    }
+    assert_int_equal(road.slow.backoff.ceiling, 300 * SECOND);
+}
+
+TEST(the_end_of_an_outage_frees_the_backlog_at_once) {
+    struct road road = road_new(60 * SECOND);
+    road_note_setback(&road, false, &(struct setback){.now = NOW});
+    assert_true(lane_due_time(&road.slow) >= NOW);
+    road_note_answer(&road, false, false);
+    assert_true(lane_due_time(&road.slow) < NOW);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(polls_back_off_as_googles_agents_do),
@@ -78,6 +98,8 @@ int main(void) {
         cmocka_unit_test(the_lanes_of_a_batch_come_back_together),
         cmocka_unit_test(a_flush_gives_up_after_three_failures_and_counts_those_of_one_moment_once),
         cmocka_unit_test(a_turn_ends_our_own_wait_but_not_one_that_the_server_asked_for),
+        cmocka_unit_test(a_profile_that_keeps_failing_waits_ever_longer_and_the_others_do_not),
+        cmocka_unit_test(the_end_of_an_outage_frees_the_backlog_at_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
