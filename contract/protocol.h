@@ -20,7 +20,8 @@
 
 #define PROTOCOL_SOCKET "agent.sock"
 #define PROTOCOL_CONTROL "control"
-enum { PROTOCOL_MAGIC = 0x70700001 };
+/* A hello with the second is no registration. It hands over a library, as its HELLO_PROGRAM. */
+enum { PROTOCOL_MAGIC = 0x70700001, PROTOCOL_LIBRARY_MAGIC = 0x70700002 };
 
 /* The agent's hooks that serve only some types. The sidecar hides them where those types are not wanted. */
 #define SECTION_OF_MEMORY_HOOKS "podprof_memory_hooks"

@@ -114,7 +114,6 @@ static long open_in_proc(int pid, const char *file) {
     return open_path(path, O_RDONLY);
 }
 
-/* Closes the descriptors. */
 static long send_hello(long connection, struct hello *hello, const long fds[HELLO_FD_COUNT]) {
     union {
         int words[CMSG_SPACE(HELLO_FD_COUNT * sizeof(int)) / sizeof(int)];
@@ -133,10 +132,17 @@ static long send_hello(long connection, struct hello *hello, const long fds[HELL
                              .msg_iovlen = 1,
                              .msg_control = &rights,
                              .msg_controllen = CMSG_SPACE(count * sizeof(int))};
-    long result = system_call(SYS_sendmsg, connection, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
-    while (count)
-        system_call(SYS_close, sent[--count]);
-    return result;
+    return system_call(SYS_sendmsg, connection, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+void enroll_library(const char *folder, long fd) {
+    long connection = connect_to_sidecar(folder), fds[HELLO_FD_COUNT];
+    if (connection < 0)
+        return;
+    for (unsigned i = 0; i < HELLO_FD_COUNT; i++)
+        fds[i] = i == HELLO_PROGRAM ? fd : -1;
+    send_hello(connection, &(struct hello){.magic = PROTOCOL_LIBRARY_MAGIC}, fds);
+    system_call(SYS_close, connection);
 }
 
 int enroll(const struct enrolment *enrolment, struct segment **segment) {
@@ -161,6 +167,9 @@ int enroll(const struct enrolment *enrolment, struct segment **segment) {
     fds[HELLO_STAT] = open_in_proc(enrolment->pid, "/stat");
     hello.segment_errno = made ? 0 : (int)-fds[HELLO_SEGMENT];
     long sent = send_hello(connection, &hello, fds);
+    for (unsigned i = 0; i < HELLO_FD_COUNT; i++)
+        if (fds[i] >= 0)
+            system_call(SYS_close, fds[i]);
     system_call(SYS_close, connection);
 
     if (sent < 0) {

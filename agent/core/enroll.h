@@ -26,5 +26,8 @@ struct enrolment {
  * away), try again later. */
 int enroll(const struct enrolment *enrolment, struct segment **segment);
 
+/* Hands over a library's file, unless the sidecar is busy or away. Borrows `fd`. */
+void enroll_library(const char *folder, long fd);
+
 /* Writes prefix, number and suffix to `out`, which must have room. */
 void format_number(char *out, const char *prefix, unsigned number, const char *suffix);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "agent/core/hand_over.h"
+
 /* The sidecar has its own working folder, so a relative path gets ours. */
 static size_t copy_path(struct prober *prober, uintptr_t path, char out[NAME_MAX_BYTES]) {
     size_t length = memory_string_length(prober, path, NAME_MAX_BYTES), start = 0;
@@ -27,6 +29,7 @@ __attribute__((noinline)) static uint32_t publish(struct stack *stack, struct se
     char *path = (char *)&stack->native.walk;
     struct prober prober = {0};
     size_t length = copy_path(&prober, module->path, path);
+    hand_over_if_in_memory(path, length);
     bool has_id = memory_readable(&prober, module->build_id, module->build_id_length);
     const char *id = has_id ? (const char *)module->build_id : "";
     uint32_t place =

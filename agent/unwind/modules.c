@@ -187,6 +187,21 @@ static struct placement nearest_library(struct prober *prober, uintptr_t pc, uin
     return nearest;
 }
 
+bool modules_have_file(struct prober *prober, const char *name, size_t length) {
+    uintptr_t at = at_start.loader ? (uintptr_t)at_start.loader->r_map : 0;
+    struct link_map node;
+    for (unsigned i = 0; i < MAX_LINK_MAP && memory_read(prober, at, &node, sizeof node); i++) {
+        size_t whole = memory_string_length(prober, (uintptr_t)node.l_name, LOADED_PATH_BYTES);
+        size_t same = 0; /* not by memcmp, for the reason that memory_read gives */
+        while (whole > length && same < length && node.l_name[whole - length + same] == name[same])
+            same++;
+        if (same == length && node.l_name[whole - length - 1] == '/')
+            return true;
+        at = (uintptr_t)node.l_next;
+    }
+    return false;
+}
+
 static bool discover(struct prober *prober, uintptr_t pc, struct module *found) {
     bool is_found_by_path = at_start.program_path[0]; /* as a library is */
     *found = is_found_by_path ? (struct module){.path = (uintptr_t)at_start.program_path}

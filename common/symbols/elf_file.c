@@ -112,14 +112,25 @@ static void read_build_id(struct elf_file *file, uint64_t offset, uint64_t size)
             snprintf(file->build_id + 2 * i, 3, "%02x", id[i]);
 }
 
+static size_t read_dynamic_entries(const struct elf_file *file, Elf64_Dyn entries[MAX_DYNAMIC_ENTRIES]) {
+    size_t count = MIN(MAX_DYNAMIC_ENTRIES, file->dynamic.size / sizeof *entries);
+    return elf_file_read(file, file->dynamic.offset, entries, count * sizeof *entries) ? count : 0;
+}
+
+void elf_file_soname(const struct elf_file *file, char *out, size_t size) {
+    Elf64_Dyn entries[MAX_DYNAMIC_ENTRIES];
+    *out = '\0';
+    for (size_t i = 0, count = read_dynamic_entries(file, entries); i < count && entries[i].d_tag != DT_NULL; i++)
+        if (entries[i].d_tag == DT_SONAME)
+            elf_file_string(file, &file->parts[ELF_DYNSTR], entries[i].d_un.d_val, out, size);
+}
+
 /* With no section headers, only the loader's view says where .dynsym is. Linkers put the names or another
  * table of the loader's right after it, which gives its size. */
-static void read_dynamic(struct elf_file *file, const Elf64_Phdr *segment) {
+static void read_dynamic(struct elf_file *file) {
     uint64_t symbols = 0, names = 0, names_size = 0, end = UINT64_MAX, offset;
     Elf64_Dyn entries[MAX_DYNAMIC_ENTRIES];
-    size_t count = MIN(COUNT_OF(entries), segment->p_filesz / sizeof *entries);
-    if (!elf_file_read(file, segment->p_offset, entries, count * sizeof *entries))
-        return;
+    size_t count = read_dynamic_entries(file, entries);
     for (size_t i = 0; i < count; i++) {
         symbols = entries[i].d_tag == DT_SYMTAB ? entries[i].d_un.d_ptr : symbols;
         names = entries[i].d_tag == DT_STRTAB ? entries[i].d_un.d_ptr : names;
@@ -144,7 +155,6 @@ static void read_segments(struct elf_file *file, const Elf64_Ehdr *header) {
         file->damaged = true;
         return;
     }
-    const Elf64_Phdr *dynamic = NULL;
     for (const Elf64_Phdr *segment = headers; segment < headers + count; segment++) {
         struct elf_span span = {.offset = segment->p_offset, .size = segment->p_filesz, .address = segment->p_vaddr};
         if (segment->p_type == PT_LOAD && file->segment_count < ELF_MAX_SEGMENTS)
@@ -154,10 +164,10 @@ static void read_segments(struct elf_file *file, const Elf64_Ehdr *header) {
         else if (segment->p_type == PT_GNU_EH_FRAME && !file->has_sections)
             set_part(file, ELF_EH_FRAME_HDR, span);
         else if (segment->p_type == PT_DYNAMIC)
-            dynamic = segment;
+            file->dynamic = span;
     }
-    if (dynamic && !file->has_sections)
-        read_dynamic(file, dynamic);
+    if (!file->has_sections)
+        read_dynamic(file);
 }
 
 bool elf_section_serves_lines(const char *name) {

@@ -47,6 +47,7 @@ struct elf_file {
     struct elf_span parts[ELF_PART_COUNT];
     struct elf_span segments[ELF_MAX_SEGMENTS];
     size_t segment_count;
+    struct elf_span dynamic; /* the loader's table; it may lie outside the file */
     char build_id[2 * ELF_MAX_BUILD_ID + 1];
 };
 
@@ -65,6 +66,8 @@ MUST_USE bool elf_file_read(const struct elf_file *file, uint64_t offset, void *
 struct binary_source elf_file_source(const struct elf_file *file);
 /* The string at `index` of a table, cut to fit; "" if it lies outside. */
 void elf_file_string(const struct elf_file *file, const struct elf_span *table, uint64_t index, char *out, size_t size);
+/* The name that a library gives itself, cut to fit; or "". */
+void elf_file_soname(const struct elf_file *file, char *out, size_t size);
 /* The loaded segment that holds an address, or NULL. */
 const struct elf_span *elf_file_segment_at(const struct elf_file *file, uint64_t address);
 /* Where in the file an address is loaded from. */

@@ -78,6 +78,11 @@ void symbols_free(struct symbols *symbols) {
     free(symbols);
 }
 
+struct symbol_file *symbol_file_hold(struct symbol_file *file) {
+    file->users++;
+    return file;
+}
+
 void symbol_file_close(struct symbol_file *file) {
     if (file && --file->users == 0)
         free_file(file);
@@ -105,10 +110,8 @@ static struct symbol_file *share_file(struct symbols *symbols, const struct stat
     LIST_FOREACH (file, &symbols->files, link) {
         const struct stat *known = &file->elf.status;
         if (file->elf.memory == memory && known->st_ino == status->st_ino && known->st_dev == status->st_dev &&
-            !elf_file_changed(&file->elf)) {
-            file->users++;
-            return file;
-        }
+            !elf_file_changed(&file->elf))
+            return symbol_file_hold(file);
     }
     return NULL;
 }
@@ -161,6 +164,10 @@ struct symbol_file *symbols_open_vdso(struct symbols *symbols, struct error *err
 
 const char *symbol_file_build_id(const struct symbol_file *file) {
     return file->elf.build_id;
+}
+
+void symbol_file_soname(const struct symbol_file *file, char *out, size_t size) {
+    elf_file_soname(&file->elf, out, size);
 }
 
 const char *symbol_file_problem(const struct symbol_file *file) {

@@ -29,10 +29,14 @@ MUST_USE struct symbol_file *symbols_open(struct symbols *symbols, int fd, int r
                                           struct error *err);
 /* The kernel's vDSO, which is the same in every process of the node. */
 MUST_USE struct symbol_file *symbols_open_vdso(struct symbols *symbols, struct error *err);
+/* Each hold takes a close of its own. */
+struct symbol_file *symbol_file_hold(struct symbol_file *file);
 void symbol_file_close(struct symbol_file *file);
 
 /* In hexadecimal; "" if it has none. */
 const char *symbol_file_build_id(const struct symbol_file *file);
+/* The name that a library gives itself, cut to fit; or "". */
+void symbol_file_soname(const struct symbol_file *file, char *out, size_t size);
 /* Calls `found` once for each address. They must be sorted. Return addresses have been moved back into the call. */
 void symbol_file_look_up(struct symbol_file *file, const uint64_t *addresses, size_t count, symbols_found *found,
                          void *context);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "common/identity/stable_path.h"
 #include "sidecar/profiling/names.h"
 
 enum { MAX_FILES = 256 }; /* past it, all are closed, and opened again as needed */
@@ -13,6 +14,15 @@ void code_file_drop(struct code_file *file) {
     if (file->symbols)
         symbol_file_close(file->symbols);
     free(file);
+}
+
+const char *code_file_name(const struct code_file *file, char room[NAME_MAX + 1]) {
+    if (file->is_program || !file->symbols || !path_is_temporary(span_of(file->path)))
+        return file->path;
+    symbol_file_soname(file->symbols, room, NAME_MAX + 1);
+    bool is_own_name =
+        span_starts(span_of(basename(file->path)), room) || span_starts(span_of(room), basename(file->path));
+    return is_own_name ? file->path : room;
 }
 
 void code_files_release(struct code_files *files) {
@@ -49,6 +59,18 @@ static struct symbol_file *open_symbols(const struct code_files *files, const st
     return fd < 0 ? NULL : symbols_open(files->symbols, fd, root, file->path, err);
 }
 
+static struct symbol_file *open_kept(const struct code_files *files, const struct code_file *file) {
+    return files->kept && !file->is_program ? kept_libraries_open(files->kept, file->path, file->build_id) : NULL;
+}
+
+void code_files_mend(struct code_files *files) {
+    for (uint32_t id = 0; id < files->by_place.count; id++) {
+        struct code_file *file = *(struct code_file **)table_value(&files->by_place, id);
+        if (file && !file->symbols)
+            file->symbols = open_kept(files, file);
+    }
+}
+
 static struct code_file *open_code_file(const struct code_files *files, struct name_pair *name) {
     if (name->flags & MODULE_IS_VDSO)
         snprintf(name->first, sizeof name->first, "[vdso]");
@@ -66,15 +88,15 @@ static struct code_file *open_code_file(const struct code_files *files, struct n
 
     struct error err;
     file->symbols = open_symbols(files, file, name->flags, &err);
-    if (!file->symbols) {
-        problems_note(files->problems, "%s has no function names%s: %s", file->path,
-                      err.code == EACCES ? "; make it readable by all users in the image" : "", err.text);
-    } else if (!file->build_id[0]) {
+    if (file->symbols && !file->build_id[0])
         snprintf(file->build_id, sizeof file->build_id, "%s", symbol_file_build_id(file->symbols));
-    } else if (strcmp(file->build_id, symbol_file_build_id(file->symbols)) != 0) {
-        problems_note(files->problems, "%s has no function names: it was replaced after the app loaded it", file->path);
+    if (file->symbols && strcmp(file->build_id, symbol_file_build_id(file->symbols)) != 0) {
+        error_set(&err, ESTALE, "it was replaced after the app loaded it");
         symbol_file_close(TAKE(file->symbols));
     }
+    if (!file->symbols && !(file->symbols = open_kept(files, file)))
+        problems_note(files->problems, "%s has no function names%s: %s", file->path,
+                      err.code == EACCES ? "; make it readable by all users in the image" : "", err.text);
     return file;
 }
 

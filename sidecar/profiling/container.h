@@ -31,6 +31,7 @@ struct container {
     /* members.c's */
     struct member *members[MAX_MEMBERS];
     size_t member_count;
+    struct kept_libraries kept;
     struct runtime_choice choice;
     unsigned types;       /* those that the agents can give */
     bool offers_bare_cpu; /* no agent gives cpu, but such a profile can still show what is not profiled */

@@ -37,7 +37,7 @@ struct naming {
     uint32_t *locations; /* by the tally's id for the frame */
     const struct numbered_frame *frames;
     const struct code_file *file;
-    uint32_t mapping;
+    uint32_t mapping, binary; /* the profile's ids for it and for its name */
 };
 
 static void add_native(void *context, size_t index, const struct symbol_frame *found, size_t count,
@@ -47,9 +47,8 @@ static void add_native(void *context, size_t index, const struct symbol_frame *f
     char nameless[NAME_MAX_BYTES];
     const struct symbol_frame stand_in = {nameless, nameless, "", 0};
     if (count == 0) {
-        const char *slash = strrchr(naming->file->path, '/');
-        snprintf(nameless, sizeof nameless, "%.255s+0x%" PRIx64, slash ? slash + 1 : naming->file->path,
-                 function_start);
+        const char *binary = pprof_text(profile, naming->binary);
+        snprintf(nameless, sizeof nameless, "%.255s+0x%" PRIx64, basename(binary), function_start);
         found = &stand_in;
         count = 1;
     }
@@ -67,11 +66,12 @@ static void add_native(void *context, size_t index, const struct symbol_frame *f
 }
 
 static uint32_t add_mapping(struct pprof *profile, const struct code_file *file) {
+    char room[NAME_MAX + 1];
     /* Addresses are the file's own. Saying that all is resolved keeps readers from trying on another machine. */
     return pprof_add_mapping(profile,
                              (struct pprof_mapping){
                                  .limit = FRAME_VALUE_MASK,
-                                 .file = pprof_string(profile, file->path),
+                                 .file = pprof_string(profile, code_file_name(file, room)),
                                  .build_id = pprof_string(profile, file->build_id),
                                  .has = PPROF_HAS_FUNCTIONS | PPROF_HAS_FILES | PPROF_HAS_LINES | PPROF_HAS_INLINED,
                              });
@@ -83,6 +83,7 @@ static const struct code_file *file_at(const struct tally *tally, uint32_t id) {
 
 static void name_file(struct naming *naming, const uint64_t *addresses, size_t count, struct problems *problems) {
     naming->mapping = add_mapping(naming->profile, naming->file);
+    naming->binary = naming->mapping ? pprof_mapping(naming->profile, naming->mapping)->file : 0;
     struct symbol_file *symbols = naming->file->symbols;
     if (!symbols) {
         for (size_t i = 0; i < count; i++)
@@ -119,15 +120,20 @@ static uint32_t add_fileless(struct pprof *profile, const struct tally *tally, u
         return pprof_add_frame(profile, marker_names[frame], NULL, 0);
     const char *name = table_key(&tally->names, frame_name(frame), NULL), *file = name + strlen(name) + 1;
     struct tally_script mapped;
-    if (tally_script_of(tally, frame_name(frame), &mapped)) {
-        struct script_frame generated = {name, mapped.function, frame_distance(frame)};
+    bool has_script = tally_script_of(tally, frame_name(frame), &mapped);
+    const struct method_owner *owner = has_script && mapped.owner.name[0] ? &mapped.owner : NULL;
+    if (has_script && mapped.script) {
+        struct script_frame generated = {name, mapped.function, frame_distance(frame), owner};
         struct source_frame original;
         struct error err;
         if (mapped_script_look_up(mapped.script, generated, &original, &err))
             return pprof_add_frame(profile, original.name, original.file, original.line);
         complain(complaints, mapped.script, file, &err);
     }
-    return pprof_add_frame(profile, name, file, frame_line(frame));
+    char qualified[sizeof owner->name + NAME_MAX_BYTES + 1];
+    if (owner)
+        snprintf(qualified, sizeof qualified, "%s.%s", owner->name, name);
+    return pprof_add_frame(profile, owner ? qualified : name, file, frame_line(frame));
 }
 
 static int by_frame(const void *left, const void *right) {

@@ -211,6 +211,8 @@ void members_review(struct container *container) {
         process_read_cpu_time(container->members[i]->process);
         wait_end_direct_runs(container->members[i]->process->header); /* one that has gone quiet gets no timer signal */
     }
+    if (!container->member_count)
+        kept_libraries_release(&container->kept);
     update_offer(container);
 }
 
@@ -224,6 +226,7 @@ bool members_may_exit_unnoticed(const struct container *container) {
 void members_release(struct container *container) {
     while (container->member_count)
         free_member(container->members[--container->member_count]);
+    kept_libraries_release(&container->kept);
 }
 
 /* ---- Arriving ---- */
@@ -250,7 +253,22 @@ static void join_open_windows(struct container *container, struct member *member
         timer_set(container->timer, 0);
 }
 
+static void keep_library(struct container *container, const struct intake_message *message,
+                         struct descriptors *descriptors) {
+    if (descriptors->count == 1)
+        kept_libraries_add(&container->kept, container->symbols, descriptors->fds[0]);
+    descriptors_close(descriptors);
+    let_go(container, message->id);
+    /* Its samples come by another way, and may have been first. */
+    for (size_t i = 0; i < container->member_count; i++)
+        code_files_mend(&container->members[i]->process->files);
+}
+
 void members_admit(struct container *container, const struct intake_message *message, struct descriptors *descriptors) {
+    if (message->hello.magic == PROTOCOL_LIBRARY_MAGIC) {
+        keep_library(container, message, descriptors);
+        return;
+    }
     if (!container->first_seen)
         container->first_seen = message->arrived;
     if (!container->member_count && !container->run_pid) { /* the container may have been started anew */
@@ -258,8 +276,10 @@ void members_admit(struct container *container, const struct intake_message *mes
         coverage_offer_way_in(&container->coverage, process_root_in(&message->hello, descriptors), message->hello.pid);
     }
     struct process *process = process_open(message, descriptors, container->symbols, &container->problems);
-    if (process)
+    if (process) {
         process->scripts.maps = container->source_maps;
+        process->files.kept = &container->kept;
+    }
     if (process && process->pid)
         retire_replaced(container, process->pid);
     struct member *member = process ? add_member(container, process) : NULL;

@@ -1,5 +1,6 @@
 #include "sidecar/profiling/tally.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -102,18 +103,38 @@ static uint32_t add_file(struct tally *tally, struct code_file *file) {
     return id;
 }
 
-/* The files are opened now, since the process may be gone by the time that the profile is written. */
+static void find_owner(struct process *process, struct script_file *file, const struct name_pair *name,
+                       struct tally_script *found) {
+    struct script_frame frame = {.name = name->first, .function = found->function};
+    struct error err;
+    if (name->first[0] == '(') /* it has no name, or is the top level */
+        return;
+    if (source_maps_find_owner(process->scripts.maps, process->fds[HELLO_ROOT], name->second, &file->classes, frame,
+                               &found->owner, &err))
+        return;
+    if (err.code == EAGAIN)
+        problems_note(process->problems, "some methods lack their class, as scripts have had their share of CPU time; "
+                                         "later profiles will have more");
+    else if (err.code != ENODATA && err.code != EBADMSG) /* what is no JavaScript is compiled as it is loaded */
+        problems_note(process->problems, "methods of %s lack their class, because %s; split the script", name->second,
+                      err.text);
+}
+
+/* The files are opened now, since the process may be gone by the time that the profile is written. False if the
+ * function needs nothing from them. */
 static bool add_script(struct tally *tally, struct process *process, const struct name_pair *name,
                        struct tally_script *found) {
+    memset(found, 0, sizeof *found); /* it becomes part of a key, with its padding */
     if (!names_script_function(name, &found->function))
         return false;
-    found->script = script_files_at(&process->scripts, process->fds[HELLO_ROOT], name->second);
-    bool added;
-    if (!found->script || intern(tally, &tally->scripts, &found->script, sizeof(void *), &added) == TABLE_NONE)
+    struct script_file *file = script_files_at(&process->scripts, process->fds[HELLO_ROOT], name->second);
+    if (!file)
         return false;
-    if (added)
-        mapped_script_hold(found->script);
-    return true;
+    find_owner(process, file, name, found);
+    bool added;
+    if (file->mapped && intern(tally, &tally->scripts, &file->mapped, sizeof(void *), &added) != TABLE_NONE)
+        found->script = added ? mapped_script_hold(file->mapped) : file->mapped;
+    return found->script || found->owner.name[0];
 }
 
 bool tally_script_of(const struct tally *tally, uint32_t name, struct tally_script *script) {
@@ -158,7 +179,8 @@ static uint64_t marker_for_nameless(const struct tally *tally) {
 
 /* With no source map, a distance would only split one line's stacks into many. */
 static uint64_t position_to_keep(const struct tally *tally, uint32_t name, uint64_t position) {
-    bool is_mapped = frame_distance(position) && tally_script_of(tally, name, &(struct tally_script){0});
+    struct tally_script script;
+    bool is_mapped = frame_distance(position) && tally_script_of(tally, name, &script) && script.script;
     return is_mapped ? position : frame_line(position);
 }
 

@@ -27,8 +27,9 @@ struct tally_stack {
 };
 
 struct tally_script {
-    struct mapped_script *script;
+    struct mapped_script *script; /* or NULL */
     struct script_function function;
+    struct method_owner owner; /* its name is "" unless the function's own is shared */
 };
 
 struct tally {
@@ -63,7 +64,7 @@ uint32_t tally_made_up(struct tally *tally, unsigned marker, const char *caller,
 void tally_add(struct tally *tally, uint32_t stack, uint64_t count, uint64_t amount);
 int64_t tally_total(const struct tally *tally);
 
-/* False if the function with this id in `names` has no source map. */
+/* False if the function with this id in `names` has neither a source map nor an owner. */
 bool tally_script_of(const struct tally *tally, uint32_t name, struct tally_script *script);
 
 /* Charges the budget for memory held elsewhere until the tally is released. False, and no charge, if there is no room.

@@ -41,16 +41,36 @@ static bool are_of_one_source(const struct mapping *one, const struct mapping *o
 }
 
 /* A map gives no name for a word that was left as it was. */
-static void add_name(const struct search *search, struct function_head head, const char *name,
-                     const struct mapping *function, struct buffer *out) {
+static bool add_renamed_word(const struct search *search, uint32_t offset, struct buffer *out) {
     const struct map_index *index = search->index;
     struct map_hit word;
-    bool is_renamed = head.word_bytes && map_index_find(index, offset_of(search, head.word), search->effort, &word) &&
-                      word.mapping.has_name && word.mapping.column == word.place.column &&
-                      outline_item(&index->outline, index->map, section_of(search, &word.mapping)->names,
-                                   word.mapping.name, search->effort, out) &&
-                      out->length;
-    if (is_renamed)
+    AUTO(buffer_release) struct buffer name = {0};
+    return map_index_find(index, offset, search->effort, &word) && word.mapping.has_name &&
+           word.mapping.column == word.place.column &&
+           outline_item(&index->outline, index->map, section_of(search, &word.mapping)->names, word.mapping.name,
+                        search->effort, &name) &&
+           name.length && buffer_append(out, name.data, name.length);
+}
+
+/* In a bundle, a namesake counts only if it is from the same source. */
+static void add_class(const struct search *search, const struct method_owner *owner, const struct mapping *function,
+                      struct buffer *out) {
+    for (size_t side = 0; owner && side < COUNT_OF(owner->neighbours); side++) {
+        struct map_hit other;
+        if (owner->neighbours[side] == NO_NAMESAKE ||
+            !map_index_find(search->index, owner->neighbours[side], search->effort, &other) ||
+            !are_of_one_source(&other.mapping, function))
+            continue;
+        if (!add_renamed_word(search, owner->offset, out))
+            buffer_append_text(out, owner->name);
+        buffer_append_text(out, ".");
+        return;
+    }
+}
+
+static void add_name(const struct search *search, struct function_head head, const char *name,
+                     const struct mapping *function, struct buffer *out) {
+    if (head.word_bytes && add_renamed_word(search, offset_of(search, head.word), out))
         buffer_append_text(out, name + head.word_bytes);
     else if (strncmp(name, SCRIPT_ANONYMOUS, strlen(SCRIPT_ANONYMOUS)) == 0)
         buffer_printf(out, SCRIPT_ANONYMOUS ":%u)", function->source_line + 1);
@@ -94,6 +114,7 @@ static bool find_function(struct search *search, struct script_frame frame, stru
     uint32_t head_units = search->offset - offset_of(search, head.start);
     if (function.place.column - function.mapping.column > head_units && !function.is_whole_line)
         return false;
+    add_class(search, frame.owner, &function.mapping, name);
     add_name(search, head, frame.name, &function.mapping, name);
     /* A minifier may have moved code of another file into the function. */
     bool has_line = frame.distance &&

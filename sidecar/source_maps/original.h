@@ -3,11 +3,13 @@
 
 #include "contract/script_frames.h"
 #include "sidecar/source_maps/map_index.h"
+#include "sidecar/source_maps/namesakes.h"
 
 struct script_frame {
     const char *name; /* V8's */
     struct script_function function;
-    uint32_t distance; /* from its start to the code being run */
+    uint32_t distance;                /* from its start to the code being run */
+    const struct method_owner *owner; /* or NULL */
 };
 
 /* Start from {0}. */

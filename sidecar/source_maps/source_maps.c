@@ -8,6 +8,7 @@
 #include "common/clock.h"
 #include "common/table.h"
 #include "common/utf8.h"
+#include "sidecar/source_maps/classes.h"
 #include "sidecar/source_maps/map_files.h"
 
 enum { MAX_SCRIPTS = 1024, CORE_SHARE = 10 /* a tenth */, MAX_KEY_NAME_BYTES = 256 };
@@ -36,12 +37,13 @@ struct source_maps {
     /* Frames that have been looked up, so that a profile that stays in known code reads no file. */
     struct table answers, texts;
     size_t answer_budget;
+    struct classes classes;
 };
 
 struct question {
     uint64_t script;
     struct script_function function;
-    uint32_t distance;
+    uint32_t distance, has_owner;
     char name[MAX_KEY_NAME_BYTES];
 };
 
@@ -59,7 +61,8 @@ struct source_maps *source_maps_new(size_t budget_bytes) {
                                      .cpu_saved = MOST_CPU_SAVED,
                                      .cpu_saved_at = clock_steady(),
                                      .answers.value_size = sizeof(struct answer),
-                                     .answer_budget = budget_bytes / 2};
+                                     .answer_budget = budget_bytes / 2,
+                                     .classes.room = budget_bytes / 2};
     return maps;
 }
 
@@ -69,8 +72,10 @@ static void forget_answers(struct source_maps *maps) {
 }
 
 void source_maps_free(struct source_maps *maps) {
-    if (maps)
-        forget_answers(maps);
+    if (!maps)
+        return;
+    forget_answers(maps);
+    classes_release(&maps->classes);
     free(maps);
 }
 
@@ -215,23 +220,34 @@ static bool read_answer(struct mapped_script *script, struct script_frame frame,
     return !effort_failed(effort, err);
 }
 
-static bool read_answer_in_time(struct mapped_script *script, struct script_frame frame, struct answer *answer,
-                                struct error *err) {
-    struct source_maps *maps = script->maps;
-    int64_t now = clock_steady(), began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+/* Sets *effort for one job, after which the caller pays for it. */
+static bool afford(struct source_maps *maps, struct effort *effort, struct error *err) {
+    int64_t now = clock_steady();
     maps->cpu_saved = MIN(maps->cpu_saved + (now - maps->cpu_saved_at) / CORE_SHARE, MOST_CPU_SAVED);
     maps->cpu_saved_at = now;
-    if (maps->cpu_saved <= 0)
-        return error_set(err, EAGAIN, "source maps have had their share of CPU time; later profiles will have more");
-    bool is_read = read_answer(script, frame, &(struct effort){.deadline = began + CPU_FOR_ONE_MAP}, answer, err);
-    maps->cpu_saved -= clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
+    *effort = (struct effort){.deadline = clock_read(CLOCK_THREAD_CPUTIME_ID) + CPU_FOR_ONE_MAP};
+    return maps->cpu_saved > 0 ||
+           error_set(err, EAGAIN, "source maps have had their share of CPU time; later profiles will have more");
+}
+
+static void pay(struct source_maps *maps, const struct effort *effort) {
+    maps->cpu_saved -= clock_read(CLOCK_THREAD_CPUTIME_ID) - (effort->deadline - CPU_FOR_ONE_MAP);
+}
+
+static bool read_answer_in_time(struct mapped_script *script, struct script_frame frame, struct answer *answer,
+                                struct error *err) {
+    struct effort effort;
+    if (!afford(script->maps, &effort, err))
+        return false;
+    bool is_read = read_answer(script, frame, &effort, answer, err);
+    pay(script->maps, &effort);
     return is_read;
 }
 
 static bool recall_or_read(struct mapped_script *script, struct script_frame frame, struct answer *answer,
                            struct error *err) {
     struct source_maps *maps = script->maps;
-    struct question question = {script->serial, frame.function, frame.distance, ""};
+    struct question question = {script->serial, frame.function, frame.distance, frame.owner != NULL, ""};
     size_t name_length = strnlen(frame.name, sizeof question.name);
     size_t length = offsetof(struct question, name) + name_length;
     memcpy(question.name, frame.name, name_length);
@@ -262,4 +278,31 @@ bool mapped_script_look_up(struct mapped_script *script, struct script_frame fra
     *found =
         (struct source_frame){table_key(texts, answer.name, NULL), table_key(texts, answer.file, NULL), answer.line};
     return true;
+}
+
+/* ---- Classes ---- */
+
+static bool learn_classes(struct source_maps *maps, int root_fd, const char *path, struct script_classes *known,
+                          struct error *err) {
+    struct effort effort;
+    if (!afford(maps, &effort, err))
+        return false;
+    bool is_read = classes_learn(&maps->classes, root_fd, path, &effort, &known->ticket, err);
+    pay(maps, &effort);
+    known->is_missing = !is_read && err->code == ENODATA;
+    return is_read;
+}
+
+bool source_maps_find_owner(struct source_maps *maps, int root_fd, const char *path, struct script_classes *known,
+                            struct script_frame frame, struct method_owner *out, struct error *err) {
+    if (!known->is_missing && !classes_recall(&maps->classes, known->ticket) &&
+        !learn_classes(maps, root_fd, path, known, err))
+        return false;
+    const struct namesakes *namesakes = classes_recall(&maps->classes, known->ticket);
+    /* What V8 runs may have a byte order mark more, or be other code, as under ts-node. */
+    bool is_the_file = namesakes && frame.function.script_length - namesakes->script_length <= 1;
+    if (is_the_file && namesakes_find(namesakes, frame.name, frame.function.start, out))
+        return true;
+    err->code = ENODATA;
+    return false;
 }

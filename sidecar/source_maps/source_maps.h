@@ -19,6 +19,18 @@ struct mapped_script *mapped_script_hold(struct mapped_script *script);
 /* Takes NULL too. */
 void mapped_script_drop(struct mapped_script *script);
 
+/* What a process knows of a script's classes. Start from {0}. */
+struct script_classes {
+    uint64_t ticket;
+    bool is_missing;
+};
+
+/* The class of a method whose name is not its own alone (namesakes.h), with or without a map. It reads the script at
+ * `path` if need be. Fails with ENODATA for any other function, and otherwise says why the script was not read. */
+MUST_USE bool source_maps_find_owner(struct source_maps *maps, int root_fd, const char *path,
+                                     struct script_classes *known, struct script_frame frame, struct method_owner *out,
+                                     struct error *err);
+
 /* The texts last until the next call. */
 struct source_frame {
     const char *name, *file;

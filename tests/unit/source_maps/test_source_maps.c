@@ -120,8 +120,10 @@ TEST(code_with_no_mapping_does_not_borrow_its_neighbours) {
     struct effort effort = {.deadline = INT64_MAX};
     struct original found = {0};
     assert_true(map_index_build(&index, ROOM, &effort, &(struct error){0}));
-    assert_false(original_find(&index, "/m", (struct script_frame){"cd", {SECOND_FUNCTION, 0}, 0}, &effort, &found));
-    assert_true(original_find(&index, "/m", (struct script_frame){"ab", {FIRST_FUNCTION, 0}, 0}, &effort, &found));
+    assert_false(
+        original_find(&index, "/m", (struct script_frame){"cd", {SECOND_FUNCTION, 0}, 0, NULL}, &effort, &found));
+    assert_true(
+        original_find(&index, "/m", (struct script_frame){"ab", {FIRST_FUNCTION, 0}, 0, NULL}, &effort, &found));
     assert_string_equal(found.name.data, "price");
     assert_string_equal(found.file.data, "/a.ts");
     assert_int_equal(found.line, 3);
