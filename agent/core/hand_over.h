@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-/* For a file that the app is about to delete, as JNI loaders do once it is loaded. The arguments are unlinkat's. */
-void hand_over_if_loaded(int folder_fd, const char *path);
+/* For one that the app is about to delete. The arguments are unlinkat's. */
+void hand_over_file(int folder_fd, const char *path);
 /* For a library's path, which is /proc/self/fd/N if it was loaded from a file in memory. */
 void hand_over_if_in_memory(const char *path, size_t length);

@@ -58,11 +58,11 @@ static uint32_t find_line(struct costs *costs, const char *file, uint32_t number
 /* A name or a file may be given as a profile has it, or as its identity does, which holds in every build. */
 static bool is_asked_for(const struct walk *walk, uint32_t shown, uint32_t identity) {
     const struct pprof *pool = &walk->names.pool;
-    const struct pprof_function *forms[] = {pprof_function(pool, shown), pprof_function(pool, identity)};
+    const struct pprof_function forms[] = {*pprof_function(pool, shown), *pprof_function(pool, identity)};
     bool has_name = false, has_file = !walk->query->file;
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
-        has_name = has_name || strcmp(pprof_text(pool, forms[i]->name), walk->query->function) == 0;
-        has_file = has_file || strcmp(pprof_text(pool, forms[i]->file), walk->query->file) == 0;
+        has_name = has_name || strcmp(pprof_text(pool, forms[i].name), walk->query->function) == 0;
+        has_file = has_file || strcmp(pprof_text(pool, forms[i].file), walk->query->file) == 0;
     }
     return has_name && has_file;
 }
