@@ -3,25 +3,32 @@
 #include "cli/manifest_input.h"
 #include "cli/output.h"
 #include "common/log.h"
-#include "webhook/decisions/admission/denial.h"
+#include "webhook/decisions/offline/rewrite.h"
 
-static bool inject_one(struct manifest_input *input, size_t index, bool *is_denied, struct error *err) {
-    struct decision decision = {0};
-    bool is_done = manifests_decide(&input->manifests, index, input->policy, input->settings, &decision, err);
-    if (is_done && decision.subject.kind) {
-        AUTO(remarks_release) struct remarks warnings = {0};
-        AUTO(buffer_release) struct buffer denial = {0};
-        if (denial_explain(&(struct change){.subject = &decision.subject, .plan = &decision.plan}, &denial))
-            manifest_input_warn(&input->manifests.items[index], &decision.subject, buffer_text(&denial));
-        else
-            plan_list_warnings(&decision.plan, &warnings);
-        for (const char *text = NULL; (text = remarks_next(&warnings, text));)
-            manifest_input_warn(&input->manifests.items[index], &decision.subject, text);
-        *is_denied |= denial.length > 0;
-        is_done = manifests_inject(&input->manifests, index, &decision, input->settings, err);
-    }
-    plan_release(&decision.plan);
-    return is_done;
+struct rehearsal {
+    const struct settings *settings;
+    bool is_denied;
+};
+
+static bool rehearse(void *context, struct manifest *manifest, struct error *err) {
+    struct rehearsal *rehearsal = context;
+    if (!manifest->subject.kind)
+        return true;
+    AUTO(remarks_release) struct remarks warnings = {0};
+    AUTO(buffer_release) struct buffer denial = {0};
+    const struct change change = manifest_change(manifest);
+    if (denial_explain(&change, &denial))
+        manifest_input_warn(manifest, manifest_line(manifest, NULL, denial_first_cause(&change)), buffer_text(&denial));
+    else
+        plan_list_warnings(&manifest->plan, &warnings);
+    for (const char *text = NULL; (text = remarks_next(&warnings, text));)
+        manifest_input_warn(manifest, manifest_line(manifest, NULL, text), text);
+    rehearsal->is_denied |= denial.length > 0;
+    return manifest_inject(manifest, rehearsal->settings, err);
+}
+
+static void print(UNUSED void *context, const char *bytes, size_t count) {
+    output_write(bytes, count);
 }
 
 int command_inject(int argc, char **argv) {
@@ -42,18 +49,16 @@ int command_inject(int argc, char **argv) {
     if (!text_is(format, "yaml") && !text_is(format, "json"))
         options_refuse(&usage, "--output takes yaml or json, not \"%s\"", format);
 
+    /* The output may be far larger than the input, so it is not gathered. A rehearsal keeps half of it from reaching
+     * `kubectl apply` when a later object is bad. */
     struct error err;
-    bool is_fine = manifest_input_load(&input, &usage, argv + first, &err), is_denied = false;
-    for (size_t i = 0; is_fine && i < input.manifests.count; i++)
-        is_fine = inject_one(&input, i, &is_denied, &err);
-    if (!is_fine) {
+    bool is_loaded = manifest_input_load(&input, &usage, argv + first, &err);
+    struct rehearsal rehearsal = {.settings = input.settings};
+    if (!is_loaded || !manifests_visit(&input.manifests, rehearse, &rehearsal, &err) ||
+        !manifests_rewrite(&input.manifests, text_is(format, "json") ? REWRITE_JSON : REWRITE_YAML, print, NULL,
+                           &err)) {
         log_error("%s", err.text);
         return EXIT_BAD_INPUT;
     }
-    AUTO(buffer_release) struct buffer out = {0};
-    if (text_is(format, "json"))
-        out.failed = !manifests_append_json(&input.manifests, &out);
-    else
-        out.failed = !manifests_append_yaml(&input.manifests, &out);
-    return output_result(&out, is_denied);
+    return rehearsal.is_denied ? EXIT_FINDING : EXIT_FINE;
 }

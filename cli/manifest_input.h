@@ -6,6 +6,8 @@
 
 enum { MANIFEST_FILE_MAX_BYTES = 64 * 1024 * 1024, MANIFEST_FOLDER_MAX_DEPTH = 32 };
 
+#define STANDARD_INPUT_NAME "standard input"
+
 /* Start from {0}. */
 struct manifest_input {
     struct option_list paths;
@@ -30,4 +32,4 @@ MUST_USE bool manifest_input_load(struct manifest_input *input, const struct usa
                                   struct error *err);
 void manifest_input_release(struct manifest_input *input);
 /* Logs a line that names the object. */
-void manifest_input_warn(const struct manifest *manifest, const struct subject *subject, const char *text);
+void manifest_input_warn(const struct manifest *manifest, int line, const char *text);

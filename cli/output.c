@@ -8,13 +8,17 @@
 
 static int failure; /* the errno of a write that failed */
 
+void output_write(const char *bytes, size_t count) {
+    if (fwrite(bytes, 1, count, stdout) < count)
+        failure = errno;
+}
+
 int output_result(const struct buffer *text, bool has_finding) {
     if (text->failed) {
         log_error("write the output: out of memory");
         return EXIT_BAD_INPUT;
     }
-    if (fwrite(buffer_text(text), 1, text->length, stdout) < text->length)
-        failure = errno;
+    output_write(buffer_text(text), text->length);
     return has_finding ? EXIT_FINDING : EXIT_FINE;
 }
 

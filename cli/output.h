@@ -6,6 +6,8 @@
 
 /* Ends a command that gathers its whole output first: prints `text`, and returns the exit status. */
 MUST_USE int output_result(const struct buffer *text, bool has_finding);
+/* In place of fwrite to stdout: it keeps the cause of a failure. */
+void output_write(const char *bytes, size_t count);
 /* In place of fflush(stdout): it keeps the cause of a failure. */
 void output_flush(void);
 /* For atexit. If any output was lost, it says so and changes the status to EXIT_BAD_INPUT. */

@@ -132,6 +132,7 @@ metadata:
 data:
   policy.yaml: |
     mode: warn
+    rules: []
   settings.yaml: |
     architectures:
     - amd64
@@ -440,7 +441,7 @@ spec:
   template:
     metadata:
       annotations:
-        checksum/webhook: 4a367d7b2c43fc05ef95e3ff69700760c8a092faf7545785e71945ad0f4fd7ae
+        checksum/webhook: c155edc74d1d3bf75b936e94ba225a1b825f284d25fca7ee18b1d20a50dcf16f
       labels:
         app.kubernetes.io/component: certs
         app.kubernetes.io/name: podprof
@@ -1060,7 +1061,7 @@ webhooks:
       - {scope: Namespaced, operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [replicationcontrollers]}
     matchConditions:
       - name: not-a-managed-replicaset
-        expression: request.resource.resource != 'replicasets' || !has(object.metadata.ownerReferences)
+        expression: "request.resource.resource != 'replicasets' || !(request.userInfo.username == 'system:kube-controller-manager' || request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.endsWith('-controller') || request.userInfo.username == 'system:serviceaccount:kube-system:generic-garbage-collector')"
       - name: mentions-podprof
         expression: |-
           (!has(object.spec) ? [object] :
@@ -1099,7 +1100,7 @@ webhooks:
       - {scope: Namespaced, operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [replicationcontrollers]}
     matchConditions:
       - name: not-a-managed-replicaset
-        expression: request.resource.resource != 'replicasets' || !has(object.metadata.ownerReferences)
+        expression: "request.resource.resource != 'replicasets' || !(request.userInfo.username == 'system:kube-controller-manager' || request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.endsWith('-controller') || request.userInfo.username == 'system:serviceaccount:kube-system:generic-garbage-collector')"
   # The version budget counts what the webhook wrote on pods, so nobody else may change that.
   - name: status.podprof.dev
     admissionReviewVersions: [v1]

@@ -13,6 +13,7 @@ image:
 
 injection:
   # The switch: false stops the injection of new pods at once. For running ones, use `podprof pause`.
+  # The policy stays in force.
   enabled: true
   # Never touched, besides podprof's own namespace.
   excludedNamespaces: [kube-system, kube-public, kube-node-lease, gke-managed-system]
@@ -52,6 +53,9 @@ validation:
 # The version policy: see docs/version-policy.md.
 policy:
   mode: warn
+  # The first that matches overrides the keys that it names. An exception has a last day, UTC:
+  #   - {namespaces: [billing], mode: audit, until: 2027-03-31, reason: moving to release tags}
+  rules: []
 
 reports:
   # An Event on each workload with a finding, and PolicyReports where that resource is installed: see docs/fleet.md.

@@ -3,9 +3,9 @@
 
 #include "common/json.h"
 
-/* Where a node began, from 1. For a member of a mapping it is the line of its key. */
+/* Where a node began, from 1. For a member of a mapping it is the line of its key. 0 for NULL. */
 static inline int yaml_line(const cJSON *node) {
-    return node->valueint;
+    return node ? node->valueint : 0;
 }
 
 /* A string, number or boolean as it was written, so "1.10" and not 1.1. NULL for anything else. */

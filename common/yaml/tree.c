@@ -4,7 +4,6 @@
 #include <string.h>
 #include <yaml.h>
 
-#include "common/table.h"
 #include "common/yaml/scalar.h"
 
 struct builder {
@@ -13,6 +12,8 @@ struct builder {
     struct yaml_reading *reading;
     struct table anchors; /* name -> cJSON * */
     cJSON *discarded;     /* nodes that left the tree, which an anchor may still name */
+    size_t anchors_set;   /* so far, counting a name again each time that it is reused */
+    bool is_at_items;     /* the next node is the root, or the root's `items` */
     struct error *err;
 };
 
@@ -95,9 +96,8 @@ static cJSON *build_scalar(struct builder *builder) {
     return node ?: refuse(builder, "out of memory");
 }
 
-/* Leaves one member for each key, and lists the keys in `members` (key -> cJSON *). */
-static bool settle_repeats(cJSON *mapping, const struct yaml_reading *reading, struct table *members, cJSON *discarded,
-                           struct error *err) {
+bool yaml_settle_repeats(cJSON *mapping, const struct yaml_reading *reading, struct table *members, cJSON *discarded,
+                         struct error *err) {
     for (cJSON *member = mapping->child; member; member = member->next) {
         uint32_t id = table_add(members, member->string, strlen(member->string), NULL);
         if (id == TABLE_NONE)
@@ -128,15 +128,21 @@ static bool merge(struct builder *builder, cJSON *mapping, struct table *members
 
 static cJSON *build_node(struct builder *builder, int depth);
 
-static bool build_member(struct builder *builder, cJSON *mapping, cJSON *merges, int depth) {
+/* Frees a node that is not in the tree, unless an anchor that was set since `anchors_before` may name a part of it. */
+static void discard(struct builder *builder, cJSON *node, size_t anchors_before) {
+    if (builder->anchors_set == anchors_before)
+        cJSON_Delete(node);
+    else
+        cJSON_AddItemToArray(builder->discarded, node);
+}
+
+static bool build_value(struct builder *builder, cJSON *mapping, const cJSON *key, cJSON *merges, int depth) {
     bool is_plain = builder->event.type == YAML_SCALAR_EVENT && builder->event.data.scalar.plain_implicit;
-    int line = current_line(builder);
-    cJSON *key = build_node(builder, depth + 1);
-    if (!cJSON_AddItemToArray(builder->discarded, key))
-        return false;
+    int line = builder->event.type == YAML_ALIAS_EVENT ? current_line(builder) : yaml_line(key);
     if (!key->valuestring)
         return error_set(builder->err, EINVAL, "line %d: a key must be text; is this a template that was not rendered?",
                          line);
+    builder->is_at_items = depth == 0 && strcmp(key->valuestring, "items") == 0;
     cJSON *value = advance(builder) ? build_node(builder, depth + 1) : NULL;
     if (!value)
         return false;
@@ -146,20 +152,24 @@ static bool build_member(struct builder *builder, cJSON *mapping, cJSON *merges,
     return cJSON_AddItemToObject(mapping, key->valuestring, value) || error_no_memory(builder->err);
 }
 
-static bool build_mapping(struct builder *builder, cJSON *mapping, int depth) {
-    cJSON *merges = cJSON_CreateArray();
-    if (!cJSON_AddItemToArray(builder->discarded, merges))
-        return error_no_memory(builder->err);
-    for (;;) {
-        if (!advance(builder))
-            return false;
+static bool build_members(struct builder *builder, cJSON *mapping, cJSON *merges, int depth) {
+    while (advance(builder)) {
         if (builder->event.type == YAML_MAPPING_END_EVENT)
+            return true;
+        size_t anchors_before = builder->anchors_set;
+        cJSON *key = build_node(builder, depth + 1);
+        AUTO(release_json) cJSON *own_key = builder->anchors_set == anchors_before ? key : NULL;
+        if (!own_key)
+            cJSON_AddItemToArray(builder->discarded, key);
+        if (!key || !build_value(builder, mapping, key, merges, depth))
             break;
-        if (!build_member(builder, mapping, merges, depth))
-            return false;
     }
+    return false;
+}
+
+static bool merge_all(struct builder *builder, cJSON *mapping, const cJSON *merges, int depth) {
     AUTO(table_release) struct table members = {.value_size = sizeof(void *)};
-    if (!settle_repeats(mapping, builder->reading, &members, builder->discarded, builder->err))
+    if (!yaml_settle_repeats(mapping, builder->reading, &members, builder->discarded, builder->err))
         return false;
     for (const cJSON *entry = merges->child; entry; entry = entry->next) {
         bool is_list = cJSON_IsArray(entry);
@@ -170,11 +180,47 @@ static bool build_mapping(struct builder *builder, cJSON *mapping, int depth) {
     return true;
 }
 
+static bool build_mapping(struct builder *builder, cJSON *mapping, int depth) {
+    size_t anchors_before = builder->anchors_set;
+    cJSON *merges = cJSON_CreateArray();
+    if (!merges)
+        return error_no_memory(builder->err);
+    bool is_built = build_members(builder, mapping, merges, depth) && merge_all(builder, mapping, merges, depth);
+    discard(builder, merges, merges->child ? anchors_before : builder->anchors_set);
+    return is_built;
+}
+
 static bool build_sequence(struct builder *builder, cJSON *sequence, int depth) {
     while (advance(builder)) {
         if (builder->event.type == YAML_SEQUENCE_END_EVENT)
             return true;
         if (!cJSON_AddItemToArray(sequence, build_node(builder, depth + 1)))
+            break;
+    }
+    return false;
+}
+
+/* The taker may change an item, so it gets a copy of one that a later alias may name. */
+static bool hand_over(struct builder *builder, cJSON *item, bool is_anchored) {
+    const struct yaml_items *items = builder->reading->items;
+    if (!items->take)
+        return true;
+    AUTO(release_json) cJSON *copy = is_anchored ? cJSON_Duplicate(item, true) : NULL;
+    if (is_anchored && !copy)
+        return error_no_memory(builder->err);
+    return items->take(items->context, copy ?: item, builder->err);
+}
+
+static bool hand_over_items(struct builder *builder, UNUSED cJSON *sequence, int depth) {
+    builder->reading->items->lists++;
+    while (advance(builder)) {
+        if (builder->event.type == YAML_SEQUENCE_END_EVENT)
+            return true;
+        size_t anchors_before = builder->anchors_set;
+        cJSON *item = build_node(builder, depth + 1);
+        bool is_taken = item && hand_over(builder, item, builder->anchors_set != anchors_before);
+        discard(builder, item, anchors_before);
+        if (!is_taken)
             break;
     }
     return false;
@@ -194,6 +240,8 @@ static cJSON *build_alias(struct builder *builder, int depth) {
 static cJSON *build_node(struct builder *builder, int depth) {
     yaml_event_t *event = &builder->event;
     int line = current_line(builder);
+    bool is_items = builder->is_at_items && builder->reading->items;
+    builder->is_at_items = false;
     if (depth > YAML_MAX_DEPTH) {
         error_set(builder->err, E2BIG, "line %d: nested deeper than the limit of %d levels", line, YAML_MAX_DEPTH);
         return NULL;
@@ -209,7 +257,10 @@ static cJSON *build_node(struct builder *builder, int depth) {
     cJSON *node = is_scalar
                       ? build_scalar(builder)
                       : ((is_mapping ? cJSON_CreateObject() : cJSON_CreateArray()) ?: refuse(builder, "out of memory"));
-    if (!node || (!is_scalar && !(is_mapping ? build_mapping : build_sequence)(builder, node, depth)))
+    bool (*fill)(struct builder *, cJSON *, int) = is_mapping            ? build_mapping
+                                                   : is_items && !anchor ? hand_over_items
+                                                                         : build_sequence;
+    if (!node || (!is_scalar && !fill(builder, node, depth)))
         return NULL;
     node->valueint = line;
     if (anchor) {
@@ -217,6 +268,7 @@ static cJSON *build_node(struct builder *builder, int depth) {
         if (id == TABLE_NONE)
             return refuse(builder, "out of memory");
         *(cJSON **)table_value(&builder->anchors, id) = node;
+        builder->anchors_set++;
     }
     return TAKE(node);
 }
@@ -230,6 +282,7 @@ static bool build_document(struct builder *builder, cJSON **root) {
             continue;
         if (*root)
             return refuse(builder, "documents must be parted by a line of --- with ordinary line ends");
+        builder->is_at_items = true;
         if (!advance(builder) || !(*root = build_node(builder, 0)))
             break;
     }
@@ -250,62 +303,4 @@ bool yaml_tree_from_yaml(const char *text, size_t length, struct yaml_reading *r
     table_release(&builder.anchors);
     *root = built && !cJSON_IsNull(tree) ? TAKE(tree) : NULL;
     return built;
-}
-
-/* ---- JSON, which libyaml reads only in part ---------------------------------------------------------------------- */
-
-struct json_cursor {
-    const char *at;
-    int line;
-    const struct yaml_reading *reading;
-};
-
-static void skip_to_value(struct json_cursor *cursor) {
-    for (; (unsigned char)*cursor->at <= ' ' || strchr(",:]}", *cursor->at); cursor->at++)
-        cursor->line += *cursor->at == '\n';
-}
-
-static void skip_string(struct json_cursor *cursor) {
-    for (cursor->at++; *cursor->at != '"'; cursor->at++)
-        cursor->at += *cursor->at == '\\';
-    cursor->at++;
-}
-
-/* Walks text that is known to be valid beside its tree, noting the lines and the text that cJSON drops. */
-static bool annotate(struct json_cursor *cursor, cJSON *node, struct error *err) {
-    skip_to_value(cursor);
-    node->valueint = cursor->line;
-    if (node->string) {
-        skip_string(cursor);
-        skip_to_value(cursor);
-    }
-    if (cJSON_IsString(node)) {
-        skip_string(cursor);
-        return true;
-    }
-    if (!cJSON_IsObject(node) && !cJSON_IsArray(node)) {
-        size_t length = strspn(cursor->at, "+-.0123456789Eaeflnrstu");
-        node->valuestring = strndup(cursor->at, length);
-        cursor->at += length;
-        return node->valuestring || error_no_memory(err);
-    }
-    cursor->at++;
-    for (cJSON *child = node->child; child; child = child->next)
-        if (!annotate(cursor, child, err))
-            return false;
-    AUTO(table_release) struct table members = {.value_size = sizeof(void *)};
-    AUTO(release_json) cJSON *discarded = cJSON_CreateArray();
-    if (!discarded)
-        return error_no_memory(err);
-    return cJSON_IsArray(node) || settle_repeats(node, cursor->reading, &members, discarded, err);
-}
-
-bool yaml_tree_from_json(const char *text, size_t length, struct yaml_reading *reading, cJSON **root,
-                         struct error *err) {
-    AUTO(release_json) cJSON *tree = json_parse(text, length, err);
-    struct json_cursor cursor = {.at = text, .line = reading->line, .reading = reading};
-    if (!tree || !annotate(&cursor, tree, err))
-        return false;
-    *root = TAKE(tree);
-    return true;
 }

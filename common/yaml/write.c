@@ -123,3 +123,8 @@ bool yaml_append_as_json(struct buffer *out, const cJSON *root) {
     append_json(out, root, 0);
     return buffer_append_text(out, "\n");
 }
+
+bool yaml_append_as_nested_json(struct buffer *out, const cJSON *root, int indent) {
+    append_json(out, root, indent);
+    return !out->failed;
+}

@@ -37,22 +37,9 @@ static void copy_without_marks(const char *text, size_t length, struct buffer *o
 static bool decode(const char *text, size_t length, struct buffer *out, struct error *err) {
     if (length >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0))
         return decode_utf16(text, length, out, err);
+    buffer_reserve(out, length);
     copy_without_marks(text, length, out);
     return buffer_append(out, "", 0) || error_no_memory(err);
-}
-
-static bool add_document(struct yaml_stream *stream, struct yaml_document document, struct error *err) {
-    if (!array_reserve(&stream->documents, &stream->capacity, stream->count + 1, sizeof document)) {
-        cJSON_Delete(document.root);
-        return error_no_memory(err);
-    }
-    stream->documents[stream->count++] = document;
-    return true;
-}
-
-static void drop_documents(struct yaml_stream *stream) {
-    while (stream->count)
-        cJSON_Delete(stream->documents[--stream->count].root);
 }
 
 static const char *after_line(const char *at, const char *end) {
@@ -81,89 +68,76 @@ static const char *yaml_document_end(const char *start, const char *end, int *li
     return end;
 }
 
-static bool parse_yaml(struct yaml_stream *stream, struct yaml_reading reading, struct error *err) {
-    const char *at = stream->text.data, *end = at + stream->text.length;
-    while (at < end) {
-        int lines = 0;
-        struct yaml_document document = {.text = at, .length = (size_t)(yaml_document_end(at, end, &lines) - at)};
-        if (!yaml_tree_from_yaml(at, document.length, &reading, &document.root, err) ||
-            !add_document(stream, document, err))
-            return false;
-        at += document.length;
-        reading.line += lines;
-    }
+bool yaml_stream_next(const struct yaml_stream *stream, struct yaml_document *document) {
+    const char *at = document->text ? document->text + document->length : stream->text.data;
+    const char *end = stream->text.data + stream->text.length;
+    *document = (struct yaml_document){.text = at,
+                                       .is_json = stream->is_json,
+                                       .line = (document->line ?: 1) + document->line_count,
+                                       .alias_bytes_before = document->alias_bytes,
+                                       .alias_bytes = document->alias_bytes};
+    if (at + (stream->is_json ? strspn(at, JSON_SPACE) : 0) == end)
+        return false;
+    end = (stream->is_json ? json_value_end : yaml_document_end)(at, end, &document->line_count);
+    document->length = (size_t)(end - at);
     return true;
 }
 
-/* Returns the end of the object or array that begins at `at`, and counts its lines. */
-static const char *json_value_end(const char *at, const char *end, int *lines) {
-    size_t depth = 0;
-    for (bool is_quoted = false; at < end; at++) {
-        *lines += *at == '\n';
-        if (is_quoted && *at == '\\' && at + 1 < end)
-            at++;
-        else if (*at == '"')
-            is_quoted = !is_quoted;
-        else if (!is_quoted && (*at == '{' || *at == '['))
-            depth++;
-        else if (!is_quoted && (*at == '}' || *at == ']') && --depth == 0)
-            return at + 1;
-    }
-    return end;
+static bool read_document(struct yaml_document *document, struct yaml_reading reading, cJSON **root,
+                          struct error *err) {
+    reading.line = document->line;
+    reading.alias_bytes = document->alias_bytes_before;
+    bool is_read = (document->is_json ? yaml_tree_from_json : yaml_tree_from_yaml)(document->text, document->length,
+                                                                                   &reading, root, err);
+    document->alias_bytes = reading.alias_bytes;
+    return is_read;
 }
 
-/* One value or several in a row, as jq prints them. */
-static bool parse_json(struct yaml_stream *stream, struct yaml_reading reading, struct error *err) {
-    const char *at = stream->text.data, *end = at + stream->text.length;
-    while (at + strspn(at, " \t\r\n") < end) {
-        if (!strchr("{[", at[strspn(at, " \t\r\n")]))
-            return error_set(err, EINVAL, "line %d: text follows the JSON", reading.line);
-        int lines = 0;
-        size_t length = (size_t)(json_value_end(at, end, &lines) - at);
-        struct yaml_document document = {0};
-        if (!yaml_tree_from_json(at, length, &reading, &document.root, err) || !add_document(stream, document, err))
+bool yaml_document_read(struct yaml_document *document, struct yaml_items *items, cJSON **root, struct error *err) {
+    return read_document(document, (struct yaml_reading){.items = items}, root, err);
+}
+
+/* One object or array, or several in a row, as jq prints them. YAML's flow style begins in the same way. */
+static bool is_all_json(const struct yaml_stream *stream) {
+    const struct yaml_stream as_json = {.text = stream->text, .is_json = true};
+    struct yaml_document document = {0};
+    bool has_value = false;
+    while (yaml_stream_next(&as_json, &document)) {
+        AUTO(release_json) cJSON *root = NULL;
+        char first = document.text[strspn(document.text, JSON_SPACE)];
+        if ((first != '{' && first != '[') ||
+            !yaml_document_read(&document, &(struct yaml_items){0}, &root, &(struct error){0}))
             return false;
-        at += length;
-        reading.line += lines;
+        has_value = true;
     }
-    return true;
+    return has_value;
 }
 
-static bool parse(const char *text, size_t length, bool refuses_repeated_keys, struct yaml_stream *out,
-                  struct error *err) {
+bool yaml_stream_open(const char *text, size_t length, struct yaml_stream *out, struct error *err) {
     if (!decode(text, length, &out->text, err))
         return false;
-    const struct yaml_reading reading = {.line = 1, .refuses_repeated_keys = refuses_repeated_keys};
-    char first = out->text.data[strspn(out->text.data, " \t\r\n")];
-    if ((first == '{' || first == '[') && parse_json(out, reading, err))
-        return true;
-    drop_documents(out); /* YAML's flow style begins in the same way */
-    return parse_yaml(out, reading, err);
-}
-
-bool yaml_stream_parse(const char *text, size_t length, struct yaml_stream *out, struct error *err) {
-    return parse(text, length, false, out, err);
+    out->is_json = is_all_json(out);
+    return true;
 }
 
 void yaml_stream_release(struct yaml_stream *stream) {
-    drop_documents(stream);
-    free(stream->documents);
     buffer_release(&stream->text);
-    *stream = (struct yaml_stream){0};
 }
 
 cJSON *yaml_parse(const char *text, size_t length, struct error *err) {
     AUTO(yaml_stream_release) struct yaml_stream stream = {0};
-    if (!parse(text, length, true, &stream, err))
+    if (!yaml_stream_open(text, length, &stream, err))
         return NULL;
     AUTO(release_json) cJSON *root = NULL;
-    for (size_t i = 0; i < stream.count; i++) {
-        if (root && stream.documents[i].root) {
-            error_set(err, EINVAL, "line %d: expected one document, but here is another",
-                      yaml_line(stream.documents[i].root));
+    for (struct yaml_document document = {0}; yaml_stream_next(&stream, &document);) {
+        AUTO(release_json) cJSON *next = NULL;
+        if (!read_document(&document, (struct yaml_reading){.refuses_repeated_keys = true}, &next, err))
+            return NULL;
+        if (root && next) {
+            error_set(err, EINVAL, "line %d: expected one document, but here is another", yaml_line(next));
             return NULL;
         }
-        root = root ?: TAKE(stream.documents[i].root);
+        root = root ?: TAKE(next);
     }
     if (!root && !(root = cJSON_CreateObject()))
         error_no_memory(err);

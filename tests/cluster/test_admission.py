@@ -325,3 +325,16 @@ def test_audit_names_each_kind_of_trouble_once(cluster, podprof, namespace):
     }
     table = podprof.cli("audit")
     assert table.returncode == 1 and f"used by {namespace}/Deployment/fine, {namespace}/Deployment/twin" in table.stdout
+
+
+def test_a_made_up_owner_does_not_escape_deny(cluster, podprof):
+    namespace = cluster.create_namespace("strict-owners")
+    replicas = workloads.deployment("forged", container("app", "cart:latest", "true"), **NOWHERE)
+    template_of(replicas).setdefault("metadata", {})["annotations"] = ENABLED
+    forged = {"ReplicaSet": idle_pod("forged", "cart:latest"), "Deployment": {**replicas, "kind": "ReplicaSet"}}
+    with podprof.configured({"policy": POLICY}):
+        for kind, thing in forged.items():
+            owner = {"apiVersion": "apps/v1", "kind": kind, "name": "cart", "uid": "made-up", "controller": True}
+            thing["metadata"]["ownerReferences"] = [owner]
+            accepted, refusals = create(cluster, namespace, [thing], "?dryRun=All")
+            assert not accepted and "Its owner reference does not count" in refusals

@@ -27,8 +27,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         .namespace = "a",
         .identity = {span_of("web-3"), span_of("web"), span_of("6c9d7f8b54"), span_of("3"), true, true}};
     struct judgement judgement = {0};
-    judge_container(&(struct judge){.policy = policy, .subject = &subject}, container, version, version, &judgement);
-    remarks_release(&judgement.findings);
+    judge_container(&(struct judge){.policy = policy, .subject = &subject}, container,
+                    (struct written){.text = version}, (struct written){.text = version}, &judgement);
+    judgement_release(&judgement);
     if (!is_made_of(judgement.service, SERVICE_CHARACTERS) ||
         !is_made_of(judgement.version, SERVICE_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ+:/~@"))
         abort();

@@ -14,8 +14,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!policy || !subject_from_object(&subject, pod, "shop"))
         return 0;
     struct judgement judgement = {0};
-    judge_container(&(struct judge){.policy = policy, .subject = &subject}, pod, NULL, "main-66", &judgement);
-    remarks_release(&judgement.findings);
+    judge_container(&(struct judge){.policy = policy, .subject = &subject}, pod, (struct written){0},
+                    (struct written){.text = "main-66"}, &judgement);
+    judgement_release(&judgement);
     if (!*judgement.service || !*judgement.version)
         abort();
     return 0;

@@ -8,9 +8,11 @@ import pytest
 from support.admission import (
     Webhook,
     app,
+    check,
     config_of,
     load_case,
     named,
+    owned,
     pod,
     sidecar_of,
     status_of,
@@ -36,11 +38,6 @@ KINDS = ["Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob", "Rollout"]
 def webhook(tmp_path):
     with Webhook(tmp_path, policy=POLICY) as running:
         yield running
-
-
-def owned(thing, kind):
-    thing["metadata"]["ownerReferences"] = [{"kind": kind, "name": "cart", "controller": True}]
-    return thing
 
 
 def version_of(answer):
@@ -192,12 +189,61 @@ class TestDodging:
         edited = json.loads(json.dumps(old).replace('\\"1.4.2\\",\\"versionSource', '\\"6.6.6\\",\\"versionSource'))
         assert not webhook.admit(edited, old=old).allowed and webhook.admit(edited, old=old, namespace="warn").allowed
 
-    def test_a_made_up_owner_escapes_the_refusal_but_not_the_repair(self, webhook):
-        answer = webhook.admit(owned(pod(LATEST), "Invention"), userInfo={"username": "someone"})
-        assert answer.allowed and "latest" in answer.said and version_of(answer) == "unversioned"
-
     def test_a_nul_does_not_make_the_review_fail_open(self, webhook):
         assert not webhook.admit(pod(LATEST, annotations={"example.com/x": "\0"})).allowed
+
+
+class TestOwners:
+    PERSON = {"username": "dana", "groups": ["system:authenticated"]}
+    ADMINISTRATOR = {"username": "admin", "groups": ["system:masters"]}
+    OPERATOR = {"username": "system:serviceaccount:spark:operator"}
+
+    @pytest.mark.parametrize(
+        ("kind", "version", "user", "is_allowed"),
+        [
+            ("ReplicaSet", "apps/v1", {"username": "system:serviceaccount:kube-system:replicaset-controller"}, True),
+            ("DaemonSet", "apps/v1", {"username": "system:kube-controller-manager"}, True),
+            ("Workflow", "argoproj.io/v1alpha1", OPERATOR, True),
+            ("Job", "batch.volcano.sh/v1alpha1", OPERATOR, True),
+            ("Deployment", "apps/v1", OPERATOR, True),  # as Flink's are
+            ("Pod", "v1", OPERATOR, True),
+            ("ReplicaSet", "apps/v1", OPERATOR, False),
+            ("ReplicaSet", "apps/v1", {"username": "system:serviceaccount:shop:my-controller"}, False),
+            ("ReplicaSet", "apps/v1", ADMINISTRATOR, False),
+            ("Invention", "example.com/v1", PERSON, False),
+        ],
+    )
+    def test_one_counts_only_from_who_could_be_its_controller(self, webhook, kind, version, user, is_allowed):
+        answer = webhook.admit(owned(pod(LATEST), kind, apiVersion=version), userInfo=user)
+        assert answer.allowed == is_allowed == ("policy's controllers" not in answer.said)
+        assert webhook.metric("podprof_cluster_versions") == is_allowed
+        assert webhook.admit(owned(pod(), kind, apiVersion=version), userInfo=user).allowed
+
+    def test_controllers_that_run_as_the_administrator_are_known_by_their_program(self, webhook):
+        made = owned(pod(LATEST), "ReplicaSet")
+        made["metadata"]["managedFields"] = [{"manager": "kube-controller-manager"}]
+        assert not webhook.admit(made, userInfo=self.PERSON).allowed
+        assert webhook.admit(made, userInfo=self.ADMINISTRATOR).allowed
+
+    def test_the_policy_can_name_the_operators(self, tmp_path):
+        users = [self.PERSON, self.OPERATOR, {"username": "system:kube-controller-manager"}]
+        with Webhook(tmp_path, policy={"mode": "deny", "controllers": ["dan*"]}) as webhook:
+            answers = [webhook.admit(owned(pod(LATEST), "Workflow"), userInfo=user) for user in users]
+        assert [answer.allowed for answer in answers] == [True, False, True]
+
+    def test_a_person_may_scale_what_an_operator_made_and_run_a_cron_job_that_has_run(self, webhook):
+        old = owned(workload("Deployment", LATEST), "Invention")
+        assert webhook.admit(old, old=old, userInfo=self.PERSON).allowed
+        assert not webhook.admit(old, old=workload("Deployment"), userInfo=self.PERSON).allowed
+        by_hand = owned(workload("Job", LATEST), "CronJob")
+        assert not webhook.admit(by_hand, userInfo=self.PERSON).allowed
+        webhook.admit(owned(pod(LATEST), "Job"))
+        assert webhook.admit(by_hand, userInfo=self.PERSON).allowed
+
+    def test_in_a_file_one_counts_only_if_the_object_was_saved_from_a_cluster(self):
+        written, saved = (owned(pod(LATEST), "ReplicaSet") for _ in range(2))
+        saved["metadata"]["uid"] = "705ab4f5"
+        assert [row["verdict"] for row in check(written, saved, policy="mode: deny")] == ["denied", "repaired"]
 
 
 def field(name, path):
@@ -289,6 +335,25 @@ class TestBudget:
         assert webhook.admit(newer, old=newer, namespace="strict").allowed
         assert webhook.admit(owned(pod(app(image="cart:2.0")), "ReplicaSet"), namespace="strict").allowed
 
+    def test_services_have_one_too_in_each_namespace(self, tmp_path):
+        def service_of(name, image="cart:1.0", namespace="shop"):
+            made = pod(app(image=image), annotations={"service": name})
+            (entry,) = config_of(webhook.mutate(made, namespace=namespace).result)["containers"]
+            return entry["service"], entry["version"]
+
+        with Webhook(tmp_path, policy={"mode": "warn", "maxServicesPerDay": 2}) as webhook:
+            assert [service_of(name)[0] for name in ("cart", "b", "c", "b")] == ["cart", "b", "cart", "b"]
+            assert service_of("c", "tax:1.0") == ("over-budget", "over-budget")
+            assert service_of("c", namespace="other") == ("c", "1.0")
+            many = pod(*(app(name, f"{name}:1.0") for name in "cde"))
+            entries = config_of(webhook.mutate(many, namespace="other").result)["containers"]
+            assert [entry["service"] for entry in entries] == ["c", "d", "over-budget"]
+
+            webhook.write("policy", {"mode": "deny", "maxServicesPerDay": 2})
+            assert webhook.metric("podprof_cluster_versions") == 4
+            new = workload("Deployment", app(image="tax:1.0"))
+            assert "maxServicesPerDay" in webhook.admit(new).message and webhook.admit(new, old=new).allowed
+
     def test_the_cluster_s_cap_spans_services(self, tmp_path):
         with Webhook(tmp_path, policy={"maxClusterVersionsPerDay": 2}) as webhook:
             answers = [webhook.mutate(pod(app(image=f"{name}:1.0")), namespace=name) for name in "abc"]
@@ -315,5 +380,58 @@ def test_files_reload_and_a_bad_one_leaves_the_last_good(tmp_path):
 
         webhook.write("settings", "enabled: false")
         webhook.await_log("reloaded the settings")
-        answer = webhook.admit(pod(LATEST))
-        assert answer.allowed and answer.result["spec"] == {"containers": [LATEST]} and "switched off" in answer.said
+        answer = webhook.admit(pod())
+        assert answer.allowed and answer.result["spec"] == {"containers": [app()]} and "switched off" in answer.said
+
+
+def test_deny_stays_in_force_while_injection_is_off(tmp_path):
+    with Webhook(tmp_path, policy=POLICY, settings="enabled: false") as webhook:
+        old = workload("Deployment", LATEST)
+        assert '"latest"' in webhook.admit(old).message and not webhook.admit(pod(LATEST)).allowed
+        assert webhook.admit(old, old=old).allowed
+        answer = webhook.admit(owned(pod(LATEST), "ReplicaSet"))
+        assert answer.allowed and answer.result["spec"] == {"containers": [LATEST]} and "profiled as" not in answer.said
+        assert not status_of(answer.result)["injected"] and webhook.metric("podprof_cluster_versions") == 0
+
+
+def test_audit_is_silent_about_env_from_but_records_it(webhook):
+    made = pod(app(envFrom=[{"configMapRef": {"name": "m"}}]))
+    audit, warn = (webhook.admit(made, namespace=mode) for mode in ("audit", "warn"))
+    assert not audit.warnings and "envFrom" in status_of(audit.result)["containers"][0]["reasons"][0]
+    assert "envFrom" in warn.said
+
+
+def component(name, *args, image="argoproj/argocd:v2.9.3", **options):
+    made = workload("Deployment", app(image=image, args=list(args)), **options)
+    made["metadata"]["name"] = name
+    return made
+
+
+SERVER = component("server", "argocd-server", "--shard=1")
+
+
+@pytest.mark.parametrize(
+    ("other", "is_warned"),
+    [
+        (component("repo", "argocd-repo-server"), True),
+        (component("fork", "argocd-server", "--shard=1", image="team/argocd:v2.9.3"), True),
+        (component("server", "argocd-server", "--insecure"), False),
+        (component("canary", "argocd-server", "--shard=2", image="mirror.example/argoproj/argocd:v2.10.0"), False),
+        (component("repo", "argocd-repo-server", annotations={"service": "argocd"}), False),
+    ],
+)
+def test_unlike_workloads_that_share_a_service_are_warned_and_keep_it(webhook, other, is_warned):
+    assert not webhook.admit(SERVER).warnings
+    answer = webhook.admit(other)
+    assert answer.allowed and bool(answer.warnings) == is_warned
+    assert not is_warned or all(text in answer.said for text in ('"argocd"', "of server", "podprof.dev/service"))
+    rows = check(SERVER, other, policy="mode: deny")
+    assert [(row["service"], row["verdict"]) for row in rows] == [("argocd", "ok")] * 2
+    assert ("of server" in str(rows[1])) == is_warned
+
+
+def test_a_service_is_not_shared_with_a_dry_run_or_another_namespace_and_audit_is_silent(webhook):
+    webhook.admit(SERVER, dryRun=True)
+    webhook.admit(SERVER, namespace="audit")
+    for namespace in ("shop", "audit"):
+        assert not webhook.admit(component("repo", "argocd-repo-server"), namespace=namespace).warnings

@@ -85,6 +85,32 @@ def test_what_is_not_changed_is_copied_as_written():
     assert template["metadata"]["annotations"]["podprof.dev/version"] == "1.10"
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "kind: List\nitems:\n- &a POD\n- *a\n- ~\nmetadata: {note: last}\n",
+        "kind: List\nitems: &all [POD, POD, ~]\nmetadata: {note: last}\n",
+        "kind: List\nitems: [POD]\nitems: [POD, POD, ~]\nmetadata: {note: last}\n",
+        '{"items": [POD], "items": [POD, POD, null], "kind": "List", "metadata": {"note": "last"}}',
+        '{"metadata": {"note": "last"}, "items" : [ POD , POD , null ] , "kind": "List"}',
+    ],
+)
+def test_a_list_keeps_its_shape_however_its_items_are_written(text):
+    alone = yaml.safe_load(offline("inject", text=json.dumps(pod())).stdout)
+    result = yaml.safe_load(offline("inject", text=text.replace("POD", json.dumps(pod()))).stdout)
+    assert result == {"kind": "List", "items": [alone, alone, None], "metadata": {"note": "last"}}
+
+
+def test_the_items_of_what_is_no_list_stay_in_it():
+    thing = {"items": [pod()], "kind": "Inventory"}
+    assert json.loads(offline("inject", "-o", "json", text=json.dumps(thing)).stdout)["items"] == [thing]
+
+
+def test_nothing_is_printed_if_the_last_object_is_bad():
+    done = offline("inject", text=as_list(*[pod()] * 500, pod(volumes="x")))
+    assert (done.returncode, done.stdout) == (2, "")
+
+
 def test_strings_stay_strings_and_numbers_keep_their_digits():
     strings = [
         "true",
@@ -209,7 +235,7 @@ def test_folders_files_and_the_table(tmp_path):
 def test_a_denial_exits_with_1_from_both_commands():
     made = pod(app(image="cart:latest"))
     (row,) = check(made, policy="mode: deny")
-    assert list(row) == ["kind", "namespace", "name", "container", "service", "version", "verdict", "reasons"]
+    assert list(row)[:8] == ["kind", "namespace", "name", "container", "service", "version", "verdict", "reasons"]
     done = offline("inject", text=json.dumps(made), policy="mode: deny")
     assert done.returncode == 1 and "denied" in done.stderr
     assert config_of(yaml.safe_load(done.stdout))["containers"][0]["version"] == "unversioned"
@@ -264,6 +290,7 @@ BAD_MANIFESTS = {
     "Markdown fence": "```yaml\n" + SERVICE,
     "no-break space": SERVICE.replace("apiVersion: ", "apiVersion:\xa0"),
     "did you mean Deployment?": DEPLOYMENT.replace("Deployment", "deployment"),
+    "holds a space": DEPLOYMENT.replace("Deployment", "' Deployment '"),
     "not rendered": "image: {{ .Values.image }}\n",
     "aliases expand to more than the limit": LAUGHS,
     "names no anchor": "a: &a [*a]\n",

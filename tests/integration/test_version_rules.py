@@ -4,7 +4,7 @@ import csv
 
 import pytest
 
-from support.admission import CASES, app, check, load_case, pod
+from support.admission import CASES, app, check, load_case, owned, pod, workload
 
 DIGEST = "@sha256:" + "0123456789abcdef" * 4
 
@@ -43,8 +43,8 @@ def test_public_images_keep_only_tags_that_identify_a_build():
     for row, result in zip(rows, results):
         if row["class"] in ("release", "commit", "timestamped-build"):
             wanted = (row["tag"], "ok")
-        elif row["class"] == "digest-only":
-            wanted = ("sha256-" + row["reference"].split("@sha256:")[1][:12], "ok")
+        elif "@sha256:" in row["reference"]:
+            wanted = ("sha256-" + row["reference"].split("@sha256:")[1][:12], "repaired" if row["tag"] else "ok")
         else:
             wanted = ("unversioned", "repaired")
         assert (result["service"], result["version"], result["verdict"]) == (row["basename"], *wanted), row
@@ -135,6 +135,46 @@ def test_service_names_are_valid_and_stable(template, annotation, wanted):
 def test_a_workloads_name_is_the_same_in_each_argo_rollout():
     (row,) = check(*load_case("rollout-owner"), policy={"service": "{workload}"})
     assert row["service"] == "cart"
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "service"),
+    [
+        ("Pod", "report-3c7a10d9e2b4f681-driver", "report-driver"),
+        ("Workflow", "nightly-x7k2p", "nightly"),
+        ("Workflow", "nightly-1798176760", "nightly"),
+        ("TaskRun", "build-run-bcdfg-compile", "build-run-compile"),
+        ("Job", "migrate-9f86d08", "migrate"),
+        ("Job", "export-2027-01-04-eu", "export-eu"),
+        ("Job", "import-550e8400-e29b-41d4-a716-446655440000", "import"),
+        ("Job", "550e8400-e29b-41d4-a716-446655440000", "cart"),
+        ("Job", "backup-pgsql", None),
+        ("Job", "shard-12-v2", None),
+        ("Job", "xslt2-render", None),
+        ("StatefulSet", "db-3c7a10d9", None),
+        ("DaemonSet", "agent-x7k2p", None),
+    ],
+)
+def test_what_was_made_up_for_one_run_is_cut_from_the_service_and_is_not_refused(kind, name, service):
+    (row,) = check(owned(pod(), kind, name=name), policy={"mode": "deny", "service": "{workload}"})
+    assert (row["service"], row["verdict"]) == ((service, "repaired") if service else (name, "ok"))
+
+
+def test_a_run_s_id_is_cut_from_labels_and_annotations_too_and_rules_still_match_it():
+    labelled = owned(pod(labels={"run": "nightly-x7k2p"}), "Workflow", name="nightly-x7k2p")
+    annotated = workload("Job", annotations={"service": "etl-20270104T0530"})
+    rows = check(labelled, annotated, policy={"mode": "deny", "service": "{label:run}"})
+    assert [(row["service"], row["verdict"]) for row in rows] == [("nightly", "repaired"), ("etl", "denied")]
+    for glob in ("etl", "etl-*"):
+        (row,) = check(annotated, policy={"mode": "deny", "rules": [{"services": [glob], "mode": "warn"}]})
+        assert row["verdict"] == "repaired"
+
+
+def test_a_cron_job_has_the_service_of_its_pods_whatever_its_name():
+    template = workload("CronJob")
+    template["metadata"]["name"] = "sync-x7k2p"
+    rows = check(template, owned(pod(), "Job", name="sync-x7k2p-29971234"), policy={"service": "{workload}"})
+    assert [(row["service"], row["verdict"]) for row in rows] == [("sync-x7k2p", "ok")] * 2
 
 
 def test_the_first_matching_rule_overrides_only_what_it_names():

@@ -65,6 +65,11 @@ def workload(kind, *containers, **options):
     }
 
 
+def owned(thing, kind, **reference):
+    thing["metadata"]["ownerReferences"] = [{"kind": kind, "name": "cart", "controller": True, **reference}]
+    return thing
+
+
 def template_of(thing):
     return thing if thing.get("kind", "Pod") == "Pod" else thing["spec"].get("jobTemplate", thing)["spec"]["template"]
 

@@ -6,14 +6,14 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { BLOCK_BYTES = 8 << 20, KEPT_BYTES = 256 << 10 };
+enum { KEPT_BYTES = 256 << 10 };
 
 static char *block;
 static size_t capacity, used;
 
 static void *allocate(size_t size) {
     if (size >= capacity - used)
-        return malloc(size);
+        return NULL;
     void *memory = block + used;
     used += (size + alignof(cJSON) - 1) / alignof(cJSON) * alignof(cJSON);
     return memory;
@@ -25,19 +25,20 @@ static void deallocate(void *memory) {
 }
 
 static void map_block(void) {
-    void *mapped = mmap(NULL, BLOCK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *mapped = mmap(NULL, JSON_ARENA_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapped == MAP_FAILED)
         return;
-    madvise(mapped, BLOCK_BYTES, MADV_NOHUGEPAGE);
+    madvise(mapped, JSON_ARENA_BYTES, MADV_NOHUGEPAGE);
     block = mapped;
-    capacity = BLOCK_BYTES;
+    capacity = JSON_ARENA_BYTES;
 }
 
 void json_arena_begin(void) {
     if (!block)
         map_block();
     used = 0;
-    cJSON_InitHooks(&(cJSON_Hooks){allocate, deallocate});
+    if (block)
+        cJSON_InitHooks(&(cJSON_Hooks){allocate, deallocate});
 }
 
 void json_arena_end(void) {

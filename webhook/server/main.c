@@ -136,6 +136,7 @@ int main(int argc, char **argv) {
     catch_up_release(&process.webhook.catch_up);
     reporter_release(&process.webhook.reporter);
     finding_counts_release(&process.webhook.findings);
+    sharing_release(&process.webhook.sharing);
     cluster_view_release(&process.webhook.view);
     configuration_release(configuration);
     if (process.loop)

@@ -2,13 +2,13 @@
 
 #include "common/json_writer.h"
 #include "contract/probe.h"
-#include "webhook/decisions/text/words.h"
+#include "webhook/decisions/admission/review.h"
 
 bool probe_serve(struct http_exchange *exchange) {
     if (!text_starts_with(exchange->path, PROBE_PATH))
         return false;
     struct error err;
-    AUTO(release_json) cJSON *review = json_parse(exchange->body, exchange->body_length, &err);
+    AUTO(release_json) cJSON *review = review_parse(exchange->body, exchange->body_length, &(bool){0}, &err);
     const char *uid = json_text(json_get(review, "request"), "uid", NULL);
     if (!uid) {
         http_reply_text(exchange, 400, "expected an AdmissionReview with a request.uid");

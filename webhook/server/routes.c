@@ -37,6 +37,7 @@ static bool decide(struct webhook *webhook, enum review_phase phase, const struc
                                       .now = clock_calendar() / SECOND,
                                       .ledger = &webhook->view.ledger,
                                       .admitted_until = cluster_view_advance(&webhook->view),
+                                      .sharing = &webhook->sharing,
                                       .rules = &webhook->view.rules,
                                       .unmirrored = webhook->catch_up.sets,
                                       .images = webhook->lookups ? &images : NULL};

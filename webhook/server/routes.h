@@ -17,6 +17,7 @@ enum { WEBHOOK_LOG_LINES_PER_SECOND = 20, WEBHOOK_MAX_SERVICE_METRICS = 5000 };
 struct webhook {
     struct configuration configuration;
     struct cluster_view view;
+    struct sharing sharing;
     struct catch_up catch_up;
     struct reporter reporter;
     struct lookup_settings lookup_settings;

@@ -22,6 +22,11 @@
 annotations: {admissions.enforcer/disabled: "true"}
 {{- end -}}
 
+{{/* CEL: whether one of Kubernetes' own controllers makes the request. */}}
+{{- define "podprof.askedByControlPlane" -}}
+request.userInfo.username == 'system:kube-controller-manager' || request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.endsWith('-controller') || request.userInfo.username == 'system:serviceaccount:kube-system:generic-garbage-collector'
+{{- end -}}
+
 {{/* What every entry has. Takes a dict of root, path, failurePolicy and, optionally, port. */}}
 {{- define "podprof.call" -}}
 admissionReviewVersions: [v1]
@@ -70,7 +75,7 @@ namespaceSelector:
   matchConditions:
     {{- if not $mutating }}
     - name: not-a-managed-replicaset
-      expression: request.resource.resource != 'replicasets' || !has(object.metadata.ownerReferences)
+      expression: {{ printf "request.resource.resource != 'replicasets' || !(%s)" (include "podprof.askedByControlPlane" .) | quote }}
     {{- end }}
     {{- if not $labelled }}
     - name: mentions-podprof

@@ -2,7 +2,9 @@
 {{- $mutate := dict "root" $ "path" "/mutate" "failurePolicy" "Ignore" "pods" .Values.injection.enabled }}
 {{- $validate := dict "root" $ "path" "/validate" "pods" true "workloads" true }}
 {{- $unanswered := "!has(object.metadata.annotations) || !('podprof.dev/status' in object.metadata.annotations)" }}
-{{- $controller := "request.userInfo.username == 'system:kube-controller-manager' || request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.endsWith('-controller') || request.userInfo.username == 'system:serviceaccount:kube-system:generic-garbage-collector'" -}}
+{{- /* An operator's ReplicaSets, such as Argo Rollouts', must scale while the webhook is down. */}}
+{{- $operatorsReplicaSet := "request.resource.resource == 'replicasets' && has(object.metadata.ownerReferences) && request.userInfo.username.startsWith('system:serviceaccount:')" }}
+{{- $controller := printf "%s || %s" (include "podprof.askedByControlPlane" $) $operatorsReplicaSet -}}
 # podprof-certs fills in each caBundle, so that every render is the same.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration

@@ -5,7 +5,7 @@
 #include "common/file.h"
 #include "common/yaml/yaml.h"
 #include "webhook/decisions/inject/patch.h"
-#include "webhook/decisions/offline/manifests.h"
+#include "webhook/decisions/offline/rewrite.h"
 #include "webhook/decisions/workload/quantity.h"
 
 #define HEX "0123456789abcdef0123456789abcdef"
@@ -133,12 +133,27 @@ TEST(explicit_keys_and_earlier_merges_win) {
     cJSON_Delete(root);
 }
 
+struct tally {
+    const struct settings *settings;
+    size_t with_sidecar, bytes;
+};
+
+static bool inject_and_count(void *context, struct manifest *manifest, struct error *err) {
+    struct tally *tally = context;
+    tally->with_sidecar += manifest->plan.needs_sidecar;
+    return manifest_inject(manifest, tally->settings, err);
+}
+
+static void count_bytes(void *tally, UNUSED const char *bytes, size_t count) {
+    ((struct tally *)tally)->bytes += count;
+}
+
 /* The integration tests judge the results; this puts the same paths under the sanitizers. */
 TEST(every_case_is_injected_without_a_leak) {
     struct error err;
     struct policy *policy = policy_load(NULL, NULL, &err);
     struct settings *settings = settings_load(NULL, DEFAULT_IMAGE, NULL, &err);
-    struct manifests manifests = {.default_namespace = "shop"};
+    struct manifests manifests = {.default_namespace = "shop", .policy = policy, .settings = settings};
     glob_t files;
     assert_int_equal(glob("tests/cases/pods/*.yaml", 0, NULL, &files), 0);
     for (size_t i = 0; i < files.gl_pathc; i++) {
@@ -147,15 +162,10 @@ TEST(every_case_is_injected_without_a_leak) {
                     manifests_add(&manifests, "case", text.data, text.length, &err));
         buffer_release(&text);
     }
-    size_t with_sidecar = 0;
-    for (size_t i = 0; i < manifests.count; i++) {
-        struct decision decision = {0};
-        assert_true(manifests_decide(&manifests, i, policy, settings, &decision, &err) &&
-                    manifests_inject(&manifests, i, &decision, settings, &err));
-        with_sidecar += decision.plan.needs_sidecar;
-        plan_release(&decision.plan);
-    }
-    assert_int_equal(with_sidecar, files.gl_pathc - 1); /* all but not-injectable.yaml */
+    struct tally tally = {.settings = settings};
+    assert_true(manifests_visit(&manifests, inject_and_count, &tally, &err));
+    assert_int_equal(tally.with_sidecar, files.gl_pathc - 1); /* all but not-injectable.yaml */
+    assert_true(manifests_rewrite(&manifests, REWRITE_YAML, count_bytes, &tally, &err) && tally.bytes);
     globfree(&files);
     manifests_release(&manifests);
     settings_free(settings);

@@ -19,8 +19,9 @@ TEST(a_rule_lasts_through_its_last_day_with_two_weeks_of_notice) {
 }
 
 TEST(a_last_day_is_read_only_if_it_can_mean_one_day) {
-    for (const char *const *text = WORDS("2027-03-31", " 2027-3-31 ", "2027/03/31", "2027-03-31T00:00:00Z"); *text;
-         text++) {
+    for (const char *const *text =
+             WORDS("2027-03-31", " 2027-3-31 ", "2027/03/31", "31 Mar 2027", "March 31, 2027", "2027-03-31T00:00:00Z");
+         *text; text++) {
         struct term term = {0};
         if (!term_parse(*text, &term) || term.end != APRIL_1_2027 || !text_is(term.last_day, "2027-03-31"))
             fail_msg("%s was misread", *text);

@@ -4,21 +4,34 @@
 
 enum { MAX_EXPLAINED = 8 };
 
-static bool ran_before(const struct change *change, const struct judgement *judgement) {
-    for (size_t i = 0; i < change->old_plan->count; i++) {
+static bool is_unchanged(const struct change *change, const struct judgement *judgement) {
+    for (size_t i = 0; change->old_plan && i < change->old_plan->count; i++) {
         const struct judgement *old = &change->old_plan->containers[i].judgement;
-        if (text_is(old->service, judgement->service) && text_is(old->version, judgement->wanted_version))
+        if (text_is(old->service, judgement->wanted_service) && text_is(old->version, judgement->wanted_version))
             return true;
     }
-    const struct deployment deployment = {change->subject->namespace, judgement->service, judgement->wanted_version};
-    return change->ledger && ledger_has(change->ledger, &deployment);
+    return false;
+}
+
+static bool ran_before(const struct change *change, const struct judgement *judgement) {
+    const struct deployment deployment = {change->subject->namespace, judgement->wanted_service,
+                                          judgement->wanted_version};
+    return judgement->ran_under_ended_rule || (change->ledger && ledger_has(change->ledger, &deployment));
 }
 
 bool denial_applies(const struct change *change, const struct container_plan *container) {
-    if (!container_plan_is_deniable(container) || change->subject->controller || change->plan->is_debug_copy)
+    const struct judgement *judgement = &container->judgement;
+    if (!judgement_is_deniable(judgement) || change->ownership == OWNER_BELIEVED || change->plan->is_debug_copy)
         return false;
-    bool is_update = change->old_plan;
-    return !is_update || !ran_before(change, &container->judgement);
+    bool goes_on = change->old_plan || change->ownership == OWNER_RUN_BY_HAND;
+    return !goes_on || !(is_unchanged(change, judgement) || ran_before(change, judgement));
+}
+
+const char *denial_first_cause(const struct change *change) {
+    for (size_t i = 0; i < change->plan->count; i++)
+        if (denial_applies(change, &change->plan->containers[i]))
+            return remarks_next(&change->plan->containers[i].judgement.findings, NULL);
+    return NULL;
 }
 
 bool denial_explain(const struct change *change, struct buffer *out) {
@@ -31,7 +44,13 @@ bool denial_explain(const struct change *change, struct buffer *out) {
             buffer_append_text(out, "denied by podprof's version policy:");
         for (const char *text = NULL; (text = remarks_next(&container->judgement.findings, text));)
             buffer_printf(out, " container %.63s: %s.", container->name, text);
+        for (const char *text = NULL; (text = remarks_next(&container->judgement.notices, text));)
+            if (text_is(remark_source(text).topic, TOPIC_RULE))
+                buffer_printf(out, " container %.63s: %s.", container->name, text);
     }
+    if (count && change->ownership == OWNER_DOUBTED)
+        buffer_append_text(out, " Its owner reference does not count, since it does not come from a controller; if it "
+                                "does, add that user to the policy's controllers.");
     return count > 0;
 }
 

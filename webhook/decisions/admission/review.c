@@ -5,6 +5,7 @@
 #include "common/base64.h"
 #include "webhook/decisions/admission/denial.h"
 #include "webhook/decisions/admission/image_change.h"
+#include "webhook/decisions/admission/outline.h"
 #include "webhook/decisions/admission/reapplied.h"
 #include "webhook/decisions/inject/foreign_sidecars.h"
 #include "webhook/decisions/inject/inject.h"
@@ -25,7 +26,9 @@ struct review {
     struct review_result *result;
     struct plan_inputs inputs;
     struct subject subject, old;
+    enum ownership ownership;
     bool is_update;
+    bool is_outline; /* the objects were too large to read */
     size_t request_bytes;
     struct patch patch;
 };
@@ -46,7 +49,7 @@ static void count_findings(struct review *review, const struct plan *plan) {
 
 /* Counts the versions at once, or a burst of pods would outrun the watch. */
 static void count_versions(const struct review *review, const struct plan *plan) {
-    const struct change change = {.subject = &review->subject, .plan = plan};
+    const struct change change = {.subject = &review->subject, .plan = plan, .ownership = review->ownership};
     for (size_t i = 0; i < plan->count; i++)
         if (denial_applies(&change, &plan->containers[i]))
             return;
@@ -139,6 +142,14 @@ static void check_final_pod(struct review *review, const struct plan *plan) {
                     : "the pod is opted in but has no sidecar: the injection failed or was undone; see podprof doctor");
 }
 
+static void compare_with_others(const struct review *review, struct plan *plan) {
+    struct sharing *sharing = review->reviewer->sharing;
+    if (sharing)
+        sharing_add_notices(sharing, &review->subject, plan);
+    if (sharing && !review->result->is_dry_run)
+        sharing_record(sharing, &review->subject, plan, review->inputs.now);
+}
+
 static void validate(struct review *review) {
     struct review_result *result = review->result;
     if (review->subject.is_pod &&
@@ -160,17 +171,34 @@ static void validate(struct review *review) {
         give_up(review, "out of memory");
         return;
     }
-    const struct change change = {&review->subject, &plan, review->is_update ? &old_plan : NULL, review->inputs.ledger};
+    const struct change change = {&review->subject, &plan, review->is_update ? &old_plan : NULL, review->inputs.ledger,
+                                  review->ownership};
     if (!review->subject.is_pod)
         count_findings(review, &plan);
     if (denial_explain(&change, &result->denial)) {
         result->outcome = OUTCOME_DENIED;
         return;
     }
+    compare_with_others(review, &plan);
     plan_list_warnings(&plan, &result->warnings);
     result->outcome = plan.count ? OUTCOME_ALLOWED : OUTCOME_IGNORED;
     if (review->subject.is_pod)
         check_final_pod(review, &plan);
+}
+
+/* Padding must not be a way round `deny`. */
+static void answer_unread(struct review *review, enum review_phase phase, const cJSON *user) {
+    static const char cause[] = "it has more than the limit of 500,000 JSON values; make it smaller";
+    if (phase == REVIEW_MUTATE) {
+        give_up(review, cause);
+    } else if (asker_is_control_plane(user) ||
+               !policy_may_deny(review->inputs.policy, review->subject.namespace, review->inputs.now)) {
+        remarks_add(&review->result->warnings, "not judged: %s", cause);
+        review->result->outcome = OUTCOME_FAILED;
+    } else {
+        buffer_printf(&review->result->denial, "denied by podprof's version policy, which cannot judge it: %s.", cause);
+        review->result->outcome = OUTCOME_DENIED;
+    }
 }
 
 static const struct workload_kind *kind_of(const cJSON *request, const cJSON *object) {
@@ -199,9 +227,12 @@ static void decide(struct review *review, enum review_phase phase, const cJSON *
     snprintf(review->result->object, sizeof review->result->object, "%s %.63s/%.253s", kind->name, namespace,
              subject_display_name(&review->subject));
     snprintf(review->result->namespace, sizeof review->result->namespace, "%s", namespace);
+    review->ownership = ownership_in_request(&review->subject, json_get(request, "userInfo"), review->inputs.policy);
     review->patch.document = object;
 
-    if (phase == REVIEW_VALIDATE)
+    if (review->is_outline)
+        answer_unread(review, phase, json_get(request, "userInfo"));
+    else if (phase == REVIEW_VALIDATE)
         validate(review);
     else if (!review->subject.is_pod)
         mutate_workload(review);
@@ -278,9 +309,24 @@ cJSON *review_parse_json(const char *body, size_t length, struct error *err) {
     return json_parse(copy.data, copy.length, err);
 }
 
+cJSON *review_parse(const char *body, size_t length, bool *is_outline, struct error *err) {
+    *is_outline = review_has_too_many_values(body, length);
+    if (!*is_outline)
+        return review_parse_json(body, length, err);
+    AUTO(buffer_release) struct buffer outline = {0};
+    if (!review_append_outline(&outline, body, length))
+        error_no_memory(err);
+    else if (review_has_too_many_values(outline.data, outline.length))
+        error_set(err, E2BIG, "it has more than the limit of %d JSON values", REVIEW_MAX_VALUES);
+    else
+        return review_parse_json(outline.data, outline.length, err);
+    return NULL;
+}
+
 bool review_answer(const struct reviewer *reviewer, enum review_phase phase, bool is_namespace_enabled,
                    const char *body, size_t length, struct review_result *result, struct error *err) {
-    AUTO(release_json) cJSON *json = review_parse_json(body, length, err);
+    bool is_outline;
+    AUTO(release_json) cJSON *json = review_parse(body, length, &is_outline, err);
     if (!json)
         return false;
     const cJSON *request = json_get(json, "request");
@@ -290,6 +336,7 @@ bool review_answer(const struct reviewer *reviewer, enum review_phase phase, boo
     result->is_dry_run = json_flag(request, "dryRun", false);
     struct review review = {.reviewer = reviewer,
                             .result = result,
+                            .is_outline = is_outline,
                             .request_bytes = length,
                             .inputs = {.policy = reviewer->policy,
                                        .settings = reviewer->settings,

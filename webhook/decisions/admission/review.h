@@ -1,6 +1,7 @@
 /* review.h: answers an AdmissionReview. Mutation never refuses; validation never patches. */
 #pragma once
 
+#include "webhook/decisions/admission/sharing.h"
 #include "webhook/decisions/inject/plan.h"
 #include "webhook/decisions/inject/unmirrored.h"
 
@@ -28,7 +29,8 @@ struct reviewer {
     const struct settings *settings;
     int64_t now; /* seconds since 1970 */
     struct ledger *ledger;
-    int64_t admitted_until; /* how long a version that this review admits is counted, unless its pod is then seen */
+    int64_t admitted_until;  /* how long a version that this review admits is counted, unless its pod is then seen */
+    struct sharing *sharing; /* may be NULL */
     const struct cluster_rules *rules;   /* may be NULL */
     const struct image_source *images;   /* may be NULL. A workload only warms it, and validation does not ask */
     const struct unmirrored *unmirrored; /* one for each owner_kind, or NULL */
@@ -56,3 +58,5 @@ void review_result_release(struct review_result *result);
 /* As json_parse, but a NUL in a string, which the API server allows, becomes U+FFFF. Refusing such an object would let
  * it past `deny`, or stall a watch. */
 MUST_USE cJSON *review_parse_json(const char *body, size_t length, struct error *err);
+/* The same for a review's body. Of one with too many values, it gives only what outline.h keeps. */
+MUST_USE cJSON *review_parse(const char *body, size_t length, bool *is_outline, struct error *err);

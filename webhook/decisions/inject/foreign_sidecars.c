@@ -1,5 +1,6 @@
 #include "webhook/decisions/inject/foreign_sidecars.h"
 
+#include "common/yaml/node.h"
 #include "contract/sidecar_settings.h"
 #include "webhook/decisions/inject/obstacles.h"
 #include "webhook/decisions/workload/containers.h"
@@ -26,23 +27,28 @@ static bool add_declaration(struct plan *plan, struct judge *judge, const cJSON 
     added->is_foreign_sidecar = true;
     judge_declaration(judge, sidecar, declaration, &added->judgement);
     if (declaration->is_hidden)
-        judgement_add_finding(&added->judgement, FINDING_NO_VERSION,
+        judgement_add_finding(&added->judgement, FINDING_NO_VERSION, declaration->line,
                               "the " SIDECAR_CONFIG_VARIABLE
                               " of this hand-written sidecar cannot be read here; let podprof inject the sidecar");
     return true;
 }
 
-static bool add_configuration(struct plan *plan, struct judge *judge, const cJSON *sidecar, const char *text) {
-    AUTO(release_json) cJSON *config = json_parse(text, strlen(text), &(struct error){0});
+static bool add_configuration(struct plan *plan, struct judge *judge, const cJSON *sidecar, const cJSON *variable) {
+    const char *text = json_text(variable, "value", "");
+    int line = yaml_line(json_get(variable, "value") ?: variable ?: sidecar);
+    size_t length = strlen(text);
+    AUTO(release_json)
+    cJSON *config = length <= VARIABLE_MAX_BYTES ? json_parse(text, length, &(struct error){0}) : NULL;
     const cJSON *entries = json_get(config, setting_key(SETTING_CONTAINERS)), *entry;
     if (!cJSON_IsArray(entries) || cJSON_GetArraySize(entries) > SIDECAR_MAX_CONTAINERS) {
-        const struct declaration unreadable = {SIDECAR_CONFIG_VARIABLE, "", "?", .is_hidden = true};
+        const struct declaration unreadable = {SIDECAR_CONFIG_VARIABLE, "", "?", .is_hidden = true, .line = line};
         return add_declaration(plan, judge, sidecar, &unreadable);
     }
     cJSON_ArrayForEach (entry, entries) {
         const char *name = json_text(entry, setting_key(SETTING_CONTAINER_NAME), "");
         const struct declaration declaration = {
             .origin = SIDECAR_CONFIG_VARIABLE,
+            .line = line,
             .service = json_text(entry, setting_key(SETTING_CONTAINER_SERVICE), name),
             .version = json_text(entry, setting_key(SETTING_CONTAINER_VERSION), "")};
         if (!add_declaration(plan, judge, sidecar, &declaration))
@@ -59,7 +65,7 @@ static bool add_if_foreign(struct plan *plan, struct judge *judge, const cJSON *
     bool will_be_overwritten = is_ours && plan->needs_sidecar && !may_be_final;
     if (!is_sidecar || will_be_overwritten)
         return true;
-    return add_configuration(plan, judge, container, json_text(variable, "value", ""));
+    return add_configuration(plan, judge, container, variable);
 }
 
 static bool add_all(struct plan *plan, struct judge *judge) {

@@ -8,8 +8,8 @@
 #include "webhook/decisions/inject/steps.h"
 #include "webhook/decisions/workload/containers.h"
 
-/* The API server's limit, and Linux's for one variable. */
-enum { ANNOTATIONS_MAX_BYTES = 256 * 1024, VARIABLE_MAX_BYTES = 128 * 1024 - 64 };
+/* The API server's limit. */
+enum { ANNOTATIONS_MAX_BYTES = 256 * 1024 };
 
 static bool check_annotations(const cJSON *pod, struct error *err) {
     const cJSON *annotations = json_at(pod, "metadata", "annotations"), *item;
@@ -81,7 +81,7 @@ bool inject_plan(const struct subject *subject, const struct plan *plan, const s
         return true;
     struct injection injection = {subject, settings, plan, patch, ""};
     snprintf(injection.spec_path, sizeof injection.spec_path, "%s/spec", subject->kind->pod_path);
-    for (size_t i = 0; i < plan->count; i++)
+    for (size_t i = 0; settings->enabled && i < plan->count; i++)
         if (!plan->containers[i].is_foreign_sidecar)
             inject_container(&injection, &plan->containers[i]);
     if (plan->needs_sidecar) {

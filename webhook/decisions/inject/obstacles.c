@@ -54,7 +54,7 @@ static bool has_sound_containers(const cJSON *list, bool is_required) {
     return true;
 }
 
-const char *obstacle_to_pod(const struct subject *subject, const struct settings *settings) {
+const char *obstacle_to_pod(const struct subject *subject) {
     if (!subject->pod)
         return "it has no pod template of its own; annotate the workload that holds the template";
     if (!has_sound_containers(json_get(subject->spec, "containers"), true) ||
@@ -68,8 +68,6 @@ const char *obstacle_to_pod(const struct subject *subject, const struct settings
         return "it is the mirror of a static pod, which no webhook can change; run podprof inject on its manifest";
     if (is_for_windows(subject->spec))
         return "it is a Windows pod, and podprof runs only on Linux";
-    if (!settings->enabled)
-        return "injection is switched off in podprof's settings";
     return NULL;
 }
 

@@ -5,7 +5,7 @@
 #include "webhook/decisions/workload/subject.h"
 
 /* For anything at all, LabKit's variable included. */
-const char *obstacle_to_pod(const struct subject *subject, const struct settings *settings);
+const char *obstacle_to_pod(const struct subject *subject);
 const char *obstacle_to_sidecar(const struct subject *subject, const struct settings *settings);
 const char *obstacle_to_mounts(const cJSON *container, bool mounts_preload_list);
 

@@ -118,6 +118,7 @@ static bool find_labkit(struct expansion *expansion, struct own_agent *out) {
     if (!setting.length)
         return false;
     out->origin = LABKIT_VARIABLE;
+    out->line = yaml_line(json_get(entry, "value") ?: entry);
     append_decoded(&out->service, labkit_parameter(setting.data, "service"));
     append_decoded(&out->version, labkit_parameter(setting.data, "service_version"));
     out->is_hidden = !out->version.length && strstr(setting.data, HIDDEN);
@@ -135,9 +136,12 @@ static void read_flag(struct expansion *expansion, const char *text, const char 
     expand(expansion, (struct span){value, strcspn(value, ", \t\r\n\"';")}, entry, out);
 }
 
-static void read_flags(struct expansion *expansion, const char *text, const cJSON *entry, struct own_agent *out) {
+static void read_flags(struct expansion *expansion, const cJSON *value, const cJSON *entry, struct own_agent *out) {
+    const char *text = cJSON_GetStringValue(value);
     if (!text || !own_agent_is_named_in(text))
         return;
+    if (!out->origin || strstr(text, "-cprof_service_version="))
+        out->line = yaml_line(value);
     out->origin = "-cprof_service_version";
     read_flag(expansion, text, "-cprof_service=", entry, &out->service);
     read_flag(expansion, text, "-cprof_service_version=", entry, &out->version);
@@ -148,11 +152,11 @@ bool own_agent_find(const struct subject *subject, const cJSON *container, struc
     if (!find_labkit(&expansion, out)) {
         const cJSON *env = json_get(container, "env"), *item;
         cJSON_ArrayForEach (item, env)
-            read_flags(&expansion, json_text(item, "value", NULL), item, out);
+            read_flags(&expansion, json_get(item, "value"), item, out);
         for (const char *const *key = WORDS("command", "args"); *key; key++) {
             const cJSON *words = json_get(container, *key);
             cJSON_ArrayForEach (item, words)
-                read_flags(&expansion, cJSON_GetStringValue(item), NULL, out);
+                read_flags(&expansion, item, NULL, out);
         }
     }
     if (strstr(buffer_text(&out->service), HIDDEN))

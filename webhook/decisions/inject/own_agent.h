@@ -7,6 +7,7 @@ struct own_agent {
     const char *origin;
     struct buffer service, version;
     bool is_hidden;
+    int line; /* of the text that declares the version */
 };
 
 /* Start `out` from {0}, and release it. A variable that differs for each pod is left as $(NAME). */

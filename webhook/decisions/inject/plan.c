@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "common/yaml/node.h"
 #include "contract/pod.h"
 #include "webhook/decisions/inject/launcher_hazards.h"
 #include "webhook/decisions/inject/obstacles.h"
@@ -122,7 +123,7 @@ static bool judge_own_agent(struct planner *planner, struct container_plan *cont
     if (is_ours_to_set)
         return false;
     const struct declaration declaration = {agent.origin, buffer_text(&agent.service), buffer_text(&agent.version),
-                                            agent.is_hidden};
+                                            agent.is_hidden, agent.line};
     judge_declaration(&planner->judge, container->container, &declaration, &container->judgement);
     remarks_add(&container->notes, "it runs Google's own agent (%s), and is not profiled twice%s",
                 is_labkit ? LABKIT_VARIABLE : "-cprof_ flags",
@@ -147,8 +148,9 @@ static void note_preload_hazards(struct container_plan *container) {
         remarks_add(&container->notes, "its hand-written mount at " SHARED_FOLDER
                                        " has no subPath, so it will not find the agent; remove the mount");
     if (sources && sources->child && !container->launch.has_own_preload)
-        remarks_add(&container->notes, "if envFrom sets LD_PRELOAD, podprof's shadows it; keep it with "
-                                       "podprof.dev/preload: file, or set it in env");
+        remarks_add_at(&container->notes, (struct remark_source){TOPIC_ENV_FROM, yaml_line(sources)},
+                       "if envFrom sets LD_PRELOAD, podprof's shadows it; keep it with "
+                       "podprof.dev/preload: file, or set it in env");
 }
 
 static bool has_launcher_alone(const cJSON *container) {
@@ -194,7 +196,7 @@ static const char *plan_launch(struct planner *planner, struct container_plan *c
     const struct launch_request request = {
         .subject = planner->subject,
         .container = container->container,
-        .images = inputs->images,
+        .images = inputs->settings->enabled ? inputs->images : NULL,
         .has_lookup = inputs->has_lookup,
         .veto = veto_on_launcher(planner, container, *treatment),
         .veto_if_new = planner->plan->is_debug_copy
@@ -261,12 +263,16 @@ static enum treatment choose_treatment(struct planner *planner, struct container
     return treatment;
 }
 
+static struct written written(const struct annotation_value *value) {
+    return (struct written){value->text, value->line};
+}
+
 static void plan_container(struct planner *planner, struct container_plan *container) {
     container->treatment = choose_treatment(planner, container);
     planner->served += treatment_needs_sidecar(container->treatment);
     if (treatment_is_profiled(container->treatment))
-        judge_container(&planner->judge, container->container, setting(planner, container, ANNOTATION_SERVICE)->text,
-                        setting(planner, container, ANNOTATION_VERSION)->text, &container->judgement);
+        judge_container(&planner->judge, container->container, written(setting(planner, container, ANNOTATION_SERVICE)),
+                        written(setting(planner, container, ANNOTATION_VERSION)), &container->judgement);
 }
 
 static bool is_opted_in(const struct planner *planner, bool was_injected) {
@@ -328,7 +334,7 @@ static bool plan_pod(struct planner *planner) {
     plan->is_opted_in = is_opted_in(planner, sidecar || has_lost_sidecar);
     if (!plan->is_opted_in)
         return true;
-    plan->skipped = obstacle_to_pod(subject, planner->inputs->settings);
+    plan->skipped = obstacle_to_pod(subject);
     if (plan->skipped)
         return true;
     if (!list_containers(planner, false) || !list_containers(planner, true))
@@ -353,6 +359,20 @@ static bool plan_pod(struct planner *planner) {
     return true;
 }
 
+/* With injection off, only the judgements are left. Else what was admitted meanwhile would be exempt from `deny`. */
+static void stand_down(struct plan *plan) {
+    plan->skipped = "injection is switched off in podprof's settings";
+    plan->needs_sidecar = plan->removes_sidecar = plan->withdraws_agent = false;
+    for (size_t i = 0; i < plan->count; i++) {
+        struct container_plan *container = &plan->containers[i];
+        container->treatment = TREAT_SKIP;
+        container->is_quiet = true;
+        launch_release(&container->launch);
+        remarks_release(&container->notes);
+        remarks_add(&container->notes, "not profiled: %s", plan->skipped);
+    }
+}
+
 bool plan_make(const struct subject *subject, const struct plan_inputs *inputs, struct plan *plan) {
     struct planner planner = {
         .subject = subject,
@@ -361,6 +381,8 @@ bool plan_make(const struct subject *subject, const struct plan_inputs *inputs, 
         .sidecar_index = -1,
         .judge = {.policy = inputs->policy, .subject = subject, .now = inputs->now, .ledger = inputs->ledger}};
     bool is_made = plan_pod(&planner);
+    if (plan->count && !inputs->settings->enabled)
+        stand_down(plan);
     annotations_release(&planner.annotations);
     ledger_release(&planner.judge.added);
     return is_made;
@@ -370,7 +392,7 @@ void plan_release(struct plan *plan) {
     for (size_t i = 0; i < plan->count; i++) {
         launch_release(&plan->containers[i].launch);
         remarks_release(&plan->containers[i].notes);
-        remarks_release(&plan->containers[i].judgement.findings);
+        judgement_release(&plan->containers[i].judgement);
     }
     free(plan->containers);
     remarks_release(&plan->warnings);
@@ -394,21 +416,23 @@ const char *container_plan_verdict(const struct container_plan *container) {
     return container->judgement.finding_mask ? "repaired" : "ok";
 }
 
-bool container_plan_is_deniable(const struct container_plan *container) {
-    return container->judgement.finding_mask && container->judgement.rule->mode == MODE_DENY;
-}
-
 static void list_findings(const struct container_plan *container, struct remarks *out) {
     const struct judgement *judgement = &container->judgement;
     if (!judgement->findings.count || judgement->rule->mode == MODE_AUDIT)
         return;
     for (const char *text = NULL; (text = remarks_next(&judgement->findings, text));) {
-        if (container->treatment == TREAT_OWN_AGENT)
-            remarks_add(out, "%s: %s", container->name, text);
+        if (treatment_is_profiled(container->treatment))
+            remarks_add_at(out, remark_source(text), "%s: %s (profiled as %.40s %.40s)", container->name, text,
+                           judgement->service, judgement->version);
         else
-            remarks_add(out, "%s: %s (profiled as %.40s %.40s)", container->name, text, judgement->service,
-                        judgement->version);
+            remarks_add_at(out, remark_source(text), "%s: %s", container->name, text);
     }
+}
+
+bool container_plan_warns_of(const struct container_plan *container, const char *note) {
+    /* It is a guess about most pods, and `audit` is for a trial that no author notices. */
+    bool is_guess = text_is(remark_source(note).topic, TOPIC_ENV_FROM);
+    return !container->is_quiet && !(is_guess && container->judgement.rule->mode == MODE_AUDIT);
 }
 
 void plan_list_warnings(const struct plan *plan, struct remarks *out) {
@@ -418,10 +442,11 @@ void plan_list_warnings(const struct plan *plan, struct remarks *out) {
     for (size_t i = 0; i < plan->count; i++) {
         const struct container_plan *container = &plan->containers[i];
         list_findings(container, out);
-        if (container->is_quiet)
-            continue;
+        for (const char *text = NULL; (text = remarks_next(&container->judgement.notices, text));)
+            remarks_add_at(out, remark_source(text), "%s: %s", container->name, text);
         for (const char *text = NULL; (text = remarks_next(&container->notes, text));)
-            remarks_add(out, "%s: %s", container->name, text);
+            if (container_plan_warns_of(container, text))
+                remarks_add_at(out, remark_source(text), "%s: %s", container->name, text);
     }
 }
 

@@ -6,9 +6,11 @@
 #include "webhook/decisions/inject/sizing.h"
 #include "webhook/decisions/policy/judge.h"
 
+#define TOPIC_ENV_FROM "env-from"
+
 /* In order of how much the container is given. */
 enum treatment {
-    TREAT_SKIP,        /* neither touched nor judged */
+    TREAT_SKIP,        /* not touched, and judged only while injection is switched off */
     TREAT_OWN_AGENT,   /* it profiles itself, so it is only judged */
     TREAT_LABKIT,      /* its own profiler is configured */
     TREAT_PORT_ONLY,   /* the sidecar collects from its pprof port */
@@ -89,7 +91,7 @@ static inline bool treatment_needs_mount(enum treatment treatment) {
 const char *treatment_runtime_name(enum treatment treatment);
 /* "ok", "repaired" or "skipped". */
 const char *container_plan_verdict(const struct container_plan *container);
-/* Whether it has a finding under a rule in `deny` mode. */
-bool container_plan_is_deniable(const struct container_plan *container);
+/* Whether one of its notes deserves a warning. */
+bool container_plan_warns_of(const struct container_plan *container, const char *note);
 /* Adds everything that the author should see: mistakes, skips, and the findings that the mode shows. */
 void plan_list_warnings(const struct plan *plan, struct remarks *out);

@@ -1,18 +1,15 @@
-/* manifests.h: Kubernetes objects from files, and the decisions that the webhook would make about them. */
+/* manifests.h: Kubernetes objects from files, and the decisions that the webhook would make about them. It keeps the
+ * files as text, and reads them again for each visit. */
 #pragma once
 
-#include "common/yaml/yaml.h"
-#include "webhook/decisions/inject/plan.h"
+#include "webhook/decisions/admission/denial.h"
+#include "webhook/decisions/admission/sharing.h"
+#include "webhook/decisions/offline/pieces.h"
 
-struct manifest {
-    cJSON *object;    /* never a List: its items stand in its place */
-    const char *file; /* for messages */
-    size_t document;  /* its position in `documents` */
-};
-
-struct manifest_document {
-    struct yaml_document yaml;
-    bool is_changed;
+struct manifest_file {
+    char *name;
+    struct yaml_stream stream;
+    struct buffer changes; /* a byte for each document, set once a visit has changed it */
 };
 
 /* Start from {0}, with the options set. */
@@ -20,34 +17,44 @@ struct manifests {
     const char *default_namespace;
     bool is_all_enabled;
     int64_t now; /* seconds since 1970 */
+    const struct policy *policy;
+    const struct settings *settings;
 
-    struct manifest *items;
-    struct manifest_document *documents;
-    size_t count, document_count;
+    struct manifest_file *files;
+    size_t file_count;
     /* private */
-    size_t capacity, document_capacity, stream_count, stream_capacity;
-    struct manifest_file *streams;
+    size_t file_capacity;
     struct table namespaces; /* name -> whether its label opts it in */
     struct cluster_rules rules;
+    struct sharing sharing;
 };
 
+/* One object. It lasts for one call of a visitor. */
+struct manifest {
+    cJSON *object;
+    const char *file;
+    /* A pod or workload is mirrored and planned. For any other object, the subject's kind is NULL. */
+    struct subject subject;
+    struct plan plan;
+    bool is_changed;
+};
+
+typedef bool manifest_visitor(void *context, struct manifest *manifest, struct error *err);
+
+/* Checks the file, and notes the objects that bear on others' pods. */
 MUST_USE bool manifests_add(struct manifests *manifests, const char *file, const char *text, size_t length,
                             struct error *err);
 void manifests_release(struct manifests *manifests);
 
-/* One workload or pod, mirrored and planned. Start from {0}, and release `plan`. */
-struct decision {
-    struct subject subject; /* its kind is NULL for an object that podprof has nothing to do with */
-    struct plan plan;
-};
+/* Visits every object in order. Errors name the file. */
+MUST_USE bool manifests_visit(struct manifests *manifests, manifest_visitor *visit, void *context, struct error *err);
+/* The same for one piece of a file. */
+MUST_USE bool manifests_visit_piece(struct manifests *manifests, struct manifest_file *file, const struct piece *piece,
+                                    manifest_visitor *visit, void *context, struct error *err);
 
-MUST_USE bool manifests_decide(struct manifests *manifests, size_t index, const struct policy *policy,
-                               const struct settings *settings, struct decision *decision, struct error *err);
-/* Carries a decision out. On failure the object is half changed. */
-MUST_USE bool manifests_inject(struct manifests *manifests, size_t index, const struct decision *decision,
-                               const struct settings *settings, struct error *err);
-
-/* Documents that did not change are copied as they were written, comments and all. */
-bool manifests_append_yaml(const struct manifests *manifests, struct buffer *out);
-/* One List. */
-bool manifests_append_json(const struct manifests *manifests, struct buffer *out);
+/* What applying it would be. */
+struct change manifest_change(const struct manifest *manifest);
+/* The line that a remark about it, or about one of its containers, points to. `container` may be NULL. */
+int manifest_line(const struct manifest *manifest, const cJSON *container, const char *remark);
+/* Carries its plan out. On failure the object is half changed. */
+MUST_USE bool manifest_inject(struct manifest *manifest, const struct settings *settings, struct error *err);

@@ -1,33 +1,28 @@
 #include "webhook/decisions/policy/judge.h"
 
 #include <ctype.h>
-#include <stdarg.h>
 
+#include "common/yaml/node.h"
 #include "contract/annotations.h"
+#include "webhook/decisions/policy/budget.h"
+#include "webhook/decisions/policy/notices.h"
 #include "webhook/decisions/version/kind.h"
+#include "webhook/decisions/version/per_run.h"
 
 enum { DIGEST_DIGITS = 12 };
-
-const char *const finding_names[] = {"per-pod",    "mutable",     "malformed", "not-allowed",
-                                     "no-version", "over-budget", "service",   NULL};
 
 /* One source's value, on its way to being a version. */
 struct candidate {
     const char *origin, *cure;
     struct span given;
+    int line;
     bool is_tag;
     char version[VERSION_INPUT_MAX_BYTES + 1];
     struct version_shape shape;
 };
 
-void judgement_add_finding(struct judgement *judgement, enum finding finding, const char *format, ...) {
-    char text[REMARK_MAX_BYTES];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
-    va_end(args);
-    remarks_add(&judgement->findings, "%s", text);
-    judgement->finding_mask |= 1U << finding;
+int image_line(const cJSON *container) {
+    return yaml_line(json_get(container, "image") ?: container);
 }
 
 static int shown_length(struct span text) {
@@ -36,8 +31,8 @@ static int shown_length(struct span text) {
 
 static void report_fault(struct judgement *out, enum finding finding, const struct candidate *candidate,
                          const char *fault, const char *cure) {
-    judgement_add_finding(out, finding, "%s \"%.*s\" %s; %s", candidate->origin, shown_length(candidate->given),
-                          candidate->given.at, fault, cure);
+    judgement_add_finding(out, finding, candidate->line, "%s \"%.*s\" %s; %s", candidate->origin,
+                          shown_length(candidate->given), candidate->given.at, fault, cure);
 }
 
 /* ---- Service ----------------------------------------------------------------------------------------------------- */
@@ -51,23 +46,25 @@ static bool varies_by_pod(const char *text, const struct pod_identity *pod) {
     return holds_hash || (has_generated_name && strstr(text, pod->name.at));
 }
 
-static void take_named_service(const struct subject *subject, const char *origin, const char *text,
+static void take_named_service(const struct subject *subject, const char *origin, struct written named,
                                struct judgement *out) {
+    const char *text = named.text;
     struct span given = span_trim(span_of(text));
     if (given.length > VERSION_INPUT_MAX_BYTES) {
-        judgement_add_finding(out, FINDING_SERVICE, "%s " QUOTED " is too long; use at most %d characters", origin,
-                              text, SERVICE_MAX_BYTES);
+        judgement_add_finding(out, FINDING_SERVICE, named.line, "%s " QUOTED " is too long; use at most %d characters",
+                              origin, text, SERVICE_MAX_BYTES);
         return;
     }
     if (varies_by_pod(text, &subject->identity)) {
-        judgement_add_finding(out, FINDING_SERVICE, "%s " QUOTED " differs for each pod; give one fixed name", origin,
-                              text);
+        judgement_add_finding(out, FINDING_SERVICE, named.line,
+                              "%s " QUOTED " differs for each pod; give one fixed name", origin, text);
         return;
     }
     service_make_valid(given, out->service);
     if (strlen(out->service) != given.length || strncmp(out->service, given.at, given.length) != 0)
-        judgement_add_finding(out, FINDING_SERVICE, "%s " QUOTED " is not a valid service name; write it like " QUOTED,
-                              origin, text, *out->service ? out->service : "my-service");
+        judgement_add_finding(out, FINDING_SERVICE, named.line,
+                              "%s " QUOTED " is not a valid service name; write it like " QUOTED, origin, text,
+                              *out->service ? out->service : "my-service");
 }
 
 /* Returns false if the rule's template lacked a value. */
@@ -86,30 +83,71 @@ static bool derive_service(const struct policy_rule *rule, const struct service_
     return false;
 }
 
+/* A service's name, before and after the ids of one run are cut out of it. */
+struct naming {
+    char whole[SERVICE_MAX_BYTES + 1];
+    bool is_given;       /* by the author, so that no rule's template has a say */
+    struct span missing; /* the field that a template lacked a value for; else empty */
+};
+
+static void apply_template(const struct service_facts *facts, struct naming *naming, struct judgement *out) {
+    struct service_facts with_ids = *facts;
+    with_ids.keeps_run_ids = true;
+    if (derive_service(out->rule, &with_ids, out, &naming->missing))
+        naming->missing = span_of("");
+    memcpy(naming->whole, out->service, sizeof out->service);
+    if (facts->subject->identity.is_one_run)
+        derive_service(out->rule, facts, out, &(struct span){0});
+}
+
 /* A rule may both match on the service and name it, so each rule is tried with the name that it would give. */
-static void choose_service_and_rule(const struct judge *judge, const struct service_facts *facts,
-                                    struct judgement *out) {
+static void choose_rule(const struct judge *judge, const struct service_facts *facts, struct naming *naming,
+                        struct judgement *out) {
     const struct policy *policy = judge->policy;
-    if (*out->service) {
-        out->rule = policy_rule_for(policy, facts->subject->namespace, out->service, judge->now);
-        return;
-    }
-    struct span missing = span_of("");
-    bool is_complete = true;
     for (size_t i = 0; i <= policy->rule_count; i++) {
-        out->rule = i < policy->rule_count ? &policy->rules[i] : &policy->defaults;
-        if (term_state_at(&out->rule->term, judge->now) == TERM_ENDED ||
-            !policy_list_matches(out->rule->namespaces, facts->subject->namespace))
+        const struct policy_rule *rule = out->rule = i < policy->rule_count ? &policy->rules[i] : &policy->defaults;
+        if (!policy_list_matches(rule->namespaces, facts->subject->namespace))
             continue;
-        is_complete = derive_service(out->rule, facts, out, &missing);
-        if (policy_list_matches(out->rule->services, out->service))
-            break;
+        if (!naming->is_given)
+            apply_template(facts, naming, out);
+        bool is_cut = !text_is(naming->whole, out->service);
+        if (!policy_list_matches(rule->services, out->service) &&
+            !(is_cut && policy_list_matches(rule->services, naming->whole)))
+            continue;
+        if (term_state_at(&rule->term, judge->now) != TERM_ENDED)
+            return;
+        if (!out->ended_rule || rule->term.end > out->ended_rule->term.end)
+            out->ended_rule = rule;
     }
-    if (!is_complete)
+}
+
+static int name_line(const struct subject *subject) {
+    const cJSON *metadata = json_get(subject->object, "metadata");
+    const cJSON *owner = subject->is_pod ? json_get(subject->controller, "name") : NULL;
+    return yaml_line(owner ?: json_get(metadata, "generateName") ?: json_get(metadata, "name") ?: subject->object);
+}
+
+/* `out` may hold a name that the author gave, with its ids. */
+static void choose_service_and_rule(const struct judge *judge, const struct service_facts *facts, struct written named,
+                                    struct judgement *out) {
+    struct naming naming = {0};
+    memcpy(naming.whole, out->service, sizeof out->service);
+    if (named.text && per_run_cut(out->service, &facts->subject->identity))
+        judgement_add_finding(out, FINDING_SERVICE, named.line,
+                              "%s " QUOTED " differs for each run; give one fixed name",
+                              annotation_key(ANNOTATION_SERVICE), naming.whole);
+    naming.is_given = *out->service;
+    choose_rule(judge, facts, &naming, out);
+    if (naming.missing.length)
         judgement_add_finding(
-            out, FINDING_SERVICE,
+            out, FINDING_SERVICE, name_line(facts->subject),
             "the service name needs %.*s, which is missing or invalid here; add it, or set podprof.dev/service",
-            shown_length(missing), missing.at);
+            shown_length(naming.missing), naming.missing.at);
+    else if (!naming.is_given && !text_is(naming.whole, out->service))
+        judgement_add_finding(out, FINDING_PER_RUN, name_line(facts->subject),
+                              "the service name " QUOTED " differs for each run; set podprof.dev/service",
+                              naming.whole);
+    memcpy(out->wanted_service, out->service, sizeof out->service);
 }
 
 /* ---- Version ----------------------------------------------------------------------------------------------------- */
@@ -130,6 +168,12 @@ static bool mend_characters(char *version) {
     }
     *to = '\0';
     return was_mended;
+}
+
+static const char *why_mutable(const struct version_shape *shape) {
+    if (shape->is_dirty)
+        return "is mutable: it marks uncommitted changes, and so names no one build";
+    return shape->floats ? "is mutable: it moves from build to build" : "is mutable: it names no build";
 }
 
 /* Repairs what it can and reports the rest. Returns whether a version is left. */
@@ -157,10 +201,8 @@ static bool make_usable(struct candidate *candidate, const struct pod_identity *
         candidate->shape = version_classify(version);
     }
     if (!candidate->shape.kinds && !was_cut)
-        report_fault(out, FINDING_MUTABLE, candidate,
-                     candidate->shape.floats ? "is mutable: it moves from build to build"
-                                             : "is mutable: it names no build",
-                     candidate->cure);
+        report_fault(out, FINDING_MUTABLE, candidate, why_mutable(&candidate->shape),
+                     candidate->shape.is_dirty ? "commit the changes and build again" : candidate->cure);
     if (candidate->shape.kinds && strlen(version) > VERSION_MAX_BYTES) {
         report_fault(out, FINDING_MALFORMED, candidate, "is too long", "use at most 128 characters");
         return false;
@@ -200,7 +242,8 @@ static bool make_allowed(struct candidate *candidate, struct judgement *out) {
 struct offer {
     const struct subject *subject;
     const struct image_reference *image;
-    const char *annotation;
+    struct written annotation;
+    int image_line;
     char digest[32];
 };
 
@@ -210,22 +253,26 @@ static bool fetch(enum version_source source, struct offer *offer, struct candid
     const char *text = NULL;
     candidate->is_tag = source == SOURCE_TAG || source == SOURCE_DIGEST;
     candidate->cure = "use a release, commit or build number";
+    candidate->line = offer->image_line;
     switch (source) {
     case SOURCE_ANNOTATION:
         candidate->origin = annotation_key(ANNOTATION_VERSION);
-        text = offer->annotation;
+        text = offer->annotation.text;
+        candidate->line = offer->annotation.line;
         break;
     case SOURCE_LABEL:
         candidate->origin = "label " VERSION_LABEL;
         text = subject_label(offer->subject, VERSION_LABEL);
         text = text && *text ? text : NULL;
+        candidate->line = yaml_line(json_at(offer->subject->pod, "metadata", "labels", VERSION_LABEL));
         break;
     case SOURCE_TAG:
         candidate->origin = "image tag";
         candidate->cure = "tag each build, or set podprof.dev/version";
         candidate->given = image->tag;
         if (!image->tag.length && !image->hex.length)
-            judgement_add_finding(out, FINDING_MUTABLE, "image \"%.*s\" has no tag, which means \"latest\"; %s",
+            judgement_add_finding(out, FINDING_MUTABLE, offer->image_line,
+                                  "image \"%.*s\" has no tag, which means \"latest\"; %s",
                                   shown_length(image->basename), image->basename.at, candidate->cure);
         return image->tag.length;
     default:
@@ -265,89 +312,134 @@ static void choose_version(struct offer *offer, struct judgement *out) {
         return;
     take_version(out, VERSION_NONE, "none");
     if (out->findings.count == findings_before)
-        judgement_add_finding(out, FINDING_NO_VERSION,
+        judgement_add_finding(out, FINDING_NO_VERSION, offer->image_line,
                               "nothing in the policy's versionFrom gives a version; set the %s",
                               version_source_names[out->rule->sources[0]]);
 }
 
-/* ---- Budget ------------------------------------------------------------------------------------------------------ */
+/* ---- The whole --------------------------------------------------------------------------------------------------- */
 
-static bool is_counted(const struct judge *judge, const struct deployment *deployment) {
-    return ledger_has(judge->ledger, deployment) || ledger_has(&judge->added, deployment);
-}
+/* A container with its annotations, or with what it declares. */
+struct question {
+    const cJSON *container;
+    struct written service, version;
+    const struct declaration *declaration;
+};
 
-/* Returns false. */
-static bool report_over_budget(struct judgement *out, unsigned limit, const char *holder, const char *policy_key) {
-    judgement_add_finding(out, FINDING_OVER_BUDGET,
-                          "version " QUOTED
-                          " is over the budget of %u a day for %s; use one version for each build, or raise %s",
-                          out->version, limit, holder, policy_key);
-    return false;
-}
-
-static bool fits_budget(struct judge *judge, struct judgement *out) {
-    memcpy(out->wanted_version, out->version, sizeof out->version);
-    const struct deployment deployment = {judge->subject->namespace, out->service, out->version};
-    if (!judge->ledger || is_counted(judge, &deployment))
-        return true;
-    unsigned own_limit = out->rule->max_versions, cluster_limit = judge->policy->max_cluster_versions;
-    if (!cluster_limit || cluster_limit > LEDGER_MAX_VERSIONS)
-        cluster_limit = LEDGER_MAX_VERSIONS;
-    if (own_limit && ledger_count(judge->ledger, &deployment) + ledger_count(&judge->added, &deployment) >= own_limit) {
-        char holder[96];
-        snprintf(holder, sizeof holder, "service %.80s", out->service);
-        return report_over_budget(out, own_limit, holder, "maxVersionsPerDay");
+static void hold_to_budget(struct judge *judge, const struct service_facts *facts, struct judgement *out) {
+    if (!budget_fits_service(judge, out)) {
+        out->service_source = "image";
+        if (!service_from_template("{image}", facts, out->service, &(struct span){0}) ||
+            !budget_has_service(judge, out->service)) {
+            strcpy(out->service, VERSION_OVER_BUDGET);
+            out->service_source = "budget";
+            take_version(out, VERSION_OVER_BUDGET, "budget");
+            return;
+        }
     }
-    if (judge->ledger->versions.count + judge->added.versions.count >= cluster_limit)
-        return report_over_budget(out, cluster_limit, "the cluster", "maxClusterVersionsPerDay");
-    ledger_record(&judge->added, &deployment, 0);
-    return true;
-}
-
-void judge_container(struct judge *judge, const cJSON *container, const char *service, const char *version,
-                     struct judgement *out) {
-    struct image_reference image;
-    image_reference_parse(json_text(container, "image", ""), &image);
-    const struct service_facts facts = {judge->subject, json_text(container, "name", ""), &image};
-    out->service_source = "annotation";
-    if (service && span_trim(span_of(service)).length)
-        take_named_service(judge->subject, annotation_key(ANNOTATION_SERVICE), service, out);
-    choose_service_and_rule(judge, &facts, out);
-    choose_version(&(struct offer){.subject = judge->subject, .image = &image, .annotation = version}, out);
-    if (fits_budget(judge, out))
+    if (budget_fits_version(judge, out))
         return;
     char tag[VERSION_MAX_BYTES + 1];
-    snprintf(tag, sizeof tag, "%.*s", SPAN_ARGS(image.tag));
-    if (is_counted(judge, &(struct deployment){judge->subject->namespace, out->service, tag}))
+    snprintf(tag, sizeof tag, "%.*s", SPAN_ARGS(facts->image->tag));
+    if (budget_has_version(judge, out->service, tag))
         take_version(out, tag, version_source_names[SOURCE_TAG]);
     else
         take_version(out, VERSION_OVER_BUDGET, "budget");
 }
 
-void judge_declaration(struct judge *judge, const cJSON *container, const struct declaration *declaration,
-                       struct judgement *out) {
-    struct image_reference image;
-    image_reference_parse(json_text(container, "image", ""), &image);
-    const struct service_facts facts = {judge->subject, json_text(container, "name", ""), &image};
+static void judge_annotated(struct judge *judge, const struct question *question, const struct service_facts *facts,
+                            struct judgement *out) {
+    out->service_source = "annotation";
+    if (question->service.text && span_trim(span_of(question->service.text)).length)
+        take_named_service(judge->subject, annotation_key(ANNOTATION_SERVICE), question->service, out);
+    choose_service_and_rule(judge, facts, question->service, out);
+    choose_version(&(struct offer){.subject = judge->subject,
+                                   .image = facts->image,
+                                   .annotation = question->version,
+                                   .image_line = image_line(question->container)},
+                   out);
+    memcpy(out->wanted_version, out->version, sizeof out->version);
+    hold_to_budget(judge, facts, out);
+}
+
+static void judge_declared(struct judge *judge, const struct declaration *declaration,
+                           const struct service_facts *facts, struct judgement *out) {
     char origin[96];
     snprintf(origin, sizeof origin, "the service in %s,", declaration->origin);
     out->service_source = "declared";
     if (*declaration->service)
-        take_named_service(judge->subject, origin, declaration->service, out);
-    choose_service_and_rule(judge, &facts, out);
+        take_named_service(judge->subject, origin, (struct written){declaration->service, declaration->line}, out);
+    choose_service_and_rule(judge, facts, (struct written){0}, out);
     if (declaration->is_hidden) {
         take_version(out, "", "hidden");
         return;
     }
     take_version(out, *declaration->version ? declaration->version : VERSION_NONE, "declared");
+    memcpy(out->wanted_version, out->version, sizeof out->version);
     snprintf(origin, sizeof origin, "the version in %s,", declaration->origin);
     struct candidate candidate = {.origin = origin,
                                   .cure = "use a release, commit or build number",
-                                  .given = span_trim(span_of(declaration->version))};
+                                  .given = span_trim(span_of(declaration->version)),
+                                  .line = declaration->line};
     /* A copy of the image's tag is as fixed as the tag. */
-    candidate.is_tag =
-        image.tag.length == candidate.given.length && strncmp(image.tag.at, candidate.given.at, image.tag.length) == 0;
+    struct span tag = facts->image->tag;
+    candidate.is_tag = tag.length == candidate.given.length && strncmp(tag.at, candidate.given.at, tag.length) == 0;
     if (make_usable(&candidate, &judge->subject->identity, out))
         make_allowed(&candidate, out);
-    fits_budget(judge, out);
+    if (budget_fits_service(judge, out))
+        budget_fits_version(judge, out);
+}
+
+static void judge_once(struct judge *judge, const struct question *question, struct judgement *out) {
+    struct image_reference image;
+    image_reference_parse(json_text(question->container, "image", ""), &image);
+    const struct service_facts facts = {
+        .subject = judge->subject, .container = json_text(question->container, "name", ""), .image = &image};
+    if (question->declaration)
+        judge_declared(judge, question->declaration, &facts, out);
+    else
+        judge_annotated(judge, question, &facts, out);
+}
+
+/* With no budget, which is not known for another time. */
+static void judge_as_of(const struct judge *judge, const struct question *question, int64_t time,
+                        struct judgement *out) {
+    judge_once(&(struct judge){.policy = judge->policy, .subject = judge->subject, .now = time}, question, out);
+}
+
+/* The rule that comes next may be about to end too. */
+static void look_ahead(const struct judge *judge, const struct question *question, struct judgement *out) {
+    for (const struct policy_rule *rule = out->rule; term_state_at(&rule->term, judge->now) == TERM_ENDING;) {
+        AUTO(judgement_release) struct judgement later = {0};
+        judge_as_of(judge, question, rule->term.end, &later);
+        if (notices_warn_of_end(judge, out, rule, &later, image_line(question->container)))
+            return;
+        rule = later.rule;
+    }
+}
+
+static void look_back(const struct judge *judge, const struct question *question, struct judgement *out) {
+    if (!out->ended_rule || !judgement_is_deniable(out))
+        return;
+    AUTO(judgement_release) struct judgement earlier = {0};
+    judge_as_of(judge, question, out->ended_rule->term.end - 1, &earlier);
+    const struct deployment deployment = {judge->subject->namespace, earlier.service, earlier.version};
+    out->ran_under_ended_rule = judge->ledger && ledger_has(judge->ledger, &deployment);
+}
+
+static void answer(struct judge *judge, const struct question *question, struct judgement *out) {
+    judge_once(judge, question, out);
+    notices_explain_findings(out);
+    look_ahead(judge, question, out);
+    look_back(judge, question, out);
+}
+
+void judge_container(struct judge *judge, const cJSON *container, struct written service, struct written version,
+                     struct judgement *out) {
+    answer(judge, &(struct question){.container = container, .service = service, .version = version}, out);
+}
+
+void judge_declaration(struct judge *judge, const cJSON *container, const struct declaration *declaration,
+                       struct judgement *out) {
+    answer(judge, &(struct question){.container = container, .declaration = declaration}, out);
 }

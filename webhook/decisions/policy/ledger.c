@@ -30,13 +30,15 @@ void ledger_record(struct ledger *ledger, const struct deployment *deployment, i
         (ledger->versions.count >= LEDGER_MAX_VERSIONS && !ledger_has(ledger, deployment)))
         return;
     ledger->versions.value_size = sizeof(int64_t);
-    ledger->services.value_size = sizeof(unsigned);
+    ledger->services.value_size = ledger->namespaces.value_size = sizeof(unsigned);
     struct key key;
     make_key(&key, deployment);
     bool added;
-    uint32_t service = table_add(&ledger->services, key.bytes, key.service_length, NULL);
-    if (service == TABLE_NONE)
+    uint32_t namespace = table_add(&ledger->namespaces, key.bytes, strlen(key.bytes), NULL);
+    uint32_t service = table_add(&ledger->services, key.bytes, key.service_length, &added);
+    if (namespace == TABLE_NONE || service == TABLE_NONE)
         return;
+    *(unsigned *)table_value(&ledger->namespaces, namespace) += added;
     uint32_t id = table_add(&ledger->versions, key.bytes, key.length, &added);
     if (id == TABLE_NONE)
         return;
@@ -65,6 +67,7 @@ void ledger_expire(struct ledger *ledger, int64_t now) {
 void ledger_release(struct ledger *ledger) {
     table_release(&ledger->versions);
     table_release(&ledger->services);
+    table_release(&ledger->namespaces);
 }
 
 bool ledger_has(const struct ledger *ledger, const struct deployment *deployment) {
@@ -78,6 +81,11 @@ unsigned ledger_count(const struct ledger *ledger, const struct deployment *depl
     make_key(&key, deployment);
     uint32_t id = table_find(&ledger->services, key.bytes, key.service_length);
     return id == TABLE_NONE ? 0 : *(const unsigned *)table_value(&ledger->services, id);
+}
+
+unsigned ledger_count_services(const struct ledger *ledger, const char *namespace) {
+    uint32_t id = table_find(&ledger->namespaces, namespace, strnlen(namespace, PART_MAX_BYTES));
+    return id == TABLE_NONE ? 0 : *(const unsigned *)table_value(&ledger->namespaces, id);
 }
 
 unsigned ledger_service(const struct ledger *ledger, uint32_t id, struct deployment *deployment) {

@@ -15,8 +15,9 @@ struct deployment {
 };
 
 struct ledger {
-    struct table versions; /* namespace NUL service NUL version -> when it expires */
-    struct table services; /* namespace NUL service -> how many versions */
+    struct table versions;   /* namespace NUL service NUL version -> when it expires */
+    struct table services;   /* namespace NUL service -> how many versions */
+    struct table namespaces; /* namespace -> how many services */
     int64_t next_expiry;
 };
 
@@ -29,5 +30,6 @@ void ledger_release(struct ledger *ledger);
 bool ledger_has(const struct ledger *ledger, const struct deployment *deployment);
 /* How many versions the deployment's service has. */
 unsigned ledger_count(const struct ledger *ledger, const struct deployment *deployment);
+unsigned ledger_count_services(const struct ledger *ledger, const char *namespace);
 /* For walking it: `id` is below ledger->services.count. Sets the namespace and service, and returns the count. */
 unsigned ledger_service(const struct ledger *ledger, uint32_t id, struct deployment *deployment);

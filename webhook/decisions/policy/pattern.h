@@ -4,10 +4,7 @@
 
 #include "common/error.h"
 
-enum {
-    PATTERN_MAX_BYTES = 512,
-    PATTERN_MAX_EXPANDED = 2000, /* atoms, once each {n,m} is written out */
-};
+enum { PATTERN_MAX_BYTES = 512 };
 
 struct pattern;
 

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "webhook/decisions/policy/pattern.h"
 #include "webhook/decisions/text/words.h"
 
 enum { MAX_GROUP_DEPTH = 16 };

@@ -5,4 +5,6 @@
 #include "common/buffer.h"
 #include "common/error.h"
 
+enum { PATTERN_MAX_EXPANDED = 2000 }; /* atoms, once each {n,m} is written out */
+
 MUST_USE bool pattern_translate(const char *pattern, struct buffer *out, struct error *err);

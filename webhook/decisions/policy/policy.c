@@ -7,7 +7,7 @@
 #include "webhook/decisions/text/schema.h"
 #include "webhook/decisions/version/kind.h"
 
-#define RULE_KEYS "mode", "service", "versionFrom", "allow", "pattern", "maxVersionsPerDay"
+#define RULE_KEYS "mode", "service", "versionFrom", "allow", "pattern", "maxVersionsPerDay", "maxServicesPerDay"
 
 const char *const policy_mode_names[] = {"audit", "warn", "deny", NULL};
 const char *const version_source_names[] = {"annotation", "tag", "label", "digest", NULL};
@@ -21,6 +21,7 @@ static const struct policy_rule built_in = {
     .allow = VERSION_ALL_KINDS,
     .pattern_text = "",
     .max_versions = 25,
+    .max_services = 250,
 };
 
 static bool check_filled_list(const cJSON *list, struct error *err) {
@@ -106,13 +107,15 @@ static bool read_rule(const cJSON *node, struct policy_rule *rule, struct error 
            read_sources(schema_member(node, "versionFrom"), rule, err) &&
            read_allow(schema_member(node, "allow"), rule, err) &&
            schema_count(schema_member(node, "maxVersionsPerDay"), &rule->max_versions, err) &&
+           schema_count(schema_member(node, "maxServicesPerDay"), &rule->max_services, err) &&
            read_pattern(schema_member(node, "pattern"), rule, err);
 }
 
 static bool read_policy(struct policy *policy, struct error *err) {
     const cJSON *top = policy->source, *rules = schema_member(top, "rules");
-    if (!schema_mapping(top, "the policy", WORDS(RULE_KEYS, "maxClusterVersionsPerDay", "rules"), err) ||
-        !read_rule(top, &policy->defaults, err) ||
+    policy->controllers = schema_member(top, "controllers");
+    if (!schema_mapping(top, "the policy", WORDS(RULE_KEYS, "maxClusterVersionsPerDay", "controllers", "rules"), err) ||
+        !schema_list(policy->controllers, err) || !read_rule(top, &policy->defaults, err) ||
         !schema_count(schema_member(top, "maxClusterVersionsPerDay"), &policy->max_cluster_versions, err))
         return false;
     if (!rules)
@@ -181,6 +184,17 @@ bool policy_list_matches(const cJSON *globs, const char *name) {
         if (fnmatch(yaml_scalar_text(glob), name, 0) == 0)
             return true;
     return !globs;
+}
+
+bool policy_may_deny(const struct policy *policy, const char *namespace, int64_t now) {
+    for (size_t i = 0; i < policy->rule_count; i++) {
+        const struct policy_rule *rule = &policy->rules[i];
+        bool applies =
+            term_state_at(&rule->term, now) != TERM_ENDED && policy_list_matches(rule->namespaces, namespace);
+        if (applies && (rule->mode == MODE_DENY || !rule->services))
+            return rule->mode == MODE_DENY;
+    }
+    return policy->defaults.mode == MODE_DENY;
 }
 
 const struct policy_rule *policy_rule_for(const struct policy *policy, const char *namespace, const char *service,

@@ -28,14 +28,15 @@ struct policy_rule {
     unsigned allow; /* a mask of enum version_kind */
     const char *pattern_text;
     struct pattern *pattern; /* NULL if there is none */
-    unsigned max_versions;
+    unsigned max_versions, max_services;
 };
 
 struct policy {
     struct policy_rule defaults, *rules;
     size_t rule_count;
     unsigned max_cluster_versions;
-    cJSON *source; /* holds the strings */
+    const cJSON *controllers; /* globs of the users whose owner references count; NULL if it names none */
+    cJSON *source;            /* holds the strings */
 };
 
 /* Empty text gives the defaults. Errors name the line. */
@@ -47,6 +48,8 @@ void release_policy(struct policy **policy);
 
 /* Whether one of a rule's lists takes `name`. */
 bool policy_list_matches(const cJSON *globs, const char *name);
+/* Whether some service of the namespace may be under `deny`. */
+bool policy_may_deny(const struct policy *policy, const char *namespace, int64_t now);
 /* The first rule that matches and has not ended by `now`, else the defaults. */
 const struct policy_rule *policy_rule_for(const struct policy *policy, const char *namespace, const char *service,
                                           int64_t now);

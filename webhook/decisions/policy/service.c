@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "common/buffer.h"
+#include "webhook/decisions/version/per_run.h"
 
 enum field { FIELD_IMAGE, FIELD_NAMESPACE, FIELD_WORKLOAD, FIELD_CONTAINER, FIELD_LABEL };
 enum { LABEL_KEY_MAX_BYTES = 317 };
@@ -52,6 +53,15 @@ static struct span field_value(struct span piece, const struct service_facts *fa
     }
 }
 
+/* A value that is nothing but an id gives way to the image's name. */
+static void append_without_run_ids(struct buffer *out, struct span value, const struct service_facts *facts) {
+    char name[SERVICE_MAX_BYTES + 1];
+    snprintf(name, sizeof name, "%.*s", SPAN_ARGS(value));
+    if (per_run_cut(name, &facts->subject->identity))
+        value = *name ? span_of(name) : facts->image->basename;
+    buffer_append(out, value.at, value.length);
+}
+
 bool service_from_template(const char *template, const struct service_facts *facts,
                            char service[static SERVICE_MAX_BYTES + 1], struct span *missing) {
     AUTO(buffer_release) struct buffer text = {0};
@@ -60,7 +70,12 @@ bool service_from_template(const char *template, const struct service_facts *fac
         *missing = piece;
         if (!value.length)
             return false;
-        buffer_append(&text, value.at, value.length);
+        bool may_name_run =
+            *piece.at == '{' && (find_field(piece) == FIELD_WORKLOAD || find_field(piece) == FIELD_LABEL);
+        if (may_name_run && !facts->keeps_run_ids)
+            append_without_run_ids(&text, value, facts);
+        else
+            buffer_append(&text, value.at, value.length);
     }
     service_make_valid(span_of(buffer_text(&text)), service);
     return *service;

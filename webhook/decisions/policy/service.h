@@ -12,6 +12,7 @@ struct service_facts {
     const struct subject *subject;
     const char *container;
     const struct image_reference *image;
+    bool keeps_run_ids; /* in {workload} and {label:KEY} */
 };
 
 MUST_USE bool service_check_template(const char *template, struct error *err);

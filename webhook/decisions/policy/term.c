@@ -9,7 +9,8 @@ enum { DAY_SECONDS = 24 * 60 * 60 };
 bool term_parse(const char *text, struct term *out) {
     struct span given = span_trim(span_of(text));
     /* The last two are how YAML tools write a date back. */
-    const char *const *forms = WORDS("%Y-%m-%d", "%Y/%m/%d", "%Y-%m-%dT00:00:00Z", "%Y-%m-%d 00:00:00");
+    const char *const *forms =
+        WORDS("%Y-%m-%d", "%Y/%m/%d", "%d %b %Y", "%b %d, %Y", "%Y-%m-%dT00:00:00Z", "%Y-%m-%d 00:00:00");
     for (; *forms; forms++) {
         struct tm day = {0};
         if (strptime(given.at, *forms, &day) != given.at + given.length)

@@ -19,6 +19,6 @@ enum term_state {
     TERM_ENDED,
 };
 
-/* Reads a last day, year first. */
+/* Reads a last day, unless its day and month could be taken for each other. */
 MUST_USE bool term_parse(const char *text, struct term *out);
 enum term_state term_state_at(const struct term *term, int64_t now);

@@ -11,15 +11,13 @@ bool remarks_count_if_full(struct remarks *remarks) {
     return is_full;
 }
 
-void remarks_add(struct remarks *remarks, const char *format, ...) {
+__attribute__((format(printf, 3, 0))) static void add(struct remarks *remarks, struct remark_source source,
+                                                      const char *format, va_list args) {
     if (remarks_count_if_full(remarks))
         return;
     remarks->count++;
     char text[REMARK_MAX_BYTES];
-    va_list args;
-    va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
-    va_end(args);
     size_t length = strlen(text);
     utf8_mend(text, length);
     for (unsigned char *at = (unsigned char *)text; *at; at++) {
@@ -28,11 +26,35 @@ void remarks_add(struct remarks *remarks, const char *format, ...) {
         else if (*at < ' ' || *at == 0x7f)
             *at = ' ';
     }
-    buffer_append(&remarks->text, text, length + 1);
+    if (buffer_reserve(&remarks->text, length + 1 + sizeof source)) {
+        buffer_append(&remarks->text, text, length + 1);
+        buffer_append(&remarks->text, &source, sizeof source);
+    }
+}
+
+void remarks_add(struct remarks *remarks, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    add(remarks, (struct remark_source){0}, format, args);
+    va_end(args);
+}
+
+void remarks_add_at(struct remarks *remarks, struct remark_source source, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    add(remarks, source, format, args);
+    va_end(args);
+}
+
+struct remark_source remark_source(const char *sentence) {
+    struct remark_source source;
+    memcpy(&source, sentence + strlen(sentence) + 1, sizeof source);
+    return source;
 }
 
 const char *remarks_next(const struct remarks *remarks, const char *previous) {
-    size_t offset = previous ? (size_t)(previous - remarks->text.data) + strlen(previous) + 1 : 0;
+    size_t offset =
+        previous ? (size_t)(previous - remarks->text.data) + strlen(previous) + 1 + sizeof(struct remark_source) : 0;
     return offset < remarks->text.length ? remarks->text.data + offset : NULL;
 }
 
@@ -48,6 +70,6 @@ void remarks_release(struct remarks *remarks) {
 
 void remarks_add_all(struct remarks *remarks, const struct remarks *more) {
     for (const char *text = NULL; (text = remarks_next(more, text));)
-        remarks_add(remarks, "%s", text);
+        remarks_add_at(remarks, remark_source(text), "%s", text);
     remarks->count += more->count > REMARKS_MAX ? more->count - REMARKS_MAX : 0;
 }

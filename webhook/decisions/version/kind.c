@@ -33,6 +33,7 @@ enum { HASH_MIN_DIGITS = 6, HASH_MAX_DIGITS = 64, LONG_COUNTER_DIGITS = 4, STAMP
 struct evidence {
     struct span release;
     bool has_date, has_hash, has_counter, has_stamp, may_be_commit, has_floating_word, has_channel, has_wildcard;
+    bool has_time, ends_dirty; /* a hash or a number after the mark may tell one dirty tree from the next */
 };
 
 static size_t run_length(const char *text, int (*is_wanted)(int)) {
@@ -107,6 +108,7 @@ static const char *weigh_number(struct evidence *evidence, const char *number, s
         evidence->has_stamp = true;
     } else if (date || time) {
         evidence->has_date = true;
+        evidence->has_time |= time > 0;
         return number + (time ?: date);
     }
     unsigned parts;
@@ -132,6 +134,17 @@ static const char *weigh_number(struct evidence *evidence, const char *number, s
     return end;
 }
 
+/* As `git describe --dirty` and Skaffold write it, or setuptools_scm: 1.2.dev3+g9f86d08.d20261225. */
+static bool marks_dirty_tree(struct span word, const struct evidence *before) {
+    bool is_dated = before->has_hash && word.at[-1] == '.' && *word.at == 'd' && word.length == sizeof "20261225" &&
+                    calendar_match_date(word.at + 1);
+    return is_dated || words_find(WORDS("dirty", "uncommitted"), word) >= 0;
+}
+
+static bool is_long_number(struct span word) {
+    return run_length(word.at, isdigit) >= STAMP_DIGITS;
+}
+
 static struct evidence gather(const char *version) {
     struct evidence evidence = {.release = {version, 0}, .has_wildcard = strpbrk(version, "*^<>|") || *version == '~'};
     struct span previous = {version, 0};
@@ -141,7 +154,11 @@ static struct evidence gather(const char *version) {
             at++;
             continue;
         }
-        if (version_is_hash(word)) {
+        if (version_is_hash(word) || is_long_number(word))
+            evidence.ends_dirty = false;
+        if (marks_dirty_tree(word, &evidence)) {
+            evidence.ends_dirty = true;
+        } else if (version_is_hash(word)) {
             evidence.has_hash = true;
         } else {
             evidence.has_floating_word |= words_find(floating_words, letters) >= 0;
@@ -166,7 +183,8 @@ struct version_shape version_classify(const char *version) {
     bool is_pinned = evidence.has_date || evidence.has_hash || evidence.has_stamp;
     bool follows_series = evidence.has_channel && !is_full_number && !evidence.has_counter;
     shape.floats = !is_pinned && (evidence.has_floating_word || evidence.has_wildcard || follows_series);
-    if (shape.floats)
+    shape.is_dirty = evidence.ends_dirty && !evidence.has_time;
+    if (shape.floats || shape.is_dirty)
         shape.kinds = 0;
     else if (evidence.has_date)
         shape.kinds = VERSION_BUILD;

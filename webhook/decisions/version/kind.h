@@ -12,6 +12,7 @@ extern const char *const version_kind_names[];
 struct version_shape {
     unsigned kinds;      /* 0 if it is mutable. Seven digits may be a commit or a counter, so there can be two. */
     bool floats;         /* it is mutable by name, like latest or 1.4.x, and not merely for want of a number */
+    bool is_dirty;       /* it is mutable because it marks a tree with uncommitted changes */
     struct span release; /* its release number, such as v1.19.0; may be empty */
 };
 

@@ -156,6 +156,11 @@ static struct span match_ulid(const struct search *search, const char *at) {
     return (struct span){at, is_ulid ? ULID_BYTES : 0};
 }
 
+size_t per_pod_match_unique_id(const char *text) {
+    const struct search search = {.version = text};
+    return match_uuid(&search, text).length ?: match_ulid(&search, text).length;
+}
+
 /* A name that a person chose may well be a word of the tag (nginx), or be the version (v2, cart-1.4.2). */
 static bool may_be_meant(const struct search *search, const char *at) {
     return search->is_tag || at == search->version || !isalpha((unsigned char)*at) ||

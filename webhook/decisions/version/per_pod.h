@@ -10,7 +10,8 @@ struct pod_identity {
     struct span template_hash;
     struct span ordinal;
     bool is_controlled; /* its name was made for it, not chosen */
-    bool has_ordinals;  /* a StatefulSet or an indexed Job */
+    bool is_one_run;   /* a bare pod, a Job that no CronJob named, or a custom resource: its name may be made up anew */
+    bool has_ordinals; /* a StatefulSet or an indexed Job */
 };
 
 struct per_pod_part {
@@ -22,5 +23,7 @@ struct per_pod_part {
 bool per_pod_find(const char *version, const struct pod_identity *pod, bool is_tag, struct per_pod_part *part);
 /* Takes a part that was found in `version` out of it, with the separator that joined it. */
 void per_pod_cut(char *version, struct span part);
+/* The length of the UUID or ULID that `text` begins with, or 0. */
+size_t per_pod_match_unique_id(const char *text);
 /* The length of the $(NAME), ${NAME}, {{ name }} or the like that `text` begins with, or 0. */
 size_t per_pod_match_variable(const char *text);

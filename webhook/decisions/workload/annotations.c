@@ -4,10 +4,14 @@
 #include "webhook/decisions/workload/annotation_value.h"
 #include "webhook/decisions/workload/containers.h"
 
+/* Room for every container, and as many names that are mistakes. Those have had their warnings long before. */
+enum { MAX_NAMES = 2 * POD_MAX_CONTAINERS };
+
 struct reading {
     const struct subject *subject;
     struct annotations *annotations;
     struct remarks *warnings;
+    struct remark_source source;  /* of the annotation that is being read */
     struct table container_names; /* filled on first need */
     bool failed;
 };
@@ -39,22 +43,25 @@ static void check_container(struct reading *reading, const char *key, struct spa
             nearest = table_key(names, id, NULL);
         }
     }
-    remarks_add(reading->warnings, "%.100s: the pod has no long-running container \"%.*s\"; did you mean " QUOTED "?",
-                key, name.length < 80 ? (int)name.length : 80, name.at, nearest);
+    remarks_add_at(reading->warnings, reading->source,
+                   "%.100s: the pod has no long-running container \"%.*s\"; did you mean " QUOTED "?", key,
+                   name.length < 80 ? (int)name.length : 80, name.at, nearest);
 }
 
 static void select_containers(struct reading *reading, const char *key, const char *list) {
-    for (struct span name; words_next(&list, &name);) {
+    for (struct span name; reading->annotations->selected.count < MAX_NAMES && words_next(&list, &name);) {
         reading->failed |= table_add(&reading->annotations->selected, name.at, name.length, NULL) == TABLE_NONE;
         check_container(reading, key, name);
     }
 }
 
-/* NULL when out of memory. */
+/* NULL when there is no room. */
 static struct annotation_value *slot_for(struct reading *reading, enum annotation annotation, const char *container) {
     struct annotations *annotations = reading->annotations;
     if (!container)
         return &annotations->general[annotation];
+    if (annotations->by_container.count >= MAX_NAMES)
+        return NULL;
     uint32_t id = table_add(&annotations->by_container, container, strlen(container), NULL);
     if (id == TABLE_NONE) {
         reading->failed = true;
@@ -64,8 +71,8 @@ static struct annotation_value *slot_for(struct reading *reading, enum annotatio
     return &values[annotation];
 }
 
-static void warn_of_unknown_key(struct remarks *warnings, const char *key) {
-    if (annotation_is_podprofs(key) || remarks_count_if_full(warnings))
+static void warn_of_unknown_key(struct reading *reading, const char *key) {
+    if (annotation_is_podprofs(key) || remarks_count_if_full(reading->warnings))
         return;
     const char *names[ANNOTATION_COUNT + 1] = {0};
     size_t count = 0;
@@ -73,15 +80,16 @@ static void warn_of_unknown_key(struct remarks *warnings, const char *key) {
         if (!annotation_table[each].is_written_by_podprof)
             names[count++] = annotation_name(each);
     const char *name = key + strlen(ANNOTATION_PREFIX), *suffix = strchrnul(name, '.');
-    remarks_add(warnings, "unknown annotation %.100s is ignored; did you mean " ANNOTATION_PREFIX "%s%.65s?", key,
-                words_nearest(names, (struct span){name, (size_t)(suffix - name)}), suffix);
+    remarks_add_at(reading->warnings, reading->source,
+                   "unknown annotation %.100s is ignored; did you mean " ANNOTATION_PREFIX "%s%.65s?", key,
+                   words_nearest(names, (struct span){name, (size_t)(suffix - name)}), suffix);
 }
 
-static void warn_of_suffix(struct remarks *warnings, const char *key, enum annotation annotation) {
+static void warn_of_suffix(struct reading *reading, const char *key, enum annotation annotation) {
     /* Whoever writes enabled.CONTAINER wants to choose containers. */
     enum annotation meant = annotation == ANNOTATION_ENABLED ? ANNOTATION_CONTAINERS : annotation;
-    remarks_add(warnings, "%.100s is ignored: it takes no container name; did you mean %s?", key,
-                annotation_key(meant));
+    remarks_add_at(reading->warnings, reading->source,
+                   "%.100s is ignored: it takes no container name; did you mean %s?", key, annotation_key(meant));
 }
 
 /* The first value that is read for a key wins. */
@@ -90,10 +98,10 @@ static void read_value(struct reading *reading, const char *key, enum annotation
     struct annotation_value *value = slot_for(reading, annotation, container);
     if (!value || value->text)
         return;
-    *value = (struct annotation_value){.text = text, .is_for_one = container};
+    *value = (struct annotation_value){.text = text, .line = reading->source.line, .is_for_one = container};
     char advice[ANNOTATION_ADVICE_SIZE];
     if (!annotation_value_parse(annotation, text, &value->number, advice))
-        remarks_add(reading->warnings, "%.100s: " QUOTED " is not valid; %s", key, text, advice);
+        remarks_add_at(reading->warnings, reading->source, "%.100s: " QUOTED " is not valid; %s", key, text, advice);
     else if (annotation == ANNOTATION_CONTAINERS)
         select_containers(reading, key, text);
     if (container)
@@ -104,30 +112,32 @@ static void read_one(struct reading *reading, const char *key, const char *text,
     enum annotation annotation;
     const char *container;
     if (!annotation_find(key, &annotation, &container))
-        warn_of_unknown_key(reading->warnings, key);
+        warn_of_unknown_key(reading, key);
     else if (container && !annotation_table[annotation].takes_container)
-        warn_of_suffix(reading->warnings, key, annotation);
+        warn_of_suffix(reading, key, annotation);
     else if (needs_mirroring && !annotation_table[annotation].is_mirrored)
-        remarks_add(reading->warnings, "%.100s is ignored on a workload; put it on a pod", key);
+        remarks_add_at(reading->warnings, reading->source, "%.100s is ignored on a workload; put it on a pod", key);
     else
         read_value(reading, key, annotation, container, text);
 }
 
 /* Such as podprof.io/enabled. */
-static void check_foreign_key(struct remarks *warnings, const char *key) {
+static void check_foreign_key(struct reading *reading, const char *key) {
     const char *slash = text_starts_with(key, "podprof") ? strchr(key, '/') : NULL;
     if (slash)
-        remarks_add(warnings, "annotation %.100s is ignored; did you mean " ANNOTATION_PREFIX "%.64s?", key, slash + 1);
+        remarks_add_at(reading->warnings, reading->source,
+                       "annotation %.100s is ignored; did you mean " ANNOTATION_PREFIX "%.64s?", key, slash + 1);
 }
 
 static void read_metadata(struct reading *reading, const cJSON *holder) {
     const cJSON *annotations = json_at(holder, "metadata", "annotations");
     bool needs_mirroring = holder != reading->subject->pod;
     for (const cJSON *item = cJSON_IsObject(annotations) ? annotations->child : NULL; item; item = item->next) {
+        reading->source = (struct remark_source){TOPIC_ANNOTATION, yaml_line(item)};
         if (text_starts_with(item->string, ANNOTATION_PREFIX))
             read_one(reading, item->string, yaml_scalar_text(item) ?: "", needs_mirroring);
         else
-            check_foreign_key(reading->warnings, item->string);
+            check_foreign_key(reading, item->string);
     }
 }
 
@@ -135,11 +145,15 @@ static void warn_of_misplaced_opt_in(const struct subject *subject, struct remar
     const cJSON *metadata = json_get(subject->object, "metadata");
     bool ignores_own_annotations = subject->kind->mirroring == MIRROR_NEVER && !subject->is_pod;
     /* A controller copies its own annotations to what it makes, so there they are nobody's mistake. */
-    if (ignores_own_annotations && !subject->controller &&
-        json_at(metadata, "annotations", annotation_key(ANNOTATION_ENABLED)))
-        remarks_add(warnings, "annotations on a %s are ignored; put them in its pod template", subject->kind->name);
-    if (subject_label(subject, ENABLED_LABEL) || json_at(metadata, "labels", ENABLED_LABEL))
-        remarks_add(warnings, "the label " ENABLED_LABEL " counts only on a namespace; make it an annotation");
+    const cJSON *annotation = json_at(metadata, "annotations", annotation_key(ANNOTATION_ENABLED));
+    if (ignores_own_annotations && !subject->controller && annotation)
+        remarks_add_at(warnings, (struct remark_source){TOPIC_ANNOTATION, yaml_line(annotation)},
+                       "annotations on a %s are ignored; put them in its pod template", subject->kind->name);
+    const cJSON *label =
+        json_at(subject->pod, "metadata", "labels", ENABLED_LABEL) ?: json_at(metadata, "labels", ENABLED_LABEL);
+    if (label)
+        remarks_add_at(warnings, (struct remark_source){TOPIC_ANNOTATION, yaml_line(label)},
+                       "the label " ENABLED_LABEL " counts only on a namespace; make it an annotation");
 }
 
 bool annotations_read(const struct subject *subject, struct annotations *out, struct remarks *warnings) {

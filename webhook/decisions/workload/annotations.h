@@ -6,9 +6,12 @@
 #include "webhook/decisions/text/remarks.h"
 #include "webhook/decisions/workload/subject.h"
 
+#define TOPIC_ANNOTATION "annotation"
+
 struct annotation_value {
     const char *text; /* NULL if it is not set */
     int64_t number;   /* what its kind is read as */
+    int line;         /* in a file */
     bool is_for_one;  /* it has the .CONTAINER suffix */
 };
 

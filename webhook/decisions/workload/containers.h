@@ -3,6 +3,9 @@
 
 #include "common/json_writer.h"
 
+/* Linux's limit for one variable, less its name. */
+enum { VARIABLE_MAX_BYTES = 128 * 1024 - 64 };
+
 /* podprof's own, judged by the spec; it may have lost its restartPolicy to an older webhook. */
 cJSON *find_sidecar(const cJSON *spec, int *index);
 /* A sidecar's settings, which the caller deletes; NULL unless they stand in its spec. */

@@ -114,6 +114,9 @@ static struct pod_identity identify(const struct subject *subject) {
     memcpy(trimmed, name, length);
     trimmed[length] = '\0';
     pod.workload = (struct span){name, workload_behind(kind, trimmed, pod.template_hash).length};
+    bool is_scheduled = text_is(kind, "Job") && pod.workload.length < length;
+    bool is_lasting = workload_kind_find("", kind) && !text_is(kind, "Pod") && !text_is(kind, "Job");
+    pod.is_one_run = !is_scheduled && !is_lasting && !pod.template_hash.length;
     return pod;
 }
 

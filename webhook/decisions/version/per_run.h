@@ -1,0 +1,7 @@
+/* per_run.h: cuts out of a name what was made up for one run of a job, as by Spark, Argo Workflows or generateName. */
+#pragma once
+
+#include "webhook/decisions/version/per_pod.h"
+
+/* Returns whether it cut anything, which may be all of it. The names of what keeps running are left alone. */
+bool per_run_cut(char *name, const struct pod_identity *pod);
