@@ -106,7 +106,7 @@ class TestPatterns:
 
     @pytest.mark.parametrize(
         ("pattern", "is_match"),
-        [("(.?){0,600}$", True), ("(.{0,40}){0,45}!", False), ("(a?|b?){1,300}c", False), (".*a.{100}$", False)],
+        [("(){0,1990}", True), ("^(.?){0,990}$", True), ("^(a?|b?){1,390}c", False), ("^[a-z]{0,1990}$", False)],
     )
     def test_a_costly_one_gives_its_answer_in_little_memory(self, tmp_path, pattern, is_match):
         with Webhook(tmp_path, policy={"mode": "deny", "pattern": pattern}, wrapper=capped(100 * MIB)) as webhook:
