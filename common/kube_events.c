@@ -14,7 +14,7 @@ enum { NAME_MAX_BYTES = 253, DIGEST_BYTES = 8, STEM_MAX_BYTES = NAME_MAX_BYTES -
 
 static bool append_name(struct buffer *name, const struct kube_event *event) {
     AUTO(buffer_release) struct buffer said = {0};
-    if (!buffer_printf(&said, "%s\n%s\n%s\n%s", event->about.uid, event->reporter, event->reason,
+    if (!buffer_printf(&said, "%s\n%s\n%s\n%d\n%s", event->about.uid, event->reporter, event->reason, event->is_warning,
                        event->identity ?: event->message))
         return false;
     unsigned char digest[SHA256_DIGEST_LENGTH];

@@ -6,10 +6,10 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from support.cluster import running_cluster
+from support.cluster import name_of, running_cluster
 from support.release import Release
 from support.stand_in_node import RELEASED_LOG, StandInNode, log_text
-from support.tools import BIN
+from support.tools import BIN, memory_mib
 from support.workloads import ENABLED, container, pod
 
 NAMESPACES, SERVICES, REPLICAS = 40, 5, 25
@@ -36,7 +36,7 @@ def test_audit_of_5000_pods(figure):
         def fill(team):
             namespace = cluster.create_namespace(f"team-{team}")
             for service in range(SERVICES):
-                app = container("app", f"service-{team}-{service}:1.0.0", "serve")
+                app = container("app", f"service-{team}-{service}:{'1.0.0' if service else 'latest'}", "serve")
                 for replica in range(REPLICAS):
                     made = pod(f"p-{team}-{service}-{replica}", app, annotations=ENABLED)
                     node.run(namespace, made, waiting if replica else delivering)
@@ -45,6 +45,13 @@ def test_audit_of_5000_pods(figure):
             list(threads.map(fill, range(NAMESPACES)))
         listing, _, _ = timed_audit(cluster, "--no-logs")
         seconds, peak, report = timed_audit(cluster)
+        peaks = {
+            name_of(each).split("-")[1]: memory_mib(cluster.processes(each, "webhook")[0], "VmHWM")
+            for each in podprof.pods("webhook")
+        }
+    figure(
+        f"with 1,000 findings, peak MiB of a replica: {peaks['webhook']:.0f}; of the standby: {peaks['standby']:.0f}"
+    )
     figure(f"audit of 5,000 pods: {seconds:.1f} s and {peak:.0f} MiB; {listing:.1f} s with --no-logs")
     assert sum(row["delivering"] for row in report["coverage"]) == NAMESPACES * SERVICES * REPLICAS
     assert seconds < TARGET_SECONDS

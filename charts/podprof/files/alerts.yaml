@@ -51,7 +51,7 @@ groups:
             "namespace", "$1", "exported_namespace", "(.+)"))
         labels: {severity: warning}
         annotations:
-          summary: A service in {{ $labels.namespace }} has more versions than its budget allows.
+          summary: Pods in {{ $labels.namespace }} are past the budget of versions or services.
           runbook_url: troubleshooting.md#podprofversionbudgetspent
       - alert: PodprofCertificateExpiring
         expr: >-

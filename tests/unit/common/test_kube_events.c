@@ -36,6 +36,9 @@ TEST(only_the_same_news_of_the_same_object_shares_a_name) {
     assert_false(share_a_name(&example, &recreated));
     assert_false(share_a_name(&example, &reworded));
     assert_false(share_a_name(&example, &other_reason));
+    struct kube_event milder = example;
+    milder.is_warning = false;
+    assert_false(share_a_name(&example, &milder));
     known.identity = reworded.identity = "v2";
     assert_true(share_a_name(&known, &reworded));
 }

@@ -136,6 +136,16 @@ static struct rule_name name_of_rule(const struct audit *audit, const struct pol
     return name;
 }
 
+static void note_exception(struct audit *audit, const struct judgement *judgement, const struct place *place) {
+    if (!judgement->rule || term_state_at(&judgement->rule->term, audit->now) != TERM_ENDING)
+        return;
+    struct rule_name rule = name_of_rule(audit, judgement->rule);
+    note_member(audit, &audit->excepted, rule.text, place);
+    for (const char *text = NULL; (text = remarks_next(&judgement->notices, text));)
+        if (text_is(remark_source(text).topic, TOPIC_EXCEPTION_ENDS))
+            note_member(audit, &audit->affected, rule.text, place);
+}
+
 static void report_plan(struct audit *audit, const struct plan *plan, const struct place *place) {
     for (const char *text = NULL; (text = remarks_next(&plan->warnings, text));)
         report_once(audit, AUDIT_FINDINGS, place, "%s", text);
@@ -145,9 +155,7 @@ static void report_plan(struct audit *audit, const struct plan *plan, const stru
         const struct container_plan *container = &plan->containers[i];
         for (const char *text = NULL; (text = remarks_next(&container->judgement.findings, text));)
             report_once(audit, AUDIT_FINDINGS, place, "%s: %s", container->name, text);
-        const struct policy_rule *rule = container->judgement.rule;
-        if (rule && term_state_at(&rule->term, audit->now) == TERM_ENDING)
-            note_member(audit, &audit->excepted, name_of_rule(audit, rule).text, place);
+        note_exception(audit, &container->judgement, place);
         if (container->treatment != TREAT_SKIP)
             note_user(audit, container->judgement.service, place);
         else if (!container->is_quiet)
@@ -327,22 +335,34 @@ static void report_shared_services(struct audit *audit) {
     }
 }
 
+static const struct table *members_of(const struct table *groups, const char *name) {
+    static const struct table nobody;
+    uint32_t id = table_find(groups, name, strlen(name));
+    return id == TABLE_NONE ? &nobody : table_value(groups, id);
+}
+
+static void add_members(struct audit *audit, cJSON *item, const char *key, const struct table *members) {
+    cJSON *list = cJSON_AddArrayToObject(item, key);
+    audit->failed |= !list;
+    for (uint32_t id = 0; list && id < members->count; id++)
+        audit->failed |= !cJSON_AddItemToArray(list, cJSON_CreateString(table_key(members, id, NULL)));
+}
+
 static void report_ending_rule(struct audit *audit, const struct policy_rule *rule) {
     struct rule_name name = name_of_rule(audit, rule);
-    uint32_t id = table_find(&audit->excepted, name.text, strlen(name.text));
-    const struct table *workloads = id == TABLE_NONE ? &(struct table){0} : table_value(&audit->excepted, id);
+    const struct table *covered = members_of(&audit->excepted, name.text);
+    const struct table *affected = members_of(&audit->affected, name.text);
     AUTO(buffer_release) struct buffer message = {0};
     buffer_printf(&message, "its last day is %s", rule->term.last_day);
     if (*rule->reason)
         buffer_printf(&message, " (%s)", rule->reason);
-    buffer_append_text(&message, workloads->count ? "; it covers " : "; it covers no workload");
-    append_members(workloads, &message);
+    buffer_printf(&message, "; workloads covered: %u%s", covered->count, affected->count ? "; its end affects " : "");
+    append_members(affected, &message);
     cJSON *item = add_item(audit, AUDIT_EXCEPTIONS, "", name.text, buffer_text(&message));
     audit->failed |= !cJSON_AddStringToObject(item, "until", rule->term.last_day) ||
                      !cJSON_AddStringToObject(item, "reason", rule->reason);
-    cJSON *list = cJSON_AddArrayToObject(item, "workloads");
-    for (uint32_t user = 0; list && user < workloads->count; user++)
-        audit->failed |= !cJSON_AddItemToArray(list, cJSON_CreateString(table_key(workloads, user, NULL)));
+    add_members(audit, item, "workloads", covered);
+    add_members(audit, item, "affected", affected);
 }
 
 static void report_ending_rules(struct audit *audit) {
@@ -354,19 +374,29 @@ static void report_ending_rules(struct audit *audit) {
     }
 }
 
-static void report_budget(struct audit *audit, const char *namespace, const char *name, unsigned count,
-                          unsigned limit) {
+static void report_budget(struct audit *audit, const char *namespace, const char *name, const char *unit,
+                          unsigned count, unsigned limit) {
     char message[96];
     bool is_spent = limit && count >= limit;
     if (limit)
-        snprintf(message, sizeof message, "%u of %u versions%s", count, limit,
+        snprintf(message, sizeof message, "%u of %u %s%s", count, limit, unit,
                  is_spent ? ": the next one is over budget" : "");
     else
-        snprintf(message, sizeof message, "%u versions, with no limit", count);
+        snprintf(message, sizeof message, "%u %s, with no limit", count, unit);
     cJSON *item = add_item(audit, AUDIT_BUDGETS, namespace, name, message);
-    audit->failed |=
-        !cJSON_AddNumberToObject(item, "versions", count) || !cJSON_AddNumberToObject(item, "limit", limit);
+    audit->failed |= !cJSON_AddNumberToObject(item, unit, count) || !cJSON_AddNumberToObject(item, "limit", limit);
     audit->problems += is_spent;
+}
+
+/* Most namespaces are far from this one, and get no line. */
+static void report_service_budgets(struct audit *audit) {
+    for (uint32_t id = 0; id < audit->ledger.namespaces.count; id++) {
+        const char *namespace = table_key(&audit->ledger.namespaces, id, NULL);
+        unsigned count = ledger_count_services(&audit->ledger, namespace);
+        unsigned limit = policy_rule_for(audit->policy, namespace, "", audit->now)->max_services;
+        if (limit && count >= limit / 2)
+            report_budget(audit, namespace, "(services)", "services", count, limit);
+    }
 }
 
 bool audit_finish(struct audit *audit, struct error *err) {
@@ -377,17 +407,20 @@ bool audit_finish(struct audit *audit, struct error *err) {
         struct deployment deployment;
         unsigned count = ledger_service(&audit->ledger, id, &deployment);
         report_budget(
-            audit, deployment.namespace, deployment.service, count,
+            audit, deployment.namespace, deployment.service, "versions", count,
             policy_rule_for(audit->policy, deployment.namespace, deployment.service, audit->now)->max_versions);
     }
     if (audit->policy->max_cluster_versions)
-        report_budget(audit, "", "(all services)", audit->ledger.versions.count, audit->policy->max_cluster_versions);
+        report_budget(audit, "", "(all services)", "versions", audit->ledger.versions.count,
+                      audit->policy->max_cluster_versions);
+    report_service_budgets(audit);
     return !audit->failed || error_no_memory(err);
 }
 
 void audit_release(struct audit *audit) {
     release_groups(&audit->users);
     release_groups(&audit->excepted);
+    release_groups(&audit->affected);
     fleet_coverage_release(&audit->coverage);
     table_release(&audit->enabled_namespaces);
     table_release(&audit->said);

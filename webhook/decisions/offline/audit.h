@@ -33,7 +33,7 @@ struct audit {
     cJSON *report;
     size_t problems, profiled_pods;
     /* private */
-    struct table enabled_namespaces, said, users, excepted;
+    struct table enabled_namespaces, said, users, excepted, affected;
     struct fleet_coverage coverage;
     struct ledger ledger;
     bool failed;

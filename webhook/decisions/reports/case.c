@@ -15,6 +15,7 @@ struct case_result {
     const char *policy, *rule, *message;
     const char *container;             /* or NULL */
     const struct judgement *judgement; /* or NULL */
+    bool is_failure;
 };
 
 static void write_result(struct case_writer *writer, struct case_result result) {
@@ -29,7 +30,7 @@ static void write_result(struct case_writer *writer, struct case_result result) 
     json_write_text(json, "source", "podprof");
     json_write_text(json, "policy", result.policy);
     json_write_text(json, "rule", result.rule);
-    json_write_text(json, "result", judgement && judgement->rule->mode == MODE_DENY ? "fail" : "warn");
+    json_write_text(json, "result", result.is_failure ? "fail" : "warn");
     json_write_text(json, "message", message);
     if (judgement) {
         json_begin_object(json, "properties");
@@ -42,20 +43,22 @@ static void write_result(struct case_writer *writer, struct case_result result) 
     json_end_object(json);
 }
 
+/* `result.rule` is for those that have no topic. */
 static void write_remarks(struct case_writer *writer, const struct remarks *remarks, struct case_result result) {
-    while ((result.message = remarks_next(remarks, result.message)))
-        write_result(writer, result);
+    const char *usual_rule = result.rule;
+    while ((result.message = remarks_next(remarks, result.message))) {
+        result.rule = remark_source(result.message).topic ?: usual_rule;
+        if (!text_is(result.rule, TOPIC_RULE)) /* which only explains a finding */
+            write_result(writer, result);
+    }
 }
 
 static void write_container(struct case_writer *writer, const struct container_plan *container) {
     const struct judgement *judgement = &container->judgement;
-    char kinds[128] = "";
-    for (int finding = 0; finding < FINDING_COUNT; finding++)
-        if (judgement->finding_mask & 1U << finding)
-            snprintf(kinds + strlen(kinds), sizeof kinds - strlen(kinds), "%s%s", *kinds ? "," : "",
-                     finding_names[finding]);
-    write_remarks(writer, &judgement->findings,
-                  (struct case_result){VERSION_POLICY, kinds, .container = container->name, .judgement = judgement});
+    struct case_result result = {VERSION_POLICY, "notice", .container = container->name, .judgement = judgement};
+    write_remarks(writer, &judgement->notices, result);
+    result.is_failure = judgement_is_deniable(judgement);
+    write_remarks(writer, &judgement->findings, result);
     if (container->treatment == TREAT_SKIP && !container->is_quiet)
         write_remarks(writer, &container->notes,
                       (struct case_result){INJECTION_POLICY, "not-profiled", .container = container->name});
@@ -83,9 +86,10 @@ static void write_overspending(struct case_writer *writer, const struct subject 
         snprintf(judgement.service, sizeof judgement.service, "%s", deployment.service);
         snprintf(judgement.version, sizeof judgement.version, "%s", deployment.version);
         write_result(writer, (struct case_result){VERSION_POLICY, finding_names[FINDING_OVER_BUDGET],
-                                                  "its pods were past the version budget, and are not profiled under "
-                                                  "their own version; use one version for each build",
-                                                  json_text(container, "name", ""), &judgement});
+                                                  "its pods were past the budget of versions or services, and are not "
+                                                  "profiled under their own names; use one version for each build",
+                                                  json_text(container, "name", ""), &judgement,
+                                                  judgement.rule->mode == MODE_DENY});
     }
 }
 

@@ -40,13 +40,16 @@ static cJSON *parse_own(const char *text) {
 
 static void post(struct announcer *self, const cJSON *about, const cJSON *result) {
     const cJSON *properties = json_get(result, "properties");
-    const struct kube_event event = {
-        .about = {json_text(about, "apiVersion", ""), json_text(about, "kind", ""), json_text(about, "namespace", ""),
-                  json_text(about, "name", ""), json_text(about, "uid", "")},
-        .reporter = "podprof-webhook",
-        .reason = properties ? "VersionPolicy" : "Profiling",
-        .message = json_text(result, "message", ""),
-        .is_warning = !text_is(json_text(properties, "mode", NULL), policy_mode_names[MODE_AUDIT])};
+    /* In `audit` mode nobody is to be bothered, but for the news that that is about to end. */
+    bool is_mild = text_is(json_text(properties, "mode", NULL), policy_mode_names[MODE_AUDIT]) &&
+                   !text_is(json_text(result, "rule", NULL), TOPIC_EXCEPTION_ENDS);
+    const struct kube_event event = {.about = {json_text(about, "apiVersion", ""), json_text(about, "kind", ""),
+                                               json_text(about, "namespace", ""), json_text(about, "name", ""),
+                                               json_text(about, "uid", "")},
+                                     .reporter = "podprof-webhook",
+                                     .reason = properties ? "VersionPolicy" : "Profiling",
+                                     .message = json_text(result, "message", ""),
+                                     .is_warning = !is_mild};
     struct error err = {ENOMEM, "out of memory"};
     self->call = about && result ? kube_event_post(self->api, &event, on_posted, self, &err) : NULL;
     if (!self->call)
