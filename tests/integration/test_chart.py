@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -15,8 +16,8 @@ DIGEST = "sha256:" + "ab" * 32
 FEDERATED = {"type": "external_account", "audience": "//iam.example/pool", "credential_source": {"file": "/t"}}
 
 
-def template(values):
-    command = [tool("helm", "kubernetes"), "template", "podprof", CHART, "-n", "profiling", "-f", "-"]
+def template(values, chart=CHART):
+    command = [tool("helm", "kubernetes"), "template", "podprof", chart, "-n", "profiling", "-f", "-"]
     return subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
 
 
@@ -463,6 +464,17 @@ def test_the_ingress_leads_to_the_proxy_if_there_is_one(more, target):
     if more:
         ports = objects["NetworkPolicy", target]["spec"]["egress"][0]["ports"]
         assert {each["port"] for each in ports} == {53, 443, 8443, 8444}
+
+
+def test_sign_in_is_the_same_when_an_earlier_releases_values_are_reused(tmp_path):
+    """With --reuse-values, Helm takes the defaults from the installed chart too."""
+    chart = shutil.copytree(CHART, tmp_path / "chart")
+    shutil.copy(ROOT / "tests/released/dee8db2/values/defaults.yaml", chart / "values.yaml")
+    values = {"ingress": INGRESS, "signIn": SIGN_IN}
+    done = template(values, chart)
+    assert done.returncode == 0, done.stderr
+    for name in (("Deployment", "podprof-sign-in"), ("Ingress", "podprof")):
+        assert by_name(done.stdout)[name] == render(values)[name]
 
 
 @pytest.mark.parametrize(

@@ -99,6 +99,18 @@ def test_a_head_request_with_a_body_is_the_connections_last(site, framing):
     assert answers.startswith(b"HTTP/1.1 400") and answers.count(b"HTTP/1.1") == 1
 
 
+def test_a_trailer_is_not_taken_for_the_proxys_header(site):
+    """A proxy that replaces a header may still pass a trailer on, so the HTTP library must keep them apart."""
+    address = new_address()
+    head = f"GET {SHOP} HTTP/1.1\r\n{': '.join(basic(address))}\r\nConnection: close\r\n"
+    with contextlib.closing(site.collector.connect()) as connection:
+        connection.connect()
+        body = "0\r\nX-Forwarded-Groups: only-shop\r\n\r\n"
+        connection.sock.sendall(f"{head}Transfer-Encoding: chunked\r\n\r\n{body}".encode())
+        connection.sock.makefile("rb").read()
+    assert last_reviewed(site.reviewer) == (address, [])
+
+
 def test_kubernetes_own_names_cannot_be_had(site):
     address = new_address()
     site.sign_in(address, groups=["system:masters", "a, system:authenticated", "équipe"]).get(SHOP)

@@ -3,6 +3,7 @@
 {{- $given := .Values.signIn | default dict -}}
 {{- if $given.enabled -}}
 {{- $signIn := dict "image" "quay.io/oauth2-proxy/oauth2-proxy:v7.15.1" "secret" "podprof-sign-in" "prefix" "oidc:" -}}
+{{- $_ := set $signIn "resources" (dict "requests" (dict "cpu" "10m" "memory" "32Mi") "limits" (dict "memory" "128Mi")) -}}
 {{- range $key, $value := $given }}{{ $_ := set $signIn $key $value }}{{ end -}}
 {{ toYaml $signIn }}
 {{- end -}}
