@@ -7,6 +7,7 @@ const struct label_facts profile_labels[] = {
     {LABEL_ZONE, .of_deployment = true},       {LABEL_NAMESPACE, .of_deployment = true},
     {LABEL_CONTAINER, .of_deployment = false}, {LABEL_POD, .of_deployment = false},
     {LABEL_NODE, .of_deployment = false},      {LABEL_ENDED, .of_deployment = false},
+    {LABEL_CAPTURE, .of_deployment = false},
 };
 
 bool label_is_of_deployment(const char *name) {

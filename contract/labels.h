@@ -13,9 +13,10 @@
 #define LABEL_POD "pod"
 #define LABEL_NODE "instance"
 #define LABEL_ENDED "ended"
+#define LABEL_CAPTURE "capture" /* "true", or absent */
 
 enum {
-    LABEL_COUNT = 8,
+    LABEL_COUNT = 9,
     /* Cloud Profiler's limits. The total counts names and values. */
     LABEL_MAX_VALUE_BYTES = 512,
     LABELS_MAX_TOTAL_BYTES = 1024,

@@ -67,6 +67,8 @@ void usage_end(struct service_usage *usage) {
 
 void usage_add(void *context, int64_t deployment, const struct point *point) {
     struct service_usage *usage = context;
+    if (!point->replicas)
+        return;
     if (deployment != usage->deployment)
         usage_end(usage);
     usage->deployment = deployment;

@@ -8,17 +8,19 @@ enum { UNIT_SIZE = 32, POINTS_MAX_BATCH = 64 };
 
 struct point {
     int64_t start, duration, total;
-    uint32_t replicas; /* that its deployment had at the time */
+    uint32_t replicas; /* that its deployment had at the time; 0 for a capture, which speaks for no other pod */
     uint32_t mark;     /* from its digest */
 };
+
+#define IS_CAPTURE "instr(p.labels, '\"" LABEL_CAPTURE "\":\"true\"')"
 
 /* A point's columns for the profile p, as points_read_row takes them. Unless the scheduler has counted the replicas,
  * they are those of a profile near in time, or else the living pods that sent one within the same minute. */
 #define POINT_COLUMNS                                                                                                  \
-    "p.start, p.duration, p.total, p.digest, iif(p.replicas, p.replicas,"                                              \
+    "p.start, p.duration, p.total, p.digest, iif(p.replicas, p.replicas, iif(" IS_CAPTURE ", 0,"                       \
     " (SELECT max(1, coalesce(max(replicas), 0), count(DISTINCT pod)) FROM (SELECT replicas, pod FROM profiles near"   \
     " WHERE near.deployment = p.deployment AND near.type = p.type AND near.start >= p.start - 30000000000"             \
-    " AND near.start < p.start + 30000000000 AND NOT instr(near.labels, '\"" LABEL_ENDED "\":') LIMIT 500)))"
+    " AND near.start < p.start + 30000000000 AND NOT instr(near.labels, '\"" LABEL_ENDED "\":') LIMIT 500))))"
 enum { POINT_COLUMN_COUNT = 5 };
 struct point points_read_row(const struct sql *row);
 

@@ -130,7 +130,7 @@ static bool open_window(struct shot *shot, int64_t duration, struct error *err) 
     if (!(context->config->containers[shot->container].types & PROFILE_BIT(shot->type)))
         return error_set(err, ENOTSUP, "%s left it out when the pod was made", annotation_key(ANNOTATION_TYPES));
     const struct turn turn = {.type = shot->type, .duration = profile_type_is_snapshot(shot->type) ? 0 : duration};
-    return recorder_open_watched(context->recorder, shot->container, &turn, on_recorded, shot, err);
+    return recorder_open_capture(context->recorder, shot->container, &turn, on_recorded, shot, err);
 }
 
 static void open_windows(struct capture *capture, size_t container, int64_t duration) {

@@ -14,7 +14,7 @@ struct recording {
     double scale;
     char *name;             /* the turn's, or NULL */
     char *problem;          /* why the last expected profile did not come, or NULL */
-    profiler_done *watcher; /* or NULL */
+    profiler_done *watcher; /* a capture's, or NULL */
     void *watcher_context;
 };
 
@@ -32,6 +32,7 @@ static void enqueue(struct recorder *recorder, const struct profile *profile, co
                                 .size = profile->size,
                                 .asked_duration = window ? window->asked_duration : 0,
                                 .unasked = !window,
+                                .captured = window && window->watcher,
                                 .ended = profile->ended};
     snprintf(envelope.language, sizeof envelope.language, "%s", profile->language);
     snprintf(envelope.name, sizeof envelope.name, "%s", window && window->name ? window->name : "");
@@ -92,7 +93,7 @@ void recorder_open(struct recorder *recorder, size_t container, const struct tur
         note_problem(window, err.text);
 }
 
-bool recorder_open_watched(struct recorder *recorder, size_t container, const struct turn *turn, profiler_done *watcher,
+bool recorder_open_capture(struct recorder *recorder, size_t container, const struct turn *turn, profiler_done *watcher,
                            void *context, struct error *err) {
     if (!open_window(recorder, container, turn, PROFILE_IS_OPTIONAL, err))
         return false;

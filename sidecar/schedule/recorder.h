@@ -28,7 +28,7 @@ void recorder_open(struct recorder *recorder, size_t container, const struct tur
 void recorder_open_all(struct recorder *recorder, size_t container, unsigned types, int64_t duration, double scale,
                        enum expectation expectation);
 /* Tells `watcher` what came, once that is queued, and keeps the promises of profiler_collect. */
-MUST_USE bool recorder_open_watched(struct recorder *recorder, size_t container, const struct turn *turn,
+MUST_USE bool recorder_open_capture(struct recorder *recorder, size_t container, const struct turn *turn,
                                     profiler_done *watcher, void *context, struct error *err);
 void recorder_take_unasked(struct recorder *recorder, const struct profile *profile);
 

@@ -132,6 +132,11 @@ def test_each_key_takes_a_suffix_and_is_mirrored_as_its_row_says(webhook, annota
         )
 
 
+def test_a_capture_on_a_workload_gets_a_warning(webhook):
+    answer = webhook.mutate(workload("Deployment", annotations={"podprof.dev/capture": "now"}))
+    assert "podprof.dev/capture is ignored on a workload; put it on a pod" in answer.said
+
+
 def test_a_runtime_that_is_found_unasked_gets_auto_as_its_hint(webhook, contract, annotations):
     words = {word for name, aliases in contract["runtime"].items() for word in (name, *aliases)}
     for word in words - set(annotations["runtime"].choices):

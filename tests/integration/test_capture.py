@@ -68,7 +68,8 @@ def test_a_capture_reaches_each_back_end_with_no_turn_and_no_round(tmp_path, kin
         done = capture(tmp_path, kubectl_for(sidecar), "--seconds", "1")
         assert done.returncode == 0 and f"The back end ({kind}) has them." in done.stdout, done.stderr
         if kind == "collector":
-            assert [record["labels"]["pod"] for record in server.profiles()] == ["shop-7d9f-abcde"]
+            (record,) = server.profiles()
+            assert (record["labels"]["pod"], record["labels"]["capture"]) == ("shop-7d9f-abcde", "true")
         else:
             (sent,) = google.api.uploads if kind == "google" else server.series
             assert sent.profile.total("tick") and 1 <= sent.profile.duration / 1e9 < 10

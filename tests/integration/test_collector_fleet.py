@@ -55,6 +55,16 @@ def test_pods_and_zones_add_up_and_releases_follow_each_other(collector):
     assert all("cpu" not in service for service in fleet(collector).values()), "the default is the last hour"
 
 
+def test_a_capture_of_one_hot_pod_is_not_taken_for_its_replicas(collector):
+    for pod in range(3):
+        run_service(collector, {"main": 0.5}, range(5), offset=pod, pod=f"pod{pod}")
+    run_service(collector, {"main": 8}, [2, 6], offset=10, pod="pod0", capture="true")
+    usage = fleet(collector, **RANGE)["shop"]["cpu"]
+    assert (usage["amount"], usage["replicas"]) == (1.5 * CORE, 3)
+    points = collector.get("/api/timeline", **RANGE, service="shop", type="cpu").json["points"]
+    assert max(point["max"] for point in points) == 8 * CORE
+
+
 def test_one_profile_in_another_unit_hides_no_service(collector):
     run_service(collector, {"main": 1}, range(5))
     collector.add(make_profile({"main": 7}, unit="count", taken=START + 600))

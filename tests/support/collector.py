@@ -175,9 +175,9 @@ class Client:
     def update(self, turn, profile, **labels):
         return self.request("PATCH", f"/v2/{turn['name']}", {**turn, "profileBytes": encode(profile), "labels": labels})
 
-    def upload(self, profile, kind="CPU", service="shop", pod=None, ended=None, **labels):
+    def upload(self, profile, kind="CPU", service="shop", pod=None, ended=None, capture=None, **labels):
         body = {"deployment": deployment(service, **labels), "profileType": kind, "profileBytes": encode(profile)}
-        own = {name: value for name, value in {"pod": pod, "ended": ended}.items() if value}
+        own = {name: value for name, value in {"pod": pod, "ended": ended, "capture": capture}.items() if value}
         return self.request("POST", PROFILES + ":createOffline", {**body, "labels": own})
 
     def add(self, *arguments, **options):

@@ -33,5 +33,6 @@ struct labels origin_labels(const struct origin *origin, size_t container, const
 struct labels origin_labels_of_profile(const struct origin *origin, const struct envelope *envelope) {
     struct labels labels = origin_labels(origin, envelope->container, envelope->language);
     add(&labels, LABEL_ENDED, process_end_name(envelope->ended));
+    add(&labels, LABEL_CAPTURE, envelope->captured ? "true" : "");
     return labels;
 }

@@ -23,7 +23,8 @@ struct envelope {
     int64_t asked_duration; /* the turn's, which goes back to the server with `name` */
     uint8_t unasked;        /* no schedule asked for it */
     uint8_t ended;          /* an enum process_end */
-    char language[22];
+    uint8_t captured;       /* somebody chose this pod and this moment */
+    char language[21];
     char name[TURN_NAME_MAX_BYTES + 1]; /* the turn's; "" if there was none */
 };
 

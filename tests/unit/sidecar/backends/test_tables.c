@@ -23,8 +23,9 @@ TEST(each_back_end_fills_what_its_row_promises) {
 TEST(a_profile_gets_every_label_of_the_table) {
     const struct sidecar_config config = {
         .containers = &(struct container_config){"app", "shop", .version = "1.0"}, .pod = "app-1", .node = "node-1"};
-    struct labels labels = origin_labels_of_profile(&(struct origin){&config, .namespace = "shop", .zone = "west"},
-                                                    &(struct envelope){.language = "go", .ended = END_OOM_KILL});
+    struct labels labels =
+        origin_labels_of_profile(&(struct origin){&config, .namespace = "shop", .zone = "west"},
+                                 &(struct envelope){.language = "go", .ended = END_OOM_KILL, .captured = true});
     assert_int_equal(labels.count, LABEL_COUNT);
     for (size_t i = 0; i < LABEL_COUNT; i++)
         assert_string_equal(labels.items[i].name, profile_labels[i].name);
