@@ -59,19 +59,28 @@ HOT void stack_capture(struct stack *stack, const struct sample *sample) {
     stack_add_thread_name(stack, sample->segment, sample->thread);
 }
 
-static void capture_in_hook(struct thread *thread, const struct sample *sample) {
-    struct work before = work_begin(FAULT_IN_HOOK, thread->index);
+struct fault_opening capture_open_faults(struct thread *thread) {
     uint64_t mask = 0;
     bool must_ask = !signals_follow_masks();
     if (must_ask)
         thread->believes_blocked =
             system_call(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask) == 0 && mask & SIGNAL_BIT(SIGSEGV);
     bool has_unblocked = thread->believes_blocked && fault_unblock(&mask) == 0; /* it blocks faults with the rest */
-    stack_capture(&thread->hook_stack, sample);
-    if (has_unblocked)
-        signals_set_mask(mask);
-    if (must_ask)
+    return (struct fault_opening){mask, must_ask, has_unblocked};
+}
+
+void capture_close_faults(struct thread *thread, struct fault_opening opening) {
+    if (opening.has_unblocked)
+        signals_set_mask(opening.mask);
+    if (opening.has_asked)
         thread->believes_blocked = false;
+}
+
+static void capture_in_hook(struct thread *thread, const struct sample *sample) {
+    struct work before = work_begin(FAULT_IN_HOOK, thread->index);
+    struct fault_opening opening = capture_open_faults(thread);
+    stack_capture(&thread->hook_stack, sample);
+    capture_close_faults(thread, opening);
     work_end(before);
 }
 

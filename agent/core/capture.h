@@ -14,4 +14,12 @@ void stack_add_thread_name(struct stack *stack, struct segment *segment, const s
 struct stack *stack_of_hook(enum record_type type, struct registers caller, uint64_t leaf);
 void stack_done(void);
 
+/* Around a hook's reading of the app's memory: lets its faults reach fault.c, though the thread blocks every signal. */
+struct fault_opening {
+    uint64_t mask;
+    bool has_asked, has_unblocked;
+};
+struct fault_opening capture_open_faults(struct thread *thread);
+void capture_close_faults(struct thread *thread, struct fault_opening opening);
+
 #pragma GCC visibility pop

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
-/* For one that the app is about to delete. The arguments are unlinkat's. */
-void hand_over_file(int folder_fd, const char *path);
-/* For a library's path, which is /proc/self/fd/N if it was loaded from a file in memory. */
-void hand_over_if_in_memory(const char *path, size_t length);
+/* For one that the app has just deleted. Borrows `path_fd`, which was opened with O_PATH before that. */
+void hand_over_deleted(long path_fd);
+/* For a library's path, which is /proc/self/fd/N if it was loaded from a file in memory. `header` is the address of its
+ * ELF header. */
+void hand_over_if_in_memory(const char *path, size_t length, uintptr_t header);

@@ -212,6 +212,10 @@ bool sandbox_has_filter(void) {
     return has_filter;
 }
 
+bool sandbox_confines_child(void) {
+    return confined_child == ANY_CHILD;
+}
+
 bool sandbox_forbids_new_agent(void) {
     int child = confined_child;
     if (child == ANY_CHILD) /* which may not ask who it is */

@@ -15,6 +15,8 @@ void sandbox_before_no_new_privileges(uintptr_t caller);
 
 /* Whether this program, or a child that shared its memory, has installed one. */
 bool sandbox_has_filter(void);
+/* Whether this may be a child of vfork whose own filter forbids even the agent's plainest calls. */
+bool sandbox_confines_child(void);
 /* Whether a new program, which inherits the filter, must start with its agent off. Ask once for each exec. */
 bool sandbox_forbids_new_agent(void);
 

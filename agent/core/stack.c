@@ -29,7 +29,7 @@ __attribute__((noinline)) static uint32_t publish(struct stack *stack, struct se
     char *path = (char *)&stack->native.walk;
     struct prober prober = {0};
     size_t length = copy_path(&prober, module->path, path);
-    hand_over_if_in_memory(path, length);
+    hand_over_if_in_memory(path, length, module->header);
     bool has_id = memory_readable(&prober, module->build_id, module->build_id_length);
     const char *id = has_id ? (const char *)module->build_id : "";
     uint32_t place =

@@ -1,9 +1,11 @@
 #include "agent/unwind/modules.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 
 #include "agent/unwind/maps.h"
 #include "common/binary/elf_headers.h"
@@ -187,7 +189,14 @@ static struct placement nearest_library(struct prober *prober, uintptr_t pc, uin
     return nearest;
 }
 
-bool modules_have_file(struct prober *prober, const char *name, size_t length) {
+static bool is_only_name_of(const char *loaded_path, int folder_fd, const char *path) {
+    struct stat loaded = {0}, named = {0};
+    return system_call(SYS_newfstatat, folder_fd, path, &named, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(named.st_mode) &&
+           named.st_nlink == 1 && system_call(SYS_newfstatat, AT_FDCWD, loaded_path, &loaded, 0) == 0 &&
+           loaded.st_dev == named.st_dev && loaded.st_ino == named.st_ino;
+}
+
+bool modules_have_file(struct prober *prober, int folder_fd, const char *path, const char *name, size_t length) {
     uintptr_t at = at_start.loader ? (uintptr_t)at_start.loader->r_map : 0;
     struct link_map node;
     for (unsigned i = 0; i < MAX_LINK_MAP && memory_read(prober, at, &node, sizeof node); i++) {
@@ -195,7 +204,7 @@ bool modules_have_file(struct prober *prober, const char *name, size_t length) {
         size_t same = 0; /* not by memcmp, for the reason that memory_read gives */
         while (whole > length && same < length && node.l_name[whole - length + same] == name[same])
             same++;
-        if (same == length && node.l_name[whole - length - 1] == '/')
+        if (same == length && node.l_name[whole - length - 1] == '/' && is_only_name_of(node.l_name, folder_fd, path))
             return true;
         at = (uintptr_t)node.l_next;
     }

@@ -32,8 +32,9 @@ extern struct module module_table[MAX_MODULES];
 void modules_start(void);
 /* The place of the module that holds `pc` now, or 0. Sets *sure to false if it could not look. */
 unsigned modules_find(struct prober *prober, uintptr_t pc, bool *sure);
-/* Whether an object in the loader's list was loaded from a file of that name, in any folder. */
-bool modules_have_file(struct prober *prober, const char *name, size_t length);
+/* Whether an object in the loader's list was loaded from this very file, which has no other name. `path` counts from
+ * `folder_fd`, and its last part is the `length` bytes at `name`. */
+bool modules_have_file(struct prober *prober, int folder_fd, const char *path, const char *name, size_t length);
 /* For a thread that has jumped out of that, after a fault. */
 void modules_abandon(void);
 /* Whether `pc` is in the few instructions that the program starts with. */

@@ -16,12 +16,19 @@ void code_file_drop(struct code_file *file) {
     free(file);
 }
 
+/* As libz.so.1.3 is of libz.so.1, and of itself. */
+static bool is_version_of(struct span longer, struct span name) {
+    struct span rest = span_after(longer, name.length);
+    return span_equals(span_first(longer, name.length), name) &&
+           (!rest.length || (span_starts(rest, ".") && span_is_all(rest, DIGITS ".")));
+}
+
 const char *code_file_name(const struct code_file *file, char room[NAME_MAX + 1]) {
     if (file->is_program || !file->symbols || !path_is_temporary(span_of(file->path)))
         return file->path;
     symbol_file_soname(file->symbols, room, NAME_MAX + 1);
-    bool is_own_name =
-        span_starts(span_of(basename(file->path)), room) || span_starts(span_of(room), basename(file->path));
+    struct span name = span_of(basename(file->path)), soname = span_of(room);
+    bool is_own_name = !soname.length || is_version_of(name, soname) || is_version_of(soname, name);
     return is_own_name ? file->path : room;
 }
 
@@ -71,6 +78,14 @@ void code_files_mend(struct code_files *files) {
     }
 }
 
+void code_files_forget(struct code_files *files, const struct symbol_file *symbols) {
+    for (uint32_t id = 0; id < files->by_place.count; id++) {
+        struct code_file **file = table_value(&files->by_place, id);
+        if (*file && (*file)->symbols == symbols)
+            code_file_drop(TAKE(*file));
+    }
+}
+
 static struct code_file *open_code_file(const struct code_files *files, struct name_pair *name) {
     if (name->flags & MODULE_IS_VDSO)
         snprintf(name->first, sizeof name->first, "[vdso]");
@@ -102,8 +117,9 @@ static struct code_file *open_code_file(const struct code_files *files, struct n
 
 struct code_file *code_files_at(struct code_files *files, uint32_t place) {
     uint32_t id = table_find(&files->by_place, &place, sizeof place);
-    if (id != TABLE_NONE)
-        return *(struct code_file **)table_value(&files->by_place, id);
+    struct code_file *known = id == TABLE_NONE ? NULL : *(struct code_file **)table_value(&files->by_place, id);
+    if (known)
+        return known;
     if (files->by_place.count == MAX_FILES)
         code_files_release(files);
     struct name_pair name;

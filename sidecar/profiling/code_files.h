@@ -33,4 +33,6 @@ struct code_files {
 struct code_file *code_files_at(struct code_files *files, uint32_t place);
 /* Looks among the kept libraries for those that could not be opened. */
 void code_files_mend(struct code_files *files);
+/* Lets go of the modules that are read from that file. */
+void code_files_forget(struct code_files *files, const struct symbol_file *symbols);
 void code_files_release(struct code_files *files);

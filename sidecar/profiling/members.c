@@ -198,6 +198,23 @@ static void retire_replaced(struct container *container, uint32_t pid) {
     }
 }
 
+/* Once no process has a deleted file mapped, we alone would keep its room from the app. */
+static void release_unloaded_libraries(struct container *container) {
+    struct kept_libraries *kept = &container->kept;
+    uint64_t unloaded = kept_libraries_all(kept);
+    for (size_t i = 0; unloaded && i < container->member_count; i++)
+        unloaded = kept_libraries_unmapped(kept, unloaded, container->members[i]->process->fds[HELLO_MAPS]);
+    for (size_t i = 0; unloaded && i < container->member_count; i++)
+        gather_records(container->members[i]); /* their last samples still get names */
+    for (size_t index = kept->count; index-- > 0;) {
+        if (!(unloaded >> index & 1))
+            continue;
+        for (size_t i = 0; i < container->member_count; i++)
+            code_files_forget(&container->members[i]->process->files, kept->items[index].symbols);
+        kept_libraries_drop(kept, index);
+    }
+}
+
 void members_review(struct container *container) {
     last_heap_look_for_oom_kill(container);
     retire_dead_with_last_words(container, NULL);
@@ -211,8 +228,7 @@ void members_review(struct container *container) {
         process_read_cpu_time(container->members[i]->process);
         wait_end_direct_runs(container->members[i]->process->header); /* one that has gone quiet gets no timer signal */
     }
-    if (!container->member_count)
-        kept_libraries_release(&container->kept);
+    release_unloaded_libraries(container);
     update_offer(container);
 }
 
@@ -256,7 +272,7 @@ static void join_open_windows(struct container *container, struct member *member
 static void keep_library(struct container *container, const struct intake_message *message,
                          struct descriptors *descriptors) {
     if (descriptors->count == 1)
-        kept_libraries_add(&container->kept, container->symbols, descriptors->fds[0]);
+        kept_libraries_add(&container->kept, container->symbols, descriptors->fds[0], &container->problems);
     descriptors_close(descriptors);
     let_go(container, message->id);
     /* Its samples come by another way, and may have been first. */

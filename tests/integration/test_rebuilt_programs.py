@@ -143,6 +143,12 @@ def test_a_stripped_copy_goes_by_its_soname(collector, loader, tmp_path):
     assert_same_functions(*sides, ["[libcodec.so]", "codec_run"])
 
 
+def test_a_copy_whose_name_starts_with_its_soname_goes_by_that(loader, tmp_path):
+    library = codec(release_folder(tmp_path, "codec.c", False), "-s", "-Wl,-soname,libcodec.so")
+    cpu = profile(loader, library, "suffixed", types="cpu")["cpu"]
+    assert cpu.leaves().most_common(1)[0][0].partition("+0x")[0] == "libcodec.so"
+
+
 @pytest.mark.harm
 @pytest.mark.parametrize("how", ["unlink", "unlinkat", "remove", "fork", "memfd"])
 def test_a_library_with_no_path_keeps_its_names_and_the_app_sees_no_change(loader, tmp_path, how):

@@ -1,5 +1,5 @@
 /* loader LIBRARY HOW: runs a temporary copy of codec.c's library, as JNI loaders do. HOW is the call that deletes the
- * copy, or "fork" or "memfd". It prints what the agent's hooks on those calls must not change. */
+ * copy, or "fork", "memfd" or "suffixed". It prints what the agent's hooks on those calls must not change. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -17,13 +17,15 @@ static int delete_copy(const char *how, const char *path, int folder) {
         return remove(path);
     if (strcmp(how, "unlinkat") == 0)
         return unlinkat(folder, basename(path), 0);
-    return strcmp(how, "unlink") == 0 || strcmp(how, "fork") == 0 ? unlink(path) : 0;
+    return strcmp(how, "memfd") == 0 ? 0 : unlink(path);
 }
 
 int main(int count, char **arguments) {
     const char *how = arguments[count - 1];
     char path[64] = "/tmp/libunpackedXXXXXX.so";
-    int copy = strcmp(how, "memfd") == 0 ? memfd_create("unpacked", 0) : mkstemps(path, 3);
+    if (strcmp(how, "suffixed") == 0)
+        snprintf(path, sizeof path, "/tmp/libcodec.soXXXXXX");
+    int copy = strcmp(how, "memfd") == 0 ? memfd_create("unpacked", 0) : mkstemps(path, strstr(path, "X.so") ? 3 : 0);
     if (sendfile(copy, open(arguments[1], O_RDONLY), NULL, 1 << 30) <= 0)
         return 1;
     if (strcmp(how, "memfd") == 0)
