@@ -34,7 +34,7 @@ def test_reports_follow_the_workloads_whichever_pods_write_them(cluster, podprof
                 deployment("unasked", LATEST, replicas=0),
                 pod("bare", LATEST, annotations=ENABLED, **NOWHERE),
             )
-            found = ["Deployment/cart mutable warn", "Deployment/slip warning warn", "Pod/bare mutable warn"]
+            found = ["Deployment/cart mutable warn", "Deployment/slip annotation warn", "Pod/bare mutable warn"]
             report = await_results(cluster, namespace, found)
             assert report["summary"] == {"pass": 0, "fail": 0, "warn": 3, "error": 0, "skip": 0}
             [owner] = report["metadata"]["ownerReferences"]
