@@ -1,6 +1,7 @@
 #include "common/json_writer.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 static void put(struct json_writer *writer, char mark) {
@@ -76,6 +77,14 @@ void json_write_texts(struct json_writer *writer, const char *key, const char *c
 void json_write_integer(struct json_writer *writer, const char *key, int64_t number) {
     begin_value(writer, key);
     buffer_printf(writer->out, "%" PRId64, number);
+}
+
+void json_write_number(struct json_writer *writer, const char *key, double number) {
+    begin_value(writer, key);
+    if (isfinite(number))
+        buffer_printf(writer->out, "%.15g", number);
+    else
+        buffer_append_text(writer->out, "null");
 }
 
 void json_write_flag(struct json_writer *writer, const char *key, bool flag) {

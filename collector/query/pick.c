@@ -1,5 +1,8 @@
 #include "collector/query/pick.h"
 
+#include <string.h>
+#include <sys/param.h>
+
 #define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
 
 static double weight(const struct store_match *match, bool is_snapshot) {
@@ -59,6 +62,70 @@ void pick_evenly(struct store_matches *matches, size_t limit) {
         items[i - 1] = items[other];
         items[other] = last;
     }
+}
+
+/* SplitMix64's finaliser. */
+static uint64_t lot_of(const struct store_match *match) {
+    uint64_t lot = (uint64_t)match->id * 0x9e3779b97f4a7c15;
+    lot = (lot ^ lot >> 30) * 0xbf58476d1ce4e5b9;
+    lot = (lot ^ lot >> 27) * 0x94d049bb133111eb;
+    return lot ^ lot >> 31;
+}
+
+static int sums_first_by_lot(const void *left, const void *right) {
+    const struct store_match *first = left, *second = right;
+    return COMPARE(second->is_sum, first->is_sum) ?: COMPARE(lot_of(first), lot_of(second));
+}
+
+static size_t count_sums(const struct store_matches *matches) {
+    size_t sums = 0;
+    for (size_t i = 0; i < matches->count; i++)
+        sums += matches->items[i].is_sum;
+    return sums;
+}
+
+void pick_steadily(struct store_matches *matches, size_t limit) {
+    if (matches->count)
+        qsort(matches->items, matches->count, sizeof *matches->items, sums_first_by_lot);
+    if (matches->count <= limit)
+        return;
+    size_t sums = count_sums(matches), singles = MIN(matches->count - sums, limit - MIN(sums, limit / 2));
+    memmove(matches->items + limit - singles, matches->items + sums, singles * sizeof *matches->items);
+    matches->count = limit;
+}
+
+double pick_place(const struct store_match *match, const struct pick_span *span) {
+    if (span->is_of_age && match->age >= 0)
+        return match->age;
+    return (double)(match->start + (match->last - match->start) / 2 - (span->is_of_age ? span->birth : 0)) / SECOND;
+}
+
+static double distance(const struct store_match *match, const struct pick_span *span) {
+    double place = pick_place(match, span);
+    return MAX(MAX(span->from - place, place - span->to), 0);
+}
+
+static int nearer_first(const void *left, const void *right, void *span) {
+    return COMPARE(distance(left, span), distance(right, span)) ?: by_time(right, left);
+}
+
+void pick_nearest(struct store_matches *matches, struct pick_span span, int64_t profiles) {
+    if (matches->count)
+        qsort_r(matches->items, matches->count, sizeof *matches->items, nearer_first, &span);
+    size_t kept = 0;
+    while (kept < matches->count && (profiles > 0 || distance(&matches->items[kept], &span) == 0))
+        profiles -= matches->items[kept++].profiles;
+    matches->count = kept;
+}
+
+void pick_singles(struct store_matches *matches, size_t enough) {
+    if (matches->count - count_sums(matches) < enough)
+        return;
+    size_t kept = 0;
+    for (size_t i = 0; i < matches->count; i++)
+        if (!matches->items[i].is_sum)
+            matches->items[kept++] = matches->items[i];
+    matches->count = kept;
 }
 
 void pick_fullest(struct store_matches *matches, size_t limit) {

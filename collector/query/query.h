@@ -6,7 +6,7 @@
 
 #include "collector/model.h"
 #include "collector/store/sql.h"
-#include "common/pprof/pprof.h"
+#include "common/statistics/comparison.h"
 
 enum {
     QUERY_MAX_LIMIT = 5000,
@@ -16,6 +16,8 @@ enum {
     QUERY_MAX_NODES = 500 * 1000,              /* of a call tree */
     QUERY_MAX_STEPS = 2000,
 };
+
+#define VERDICT_SPAN DAY /* a release is judged by so much of its life */
 
 struct name_sources;
 
@@ -30,6 +32,11 @@ struct query {
     int64_t steps;        /* of a timeline or a trend; 0 is its default */
     int64_t asked_from;   /* the selection starts no earlier than the retention; negative if there was none */
     bool has_to;
+    /* For query_comparison and query_verdict. */
+    struct selection base;
+    struct pprof_choice base_choice;
+    enum scale scale;
+    double threshold;
     const struct name_sources *names;
     struct pprof_editor editor; /* names the addresses */
     atomic_bool is_unwanted;    /* the loop sets it, to end the work early */
@@ -47,6 +54,12 @@ MUST_USE query_function query_history;
 MUST_USE query_function query_lines;
 /* The profiles' totals over time. */
 MUST_USE query_function query_timeline;
+/* How each function differs between the selection and the base, with intervals. */
+MUST_USE query_function query_comparison;
+/* The verdict on the selection's version, or the newest, against the base's, or the one before. */
+MUST_USE query_function query_verdict;
+/* The versions, with what the collector has said of them unasked. */
+MUST_USE query_function query_releases;
 /* Each service's CPU time and heap, for all of its replicas. */
 MUST_USE query_function query_fleet;
 /* The functions that cost the most, across services. */

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "collector/store/select.h"
+
 bool store_is_damage(const struct error *err) {
     return err->code == EINVAL || err->code == EFBIG;
 }
@@ -25,6 +27,16 @@ bool store_load_version(sqlite3 *db, const struct store_match *match, struct buf
                             ? "SELECT version FROM sums s JOIN deployments d ON d.id = deployment WHERE s.id = :id"
                             : "SELECT version FROM profiles p JOIN deployments d ON d.id = deployment WHERE p.id = :id";
     return load_value(db, query, match->id, out, err);
+}
+
+bool store_load_pod(sqlite3 *db, const struct store_match *match, struct buffer *pod, bool *has_ended,
+                    struct error *err) {
+    AUTO(sql_release) struct sql sql = sql_prepare(db, "SELECT pod, " HAS_ENDED " FROM profiles p WHERE id = :id", err);
+    sql_bind_number(&sql, ":id", match->id);
+    bool is_found = !match->is_sum && sql_step(&sql);
+    *has_ended = is_found && sql_integer(&sql, 1);
+    buffer_clear(pod);
+    return !sql.failed && (buffer_append_text(pod, is_found ? sql_text(&sql, 0) : "") || error_no_memory(err));
 }
 
 bool store_load_stacks(sqlite3 *db, const struct store_match *match, struct dictionary dictionary, struct stacks *out,

@@ -11,6 +11,9 @@ MUST_USE bool store_load_file(sqlite3 *db, int64_t id, struct buffer *bytes, str
 MUST_USE bool store_load_stacks(sqlite3 *db, const struct store_match *match, struct dictionary dictionary,
                                 struct stacks *out, struct error *err);
 /* Replaces `out` with the version of its deployment. */
+/* A sum's pod is "". `has_ended` is whether it is the last heap of a process that was killed. */
+MUST_USE bool store_load_pod(sqlite3 *db, const struct store_match *match, struct buffer *pod, bool *has_ended,
+                             struct error *err);
 MUST_USE bool store_load_version(sqlite3 *db, const struct store_match *match, struct buffer *out, struct error *err);
 /* Whether a failure to load comes from that one item's bytes, and not from the store or the machine. */
 bool store_is_damage(const struct error *err);

@@ -7,9 +7,9 @@
 #include "collector/store/select.h"
 
 /* The first columns of each query here. */
-enum { ID, FIRST, LAST, DURATION, TOTAL, PROFILES, UNIT, DEPLOYMENT, IS_FOLDED, GONE, FINER_GONE_UNTIL };
-#define SINGLES "SELECT p.id, p.start, p.start, p.duration, p.total, 1, p.unit"
-#define SUMS "SELECT s.id, s.first, s.last, s.duration, s.total, s.profiles, s.unit, s.deployment, s.is_folded, s.gone"
+enum { ID, FIRST, LAST, DURATION, TOTAL, PROFILES, UNIT, AGE, DEPLOYMENT, IS_FOLDED, GONE, FINER_GONE_UNTIL };
+#define SINGLES "SELECT p.id, p.start, p.start, p.duration, p.total, 1, p.unit, min(p.max_age, 0x7fffffff)"
+#define SUMS "SELECT s.id, s.first, s.last, s.duration, s.total, s.profiles, s.unit, -1, s.deployment, s.is_folded, s.gone"
 
 void store_matches_release(struct store_matches *matches) {
     free(matches->items);
@@ -37,6 +37,7 @@ static bool add_row(struct store_matches *out, const struct sql *row, bool is_su
                                                     .duration = sql_integer(row, DURATION),
                                                     .total = sql_integer(row, TOTAL),
                                                     .profiles = (uint32_t)sql_integer(row, PROFILES),
+                                                    .age = (int32_t)sql_integer(row, AGE),
                                                     .unit = unit,
                                                     .is_sum = is_sum};
     return true;

@@ -12,6 +12,7 @@ struct store_match {
     int64_t id, start, last; /* the starts of its first and last profiles */
     int64_t duration, total;
     uint32_t profiles;
+    int32_t age;   /* of its oldest process, in seconds; -1 if that is not known */
     uint32_t unit; /* in the matches' units; "" for a profile of an older schema that is not summed yet */
     bool is_sum;
 };

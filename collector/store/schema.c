@@ -97,6 +97,12 @@ const char *const schema_steps[] = {
     "CREATE TRIGGER sum_removed AFTER DELETE ON sums BEGIN"
     "  UPDATE holdings SET sums_size = sums_size - old.size WHERE owner = old.owner;"
     "END;",
+
+    /* What the collector last said of each release. `reply` is that of /api/verdict. */
+    "CREATE TABLE verdicts (namespace TEXT, service TEXT, type INTEGER, version TEXT, base TEXT NOT NULL,"
+    "  first INTEGER NOT NULL, profiles INTEGER NOT NULL, base_profiles INTEGER NOT NULL, verdict TEXT NOT NULL,"
+    "  is_final INTEGER NOT NULL, is_withdrawn INTEGER NOT NULL, reply TEXT NOT NULL,"
+    "  PRIMARY KEY (namespace, service, type, version));",
     NULL,
 };
 

@@ -43,6 +43,8 @@ static bool remove_unused(struct store_writer *store, int64_t now, struct error 
         " WHERE d.namespace = l.namespace AND d.service = l.service"
         " AND (EXISTS (SELECT 1 FROM sums WHERE deployment = d.id AND type = l.type)"
         " OR EXISTS (SELECT 1 FROM profiles WHERE deployment = d.id AND type = l.type)))",
+        "DELETE FROM verdicts AS v WHERE NOT EXISTS (SELECT 1 FROM deployments d"
+        " WHERE d.namespace = v.namespace AND d.service = v.service AND d.version = v.version)",
         "DELETE FROM holdings WHERE NOT EXISTS (SELECT 1 FROM sums WHERE owner = holdings.owner)"
         " AND NOT EXISTS (SELECT 1 FROM profiles WHERE owner = holdings.owner)",
     };

@@ -24,8 +24,10 @@ static bool is_finding(const struct change *change, enum outcome outcome) {
 }
 
 static void list_function(struct judgement *out, const struct function_change *function, enum reach reach) {
+    const struct change *change = &function->of[reach];
+    bool is_changed = is_finding(change, OUTCOME_GREW) || is_finding(change, OUTCOME_SHRANK);
     if (out->count < JUDGEMENT_MOST_FUNCTIONS)
-        out->functions[out->count++] = (struct judged_function){function, reach};
+        out->functions[out->count++] = (struct judged_function){function, reach, is_changed};
 }
 
 static size_t list_findings(struct judgement *out, enum outcome outcome) {

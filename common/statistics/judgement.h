@@ -23,6 +23,7 @@ enum traffic_finding {
 struct judged_function {
     const struct function_change *function;
     enum reach reach;
+    bool is_changed;
 };
 
 struct judgement {

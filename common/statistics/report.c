@@ -1,0 +1,130 @@
+#include "common/statistics/report.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "common/statistics/wording.h"
+
+void report_pair(struct json_writer *json, const char *key, double base, double new) {
+    json_begin_object(json, key);
+    json_write_number(json, "base", base);
+    json_write_number(json, "new", new);
+    json_end_object(json);
+}
+
+static void write_sides(struct json_writer *json, const struct side_summary sides[SIDE_COUNT]) {
+    report_pair(json, "profiles", (double)sides[SIDE_BASE].profiles, (double)sides[SIDE_NEW].profiles);
+    report_pair(json, "pods", sides[SIDE_BASE].pods, sides[SIDE_NEW].pods);
+}
+
+/* `lines` has a NUL after each note. */
+static void write_notes(struct json_writer *json, const struct buffer *lines) {
+    json->out->failed |= lines->failed;
+    json_begin_array(json, "notes");
+    for (size_t at = 0; !lines->failed && at < lines->length; at += strlen(lines->data + at) + 1)
+        json_write_text(json, NULL, lines->data + at);
+    json_end_array(json);
+}
+
+static double rounded(double percent) {
+    return round(percent * 1e6) / 1e6 + 0.0; /* adding makes -0 plain */
+}
+
+/* ---- A comparison ---- */
+
+static void write_change(struct json_writer *json, const char *key, const struct change *change) {
+    json_begin_object(json, key);
+    json_write_number(json, "base", change->amounts[SIDE_BASE]);
+    json_write_number(json, "new", change->amounts[SIDE_NEW]);
+    json_write_number(json, "percent", rounded(change_in_all(change)));
+    json_write_number(json, "low", rounded(change->low + change->explained));
+    json_write_number(json, "high", rounded(change->high + change->explained));
+    if (change->explained != 0)
+        json_write_number(json, "moved", rounded(change->explained));
+    json_write_text(json, "outcome", outcome_name(change->outcome));
+    json_end_object(json);
+}
+
+void report_comparison(struct json_writer *json, const struct comparison *comparison,
+                       const char *const names[SIDE_COUNT]) {
+    const struct evidence *evidence = comparison->evidence;
+    AUTO(buffer_release) struct buffer notes = {0};
+    wording_note_comparison(&notes, comparison, names);
+    json_write_text(json, "scale", scale_name(comparison->scale));
+    write_sides(json, comparison->sides);
+    write_notes(json, &notes);
+    write_change(json, "all", &comparison->whole);
+    json_begin_array(json, "functions");
+    for (size_t i = 0; i < comparison->count && json->out->length < REPORT_MAX_BYTES; i++) {
+        const struct function_change *each = &comparison->functions[i];
+        json_begin_object(json, NULL);
+        json_write_text(json, "function", evidence_name(evidence, each->function));
+        json_write_text(json, "file", evidence_file(evidence, each->function));
+        write_change(json, "self", &each->of[REACH_SELF]);
+        write_change(json, "total", &each->of[REACH_TOTAL]);
+        if (each->partner != TABLE_NONE)
+            json_write_text(json, "movedWith", evidence_name(evidence, each->partner));
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+/* ---- A verdict ---- */
+
+static void write_interval(struct json_writer *json, const struct change *change, bool is_changed) {
+    json_write_number(json, "change", rounded(change->percent));
+    json_write_number(json, "low", rounded(change->low));
+    json_write_number(json, "high", rounded(change->high));
+    json_write_flag(json, "isChanged", is_changed);
+}
+
+static void write_cut(struct json_writer *json, const char *key, const char *text) {
+    json_write_bytes(json, key, text, strnlen(text, REPORT_MAX_NAME_BYTES));
+}
+
+static void write_functions(struct json_writer *json, const struct judgement *judgement) {
+    const struct evidence *evidence = judgement->comparison.evidence;
+    json_begin_array(json, "functions");
+    for (const struct judged_function *each = judgement->functions; each < judgement->functions + judgement->count;
+         each++) {
+        json_begin_object(json, NULL);
+        write_cut(json, "name", evidence_name(evidence, each->function->function));
+        write_cut(json, "file", evidence_file(evidence, each->function->function));
+        json_write_text(json, "of", each->reach == REACH_SELF ? "self" : "total");
+        write_interval(json, &each->function->of[each->reach], each->is_changed);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_whole(struct json_writer *json, const struct judgement *judgement) {
+    json_begin_object(json, "whole");
+    write_interval(json, &judgement->whole, judgement->is_whole_changed);
+    json_end_object(json);
+    if (judgement->comparison.evidence->are_snapshots)
+        return;
+    json_begin_object(json, "traffic");
+    json_write_text(json, "finding", (const char *const[]){"same", "differs", "unknown"}[judgement->traffic]);
+    json_write_number(json, "ratio", rounded(judgement->comparison.traffic));
+    json_end_object(json);
+}
+
+void report_judgement(struct json_writer *json, const struct judgement *judgement,
+                      const char *const names[SIDE_COUNT]) {
+    AUTO(buffer_release) struct buffer summary = {0}, notes = {0};
+    wording_sum_up(&summary, judgement);
+    wording_note_judgement(&notes, judgement, names);
+    json->out->failed |= summary.failed;
+    json_write_text(json, "verdict", ruling_name(judgement->ruling));
+    json_write_text(json, "base", names[SIDE_BASE]);
+    json_write_text(json, "new", names[SIDE_NEW]);
+    json_write_text(json, "summary", buffer_text(&summary));
+    write_notes(json, &notes);
+    json_write_number(json, "threshold", judgement->threshold);
+    write_sides(json, judgement->comparison.sides);
+    if (judgement->ruling == RULING_UNDECIDED)
+        json_write_integer(json, "neededProfiles", judgement->needed_profiles);
+    if (judgement->comparison.functions)
+        write_whole(json, judgement);
+    write_functions(json, judgement);
+}

@@ -1,0 +1,18 @@
+/* report.h: a comparison or a verdict as JSON and in words, the same for the API, the commands and Events.
+ * Each writes members of an object that the caller has begun. docs/verdicts.md describes them. */
+#pragma once
+
+#include "common/json_writer.h"
+#include "common/statistics/judgement.h"
+
+enum {
+    REPORT_MAX_BYTES = 16 * 1024 * 1024, /* past this, the functions that changed least are left out */
+    REPORT_MAX_NAME_BYTES = 1024,        /* in a verdict */
+};
+
+/* `names` are the sides'. */
+void report_comparison(struct json_writer *json, const struct comparison *comparison,
+                       const char *const names[SIDE_COUNT]);
+void report_judgement(struct json_writer *json, const struct judgement *judgement, const char *const names[SIDE_COUNT]);
+/* {"base": ..., "new": ...} */
+void report_pair(struct json_writer *json, const char *key, double base, double new);
