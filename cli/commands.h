@@ -13,3 +13,4 @@ int command_resume(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_symbols(int argc, char **argv);
 int command_ui(int argc, char **argv);
+int command_verdict(int argc, char **argv);

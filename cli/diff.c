@@ -6,24 +6,20 @@
 
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "cli/profiles/changes.h"
-#include "cli/profiles/link.h"
+#include "cli/profiles/files.h"
+#include "cli/profiles/service.h"
 #include "cli/profiles/times.h"
 #include "common/clock.h"
-#include "common/file.h"
 #include "common/log.h"
-#include "common/pprof/origin.h"
-#include "common/symbols/collector_terms.h"
-#include "contract/profile_types.h"
-#include "contract/sample_labels.h"
+#include "common/statistics/judgement.h"
 
-enum { FEW_PROFILES = 10, SAMPLED_PROFILES = 250, MAX_SECONDS_FOR_NAMES = 180, MAX_DECODED_BYTES = 512 * 1024 * 1024 };
+#define EVERYTHING "(everything)"
 
 static struct {
     const char *namespace, *service, *type, *since, *scale, *output;
     double threshold, top;
     struct link_options link;
-} settings = {.type = "cpu", .since = "7d", .scale = "time", .output = "table", .threshold = INFINITY, .top = 15};
+} settings = {.type = "cpu", .since = "7d", .output = "table", .threshold = INFINITY, .top = 15};
 
 static const struct usage usage = {
     .command = "podprof diff",
@@ -37,9 +33,11 @@ static const struct usage usage = {
              .text = &settings.namespace},
             {"type", "TYPE", "The versions' profile type (cpu)", .text = &settings.type},
             {"since", "TIME", "How far back to take the versions' profiles (7d)", .text = &settings.since},
-            {"scale", "time|share|none", "Compare for each second or snapshot, by share, or as is (time)",
+            {"scale", "time|share|none",
+             "Compare for each second or snapshot, by share, or as is (time; none for two runs of a job)",
              .text = &settings.scale},
-            {"threshold", "PERCENT", "Exit 1 if the whole, or one function, grew by more than this share of BASE",
+            {"threshold", "PERCENT",
+             "Exit 1 if the whole, or one function, grew by more than this share of BASE, and beyond the noise",
              .number = &settings.threshold},
             {"top", "COUNT", "How many functions to list; 0 is all (15)", .number = &settings.top},
             {"output", "table|json", "The form of the report (table)", 'o', .text = &settings.output},
@@ -48,218 +46,46 @@ static const struct usage usage = {
         },
 };
 
-struct comparison {
-    char *const *names; /* of the two sides */
-    struct pprof profiles[SIDE_COUNT];
-    size_t profile_counts[SIDE_COUNT];
-    double factors[SIDE_COUNT];
-    bool is_rate;
-    struct changes changes;
-};
+/* ---- Versions ---- */
 
-static void release_comparison(struct comparison *comparison) {
-    for (enum side side = 0; side < SIDE_COUNT; side++)
-        pprof_release(&comparison->profiles[side]);
-    changes_release(&comparison->changes);
+static double of_side(const cJSON *report, enum side side, const char *key) {
+    return json_number(json_at(report, "sides", side_name(side)), key, 0);
 }
 
-static void warn_if_left_out(const char *name, size_t count, const char *reason) {
-    if (count)
-        log_warning("%s: left out %zu profile%s %s", name, count, count == 1 ? "" : "s", reason);
+static double profiles_of(const cJSON *report, enum side side) {
+    return json_number(json_get(report, "profiles"), side_name(side), 0);
 }
 
-static bool starts_with(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
-/* The collector's note on names that it has not got yet, or NULL. */
-static const char *pending_names(const struct pprof *profile) {
-    for (uint32_t i = 0; i < profile->comments.count; i++)
-        if (starts_with(pprof_comment(profile, i), SYMBOLS_PENDING_NOTE))
-            return pprof_comment(profile, i);
-    return NULL;
-}
-
-static void warn_of_missing_names(const char *name, const struct pprof *profile) {
-    for (uint32_t i = 0; i < profile->comments.count; i++)
-        if (starts_with(pprof_comment(profile, i), SYMBOLS_NOTE))
-            log_warning("%s: %s", name, pprof_comment(profile, i) + strlen(SYMBOLS_NOTE));
-}
-
-static bool load(struct comparison *comparison, enum side side, const struct buffer *file, struct error *err) {
-    const struct pprof_merging how = {.amount_only = true,
-                                      .names_only = true,
-                                      .without_root = FRAME_BEYOND_HEAP,
-                                      .max_decoded_bytes = MAX_DECODED_BYTES};
-    pprof_release(&comparison->profiles[side]);
-    return pprof_merge(&comparison->profiles[side], file->data, file->length, &how, err) ||
-           error_wrap(err, "%s", comparison->names[side]);
-}
-
-static bool has_folded_stacks(const struct pprof *profile) {
-    return table_find(&profile->strings, FRAME_FOLDED, strlen(FRAME_FOLDED)) != TABLE_NONE;
-}
-
-static void read_comments(struct comparison *comparison, enum side side) {
-    const struct pprof *profile = &comparison->profiles[side];
-    const struct pprof_origin origin = pprof_origin_read(profile);
-    comparison->profile_counts[side] = origin.merged;
-    warn_if_left_out(comparison->names[side], origin.untimed, "with no duration");
-    warn_if_left_out(comparison->names[side], origin.unusable, "that could not be read or had other units");
-    warn_of_missing_names(comparison->names[side], profile);
-    if (has_folded_stacks(profile))
-        log_warning("%s: some stacks are folded into " FRAME_FOLDED
-                    ", so small functions may look smaller than they are",
-                    comparison->names[side]);
-}
-
-static bool load_files(struct comparison *comparison, struct error *err) {
-    for (enum side side = 0; side < SIDE_COUNT; side++) {
-        AUTO(buffer_release) struct buffer file = {0};
-        if (!file_read(comparison->names[side], PPROF_MAX_BYTES, &file, err))
-            return err->code == ENOENT && error_wrap(err, "without --service, BASE and NEW are files");
-        if (!load(comparison, side, &file, err))
-            return false;
-        read_comments(comparison, side);
-    }
-    return true;
-}
-
-static bool find_namespace(struct link *link, struct buffer *namespace, struct error *err) {
-    AUTO(http_reply_release) struct http_reply reply = {0};
-    if (!link_get(link, "/api/services", &reply, err) || !link_check_reply(&reply, err))
-        return false;
-    AUTO(release_json) cJSON *services = json_parse(reply.body.data, reply.body.length, err);
-    size_t found = 0;
-    const cJSON *each;
-    cJSON_ArrayForEach (each, services) {
-        if (strcmp(json_text(each, "service", ""), settings.service) == 0)
-            buffer_printf(namespace, "%s%s", found++ ? ", " : "", json_text(each, "namespace", ""));
-    }
-    if (found > 1)
-        return error_set(err, EINVAL, "choose with --namespace: %s is in %s", settings.service, buffer_text(namespace));
-    return found ||
-           (services && error_set(err, ENOENT, "the collector has no service %s that you may read", settings.service));
-}
-
-/* A side whose names are still coming would differ from the other in every function. */
-static bool load_version(struct comparison *comparison, enum side side, struct link *link, const char *path,
-                         struct error *err) {
-    const struct pprof *profile = &comparison->profiles[side];
-    for (int64_t deadline = clock_steady() + MAX_SECONDS_FOR_NAMES * SECOND;; sleep(1)) {
-        AUTO(http_reply_release) struct http_reply reply = {0};
-        if (!link_get(link, path, &reply, err) || !link_check_reply(&reply, err))
-            return error_wrap(err, "%s profiles of %s %s since %s", settings.type, settings.service,
-                              comparison->names[side], settings.since);
-        if (!load(comparison, side, &reply.body, err))
-            return false;
-        if (!pending_names(profile))
-            return true;
-        if (clock_steady() > deadline)
-            return error_set(err, ETIMEDOUT, "%s: %s", comparison->names[side], pending_names(profile));
-    }
-}
-
-/* Folding hides part of a function on one side, which would pass for a change. A sample of single profiles does not. */
-static bool load_unfolded(struct comparison *comparison, enum side side, struct link *link, struct buffer *path,
-                          struct error *err) {
-    if (!load_version(comparison, side, link, buffer_text(path), err))
-        return false;
-    if (!has_folded_stacks(&comparison->profiles[side]))
-        return true;
-    buffer_printf(path, "&limit=%d", SAMPLED_PROFILES);
-    return load_version(comparison, side, link, buffer_text(path), err) || err->code == ENOENT /* only sums are left */;
-}
-
-static bool load_versions(struct comparison *comparison, struct error *err) {
-    int64_t from = times_option(&usage, "since", settings.since, 0);
+static cJSON *compare_versions(char *const *names, struct error *err) {
+    int64_t from = times_option(&usage, "since", settings.since, 0) / MILLISECOND;
     AUTO(link_close) struct link link = {.options = &settings.link};
-    AUTO(buffer_release) struct buffer namespace = {0};
-    if (!link_open(&link, err) || (!settings.namespace && !find_namespace(&link, &namespace, err)))
-        return false;
-    for (enum side side = 0; side < SIDE_COUNT; side++) {
-        AUTO(buffer_release) struct buffer path = {0};
-        buffer_printf(&path, "/api/profile?from=%" PRId64, from / MILLISECOND);
-        link_add_parameter(&path, "namespace", settings.namespace ?: buffer_text(&namespace));
-        link_add_parameter(&path, "service", settings.service);
-        link_add_parameter(&path, "type", settings.type);
-        link_add_parameter(&path, "version", comparison->names[side]);
-        if (!load_unfolded(comparison, side, &link, &path, err))
-            return false;
-        read_comments(comparison, side);
-        if (comparison->profile_counts[side] < FEW_PROFILES)
-            log_warning("%s has only %zu of the %d profiles that a steady comparison needs", comparison->names[side],
-                        comparison->profile_counts[side], FEW_PROFILES);
+    AUTO(buffer_release) struct buffer path = {0};
+    if (!link_open(&link, err) ||
+        !service_begin_path(&link, "/api/comparison", settings.namespace, settings.service, &path, err))
+        return NULL;
+    buffer_printf(&path, "&from=%" PRId64 "&base.from=%" PRId64 "&prefersSingles=true", from, from);
+    link_add_parameter(&path, "type", settings.type);
+    link_add_parameter(&path, "scale", settings.scale);
+    link_add_parameter(&path, "base.version", names[SIDE_BASE]);
+    link_add_parameter(&path, "version", names[SIDE_NEW]);
+    cJSON *report = service_ask(&link, buffer_text(&path), err);
+    if (!report) {
+        error_wrap(err, "%s profiles of %s since %s", settings.type, settings.service, settings.since);
+        return NULL;
     }
-    return true;
+    service_warn_of_sides(report, names[SIDE_BASE], names[SIDE_NEW]);
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        if (profiles_of(report, side) < JUDGEMENT_FEWEST_TO_PASS)
+            log_warning("%s has only %.0f of the %d profiles that a steady comparison needs", names[side],
+                        profiles_of(report, side), JUDGEMENT_FEWEST_TO_PASS);
+    return report;
 }
 
-static const char *unit_of(const struct pprof *profile) {
-    return pprof_text(profile, profile->columns[0].unit);
-}
+/* ---- The table ---- */
 
-/* A file does not say whether it is a snapshot, and some snapshots carry a duration. Times and allocations accrue. */
-static bool accrues(const struct pprof *profile) {
-    const char *type = pprof_text(profile, profile->columns[0].type);
-    return profile->duration_nanos > 0 &&
-           (strcmp(unit_of(profile), "nanoseconds") == 0 || strncmp(type, "alloc", strlen("alloc")) == 0 ||
-            strcmp(type, "samples") == 0);
-}
-
-/* The profile type that the amount's name shows, among those that share a unit; NULL for any other name. */
-static const char *measure_of(const struct pprof *profile) {
-    static const struct {
-        const char *amount;
-        enum profile_type type;
-    } measures[] = {{"cpu", PROFILE_CPU},
-                    {"wall", PROFILE_WALL},
-                    {"delay", PROFILE_CONTENTION},
-                    {"inuse_space", PROFILE_HEAP},
-                    {"alloc_space", PROFILE_ALLOC}};
-    for (size_t i = 0; i < COUNT_OF(measures); i++)
-        if (strcasecmp(pprof_text(profile, profile->columns[0].type), measures[i].amount) == 0)
-            return profile_type_name(measures[i].type);
-    return NULL;
-}
-
-static double factor_of(const struct comparison *comparison, enum side side) {
-    const struct pprof *profile = &comparison->profiles[side];
-    if (comparison->is_rate)
-        return SECOND / (double)profile->duration_nanos;
-    if (strcmp(settings.scale, "time") == 0)
-        return 1 / (double)comparison->profile_counts[side];
-    if (strcmp(settings.scale, "share") == 0)
-        return (double)pprof_total(&comparison->profiles[SIDE_BASE]) / (double)pprof_total(profile);
-    return 1;
-}
-
-static bool choose_factors(struct comparison *comparison, struct error *err) {
-    const struct pprof *base = &comparison->profiles[SIDE_BASE], *new = &comparison->profiles[SIDE_NEW];
-    if (strcmp(unit_of(base), unit_of(new)) != 0)
-        return error_set(err, EDOM, "%s is in %s and %s in %s, so they cannot be compared",
-                         comparison->names[SIDE_BASE], unit_of(base), comparison->names[SIDE_NEW], unit_of(new));
-    const char *base_measure = measure_of(base), *new_measure = measure_of(new);
-    if (!settings.service && base_measure && new_measure && strcmp(base_measure, new_measure) != 0)
-        return error_set(err, EDOM, "%s measures %s and %s measures %s, so they cannot be compared",
-                         comparison->names[SIDE_BASE], base_measure, comparison->names[SIDE_NEW], new_measure);
-    bool by_time = strcmp(settings.scale, "time") == 0;
-    comparison->is_rate = by_time && accrues(base) && accrues(new);
-    if (by_time && (base->duration_nanos > 0) != (new->duration_nanos > 0) && accrues(base) != accrues(new))
-        log_warning("%s has no duration, so amounts are for each profile, not each second",
-                    comparison->names[accrues(base) ? SIDE_NEW : SIDE_BASE]);
-    for (enum side side = 0; side < SIDE_COUNT; side++) {
-        const struct pprof *profile = &comparison->profiles[side];
-        /* An empty side would pass any gate, or fail it, for no reason in the code. */
-        if (pprof_total(profile) <= 0)
-            return error_set(err, EINVAL, "%s has no samples", comparison->names[side]);
-        comparison->factors[side] = factor_of(comparison, side);
-    }
-    return true;
-}
-
-static void print_amount(const struct comparison *comparison, double amount, bool is_signed) {
+static void print_amount(const cJSON *report, double amount, bool is_signed) {
     static const char *const times[] = {"ns", "us", "ms", "s"}, *const sizes[] = {"B", "KiB", "MiB", "GiB"};
-    const char *unit = unit_of(&comparison->profiles[SIDE_BASE]);
+    const char *unit = json_text(report, "unit", "");
     const char *const *names = strcmp(unit, "nanoseconds") == 0 ? times : strcmp(unit, "bytes") == 0 ? sizes : NULL;
     size_t step = 0;
     for (double base = names == sizes ? 1024 : 1000; names && step + 1 < COUNT_OF(times) && fabs(amount) >= base;
@@ -268,114 +94,139 @@ static void print_amount(const struct comparison *comparison, double amount, boo
     char text[64] = "0";
     if (amount != 0)
         snprintf(text, sizeof text, "%s%.1f %s%s", is_signed && amount > 0 ? "+" : "", amount, names ? names[step] : "",
-                 comparison->is_rate ? "/s" : "");
+                 json_flag(report, "perSecond", false) ? "/s" : "");
     printf("%14s", text);
 }
 
-/* Names come from the profiled program, and must not steer the terminal. */
-static void print_name(FILE *out, const char *name) {
-    for (const unsigned char *at = (const unsigned char *)name; *at; at++) {
-        bool is_c1_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
-        fputc(*at < ' ' || *at == 0x7f || is_c1_control ? '?' : *at, out);
-        at += is_c1_control;
+static const char *outcome_of(const cJSON *change) {
+    return json_text(change, "outcome", "");
+}
+
+/* Its file follows its name only where another function has that too. */
+static void print_function(FILE *out, const cJSON *report, const cJSON *row) {
+    const char *name = json_text(row, "function", EVERYTHING), *file = json_text(row, "file", "");
+    const cJSON *other = NULL;
+    cJSON_ArrayForEach (other, json_get(report, "functions")) {
+        if (other != row && strcmp(json_text(other, "function", ""), name) == 0)
+            break;
+    }
+    output_foreign_text(out, name);
+    if (other && *file) {
+        fputs(" in ", out);
+        output_foreign_text(out, file);
     }
     fputc('\n', out);
 }
 
-static void print_row(const struct comparison *comparison, const double amounts[SIDE_COUNT], const char *name) {
-    print_amount(comparison, amounts[SIDE_NEW] - amounts[SIDE_BASE], true);
-    printf("%+9.1f%%", changes_percent(&comparison->changes, amounts));
-    print_amount(comparison, amounts[SIDE_BASE], false);
-    print_amount(comparison, amounts[SIDE_NEW], false);
+/* `row` is NULL for the whole. */
+static void print_row(const cJSON *report, const cJSON *row) {
+    const cJSON *change = row ? json_get(row, "self") : json_get(report, "all");
+    double base = json_number(change, "base", 0), new = json_number(change, "new", 0);
+    if (row && json_number(change, "percent", 0) == 0)
+        return;
+    char interval[64];
+    snprintf(interval, sizeof interval, "%+.1f to %+.1f", json_number(change, "low", NAN),
+             json_number(change, "high", NAN));
+    print_amount(report, new - base, true);
+    printf("%+9.1f%%%19s  %-7s", json_number(change, "percent", 0), interval, outcome_of(change));
+    print_amount(report, base, false);
+    print_amount(report, new, false);
     printf("  ");
-    print_name(stdout, name);
+    print_function(stdout, report, row);
 }
 
-static void print_table(const struct comparison *comparison, size_t rows) {
-    const struct changes *changes = &comparison->changes;
+static void print_table(const cJSON *report, char *const *names, int rows) {
     for (enum side side = 0; side < SIDE_COUNT; side++) {
-        size_t count = comparison->profile_counts[side];
-        printf("%-5s %s (%zu profile%s", side ? "New:" : "Base:", comparison->names[side], count,
-               count == 1 ? "" : "s");
-        if (accrues(&comparison->profiles[side]))
-            printf(", %.1f s", (double)comparison->profiles[side].duration_nanos / SECOND);
+        double count = profiles_of(report, side), matched = of_side(report, side, "matched");
+        printf("%-5s %s (%.0f", side ? "New:" : "Base:", names[side], count);
+        if (matched > count)
+            printf(" of %.0f", matched);
+        printf(" profile%s", fmax(count, matched) == 1 ? "" : "s");
+        if (of_side(report, side, "seconds") > 0)
+            printf(", %.1f s", of_side(report, side, "seconds"));
         printf(")\n");
     }
-    printf("\n%14s%10s%14s%14s  %s\n", "SELF CHANGE", "OF BASE", "BASE", "NEW", "FUNCTION");
-    for (const struct change *change = changes->items; change < changes->items + rows; change++)
-        if (change->self[SIDE_NEW] != change->self[SIDE_BASE])
-            print_row(comparison, change->self, change->function);
-    print_row(comparison, changes->all, "(everything)");
+    printf("\n%14s%10s%19s  %-7s%14s%14s  %s\n", "SELF CHANGE", "OF BASE", "INTERVAL", "OUTCOME", "BASE", "NEW",
+           "FUNCTION");
+    for (const cJSON *row = json_get(report, "functions")->child; row && rows--; row = row->next)
+        print_row(report, row);
+    print_row(report, NULL);
 }
 
-static cJSON *add_pair(cJSON *object, const char *name, const struct changes *changes,
-                       const double amounts[SIDE_COUNT]) {
-    cJSON *pair = cJSON_AddObjectToObject(object, name);
-    cJSON_AddNumberToObject(pair, "base", amounts[SIDE_BASE]);
-    cJSON_AddNumberToObject(pair, "new", amounts[SIDE_NEW]);
-    return cJSON_AddNumberToObject(pair, "percent", changes_percent(changes, amounts));
-}
-
-static bool print_json(const struct comparison *comparison, size_t rows, bool is_over, struct error *err) {
-    const struct changes *changes = &comparison->changes;
-    AUTO(release_json) cJSON *report = cJSON_CreateObject();
-    cJSON_AddStringToObject(report, "unit", unit_of(&comparison->profiles[SIDE_BASE]));
-    cJSON_AddBoolToObject(report, "perSecond", comparison->is_rate);
-    cJSON_AddBoolToObject(report, "overThreshold", is_over);
-    cJSON *profiles = cJSON_AddObjectToObject(report, "profiles");
-    cJSON_AddNumberToObject(profiles, "base", (double)comparison->profile_counts[SIDE_BASE]);
-    cJSON_AddNumberToObject(profiles, "new", (double)comparison->profile_counts[SIDE_NEW]);
-    bool is_whole = add_pair(report, "all", changes, changes->all);
-    cJSON *functions = cJSON_AddArrayToObject(report, "functions");
-    for (const struct change *change = changes->items; is_whole && change < changes->items + rows; change++) {
-        cJSON *row = cJSON_CreateObject();
-        is_whole = cJSON_AddItemToArray(functions, row) && cJSON_AddStringToObject(row, "function", change->function) &&
-                   add_pair(row, "self", changes, change->self) && add_pair(row, "total", changes, change->total);
+static bool print_json(const cJSON *report, int rows, bool is_over, struct error *err) {
+    AUTO(release_json) cJSON *copy = cJSON_Duplicate(report, true);
+    cJSON *functions = json_get(copy, "functions");
+    for (cJSON *extra = cJSON_GetArrayItem(functions, rows), *next; extra; extra = next) {
+        next = extra->next;
+        cJSON_Delete(cJSON_DetachItemViaPointer(functions, extra));
     }
-    AUTO(release_memory) char *text = is_whole ? cJSON_Print(report) : NULL;
+    AUTO(release_memory) char *text = cJSON_AddBoolToObject(copy, "overThreshold", is_over) ? cJSON_Print(copy) : NULL;
     if (!text)
         return error_no_memory(err);
     puts(text);
     return true;
 }
 
-/* What grew most, if that is past the threshold; else NULL. */
-static const char *over_threshold(const struct changes *changes, double *percent) {
-    for (const struct change *change = changes->items; change < changes->items + changes->count; change++)
-        if ((*percent = changes_percent(changes, change->self)) > settings.threshold)
-            return change->function;
-    return (*percent = changes_percent(changes, changes->all)) > settings.threshold ? "(everything)" : NULL;
+/* ---- The gate ---- */
+
+struct excess {
+    const cJSON *row; /* NULL for the whole */
+    double percent;   /* 0 if there is none */
+};
+
+/* The first function, or else the whole, that has that outcome and is past the threshold by what did not just move. */
+static struct excess find_excess(const cJSON *report, enum outcome outcome) {
+    for (const cJSON *row = json_get(report, "functions")->child;; row = row->next) {
+        const cJSON *change = row ? json_get(row, "self") : json_get(report, "all");
+        double percent = json_number(change, "percent", 0) - json_number(change, "moved", 0);
+        if (percent > settings.threshold && strcmp(outcome_of(change), outcome_name(outcome)) == 0)
+            return (struct excess){row, percent};
+        if (!row)
+            return (struct excess){0};
+    }
+}
+
+static void tell_excess(const cJSON *report, struct excess excess, const char *caveat) {
+    output_flush(); /* so that the report comes first in a log of both streams */
+    fprintf(stderr, "podprof: over the threshold of %g%%%s: %.1f%% more in ", settings.threshold, caveat, excess.percent);
+    print_function(stderr, report, excess.row);
+}
+
+static void warn(const cJSON *report, char *const *names) {
+    const cJSON *note;
+    cJSON_ArrayForEach (note, json_get(report, "notes"))
+        log_warning("%s", cJSON_GetStringValue(note) ?: "");
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        if (!of_side(report, side, "seconds") && of_side(report, !side, "seconds") &&
+            strcmp(json_text(report, "scale", ""), scale_name(SCALE_TIME)) == 0)
+            log_warning("%s has no duration, so amounts are for each profile, not each second", names[side]);
 }
 
 static int compare(char *const *names, struct error *err) {
-    AUTO(release_comparison) struct comparison comparison = {.names = names};
-    if (!(settings.service ? load_versions(&comparison, err) : load_files(&comparison, err)) ||
-        !choose_factors(&comparison, err) ||
-        !changes_find(comparison.profiles, comparison.factors, &comparison.changes, err))
+    AUTO(release_json)
+    cJSON *report = settings.service ? compare_versions(names, err)
+                                     : files_compare(names, scale_find(settings.scale ?: ""), err);
+    if (!report || !(cJSON_IsArray(json_get(report, "functions")) || error_set(err, EIO, "the reply is no comparison")))
         return EXIT_BAD_INPUT;
-    size_t rows = comparison.changes.count;
-    if (settings.top >= 1 && settings.top < (double)rows)
-        rows = (size_t)settings.top;
-    double percent;
-    const char *culprit = over_threshold(&comparison.changes, &percent);
+    warn(report, names);
+    int rows = settings.top >= 1 && settings.top < INT32_MAX ? (int)settings.top : INT32_MAX;
+    const struct excess sure = find_excess(report, OUTCOME_GREW), unsure = find_excess(report, OUTCOME_NOISE);
     if (strcmp(settings.output, "table") == 0)
-        print_table(&comparison, rows);
-    else if (!print_json(&comparison, rows, culprit, err))
+        print_table(report, names, rows);
+    else if (!print_json(report, rows, sure.percent > 0, err))
         return EXIT_BAD_INPUT;
-    if (!culprit)
-        return EXIT_FINE;
-    output_flush(); /* so that the report comes first in a log of both streams */
-    fprintf(stderr, "podprof: over the threshold of %g%%: %.1f%% more in ", settings.threshold, percent);
-    print_name(stderr, culprit);
-    return EXIT_FINDING;
+    if (sure.percent > 0)
+        tell_excess(report, sure, "");
+    else if (unsure.percent > 0)
+        tell_excess(report, unsure, ", but within the noise, which more or longer profiles would lessen");
+    return sure.percent > 0 ? EXIT_FINDING : EXIT_FINE;
 }
 
 int command_diff(int argc, char **argv) {
     int first = options_parse(&usage, argc, argv);
     if (argc - first != SIDE_COUNT)
         options_refuse(&usage, "name two files, or with --service two versions");
-    if (strcmp(settings.scale, "time") != 0 && strcmp(settings.scale, "share") != 0 &&
-        strcmp(settings.scale, "none") != 0)
+    if (settings.scale && scale_find(settings.scale) > SCALE_NONE)
         options_refuse(&usage, "--scale must be time, share or none");
     if (strcmp(settings.output, "table") != 0 && strcmp(settings.output, "json") != 0)
         options_refuse(&usage, "--output must be table or json");

@@ -22,6 +22,7 @@ static const struct {
     {"capture", command_capture, "Profile one running pod now"},
     {"ui", command_ui, "Open the collector's page"},
     {"diff", command_diff, "Compare two versions or two files"},
+    {"verdict", command_verdict, "Judge a release: did it get slower, where, and how surely"},
     {"export", command_export, "Download profiles"},
     {"symbols", command_symbols, "Upload debug files, to name stripped programs' frames"},
 };

@@ -35,3 +35,11 @@ void output_check(void) {
     log_error("write the output: %s", failure ? strerror(failure) : "part of it was lost");
     _exit(EXIT_BAD_INPUT);
 }
+
+void output_foreign_text(FILE *out, const char *text) {
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        bool is_c1_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
+        fputc(*at < ' ' || *at == 0x7f || is_c1_control ? '?' : *at, out);
+        at += is_c1_control;
+    }
+}

@@ -8,6 +8,8 @@
 MUST_USE int output_result(const struct buffer *text, bool has_finding);
 /* In place of fwrite to stdout: it keeps the cause of a failure. */
 void output_write(const char *bytes, size_t count);
+/* For names from a profiled program, which must not steer the terminal. */
+void output_foreign_text(FILE *out, const char *text);
 /* In place of fflush(stdout): it keeps the cause of a failure. */
 void output_flush(void);
 /* For atexit. If any output was lost, it says so and changes the status to EXIT_BAD_INPUT. */

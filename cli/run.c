@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "cli/commands.h"
+#include "cli/run_files.h"
 #include "cli/run_settings.h"
 #include "common/file.h"
 #include "common/log.h"
@@ -134,7 +135,7 @@ static bool has_ended(pid_t child) {
 }
 
 /* Returns its pid, or -1. It is left unreaped, so that the sidecar can still read its name and its CPU time. */
-static pid_t run_command(char **command, const char *volume, bool launched, sighandler_t on_child) {
+static pid_t run_command(char **command, const char *volume, bool launched, sighandler_t on_child, bool *was_stopped) {
     static const int passed_on[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH, SIGALRM, SIGCHLD};
     sigset_t watched, before;
     sigemptyset(&watched);
@@ -153,6 +154,7 @@ static pid_t run_command(char **command, const char *volume, bool launched, sigh
         siginfo_t info;
         if (sigwaitinfo(&watched, &info) <= 0 || info.si_signo == SIGCHLD)
             continue;
+        *was_stopped |= info.si_signo == SIGINT || info.si_signo == SIGTERM || info.si_signo == SIGQUIT;
         bool is_from_terminal = info.si_code == SI_KERNEL; /* so it has reached the command already */
         if (!is_from_terminal)
             kill(child, info.si_signo);
@@ -179,9 +181,11 @@ static int profile(const struct run_request *request, char **command) {
     }
     int status = W_EXITCODE(EXIT_BAD_INPUT, 0);
     pid_t child = -1;
-    if (run_remove_old_profiles(request, &err)) {
+    bool was_stopped = false;
+    unsigned whole_run_types = run_request_whole_run_types(request);
+    if (run_files_remove_old(request->out, whole_run_types, &err)) {
         status = W_EXITCODE(CANNOT_RUN, 0);
-        child = run_command(command, volume.data, !request->pprof_port, on_child);
+        child = run_command(command, volume.data, !request->pprof_port, on_child, &was_stopped);
     } else {
         log_error("%s", err.text);
     }
@@ -189,6 +193,8 @@ static int profile(const struct run_request *request, char **command) {
     waitpid(sidecar, NULL, 0);
     if (child > 0)
         waitpid(child, &status, 0);
+    if (status == 0 && !was_stopped && !run_files_mark_whole_job(request->out, whole_run_types, &err))
+        log_warning("%s", err.text);
     return status;
 }
 

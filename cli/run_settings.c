@@ -180,19 +180,8 @@ bool run_settings_write(const struct run_request *request, const char *volume, s
     return json_append(out, settings) || error_no_memory(err);
 }
 
-bool run_remove_old_profiles(const struct run_request *request, struct error *err) {
-    bool reuses_names = request->out && strcmp(schedule_of(request), schedule_kinds[SCHEDULE_WHOLE_RUN].name) == 0;
-    if (!reuses_names)
-        return true;
+unsigned run_request_whole_run_types(const struct run_request *request) {
     unsigned types = PROFILE_ALL_TYPES;
-    if (!read_types(request, &types, err))
-        return false;
-    for (enum profile_type type = 0; type < PROFILE_TYPE_COUNT; type++) {
-        AUTO(buffer_release) struct buffer path = {0};
-        if (!buffer_printf(&path, "%s/%s.pb.gz", request->out, profile_type_name(type)))
-            return error_no_memory(err);
-        if (types & PROFILE_BIT(type) && unlink(path.data) != 0 && errno != ENOENT)
-            return error_errno(err, "replace %s", path.data);
-    }
-    return true;
+    bool is_whole_run = request->out && strcmp(schedule_of(request), schedule_kinds[SCHEDULE_WHOLE_RUN].name) == 0;
+    return is_whole_run && read_types(request, &types, &(struct error){0}) ? types : 0;
 }

@@ -16,5 +16,5 @@ int run_request_parse(int argc, char **argv, struct run_request *request);
 /* Also makes sure that the folder for --out can be written. */
 MUST_USE bool run_settings_write(const struct run_request *request, const char *volume, struct buffer *out,
                                  struct error *err);
-/* Removes the files that this run should replace, so that an earlier run's cannot pass for its own. */
-MUST_USE bool run_remove_old_profiles(const struct run_request *request, struct error *err);
+/* The types of which the run writes one file for the whole of it, as bits; 0 with a back end or a schedule. */
+unsigned run_request_whole_run_types(const struct run_request *request);

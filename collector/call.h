@@ -8,6 +8,7 @@
 #include "collector/query/query.h"
 #include "collector/store/write.h"
 #include "collector/symbols/naming.h"
+#include "collector/verdicts/assessor.h"
 #include "collector/workers.h"
 
 enum { CALL_STATUS_END = 600 };
@@ -22,6 +23,7 @@ struct collector {
     struct store_writer store; /* the writer thread's */
     struct workers *shelver;   /* takes debug files in, so that profiles never wait behind one */
     struct name_sources names;
+    struct assessor *assessor;
     bool is_ephemeral;
     size_t upload_bytes; /* of the calls under way */
     uint64_t refusals[CALL_STATUS_END];

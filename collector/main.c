@@ -26,7 +26,7 @@ enum {
 static struct settings {
     const char *listen, *data, *tls_cert, *tls_key, *auth, *backup, *restore, *debuginfod;
     double interval, window, poll, retention_days, max_size_mb, max_symbols_mb, deployments_per_day;
-    bool is_ephemeral;
+    bool is_ephemeral, posts_events, names_releases;
     struct proxy proxy;
 } settings = {.interval = 60,
               .window = 10,
@@ -68,6 +68,10 @@ static const struct usage usage = {
              .number = &settings.deployments_per_day},
             {"ephemeral", NULL, "The folder goes when the collector does; the page then warns of it",
              .flag = &settings.is_ephemeral},
+            {"events", NULL, "Post an Event on the workload of a release that has regressed",
+             .flag = &settings.posts_events},
+            {"name-releases", NULL, "Name each service and version in the metrics, which need no token",
+             .flag = &settings.names_releases},
             {"backup", "FILE|-", "Copy the store to a new file or stdout, and exit", .text = &settings.backup},
             {"restore", "FILE|-", "Replace the store's content with a backup, and exit", .text = &settings.restore},
             {0},
@@ -155,6 +159,7 @@ static void on_signal(UNUSED evutil_socket_t number, UNUSED short what, void *co
     log_info("shutting down");
     http_server_drain(collector->server, 0, on_drained, program->loop);
     scheduler_close(collector->scheduler);
+    assessor_close(collector->assessor);
     if (collector->reviews)
         reviews_close(collector->reviews);
     workers_finish(collector->writer);
@@ -195,6 +200,17 @@ static bool start_naming(struct program *program, struct error *err) {
            (collector->shelver = workers_start(program->loop, NULL, STORE_OWNER, err));
 }
 
+static bool start_judging(struct program *program, struct error *err) {
+    struct collector *collector = &program->collector;
+    const struct assessor_options options = {.readers = collector->readers,
+                                             .writer = collector->writer,
+                                             .store = &collector->store,
+                                             .names = &collector->names,
+                                             .posts_events = settings.posts_events,
+                                             .names_releases = settings.names_releases || !collector->reviews};
+    return (collector->assessor = assessor_new(program->loop, options, err)) || error_wrap(err, "--events");
+}
+
 static bool start(struct program *program, struct error *err) {
     struct collector *collector = &program->collector;
     collector->is_ephemeral = settings.is_ephemeral;
@@ -219,16 +235,18 @@ static bool start(struct program *program, struct error *err) {
         return false;
     collector->store.db = workers_connection(collector->writer);
     return (collector->readers = workers_start(program->loop, settings.data, STORE_READER, err)) &&
-           start_naming(program, err) && start_events(program, err);
+           start_naming(program, err) && start_judging(program, err) && start_events(program, err);
 }
 
 /* The server goes first: that abandons the calls, and so cuts their queries short. */
 static void stop(struct program *program) {
     struct collector *collector = &program->collector;
     http_server_free(collector->server);
+    assessor_close(collector->assessor);
     workers_free(collector->readers);
     workers_free(collector->writer);
     workers_free(collector->shelver);
+    assessor_free(collector->assessor);
     name_sources_close(&collector->names);
     reviews_free(collector->reviews);
     scheduler_free(collector->scheduler);

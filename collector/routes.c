@@ -7,6 +7,7 @@
 #include "collector/api/uploads.h"
 #include "collector/assets.h"
 #include "collector/auth/access.h"
+#include "collector/query/parameters.h"
 #include "collector/query/reads.h"
 #include "collector/symbols/uploads.h"
 #include "common/metrics.h"
@@ -30,6 +31,9 @@ static const struct route {
     {"GET", "/api/profile", READER_OF_ONE_SERVICE, reads_profile},
     {"GET", "/api/history", READER_OF_ONE_SERVICE, reads_history},
     {"GET", "/api/lines", READER_OF_ONE_SERVICE, reads_lines},
+    {"GET", "/api/comparison", READER_OF_ONE_SERVICE, reads_comparison},
+    {"GET", "/api/verdict", READER_OF_ONE_SERVICE, reads_verdict},
+    {"GET", "/api/releases", READER_OF_ONE_SERVICE, reads_releases},
     {"GET", "/api/timeline", READER_OF_ONE_SERVICE, reads_timeline},
     {"GET", "/api/fleet", READER, reads_fleet},
     {"GET", "/api/fleet/functions", READER, reads_fleet_functions},
@@ -57,7 +61,7 @@ static char *copy_segment(struct call *call, const char *start) {
 static bool parse_parameters(struct call *call, const struct route *route) {
     if (route->caller == SYMBOL_UPLOADER)
         return symbol_uploads_parse(call);
-    return reads_parse(call, route->caller == READER_OF_ONE_SERVICE);
+    return parameters_parse(call, route->caller == READER_OF_ONE_SERVICE);
 }
 
 static void serve(struct call *call, const struct route *route) {
@@ -97,6 +101,7 @@ static void serve_metrics(struct collector *collector, struct http_exchange *exc
     http_server_metrics(collector->server, "podprof_collector", &out);
     scheduler_metrics(collector->scheduler, &out);
     name_sources_metrics(&collector->names, &out);
+    assessor_metrics(collector->assessor, &out);
     metrics_single(&out, "podprof_collector_store_bytes", "gauge", "The size of what is stored.", (double)store->bytes);
     metrics_single(&out, "podprof_collector_queries", "gauge", "Queries that wait or run.",
                    (double)workers_backlog(collector->readers));

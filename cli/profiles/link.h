@@ -1,4 +1,5 @@
-/* link.h: a user's way to the collector: straight to --endpoint, or into a cluster through kubectl port-forward. */
+/* link.h: a user's way to the collector: straight to --endpoint, from a pod to its Service, or into a cluster through
+ * kubectl port-forward. */
 #pragma once
 
 #include "cli/batch.h"
@@ -9,6 +10,7 @@ enum { LINK_MAX_REPLY_BYTES = 256 * 1024 * 1024, LINK_TIMEOUT_SECONDS = 300 };
 
 struct link_options {
     const char *endpoint, *token_file, *ca_file, *install_namespace;
+    bool is_in_cluster;
     struct kubectl kubectl;
 };
 
@@ -20,6 +22,7 @@ struct link_options {
     {"ca-file", "FILE", "Certificates to trust for it", .text = &(options)->ca_file}, \
     {"podprof-namespace", "NAME", "Where podprof is installed, if you may not look that up", \
      .text = &(options)->install_namespace}, \
+    {"in-cluster", NULL, "From a pod, with its service account and no kubectl", .flag = &(options)->is_in_cluster}, \
     KUBECTL_OPTIONS(&(options)->kubectl)
 /* clang-format on */
 

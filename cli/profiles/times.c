@@ -1,6 +1,7 @@
 #include "cli/profiles/times.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/clock.h"
 
@@ -27,17 +28,28 @@ bool times_parse(const char *text, int64_t *out) {
     return true;
 }
 
-int64_t times_option(const struct usage *usage, const char *name, const char *text, int64_t fallback) {
+bool times_parse_duration(const char *text, int64_t *out) {
     static const char units[] = "smhd";
     static const int64_t unit_seconds[] = {1, 60, 3600, 86400};
+    const int64_t most = INT64_C(36500) * 86400;
+    int64_t seconds = 0;
+    do {
+        size_t digits = strspn(text, DIGITS);
+        if (!digits || digits > 9 || !text[digits] || !strchr(units, text[digits]))
+            return false;
+        seconds = MIN(seconds + strtoll(text, NULL, 10) * unit_seconds[strchr(units, text[digits]) - units], most);
+        text += digits + 1;
+    } while (*text);
+    *out = seconds * SECOND;
+    return true;
+}
+
+int64_t times_option(const struct usage *usage, const char *name, const char *text, int64_t fallback) {
     if (!text)
         return fallback;
-    size_t digits = strspn(text, DIGITS);
-    if (digits && digits <= 9 && text[digits] && strchr(units, text[digits]) && !text[digits + 1]) {
-        int64_t now = clock_calendar(),
-                ago = strtoll(text, NULL, 10) * unit_seconds[strchr(units, text[digits]) - units];
-        return ago < now / SECOND ? now - ago * SECOND : 0;
-    }
+    int64_t ago;
+    if (times_parse_duration(text, &ago))
+        return MAX(clock_calendar() - ago, 0);
     int64_t instant;
     if (!times_parse(text, &instant))
         options_refuse(usage,

@@ -1,5 +1,5 @@
 /* query.h: what the page and the CLI ask of the store. docs/collector.md describes the replies.
- * Call each within a read transaction, so that no profile moves into a sum halfway. */
+ * Each runs within a read transaction, so that no profile moves into a sum halfway. */
 #pragma once
 
 #include <stdatomic.h>
@@ -37,12 +37,18 @@ struct query {
     struct pprof_choice base_choice;
     enum scale scale;
     double threshold;
+    bool prefers_singles; /* to sums, which may be folded */
     const struct name_sources *names;
     struct pprof_editor editor; /* names the addresses */
     atomic_bool is_unwanted;    /* the loop sets it, to end the work early */
 };
 
 typedef bool query_function(sqlite3 *db, const struct query *query, struct buffer *out, struct error *err);
+
+/* These replace `out`, and hold the read transaction. The second lets debug files name the addresses. */
+MUST_USE bool query_run(sqlite3 *db, struct query *query, query_function *answer, struct buffer *out, struct error *err);
+MUST_USE bool query_run_with_names(sqlite3 *db, struct query *query, query_function *answer, struct buffer *out,
+                                   struct error *err);
 
 /* The call tree. */
 MUST_USE query_function query_tree;

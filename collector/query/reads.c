@@ -2,85 +2,9 @@
 
 #include <errno.h>
 #include <malloc.h>
-#include <string.h>
 #include <sys/param.h>
 
-#include "collector/api/messages.h"
 #include "collector/store/read.h"
-#include "collector/symbols/rename.h"
-
-static bool parse_numbers(struct call *call) {
-    const int64_t latest = INT64_MAX / MILLISECOND;
-    struct query *query = &call->query;
-    struct selection *selection = &query->selection;
-    selection->to = latest;
-    selection->max_age = INT64_MAX;
-    selection->min_age = -1;
-    selection->from = -1;
-    query->heaviest = 100;
-    if (!call_number_parameter(call, "from", 0, latest, &selection->from) ||
-        !call_number_parameter(call, "to", 0, latest, &selection->to) ||
-        !call_number_parameter(call, "minAge", 0, INT32_MAX, &selection->min_age) ||
-        !call_number_parameter(call, "maxAge", 0, INT32_MAX, &selection->max_age) ||
-        !call_number_parameter(call, "limit", 1, QUERY_MAX_LIMIT, &query->limit) ||
-        !call_number_parameter(call, "steps", 1, QUERY_MAX_STEPS, &query->steps) ||
-        !call_number_parameter(call, "heaviest", 1, 100, &query->heaviest) ||
-        !call_number_parameter(call, call_spelling(call, "pageSize", "page_size"), 0, INT32_MAX, &call->page_size))
-        return false;
-    if (!call_number_parameter(call, call_spelling(call, "pageToken", "page_token"), 1, INT64_MAX, &call->page_after))
-        return error_set(&call->err, EINVAL, "pageToken is not one that this collector gave");
-    if (call->page_size == 0 || call->page_size > READS_MAX_PAGE_SIZE)
-        call->page_size = READS_MAX_PAGE_SIZE;
-    query->has_to = selection->to < latest;
-    query->asked_from = selection->from *= MILLISECOND;
-    selection->to *= MILLISECOND;
-    selection->by_age = selection->min_age >= 0 || selection->max_age < INT64_MAX;
-    selection->min_age = selection->min_age < 0 ? 0 : selection->min_age;
-    return true;
-}
-
-/* libevent drops every parameter if one lacks its "=", and a request would then select more than it says. */
-static bool is_well_formed(const char *query) {
-    for (size_t length; *query; query += length + (query[length] == '&')) {
-        length = strcspn(query, "&");
-        size_t name = strcspn(query, "=");
-        if (name == 0 || name >= length)
-            return false;
-    }
-    return true;
-}
-
-bool reads_parse(struct call *call, bool needs_service) {
-    struct selection *selection = &call->query.selection;
-    if (!is_well_formed(call->exchange->query))
-        return error_set(&call->err, EINVAL, "each parameter of the query must be NAME=VALUE");
-    if (call->project && !api_check_project(call->project, &call->err))
-        return false;
-    selection->project = call->project ?: call_text_parameter(call, "project");
-    selection->namespace = call_text_parameter(call, "namespace");
-    selection->service = call_text_parameter(call, "service");
-    selection->version = call_text_parameter(call, "version");
-    selection->zone = call_text_parameter(call, "zone");
-    selection->pod = call_text_parameter(call, "pod");
-    selection->ended = call_text_parameter(call, "ended");
-    call->query.choice = (struct pprof_choice){.process = call_text_parameter(call, "process"),
-                                               .thread = call_text_parameter(call, "thread"),
-                                               .group_key = call_text_parameter(call, "groupBy")};
-    call->query.function = call_text_parameter(call, "function");
-    call->query.file = call_text_parameter(call, "file");
-    call->query.names = &call->collector->names;
-    const char *average = http_exchange_parameter(call->exchange, "average") ?: "false";
-    if (!(call->query.averages = strcmp(average, "true") == 0) && strcmp(average, "false") != 0)
-        return error_set(&call->err, EINVAL, "average must be true or false");
-    const char *type = http_exchange_parameter(call->exchange, "type");
-    if (type && !(selection->type = api_type_find(type)))
-        return error_set(&call->err, EINVAL, "\"%.100s\" is not a profile type", type);
-    if (needs_service && !(selection->service && selection->type))
-        return error_set(&call->err, EINVAL, "service and type are required");
-    if (needs_service && !selection->namespace)
-        selection->namespace = "";
-    return parse_numbers(call);
-}
 
 static void reply_and_trim(struct call *call) {
     call_reply(call);
@@ -107,24 +31,20 @@ static bool list_choices(struct call *call, sqlite3 *db) {
 }
 
 /* A sum may outlast its first profiles, so the retention is applied here too. */
-static bool run_query(struct call *call, sqlite3 *db) {
-    struct selection *selection = &call->query.selection;
-    selection->from = MAX(selection->from, clock_calendar() - call->collector->store.limits.retention);
-    buffer_clear(&call->reply);
-    return sql_run(db, "BEGIN", &call->err) &&
-           sql_end_transaction(db, call->answer(db, &call->query, &call->reply, &call->err), &call->err);
+static struct query *within_retention(struct call *call) {
+    struct query *query = &call->query;
+    int64_t oldest = clock_calendar() - call->collector->store.limits.retention;
+    query->selection.from = MAX(query->selection.from, oldest);
+    query->base.from = MAX(query->base.from, oldest);
+    return query;
 }
 
-/* Only a run of the query shows which addresses need names. If debug files then give some, it runs again. */
+static bool run_query(struct call *call, sqlite3 *db) {
+    return query_run(db, within_retention(call), call->answer, &call->reply, &call->err);
+}
+
 static bool run_query_with_names(struct call *call, sqlite3 *db) {
-    struct query *query = &call->query;
-    AUTO(naming_end) struct naming naming = naming_begin(query->names, query->selection.namespace);
-    query->editor = (struct pprof_editor){rename_frames, &naming};
-    do {
-        if (!run_query(call, db))
-            return false;
-    } while (naming_await_more(&naming, &query->is_unwanted));
-    return true;
+    return query_run_with_names(db, within_retention(call), call->answer, &call->reply, &call->err);
 }
 
 static void ask(struct call *call, call_work *work, query_function *answer) {
@@ -176,6 +96,18 @@ void reads_history(struct call *call) {
 
 void reads_lines(struct call *call) {
     ask_about_function(call, query_lines);
+}
+
+void reads_comparison(struct call *call) {
+    ask(call, run_query_with_names, query_comparison);
+}
+
+void reads_verdict(struct call *call) {
+    ask(call, run_query_with_names, query_verdict);
+}
+
+void reads_releases(struct call *call) {
+    ask(call, run_query, query_releases);
 }
 
 void reads_timeline(struct call *call) {

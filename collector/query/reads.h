@@ -3,10 +3,7 @@
 
 #include "collector/call.h"
 
-enum { READS_MAX_PAGE_SIZE = 1000, READS_MAX_BACKLOG = 64 };
-
-/* Fills the call's query from the URL, before the access check. EINVAL for a bad parameter. */
-MUST_USE bool reads_parse(struct call *call, bool needs_service);
+enum { READS_MAX_BACKLOG = 64 };
 
 /* Each of these takes a call whose reader has been checked. */
 void reads_list(struct call *call);
@@ -16,6 +13,9 @@ void reads_tree(struct call *call);
 void reads_profile(struct call *call);
 void reads_history(struct call *call);
 void reads_lines(struct call *call);
+void reads_comparison(struct call *call);
+void reads_verdict(struct call *call);
+void reads_releases(struct call *call);
 void reads_timeline(struct call *call);
 void reads_fleet(struct call *call);
 void reads_fleet_functions(struct call *call);

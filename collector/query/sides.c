@@ -164,11 +164,10 @@ void sides_write(struct json_writer *json, const struct sides *sides) {
     json_begin_object(json, "sides");
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         const struct walk *walk = &sides->walks[side];
-        json_begin_object(json, side == SIDE_NEW ? "new" : "base");
+        json_begin_object(json, side_name(side));
         json_write_integer(json, "matched", walk->plan.matched);
         json_write_integer(json, "untimed", walk->plan.untimed);
         json_write_integer(json, "skipped", walk->skipped);
-        json_write_integer(json, "onlyInSums", walk->plan.parts.only_in_sums);
         walk_write_seconds(json, sides->evidence.are_snapshots ? 0 : walk->duration);
         walk_write_comments(json, walk, true);
         json_end_object(json);

@@ -44,6 +44,8 @@ struct pprof_origin pprof_origin_read(const struct pprof *profile) {
     for (uint32_t i = 0; i < profile->comments.count; i++) {
         const char *comment = pprof_comment(profile, i);
         const char *matched = read_count(comment, merged_form, &origin.merged);
+        origin.is_merged |= matched != NULL;
+        origin.is_whole_job |= strcmp(comment, PPROF_WHOLE_JOB) == 0;
         if (matched)
             origin.matched = strtoul(matched, NULL, 10);
         read_count(comment, untimed_form, &origin.untimed);

@@ -9,7 +9,13 @@ struct pprof_origin {
     size_t untimed;  /* left out for having no duration */
     size_t unusable; /* left out for being unreadable, or in other units */
     bool is_average; /* only written: such a file reads as one profile */
+    /* These are only read. */
+    bool is_merged;
+    bool is_whole_job;
 };
+
+/* The comment of a profile that covers a command from its start to its own, successful end. */
+#define PPROF_WHOLE_JOB "podprof: the whole of a job"
 
 void pprof_origin_write(struct pprof *profile, const struct pprof_origin *origin);
 /* A file with no such comments is one profile. */

@@ -7,6 +7,11 @@
 #include "common/pprof/pprof.h"
 
 enum side { SIDE_BASE, SIDE_NEW, SIDE_COUNT };
+/* As a key in JSON. */
+static inline const char *side_name(enum side side) {
+    return side == SIDE_BASE ? "base" : "new";
+}
+
 enum reach { REACH_SELF, REACH_TOTAL, REACH_COUNT };
 
 enum {
