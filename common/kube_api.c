@@ -8,7 +8,7 @@
 
 struct kube_api {
     struct http_client *client;
-    struct buffer origin, token_path, namespace;
+    struct buffer origin, namespace;
 };
 
 bool kube_token_read(const char *path, struct buffer *token, struct error *err) {
@@ -19,10 +19,20 @@ bool kube_token_read(const char *path, struct buffer *token, struct error *err) 
     return token->length || error_set(err, ENODATA, "%s is empty", path);
 }
 
+static const char *account_folder(void) {
+    return getenv("PODPROF_SERVICE_ACCOUNT_DIR") ?: "/var/run/secrets/kubernetes.io/serviceaccount";
+}
+
+bool kube_own_token_read(struct buffer *token, struct error *err) {
+    AUTO(buffer_release) struct buffer path = {0};
+    return buffer_printf(&path, "%s/token", account_folder()) ? kube_token_read(path.data, token, err)
+                                                              : error_no_memory(err);
+}
+
 static bool read_account(struct kube_api *api, struct event_base *loop, struct error *err) {
-    const char *folder = getenv("PODPROF_SERVICE_ACCOUNT_DIR") ?: "/var/run/secrets/kubernetes.io/serviceaccount";
+    const char *folder = account_folder();
     AUTO(buffer_release) struct buffer ca_path = {0}, namespace_path = {0}, ca = {0};
-    if (!buffer_printf(&api->token_path, "%s/token", folder) || !buffer_printf(&ca_path, "%s/ca.crt", folder) ||
+    if (!buffer_printf(&ca_path, "%s/ca.crt", folder) ||
         !buffer_printf(&namespace_path, "%s/namespace", folder))
         return error_no_memory(err);
     if (!kube_token_read(namespace_path.data, &api->namespace, &(struct error){0}))
@@ -52,7 +62,6 @@ void kube_api_free(struct kube_api *api) {
         return;
     http_client_free(api->client);
     buffer_release(&api->origin);
-    buffer_release(&api->token_path);
     buffer_release(&api->namespace);
     free(api);
 }
@@ -72,7 +81,7 @@ static bool address(const struct kube_api *api, struct http_request *request, st
         return error_set(err, EINVAL, "\"%s\" is not a path", request->url);
     if (!buffer_printf(url, "%s%s", api->origin.data, request->url))
         return error_no_memory(err);
-    if (!request->bearer && !kube_token_read(api->token_path.data, token, err))
+    if (!request->bearer && !kube_own_token_read(token, err))
         return false;
     request->url = url->data;
     request->bearer = request->bearer ?: token->data;

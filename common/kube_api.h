@@ -32,3 +32,5 @@ MUST_USE cJSON *kube_api_result(const struct http_reply *reply, struct error *er
 
 /* Reads a mounted token into an empty buffer, without the white space at its end. */
 MUST_USE bool kube_token_read(const char *path, struct buffer *token, struct error *err);
+/* The same, for that of the pod's service account. */
+MUST_USE bool kube_own_token_read(struct buffer *token, struct error *err);

@@ -52,6 +52,30 @@ static bool trust_cluster_ca(struct link *link, struct error *err) {
                 http_client_new(NULL, &(struct http_client_options){.ca_pem = buffer_text(&ca), .ca_only = true}, err));
 }
 
+/* The pod's own token reads the certificate authority, and then the profiles. */
+static bool open_from_pod(struct link *link, struct error *err) {
+    const char *namespace = link->options->install_namespace ?: DEFAULT_NAMESPACE;
+    signal(SIGPIPE, SIG_IGN);
+    AUTO(release_kube_api) struct kube_api *api = kube_api_new(NULL, err);
+    AUTO(buffer_release) struct buffer path = {0};
+    AUTO(http_reply_release) struct http_reply reply = {0};
+    buffer_append_text(&path, "/api/v1/namespaces/");
+    http_append_escaped(&path, namespace);
+    buffer_append_text(&path, "/configmaps/podprof-ca");
+    if (!api || !buffer_printf(&link->base_url, "https://podprof-collector.%s.svc", namespace))
+        return api && error_no_memory(err);
+    if (link->client)
+        return true;
+    if (!kube_api_fetch(api, &(struct http_request){.url = buffer_text(&path)}, &reply, err))
+        return false;
+    AUTO(release_json) cJSON *map = kube_api_result(&reply, err);
+    if (!map)
+        return error_wrap(err, "podprof must be in namespace %s, and the pod needs the Role podprof-connect there",
+                          namespace);
+    const struct http_client_options trust = {.ca_pem = json_text(json_get(map, "data"), "ca.crt", ""), .ca_only = true};
+    return (link->client = http_client_new(NULL, &trust, err));
+}
+
 static void close_tunnel(struct link *link) {
     if (link->tunnel > 0) {
         kubectl_stop(link->tunnel);
@@ -89,6 +113,8 @@ static bool renew_token(struct link *link, struct error *err) {
     buffer_clear(&link->token);
     if (options->token_file)
         return kube_token_read(options->token_file, &link->token, err);
+    if (options->is_in_cluster)
+        return kube_own_token_read(&link->token, err);
     return options->endpoint || reader_token_get(&options->kubectl, buffer_text(&link->namespace),
                                                  link->role ?: "podprof-viewer", &link->token, err);
 }
@@ -97,6 +123,8 @@ bool link_open(struct link *link, struct error *err) {
     const struct link_options *options = link->options;
     if ((options->endpoint || options->ca_file) && !(link->client = link_new_client(options->ca_file, err)))
         return false;
+    if (!options->endpoint && options->is_in_cluster)
+        return open_from_pod(link, err) && renew_token(link, err);
     if (!options->endpoint)
         return find_install(link, err) && (link->client || trust_cluster_ca(link, err)) && renew_token(link, err) &&
                open_tunnel(link, err);
@@ -142,7 +170,7 @@ static bool fetch(struct link *link, const char *path, const struct buffer *body
 static bool fetch_with_repairs(struct link *link, const char *path, const struct buffer *body, struct http_reply *reply,
                                struct error *err) {
     if (!fetch(link, path, body, reply, err) &&
-        (link->options->endpoint || !open_tunnel(link, err) || !fetch(link, path, body, reply, err)))
+        (link->options->endpoint || link->options->is_in_cluster || !open_tunnel(link, err) || !fetch(link, path, body, reply, err)))
         return false;
     return reply->status != 401 || (renew_token(link, err) && fetch(link, path, body, reply, err));
 }

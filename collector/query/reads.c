@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "collector/store/read.h"
+#include "common/json_writer.h"
 
 static void reply_and_trim(struct call *call) {
     call_reply(call);
