@@ -188,7 +188,8 @@ static struct excess find_excess(const cJSON *report, enum outcome outcome) {
 
 static void tell_excess(const cJSON *report, struct excess excess, const char *caveat) {
     output_flush(); /* so that the report comes first in a log of both streams */
-    fprintf(stderr, "podprof: over the threshold of %g%%%s: %.1f%% more in ", settings.threshold, caveat, excess.percent);
+    fprintf(stderr, "podprof: over the threshold of %g%%%s: %.1f%% more in ", settings.threshold, caveat,
+            excess.percent);
     print_function(stderr, report, excess.row);
 }
 
@@ -204,8 +205,8 @@ static void warn(const cJSON *report, char *const *names) {
 
 static int compare(char *const *names, struct error *err) {
     AUTO(release_json)
-    cJSON *report = settings.service ? compare_versions(names, err)
-                                     : files_compare(names, scale_find(settings.scale ?: ""), err);
+    cJSON *report =
+        settings.service ? compare_versions(names, err) : files_compare(names, scale_find(settings.scale ?: ""), err);
     if (!report || !(cJSON_IsArray(json_get(report, "functions")) || error_set(err, EIO, "the reply is no comparison")))
         return EXIT_BAD_INPUT;
     warn(report, names);

@@ -35,7 +35,8 @@ static const struct usage usage = {
             {"type", "TYPE", "The profile type (cpu)", .text = &settings.type},
             {"threshold", "PERCENT", "The growth, as a share of the whole, that `unchanged` must rule out (5)",
              .number = &settings.threshold},
-            {"wait", "DURATION", "Ask again until it is decided, for up to so long: 90s, 30m, 2h", .text = &settings.wait},
+            {"wait", "DURATION", "Ask again until it is decided, for up to so long: 90s, 30m, 2h",
+             .text = &settings.wait},
             {"output", "table|json", "The form of the report (table)", 'o', .text = &settings.output},
             LINK_OPTIONS(&settings.link),
             {0},
@@ -70,7 +71,8 @@ static cJSON *await_verdict(int64_t patience, struct error *err) {
     if (!link_open(&link, err))
         return NULL;
     char told[sizeof err->text] = "";
-    for (int64_t deadline = clock_steady() + patience, pause = FIRST_PAUSE;; pause = MIN(pause * 5 / 4, LONGEST_PAUSE)) {
+    for (int64_t deadline = clock_steady() + patience, pause = FIRST_PAUSE;;
+         pause = MIN(pause * 5 / 4, LONGEST_PAUSE)) {
         AUTO(release_json) cJSON *reply = ask(&link, err);
         int64_t left = deadline - clock_steady();
         if (left <= 0 || !(reply ? has_ruling(reply, RULING_UNDECIDED) : may_pass(err)))

@@ -24,8 +24,10 @@
     X(main, "main.js", SCRIPT)                                                                                         \
     X(menus, "menus.js", SCRIPT)                                                                                       \
     X(moves, "moves.js", SCRIPT)                                                                                       \
+    X(noise, "noise.js", SCRIPT)                                                                                       \
     X(notices, "notices.js", SCRIPT)                                                                                   \
     X(picture, "picture.js", SCRIPT)                                                                                   \
+    X(releases, "releases.js", SCRIPT)                                                                                 \
     X(service, "service.js", SCRIPT)                                                                                   \
     X(stacks, "stacks.js", SCRIPT)                                                                                     \
     X(summary, "summary.js", SCRIPT)                                                                                   \

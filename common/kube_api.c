@@ -32,8 +32,7 @@ bool kube_own_token_read(struct buffer *token, struct error *err) {
 static bool read_account(struct kube_api *api, struct event_base *loop, struct error *err) {
     const char *folder = account_folder();
     AUTO(buffer_release) struct buffer ca_path = {0}, namespace_path = {0}, ca = {0};
-    if (!buffer_printf(&ca_path, "%s/ca.crt", folder) ||
-        !buffer_printf(&namespace_path, "%s/namespace", folder))
+    if (!buffer_printf(&ca_path, "%s/ca.crt", folder) || !buffer_printf(&namespace_path, "%s/namespace", folder))
         return error_no_memory(err);
     if (!kube_token_read(namespace_path.data, &api->namespace, &(struct error){0}))
         buffer_release(&api->namespace);

@@ -158,6 +158,12 @@ collector:
   debuginfod: ""
   # How many new combinations of service, version and zone it accepts in a day, for each namespace; 0 is no limit.
   deploymentsPerDay: 1000
+  verdicts:
+    # A release that has regressed gets an Event on its workload. To find that, the collector may get any pod,
+    # ReplicaSet and Job by name.
+    events: true
+    # The metric of verdicts names each service and version, and metrics need no token. prometheusRule implies it.
+    namesInMetrics: false
   persistence:
     # Without it, profiles last as long as the collector's pod, in an emptyDir whose limit follows from the caps above.
     enabled: false

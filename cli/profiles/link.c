@@ -72,7 +72,8 @@ static bool open_from_pod(struct link *link, struct error *err) {
     if (!map)
         return error_wrap(err, "podprof must be in namespace %s, and the pod needs the Role podprof-connect there",
                           namespace);
-    const struct http_client_options trust = {.ca_pem = json_text(json_get(map, "data"), "ca.crt", ""), .ca_only = true};
+    const struct http_client_options trust = {.ca_pem = json_text(json_get(map, "data"), "ca.crt", ""),
+                                              .ca_only = true};
     return (link->client = http_client_new(NULL, &trust, err));
 }
 
@@ -169,8 +170,8 @@ static bool fetch(struct link *link, const char *path, const struct buffer *body
 
 static bool fetch_with_repairs(struct link *link, const char *path, const struct buffer *body, struct http_reply *reply,
                                struct error *err) {
-    if (!fetch(link, path, body, reply, err) &&
-        (link->options->endpoint || link->options->is_in_cluster || !open_tunnel(link, err) || !fetch(link, path, body, reply, err)))
+    if (!fetch(link, path, body, reply, err) && (link->options->endpoint || link->options->is_in_cluster ||
+                                                 !open_tunnel(link, err) || !fetch(link, path, body, reply, err)))
         return false;
     return reply->status != 401 || (renew_token(link, err) && fetch(link, path, body, reply, err));
 }

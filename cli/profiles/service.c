@@ -20,7 +20,8 @@ static cJSON *get_json(struct link *link, const char *path, struct error *err) {
     if (link_check_reply(&reply, err))
         return json_parse(reply.body.data, reply.body.length, err);
     if (starts_with(err->text, "nothing is served"))
-        error_set(err, ENOTSUP, "the collector is older than this command: upgrade it, or use the podprof of its release");
+        error_set(err, ENOTSUP,
+                  "the collector is older than this command: upgrade it, or use the podprof of its release");
     else if (reply.status > 500)
         err->code = EAGAIN;
     return NULL;

@@ -24,8 +24,8 @@ bool query_comparison(sqlite3 *db, const struct query *query, struct buffer *out
     for (enum side side = 0; side < SIDE_COUNT && query->prefers_singles; side++)
         if (sides.walks[side].plan.parts.is_folded)
             pick_singles(&sides.walks[side].plan.parts, JUDGEMENT_FEWEST_TO_PASS);
-    if (!sides_read(&sides, err) ||
-        !check_side(&sides, SIDE_BASE, names[SIDE_BASE], err) || !check_side(&sides, SIDE_NEW, names[SIDE_NEW], err) ||
+    if (!sides_read(&sides, err) || !check_side(&sides, SIDE_BASE, names[SIDE_BASE], err) ||
+        !check_side(&sides, SIDE_NEW, names[SIDE_NEW], err) ||
         !comparison_make(&comparison, &sides.evidence, query->scale, err))
         return false;
     sides.is_rate &= query->scale == SCALE_TIME || query->scale == SCALE_SHARE;

@@ -46,7 +46,8 @@ struct query {
 typedef bool query_function(sqlite3 *db, const struct query *query, struct buffer *out, struct error *err);
 
 /* These replace `out`, and hold the read transaction. The second lets debug files name the addresses. */
-MUST_USE bool query_run(sqlite3 *db, struct query *query, query_function *answer, struct buffer *out, struct error *err);
+MUST_USE bool query_run(sqlite3 *db, struct query *query, query_function *answer, struct buffer *out,
+                        struct error *err);
 MUST_USE bool query_run_with_names(sqlite3 *db, struct query *query, query_function *answer, struct buffer *out,
                                    struct error *err);
 

@@ -59,8 +59,9 @@ static uint32_t function_at(struct reader *reader, uint32_t location, uint32_t l
         return 0;
     if (!reader->functions[shown]) {
         const struct pprof_function *function = pprof_function(&names->pool, shown);
-        reader->functions[shown] = 1 + evidence_find_function(reader->evidence, pprof_text(&names->pool, function->name),
-                                                              pprof_text(&names->pool, function->file));
+        reader->functions[shown] =
+            1 + evidence_find_function(reader->evidence, pprof_text(&names->pool, function->name),
+                                       pprof_text(&names->pool, function->file));
     }
     return reader->functions[shown] - 1;
 }
@@ -130,13 +131,14 @@ static bool read_side(struct sides *sides, enum side side, struct error *err) {
             return false;
         if (has_ended && sides->births[side]) /* it is one process's heap at its worst, and no release's usual one */
             continue;
-        evidence_begin(&sides->evidence,
-                       (struct observation){.side = side,
-                                            .pod = buffer_text(&reader.pod),
-                                            .time = pick_place(part, &by_time),
-                                            .age = part->age >= 0 || sides->births[side] ? pick_place(part, &by_age) : 0,
-                                            .length = sides->is_rate ? (double)part->duration / SECOND : part->profiles,
-                                            .profiles = part->profiles});
+        evidence_begin(
+            &sides->evidence,
+            (struct observation){.side = side,
+                                 .pod = buffer_text(&reader.pod),
+                                 .time = pick_place(part, &by_time),
+                                 .age = part->age >= 0 || sides->births[side] ? pick_place(part, &by_age) : 0,
+                                 .length = sides->is_rate ? (double)part->duration / SECOND : part->profiles,
+                                 .profiles = part->profiles});
         read_stacks(&reader);
     }
     evidence_note_sampling(&sides->evidence, &walk->header.profile);

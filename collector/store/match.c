@@ -9,7 +9,8 @@
 /* The first columns of each query here. */
 enum { ID, FIRST, LAST, DURATION, TOTAL, PROFILES, UNIT, AGE, DEPLOYMENT, IS_FOLDED, GONE, FINER_GONE_UNTIL };
 #define SINGLES "SELECT p.id, p.start, p.start, p.duration, p.total, 1, p.unit, min(p.max_age, 0x7fffffff)"
-#define SUMS "SELECT s.id, s.first, s.last, s.duration, s.total, s.profiles, s.unit, -1, s.deployment, s.is_folded, s.gone"
+#define SUMS                                                                                                           \
+    "SELECT s.id, s.first, s.last, s.duration, s.total, s.profiles, s.unit, -1, s.deployment, s.is_folded, s.gone"
 
 void store_matches_release(struct store_matches *matches) {
     free(matches->items);

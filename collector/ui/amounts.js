@@ -5,6 +5,7 @@
 /** @import {Row} from "./stacks.js" */
 import { button, element } from "./dom.js";
 import { amount, direction, growth, percent, shortName, signedAmount } from "./format.js";
+import { describeChange, isNoise } from "./noise.js";
 import { change } from "./view.js";
 
 const WIDE_PIXELS = 138;
@@ -44,7 +45,7 @@ export function barCell(value, full, text, note, attributes = {}) {
  * @param {Kind} detailed in a comparison, the one that also gets its amounts before and after
  * @returns {Column[]}
  */
-export function columnsOf({ isComparing, measure, whole }, kinds, detailed) {
+export function columnsOf({ isComparing, measure, whole, noise }, kinds, detailed) {
   /** @type {(key: string, value: number, text: string, note: string, tone?: string) => HTMLElement} */
   const barred = (key, value, text, note, tone) =>
     barCell(value, Math.max(...whole), text, note, { class: tone, "data-key": key });
@@ -64,7 +65,11 @@ export function columnsOf({ isComparing, measure, whole }, kinds, detailed) {
     size: (row) => Math.abs(row[key][0] - row[key][1]),
     cell: (row) => {
       const difference = row[key][0] - row[key][1];
-      return barred(key, difference, signedAmount(difference, measure), growth(...row[key]), direction(difference));
+      const judged = noise?.of(row.label ?? row.name, key);
+      const tone = isNoise(judged) ? "noise" : direction(difference);
+      const cell = barred(key, difference, signedAmount(difference, measure), growth(...row[key]), tone);
+      if (judged) cell.title = describeChange(judged);
+      return cell;
     },
   });
   /** @type {(side: number, when: string) => Column} */

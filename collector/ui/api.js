@@ -66,8 +66,15 @@ import { encode } from "./view.js";
  * @property {{namespace: string, service: string, amount: number}[]} services
  */
 /** @typedef {{all: number, isSampled: boolean, functions: Cost[]}} Ranking */
+/** @typedef {{low: number, high: number, outcome: "noise" | "moved" | "grew" | "shrank"}} Change */
+/**
+ * @typedef {{all: Change, functions: {function: string, file: string, self: Change, total: Change}[], notes: string[]}}
+ *   Comparison
+ */
+/** @typedef {{verdict: "regressed" | "improved" | "unchanged" | "undecided", summary: string, notes: string[]}} Judged */
+/** @typedef {{version: string, first: number, last: number, base?: string, judged?: Judged}} JudgedRelease */
 
-const REMEMBERED_REPLIES = 16;
+const REMEMBERED_REPLIES = 20;
 const LONGEST_WAIT_SECONDS = 60;
 /** @type {Map<string, Promise<any>>} */
 const replies = new Map();
@@ -145,6 +152,10 @@ export const getTree = (parameters) => ask("tree", parameters);
 export const getHistory = (parameters) => ask("history", parameters);
 /** @type {(parameters: View) => Promise<Lines>} */
 export const getLines = (parameters) => ask("lines", parameters);
+/** @type {(parameters: View) => Promise<Comparison>} */
+export const getComparison = (parameters) => ask("comparison", parameters);
+/** @type {(parameters: View) => Promise<{releases: JudgedRelease[]}>} */
+export const getReleases = (parameters) => ask("releases", parameters);
 /** @type {(parameters: View) => Promise<Timeline>} */
 export const getTimeline = (parameters) => ask("timeline", parameters);
 /** @type {(parameters: View) => Promise<Fleet>} */

@@ -5,6 +5,7 @@
 import { button, byId, element, heading, isPlainKey, redraw } from "./dom.js";
 import { amount, direction, growth, percent, shortName, signedAmount } from "./format.js";
 import { splitLabel } from "./labels.js";
+import { isNoise } from "./noise.js";
 import { callTree, focusTrees, packageOf } from "./stacks.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { change, encode, only, zoomPath } from "./view.js";
@@ -90,10 +91,11 @@ function hueOf(text) {
  * @param {number} loudest the change that has full colour
  * @param {HTMLElement} frame
  */
-function paint({ isComparing, files, isFound, view }, { node, row }, loudest, frame) {
+function paint({ isComparing, files, isFound, noise, view }, { node, row }, loudest, frame) {
   const isRoot = row === 0 && view.focus === undefined;
   if (isComparing) {
-    frame.dataset.change = direction(difference(node.total));
+    const judged = isRoot ? [noise?.whole] : [noise?.of(node.name, "self"), noise?.of(node.name, "total")];
+    frame.dataset.change = judged.every(isNoise) ? "noise" : direction(difference(node.total));
     // A caller changes with what it calls, so only a change in the frame's own code reaches full colour.
     const [total, self] = [node.total, node.self].map(difference);
     const own = row >= 0 && total * self > 0 ? Math.min(Math.abs(self), Math.abs(total)) : 0;

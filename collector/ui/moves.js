@@ -1,6 +1,6 @@
 // The changes of view that touch many keys. Each takes a view and gives what to change; none touches the page.
 
-/** @import {Choice} from "./api.js" */
+/** @import {Choice, JudgedRelease} from "./api.js" */
 /** @import {Side, Span, View} from "./view.js" */
 import {
   ALL,
@@ -112,6 +112,28 @@ export function compareVersions(view, { all: versions }) {
   );
   const other = versions[index + 1] ?? versions[index - 1];
   return { ...freshComparison(view), version: versions[index].name, "base.version": other.name, pod: undefined };
+}
+
+/**
+ * A release against its base, each over the time in which it ran.
+ * @param {View} view
+ * @param {string} type
+ * @param {JudgedRelease} release
+ * @param {JudgedRelease} [base]
+ * @returns {View}
+ */
+export function compareRelease(view, type, release, base) {
+  const span = { from: Math.min(release.first, base?.first ?? 0), to: Math.max(release.last, base?.last ?? 0) + 1 };
+  return {
+    ...goTo(view, { ...only(view, ["namespace", "service"]), type }),
+    ...customTime("", span),
+    compare: "1",
+    before: encode(only(beforeComparing(view), TIME_KEYS)),
+    version: release.version,
+    "base.version": release.base,
+    scale: canLeak({ type }) ? undefined : "share",
+    timeline: undefined,
+  };
 }
 
 /**

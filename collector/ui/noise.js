@@ -16,7 +16,7 @@ import { LABELS, only } from "./view.js";
 const BASE_KEYS = [...LABELS, "minAge", "maxAge", "from", "to"];
 
 /** @type {(notes: string[]) => Noise} */
-export const unjudged = (notes) => ({ of: () => undefined, notes });
+const unjudged = (notes) => ({ of: () => undefined, notes });
 
 /** @type {(change: Change | undefined) => boolean} */
 export const isNoise = (change) => change?.outcome === "noise" || change?.outcome === "moved";
@@ -50,9 +50,12 @@ export async function askForNoise(picture, [main, base]) {
   if (!picture.isComparing || picture.sums.includes(0)) return unjudged([]);
   if (picture.isFiltered) return unjudged(["Noise is not greyed out under a filter of stacks."]);
   const baseline = Object.entries(only(base, BASE_KEYS)).map(([key, value]) => [`base.${key}`, value]);
-  const question = { ...main, groupBy: undefined, ...Object.fromEntries(baseline), scale: picture.view.scale };
+  const question = { ...main, groupBy: undefined, ...Object.fromEntries(baseline) };
   try {
-    return join(picture, await getComparison({ ...question, scale: question.scale === "share" ? "share" : undefined }));
+    return join(
+      picture,
+      await getComparison({ ...question, scale: picture.view.scale === "share" ? "share" : undefined }),
+    );
   } catch (error) {
     return unjudged([`Noise is not greyed out: ${error instanceof Error ? error.message : String(error)}`]);
   }

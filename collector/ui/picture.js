@@ -3,6 +3,7 @@
 /** @import {Tree} from "./api.js" */
 /** @import {View} from "./view.js" */
 /** @import {Named} from "./labels.js" */
+/** @import {Noise} from "./noise.js" */
 /** @import {Pair, Row} from "./stacks.js" */
 import { labelFunctions } from "./labels.js";
 import { keepOwnCode } from "./libraries.js";
@@ -83,6 +84,8 @@ export function makePicture(trees, asked) {
     sides,
     files,
     isComparing: trees.length > 1,
+    isFiltered,
+    noise: /** @type {Noise | undefined} it comes later, from the collector */ (undefined),
     measure: { unit: trees[0].unit, isRate },
     whole: scaled(sums),
     shown: scaled(sides.map(({ stacks }) => sum(stacks))),

@@ -13,8 +13,10 @@ import { drawHistory } from "./history.js";
 import { questionOf, splitLabel } from "./labels.js";
 import { drawMenus } from "./menus.js";
 import { beforeComparing } from "./moves.js";
+import { askForNoise } from "./noise.js";
 import { drawOomKills, showNoMatch } from "./notices.js";
 import { TYPES, makePicture } from "./picture.js";
+import { askForReleases, drawReleases } from "./releases.js";
 import { drawSummary } from "./summary.js";
 import { drawTable } from "./table.js";
 import { drawTimeline } from "./timeline.js";
@@ -103,16 +105,18 @@ function tryPicture(trees, view) {
 export async function drawService(view, subject, isStale) {
   const sides = sidesOf(view).map((side) => selection(view, side));
   const period = during(bothPeriods(view));
-  const [choices, versions, overview, trees] = await Promise.all([
+  const [choices, versions, overview, releases, trees] = await Promise.all([
     getChoices({ ...subjectOf(view), ...period }),
     askForVersions(view, bothPeriods(view)),
     askForTimeline(view, sides),
+    askForReleases(view),
     Promise.all(sides.map(getTree)),
   ]);
   if (isStale()) return undefined;
   const empty = trees.findIndex((tree) => tree.profiles === 0);
   const { picture, failure } = empty < 0 ? tryPicture(trees, view) : {};
-  const [history, lines] = await Promise.all([
+  const [noise, history, lines] = await Promise.all([
+    picture && askForNoise(picture, sides),
     picture && askForHistory(picture, { ...sides[0], ...period, version: undefined }, versions),
     picture && askForLines(picture, sides),
   ]);
@@ -121,8 +125,10 @@ export async function drawService(view, subject, isStale) {
   const labels = trees.flatMap((tree) => tree.labels);
   for (const side of sidesOf(view)) drawMenus(view, side, choices, labels);
   drawOomKills(view, choices.oomKills);
+  drawReleases(view, releases);
   if (failure) throw failure;
   if (picture) {
+    picture.noise = noise;
     showOnly("picture");
     byId("picture").classList.toggle("comparing", picture.isComparing);
     drawSummary(picture, overview.versions);
@@ -142,4 +148,5 @@ export function leaveService() {
   byId("menus").replaceChildren();
   byId("oom-kills").hidden = true;
   byId("timeline").hidden = true;
+  byId("releases").hidden = true;
 }

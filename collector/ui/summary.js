@@ -9,6 +9,7 @@
 import { button, byId, element, redraw } from "./dom.js";
 import { amount, count, direction, duration, growth, instant, percent, signedAmount } from "./format.js";
 import { canLeak, compareHalves, compareVersions } from "./moves.js";
+import { isNoise } from "./noise.js";
 import { TYPES } from "./picture.js";
 import { FOLDED } from "./stacks.js";
 import { change, selected, sidesOf } from "./view.js";
@@ -60,6 +61,7 @@ function cautions(picture) {
     skipped > 0 && `Left out: ${count(skipped, "profile")} that could not be read or had other units.`,
     ...new Set(trees.flatMap((tree) => notesOnNames(tree.comments))),
     ...new Set(cautionsOnSums(picture)),
+    ...(picture.noise?.notes ?? []).filter((note) => !note.includes(FOLDED)),
     untimed > 0 && `Left out: ${count(untimed, "profile")} with no duration.`,
     !measure.isRate &&
       !TYPES[view.type ?? ""].isSnapshot &&
@@ -139,8 +141,11 @@ function comparedFigures(picture) {
   const { view, whole, shown, found, measure } = picture;
   const [isFiltered, byShare] = [shown[0] !== whole[0] || shown[1] !== whole[1], view.scale === "share"];
   /** @type {(id: string, title: string, pair: Pair) => HTMLElement} */
-  const changed = (id, title, [now, base]) =>
-    figure(id, title, signedAmount(now - base, measure), growth(now, base), direction(now - base));
+  const changed = (id, title, [now, base]) => {
+    const isChance = id === "change-figure" && now !== base && isNoise(picture.noise?.whole);
+    const note = growth(now, base) + (isChance ? ", within the noise" : "");
+    return figure(id, title, signedAmount(now - base, measure), note, isChance ? "noise" : direction(now - base));
+  };
   return [
     sideFigure(picture, 1, byShare ? "Baseline, scaled to match" : "Baseline", shown[1]),
     sideFigure(picture, 0, "Now", shown[0]),

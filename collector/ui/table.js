@@ -6,6 +6,7 @@ import { amountsTable, columnsOf, focusButton } from "./amounts.js";
 import { button, byId, element, heading, redraw } from "./dom.js";
 import { moreButton } from "./fields.js";
 import { count } from "./format.js";
+import { isNoise } from "./noise.js";
 import { change, rowLimit } from "./view.js";
 
 const FIRST_ROWS = 100;
@@ -41,6 +42,9 @@ export function drawTable(picture) {
       sizes.reduce((order, { size }) => order || size(other) - size(one), 0) || one.name.localeCompare(other.name),
   );
   if (isReversed) rows.reverse();
+  // A large function's noise would hide a small one's change.
+  const isChance = (/** @type {Row} */ row) => Number(isNoise(picture.noise?.of(row.label ?? row.name, "self")));
+  if (sort === "self") rows.sort((one, other) => isChance(one) - isChance(other));
   // These are no functions, and would hide the one that leaks.
   rows.sort((one, other) => Number(namesBeyondHeap.has(one.name)) - Number(namesBeyondHeap.has(other.name)));
 

@@ -24,7 +24,7 @@ struct errand {
     struct buffer namespace, pods, message, identity;
     const char *reason;
     bool is_warning;
-    size_t pod; /* where in `pods` the current one starts */
+    size_t pod;   /* where in `pods` the current one starts */
     cJSON *owner; /* the highest that is known so far, as an owner reference */
     unsigned owners, attempts;
 };
@@ -50,7 +50,8 @@ static void free_errand(struct errand *errand) {
 
 static void count_failure(struct announcer *announcer, const char *namespace, const char *message, const char *cause) {
     announcer->failed++;
-    log_line(LOG_LEVEL_WARNING, LOG_FIELDS("namespace", namespace, "event", message), "cannot post an Event: %s", cause);
+    log_line(LOG_LEVEL_WARNING, LOG_FIELDS("namespace", namespace, "event", message), "cannot post an Event: %s",
+             cause);
 }
 
 /* `err` is NULL for a success. The next errand starts from the timer, so that failures cannot recurse. */
@@ -109,7 +110,8 @@ static void climb(struct announcer *announcer) {
     for (size_t i = 0; i < COUNT_OF(middlemen) && errand->owners < MOST_OWNERS; i++) {
         if (strcmp(json_text(errand->owner, "apiVersion", ""), middlemen[i].api_version) == 0 &&
             strcmp(json_text(errand->owner, "kind", ""), middlemen[i].kind) == 0) {
-            read_object(announcer, middlemen[i].api_version, middlemen[i].resource, json_text(errand->owner, "name", ""));
+            read_object(announcer, middlemen[i].api_version, middlemen[i].resource,
+                        json_text(errand->owner, "name", ""));
             return;
         }
     }

@@ -100,9 +100,10 @@ static void look(struct job *job, sqlite3 *db) {
 static void save(struct job *job, sqlite3 *db) {
     struct assessor *assessor = (struct assessor *)job;
     const struct look *current = &assessor->looks.current;
-    assessor->has_failed = !store_check_room(db, current->kept.reply.length, &assessor->err) ||
-                           !store_save_verdict(db, &current->release, &current->kept, &assessor->err) ||
-                           !write_metrics(db, assessor->options.names_releases, &assessor->next_metrics, &assessor->err);
+    assessor->has_failed =
+        !store_check_room(db, current->kept.reply.length, &assessor->err) ||
+        !store_save_verdict(db, &current->release, &current->kept, &assessor->err) ||
+        !write_metrics(db, assessor->options.names_releases, &assessor->next_metrics, &assessor->err);
 }
 
 static void go_on(struct assessor *assessor) {

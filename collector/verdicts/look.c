@@ -152,7 +152,8 @@ bool looks_take(struct looks *looks, sqlite3 *db, bool *found, struct error *err
     while (!*found && !looks->query.is_unwanted && looks_have_more(looks)) {
         if (!(has_next_release(looks) ? look_at_release(looks, db, looks->next_release++, found, err)
                                       : begin_series(looks, db, err)))
-            return error_wrap(err, "%.100s in %.100s", looks->current.release.service, looks->current.release.namespace);
+            return error_wrap(err, "%.100s in %.100s", looks->current.release.service,
+                              looks->current.release.namespace);
     }
     return true;
 }

@@ -307,7 +307,8 @@ static bool compare_wholes(struct workshop *shop, struct error *err) {
     evidence_read_wholes(out->evidence, yardstick->amounts);
     const struct difference difference = yardstick_measure(yardstick);
     /* A line may put a young heap at nothing, which is no measure for its functions. */
-    double base = MAX(difference.levels[SIDE_BASE], panel_mean(&yardstick->panels[SIDE_BASE], yardstick->amounts).value);
+    double base =
+        MAX(difference.levels[SIDE_BASE], panel_mean(&yardstick->panels[SIDE_BASE], yardstick->amounts).value);
     if (!(base > 0))
         return error_set(err, EINVAL, "the base has no samples");
     shop->to_percent = 100 / base;

@@ -77,9 +77,9 @@ void evidence_begin(struct evidence *evidence, struct observation observation) {
     evidence_leave(evidence, 0);
     observation.pod_id = table_add(&evidence->pods, observation.pod, strlen(observation.pod), NULL);
     observation.pod = NULL;
-    evidence->failed |= observation.pod_id == TABLE_NONE ||
-                        !array_reserve(&evidence->observations, &evidence->capacity, evidence->count + 1,
-                                       sizeof *evidence->observations);
+    evidence->failed |=
+        observation.pod_id == TABLE_NONE || !array_reserve(&evidence->observations, &evidence->capacity,
+                                                           evidence->count + 1, sizeof *evidence->observations);
     if (!evidence->failed)
         evidence->observations[evidence->count++] = observation;
 }

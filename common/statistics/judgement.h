@@ -1,4 +1,5 @@
-/* judgement.h: a release's verdict, from the evidence of it and of its base. docs/verdicts.md has the method. No I/O. */
+/* judgement.h: a release's verdict, from the evidence of it and of its base. docs/verdicts.md has the method. No I/O.
+ */
 #pragma once
 
 #include "common/statistics/comparison.h"

@@ -117,8 +117,8 @@ static bool match_gainer(struct search *search, uint32_t gainer) {
         double room = MAX(ground[loser], MAX(inlined, split_off));
         if (loss <= 0 || room <= 0)
             continue;
-        bool has_same_name =
-            strcmp(evidence_name(evidence, parties[gainer].function), evidence_name(evidence, parties[loser].function)) == 0;
+        bool has_same_name = strcmp(evidence_name(evidence, parties[gainer].function),
+                                    evidence_name(evidence, parties[loser].function)) == 0;
         if (!array_reserve(&search->matches, &search->match_capacity, search->match_count + 1, sizeof *search->matches))
             return false;
         search->matches[search->match_count++] =

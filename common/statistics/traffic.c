@@ -44,8 +44,8 @@ static bool admit(struct ballot *ballot, struct voter voter) {
     if (voter.sums[SIDE_BASE] <= 0 || voter.sums[SIDE_NEW] <= 0 || !(voter.noise < MOST_NOISE * MOST_NOISE))
         return false;
     voter.noise += LEAST_NOISE * LEAST_NOISE;
-    voter.ratio = log(voter.sums[SIDE_NEW] / ballot->lengths[SIDE_NEW]) -
-                  log(voter.sums[SIDE_BASE] / ballot->lengths[SIDE_BASE]);
+    voter.ratio =
+        log(voter.sums[SIDE_NEW] / ballot->lengths[SIDE_NEW]) - log(voter.sums[SIDE_BASE] / ballot->lengths[SIDE_BASE]);
     ballot->voters[ballot->count++] = voter;
     return true;
 }
@@ -190,8 +190,8 @@ struct fixed_part traffic_find_fixed_part(const struct evidence *evidence, const
     return (struct fixed_part){MIN(MAX(1 - slope - 2 * error, 0), 1), MIN(MAX(1 - slope + error, 0), 1)};
 }
 
-double traffic_find_leeway(const struct evidence *evidence, const struct panel panels[SIDE_COUNT],
-                           const double *wholes, int direction) {
+double traffic_find_leeway(const struct evidence *evidence, const struct panel panels[SIDE_COUNT], const double *wholes,
+                           int direction) {
     double swing = 0, drift = 0;
     for (const struct panel *panel = panels; panel < panels + SIDE_COUNT; panel++) {
         const struct level mean = panel_mean(panel, wholes), line = panel_level_at(panel, wholes, panel->mean_place);

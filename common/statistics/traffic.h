@@ -17,5 +17,5 @@ struct fixed_part traffic_find_fixed_part(const struct evidence *evidence, const
 
 /* By what factor's logarithm the whole could have moved up (direction 1) or down (-1) through traffic alone, going by
  * how it swung and drifted within the sides. The panels' exposures are the lengths. */
-double traffic_find_leeway(const struct evidence *evidence, const struct panel panels[SIDE_COUNT],
-                           const double *wholes, int direction);
+double traffic_find_leeway(const struct evidence *evidence, const struct panel panels[SIDE_COUNT], const double *wholes,
+                           int direction);

@@ -69,8 +69,9 @@ void wording_sum_up(struct buffer *out, const struct judgement *judgement) {
 static void note_folding(struct buffer *out, const struct comparison *comparison, const char *const *names) {
     for (enum side side = 0; side < SIDE_COUNT; side++)
         if (comparison->sides[side].is_folded)
-            NOTE(out, NAME ": some stacks are folded into [smaller stacks], so small functions may look smaller than "
-                           "they are, and their intervals are wider.",
+            NOTE(out,
+                 NAME ": some stacks are folded into [smaller stacks], so small functions may look smaller than "
+                      "they are, and their intervals are wider.",
                  names[side]);
 }
 

@@ -34,8 +34,7 @@ static struct level find_level(const struct yardstick *yardstick, enum side side
 
 /* Snapshots of one process hold the same sampled objects again and again, so only more pods bring more samples. */
 static double sampling_variance(const struct yardstick *yardstick, const struct panel *panel, double level) {
-    double share =
-        yardstick->evidence->are_snapshots ? panel->groups[BY_POD].concentration : 1 / panel->exposure;
+    double share = yardstick->evidence->are_snapshots ? panel->groups[BY_POD].concentration : 1 / panel->exposure;
     return yardstick->evidence->sample_size * fabs(level) * share;
 }
 
@@ -196,7 +195,8 @@ static bool make_panel(struct yardstick *yardstick, enum side side, struct yards
 
 bool yardstick_make(struct yardstick *yardstick, const struct evidence *evidence, struct yardstick_choice choice) {
     double oldest = MIN(oldest_of(evidence, SIDE_BASE), oldest_of(evidence, SIDE_NEW));
-    *yardstick = (struct yardstick){.evidence = evidence, .by_age = choice.by_age, .is_for_the_whole = choice.is_for_the_whole};
+    *yardstick =
+        (struct yardstick){.evidence = evidence, .by_age = choice.by_age, .is_for_the_whole = choice.is_for_the_whole};
     if (!(yardstick->amounts = calloc(evidence->count + 1, sizeof *yardstick->amounts)) ||
         !make_panel(yardstick, SIDE_BASE, choice, oldest) || !make_panel(yardstick, SIDE_NEW, choice, oldest))
         return false;

@@ -2,6 +2,8 @@
 {{- $collector := list $ "collector" }}
 {{- $signIn := include "podprof.signIn" $ | fromYaml }}
 {{- $persistence := .Values.collector.persistence }}
+{{- $verdicts := .Values.collector.verdicts | default dict }}
+{{- $postsEvents := dig "events" true $verdicts }}
 {{- if and $persistence.existingClaim (not $persistence.enabled) }}
   {{- fail "collector.persistence.existingClaim needs collector.persistence.enabled=true" }}
 {{- end }}
@@ -47,6 +49,12 @@ spec:
             - {{ printf "--debuginfod=%s" . | quote }}
             {{- end }}
             - --deployments-per-day={{ int64 .Values.collector.deploymentsPerDay }}
+            {{- if $postsEvents }}
+            - --events
+            {{- end }}
+            {{- if or $verdicts.namesInMetrics (.Values.prometheusRule | default dict).enabled }}
+            - --name-releases
+            {{- end }}
             {{- if not $persistence.enabled }}
             - --ephemeral
             {{- end }}
@@ -105,6 +113,13 @@ metadata: {{- include "podprof.clusterMetadata" $collector | nindent 2 }}
 rules:
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  {{- if $postsEvents }}
+  # To find the workload of a release that has regressed, and to tell its owners.
+  - {apiGroups: [""], resources: [pods], verbs: [get]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- end }}
 ---
 {{ include "podprof.binding" (list $ "collector" "ClusterRole") }}
 {{- end }}

@@ -119,9 +119,7 @@ static void gather(struct evidence *evidence, int new_profiles) {
     }
 }
 
-static struct {
-    int64_t rulings[RULING_COUNT], named_first, intervals_missed, profiles_needed;
-} tally;
+static struct { int64_t rulings[RULING_COUNT], named_first, intervals_missed, profiles_needed; } tally;
 
 static void note_details(const struct judgement *judgement) {
     tally.named_first += judgement->ruling == RULING_REGRESSED && judgement->functions[0].function->function == SUSPECT;
