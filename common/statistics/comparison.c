@@ -188,13 +188,14 @@ static void allow_for_age(const struct workshop *shop, struct change *change, do
     change->ceiling += MAX(rise, 0) * MAX(lead, 0) * shop->to_percent;
 }
 
-static void conclude(struct change *change, bool has_moved) {
+static void conclude(struct change *change, double moved) {
+    bool has_moved = fabs(moved) > MAX(fabs(change->percent), LOSER_ERRORS * change->error);
     if (change->low > ROUNDING)
         change->outcome = OUTCOME_GREW;
     else if (change->high < -ROUNDING)
         change->outcome = OUTCOME_SHRANK;
     else
-        change->outcome = has_moved && fabs(change->explained) > fabs(change->percent) ? OUTCOME_MOVED : OUTCOME_NOISE;
+        change->outcome = has_moved ? OUTCOME_MOVED : OUTCOME_NOISE;
 }
 
 /* ---- All functions ---- */
@@ -252,7 +253,7 @@ static void finish_change(const struct workshop *shop, uint32_t function, enum r
         allow_for_warming_up(shop, change);
     }
     allow_for_age(shop, change, difference->rise);
-    conclude(change, moved != 0);
+    conclude(change, moved * shop->to_percent);
 }
 
 static bool compare_functions(struct workshop *shop) {
@@ -314,7 +315,7 @@ static bool compare_wholes(struct workshop *shop, struct error *err) {
     shop->to_percent = 100 / base;
     out->whole = describe(shop, &difference, 0, shop->risk);
     allow_for_age(shop, &out->whole, difference.rise);
-    conclude(&out->whole, false);
+    conclude(&out->whole, 0);
     out->leeway_up = exp(traffic_find_leeway(out->evidence, yardstick->panels, yardstick->amounts, 1));
     out->leeway_down = exp(-traffic_find_leeway(out->evidence, yardstick->panels, yardstick->amounts, -1));
     return true;

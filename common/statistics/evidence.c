@@ -66,6 +66,7 @@ void evidence_note_sampling(struct evidence *evidence, const struct pprof *profi
         size = (double)profile->period;
     else if (strcmp(pprof_text(profile, amount->type), "samples") == 0)
         size = 1;
+    evidence->is_sampled_by_timer |= size > 0 && strcmp(unit, "bytes") != 0;
     evidence->sample_size = MAX(evidence->sample_size, size);
 }
 

@@ -22,7 +22,7 @@ static void choose_members(struct panel *panel, const struct evidence *evidence,
         panel->members[panel->count++] = (struct panel_member){.observation = i, .exposure = exposure, .place = place};
         panel->exposure += exposure;
         panel->mean_place += exposure * place;
-        panel->profiles += each->profiles;
+        panel->whole += each->whole;
         for (enum reach reach = 0; reach < REACH_COUNT; reach++)
             panel->folded[reach] += MAX(each->folded[reach], 0);
     }

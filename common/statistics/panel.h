@@ -19,8 +19,7 @@ struct panel_member {
 struct panel {
     struct panel_member *members; /* by place */
     uint32_t count;
-    double exposure, mean_place;
-    int64_t profiles;
+    double exposure, whole, mean_place;
     double folded[REACH_COUNT]; /* as levels */
     struct panel_groups {
         uint32_t count;

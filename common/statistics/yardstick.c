@@ -34,8 +34,14 @@ static struct level find_level(const struct yardstick *yardstick, enum side side
 
 /* Snapshots of one process hold the same sampled objects again and again, so only more pods bring more samples. */
 static double sampling_variance(const struct yardstick *yardstick, const struct panel *panel, double level) {
-    double share = yardstick->evidence->are_snapshots ? panel->groups[BY_POD].concentration : 1 / panel->exposure;
-    return yardstick->evidence->sample_size * fabs(level) * share;
+    const struct evidence *evidence = yardstick->evidence;
+    double sample = evidence->sample_size;
+    if (evidence->are_snapshots)
+        return sample * fabs(level) * panel->groups[BY_POD].concentration;
+    if (!evidence->is_sampled_by_timer)
+        return sample * fabs(level) / panel->exposure;
+    double others = MAX(1 - fabs(level) / yardstick->whole, 0);
+    return sample * fabs(level) * others / panel->exposure + square(sample / panel->exposure);
 }
 
 static double group_variance(const struct yardstick *yardstick, const struct panel *panel, enum grouping by,
@@ -129,7 +135,7 @@ static void learn_spreads_of(const struct yardstick *yardstick, const struct pan
 static void learn_spreads(struct yardstick *yardstick) {
     bool is_for_the_whole = yardstick->is_for_the_whole;
     const struct evidence *evidence = yardstick->evidence;
-    double usual = square(is_for_the_whole ? USUAL_TRAFFIC_BETWEEN_PODS : USUAL_BETWEEN_PODS);
+    double usual = square(is_for_the_whole && evidence->count > SIDE_COUNT ? USUAL_TRAFFIC_BETWEEN_PODS : USUAL_BETWEEN_PODS);
     struct weighted_sum sums[GROUPING_COUNT] = {[BY_POD] = {USUAL_WEIGHT * usual, USUAL_WEIGHT}};
     for (uint32_t i = 0; i < (is_for_the_whole ? 1 : evidence_count_functions(evidence)); i++) {
         if (is_for_the_whole)
@@ -204,6 +210,7 @@ bool yardstick_make(struct yardstick *yardstick, const struct evidence *evidence
     yardstick->takes_as_exact = !evidence->sample_size && MAX(base->count, new->count) < FEWEST_TO_SPREAD;
     /* A leak shows most at the end, but a line is surest in the middle. */
     yardstick->age = MIN(oldest, (MAX(base->mean_place, new->mean_place) + oldest) / 2);
+    yardstick->whole = (base->whole + new->whole) / (base->exposure + new->exposure);
     learn_spreads(yardstick);
     return choice.is_for_the_whole || learn_how_builds_differ(yardstick);
 }

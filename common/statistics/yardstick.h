@@ -13,7 +13,7 @@ struct yardstick {
     double between_builds;
     /* private */
     bool by_age, is_for_the_whole, takes_as_exact;
-    double age;
+    double age, whole;
 };
 
 struct yardstick_choice {

@@ -56,7 +56,7 @@ def time_field(seconds):
     return _message((9, int(seconds * 10**9)))
 
 
-def make_profile(stacks, unit="nanoseconds", seconds=10, taken=None, age=None, comment=None, measure="amount"):
+def make_profile(stacks, unit="nanoseconds", seconds=10, taken=None, age=None, comment=None, measure="amount", period=0):
     """A gzipped pprof from {"root;caller;leaf": amount}. A frame may be "name@file:line". `taken` is a Unix time."""
     strings, functions = {"": 0}, {}
 
@@ -74,6 +74,7 @@ def make_profile(stacks, unit="nanoseconds", seconds=10, taken=None, age=None, c
         fields.append((4, _message((1, number), (4, _message((1, number), *[(2, int(line or 0))] * bool(line))))))
         fields.append((5, _message((1, number), (2, text(name)), *[(4, text(file or ""))] * bool(file))))
     fields += [(13, text(comment))] if comment else []
+    fields += [(12, period)] if period else []
     return gzip.compress(_message(*fields, *((6, string.encode()) for string in strings)), 6, mtime=0)
 
 
