@@ -56,6 +56,14 @@ static double profiles_of(const cJSON *report, enum side side) {
     return json_number(json_get(report, "profiles"), side_name(side), 0);
 }
 
+/* An empty side would pass any gate, or fail it, for no reason in the code. */
+static bool check_side(const cJSON *report, enum side side, const char *name, struct error *err) {
+    if (!of_side(report, side, "matched"))
+        return error_set(err, ENOENT, "%s profiles of %s %s since %s: no profile matches", settings.type,
+                         settings.service, name, settings.since);
+    return of_side(report, side, "whole") > 0 || error_set(err, EINVAL, "%s has no samples", name);
+}
+
 static cJSON *compare_versions(char *const *names, struct error *err) {
     int64_t from = times_option(&usage, "since", settings.since, 0) / MILLISECOND;
     AUTO(link_close) struct link link = {.options = &settings.link};
@@ -68,17 +76,16 @@ static cJSON *compare_versions(char *const *names, struct error *err) {
     link_add_parameter(&path, "scale", settings.scale);
     link_add_parameter(&path, "base.version", names[SIDE_BASE]);
     link_add_parameter(&path, "version", names[SIDE_NEW]);
-    cJSON *report = service_ask(&link, buffer_text(&path), err);
-    if (!report) {
-        error_wrap(err, "%s profiles of %s since %s", settings.type, settings.service, settings.since);
+    AUTO(release_json) cJSON *report = service_ask(&link, buffer_text(&path), err);
+    if (!report || !check_side(report, SIDE_BASE, names[SIDE_BASE], err) ||
+        !check_side(report, SIDE_NEW, names[SIDE_NEW], err))
         return NULL;
-    }
     service_warn_of_sides(report, names[SIDE_BASE], names[SIDE_NEW]);
     for (enum side side = 0; side < SIDE_COUNT; side++)
         if (profiles_of(report, side) < JUDGEMENT_FEWEST_TO_PASS)
             log_warning("%s has only %.0f of the %d profiles that a steady comparison needs", names[side],
                         profiles_of(report, side), JUDGEMENT_FEWEST_TO_PASS);
-    return report;
+    return TAKE(report);
 }
 
 /* ---- The table ---- */
@@ -98,8 +105,25 @@ static void print_amount(const cJSON *report, double amount, bool is_signed) {
     printf("%14s", text);
 }
 
-static const char *outcome_of(const cJSON *change) {
-    return json_text(change, "outcome", "");
+/* These take NULL for the row of the whole. */
+static const cJSON *change_of(const cJSON *report, const cJSON *row) {
+    return row ? json_get(row, "self") : json_get(report, "all");
+}
+
+static const cJSON *interval_of(const cJSON *report, const cJSON *row) {
+    return row ? json_get(row, "selfInterval") : json_get(report, "allInterval");
+}
+
+/* Amounts that were not sampled have no intervals to show. */
+static bool has_intervals(const cJSON *report) {
+    for (const cJSON *row = json_get(report, "functions")->child;; row = row->next) {
+        const cJSON *interval = interval_of(report, row);
+        if (json_number(interval, "low", 0) != json_number(interval, "high", 0) ||
+            strcmp(json_text(interval, "outcome", ""), outcome_name(OUTCOME_MOVED)) == 0)
+            return true;
+        if (!row)
+            return false;
+    }
 }
 
 /* Its file follows its name only where another function has that too. */
@@ -118,19 +142,18 @@ static void print_function(FILE *out, const cJSON *report, const cJSON *row) {
     fputc('\n', out);
 }
 
-/* `row` is NULL for the whole. */
-static void print_row(const cJSON *report, const cJSON *row) {
-    const cJSON *change = row ? json_get(row, "self") : json_get(report, "all");
+static void print_row(const cJSON *report, const cJSON *row, bool shows_interval) {
+    const cJSON *change = change_of(report, row), *interval = interval_of(report, row);
     double base = json_number(change, "base", 0), new = json_number(change, "new", 0);
     if (row && json_number(change, "percent", 0) == 0)
         return;
-    char interval[64];
-    snprintf(interval, sizeof interval, "%+.1f to %+.1f", json_number(change, "low", NAN),
-             json_number(change, "high", NAN));
     print_amount(report, new - base, true);
-    printf("%+9.1f%%%19s  %-7s", json_number(change, "percent", 0), interval, outcome_of(change));
+    printf("%+9.1f%%", json_number(change, "percent", 0));
     print_amount(report, base, false);
     print_amount(report, new, false);
+    if (shows_interval)
+        output_interval(json_number(interval, "low", NAN), json_number(interval, "high", NAN),
+                        json_text(interval, "outcome", ""));
     printf("  ");
     print_function(stdout, report, row);
 }
@@ -146,11 +169,12 @@ static void print_table(const cJSON *report, char *const *names, int rows) {
             printf(", %.1f s", of_side(report, side, "seconds"));
         printf(")\n");
     }
-    printf("\n%14s%10s%19s  %-7s%14s%14s  %s\n", "SELF CHANGE", "OF BASE", "INTERVAL", "OUTCOME", "BASE", "NEW",
-           "FUNCTION");
+    bool shows_intervals = has_intervals(report);
+    printf("\n%14s%10s%14s%14s%s  %s\n", "SELF CHANGE", "OF BASE", "BASE", "NEW",
+           shows_intervals ? OUTPUT_INTERVAL_TITLES : "", "FUNCTION");
     for (const cJSON *row = json_get(report, "functions")->child; row && rows--; row = row->next)
-        print_row(report, row);
-    print_row(report, NULL);
+        print_row(report, row, shows_intervals);
+    print_row(report, NULL, shows_intervals);
 }
 
 static bool print_json(const cJSON *report, int rows, bool is_over, struct error *err) {
@@ -177,9 +201,9 @@ struct excess {
 /* The first function, or else the whole, that has that outcome and is past the threshold by what did not just move. */
 static struct excess find_excess(const cJSON *report, enum outcome outcome) {
     for (const cJSON *row = json_get(report, "functions")->child;; row = row->next) {
-        const cJSON *change = row ? json_get(row, "self") : json_get(report, "all");
-        double percent = json_number(change, "percent", 0) - json_number(change, "moved", 0);
-        if (percent > settings.threshold && strcmp(outcome_of(change), outcome_name(outcome)) == 0)
+        const cJSON *interval = interval_of(report, row);
+        double percent = json_number(change_of(report, row), "percent", 0) - json_number(interval, "moved", 0);
+        if (percent > settings.threshold && strcmp(json_text(interval, "outcome", ""), outcome_name(outcome)) == 0)
             return (struct excess){row, percent};
         if (!row)
             return (struct excess){0};

@@ -43,3 +43,9 @@ void output_foreign_text(FILE *out, const char *text) {
         at += is_c1_control;
     }
 }
+
+void output_interval(double low, double high, const char *outcome) {
+    char interval[64];
+    snprintf(interval, sizeof interval, "%+.1f to %+.1f", low, high);
+    printf("%19s  %-7s", interval, outcome);
+}

@@ -93,17 +93,16 @@ static void print_line(const char *text) {
 }
 
 static void print_change(const cJSON *change) {
-    char interval[64];
-    snprintf(interval, sizeof interval, "%+.1f to %+.1f", json_number(change, "low", NAN),
-             json_number(change, "high", NAN));
-    printf("%+9.1f%%%19s  %-7s  ", json_number(change, "change", 0), interval,
-           !json_flag(change, "isChanged", false) ? "-"
-           : json_number(change, "change", 0) > 0 ? "grew"
-                                                  : "shrank");
+    double percent = json_number(change, "change", 0);
+    const char *outcome = outcome_name(percent > 0 ? OUTCOME_GREW : OUTCOME_SHRANK);
+    printf("%+9.1f%%", percent);
+    output_interval(json_number(change, "low", NAN), json_number(change, "high", NAN),
+                    json_flag(change, "isChanged", false) ? outcome : "-");
+    printf("  ");
 }
 
 static void print_functions(const cJSON *reply) {
-    printf("\n%10s%19s  %-7s  %s\n", "OF BASE", "INTERVAL", "OUTCOME", "FUNCTION");
+    printf("\n%10s" OUTPUT_INTERVAL_TITLES "  FUNCTION\n", "OF BASE");
     const cJSON *function;
     cJSON_ArrayForEach (function, json_get(reply, "functions")) {
         const char *file = json_text(function, "file", "");

@@ -205,6 +205,11 @@ metadata:
 rules:
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  # To find the workload of a release that has regressed, and to tell its owners.
+  - {apiGroups: [""], resources: [pods], verbs: [get]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
 ---
 # Bind this in a namespace, or cluster-wide, to let someone read its profiles.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -552,6 +557,7 @@ spec:
             - --max-size-mb=4096
             - --max-symbols-mb=2048
             - --deployments-per-day=1000
+            - --events
             - --ephemeral
           ports:
             - {name: https, containerPort: 8443}

@@ -170,6 +170,7 @@ void sides_write(struct json_writer *json, const struct sides *sides) {
         json_write_integer(json, "matched", walk->plan.matched);
         json_write_integer(json, "untimed", walk->plan.untimed);
         json_write_integer(json, "skipped", walk->skipped);
+        json_write_number(json, "whole", evidence_whole(&sides->evidence, side));
         walk_write_seconds(json, sides->evidence.are_snapshots ? 0 : walk->duration);
         walk_write_comments(json, walk, true);
         json_end_object(json);

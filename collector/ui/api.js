@@ -67,10 +67,8 @@ import { encode } from "./view.js";
  */
 /** @typedef {{all: number, isSampled: boolean, functions: Cost[]}} Ranking */
 /** @typedef {{low: number, high: number, outcome: "noise" | "moved" | "grew" | "shrank"}} Change */
-/**
- * @typedef {{all: Change, functions: {function: string, file: string, self: Change, total: Change}[], notes: string[]}}
- *   Comparison
- */
+/** @typedef {{function: string, file: string, selfInterval: Change, totalInterval: Change}} Compared */
+/** @typedef {{allInterval: Change, functions: Compared[], notes: string[]} | {functions: undefined}} Comparison */
 /** @typedef {{verdict: "regressed" | "improved" | "unchanged" | "undecided", summary: string, notes: string[]}} Judged */
 /** @typedef {{version: string, first: number, last: number, base?: string, judged?: Judged}} JudgedRelease */
 

@@ -35,10 +35,12 @@ export function describeChange({ low, high, outcome }) {
  * @param {Comparison} comparison
  * @returns {Noise}
  */
-function join({ rows }, { functions, all, notes }) {
+function join({ rows }, comparison) {
+  if (!comparison.functions) return unjudged([]);
+  const { functions, allInterval, notes } = comparison;
   const byIdentity = new Map(functions.map((each) => [`${each.function}\0${each.file}`, each]));
   const byLabel = new Map(rows.map(({ label, name, file }) => [label, byIdentity.get(`${name}\0${file}`)]));
-  return { of: (label, kind) => byLabel.get(label)?.[kind], whole: all, notes };
+  return { of: (label, kind) => byLabel.get(label)?.[`${kind}Interval`], whole: allInterval, notes };
 }
 
 /**
@@ -47,7 +49,7 @@ function join({ rows }, { functions, all, notes }) {
  * @returns {Promise<Noise>}
  */
 export async function askForNoise(picture, [main, base]) {
-  if (!picture.isComparing || picture.sums.includes(0)) return unjudged([]);
+  if (!picture.isComparing) return unjudged([]);
   if (picture.isFiltered) return unjudged(["Noise is not greyed out under a filter of stacks."]);
   const baseline = Object.entries(only(base, BASE_KEYS)).map(([key, value]) => [`base.${key}`, value]);
   const question = { ...main, groupBy: undefined, ...Object.fromEntries(baseline) };

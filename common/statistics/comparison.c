@@ -116,7 +116,8 @@ static bool make_yardsticks(struct workshop *shop, struct error *err) {
         exposures[i] = exposure_of(&evidence->observations[i], out->scale, exposures[i], sums);
     struct yardstick_choice choice = {exposures, .by_age = out->scale == SCALE_AGE};
     bool is_made = yardstick_make(&shop->of_functions, evidence, choice);
-    choice.is_for_the_whole = out->scale != SCALE_SHARE && out->scale != SCALE_WORK;
+    choice.is_for_the_whole = true;
+    choice.has_traffic = out->scale != SCALE_SHARE && out->scale != SCALE_WORK;
     return (is_made && yardstick_make(&shop->of_whole, evidence, choice)) || error_no_memory(err);
 }
 

@@ -197,6 +197,13 @@ void evidence_read_wholes(const struct evidence *evidence, double *amounts) {
         amounts[i] = evidence->observations[i].whole;
 }
 
+double evidence_whole(const struct evidence *evidence, enum side side) {
+    double whole = 0;
+    for (uint32_t i = 0; i < evidence->count; i++)
+        whole += evidence->observations[i].side == side ? evidence->observations[i].whole : 0;
+    return whole;
+}
+
 bool evidence_has(const struct evidence *evidence, uint32_t function, enum side side) {
     return state_of(evidence, function)->is_on[side];
 }

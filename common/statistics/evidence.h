@@ -83,5 +83,6 @@ const char *evidence_file(const struct evidence *evidence, uint32_t function);
 /* Fills one amount for each observation. */
 void evidence_read(const struct evidence *evidence, uint32_t function, enum reach reach, double *amounts);
 void evidence_read_wholes(const struct evidence *evidence, double *amounts);
+double evidence_whole(const struct evidence *evidence, enum side side);
 /* Whether it is on some stack of that side. */
 bool evidence_has(const struct evidence *evidence, uint32_t function, enum side side);

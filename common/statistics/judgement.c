@@ -155,13 +155,10 @@ static bool is_clear(struct judgement *out) {
 /* False if a side is too thin for any comparison. */
 static bool has_enough(struct judgement *out, const struct evidence *evidence) {
     struct side_summary *sides = out->comparison.sides;
-    double wholes[SIDE_COUNT] = {0};
-    for (uint32_t i = 0; i < evidence->count; i++) {
+    for (uint32_t i = 0; i < evidence->count; i++)
         sides[evidence->observations[i].side].profiles += evidence->observations[i].profiles;
-        wholes[evidence->observations[i].side] += evidence->observations[i].whole;
-    }
     int64_t fewer = fewer_profiles(&out->comparison);
-    if (fewer >= JUDGEMENT_FEWEST_TO_FAIL && wholes[SIDE_BASE] > 0 && wholes[SIDE_NEW] > 0)
+    if (fewer >= JUDGEMENT_FEWEST_TO_FAIL && evidence_whole(evidence, SIDE_BASE) > 0 && evidence_whole(evidence, SIDE_NEW) > 0)
         return true;
     out->needed_profiles = JUDGEMENT_FEWEST_TO_PASS - (fewer < JUDGEMENT_FEWEST_TO_FAIL ? fewer : 0);
     return false;

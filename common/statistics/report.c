@@ -27,16 +27,19 @@ static void write_notes(struct json_writer *json, const struct buffer *lines) {
 }
 
 static double rounded(double percent) {
-    return round(percent * 1e6) / 1e6 + 0.0; /* adding makes -0 plain */
+    return round(percent * 1e9) / 1e9 + 0.0; /* adding makes -0 plain */
 }
 
 /* ---- A comparison ---- */
 
-static void write_change(struct json_writer *json, const char *key, const struct change *change) {
+static void write_change(struct json_writer *json, const char *key, const char *interval_key,
+                         const struct change *change) {
     json_begin_object(json, key);
     json_write_number(json, "base", change->amounts[SIDE_BASE]);
     json_write_number(json, "new", change->amounts[SIDE_NEW]);
     json_write_number(json, "percent", rounded(change_in_all(change)));
+    json_end_object(json);
+    json_begin_object(json, interval_key);
     json_write_number(json, "low", rounded(change->low + change->explained));
     json_write_number(json, "high", rounded(change->high + change->explained));
     if (change->explained != 0)
@@ -53,15 +56,15 @@ void report_comparison(struct json_writer *json, const struct comparison *compar
     json_write_text(json, "scale", scale_name(comparison->scale));
     write_sides(json, comparison->sides);
     write_notes(json, &notes);
-    write_change(json, "all", &comparison->whole);
+    write_change(json, "all", "allInterval", &comparison->whole);
     json_begin_array(json, "functions");
     for (size_t i = 0; i < comparison->count && json->out->length < REPORT_MAX_BYTES; i++) {
         const struct function_change *each = &comparison->functions[i];
         json_begin_object(json, NULL);
         json_write_text(json, "function", evidence_name(evidence, each->function));
         json_write_text(json, "file", evidence_file(evidence, each->function));
-        write_change(json, "self", &each->of[REACH_SELF]);
-        write_change(json, "total", &each->of[REACH_TOTAL]);
+        write_change(json, "self", "selfInterval", &each->of[REACH_SELF]);
+        write_change(json, "total", "totalInterval", &each->of[REACH_TOTAL]);
         if (each->partner != TABLE_NONE)
             json_write_text(json, "movedWith", evidence_name(evidence, each->partner));
         json_end_object(json);

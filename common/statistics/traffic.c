@@ -5,12 +5,15 @@
 
 /* Standard deviations, relative to a level. */
 #define LEAST_NOISE 0.04 /* so that the largest functions do not outvote all others */
-#define MOST_NOISE 0.30  /* the functions with more vote together */
+#define MOST_NOISE 0.15  /* the functions with more vote together */
+#define MOST_NOISE_OF_FEW 0.5 /* if that leaves too few */
 #define LEAST_SWING 0.10 /* of traffic, to show which functions follow it */
 
 #define IN_STEP 2.5 /* standard errors */
 /* That traffic stayed the same is so much likelier than that it changed by just what some functions did. */
 #define ODDS_OF_STEADY_TRAFFIC 3.0
+
+enum { ENOUGH_VOTERS = 5 };
 
 /* ---- Work ---- */
 
@@ -27,6 +30,7 @@ struct ballot {
     size_t count;
     bool *votes_alone; /* by function */
     double wholes[SIDE_COUNT], lengths[SIDE_COUNT];
+    double most_noise;
     double *amounts;
 };
 
@@ -41,7 +45,9 @@ static bool admit(struct ballot *ballot, struct voter voter) {
     const double *wholes = ballot->wholes;
     double sum = voter.sums[SIDE_BASE] + voter.sums[SIDE_NEW], whole = wholes[SIDE_BASE] + wholes[SIDE_NEW];
     voter.noise = voter.scatter / (sum * sum) * whole * whole / (wholes[SIDE_BASE] * wholes[SIDE_NEW]);
-    if (voter.sums[SIDE_BASE] <= 0 || voter.sums[SIDE_NEW] <= 0 || !(voter.noise < MOST_NOISE * MOST_NOISE))
+    double fewer = MIN(voter.sums[SIDE_BASE], voter.sums[SIDE_NEW]);
+    voter.noise = MAX(voter.noise, voter.scatter / sum / fewer / 2); /* unless one side has next to nothing */
+    if (fewer <= 0 || !(voter.noise < ballot->most_noise * ballot->most_noise))
         return false;
     voter.noise += LEAST_NOISE * LEAST_NOISE;
     voter.ratio =
@@ -51,7 +57,10 @@ static bool admit(struct ballot *ballot, struct voter voter) {
 }
 
 /* The panels' exposures are the wholes. */
-static void gather_voters(struct ballot *ballot, const struct evidence *evidence, const struct panel *panels) {
+static void gather_voters(struct ballot *ballot, const struct evidence *evidence, const struct panel *panels,
+                          double most_noise) {
+    ballot->count = 0;
+    ballot->most_noise = most_noise;
     struct voter rest = {.function = TABLE_NONE};
     for (uint32_t function = 0; function < evidence_count_functions(evidence); function++) {
         struct voter voter = {.function = function};
@@ -131,7 +140,9 @@ static bool hold_ballot(struct ballot *ballot, const struct evidence *evidence) 
     if (!panel_make(&base, evidence, (struct panel_choice){SIDE_BASE, .exposures = ballot->amounts}) ||
         !panel_make(&new, evidence, (struct panel_choice){SIDE_NEW, .exposures = ballot->amounts}))
         return false;
-    gather_voters(ballot, evidence, (struct panel[]){base, new});
+    gather_voters(ballot, evidence, (struct panel[]){base, new}, MOST_NOISE);
+    if (ballot->count < ENOUGH_VOTERS)
+        gather_voters(ballot, evidence, (struct panel[]){base, new}, MOST_NOISE_OF_FEW);
     return true;
 }
 

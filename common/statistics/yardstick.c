@@ -132,10 +132,18 @@ static void learn_spreads_of(const struct yardstick *yardstick, const struct pan
     }
 }
 
-static void learn_spreads(struct yardstick *yardstick) {
+/* Two lone profiles are two runs, and not two pods with their own traffic. */
+static double usual_between_pods(const struct evidence *evidence, struct yardstick_choice choice) {
+    if (!choice.is_for_the_whole)
+        return USUAL_BETWEEN_PODS;
+    if (!choice.has_traffic)
+        return 0;
+    return evidence->count > SIDE_COUNT ? USUAL_TRAFFIC_BETWEEN_PODS : USUAL_BETWEEN_PODS;
+}
+
+static void learn_spreads(struct yardstick *yardstick, double usual) {
     bool is_for_the_whole = yardstick->is_for_the_whole;
     const struct evidence *evidence = yardstick->evidence;
-    double usual = square(is_for_the_whole && evidence->count > SIDE_COUNT ? USUAL_TRAFFIC_BETWEEN_PODS : USUAL_BETWEEN_PODS);
     struct weighted_sum sums[GROUPING_COUNT] = {[BY_POD] = {USUAL_WEIGHT * usual, USUAL_WEIGHT}};
     for (uint32_t i = 0; i < (is_for_the_whole ? 1 : evidence_count_functions(evidence)); i++) {
         if (is_for_the_whole)
@@ -211,7 +219,7 @@ bool yardstick_make(struct yardstick *yardstick, const struct evidence *evidence
     /* A leak shows most at the end, but a line is surest in the middle. */
     yardstick->age = MIN(oldest, (MAX(base->mean_place, new->mean_place) + oldest) / 2);
     yardstick->whole = (base->whole + new->whole) / (base->exposure + new->exposure);
-    learn_spreads(yardstick);
+    learn_spreads(yardstick, square(usual_between_pods(evidence, choice)));
     return choice.is_for_the_whole || learn_how_builds_differ(yardstick);
 }
 

@@ -19,7 +19,8 @@ struct yardstick {
 struct yardstick_choice {
     const double *exposures; /* by observation */
     bool by_age;             /* compares at an age that both sides have reached */
-    bool is_for_the_whole;   /* which differs between pods by their traffic too */
+    bool is_for_the_whole;
+    bool has_traffic; /* the exposures leave it in */
 };
 /* Start from {0}, and release it whatever the outcome. False if memory runs out. */
 MUST_USE bool yardstick_make(struct yardstick *yardstick, const struct evidence *evidence,
