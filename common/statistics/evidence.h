@@ -39,7 +39,7 @@ struct path_key {
 };
 
 struct evidence {
-    double sample_size; /* the amount that one sample stands for; 0 if the amounts are not known to be sampled */
+    double sample_size;       /* the amount that one sample stands for; 0 if the amounts are not known to be sampled */
     bool is_sampled_by_timer; /* so the whole is exact, and only how it is shared out is chance */
     bool are_snapshots;
     struct observation *observations;

@@ -158,7 +158,8 @@ static bool has_enough(struct judgement *out, const struct evidence *evidence) {
     for (uint32_t i = 0; i < evidence->count; i++)
         sides[evidence->observations[i].side].profiles += evidence->observations[i].profiles;
     int64_t fewer = fewer_profiles(&out->comparison);
-    if (fewer >= JUDGEMENT_FEWEST_TO_FAIL && evidence_whole(evidence, SIDE_BASE) > 0 && evidence_whole(evidence, SIDE_NEW) > 0)
+    if (fewer >= JUDGEMENT_FEWEST_TO_FAIL && evidence_whole(evidence, SIDE_BASE) > 0 &&
+        evidence_whole(evidence, SIDE_NEW) > 0)
         return true;
     out->needed_profiles = JUDGEMENT_FEWEST_TO_PASS - (fewer < JUDGEMENT_FEWEST_TO_FAIL ? fewer : 0);
     return false;

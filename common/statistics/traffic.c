@@ -4,10 +4,10 @@
 #include <sys/param.h>
 
 /* Standard deviations, relative to a level. */
-#define LEAST_NOISE 0.04 /* so that the largest functions do not outvote all others */
-#define MOST_NOISE 0.15  /* the functions with more vote together */
+#define LEAST_NOISE 0.04      /* so that the largest functions do not outvote all others */
+#define MOST_NOISE 0.15       /* the functions with more vote together */
 #define MOST_NOISE_OF_FEW 0.5 /* if that leaves too few */
-#define LEAST_SWING 0.10 /* of traffic, to show which functions follow it */
+#define LEAST_SWING 0.10      /* of traffic, to show which functions follow it */
 
 #define IN_STEP 2.5 /* standard errors */
 /* That traffic stayed the same is so much likelier than that it changed by just what some functions did. */

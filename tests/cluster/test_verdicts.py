@@ -60,7 +60,9 @@ def test_a_regression_becomes_an_event_on_the_workload_and_fails_the_examples_of
         assert cluster.run("bash", "-c", script, check=False).returncode == status
 
     def outcome_of_job(version):
-        text = (GATE / "analysis-template.yaml").read_text().replace("registry.example.com/podprof:0.1.0", podprof.image())
+        text = (
+            (GATE / "analysis-template.yaml").read_text().replace("registry.example.com/podprof:0.1.0", podprof.image())
+        )
         defaults = {each["name"]: each.get("value") for each in yaml.safe_load(text)["spec"]["args"]}
         for name, value in (defaults | {"service": "shop", "version": version}).items():
             text = text.replace(f"{{{{args.{name}}}}}", value)

@@ -7,7 +7,9 @@ from support.releases import USUAL, add_release, changed
 from support.tools import wait_for
 
 GROWN = changed(step12=2.2)
-RENAMED = {stack.replace("step1", "<b>one") if stack.endswith("step1") else stack: cost for stack, cost in GROWN.items()}
+RENAMED = {
+    stack.replace("step1", "<b>one") if stack.endswith("step1") else stack: cost for stack, cost in GROWN.items()
+}
 
 
 @pytest.fixture(scope="module")

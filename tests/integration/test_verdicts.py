@@ -31,7 +31,6 @@ def found(report):
     return [each["name"] for each in report["functions"] if each["isChanged"]]
 
 
-
 def kept(collector, version, kind="cpu"):
     releases = collector.get("/api/releases", service="shop", type=kind).json["releases"]
     return next(each for each in releases if each["version"] == version).get("judged", {})
@@ -109,7 +108,12 @@ MOVES = {
 def test_cost_that_only_moved_is_no_change(collector, move):
     before, after = MOVES[move]
     assert judge(collector, USUAL | before, USUAL | after)["verdict"] == "unchanged"
-    assert podprof("diff", "--endpoint", collector.url, "--service=shop", "--scale=share", "--threshold=1", 1, 2).returncode == 0
+    assert (
+        podprof(
+            "diff", "--endpoint", collector.url, "--service=shop", "--scale=share", "--threshold=1", 1, 2
+        ).returncode
+        == 0
+    )
 
 
 def test_a_rename_hides_neither_its_own_growth_nor_a_newcomer(collector):

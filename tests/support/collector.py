@@ -56,7 +56,9 @@ def time_field(seconds):
     return _message((9, int(seconds * 10**9)))
 
 
-def make_profile(stacks, unit="nanoseconds", seconds=10, taken=None, age=None, comment=None, measure="amount", period=0):
+def make_profile(
+    stacks, unit="nanoseconds", seconds=10, taken=None, age=None, comment=None, measure="amount", period=0
+):
     """A gzipped pprof from {"root;caller;leaf": amount}. A frame may be "name@file:line". `taken` is a Unix time."""
     strings, functions = {"": 0}, {}
 
