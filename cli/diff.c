@@ -11,7 +11,7 @@
 #include "cli/profiles/times.h"
 #include "common/clock.h"
 #include "common/log.h"
-#include "common/statistics/judgement.h"
+#include "common/statistics/assessment.h"
 
 #define EVERYTHING "(everything)"
 
@@ -82,9 +82,9 @@ static cJSON *compare_versions(char *const *names, struct error *err) {
         return NULL;
     service_warn_of_sides(report, names[SIDE_BASE], names[SIDE_NEW]);
     for (enum side side = 0; side < SIDE_COUNT; side++)
-        if (profiles_of(report, side) < JUDGEMENT_FEWEST_TO_PASS)
+        if (profiles_of(report, side) < ASSESSMENT_FEWEST_TO_PASS)
             log_warning("%s has only %.0f of the %d profiles that a steady comparison needs", names[side],
-                        profiles_of(report, side), JUDGEMENT_FEWEST_TO_PASS);
+                        profiles_of(report, side), ASSESSMENT_FEWEST_TO_PASS);
     return TAKE(report);
 }
 

@@ -10,7 +10,7 @@
 #include "cli/profiles/times.h"
 #include "common/clock.h"
 #include "common/log.h"
-#include "common/statistics/judgement.h"
+#include "common/statistics/assessment.h"
 
 enum { EXIT_UNDECIDED = 3 };
 #define FIRST_PAUSE SECOND
@@ -20,7 +20,7 @@ static struct {
     const char *namespace, *service, *type, *wait, *output, *base, *new;
     double threshold;
     struct link_options link;
-} settings = {.type = "cpu", .output = "table", .threshold = JUDGEMENT_DEFAULT_THRESHOLD};
+} settings = {.type = "cpu", .output = "table", .threshold = ASSESSMENT_DEFAULT_THRESHOLD};
 
 static const struct usage usage = {
     .command = "podprof verdict",
@@ -156,8 +156,8 @@ int command_verdict(int argc, char **argv) {
         options_refuse(&usage, "--service is required");
     if (operands > SIDE_COUNT)
         options_refuse(&usage, "name at most two versions");
-    if (settings.threshold < 1e-6 || settings.threshold > JUDGEMENT_MOST_THRESHOLD)
-        options_refuse(&usage, "--threshold must be above 0, and at most %d", JUDGEMENT_MOST_THRESHOLD);
+    if (settings.threshold < 1e-6 || settings.threshold > ASSESSMENT_MOST_THRESHOLD)
+        options_refuse(&usage, "--threshold must be above 0, and at most %d", ASSESSMENT_MOST_THRESHOLD);
     if (strcmp(settings.output, "table") != 0 && strcmp(settings.output, "json") != 0)
         options_refuse(&usage, "--output must be table or json");
     int64_t patience = 0;

@@ -11,7 +11,7 @@ bool query_comparison(sqlite3 *db, const struct query *query, struct buffer *out
         return false;
     for (enum side side = 0; side < SIDE_COUNT && query->prefers_singles; side++)
         if (sides.walks[side].plan.parts.is_folded)
-            pick_singles(&sides.walks[side].plan.parts, JUDGEMENT_FEWEST_TO_PASS);
+            pick_singles(&sides.walks[side].plan.parts, ASSESSMENT_FEWEST_TO_PASS);
     if (!sides_read(&sides, err))
         return false;
     bool has_samples = evidence_whole(&sides.evidence, SIDE_BASE) > 0 && evidence_whole(&sides.evidence, SIDE_NEW) > 0;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "collector/api/messages.h"
-#include "common/statistics/judgement.h"
+#include "common/statistics/assessment.h"
 
 #define LATEST (INT64_MAX / MILLISECOND)
 /* A parameter's name for the main selection, and for the base of a comparison. */
@@ -58,10 +58,10 @@ static bool parse_statistics(struct call *call) {
     struct query *query = &call->query;
     const char *threshold = http_exchange_parameter(call->exchange, "threshold");
     char *end = "";
-    query->threshold = threshold ? strtod(threshold, &end) : JUDGEMENT_DEFAULT_THRESHOLD;
-    if (*end || !(query->threshold > 0 && query->threshold <= JUDGEMENT_MOST_THRESHOLD))
+    query->threshold = threshold ? strtod(threshold, &end) : ASSESSMENT_DEFAULT_THRESHOLD;
+    if (*end || !(query->threshold > 0 && query->threshold <= ASSESSMENT_MOST_THRESHOLD))
         return error_set(&call->err, EINVAL, "threshold must be a percentage above 0, and at most %d",
-                         JUDGEMENT_MOST_THRESHOLD);
+                         ASSESSMENT_MOST_THRESHOLD);
     query->scale = scale_find(http_exchange_parameter(call->exchange, "scale") ?: scale_name(SCALE_TIME));
     return query->scale <= SCALE_NONE || error_set(&call->err, EINVAL, "scale must be time, share or none");
 }

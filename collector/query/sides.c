@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "collector/store/load.h"
-#include "common/statistics/judgement.h"
+#include "common/statistics/assessment.h"
 #include "contract/sample_labels.h"
 
 bool sides_plan(struct sides *sides, sqlite3 *db, const struct query *query, const char *const *versions,
@@ -121,7 +121,7 @@ static bool read_side(struct sides *sides, enum side side, struct error *err) {
     struct walk *walk = &sides->walks[side];
     AUTO(release_reader) struct reader reader = {&sides->evidence, .walk = walk};
     const struct pick_span by_time = {0}, by_age = {.is_of_age = true, .birth = sides->births[side]};
-    pick_steadily(&walk->plan.parts, JUDGEMENT_MOST_OBSERVATIONS);
+    pick_steadily(&walk->plan.parts, ASSESSMENT_MOST_OBSERVATIONS);
     while (!evidence_is_full(&sides->evidence, side) && walk_next(walk)) {
         const struct store_match *part = walk->part;
         bool has_ended;

@@ -38,7 +38,7 @@ static void choose_profiles(struct sides *sides, bool by_age) {
     struct store_matches *base = &sides->walks[SIDE_BASE].plan.parts, *new = &sides->walks[SIDE_NEW].plan.parts;
     double birth = (double)sides->births[SIDE_NEW] / SECOND;
     pick_nearest(new, (struct pick_span){birth, .to = birth + (double)VERDICT_SPAN / SECOND},
-                 JUDGEMENT_MOST_OBSERVATIONS);
+                 ASSESSMENT_MOST_OBSERVATIONS);
     pick_singles(new, ENOUGH_SINGLES);
     struct pick_span span = {INFINITY, -INFINITY, by_age, sides->births[SIDE_NEW]};
     for (size_t i = 0; i < new->count; i++) {
@@ -71,15 +71,15 @@ bool query_verdict(sqlite3 *db, const struct query *query, struct buffer *out, s
     for (enum side side = 0; side < SIDE_COUNT; side++)
         sides.births[side] = releases_at(&releases, chosen[side])->first;
     choose_profiles(&sides, scale == SCALE_AGE);
-    AUTO(judgement_release) struct judgement judgement = {0};
-    if (!sides_read(&sides, err) || !judgement_make(&judgement, &sides.evidence, scale, query->threshold, err))
+    AUTO(assessment_release) struct assessment assessment = {0};
+    if (!sides_read(&sides, err) || !assessment_make(&assessment, &sides.evidence, scale, query->threshold, err))
         return false;
     struct json_writer json = {.out = out};
     json_begin_object(&json, NULL);
     json_write_text(&json, "namespace", query->selection.namespace);
     json_write_text(&json, "service", query->selection.service);
     json_write_text(&json, "type", api_type_short_name(query->selection.type));
-    report_judgement(&json, &judgement, versions);
+    report_assessment(&json, &assessment, versions);
     sides_write(&json, &sides);
     json_end_object(&json);
     return true;

@@ -6,7 +6,7 @@
 #include "collector/verdicts/look.h"
 #include "common/log.h"
 #include "common/metrics.h"
-#include "common/statistics/judgement.h"
+#include "common/statistics/assessment.h"
 #include "common/timer.h"
 
 #define PAUSE SECOND

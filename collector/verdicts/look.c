@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "common/json.h"
-#include "common/statistics/judgement.h"
+#include "common/statistics/assessment.h"
 #include "common/symbols/collector_terms.h"
 
 enum {
@@ -18,8 +18,8 @@ static bool has_grown(int64_t now, int64_t before) {
 
 bool look_is_due(const struct kept_verdict *kept, int64_t profiles, int64_t base_profiles) {
     return !kept->is_final &&
-           (has_grown(profiles, kept->profiles) || has_grown(MIN(base_profiles, JUDGEMENT_MOST_OBSERVATIONS),
-                                                             MIN(kept->base_profiles, JUDGEMENT_MOST_OBSERVATIONS)));
+           (has_grown(profiles, kept->profiles) || has_grown(MIN(base_profiles, ASSESSMENT_MOST_OBSERVATIONS),
+                                                             MIN(kept->base_profiles, ASSESSMENT_MOST_OBSERVATIONS)));
 }
 
 void looks_release(struct looks *looks) {
@@ -50,7 +50,7 @@ static bool judge(struct looks *looks, sqlite3 *db, bool *found, struct error *e
     query->base.version = buffer_text(&kept->base);
     query->names = looks->names;
     query->heaviest = 100;
-    query->threshold = JUDGEMENT_DEFAULT_THRESHOLD;
+    query->threshold = ASSESSMENT_DEFAULT_THRESHOLD;
     if (!query_run_with_names(db, query, query_verdict, &kept->reply, err))
         return false;
     AUTO(release_json) cJSON *reply = json_parse(kept->reply.data, kept->reply.length, err);
@@ -91,7 +91,8 @@ static bool look_at_release(struct looks *looks, sqlite3 *db, uint32_t index, bo
     kept->first = release->first;
     kept->profiles = release->profiles;
     kept->base_profiles = releases_at(releases, base)->profiles;
-    kept->is_final = release->last - release->first >= VERDICT_SPAN && release->profiles >= JUDGEMENT_MOST_OBSERVATIONS;
+    kept->is_final =
+        release->last - release->first >= VERDICT_SPAN && release->profiles >= ASSESSMENT_MOST_OBSERVATIONS;
     buffer_clear(&kept->base);
     if (!buffer_append_text(&kept->base, releases_version(releases, base)))
         return error_no_memory(err);

@@ -85,10 +85,10 @@ static void write_cut(struct json_writer *json, const char *key, const char *tex
     json_write_bytes(json, key, text, strnlen(text, REPORT_MAX_NAME_BYTES));
 }
 
-static void write_functions(struct json_writer *json, const struct judgement *judgement) {
-    const struct evidence *evidence = judgement->comparison.evidence;
+static void write_functions(struct json_writer *json, const struct assessment *assessment) {
+    const struct evidence *evidence = assessment->comparison.evidence;
     json_begin_array(json, "functions");
-    for (const struct judged_function *each = judgement->functions; each < judgement->functions + judgement->count;
+    for (const struct judged_function *each = assessment->functions; each < assessment->functions + assessment->count;
          each++) {
         json_begin_object(json, NULL);
         write_cut(json, "name", evidence_name(evidence, each->function->function));
@@ -100,34 +100,34 @@ static void write_functions(struct json_writer *json, const struct judgement *ju
     json_end_array(json);
 }
 
-static void write_whole(struct json_writer *json, const struct judgement *judgement) {
+static void write_whole(struct json_writer *json, const struct assessment *assessment) {
     json_begin_object(json, "whole");
-    write_interval(json, &judgement->whole, judgement->is_whole_changed);
+    write_interval(json, &assessment->whole, assessment->is_whole_changed);
     json_end_object(json);
-    if (judgement->comparison.evidence->are_snapshots)
+    if (assessment->comparison.evidence->are_snapshots)
         return;
     json_begin_object(json, "traffic");
-    json_write_text(json, "finding", (const char *const[]){"same", "differs", "unknown"}[judgement->traffic]);
-    json_write_number(json, "ratio", rounded(judgement->comparison.traffic));
+    json_write_text(json, "finding", (const char *const[]){"same", "differs", "unknown"}[assessment->traffic]);
+    json_write_number(json, "ratio", rounded(assessment->comparison.traffic));
     json_end_object(json);
 }
 
-void report_judgement(struct json_writer *json, const struct judgement *judgement,
-                      const char *const names[SIDE_COUNT]) {
+void report_assessment(struct json_writer *json, const struct assessment *assessment,
+                       const char *const names[SIDE_COUNT]) {
     AUTO(buffer_release) struct buffer summary = {0}, notes = {0};
-    wording_sum_up(&summary, judgement);
-    wording_note_judgement(&notes, judgement, names);
+    wording_sum_up(&summary, assessment);
+    wording_note_assessment(&notes, assessment, names);
     json->out->failed |= summary.failed;
-    json_write_text(json, "verdict", ruling_name(judgement->ruling));
+    json_write_text(json, "verdict", ruling_name(assessment->ruling));
     json_write_text(json, "base", names[SIDE_BASE]);
     json_write_text(json, "new", names[SIDE_NEW]);
     json_write_text(json, "summary", buffer_text(&summary));
     write_notes(json, &notes);
-    json_write_number(json, "threshold", judgement->threshold);
-    write_sides(json, judgement->comparison.sides);
-    if (judgement->ruling == RULING_UNDECIDED)
-        json_write_integer(json, "neededProfiles", judgement->needed_profiles);
-    if (judgement->comparison.functions)
-        write_whole(json, judgement);
-    write_functions(json, judgement);
+    json_write_number(json, "threshold", assessment->threshold);
+    write_sides(json, assessment->comparison.sides);
+    if (assessment->ruling == RULING_UNDECIDED)
+        json_write_integer(json, "neededProfiles", assessment->needed_profiles);
+    if (assessment->comparison.functions)
+        write_whole(json, assessment);
+    write_functions(json, assessment);
 }

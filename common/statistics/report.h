@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/json_writer.h"
-#include "common/statistics/judgement.h"
+#include "common/statistics/assessment.h"
 
 enum {
     REPORT_MAX_BYTES = 16 * 1024 * 1024, /* past this, the functions that changed least are left out */
@@ -13,6 +13,7 @@ enum {
 /* `names` are the sides'. */
 void report_comparison(struct json_writer *json, const struct comparison *comparison,
                        const char *const names[SIDE_COUNT]);
-void report_judgement(struct json_writer *json, const struct judgement *judgement, const char *const names[SIDE_COUNT]);
+void report_assessment(struct json_writer *json, const struct assessment *assessment,
+                       const char *const names[SIDE_COUNT]);
 /* {"base": ..., "new": ...} */
 void report_pair(struct json_writer *json, const char *key, double base, double new);

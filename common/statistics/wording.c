@@ -10,28 +10,28 @@
 
 enum { MOST_NOTED_MOVES = 3 };
 
-static const char *name_of(const struct judgement *judgement, uint32_t function) {
-    return evidence_name(judgement->comparison.evidence, function);
+static const char *name_of(const struct assessment *assessment, uint32_t function) {
+    return evidence_name(assessment->comparison.evidence, function);
 }
 
 /* ---- The summary ---- */
 
-static void tell_change(struct buffer *out, const struct judgement *judgement, int direction) {
+static void tell_change(struct buffer *out, const struct assessment *assessment, int direction) {
     const struct judged_function *most = NULL;
     size_t count = 0;
-    for (const struct judged_function *each = judgement->functions; each < judgement->functions + judgement->count;
+    for (const struct judged_function *each = assessment->functions; each < assessment->functions + assessment->count;
          each++) {
         if (each->is_changed && each->function->of[each->reach].percent * direction > 0) {
             most = direction > 0 && most ? most : each;
             count++;
         }
     }
-    if (judgement->comparison.scale == SCALE_TIME && judgement->traffic == TRAFFIC_OR_COST)
+    if (assessment->comparison.scale == SCALE_TIME && assessment->traffic == TRAFFIC_OR_COST)
         most = NULL; /* they only grew with the whole */
     const char *verb = direction > 0 ? "grew" : "shrank";
-    const struct change *change = most ? &most->function->of[most->reach] : &judgement->whole;
+    const struct change *change = most ? &most->function->of[most->reach] : &assessment->whole;
     if (most)
-        buffer_printf(out, NAME "%s %s by %.1f%% of the whole", name_of(judgement, most->function->function),
+        buffer_printf(out, NAME "%s %s by %.1f%% of the whole", name_of(assessment, most->function->function),
                       most->reach == REACH_TOTAL ? ", with what it calls," : "", verb, fabs(change->percent));
     else
         buffer_printf(out, "The whole %s by %.1f%%", verb, fabs(change->percent));
@@ -42,26 +42,26 @@ static void tell_change(struct buffer *out, const struct judgement *judgement, i
     buffer_append_text(out, ".");
 }
 
-static void tell_needs(struct buffer *out, const struct judgement *judgement) {
-    const struct function_change *doubtful = judgement->doubtful;
+static void tell_needs(struct buffer *out, const struct assessment *assessment) {
+    const struct function_change *doubtful = assessment->doubtful;
     if (doubtful)
         buffer_printf(out, NAME " may have grown by up to %.1f%% of the whole. ",
-                      name_of(judgement, doubtful->function), doubtful->of[REACH_SELF].ceiling);
-    buffer_printf(out, "It needs about %" PRId64 " more profile%s%s.", judgement->needed_profiles,
-                  judgement->needed_profiles == 1 ? "" : "s",
-                  judgement->needs_age    ? ", from processes of like age"
-                  : judgement->needs_pods ? ", from more pods, or a higher threshold"
-                                          : "");
+                      name_of(assessment, doubtful->function), doubtful->of[REACH_SELF].ceiling);
+    buffer_printf(out, "It needs about %" PRId64 " more profile%s%s.", assessment->needed_profiles,
+                  assessment->needed_profiles == 1 ? "" : "s",
+                  assessment->needs_age    ? ", from processes of like age"
+                  : assessment->needs_pods ? ", from more pods, or a higher threshold"
+                                           : "");
 }
 
-void wording_sum_up(struct buffer *out, const struct judgement *judgement) {
-    if (judgement->ruling == RULING_UNDECIDED)
-        tell_needs(out, judgement);
-    else if (judgement->ruling == RULING_UNCHANGED)
+void wording_sum_up(struct buffer *out, const struct assessment *assessment) {
+    if (assessment->ruling == RULING_UNDECIDED)
+        tell_needs(out, assessment);
+    else if (assessment->ruling == RULING_UNCHANGED)
         buffer_printf(out, "No function changed beyond the noise, and none grew by %g%% of the whole.",
-                      judgement->threshold);
+                      assessment->threshold);
     else
-        tell_change(out, judgement, judgement->ruling == RULING_REGRESSED ? 1 : -1);
+        tell_change(out, assessment, assessment->ruling == RULING_REGRESSED ? 1 : -1);
 }
 
 /* ---- Notes ---- */
@@ -75,40 +75,40 @@ static void note_folding(struct buffer *out, const struct comparison *comparison
                  names[side]);
 }
 
-static void note_traffic(struct buffer *out, const struct judgement *judgement) {
-    double ratio = judgement->comparison.traffic;
-    if (judgement->traffic == TRAFFIC_OR_COST)
+static void note_traffic(struct buffer *out, const struct assessment *assessment) {
+    double ratio = assessment->comparison.traffic;
+    if (assessment->traffic == TRAFFIC_OR_COST)
         NOTE(out,
              "Most functions are at %.2f times the base, further than its traffic had moved. That is %s traffic, or a "
              "%s cost everywhere: profiles cannot tell which.",
              ratio, ratio > 1 ? "more" : "less", ratio > 1 ? "higher" : "lower");
-    else if (judgement->traffic == TRAFFIC_DIFFERS)
+    else if (assessment->traffic == TRAFFIC_DIFFERS)
         NOTE(out,
              "Most functions are at %.2f times the base. That is taken for %s traffic, and changes are for the same "
              "traffic. A cost that moved everywhere alike would look the same.",
              ratio, ratio > 1 ? "more" : "less");
 }
 
-static void note_moves(struct buffer *out, const struct judgement *judgement) {
-    const struct comparison *comparison = &judgement->comparison;
+static void note_moves(struct buffer *out, const struct assessment *assessment) {
+    const struct comparison *comparison = &assessment->comparison;
     for (size_t i = 0, noted = 0; i < comparison->count && noted < MOST_NOTED_MOVES; i++) {
         const struct function_change *each = &comparison->functions[i];
         if (each->partner == TABLE_NONE || each->of[REACH_SELF].explained < NOTABLE_MOVE)
             continue;
         NOTE(out, "%.1f%% of the whole only moved, from " NAME " to " NAME ".", each->of[REACH_SELF].explained,
-             name_of(judgement, each->partner), name_of(judgement, each->function));
+             name_of(assessment, each->partner), name_of(assessment, each->function));
         noted++;
     }
 }
 
-void wording_note_judgement(struct buffer *out, const struct judgement *judgement,
-                            const char *const names[SIDE_COUNT]) {
-    const struct comparison *comparison = &judgement->comparison;
+void wording_note_assessment(struct buffer *out, const struct assessment *assessment,
+                             const char *const names[SIDE_COUNT]) {
+    const struct comparison *comparison = &assessment->comparison;
     const struct side_summary *sides = comparison->sides;
     if (!comparison->functions)
         return;
-    note_traffic(out, judgement);
-    note_moves(out, judgement);
+    note_traffic(out, assessment);
+    note_moves(out, assessment);
     if (!comparison->have_like_ages) {
         enum side older = sides[SIDE_BASE].oldest > sides[SIDE_NEW].oldest ? SIDE_BASE : SIDE_NEW;
         NOTE(out, "The processes of " NAME " are older, so what they hold more of is put down to age.", names[older]);

@@ -5,9 +5,9 @@
 
 #include "common/json_writer.h"
 #include "common/options.h"
-#include "common/statistics/judgement.h"
+#include "common/statistics/assessment.h"
 
-enum { MAX_FUNCTIONS = 1000, MAX_PODS = 64, MAX_PROFILES = JUDGEMENT_MOST_OBSERVATIONS, SUSPECT = 0 };
+enum { MAX_FUNCTIONS = 1000, MAX_PODS = 64, MAX_PROFILES = ASSESSMENT_MOST_OBSERVATIONS, SUSPECT = 0 };
 #define SUSPECT_SHARE 0.02
 #define WINDOW_SECONDS 10.0
 
@@ -121,12 +121,13 @@ static void gather(struct evidence *evidence, int new_profiles) {
 
 static struct { int64_t rulings[RULING_COUNT], named_first, intervals_missed, profiles_needed; } tally;
 
-static void note_details(const struct judgement *judgement) {
-    tally.named_first += judgement->ruling == RULING_REGRESSED && judgement->functions[0].function->function == SUSPECT;
-    tally.profiles_needed += judgement->needed_profiles;
+static void note_details(const struct assessment *assessment) {
+    tally.named_first +=
+        assessment->ruling == RULING_REGRESSED && assessment->functions[0].function->function == SUSPECT;
+    tally.profiles_needed += assessment->needed_profiles;
     bool has_missed = false;
-    for (size_t i = 0; i < judgement->comparison.count; i++) {
-        const struct function_change *each = &judgement->comparison.functions[i];
+    for (size_t i = 0; i < assessment->comparison.count; i++) {
+        const struct function_change *each = &assessment->comparison.functions[i];
         double truth = each->function == SUSPECT ? model.growth : 0;
         has_missed |= truth < each->of[REACH_SELF].low || truth > each->of[REACH_SELF].high;
     }
@@ -135,15 +136,15 @@ static void note_details(const struct judgement *judgement) {
 
 static enum ruling judge(int new_profiles) {
     AUTO(evidence_release) struct evidence evidence = evidence_new();
-    AUTO(judgement_release) struct judgement judgement = {0};
+    AUTO(assessment_release) struct assessment assessment = {0};
     struct error err;
     evidence.sample_size = 1;
     gather(&evidence, new_profiles);
-    if (!judgement_make(&judgement, &evidence, SCALE_WORK, JUDGEMENT_DEFAULT_THRESHOLD, &err))
+    if (!assessment_make(&assessment, &evidence, SCALE_WORK, ASSESSMENT_DEFAULT_THRESHOLD, &err))
         options_refuse(&usage, "%s", err.text);
     if (new_profiles == model.profiles)
-        note_details(&judgement);
-    return judgement.ruling;
+        note_details(&assessment);
+    return assessment.ruling;
 }
 
 int main(int argc, char **argv) {

@@ -1,4 +1,4 @@
-#include "common/statistics/judgement.h"
+#include "common/statistics/assessment.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -23,14 +23,14 @@ static bool is_finding(const struct change *change, enum outcome outcome) {
     return change->outcome == outcome && fabs(change->percent) >= LEAST_CHANGE;
 }
 
-static void list_function(struct judgement *out, const struct function_change *function, enum reach reach) {
+static void list_function(struct assessment *out, const struct function_change *function, enum reach reach) {
     const struct change *change = &function->of[reach];
     bool is_changed = is_finding(change, OUTCOME_GREW) || is_finding(change, OUTCOME_SHRANK);
-    if (out->count < JUDGEMENT_MOST_FUNCTIONS)
+    if (out->count < ASSESSMENT_MOST_FUNCTIONS)
         out->functions[out->count++] = (struct judged_function){function, reach, is_changed};
 }
 
-static size_t list_findings(struct judgement *out, enum outcome outcome) {
+static size_t list_findings(struct assessment *out, enum outcome outcome) {
     const struct comparison *comparison = &out->comparison;
     size_t found = 0;
     for (const struct function_change *each = comparison->functions; each < comparison->functions + comparison->count;
@@ -51,7 +51,7 @@ static double clearness(const struct change *change) {
 
 /* Growth that is spread thinly over many functions shows in their caller's total. A total also grows when calls merely
  * take another way, so the whole must have grown with it. */
-static bool list_spread_growth(struct judgement *out) {
+static bool list_spread_growth(struct assessment *out) {
     const struct comparison *comparison = &out->comparison;
     const struct change *whole = &comparison->whole;
     const struct function_change *clearest = NULL;
@@ -70,7 +70,7 @@ static bool list_spread_growth(struct judgement *out) {
     return clearest;
 }
 
-static void list_nearest(struct judgement *out) {
+static void list_nearest(struct assessment *out) {
     const struct comparison *comparison = &out->comparison;
     for (double limit = INFINITY; out->count < NEAREST_FUNCTIONS;) {
         const struct function_change *nearest = NULL;
@@ -98,7 +98,7 @@ static int larger_growth_first(const void *left, const void *right) {
 /* ---- The whole ---- */
 
 /* `by_time` has the whole as it is, whatever the traffic. */
-static void judge_whole(struct judgement *out, const struct comparison *by_time, bool has_traffic) {
+static void judge_whole(struct assessment *out, const struct comparison *by_time, bool has_traffic) {
     const struct change *whole = &by_time->whole;
     double least = MAX(out->threshold, LEAST_WHOLE_CHANGE) / 100;
     double up = MAX(has_traffic ? by_time->leeway_up : 1, 1 + least);
@@ -122,19 +122,19 @@ static int64_t fewer_profiles(const struct comparison *comparison) {
 
 /* An error falls with the square root of the profiles. It must fall until the change is either a finding or clear of
  * the threshold. */
-static void find_needs(struct judgement *out, const struct change *change) {
+static void find_needs(struct assessment *out, const struct change *change) {
     const struct comparison *comparison = &out->comparison;
     double to_pass = (out->threshold - change->percent) / (AIMED_ERRORS * change->error);
     double to_fail = change->percent > 0 ? clearness(change) * 0.8 : 0;
     double shrink = MIN(MAX(to_pass, to_fail), 0.95), profiles = (double)fewer_profiles(comparison);
     out->needs_age = !comparison->have_like_ages;
     out->needs_pods = change->pod_error > shrink * change->error ||
-                      comparison->sides[SIDE_NEW].observations >= JUDGEMENT_MOST_OBSERVATIONS;
+                      comparison->sides[SIDE_NEW].observations >= ASSESSMENT_MOST_OBSERVATIONS;
     out->needed_profiles = (int64_t)ceil(MIN(profiles / MAX(shrink * shrink, 1e-6) - profiles, MOST_NEEDED));
 }
 
 /* False if growth of the threshold could be hiding in some function. */
-static bool is_clear(struct judgement *out) {
+static bool is_clear(struct assessment *out) {
     const struct comparison *comparison = &out->comparison;
     const struct change *worst = NULL;
     for (size_t i = 0; i < comparison->count; i++) {
@@ -146,26 +146,26 @@ static bool is_clear(struct judgement *out) {
     }
     if (worst)
         find_needs(out, worst);
-    out->needed_profiles = MAX(out->needed_profiles, JUDGEMENT_FEWEST_TO_PASS - fewer_profiles(comparison));
+    out->needed_profiles = MAX(out->needed_profiles, ASSESSMENT_FEWEST_TO_PASS - fewer_profiles(comparison));
     return out->needed_profiles <= 0;
 }
 
 /* ---- The verdict ---- */
 
 /* False if a side is too thin for any comparison. */
-static bool has_enough(struct judgement *out, const struct evidence *evidence) {
+static bool has_enough(struct assessment *out, const struct evidence *evidence) {
     struct side_summary *sides = out->comparison.sides;
     for (uint32_t i = 0; i < evidence->count; i++)
         sides[evidence->observations[i].side].profiles += evidence->observations[i].profiles;
     int64_t fewer = fewer_profiles(&out->comparison);
-    if (fewer >= JUDGEMENT_FEWEST_TO_FAIL && evidence_whole(evidence, SIDE_BASE) > 0 &&
+    if (fewer >= ASSESSMENT_FEWEST_TO_FAIL && evidence_whole(evidence, SIDE_BASE) > 0 &&
         evidence_whole(evidence, SIDE_NEW) > 0)
         return true;
-    out->needed_profiles = JUDGEMENT_FEWEST_TO_PASS - (fewer < JUDGEMENT_FEWEST_TO_FAIL ? fewer : 0);
+    out->needed_profiles = ASSESSMENT_FEWEST_TO_PASS - (fewer < ASSESSMENT_FEWEST_TO_FAIL ? fewer : 0);
     return false;
 }
 
-static void rule(struct judgement *out, struct comparison *by_time) {
+static void rule(struct assessment *out, struct comparison *by_time) {
     bool has_grown = list_findings(out, OUTCOME_GREW) || list_spread_growth(out);
     bool is_whole_up = out->is_whole_changed && out->whole.percent > 0;
     if (is_whole_up && !has_grown && by_time->functions) { /* so the traffic is in doubt, and cannot be taken out */
@@ -184,9 +184,9 @@ static void rule(struct judgement *out, struct comparison *by_time) {
     qsort(out->functions, out->count, sizeof *out->functions, larger_growth_first);
 }
 
-bool judgement_make(struct judgement *out, const struct evidence *evidence, enum scale scale, double threshold,
-                    struct error *err) {
-    *out = (struct judgement){.threshold = threshold, .comparison = {.evidence = evidence, .scale = scale}};
+bool assessment_make(struct assessment *out, const struct evidence *evidence, enum scale scale, double threshold,
+                     struct error *err) {
+    *out = (struct assessment){.threshold = threshold, .comparison = {.evidence = evidence, .scale = scale}};
     if (evidence->failed)
         return error_no_memory(err);
     if (!has_enough(out, evidence))
@@ -201,6 +201,6 @@ bool judgement_make(struct judgement *out, const struct evidence *evidence, enum
     return true;
 }
 
-void judgement_release(struct judgement *judgement) {
-    comparison_release(&judgement->comparison);
+void assessment_release(struct assessment *assessment) {
+    comparison_release(&assessment->comparison);
 }

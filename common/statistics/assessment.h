@@ -1,16 +1,16 @@
-/* judgement.h: a release's verdict, from the evidence of it and of its base. docs/verdicts.md has the method. No I/O.
+/* assessment.h: a release's verdict, from the evidence of it and of its base. docs/verdicts.md has the method. No I/O.
  */
 #pragma once
 
 #include "common/statistics/comparison.h"
 
 enum {
-    JUDGEMENT_FEWEST_TO_FAIL = 5, /* profiles on each side */
-    JUDGEMENT_FEWEST_TO_PASS = 10,
-    JUDGEMENT_MOST_OBSERVATIONS = 250, /* that a side is given */
-    JUDGEMENT_MOST_FUNCTIONS = 20,
-    JUDGEMENT_DEFAULT_THRESHOLD = 5, /* percent */
-    JUDGEMENT_MOST_THRESHOLD = 1000,
+    ASSESSMENT_FEWEST_TO_FAIL = 5, /* profiles on each side */
+    ASSESSMENT_FEWEST_TO_PASS = 10,
+    ASSESSMENT_MOST_OBSERVATIONS = 250, /* that a side is given */
+    ASSESSMENT_MOST_FUNCTIONS = 20,
+    ASSESSMENT_DEFAULT_THRESHOLD = 5, /* percent */
+    ASSESSMENT_MOST_THRESHOLD = 1000,
 };
 
 enum ruling { RULING_UNDECIDED, RULING_UNCHANGED, RULING_IMPROVED, RULING_REGRESSED, RULING_COUNT };
@@ -28,11 +28,11 @@ struct judged_function {
     bool is_changed;
 };
 
-struct judgement {
+struct assessment {
     enum ruling ruling;
     double threshold;
     /* Those that changed or, if none did, that came nearest to it; the largest growth first. */
-    struct judged_function functions[JUDGEMENT_MOST_FUNCTIONS];
+    struct judged_function functions[ASSESSMENT_MOST_FUNCTIONS];
     size_t count;
     struct change whole; /* for each second or snapshot */
     bool is_whole_changed;
@@ -45,6 +45,6 @@ struct judgement {
 };
 
 /* `scale` is SCALE_WORK, SCALE_AGE or SCALE_TIME. Start from {0}; it borrows the evidence. */
-MUST_USE bool judgement_make(struct judgement *out, const struct evidence *evidence, enum scale scale, double threshold,
-                             struct error *err);
-void judgement_release(struct judgement *judgement);
+MUST_USE bool assessment_make(struct assessment *out, const struct evidence *evidence, enum scale scale,
+                              double threshold, struct error *err);
+void assessment_release(struct assessment *assessment);
