@@ -126,16 +126,28 @@ static bool has_intervals(const cJSON *report) {
     }
 }
 
-/* Its file follows its name only where another function has that too. */
-static void print_function(FILE *out, const cJSON *report, const cJSON *row) {
-    const char *name = json_text(row, "function", EVERYTHING), *file = json_text(row, "file", "");
-    const cJSON *other = NULL;
-    cJSON_ArrayForEach (other, json_get(report, "functions")) {
-        if (other != row && strcmp(json_text(other, "function", ""), name) == 0)
-            break;
+/* Marks the rows whose name another function has too, so that they are shown with their file. */
+static void mark_namesakes(cJSON *report) {
+    AUTO(table_release) struct table counts = {.value_size = sizeof(size_t)};
+    cJSON *row;
+    cJSON_ArrayForEach (row, json_get(report, "functions")) {
+        const char *name = json_text(row, "function", "");
+        uint32_t id = table_add(&counts, name, strlen(name), NULL);
+        if (id == TABLE_NONE)
+            return;
+        ++*(size_t *)table_value(&counts, id);
     }
-    output_foreign_text(out, name);
-    if (other && *file) {
+    cJSON_ArrayForEach (row, json_get(report, "functions")) {
+        const char *name = json_text(row, "function", "");
+        if (*(size_t *)table_value(&counts, table_find(&counts, name, strlen(name))) > 1)
+            cJSON_AddTrueToObject(row, "hasNamesake");
+    }
+}
+
+static void print_function(FILE *out, const cJSON *row) {
+    const char *file = json_text(row, "file", "");
+    output_foreign_text(out, json_text(row, "function", EVERYTHING));
+    if (json_flag(row, "hasNamesake", false) && *file) {
         fputs(" in ", out);
         output_foreign_text(out, file);
     }
@@ -155,7 +167,7 @@ static void print_row(const cJSON *report, const cJSON *row, bool shows_interval
         output_interval(json_number(interval, "low", NAN), json_number(interval, "high", NAN),
                         json_text(interval, "outcome", ""));
     printf("  ");
-    print_function(stdout, report, row);
+    print_function(stdout, row);
 }
 
 static void print_table(const cJSON *report, char *const *names, int rows) {
@@ -210,11 +222,11 @@ static struct excess find_excess(const cJSON *report, enum outcome outcome) {
     }
 }
 
-static void tell_excess(const cJSON *report, struct excess excess, const char *caveat) {
+static void tell_excess(struct excess excess, const char *caveat) {
     output_flush(); /* so that the report comes first in a log of both streams */
     fprintf(stderr, "podprof: over the threshold of %g%%%s: %.1f%% more in ", settings.threshold, caveat,
             excess.percent);
-    print_function(stderr, report, excess.row);
+    print_function(stderr, excess.row);
 }
 
 static void warn(const cJSON *report, char *const *names) {
@@ -234,6 +246,7 @@ static int compare(char *const *names, struct error *err) {
     if (!report || !(cJSON_IsArray(json_get(report, "functions")) || error_set(err, EIO, "the reply is no comparison")))
         return EXIT_BAD_INPUT;
     warn(report, names);
+    mark_namesakes(report);
     int rows = settings.top >= 1 && settings.top < INT32_MAX ? (int)settings.top : INT32_MAX;
     const struct excess sure = find_excess(report, OUTCOME_GREW), unsure = find_excess(report, OUTCOME_NOISE);
     if (strcmp(settings.output, "table") == 0)
@@ -241,9 +254,9 @@ static int compare(char *const *names, struct error *err) {
     else if (!print_json(report, rows, sure.percent > 0, err))
         return EXIT_BAD_INPUT;
     if (sure.percent > 0)
-        tell_excess(report, sure, "");
+        tell_excess(sure, "");
     else if (unsure.percent > 0)
-        tell_excess(report, unsure, ", but within the noise, which more or longer profiles would lessen");
+        tell_excess(unsure, ", but within the noise");
     return sure.percent > 0 ? EXIT_FINDING : EXIT_FINE;
 }
 

@@ -49,6 +49,15 @@ static bool has_ruling(const cJSON *reply, enum ruling ruling) {
 
 /* ---- Asking ---- */
 
+/* A link that cannot be opened is left closed, for another try. */
+static bool open_once(struct link *link, struct error *err) {
+    if (link->client || link_open(link, err))
+        return true;
+    link_close(link);
+    *link = (struct link){.options = &settings.link};
+    return false;
+}
+
 static cJSON *ask(struct link *link, struct error *err) {
     AUTO(buffer_release) struct buffer path = {0};
     if (!service_begin_path(link, "/api/verdict", settings.namespace, settings.service, &path, err))
@@ -61,21 +70,21 @@ static cJSON *ask(struct link *link, struct error *err) {
 }
 
 /* A new release has no profiles at first, and a collector may be restarting. */
-static bool may_pass(const struct error *err) {
+static bool is_passing(const struct error *err) {
     return err->code == ENOENT || err->code == EAGAIN || err->code == EHOSTUNREACH || err->code == ECONNRESET ||
            err->code == ETIMEDOUT;
 }
 
 static cJSON *await_verdict(int64_t patience, struct error *err) {
     AUTO(link_close) struct link link = {.options = &settings.link};
-    if (!link_open(&link, err))
-        return NULL;
     char told[sizeof err->text] = "";
     for (int64_t deadline = clock_steady() + patience, pause = FIRST_PAUSE;;
          pause = MIN(pause * 5 / 4, LONGEST_PAUSE)) {
-        AUTO(release_json) cJSON *reply = ask(&link, err);
+        bool is_open = open_once(&link, err);
+        AUTO(release_json) cJSON *reply = is_open ? ask(&link, err) : NULL;
         int64_t left = deadline - clock_steady();
-        if (left <= 0 || !(reply ? has_ruling(reply, RULING_UNDECIDED) : may_pass(err)))
+        bool may_pass = is_open ? is_passing(err) : err->code == EHOSTUNREACH;
+        if (left <= 0 || !(reply ? has_ruling(reply, RULING_UNDECIDED) : may_pass))
             return TAKE(reply);
         const char *reason = reply ? json_text(reply, "summary", "") : err->text;
         if (strncmp(reason, told, sizeof told - 1) != 0)
@@ -165,7 +174,7 @@ int command_verdict(int argc, char **argv) {
         options_refuse(&usage, "--wait needs a duration such as 90s, 30m or 1h30m, not \"%s\"", settings.wait);
     settings.new = operands ? argv[argc - 1] : NULL;
     settings.base = operands == SIDE_COUNT ? argv[argc - 2] : NULL;
-    struct error err;
+    struct error err = {0};
     AUTO(release_json) cJSON *reply = await_verdict(patience, &err);
     if (reply)
         return report(reply);

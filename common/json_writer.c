@@ -82,7 +82,7 @@ void json_write_integer(struct json_writer *writer, const char *key, int64_t num
 void json_write_number(struct json_writer *writer, const char *key, double number) {
     begin_value(writer, key);
     if (isfinite(number))
-        buffer_printf(writer->out, "%.15g", number);
+        buffer_printf(writer->out, "%.13g", number);
     else
         buffer_append_text(writer->out, "null");
 }

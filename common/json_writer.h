@@ -25,7 +25,7 @@ void json_write_bytes(struct json_writer *writer, const char *key, const char *t
 /* An array. `texts` ends with NULL. */
 void json_write_texts(struct json_writer *writer, const char *key, const char *const *texts);
 void json_write_integer(struct json_writer *writer, const char *key, int64_t number);
-/* One that is not finite becomes null. */
+/* To 13 digits, which hides the rounding of a long sum. One that is not finite becomes null. */
 void json_write_number(struct json_writer *writer, const char *key, double number);
 void json_write_flag(struct json_writer *writer, const char *key, bool flag);
 void json_write_tree(struct json_writer *writer, const char *key, const cJSON *tree);

@@ -150,7 +150,7 @@ static void write_report(struct buffer *out, const struct pair *pair, const stru
         json_end_object(&json);
     }
     json_end_object(&json);
-    report_comparison(&json, comparison, (const char *const *)pair->paths);
+    report_comparison(&json, comparison, (const char *const *)pair->paths, SIZE_MAX);
     json_end_object(&json);
 }
 

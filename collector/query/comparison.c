@@ -17,12 +17,12 @@ bool query_comparison(sqlite3 *db, const struct query *query, struct buffer *out
     bool has_samples = evidence_whole(&sides.evidence, SIDE_BASE) > 0 && evidence_whole(&sides.evidence, SIDE_NEW) > 0;
     if (has_samples && !comparison_make(&comparison, &sides.evidence, query->scale, err))
         return false;
-    sides.is_rate &= query->scale == SCALE_TIME || query->scale == SCALE_SHARE;
+    sides.is_rate &= query->scale == SCALE_TIME;
     struct json_writer json = {.out = out};
     json_begin_object(&json, NULL);
     sides_write(&json, &sides);
     if (has_samples)
-        report_comparison(&json, &comparison, names);
+        report_comparison(&json, &comparison, names, QUERY_MAX_NAMES_BYTES);
     json_end_object(&json);
     return true;
 }

@@ -42,6 +42,7 @@ struct reader {
     struct walk *walk;
     uint32_t *functions; /* the evidence's id plus one, by the walk's */
     size_t capacity;
+    uint32_t most_functions;
     struct buffer pod;
 };
 
@@ -50,14 +51,15 @@ static void release_reader(struct reader *reader) {
     buffer_release(&reader->pod);
 }
 
+/* TABLE_NONE for a new function that there is no room for. */
 static uint32_t function_at(struct reader *reader, uint32_t location, uint32_t line) {
     struct names *names = &reader->walk->names;
     uint32_t shown = names_show_function(names, location, line);
     reader->evidence->failed |=
         !shown || !array_reserve(&reader->functions, &reader->capacity, shown + 1, sizeof *reader->functions);
     if (reader->evidence->failed)
-        return 0;
-    if (!reader->functions[shown]) {
+        return TABLE_NONE;
+    if (!reader->functions[shown] && evidence_count_functions(reader->evidence) < reader->most_functions) {
         const struct pprof_function *function = pprof_function(&names->pool, shown);
         reader->functions[shown] =
             1 + evidence_find_function(reader->evidence, pprof_text(&names->pool, function->name),
@@ -90,7 +92,10 @@ static struct standing read_node(struct reader *reader, uint32_t node, struct st
         return standing;
     evidence_leave(reader->evidence, standing.depth);
     for (uint32_t line = location && !standing.is_folded ? names_count_lines(&walk->names, location) : 0; line--;) {
-        evidence_enter(reader->evidence, function_at(reader, location, line));
+        uint32_t function = function_at(reader, location, line);
+        if ((standing.is_folded = function == TABLE_NONE))
+            break;
+        evidence_enter(reader->evidence, function);
         standing.depth++;
     }
     double amount = (double)calltree_amount(&walk->stacks.tree, node);
@@ -108,21 +113,25 @@ static void read_stacks(struct reader *reader) {
     for (uint32_t node = 1; node < tree->count; node++)
         standings[node] = read_node(reader, node, standings[tree->nodes[node].parent]);
     evidence_leave(reader->evidence, 0);
-    for (const struct folded_self *self = walk->stacks.folded; self < walk->stacks.folded + walk->stacks.folded_count;
-         self++)
-        if (!walk->is_labels[self->frame] && walk->meanings[self->frame])
-            evidence_add_folded_self(reader->evidence, function_at(reader, walk->meanings[self->frame], 0),
-                                     (double)self->amount);
+    for (uint32_t i = 0; i < walk->stacks.folded_count; i++) {
+        const struct folded_self self = walk->stacks.folded[i];
+        uint32_t location = walk->is_labels[self.frame] ? 0 : walk->meanings[self.frame];
+        uint32_t function = location ? function_at(reader, location, 0) : TABLE_NONE;
+        if (function != TABLE_NONE)
+            evidence_add_folded_self(reader->evidence, function, (double)self.amount);
+    }
 }
 
 /* ---- One side ---- */
 
 static bool read_side(struct sides *sides, enum side side, struct error *err) {
     struct walk *walk = &sides->walks[side];
-    AUTO(release_reader) struct reader reader = {&sides->evidence, .walk = walk};
+    AUTO(release_reader)
+    struct reader reader = {&sides->evidence, .walk = walk,
+                            .most_functions = evidence_count_functions(&sides->evidence) + SIDES_MAX_FUNCTIONS};
     const struct pick_span by_time = {0}, by_age = {.is_of_age = true, .birth = sides->births[side]};
     pick_steadily(&walk->plan.parts, ASSESSMENT_MOST_OBSERVATIONS);
-    while (!evidence_is_full(&sides->evidence, side) && walk_next(walk)) {
+    while ((walk->merged < ASSESSMENT_FEWEST_TO_PASS || !evidence_is_full(&sides->evidence, side)) && walk_next(walk)) {
         const struct store_match *part = walk->part;
         bool has_ended;
         if (sides->asked->is_unwanted)
@@ -141,6 +150,7 @@ static bool read_side(struct sides *sides, enum side side, struct error *err) {
                                  .profiles = part->profiles});
         read_stacks(&reader);
     }
+    sides->evidence.unread[side] = MAX(walk->plan.matched - walk->merged - walk->skipped, 0);
     evidence_note_sampling(&sides->evidence, &walk->header.profile);
     return !walk->failed && (!sides->evidence.failed || error_no_memory(err));
 }

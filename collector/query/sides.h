@@ -5,6 +5,8 @@
 #include "collector/query/walk.h"
 #include "common/statistics/evidence.h"
 
+enum { SIDES_MAX_FUNCTIONS = 25000 }; /* that one side may bring; the stacks of further ones count as folded */
+
 struct sides {
     struct evidence evidence;
     struct walk walks[SIDE_COUNT];

@@ -5,6 +5,7 @@
 #include "collector/store/select.h"
 
 #define LONGEST_SILENCE (900 * SECOND) /* of a release that still runs */
+#define HANDOVER (180 * SECOND)        /* from one release's last profile to the next one's first */
 
 bool releases_load(sqlite3 *db, const struct selection *selection, struct releases *out, struct error *err) {
     static const char query[] =
@@ -48,11 +49,20 @@ uint32_t releases_find(const struct releases *releases, const char *version) {
     return table_find(&releases->by_version, version, strlen(version));
 }
 
+/* Whether it had stopped by then, and an older one had gone on after it. */
+static bool was_rolled_back(const struct releases *releases, uint32_t index, int64_t time) {
+    int64_t last = releases_at(releases, index)->last;
+    for (uint32_t older = index + 1; last < time - HANDOVER && older < releases->by_version.count; older++)
+        if (releases_at(releases, older)->last > last + HANDOVER)
+            return true;
+    return false;
+}
+
 uint32_t releases_find_base(const struct releases *releases, uint32_t index) {
     uint32_t last_to_stop = TABLE_NONE;
     for (uint32_t older = index + 1; older < releases->by_version.count; older++) {
-        int64_t last = releases_at(releases, older)->last;
-        if (last >= releases_at(releases, index)->first - LONGEST_SILENCE)
+        int64_t last = releases_at(releases, older)->last, birth = releases_at(releases, index)->first;
+        if (last >= birth - LONGEST_SILENCE && !was_rolled_back(releases, older, birth))
             return older;
         if (last_to_stop == TABLE_NONE || last > releases_at(releases, last_to_stop)->last)
             last_to_stop = older;

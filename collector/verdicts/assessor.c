@@ -111,6 +111,7 @@ static void go_on(struct assessor *assessor) {
         return;
     if (assessor->has_failed) {
         assessor->failures++;
+        assessor->looks.has_put_off = true;
         log_error("cannot judge a release: %s", assessor->err.text);
     } else if (assessor->next_metrics.length) {
         struct buffer old = assessor->metrics;
@@ -152,6 +153,7 @@ static void on_timer(UNUSED evutil_socket_t fd, UNUSED short what, void *context
     if (is_overdue) {
         assessor->metrics_made = now;
         assessor->are_metrics_stale = true;
+        looks_take_up_again(&assessor->looks);
     }
     assessor->look_began = now;
     assessor->job = (struct job){.run = look, .done = after_looking};

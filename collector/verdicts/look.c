@@ -57,6 +57,7 @@ static bool judge(struct looks *looks, sqlite3 *db, bool *found, struct error *e
     if (!reply)
         return false;
     *found = !are_names_pending(reply);
+    looks->has_put_off |= !*found;
     buffer_clear(&kept->verdict);
     return buffer_append_text(&kept->verdict, json_text(reply, "verdict", "")) || error_no_memory(err);
 }
@@ -140,6 +141,12 @@ static bool begin_series(struct looks *looks, sqlite3 *db, struct error *err) {
 
 static bool has_next_release(const struct looks *looks) {
     return looks->next_release < MIN(looks->releases.by_version.count, LOOK_NEWEST_RELEASES);
+}
+
+void looks_take_up_again(struct looks *looks) {
+    if (looks->has_put_off)
+        looks->seen = 0;
+    looks->has_put_off = false;
 }
 
 bool looks_have_more(const struct looks *looks) {

@@ -19,8 +19,9 @@ struct looks {
     const struct name_sources *names;
     int64_t retention;
     struct look current;
-    struct query query; /* set its is_unwanted to end the work early */
-    /* private */
+    struct query query;  /* set its is_unwanted to end the work early */
+    bool has_put_off;    /* some release, for its names or for a failure, which the caller notes */
+                         /* private */
     int64_t seen;        /* the id of the latest profile that has been looked at */
     struct table series; /* of this round: a type's byte, a namespace, a NUL and a service */
     uint32_t next_series, next_release;
@@ -30,6 +31,8 @@ void looks_release(struct looks *looks);
 
 /* Fills `current`, and sets *found. After a failure, or when nothing is found, the next call goes on. */
 MUST_USE bool looks_take(struct looks *looks, sqlite3 *db, bool *found, struct error *err);
+/* If a release was put off, the next round goes through every service, new profiles or not. */
+void looks_take_up_again(struct looks *looks);
 /* Whether the round has more to go through. */
 bool looks_have_more(const struct looks *looks);
 /* Whether so many profiles are worth another look, after the one that is kept. */

@@ -49,15 +49,21 @@ static double clearness(const struct change *change) {
     return fabs(change->percent) / MAX(margin, 1e-9);
 }
 
+/* The whole's, less what its functions have an explanation for. */
+static double unexplained_growth(const struct comparison *comparison) {
+    double grown = comparison->whole.percent;
+    for (size_t i = 0; i < comparison->count; i++)
+        grown -= comparison->functions[i].of[REACH_SELF].explained;
+    return grown;
+}
+
 /* Growth that is spread thinly over many functions shows in their caller's total. A total also grows when calls merely
  * take another way, so the whole must have grown with it. */
 static bool list_spread_growth(struct assessment *out) {
     const struct comparison *comparison = &out->comparison;
     const struct change *whole = &comparison->whole;
     const struct function_change *clearest = NULL;
-    double grown = whole->percent;
-    for (size_t i = 0; i < comparison->count; i++)
-        grown -= comparison->functions[i].of[REACH_SELF].explained;
+    double grown = unexplained_growth(comparison);
     for (size_t i = 0; i < comparison->count && grown > SUPPORTING_ERRORS * whole->error; i++) {
         const struct change *total = &comparison->functions[i].of[REACH_TOTAL];
         bool has_callees = total->amounts[SIDE_NEW] > comparison->functions[i].of[REACH_SELF].amounts[SIDE_NEW];
@@ -100,13 +106,17 @@ static int larger_growth_first(const void *left, const void *right) {
 /* `by_time` has the whole as it is, whatever the traffic. */
 static void judge_whole(struct assessment *out, const struct comparison *by_time, bool has_traffic) {
     const struct change *whole = &by_time->whole;
-    double least = MAX(out->threshold, LEAST_WHOLE_CHANGE) / 100;
+    double least = MAX(out->threshold, has_traffic ? LEAST_WHOLE_CHANGE : LEAST_CHANGE) / 100;
     double up = MAX(has_traffic ? by_time->leeway_up : 1, 1 + least);
     double down = MIN(has_traffic ? by_time->leeway_down : 1, 1 / (1 + least));
     double ratio = 1 + whole->percent / 100;
     out->whole = *whole;
+    out->may_whole_have_grown = ratio > up;
     out->is_whole_changed = whole->outcome != OUTCOME_NOISE && (ratio > up || ratio < down);
-    if (!has_traffic || fabs(by_time->traffic - 1) * 100 <= MAX(SUPPORTING_ERRORS * whole->error, LEAST_WHOLE_CHANGE))
+    if (has_traffic && by_time->is_traffic_disputed)
+        out->traffic = TRAFFIC_DISPUTED;
+    else if (!has_traffic ||
+             fabs(by_time->traffic - 1) * 100 <= MAX(SUPPORTING_ERRORS * whole->error, LEAST_WHOLE_CHANGE))
         out->traffic = TRAFFIC_SAME;
     else if (out->is_whole_changed && (by_time->traffic > up || by_time->traffic < down))
         out->traffic = TRAFFIC_OR_COST;
@@ -124,16 +134,18 @@ static int64_t fewer_profiles(const struct comparison *comparison) {
  * the threshold. */
 static void find_needs(struct assessment *out, const struct change *change) {
     const struct comparison *comparison = &out->comparison;
+    uint32_t fewer_pods = MIN(comparison->sides[SIDE_BASE].pods, comparison->sides[SIDE_NEW].pods);
     double to_pass = (out->threshold - change->percent) / (AIMED_ERRORS * change->error);
     double to_fail = change->percent > 0 ? clearness(change) * 0.8 : 0;
     double shrink = MIN(MAX(to_pass, to_fail), 0.95), profiles = (double)fewer_profiles(comparison);
+    out->doubted_growth = change->ceiling;
     out->needs_age = !comparison->have_like_ages;
-    out->needs_pods = change->pod_error > shrink * change->error ||
+    out->needs_pods = change->pod_error > shrink * change->error || (change == &out->whole && fewer_pods < 2) ||
                       comparison->sides[SIDE_NEW].observations >= ASSESSMENT_MOST_OBSERVATIONS;
     out->needed_profiles = (int64_t)ceil(MIN(profiles / MAX(shrink * shrink, 1e-6) - profiles, MOST_NEEDED));
 }
 
-/* False if growth of the threshold could be hiding in some function. */
+/* False if growth of the threshold could be hiding in some function, or seems to be there in the whole. */
 static bool is_clear(struct assessment *out) {
     const struct comparison *comparison = &out->comparison;
     const struct change *worst = NULL;
@@ -144,6 +156,10 @@ static bool is_clear(struct assessment *out) {
             out->doubtful = &comparison->functions[i];
         }
     }
+    if (!worst && out->may_whole_have_grown)
+        worst = &out->whole;
+    if (!worst && comparison->have_like_ages && unexplained_growth(comparison) >= out->threshold)
+        worst = &comparison->whole;
     if (worst)
         find_needs(out, worst);
     out->needed_profiles = MAX(out->needed_profiles, ASSESSMENT_FEWEST_TO_PASS - fewer_profiles(comparison));

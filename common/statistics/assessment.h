@@ -17,9 +17,10 @@ enum ruling { RULING_UNDECIDED, RULING_UNCHANGED, RULING_IMPROVED, RULING_REGRES
 const char *ruling_name(enum ruling ruling);
 
 enum traffic_finding {
-    TRAFFIC_SAME,    /* or it does not bear on this type */
-    TRAFFIC_DIFFERS, /* all functions moved alike, and no further than traffic had swung */
-    TRAFFIC_OR_COST, /* they moved further, and profiles cannot tell why */
+    TRAFFIC_SAME,     /* or it does not bear on this type */
+    TRAFFIC_DIFFERS,  /* all functions moved alike, and no further than traffic had swung */
+    TRAFFIC_OR_COST,  /* they moved further, and profiles cannot tell why */
+    TRAFFIC_DISPUTED, /* taken to be the same, as it was steady and some functions agree; but most moved together */
 };
 
 struct judged_function {
@@ -35,13 +36,14 @@ struct assessment {
     struct judged_function functions[ASSESSMENT_MOST_FUNCTIONS];
     size_t count;
     struct change whole; /* for each second or snapshot */
-    bool is_whole_changed;
+    bool is_whole_changed, may_whole_have_grown;
     enum traffic_finding traffic;
-    /* While it is undecided: about how many more a side needs, and the function that is in doubt, or NULL. */
+    /* While it is undecided: about how many more a side needs, and the growth that is in doubt, if any. */
     int64_t needed_profiles;
     bool needs_pods, needs_age;
-    const struct function_change *doubtful;
-    struct comparison comparison; /* has no functions if a side has too few profiles */
+    double doubted_growth;
+    const struct function_change *doubtful; /* NULL for the whole */
+    struct comparison comparison;           /* has no functions if a side has too few profiles */
 };
 
 /* `scale` is SCALE_WORK, SCALE_AGE or SCALE_TIME. Start from {0}; it borrows the evidence. */

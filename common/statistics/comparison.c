@@ -79,16 +79,17 @@ static void summarize_sides(struct comparison *out, const struct panel *panels) 
 }
 
 struct side_sums {
-    double length, whole, work;
+    double length, whole, work, profiles;
+    double part_read; /* of the profiles that the side stands for */
 };
 
 static double exposure_of(const struct observation *each, enum scale scale, double work, const struct side_sums *sums) {
     const struct side_sums *base = &sums[SIDE_BASE];
     switch (scale) {
     case SCALE_SHARE:
-        return each->whole * base->length / base->whole;
+        return each->whole / base->whole * base->part_read;
     case SCALE_NONE:
-        return each->length / sums[each->side].length;
+        return each->length / sums[each->side].length * sums[each->side].part_read;
     case SCALE_WORK:
         return work;
     default:
@@ -100,17 +101,20 @@ static bool make_yardsticks(struct workshop *shop, struct error *err) {
     struct comparison *out = shop->out;
     const struct evidence *evidence = out->evidence;
     AUTO(release_memory) double *exposures = calloc(evidence->count + 1, sizeof *exposures);
-    if (!exposures || (!evidence->are_snapshots && !traffic_find_work(evidence, exposures)))
+    if (!exposures || (!evidence->are_snapshots && !traffic_find_work(evidence, exposures, &out->is_traffic_disputed)))
         return error_no_memory(err);
     struct side_sums sums[SIDE_COUNT] = {0};
     for (uint32_t i = 0; i < evidence->count; i++) {
         const struct observation *each = &evidence->observations[i];
         sums[each->side].length += each->length;
         sums[each->side].whole += each->whole;
+        sums[each->side].profiles += (double)each->profiles;
         sums[each->side].work += exposures[i] = evidence->are_snapshots ? each->length : exposures[i];
     }
     if (!(sums[SIDE_BASE].whole > 0) || !(sums[SIDE_NEW].length > 0))
         return error_set(err, EINVAL, "the base has no samples");
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        sums[side].part_read = sums[side].profiles / (sums[side].profiles + (double)evidence->unread[side]);
     out->traffic = sums[SIDE_NEW].work / sums[SIDE_NEW].length;
     for (uint32_t i = 0; i < evidence->count; i++)
         exposures[i] = exposure_of(&evidence->observations[i], out->scale, exposures[i], sums);
@@ -174,8 +178,11 @@ static void allow_for_fixed_part(const struct workshop *shop, struct change *cha
 static void allow_for_warming_up(const struct workshop *shop, struct change *change) {
     const struct yardstick *yardstick = &shop->of_functions;
     double late = panel_late_mean(&yardstick->panels[SIDE_NEW], yardstick->amounts);
-    if (change->percent > 0 && (change->amounts[SIDE_NEW] - late) * shop->to_percent > change->percent / 2)
+    double faded = (change->amounts[SIDE_NEW] - late) * shop->to_percent;
+    if (change->percent > 0 && faded > MAX(change->percent / 2, change->error)) {
         allow_for(change, change->percent);
+        change->ceiling -= MIN(faded, change->percent);
+    }
 }
 
 /* With no ages in common, what the older side has more of may have come with age. So may what the new one still gains.
@@ -317,8 +324,8 @@ static bool compare_wholes(struct workshop *shop, struct error *err) {
     out->whole = describe(shop, &difference, 0, shop->risk);
     allow_for_age(shop, &out->whole, difference.rise);
     conclude(&out->whole, 0);
-    out->leeway_up = exp(traffic_find_leeway(out->evidence, yardstick->panels, yardstick->amounts, 1));
-    out->leeway_down = exp(-traffic_find_leeway(out->evidence, yardstick->panels, yardstick->amounts, -1));
+    out->leeway_up = exp(traffic_find_leeway(yardstick->panels, yardstick->amounts, 1));
+    out->leeway_down = exp(-traffic_find_leeway(yardstick->panels, yardstick->amounts, -1));
     return true;
 }
 

@@ -49,7 +49,8 @@ struct comparison {
     struct change whole;
     struct function_change *functions; /* the largest difference of self first, then that of total */
     size_t count;
-    double traffic;      /* the new side's, as a multiple of the base's; 1 for snapshots */
+    double traffic; /* the new side's, as a multiple of the base's; 1 for snapshots */
+    bool is_traffic_disputed;
     bool have_like_ages; /* false if one side's processes are all younger than the other's */
     /* The factors by which traffic alone could have moved the whole, going by how that swung within the sides. */
     double leeway_up, leeway_down;

@@ -42,6 +42,7 @@ struct evidence {
     double sample_size;       /* the amount that one sample stands for; 0 if the amounts are not known to be sampled */
     bool is_sampled_by_timer; /* so the whole is exact, and only how it is shared out is chance */
     bool are_snapshots;
+    int64_t unread[SIDE_COUNT]; /* further profiles, of which the observations are a sample */
     struct observation *observations;
     uint32_t count;
     struct table paths; /* from a path_key to its own amount on each side. A caller comes before its callees */

@@ -23,6 +23,7 @@ static void choose_members(struct panel *panel, const struct evidence *evidence,
         panel->exposure += exposure;
         panel->mean_place += exposure * place;
         panel->whole += each->whole;
+        panel->profiles += each->profiles;
         for (enum reach reach = 0; reach < REACH_COUNT; reach++)
             panel->folded[reach] += MAX(each->folded[reach], 0);
     }

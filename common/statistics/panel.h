@@ -20,6 +20,7 @@ struct panel {
     struct panel_member *members; /* by place */
     uint32_t count;
     double exposure, whole, mean_place;
+    int64_t profiles;
     double folded[REACH_COUNT]; /* as levels */
     struct panel_groups {
         uint32_t count;

@@ -49,17 +49,17 @@ static void write_change(struct json_writer *json, const char *key, const char *
 }
 
 void report_comparison(struct json_writer *json, const struct comparison *comparison,
-                       const char *const names[SIDE_COUNT]) {
+                       const char *const names[SIDE_COUNT], size_t most_bytes) {
     const struct evidence *evidence = comparison->evidence;
     AUTO(buffer_release) struct buffer notes = {0};
     wording_note_comparison(&notes, comparison, names);
     json_write_text(json, "scale", scale_name(comparison->scale));
     write_sides(json, comparison->sides);
-    write_notes(json, &notes);
     write_change(json, "all", "allInterval", &comparison->whole);
     json_begin_array(json, "functions");
-    for (size_t i = 0; i < comparison->count && json->out->length < REPORT_MAX_BYTES; i++) {
-        const struct function_change *each = &comparison->functions[i];
+    size_t listed = 0;
+    while (listed < comparison->count && json->out->length < most_bytes) {
+        const struct function_change *each = &comparison->functions[listed++];
         json_begin_object(json, NULL);
         json_write_text(json, "function", evidence_name(evidence, each->function));
         json_write_text(json, "file", evidence_file(evidence, each->function));
@@ -70,6 +70,11 @@ void report_comparison(struct json_writer *json, const struct comparison *compar
         json_end_object(json);
     }
     json_end_array(json);
+    if (listed < comparison->count) {
+        buffer_printf(&notes, "The %zu functions that changed least are not listed.", comparison->count - listed);
+        buffer_append(&notes, "", 1);
+    }
+    write_notes(json, &notes);
 }
 
 /* ---- A verdict ---- */
@@ -107,7 +112,8 @@ static void write_whole(struct json_writer *json, const struct assessment *asses
     if (assessment->comparison.evidence->are_snapshots)
         return;
     json_begin_object(json, "traffic");
-    json_write_text(json, "finding", (const char *const[]){"same", "differs", "unknown"}[assessment->traffic]);
+    json_write_text(json, "finding",
+                    (const char *const[]){"same", "differs", "unknown", "unknown"}[assessment->traffic]);
     json_write_number(json, "ratio", rounded(assessment->comparison.traffic));
     json_end_object(json);
 }

@@ -5,14 +5,11 @@
 #include "common/json_writer.h"
 #include "common/statistics/assessment.h"
 
-enum {
-    REPORT_MAX_BYTES = 16 * 1024 * 1024, /* past this, the functions that changed least are left out */
-    REPORT_MAX_NAME_BYTES = 1024,        /* in a verdict */
-};
+enum { REPORT_MAX_NAME_BYTES = 1024 /* in a verdict */ };
 
-/* `names` are the sides'. */
+/* `names` are the sides'. Past `most_bytes`, the functions that changed least are left out. */
 void report_comparison(struct json_writer *json, const struct comparison *comparison,
-                       const char *const names[SIDE_COUNT]);
+                       const char *const names[SIDE_COUNT], size_t most_bytes);
 void report_assessment(struct json_writer *json, const struct assessment *assessment,
                        const char *const names[SIDE_COUNT]);
 /* {"base": ..., "new": ...} */

@@ -10,8 +10,9 @@
 #define LEAST_SWING 0.10      /* of traffic, to show which functions follow it */
 
 #define IN_STEP 2.5 /* standard errors */
-/* That traffic stayed the same is so much likelier than that it changed by just what some functions did. */
+/* That steady traffic stayed the same is so much likelier than that it changed by just what some functions did. */
 #define ODDS_OF_STEADY_TRAFFIC 3.0
+#define MOST_BY_BURSTS 1.75 /* they even out, so that only a slow swing can excuse twice the cost */
 
 enum { ENOUGH_VOTERS = 5 };
 
@@ -31,6 +32,7 @@ struct ballot {
     bool *votes_alone; /* by function */
     double wholes[SIDE_COUNT], lengths[SIDE_COUNT];
     double most_noise;
+    bool is_steady, is_disputed;
     double *amounts;
 };
 
@@ -107,7 +109,9 @@ static double elect_ratio(struct ballot *ballot) {
         for_median += is_in_step(voter, median) && !is_in_step(voter, 0) ? 1 / voter->noise : 0;
         for_steady += is_in_step(voter, 0) && !is_in_step(voter, median) ? 1 / voter->noise : 0;
     }
-    return ODDS_OF_STEADY_TRAFFIC * for_steady > for_median ? 0 : median;
+    bool is_overruled = (ballot->is_steady ? ODDS_OF_STEADY_TRAFFIC : 1) * for_steady > for_median;
+    ballot->is_disputed = is_overruled && for_median > for_steady && fabs(median) > LEAST_SWING;
+    return is_overruled ? 0 : median;
 }
 
 static void add_work(struct ballot *ballot, const struct evidence *evidence, uint32_t function, double weight,
@@ -134,6 +138,14 @@ static void count_work(struct ballot *ballot, const struct evidence *evidence, d
     }
 }
 
+static bool is_steady(const struct ballot *ballot, const struct evidence *evidence) {
+    double squares = 0;
+    for (const struct observation *each = evidence->observations; each < evidence->observations + evidence->count;
+         each++)
+        squares += pow(each->whole / each->length / (ballot->wholes[each->side] / ballot->lengths[each->side]) - 1, 2);
+    return squares / evidence->count < LEAST_SWING * LEAST_SWING;
+}
+
 static bool hold_ballot(struct ballot *ballot, const struct evidence *evidence) {
     AUTO(panel_release) struct panel base = {0}, new = {0};
     evidence_read_wholes(evidence, ballot->amounts);
@@ -146,7 +158,7 @@ static bool hold_ballot(struct ballot *ballot, const struct evidence *evidence) 
     return true;
 }
 
-bool traffic_find_work(const struct evidence *evidence, double *work) {
+bool traffic_find_work(const struct evidence *evidence, double *work, bool *is_disputed) {
     size_t functions = evidence_count_functions(evidence) + 1;
     AUTO(release_ballot)
     struct ballot ballot = {.voters = calloc(functions, sizeof *ballot.voters),
@@ -159,8 +171,10 @@ bool traffic_find_work(const struct evidence *evidence, double *work) {
     }
     if (!ballot.voters || !ballot.votes_alone || !ballot.amounts || !hold_ballot(&ballot, evidence))
         return false;
+    ballot.is_steady = is_steady(&ballot, evidence);
     if (ballot.count)
         count_work(&ballot, evidence, work);
+    *is_disputed = ballot.is_disputed;
     double base_work = 0;
     for (uint32_t i = 0; i < evidence->count; i++)
         base_work += evidence->observations[i].side == SIDE_BASE ? work[i] : 0;
@@ -201,17 +215,17 @@ struct fixed_part traffic_find_fixed_part(const struct evidence *evidence, const
     return (struct fixed_part){MIN(MAX(1 - slope - 2 * error, 0), 1), MIN(MAX(1 - slope + error, 0), 1)};
 }
 
-double traffic_find_leeway(const struct evidence *evidence, const struct panel panels[SIDE_COUNT], const double *wholes,
-                           int direction) {
-    double swing = 0, drift = 0;
+double traffic_find_leeway(const struct panel panels[SIDE_COUNT], const double *wholes, int direction) {
+    double spreads[GROUPING_COUNT] = {0}, drift = 0;
     for (const struct panel *panel = panels; panel < panels + SIDE_COUNT; panel++) {
         const struct level mean = panel_mean(panel, wholes), line = panel_level_at(panel, wholes, panel->mean_place);
         if (mean.value <= 0)
             continue;
-        double sampling = evidence->sample_size * mean.value / panel->exposure;
-        swing += MAX(mean.variances[BY_PROFILE] - sampling, 0) * panel->count / (mean.value * mean.value) / SIDE_COUNT;
+        for (enum grouping by = 0; by < GROUPING_COUNT; by++)
+            spreads[by] += mean.variances[by] * panel->groups[by].count / (mean.value * mean.value) / SIDE_COUNT;
         if (panel == &panels[SIDE_BASE]) /* a drift that began with the release may be its doing */
             drift = line.slope / mean.value * (panels[SIDE_NEW].mean_place - panel->mean_place);
     }
-    return 2 * sqrt(swing) + MIN(MAX(direction * drift, 0), M_LN2);
+    double swing = MAX(MIN(2 * sqrt(spreads[BY_PROFILE]), log(MOST_BY_BURSTS)), 2 * sqrt(spreads[BY_STRETCH]));
+    return swing + MIN(MAX(direction * drift, 0), M_LN2);
 }

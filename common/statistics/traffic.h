@@ -4,8 +4,9 @@
 
 #include "common/statistics/panel.h"
 
-/* Fills `work`, by observation. On the base side it adds up to the same as the lengths. False if memory runs out. */
-MUST_USE bool traffic_find_work(const struct evidence *evidence, double *work);
+/* Fills `work`, by observation. On the base side it adds up to the same as the lengths. False if memory runs out.
+ * `is_disputed` is whether it has gone by a minority of the functions. */
+MUST_USE bool traffic_find_work(const struct evidence *evidence, double *work, bool *is_disputed);
 
 /* The least and the most of a function's amount that may come with time and not with traffic, as a timer's does. */
 struct fixed_part {
@@ -17,5 +18,4 @@ struct fixed_part traffic_find_fixed_part(const struct evidence *evidence, const
 
 /* By what factor's logarithm the whole could have moved up (direction 1) or down (-1) through traffic alone, going by
  * how it swung and drifted within the sides. The panels' exposures are the lengths. */
-double traffic_find_leeway(const struct evidence *evidence, const struct panel panels[SIDE_COUNT], const double *wholes,
-                           int direction);
+double traffic_find_leeway(const struct panel panels[SIDE_COUNT], const double *wholes, int direction);

@@ -44,9 +44,10 @@ static void tell_change(struct buffer *out, const struct assessment *assessment,
 
 static void tell_needs(struct buffer *out, const struct assessment *assessment) {
     const struct function_change *doubtful = assessment->doubtful;
-    if (doubtful)
-        buffer_printf(out, NAME " may have grown by up to %.1f%% of the whole. ",
-                      name_of(assessment, doubtful->function), doubtful->of[REACH_SELF].ceiling);
+    if (assessment->doubted_growth > 0)
+        buffer_printf(out, NAME " may have grown by up to %.1f%%%s. ",
+                      doubtful ? name_of(assessment, doubtful->function) : "The whole", assessment->doubted_growth,
+                      doubtful ? " of the whole" : "");
     buffer_printf(out, "It needs about %" PRId64 " more profile%s%s.", assessment->needed_profiles,
                   assessment->needed_profiles == 1 ? "" : "s",
                   assessment->needs_age    ? ", from processes of like age"
@@ -82,6 +83,9 @@ static void note_traffic(struct buffer *out, const struct assessment *assessment
              "Most functions are at %.2f times the base, further than its traffic had moved. That is %s traffic, or a "
              "%s cost everywhere: profiles cannot tell which.",
              ratio, ratio > 1 ? "more" : "less", ratio > 1 ? "higher" : "lower");
+    else if (assessment->traffic == TRAFFIC_DISPUTED)
+        NOTE(out, "Traffic is taken to be the same, as some functions kept their rate. If those do not follow traffic, "
+                  "as timers do not, the change may be traffic: profiles cannot tell.");
     else if (assessment->traffic == TRAFFIC_DIFFERS)
         NOTE(out,
              "Most functions are at %.2f times the base. That is taken for %s traffic, and changes are for the same "

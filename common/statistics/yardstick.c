@@ -6,6 +6,7 @@
 /* Standard deviations, relative to a level. */
 #define USUAL_BETWEEN_PODS 0.05
 #define USUAL_TRAFFIC_BETWEEN_PODS 0.10
+#define USUAL_BETWEEN_RUNS 0.03
 #define LEAST_BETWEEN_BUILDS 0.02 /* a rebuild moves code, and so its cost */
 #define MOST_BETWEEN_BUILDS 0.20
 #define WELL_MEASURED 0.15
@@ -14,7 +15,7 @@ enum {
     USUAL_WEIGHT = 4,     /* as degrees of freedom, of what is usual against what the profiles show */
     OUTLIER = 5,          /* times its own noise: one function counts for no more in a spread */
     FEWEST_TO_POOL = 8,   /* well-measured functions, to learn how builds differ */
-    FEWEST_TO_SPREAD = 5, /* observations, to show how much they differ */
+    FEWEST_TO_SPREAD = 5, /* profiles, to show how much they differ */
     FEWEST_OF_LIKE_AGE = 5,
 };
 
@@ -138,7 +139,9 @@ static double usual_between_pods(const struct evidence *evidence, struct yardsti
         return USUAL_BETWEEN_PODS;
     if (!choice.has_traffic)
         return 0;
-    return evidence->count > SIDE_COUNT ? USUAL_TRAFFIC_BETWEEN_PODS : USUAL_BETWEEN_PODS;
+    if (evidence->count == SIDE_COUNT)
+        return USUAL_BETWEEN_RUNS;
+    return evidence->are_snapshots ? USUAL_BETWEEN_PODS : USUAL_TRAFFIC_BETWEEN_PODS;
 }
 
 static void learn_spreads(struct yardstick *yardstick, double usual) {
@@ -157,29 +160,44 @@ static void learn_spreads(struct yardstick *yardstick, double usual) {
         yardstick->spreads[by] = sums[by].sum > 0 ? sums[by].sum / sums[by].weight : 0;
 }
 
-static int smaller_first(const void *left, const void *right) {
-    return (*(const double *)left > *(const double *)right) - (*(const double *)left < *(const double *)right);
+/* A well-measured function's change and its variance, relative to its level. */
+struct witness {
+    double change, noise;
+};
+
+static int smaller_change_first(const void *left, const void *right) {
+    const struct witness *first = left, *second = right;
+    return (first->change > second->change) - (first->change < second->change);
+}
+
+/* The variance beyond their noise, about their median: what moves them all alike is not the build. */
+static double find_excess(struct witness *witnesses, size_t count) {
+    const double median_square = 0.455; /* of a standard normal value */
+    qsort(witnesses, count, sizeof *witnesses, smaller_change_first);
+    double median = witnesses[count / 2].change;
+    for (size_t i = 0; i < count; i++)
+        witnesses[i].change = square(witnesses[i].change - median) / median_square - witnesses[i].noise;
+    qsort(witnesses, count, sizeof *witnesses, smaller_change_first);
+    /* A standard error below the middle, so that chance does not blunt every test. */
+    return witnesses[(size_t)((double)count - sqrt((double)count)) / 2].change;
 }
 
 /* Most functions are untouched by a release. If half of them still differ by more than their noise, then that is what
  * two builds or two runs differ by. */
 static bool learn_how_builds_differ(struct yardstick *yardstick) {
-    const double median_square = 0.455; /* of a standard normal value */
     const struct evidence *evidence = yardstick->evidence;
-    AUTO(release_memory) double *excesses = calloc(evidence_count_functions(evidence) + 1, sizeof *excesses);
-    if (!excesses)
+    AUTO(release_memory) struct witness *witnesses = calloc(evidence_count_functions(evidence) + 1, sizeof *witnesses);
+    if (!witnesses)
         return false;
     size_t count = 0;
     for (uint32_t function = 0; function < evidence_count_functions(evidence); function++) {
         evidence_read(evidence, function, REACH_SELF, yardstick->amounts);
         const struct difference each = yardstick_measure(yardstick);
-        double base = each.levels[SIDE_BASE], new = each.levels[SIDE_NEW], noise = each.variance + each.doubt;
-        if (base > 0 && new > 0 && noise < square(WELL_MEASURED * (base + new) / 2))
-            excesses[count++] = (square(new - base) / median_square - noise) / square((base + new) / 2);
+        double base = each.levels[SIDE_BASE], new = each.levels[SIDE_NEW], mean = (base + new) / 2;
+        if (base > 0 && new > 0 && each.variance + each.doubt < square(WELL_MEASURED * mean))
+            witnesses[count++] = (struct witness){(new - base) / mean, (each.variance + each.doubt) / square(mean)};
     }
-    qsort(excesses, count, sizeof *excesses, smaller_first);
-    /* A standard error below the median, so that chance does not blunt every test. */
-    double excess = count < FEWEST_TO_POOL ? 0 : excesses[(size_t)((double)count - sqrt((double)count)) / 2];
+    double excess = count < FEWEST_TO_POOL ? 0 : find_excess(witnesses, count);
     yardstick->between_builds = MIN(MAX(excess, square(LEAST_BETWEEN_BUILDS)), square(MOST_BETWEEN_BUILDS));
     return true;
 }
@@ -215,7 +233,7 @@ bool yardstick_make(struct yardstick *yardstick, const struct evidence *evidence
         !make_panel(yardstick, SIDE_BASE, choice, oldest) || !make_panel(yardstick, SIDE_NEW, choice, oldest))
         return false;
     const struct panel *base = &yardstick->panels[SIDE_BASE], *new = &yardstick->panels[SIDE_NEW];
-    yardstick->takes_as_exact = !evidence->sample_size && MAX(base->count, new->count) < FEWEST_TO_SPREAD;
+    yardstick->takes_as_exact = !evidence->sample_size && MAX(base->profiles, new->profiles) < FEWEST_TO_SPREAD;
     /* A leak shows most at the end, but a line is surest in the middle. */
     yardstick->age = MIN(oldest, (MAX(base->mean_place, new->mean_place) + oldest) / 2);
     yardstick->whole = (base->whole + new->whole) / (base->exposure + new->exposure);

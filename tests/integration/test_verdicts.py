@@ -162,6 +162,29 @@ def test_everything_doubling_under_steady_load_is_a_regression_that_may_be_traff
     assert "profiles cannot tell" in report["notes"][0]
 
 
+def test_bursts_do_not_excuse_twice_the_cost_and_one_pod_does_not_pass_half_as_much_again(collector):
+    add_release(collector, "1", swing=0.5, minutes=120)
+    add_release(collector, "2", start=120, swing=0.5, minutes=120, traffic=2.1)
+    assert verdict(collector)["verdict"] == "regressed"
+    add_release(collector, "1", swing=0.02, pods=1, service="lone")
+    add_release(collector, "2", start=40, swing=0.02, pods=1, traffic=1.4, service="lone")
+    report = verdict(collector, service="lone")
+    assert (
+        report["verdict"] == "undecided" and "The whole may" in report["summary"] and "more pods" in report["summary"]
+    )
+
+
+@pytest.mark.parametrize("swing", [0.02, 0.3])
+def test_where_timers_and_requests_disagree_on_the_traffic_no_plain_regression_is_claimed(collector, swing):
+    def with_timers(_, load):
+        return USUAL | {f"timer{number}": 25 / load for number in range(12)}
+
+    add_release(collector, "1", with_timers, swing=swing)
+    add_release(collector, "2", with_timers, start=40, swing=swing, traffic=1.5)
+    report = verdict(collector)
+    assert report["verdict"] == "unchanged" or report["traffic"]["finding"] == "unknown"
+
+
 def test_a_rise_that_was_under_way_before_the_release_is_traffic(collector):
     add_release(collector, "1", swing=0.02, traffic=lambda minute: 1 + minute / 80)
     add_release(collector, "2", start=40, swing=0.02, traffic=lambda minute: 1.5 + minute / 80)
@@ -246,6 +269,13 @@ def test_a_release_is_judged_against_the_one_that_it_replaced_and_not_a_withdraw
     wait_for(lambda: not collector.metric('release_verdicts{verdict="regressed"}'), "the withdrawn canary to go")
     add_release(collector, "2", start=100)
     assert (verdict(collector)["base"], verdict(collector, "canary")["base"]) == ("1", "1")
+
+
+def test_a_canary_that_is_tried_again_at_once_is_not_judged_against_its_failed_self(collector):
+    add_release(collector, "1", minutes=80)
+    add_release(collector, "2", changed(step8=3), start=10, minutes=20)
+    add_release(collector, "3", changed(step8=3), start=36)
+    assert (verdict(collector)["base"], verdict(collector)["verdict"]) == ("1", "regressed")
 
 
 def test_wait_outlasts_a_release_with_no_profiles_and_a_restart_of_the_collector(collector):
@@ -336,7 +366,25 @@ def test_a_base_of_which_only_folded_sums_are_left_still_serves(tmp_path):
         assert found(verdict(collector, 1, 3)) == ["step8"]
 
 
+def test_profiles_with_more_functions_than_the_limit_still_get_a_verdict(collector):
+    for number in range(24):
+        names = {f"main;only{number}-{each}": 1 for each in range(3000)}
+        profile = make_profile({"main;work": 10**6 * (1 + number // 12)} | names, taken=START + 60 * number)
+        collector.add(profile, version=str(number // 12), pod=str(number))
+    report = verdict(collector)
+    assert report["verdict"] == "regressed" and "folded" in report["notes"][-1]
+
+
 # ---- diff ----
+
+
+def test_diff_sums_every_profile_although_it_reads_a_sample(collector):
+    for number in range(900):
+        collector.add(make_profile({"main": 10}, taken=START + number), version=str(min(number // 300, 1)))
+    for scale, new in (("none", 6000), ("share", 3000)):
+        done = podprof("diff", "--endpoint", collector.url, "--service=shop", "--scale", scale, "-o", "json", 0, 1)
+        report = json.loads(done.stdout)
+        assert (report["all"]["base"], report["all"]["new"], report["perSecond"]) == (3000, new, False)
 
 
 def test_diff_shows_intervals_and_fails_only_beyond_the_noise(collector):
