@@ -69,7 +69,10 @@ static double add_side(const struct yardstick *yardstick, const struct panel *pa
     if (panel->count < 2)
         return 0;
     enum grouping widest = level->variances[BY_POD] > level->variances[BY_STRETCH] ? BY_POD : BY_STRETCH;
-    return square(expected) / (panel->count - 1 + USUAL_WEIGHT) + square(own) / MAX(panel->groups[widest].count - 1, 1);
+    /* The whole has no other functions to learn from, so all that its groups add rests on those few. */
+    double of_few = yardstick->is_for_the_whole ? expected + own - MAX(level->variances[BY_PROFILE], sampling) : own;
+    return square(expected + own - of_few) / (panel->count - 1 + USUAL_WEIGHT) +
+           square(of_few) / MAX(panel->groups[widest].count - 1, 1);
 }
 
 struct difference yardstick_measure(const struct yardstick *yardstick) {
