@@ -17,6 +17,7 @@ from support.tools import ROOT, tool
 
 OPERATORS = 'namespace="podprof",service="podprof-webhook"'
 OVER = 'podprof_findings_total{finding="over-budget",%s}'
+VERDICT = 'podprof_collector_release_verdict{%s,exported_namespace="shop",exported_service="cart",type="cpu",%s}'
 # For each alert: series, a value a minute, on which it fires within the hour with these labels, and some on which it
 # stays quiet.
 CASES = {
@@ -65,6 +66,11 @@ CASES = {
         {'podprof_collector_evicted_sums_total{span="day"}': "0x30 1x30"},
         {},
         {'podprof_collector_evicted_sums_total{span="hour"}': "0+1x60"},
+    ),
+    "PodprofReleaseRegressed": (
+        {VERDICT % (OPERATORS, 'version="2",verdict="regressed"'): "1x60"},
+        {"namespace": "shop", "service": "cart", "type": "cpu", "version": "2"},
+        {VERDICT % (OPERATORS, 'version="2",verdict="improved"'): "1x60"},
     ),
     "PodprofSidecarsCannotDeliver": (
         {f'podprof_sidecar_problem{{namespace="shop",cause="no-route",pod="{pod}"}}': "1x60" for pod in "ab"},
@@ -128,6 +134,11 @@ def test_each_alert_links_to_a_place_in_the_manual():
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
+def test_the_alert_on_releases_gets_its_metric(chart):
+    [collector] = chart["Deployment", "podprof-collector"]["spec"]["template"]["spec"]["containers"]
+    assert "--name-releases" in collector["args"]
+
+
 def test_the_values_choose_and_label_the_alerts():
     rule = {"enabled": True, "without": ["PodprofLeftPaused"], "alertLabels": {"team": "platform"}}
     alerts = alerts_of(rendered({"prometheusRule": rule, "backend": "google", "certificates": {"days": 3}}))
@@ -153,7 +164,7 @@ def test_every_metric_that_is_asked_for_is_one_that_a_program_exports(chart, tmp
         free.close()
         cluster = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(closed)}
         cluster["PODPROF_SERVICE_ACCOUNT_DIR"] = str(tmp_path)
-        with Collector(tmp_path, certificate=certificate) as collector:
+        with Collector(tmp_path, "--name-releases", certificate=certificate) as collector:
             scrapes = [collector.get("/metrics").body.decode()]
         with Webhook(tmp_path, "--report", "--catch-up", environment=cluster) as webhook:
             scrapes.append(webhook.request("/metrics")[1])

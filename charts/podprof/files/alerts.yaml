@@ -85,6 +85,17 @@ groups:
         annotations:
           summary: The collector's size cap removes days before their retention is up.
           runbook_url: troubleshooting.md#podprofretentioncutshort
+      - alert: PodprofReleaseRegressed
+        expr: >-
+          max by (namespace, service, type, version) (label_replace(label_replace(
+            podprof_collector_release_verdict{verdict="regressed"},
+            "namespace", "$1", "exported_namespace", "(.+)"), "service", "$1", "exported_service", "(.+)")) == 1
+        labels: {severity: info}
+        annotations:
+          summary: >-
+            Version {{ $labels.version }} of {{ $labels.namespace }}/{{ $labels.service }} has regressed in its
+            {{ $labels.type }} profile.
+          runbook_url: verdicts.md
 
   - name: podprof-sidecars
     rules:
