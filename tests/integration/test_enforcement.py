@@ -228,8 +228,17 @@ class TestOwners:
     def test_the_policy_can_name_the_operators(self, tmp_path):
         users = [self.PERSON, self.OPERATOR, {"username": "system:kube-controller-manager"}]
         with Webhook(tmp_path, policy={"mode": "deny", "controllers": ["dan*"]}) as webhook:
-            answers = [webhook.admit(owned(pod(LATEST), "Workflow"), userInfo=user) for user in users]
+            made = owned(pod(LATEST), "Workflow")
+            answers = [webhook.admit(made, userInfo=user, namespace=name) for name, user in zip("abc", users)]
         assert [answer.allowed for answer in answers] == [True, False, True]
+
+    def test_an_operator_that_the_policy_forgot_still_replaces_what_runs(self, tmp_path):
+        broker, newer = (owned(pod(made), "StrimziPodSet") for made in (LATEST, app(image="cart:1.5.0-pod-7")))
+        with Webhook(tmp_path, policy={"mode": "deny"}) as webhook:
+            assert webhook.admit(broker, userInfo=self.OPERATOR).allowed
+            webhook.write("policy", {"mode": "deny", "controllers": ["system:serviceaccount:argo:*"]})
+            wait_for(lambda: not webhook.review("/validate", newer, userInfo=self.OPERATOR).allowed, "the new policy")
+            assert webhook.admit(broker, userInfo=self.OPERATOR).allowed
 
     def test_a_person_may_scale_what_an_operator_made_and_run_a_cron_job_that_has_run(self, webhook):
         old = owned(workload("Deployment", LATEST), "Invention")

@@ -151,6 +151,7 @@ def test_a_workloads_name_is_the_same_in_each_argo_rollout():
         ("Job", "backup-pgsql", None),
         ("Job", "shard-12-v2", None),
         ("Job", "xslt2-render", None),
+        ("Job", "ed25519-keygen", None),
         ("StatefulSet", "db-3c7a10d9", None),
         ("DaemonSet", "agent-x7k2p", None),
     ],
@@ -168,6 +169,21 @@ def test_a_run_s_id_is_cut_from_labels_and_annotations_too_and_rules_still_match
     for glob in ("etl", "etl-*"):
         (row,) = check(annotated, policy={"mode": "deny", "rules": [{"services": [glob], "mode": "warn"}]})
         assert row["verdict"] == "repaired"
+
+
+@pytest.mark.parametrize("name", ["tenant-104233", "account-123456789012", "shard-3c7a10d9"])
+def test_a_number_or_short_hash_that_is_meant_stays_in_the_service(name):
+    annotated = workload("Job", annotations={"service": name})
+    annotated["metadata"]["name"] = f"{name}-by-hand"
+    labelled = owned(pod(labels={"tenant": name}), "Workflow", name="nightly-x7k2p")
+    rows = check(annotated, labelled, policy={"mode": "deny", "service": "{label:tenant}"})
+    assert [(row["service"], row["verdict"]) for row in rows] == [(name, "ok")] * 2
+
+
+@pytest.mark.parametrize(("restart", "service"), [("Always", "db-104233"), ("OnFailure", "db"), ("Never", "db")])
+def test_an_operator_s_pod_that_keeps_running_keeps_its_name(restart, service):
+    (row,) = check(owned(pod(restartPolicy=restart), "Cluster", name="db-104233"), policy={"service": "{workload}"})
+    assert row["service"] == service
 
 
 def test_a_cron_job_has_the_service_of_its_pods_whatever_its_name():

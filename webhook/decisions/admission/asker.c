@@ -53,10 +53,6 @@ static bool is_operator(const struct subject *subject, const char *name, const s
     return text_starts_with(name, "system:serviceaccount:") && !has_built_in_owner(subject);
 }
 
-static enum ownership doubt(const struct subject *subject) {
-    return text_is(subject->kind->name, "Job") && has_built_in_owner(subject) ? OWNER_RUN_BY_HAND : OWNER_DOUBTED;
-}
-
 enum ownership ownership_in_request(const struct subject *subject, const cJSON *user, const struct policy *policy) {
     if (!subject->controller)
         return OWNER_NONE;
@@ -64,11 +60,11 @@ enum ownership ownership_in_request(const struct subject *subject, const cJSON *
     /* The API server always names the user. With none, there is nothing to hold against the owner. */
     bool is_believed = !*name || asker_is_control_plane(user) || is_operator(subject, name, policy) ||
                        is_control_plane_as_administrator(subject, user);
-    return is_believed ? OWNER_BELIEVED : doubt(subject);
+    return is_believed ? OWNER_BELIEVED : OWNER_DOUBTED;
 }
 
 enum ownership ownership_in_file(const struct subject *subject) {
     if (!subject->controller)
         return OWNER_NONE;
-    return json_at(subject->object, "metadata", "uid") ? OWNER_BELIEVED : doubt(subject);
+    return json_at(subject->object, "metadata", "uid") ? OWNER_BELIEVED : OWNER_DOUBTED;
 }

@@ -8,8 +8,7 @@
 enum ownership {
     OWNER_NONE,
     OWNER_BELIEVED,
-    OWNER_RUN_BY_HAND, /* a CronJob's Job that someone else makes, as `kubectl create job --from` does */
-    OWNER_DOUBTED,
+    OWNER_DOUBTED, /* made up, or from `kubectl create job --from`, or from an operator that the policy leaves out */
 };
 
 /* `user` is a review's userInfo. */

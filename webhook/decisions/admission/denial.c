@@ -23,7 +23,7 @@ bool denial_applies(const struct change *change, const struct container_plan *co
     const struct judgement *judgement = &container->judgement;
     if (!judgement_is_deniable(judgement) || change->ownership == OWNER_BELIEVED || change->plan->is_debug_copy)
         return false;
-    bool goes_on = change->old_plan || change->ownership == OWNER_RUN_BY_HAND;
+    bool goes_on = change->old_plan || change->ownership == OWNER_DOUBTED; /* it may replace what runs */
     return !goes_on || !(is_unchanged(change, judgement) || ran_before(change, judgement));
 }
 

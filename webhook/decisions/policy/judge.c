@@ -132,7 +132,7 @@ static void choose_service_and_rule(const struct judge *judge, const struct serv
                                     struct judgement *out) {
     struct naming naming = {0};
     memcpy(naming.whole, out->service, sizeof out->service);
-    if (named.text && per_run_cut(out->service, &facts->subject->identity))
+    if (named.text && per_run_cut(out->service, &facts->subject->identity, true))
         judgement_add_finding(out, FINDING_SERVICE, named.line,
                               "%s " QUOTED " differs for each run; give one fixed name",
                               annotation_key(ANNOTATION_SERVICE), naming.whole);

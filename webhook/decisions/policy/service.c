@@ -57,7 +57,7 @@ static struct span field_value(struct span piece, const struct service_facts *fa
 static void append_without_run_ids(struct buffer *out, struct span value, const struct service_facts *facts) {
     char name[SERVICE_MAX_BYTES + 1];
     snprintf(name, sizeof name, "%.*s", SPAN_ARGS(value));
-    if (per_run_cut(name, &facts->subject->identity))
+    if (per_run_cut(name, &facts->subject->identity, false))
         value = *name ? span_of(name) : facts->image->basename;
     buffer_append(out, value.at, value.length);
 }

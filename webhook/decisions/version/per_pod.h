@@ -10,7 +10,7 @@ struct pod_identity {
     struct span template_hash;
     struct span ordinal;
     bool is_controlled; /* its name was made for it, not chosen */
-    bool is_one_run;   /* a bare pod, a Job that no CronJob named, or a custom resource: its name may be made up anew */
+    bool is_one_run;   /* a bare pod, a Job that no CronJob named, or an operator's job: its name may be made up anew */
     bool has_ordinals; /* a StatefulSet or an indexed Job */
 };
 

@@ -3,5 +3,6 @@
 
 #include "webhook/decisions/version/per_pod.h"
 
-/* Returns whether it cut anything, which may be all of it. The names of what keeps running are left alone. */
-bool per_run_cut(char *name, const struct pod_identity *pod);
+/* Returns whether it cut anything, which may be all of it. The names of what keeps running are left alone.
+ * `is_chosen`: an author gave it as the service's name, so only what is unmistakable counts. */
+bool per_run_cut(char *name, const struct pod_identity *pod, bool is_chosen);

@@ -116,7 +116,8 @@ static struct pod_identity identify(const struct subject *subject) {
     pod.workload = (struct span){name, workload_behind(kind, trimmed, pod.template_hash).length};
     bool is_scheduled = text_is(kind, "Job") && pod.workload.length < length;
     bool is_lasting = workload_kind_find("", kind) && !text_is(kind, "Pod") && !text_is(kind, "Job");
-    pod.is_one_run = !is_scheduled && !is_lasting && !pod.template_hash.length;
+    bool is_kept_running = subject->controller && text_is(json_text(subject->spec, "restartPolicy", ""), "Always");
+    pod.is_one_run = !is_scheduled && !is_lasting && !is_kept_running && !pod.template_hash.length;
     return pod;
 }
 
