@@ -362,6 +362,9 @@ class TestBudget:
             assert webhook.metric("podprof_cluster_versions") == 4
             new = workload("Deployment", app(image="tax:1.0"))
             assert "maxServicesPerDay" in webhook.admit(new).message and webhook.admit(new, old=new).allowed
+            images = ("tax:1.1", "tax:latest", "vat:1.0")  # a release of what is there, a bad one, and a new service
+            answers = [webhook.admit(workload("Deployment", app(image=image)), old=new) for image in images]
+            assert [answer.allowed for answer in answers] == [True, False, False]
 
     def test_the_cluster_s_cap_spans_services(self, tmp_path):
         with Webhook(tmp_path, policy={"maxClusterVersionsPerDay": 2}) as webhook:

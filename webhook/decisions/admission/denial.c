@@ -13,6 +13,17 @@ static bool is_unchanged(const struct change *change, const struct judgement *ju
     return false;
 }
 
+/* Whether its one fault is a spent budget of services, though the workload had that service before. */
+static bool is_crowded_out(const struct change *change, const struct judgement *judgement) {
+    unsigned other_faults = judgement->finding_mask & ~(1U << FINDING_OVER_BUDGET | 1U << FINDING_PER_RUN);
+    if (other_faults || text_is(judgement->service, judgement->wanted_service))
+        return false;
+    for (size_t i = 0; change->old_plan && i < change->old_plan->count; i++)
+        if (text_is(change->old_plan->containers[i].judgement.service, judgement->wanted_service))
+            return true;
+    return false;
+}
+
 static bool ran_before(const struct change *change, const struct judgement *judgement) {
     const struct deployment deployment = {change->subject->namespace, judgement->wanted_service,
                                           judgement->wanted_version};
@@ -24,7 +35,8 @@ bool denial_applies(const struct change *change, const struct container_plan *co
     if (!judgement_is_deniable(judgement) || change->ownership == OWNER_BELIEVED || change->plan->is_debug_copy)
         return false;
     bool goes_on = change->old_plan || change->ownership == OWNER_DOUBTED; /* it may replace what runs */
-    return !goes_on || !(is_unchanged(change, judgement) || ran_before(change, judgement));
+    return !goes_on ||
+           !(is_unchanged(change, judgement) || is_crowded_out(change, judgement) || ran_before(change, judgement));
 }
 
 const char *denial_first_cause(const struct change *change) {
