@@ -31,25 +31,35 @@ struct assessor {
 
 /* ---- Telling ---- */
 
+#define EACH_VERDICT "podprof_collector_release_verdict"
+#define ALL_VERDICTS "podprof_collector_release_verdicts"
+
+static void describe_each(struct buffer *out, bool names_releases) {
+    if (names_releases)
+        metrics_describe(out, EACH_VERDICT, "gauge", "1 for the verdict on each service's newest release.");
+}
+
+static void describe_all(struct buffer *out) {
+    metrics_describe(out, ALL_VERDICTS, "gauge", "The verdicts on the services' newest releases.");
+}
+
 static bool write_metrics(sqlite3 *db, bool names_releases, struct buffer *out, struct error *err) {
-    const char *each = "podprof_collector_release_verdict", *all = "podprof_collector_release_verdicts";
     int64_t counts[RULING_COUNT] = {0};
     AUTO(sql_release) struct sql sql = store_select_current_verdicts(db, err);
-    if (names_releases)
-        metrics_describe(out, each, "gauge", "1 for the verdict on each service's newest release.");
+    describe_each(out, names_releases);
     while (sql_step(&sql)) {
         const char *verdict = sql_text(&sql, 4), *type = api_type_short_name((enum api_type)sql_integer(&sql, 2));
         for (enum ruling ruling = 0; ruling < RULING_COUNT; ruling++)
             counts[ruling] += strcmp(verdict, ruling_name(ruling)) == 0;
         if (names_releases)
-            metrics_value(out, each,
+            metrics_value(out, EACH_VERDICT,
                           METRIC_LABELS("namespace", sql_text(&sql, 0), "service", sql_text(&sql, 1), "type", type,
                                         "version", sql_text(&sql, 3), "verdict", verdict),
                           1);
     }
-    metrics_describe(out, all, "gauge", "The verdicts on the services' newest releases.");
+    describe_all(out);
     for (enum ruling ruling = 0; ruling < RULING_COUNT; ruling++)
-        metrics_value(out, all, METRIC_LABELS("verdict", ruling_name(ruling)), (double)counts[ruling]);
+        metrics_value(out, ALL_VERDICTS, METRIC_LABELS("verdict", ruling_name(ruling)), (double)counts[ruling]);
     return !sql.failed && (!out->failed || error_no_memory(err));
 }
 
@@ -168,6 +178,8 @@ struct assessor *assessor_new(struct event_base *loop, struct assessor_options o
         assessor->options = options;
         assessor->looks.names = options.names;
         assessor->looks.retention = options.store->limits.retention;
+        describe_each(&assessor->metrics, options.names_releases);
+        describe_all(&assessor->metrics);
         timer_set(assessor->timer, 0);
         return assessor;
     }

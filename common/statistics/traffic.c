@@ -109,7 +109,9 @@ static double elect_ratio(struct ballot *ballot) {
         for_median += is_in_step(voter, median) && !is_in_step(voter, 0) ? 1 / voter->noise : 0;
         for_steady += is_in_step(voter, 0) && !is_in_step(voter, median) ? 1 / voter->noise : 0;
     }
-    bool is_overruled = (ballot->is_steady ? ODDS_OF_STEADY_TRAFFIC : 1) * for_steady > for_median;
+    /* And traffic seldom more than doubles or halves with a release. */
+    double odds = (ballot->is_steady ? ODDS_OF_STEADY_TRAFFIC : 1) * MAX(exp(fabs(median)) / 2, 1);
+    bool is_overruled = odds * for_steady > for_median;
     ballot->is_disputed = is_overruled && for_median > for_steady && fabs(median) > LEAST_SWING;
     return is_overruled ? 0 : median;
 }

@@ -26,8 +26,9 @@ static void tell_change(struct buffer *out, const struct assessment *assessment,
             count++;
         }
     }
-    if (assessment->comparison.scale == SCALE_TIME && assessment->traffic == TRAFFIC_OR_COST)
-        most = NULL; /* they only grew with the whole */
+    if (most && assessment->comparison.scale == SCALE_TIME && assessment->traffic == TRAFFIC_OR_COST &&
+        most->function->of[most->reach].percent < assessment->whole.percent / 2)
+        most = NULL; /* it only grew with the whole */
     const char *verb = direction > 0 ? "grew" : "shrank";
     const struct change *change = most ? &most->function->of[most->reach] : &assessment->whole;
     if (most)

@@ -25,11 +25,11 @@ static double square(double value) {
 
 /* ---- Measuring ---- */
 
-/* A heap that has levelled off is better known by its mean than by a line. */
+/* A heap's steady rise is no noise. One that has levelled off is better known by its mean than by a line. */
 static struct level find_level(const struct yardstick *yardstick, enum side side) {
     const struct panel *panel = &yardstick->panels[side];
-    if (yardstick->by_age && panel_rises(panel, yardstick->amounts))
-        return panel_level_at(panel, yardstick->amounts, yardstick->age);
+    if (yardstick->evidence->are_snapshots && panel_rises(panel, yardstick->amounts))
+        return panel_level_at(panel, yardstick->amounts, yardstick->by_age ? yardstick->age : panel->mean_place);
     return panel_mean(panel, yardstick->amounts);
 }
 
@@ -119,8 +119,9 @@ struct weighted_sum {
 
 /* What the groups' variance has beyond that of the profiles, as a spread of one group. */
 static void learn_spreads_of(const struct yardstick *yardstick, const struct panel *panel, struct weighted_sum *sums) {
-    const struct level level = yardstick->by_age ? panel_level_at(panel, yardstick->amounts, panel->mean_place)
-                                                 : panel_mean(panel, yardstick->amounts);
+    const struct level level = yardstick->evidence->are_snapshots
+                                   ? panel_level_at(panel, yardstick->amounts, panel->mean_place)
+                                   : panel_mean(panel, yardstick->amounts);
     for (enum grouping by = BY_POD; by < GROUPING_COUNT && level.value > 0; by++) {
         const struct panel_groups *groups = &panel->groups[by];
         double scale = square(level.value) * (groups->concentration - panel->groups[BY_PROFILE].concentration);

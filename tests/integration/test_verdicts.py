@@ -205,6 +205,14 @@ def test_a_function_that_is_most_of_the_program_is_not_taken_for_traffic(collect
     assert found(report) == ["work"] and report["functions"][0]["change"] == pytest.approx(70, abs=10)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_function_that_takes_over_a_thinly_sampled_program_is_named(collector, seed):
+    thin = {stack: cost / 100 for stack, cost in USUAL.items()}
+    add_release(collector, f"1.{seed}", thin | {"main;scan": 0.8}, minutes=15, pods=1, swing=0.02)
+    add_release(collector, f"2.{seed}", thin | {"main;scan": 25}, start=15, minutes=10, pods=1, swing=0.02)
+    assert verdict(collector)["summary"].startswith("scan grew")
+
+
 # ---- Heaps ----
 
 
@@ -249,6 +257,13 @@ def test_a_young_release_is_not_called_leaner_than_an_old_one(collector, new_rat
     assert report["verdict"] != "improved" and "are older" in report["notes"][0]
     assert new_rate <= 30 or report["verdict"] != "unchanged"
     assert "all younger" in podprof("diff", "--endpoint", collector.url, "--service=shop", "--type=heap", 1, 2).stderr
+
+
+def test_the_steady_rise_of_a_leak_is_not_taken_for_noise(collector):
+    add_heaps(collector, "1", 0, range(1, 15), lambda _: {"buffers": 2})
+    add_heaps(collector, "2", 60, range(1, 7), lambda hours: {"buffers": 2, "sessions": 1200 * hours})
+    done = podprof("diff", "--endpoint", collector.url, "--service=shop", "--type=heap", "--threshold=50", 1, 2)
+    assert done.returncode == 1 and "more in sessions" in done.stderr
 
 
 def test_the_last_heap_of_a_killed_process_is_left_out(collector):
