@@ -13,6 +13,7 @@
 /* That steady traffic stayed the same is so much likelier than that it changed by just what some functions did. */
 #define ODDS_OF_STEADY_TRAFFIC 3.0
 #define MOST_BY_BURSTS 1.75 /* they even out, so that only a slow swing can excuse twice the cost */
+#define MOST_DISPUTED 4.0   /* a factor; beside functions that kept their rate, more is not traffic */
 
 enum { ENOUGH_VOTERS = 5 };
 
@@ -112,7 +113,8 @@ static double elect_ratio(struct ballot *ballot) {
     /* And traffic seldom more than doubles or halves with a release. */
     double odds = (ballot->is_steady ? ODDS_OF_STEADY_TRAFFIC : 1) * MAX(exp(fabs(median)) / 2, 1);
     bool is_overruled = odds * for_steady > for_median;
-    ballot->is_disputed = is_overruled && for_median > for_steady && fabs(median) > LEAST_SWING;
+    ballot->is_disputed =
+        is_overruled && for_median > for_steady && fabs(median) > LEAST_SWING && fabs(median) < log(MOST_DISPUTED);
     return is_overruled ? 0 : median;
 }
 

@@ -98,7 +98,8 @@ static void note_moves(struct buffer *out, const struct assessment *assessment) 
     const struct comparison *comparison = &assessment->comparison;
     for (size_t i = 0, noted = 0; i < comparison->count && noted < MOST_NOTED_MOVES; i++) {
         const struct function_change *each = &comparison->functions[i];
-        if (each->partner == TABLE_NONE || each->of[REACH_SELF].explained < NOTABLE_MOVE)
+        if (each->partner == TABLE_NONE ||
+            each->of[REACH_SELF].explained < fmax(NOTABLE_MOVE, 2 * each->of[REACH_SELF].error))
             continue;
         NOTE(out, "%.1f%% of the whole only moved, from " NAME " to " NAME ".", each->of[REACH_SELF].explained,
              name_of(assessment, each->partner), name_of(assessment, each->function));
