@@ -97,7 +97,8 @@ void pick_steadily(struct store_matches *matches, size_t limit) {
 double pick_place(const struct store_match *match, const struct pick_span *span) {
     if (span->is_of_age && match->age >= 0)
         return match->age;
-    return (double)(match->start + (match->last - match->start) / 2 - (span->is_of_age ? span->birth : 0)) / SECOND;
+    int64_t middle = match->start + (match->last - match->start) / 2;
+    return (double)(middle - (span->is_of_age ? span->birth : 0)) / SECOND;
 }
 
 static double distance(const struct store_match *match, const struct pick_span *span) {

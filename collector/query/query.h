@@ -28,19 +28,20 @@ struct query {
     int64_t heaviest;     /* the percentage of the matches to keep */
     const char *function; /* for query_history and query_lines */
     const char *file;     /* narrows `function`; NULL is any */
-    bool averages;        /* for query_profile */
     int64_t steps;        /* of a timeline or a trend; 0 is its default */
     int64_t asked_from;   /* the selection starts no earlier than the retention; negative if there was none */
     bool has_to;
+    bool averages;           /* for query_profile */
+    atomic_bool is_unwanted; /* the loop sets it, to end the work early */
+    const struct name_sources *names;
+    struct pprof_editor editor; /* names the addresses */
+
     /* For query_comparison and query_verdict. */
     struct selection base;
     struct pprof_choice base_choice;
-    enum scale scale;
     double threshold;
+    enum scale scale;
     bool prefers_singles; /* to sums, which may be folded */
-    const struct name_sources *names;
-    struct pprof_editor editor; /* names the addresses */
-    atomic_bool is_unwanted;    /* the loop sets it, to end the work early */
 };
 
 typedef bool query_function(sqlite3 *db, const struct query *query, struct buffer *out, struct error *err);

@@ -190,7 +190,8 @@ struct assessor *assessor_new(struct event_base *loop, struct assessor_options o
 void assessor_close(struct assessor *assessor) {
     if (!assessor)
         return;
-    assessor->is_closed = assessor->looks.query.is_unwanted = true;
+    assessor->is_closed = true;
+    assessor->looks.query.is_unwanted = true;
     evtimer_del(assessor->timer);
 }
 

@@ -13,7 +13,7 @@ from support.releases import verdict
 from support.tools import BIN, PROGRAMS, go_environment, tool
 
 SOURCES = {"c": "shop.c", "python": "shop.py", "node": "shop.js", "java": "Shop.java", "go": "shop.go"}
-AUDIT_ROUNDS = {"c": 20000, "python": 400, "node": 15000, "java": 8000, "go": 8000}  # about 2% of the whole
+AUDIT_ROUNDS = {"c": 20000, "python": 400, "node": 15000, "java": 8000, "go": 8000}  # a few percent
 WINDOW_SECONDS = 1
 
 
@@ -67,14 +67,16 @@ def release(collector, version, command, rounds, pods, seconds):
 def test_ten_rebuilds_raise_no_alarm_and_a_planted_three_percent_is_named(language, tmp_path):
     rounds, rebuilds = AUDIT_ROUNDS[language], {}
     with Collector(tmp_path) as collector:
-        share = release(collector, "0", build(language, 0, tmp_path), rounds, pods=4, seconds=12)
+        share = release(collector, "0", build(language, 0, tmp_path), rounds, pods=6, seconds=20)
         more_rounds = round(rounds * (share + 3) / share)
-        release(collector, "planted", build(language, 11, tmp_path), more_rounds, pods=4, seconds=12)
+        release(collector, "planted", build(language, 11, tmp_path), more_rounds, pods=6, seconds=20)
         for number in range(1, 11):
             release(collector, str(number), build(language, number, tmp_path), rounds, pods=2, seconds=8)
             rebuilds[number] = verdict(collector, "0", number)
         planted = verdict(collector, "0", "planted")
     print(language, [each["verdict"] for each in rebuilds.values()], planted["summary"])
-    alarms = {number: each["summary"] for number, each in rebuilds.items() if each["verdict"] == "regressed"}
+    alarms = {
+        number: each["summary"] for number, each in rebuilds.items() if each["verdict"] in ("regressed", "improved")
+    }
     assert not alarms
     assert planted["verdict"] == "regressed" and "audit" in planted["functions"][0]["name"], planted

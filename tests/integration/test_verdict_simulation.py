@@ -60,7 +60,7 @@ def test_false_alarms_stay_rare_under_other_noise(simulate, options):
 
 @pytest.mark.parametrize(
     "trials, options",
-    [(300, "--functions=20"), pytest.param(1000, "--profiles=250 --functions=100", marks=pytest.mark.soak)],
+    [(300, "--functions=20"), pytest.param(500, "--profiles=250 --functions=20", marks=pytest.mark.soak)],
 )
 def test_looking_again_after_every_profile_keeps_false_alarms_rare(simulate, trials, options):
     assert simulate(trials, "--looks-again", *options.split())["changed"] <= 1

@@ -1,8 +1,10 @@
 """podprof verdict, and the verdicts that the collector gives unasked."""
 
+import contextlib
 import json
 import math
 import random
+import sqlite3
 import subprocess
 import time
 
@@ -363,6 +365,17 @@ def test_the_collector_judges_as_profiles_arrive_and_keeps_its_verdict(collector
     collector.start()
     wait_for(lambda: gauge("regressed"), "the metric after a restart")
     assert found(kept(collector, "2")) == ["step8"] and not kept(collector, "1")
+
+
+def test_a_store_from_before_verdicts_opens_and_its_releases_are_judged(collector):
+    add_release(collector, "1")
+    add_release(collector, "2", changed(step8=2.5), start=40)
+    collector.stop()
+    with contextlib.closing(sqlite3.connect(collector.data / "podprof.db")) as db:
+        db.executescript("DROP TABLE verdicts; PRAGMA user_version = 3")
+    collector.start()
+    wait_for(lambda: kept(collector, "2").get("verdict") == "regressed", "the verdict")
+    assert len(collector.profiles()) == 80
 
 
 def test_a_base_of_which_only_folded_sums_are_left_still_serves(tmp_path):
