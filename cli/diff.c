@@ -119,7 +119,7 @@ static bool has_intervals(const cJSON *report) {
     for (const cJSON *row = json_get(report, "functions")->child;; row = row->next) {
         const cJSON *interval = interval_of(report, row);
         if (json_number(interval, "low", 0) != json_number(interval, "high", 0) ||
-            strcmp(json_text(interval, "outcome", ""), outcome_name(OUTCOME_MOVED)) == 0)
+            strcmp(json_text(interval, "outcome", ""), change_outcome_name(OUTCOME_MOVED)) == 0)
             return true;
         if (!row)
             return false;
@@ -215,7 +215,8 @@ static struct excess find_excess(const cJSON *report, enum outcome outcome) {
     for (const cJSON *row = json_get(report, "functions")->child;; row = row->next) {
         const cJSON *interval = interval_of(report, row);
         double percent = json_number(change_of(report, row), "percent", 0) - json_number(interval, "moved", 0);
-        if (percent > settings.threshold && strcmp(json_text(interval, "outcome", ""), outcome_name(outcome)) == 0)
+        if (percent > settings.threshold &&
+            strcmp(json_text(interval, "outcome", ""), change_outcome_name(outcome)) == 0)
             return (struct excess){row, percent};
         if (!row)
             return (struct excess){0};

@@ -103,7 +103,7 @@ static void print_line(const char *text) {
 
 static void print_change(const cJSON *change) {
     double percent = json_number(change, "change", 0);
-    const char *outcome = outcome_name(percent > 0 ? OUTCOME_GREW : OUTCOME_SHRANK);
+    const char *outcome = change_outcome_name(percent > 0 ? OUTCOME_GREW : OUTCOME_SHRANK);
     printf("%+9.1f%%", percent);
     output_interval(json_number(change, "low", NAN), json_number(change, "high", NAN),
                     json_flag(change, "isChanged", false) ? outcome : "-");

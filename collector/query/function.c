@@ -211,7 +211,7 @@ bool query_history(sqlite3 *db, const struct query *query, struct buffer *out, s
 /* ---- By line ---- */
 
 static void write_lines(struct json_writer *json, const struct table *lines, const char *function) {
-    AUTO(identity_release) struct identity identity = {0};
+    AUTO(function_identity_release) struct function_identity identity = {0};
     json_begin_array(json, "lines");
     for (uint32_t i = 0; i < lines->count; i++) {
         const uint32_t *key = table_key(lines, i, NULL);
@@ -219,7 +219,7 @@ static void write_lines(struct json_writer *json, const struct table *lines, con
         json_begin_object(json, NULL);
         const char *file = (const char *)(key + 1);
         json_write_text(json, "file", file);
-        json->out->failed |= !identity_find(&identity, function, file);
+        json->out->failed |= !function_identity_find(&identity, function, file);
         if (strcmp(buffer_text(&identity.file), file) != 0)
             json_write_text(json, "identityFile", buffer_text(&identity.file));
         json_write_integer(json, "line", *key);

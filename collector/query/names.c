@@ -242,8 +242,8 @@ uint32_t names_identify(struct names *names, uint32_t function) {
         return names->identities[function];
     struct pprof *pool = &names->pool;
     const struct pprof_function *shown = pprof_function(pool, function);
-    AUTO(identity_release) struct identity identity = {0};
-    if (!identity_find(&identity, pprof_text(pool, shown->name), pprof_text(pool, shown->file)))
+    AUTO(function_identity_release) struct function_identity identity = {0};
+    if (!function_identity_find(&identity, pprof_text(pool, shown->name), pprof_text(pool, shown->file)))
         return 0;
     struct pprof_function stable = {.name = pprof_string(pool, identity.name.data)};
     stable.file = pprof_string(pool, identity.file.data);

@@ -65,14 +65,14 @@ static bool list_functions(struct json_writer *json, struct listing *listing, co
 /* Of the listed functions whose identity is not simply their name and file. False if they take too much. */
 static bool list_identities(struct json_writer *json, const struct listing *listing) {
     const struct pprof *pool = listing->pool;
-    AUTO(identity_release) struct identity identity = {0};
+    AUTO(function_identity_release) struct function_identity identity = {0};
     json_begin_array(json, "identities");
     for (uint32_t id = 1; id <= pool->functions.count && json->out->length <= listing->end; id++) {
         if (!listing->places[id])
             continue;
         const char *name = pprof_text(pool, pprof_function(pool, id)->name);
         const char *file = pprof_text(pool, pprof_function(pool, id)->file);
-        if ((json->out->failed |= !identity_find(&identity, name, file)))
+        if ((json->out->failed |= !function_identity_find(&identity, name, file)))
             break;
         if (strcmp(identity.name.data, name) == 0 && strcmp(identity.file.data, file) == 0)
             continue;

@@ -16,7 +16,7 @@ static struct span binary_in(struct span name, struct span file) {
 }
 
 /* All of a binary's nameless code is one function, since no address lasts to the next build. */
-static void find_nameless(struct identity *out, struct span binary, struct span file) {
+static void find_nameless(struct function_identity *out, struct span binary, struct span file) {
     stable_path_write(&out->file, span_equals(binary, span_after_last(file, '/')) ? file : binary);
     struct span stable = span_after_last(span_of(buffer_text(&out->file)), '/');
     bool is_bracketed = span_starts(stable, "[");
@@ -39,7 +39,7 @@ static bool has_import_path(struct span name, struct span file) {
     return is_standard && !span_is(package, "main");
 }
 
-bool identity_find(struct identity *out, const char *name_text, const char *file_text) {
+bool function_identity_find(struct function_identity *out, const char *name_text, const char *file_text) {
     buffer_clear(&out->name);
     buffer_clear(&out->file);
     struct span name = span_of(name_text), file = span_of(file_text), binary = binary_in(name, file);
@@ -55,7 +55,7 @@ bool identity_find(struct identity *out, const char *name_text, const char *file
     return buffer_append_text(&out->name, "") && buffer_append_text(&out->file, "");
 }
 
-void identity_release(struct identity *identity) {
+void function_identity_release(struct function_identity *identity) {
     buffer_release(&identity->name);
     buffer_release(&identity->file);
 }

@@ -4,10 +4,10 @@
 #include "common/buffer.h"
 
 /* Two functions are one if both texts are equal. Both are fit to show. Start from {0}; it may be filled again. */
-struct identity {
+struct function_identity {
     struct buffer name, file;
 };
 
 /* `file` is the function's source file or, where it has none, its binary. False if memory runs out. */
-MUST_USE bool identity_find(struct identity *out, const char *name, const char *file);
-void identity_release(struct identity *identity);
+MUST_USE bool function_identity_find(struct function_identity *out, const char *name, const char *file);
+void function_identity_release(struct function_identity *identity);

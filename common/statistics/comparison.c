@@ -34,7 +34,7 @@ enum scale scale_find(const char *name) {
     return scale;
 }
 
-const char *outcome_name(enum outcome outcome) {
+const char *change_outcome_name(enum outcome outcome) {
     return (const char *const[]){"noise", "grew", "shrank", "moved"}[outcome];
 }
 

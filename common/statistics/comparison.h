@@ -17,7 +17,7 @@ const char *scale_name(enum scale scale);
 enum scale scale_find(const char *name);
 
 enum outcome { OUTCOME_NOISE, OUTCOME_GREW, OUTCOME_SHRANK, OUTCOME_MOVED };
-const char *outcome_name(enum outcome outcome);
+const char *change_outcome_name(enum outcome outcome);
 
 /* All but the amounts are percentages of the base's whole. */
 struct change {

@@ -40,10 +40,10 @@ void evidence_release(struct evidence *evidence) {
 /* ---- Gathering ---- */
 
 uint32_t evidence_find_function(struct evidence *evidence, const char *name, const char *file) {
-    AUTO(identity_release) struct identity identity = {0};
+    AUTO(function_identity_release) struct function_identity identity = {0};
     struct buffer *key = &identity.name;
     uint32_t id = TABLE_NONE;
-    if (identity_find(&identity, name, file) && buffer_append(key, "", 1) &&
+    if (function_identity_find(&identity, name, file) && buffer_append(key, "", 1) &&
         buffer_append_text(key, buffer_text(&identity.file)))
         id = table_add(&evidence->functions, key->data, key->length, NULL);
     evidence->failed |= id == TABLE_NONE;

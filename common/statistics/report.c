@@ -44,7 +44,7 @@ static void write_change(struct json_writer *json, const char *key, const char *
     json_write_number(json, "high", rounded(change->high + change->explained));
     if (change->explained != 0)
         json_write_number(json, "moved", rounded(change->explained));
-    json_write_text(json, "outcome", outcome_name(change->outcome));
+    json_write_text(json, "outcome", change_outcome_name(change->outcome));
     json_end_object(json);
 }
 

@@ -11,8 +11,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char *file = strchrnul(name, '\n');
     if (*file)
         *file++ = '\0';
-    AUTO(identity_release) struct identity found = {0};
-    bool is_found = identity_find(&found, name, file);
+    AUTO(function_identity_release) struct function_identity found = {0};
+    bool is_found = function_identity_find(&found, name, file);
     assert(is_found && strlen(found.name.data) == found.name.length && strlen(found.file.data) == found.file.length);
     assert(found.name.length + found.file.length <= 5 * size + 32);
     return 0;

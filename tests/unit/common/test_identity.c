@@ -11,12 +11,12 @@ struct function {
 };
 
 static void expect(struct function given, struct function wanted) {
-    struct identity found = {0};
-    assert_true(identity_find(&found, given.name, given.file));
+    struct function_identity found = {0};
+    assert_true(function_identity_find(&found, given.name, given.file));
     if (strcmp(found.name.data, wanted.name) != 0 || strcmp(found.file.data, wanted.file) != 0)
         fail_msg("%s in %s: wanted %s in %s, got %s in %s", given.name, given.file, wanted.name, wanted.file,
                  found.name.data, found.file.data);
-    identity_release(&found);
+    function_identity_release(&found);
 }
 
 TEST(a_name_loses_what_was_made_up) {
@@ -246,15 +246,15 @@ TEST(a_huge_text_is_read_in_one_pass) {
     static const char *const pieces[] = {"1", "1.", "a", "a-",          "../", "a/../",
                                          "[", "@",  "$", "(lambda at ", "@1",  ".1"};
     char *text = calloc(BYTES + 1, 1);
-    struct identity found = {0};
+    struct function_identity found = {0};
     assert_non_null(text);
     for (size_t i = 0; i < COUNT_OF(pieces); i++) {
         for (size_t at = 0; at < BYTES; at++)
             text[at] = pieces[i][at % strlen(pieces[i])];
-        assert_true(identity_find(&found, text, text));
-        assert_true(identity_find(&found, text, "a.go") && identity_find(&found, text, "A.java"));
+        assert_true(function_identity_find(&found, text, text));
+        assert_true(function_identity_find(&found, text, "a.go") && function_identity_find(&found, text, "A.java"));
     }
-    identity_release(&found);
+    function_identity_release(&found);
     free(text);
 }
 
