@@ -13,7 +13,7 @@
 #define RISK 0.01
 #define LEAST_SHARE 1e-6
 /* Profiles keep coming, and each new look is another chance. The looks overlap, so they count as this many. */
-#define LOOKS 6
+#define LOOKS 10
 #define CEILING_ERRORS 1.645 /* 95%, on one side */
 #define LOSER_ERRORS 2.0     /* a smaller loss may be chance, and excuses no gain */
 #define LEAST_MOVE 0.02      /* percent */

@@ -38,6 +38,9 @@ static void tell_change(struct buffer *out, const struct assessment *assessment,
         buffer_printf(out, "The whole %s by %.1f%%", verb, fabs(change->percent));
     buffer_printf(out, " (%.1f to %.1f)", fmin(fabs(change->low), fabs(change->high)),
                   fmax(fabs(change->low), fabs(change->high)));
+    const struct judged_function *largest = assessment->count ? &assessment->functions[0] : NULL;
+    if (!most && direction > 0 && largest && largest->function->of[largest->reach].percent > change->percent / 2)
+        buffer_printf(out, ", most of it in " NAME, name_of(assessment, largest->function->function));
     if (most && count > 1)
         buffer_printf(out, ", and so did %s", count == 2 ? "one other function" : "other functions");
     buffer_append_text(out, ".");

@@ -17,6 +17,7 @@ enum {
     FEWEST_TO_POOL = 8,   /* well-measured functions, to learn how builds differ */
     FEWEST_TO_SPREAD = 5, /* profiles, to show how much they differ */
     FEWEST_OF_LIKE_AGE = 5,
+    FEWEST_FREEDOM = 3, /* of a function's own scatter, which counts only half */
 };
 
 static double square(double value) {
@@ -50,11 +51,10 @@ static double group_variance(const struct yardstick *yardstick, const struct pan
     return yardstick->spreads[by] * square(level) * panel->groups[by].concentration;
 }
 
-/* Adds one side's variance, and returns half of how much that may vary in turn. `typical` is the level that both sides
- * would have if they were equal. */
+/* Adds one side's variance, and returns half of how much that may vary in turn. */
 static double add_side(const struct yardstick *yardstick, const struct panel *panel, const struct level *level,
-                       double typical, struct difference *out) {
-    double sampling = sampling_variance(yardstick, panel, typical);
+                       struct difference *out) {
+    double sampling = sampling_variance(yardstick, panel, level->value);
     double of_pods = group_variance(yardstick, panel, BY_POD, level->value);
     if (panel->groups[BY_POD].count < 2) {
         out->doubt += of_pods;
@@ -71,8 +71,10 @@ static double add_side(const struct yardstick *yardstick, const struct panel *pa
     enum grouping widest = level->variances[BY_POD] > level->variances[BY_STRETCH] ? BY_POD : BY_STRETCH;
     /* The whole has no other functions to learn from, so all that its groups add rests on those few. */
     double of_few = yardstick->is_for_the_whole ? expected + own - MAX(level->variances[BY_PROFILE], sampling) : own;
-    return square(expected + own - of_few) / (panel->count - 1 + USUAL_WEIGHT) +
-           square(of_few) / MAX(panel->groups[widest].count - 1, 1);
+    /* What sampling gives is known. Half of it still counts, as the rest may have come out low by chance. */
+    double of_profiles = expected + own - of_few - sampling / 2;
+    return square(of_profiles) / (panel->count - 1 + USUAL_WEIGHT) +
+           square(of_few) / MAX(panel->groups[widest].count - 1, yardstick->is_for_the_whole ? 1 : FEWEST_FREEDOM);
 }
 
 struct difference yardstick_measure(const struct yardstick *yardstick) {
@@ -86,9 +88,12 @@ struct difference yardstick_measure(const struct yardstick *yardstick) {
     double typical =
         (levels[SIDE_BASE].value * panels[SIDE_BASE].exposure + levels[SIDE_NEW].value * panels[SIDE_NEW].exposure) /
         (panels[SIDE_BASE].exposure + panels[SIDE_NEW].exposure);
-    double unsureness = 0;
-    for (enum side side = 0; side < SIDE_COUNT; side++)
-        unsureness += add_side(yardstick, &panels[side], &levels[side], typical, &out);
+    double unsureness = 0, sampling_if_equal = 0;
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        unsureness += add_side(yardstick, &panels[side], &levels[side], &out);
+        sampling_if_equal += sampling_variance(yardstick, &panels[side], typical);
+    }
+    out.variance = MAX(out.variance, sampling_if_equal); /* a short side may lack a rare function by chance */
     out.doubt += yardstick->between_builds * square(typical);
     if (unsureness > 0)
         out.freedom = square(out.variance + out.doubt) / unsureness; /* Welch and Satterthwaite */

@@ -14,6 +14,8 @@ import pytest
 from support.cluster import SCRIPT
 from support.tools import ROOT, wait_for
 
+NAMED = "(find_discount grew by|most of it in find_discount)"
+
 
 def processes_that_mention(text):
     found = []
@@ -47,8 +49,8 @@ def test_the_demo_finds_the_regression_and_the_leak_and_cleans_up(tmp_path, on_c
             said = log.read_text()
             assert demo.poll() is None, said
             assert ("cannot run here: no CNI plugins" in said) != on_cluster
-            assert "regressed: shop 1.1.0 against 1.0.0" in said and "\nfind_discount grew by" in said, said
-            assert bool(re.search(r"Warning +ReleaseRegressed .* find_discount grew", said)) == on_cluster, said
+            assert "regressed: shop 1.1.0 against 1.0.0" in said and re.search(NAMED, said), said
+            assert bool(re.search(rf"Warning +ReleaseRegressed .*{NAMED}", said)) == on_cluster, said
             assert re.search(r"main\.\w+", said.partition("The leak")[2])[0] == "main.rememberSession", said
             address = re.search(r"are at (http://127\.0\.0\.1:\d+/)", said)[1]
             assert b"podprof" in urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address).read()

@@ -11,7 +11,8 @@ from support.profiling import compile_c
 from support.tools import ROOT
 
 THOUSANDTHS = {"m": 1, "": 1000, "Mi": 1000 << 20, "Gi": 1000 << 30}
-OTHER_KEYS = {"injected", "role", "probe", "renew"}  # three labels, and an annotation of the certificates' Secret
+# Three labels, and the annotations of the certificates' Secret and of a PolicyReport.
+OTHER_KEYS = {"injected", "role", "probe", "renew", "digest"}
 
 
 @dataclass

@@ -137,11 +137,11 @@ def test_diff_compares_two_stripped_builds_by_name(server, collector, tmp_path):
     assert upload(collector, "-n", "shop", server.debug).returncode == 0
     half = subprocess.run(command, capture_output=True, text=True)
     assert f"2: {other.stripped} (build id {other.build_id}) has no debug file" in half.stderr
-    assert NAMELESS.search(half.stdout) and "scan_every_code" in half.stdout
+    assert "  [prices]" in half.stdout and "scan_every_code" in half.stdout
 
     assert upload(collector, "-n", "shop", other.debug).returncode == 0
     whole = subprocess.run(command, capture_output=True, text=True)
-    assert "debug file" not in whole.stderr and not NAMELESS.search(whole.stdout)
+    assert "debug file" not in whole.stderr and "[prices]" not in whole.stdout
 
 
 def test_one_namespaces_upload_never_names_anothers_frames(server, sent, collector):

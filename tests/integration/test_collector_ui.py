@@ -1,6 +1,7 @@
 """The collector's page in a headless browser, on profiles from real runs where the numbers matter."""
 
 import contextlib
+import functools
 import re
 import statistics
 import subprocess
@@ -67,16 +68,15 @@ def profiled(collector, service, version, kind, program):
 def test_one_click_puts_the_demos_regression_first(collector, page, tmp_path):
     subprocess.run([ROOT / "hack" / "demo-app" / "build", tmp_path], check=True)
 
-    def regression_is_sampled():
-        """A faster machine spends less time there, and needs more profiles to show it."""
-        merged = collector.get("/api/profile", service="shop", type="cpu", version="1.1.0").body
-        return Profile(merged).total("find_discount") >= 300 * MS
+    def has_samples(version, count):
+        """A faster machine spends less time, and needs more profiles to show a change beyond the noise."""
+        merged = collector.get("/api/profile", service="shop", type="cpu", version=version).body
+        return Profile(merged).total() >= count * 10 * MS
 
-    with profiled(collector, "shop", "1.0.0", "cpu", tmp_path / "shop-1.0.0") as await_more:
-        await_more(8)
-    with profiled(collector, "shop", "1.1.0", "cpu", tmp_path / "shop-1.1.0") as await_more:
-        await_more(5)
-        wait_for(regression_is_sampled, "thirty samples of the regression", timeout=120, interval=0.2)
+    for version, count in (("1.0.0", 60), ("1.1.0", 150)):
+        with profiled(collector, "shop", version, "cpu", tmp_path / f"shop-{version}") as await_more:
+            await_more(8)
+            wait_for(functools.partial(has_samples, version, count), "enough samples", timeout=180, interval=0.2)
     page.open(collector.url, service="shop")
     page.click("#compare")
     assert (page.view["base.version"], page.view["version"]) == ("1.0.0", "1.1.0")
@@ -89,7 +89,7 @@ def test_one_click_puts_the_demos_regression_first(collector, page, tmp_path):
     dots = page.values("#history circle")
     before = len(collector.profiles(service="shop", version="1.0.0"))
     assert len(dots) == len(collector.profiles(service="shop"))
-    assert statistics.mean(dots[before:]) > 2 * statistics.mean(dots[:8])  # any ninth was cut short, and is noisy
+    assert statistics.mean(dots[before:]) > 2 * statistics.mean(dots[: before - 1])  # the last was cut short
 
 
 def test_two_time_ranges_of_heap_find_a_leak_that_is_not_the_largest_holder(collector, page, tmp_path):
