@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/statistics/report.h"
 #include "common/symbols/collector_terms.h"
 
 enum { MAX_SECONDS_FOR_NAMES = 180 };
@@ -51,25 +52,14 @@ bool service_begin_path(struct link *link, const char *route, const char *namesp
     return true;
 }
 
-/* The collector's note on names that it has not got yet, or NULL. */
-static const char *pending_names(const cJSON *reply) {
-    const cJSON *side, *comment;
-    cJSON_ArrayForEach (side, json_get(reply, "sides")) {
-        cJSON_ArrayForEach (comment, json_get(side, "comments")) {
-            if (starts_with(cJSON_GetStringValue(comment) ?: "", SYMBOLS_PENDING_NOTE))
-                return comment->valuestring;
-        }
-    }
-    return NULL;
-}
-
 cJSON *service_ask(struct link *link, const char *path, struct error *err) {
     for (int64_t deadline = clock_steady() + MAX_SECONDS_FOR_NAMES * SECOND;; sleep(1)) {
         AUTO(release_json) cJSON *reply = get_json(link, path, err);
-        if (!pending_names(reply))
+        const char *pending = report_find_pending_names(reply);
+        if (!pending)
             return TAKE(reply);
         if (clock_steady() > deadline) {
-            error_set(err, ETIMEDOUT, "%s", pending_names(reply));
+            error_set(err, ETIMEDOUT, "%s", pending);
             return NULL;
         }
     }

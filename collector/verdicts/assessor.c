@@ -67,8 +67,8 @@ static bool write_metrics(sqlite3 *db, bool names_releases, struct buffer *out, 
 static void tell(struct assessor *assessor) {
     const struct look *look = &assessor->looks.current;
     const struct selection *release = &look->release;
-    const char *verdict = buffer_text(&look->kept.verdict), *type = api_type_short_name(release->type);
-    bool is_regressed = strcmp(verdict, ruling_name(RULING_REGRESSED)) == 0;
+    const char *type = api_type_short_name(release->type);
+    bool is_regressed = look_is_regressed(look);
     if (!is_regressed && !look->was_regressed)
         return;
     AUTO(release_json) cJSON *reply = json_parse(look->kept.reply.data, look->kept.reply.length, &assessor->err);

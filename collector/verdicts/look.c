@@ -3,9 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "common/json.h"
-#include "common/statistics/assessment.h"
-#include "common/symbols/collector_terms.h"
+#include "common/statistics/report.h"
 
 enum {
     EVERY_PROFILE_UNTIL = 60, /* after so many, it looks again when they have grown by a part in GROWTH_PARTS */
@@ -16,7 +14,8 @@ static bool has_grown(int64_t now, int64_t before) {
     return now > before && (now <= EVERY_PROFILE_UNTIL || now >= before + before / GROWTH_PARTS);
 }
 
-bool look_is_due(const struct kept_verdict *kept, int64_t profiles, int64_t base_profiles) {
+/* Whether so many profiles are worth another look, after the one that is kept. */
+static bool is_due(const struct kept_verdict *kept, int64_t profiles, int64_t base_profiles) {
     return !kept->is_final &&
            (has_grown(profiles, kept->profiles) || has_grown(MIN(base_profiles, ASSESSMENT_MOST_OBSERVATIONS),
                                                              MIN(kept->base_profiles, ASSESSMENT_MOST_OBSERVATIONS)));
@@ -30,17 +29,6 @@ void looks_release(struct looks *looks) {
 }
 
 /* ---- One release ---- */
-
-static bool are_names_pending(const cJSON *reply) {
-    const cJSON *side, *comment;
-    cJSON_ArrayForEach (side, json_get(reply, "sides")) {
-        cJSON_ArrayForEach (comment, json_get(side, "comments")) {
-            if (strncmp(comment->valuestring, SYMBOLS_PENDING_NOTE, strlen(SYMBOLS_PENDING_NOTE)) == 0)
-                return true;
-        }
-    }
-    return false;
-}
 
 /* A side whose names are still coming would differ in every function, so that is no verdict. */
 static bool judge(struct looks *looks, sqlite3 *db, bool *found, struct error *err) {
@@ -56,7 +44,7 @@ static bool judge(struct looks *looks, sqlite3 *db, bool *found, struct error *e
     AUTO(release_json) cJSON *reply = json_parse(kept->reply.data, kept->reply.length, err);
     if (!reply)
         return false;
-    *found = !are_names_pending(reply);
+    *found = !report_find_pending_names(reply);
     looks->has_put_off |= !*found;
     buffer_clear(&kept->verdict);
     return buffer_append_text(&kept->verdict, json_text(reply, "verdict", "")) || error_no_memory(err);
@@ -69,8 +57,8 @@ static bool find_pods(struct look *look, sqlite3 *db, struct error *err) {
     return !pods.failed && (!look->pods.failed || error_no_memory(err));
 }
 
-static bool is_regressed(const struct kept_verdict *kept) {
-    return strcmp(buffer_text(&kept->verdict), ruling_name(RULING_REGRESSED)) == 0;
+bool look_is_regressed(const struct look *look) {
+    return strcmp(buffer_text(&look->kept.verdict), ruling_name(RULING_REGRESSED)) == 0;
 }
 
 static bool look_at_release(struct looks *looks, sqlite3 *db, uint32_t index, bool *found, struct error *err) {
@@ -82,12 +70,12 @@ static bool look_at_release(struct looks *looks, sqlite3 *db, uint32_t index, bo
     buffer_clear(&look->pods);
     if (base == TABLE_NONE || !store_load_verdict(db, &look->release, kept, err))
         return base == TABLE_NONE;
-    look->was_regressed = is_regressed(kept);
+    look->was_regressed = look_is_regressed(look);
     bool is_withdrawn = releases_is_withdrawn(releases, index, base);
     *found = kept->reply.length && kept->is_withdrawn != is_withdrawn;
     kept->is_withdrawn = is_withdrawn;
     const struct release *release = releases_at(releases, index);
-    if (!look_is_due(kept, release->profiles, releases_at(releases, base)->profiles))
+    if (!is_due(kept, release->profiles, releases_at(releases, base)->profiles))
         return true;
     kept->first = release->first;
     kept->profiles = release->profiles;
@@ -97,7 +85,8 @@ static bool look_at_release(struct looks *looks, sqlite3 *db, uint32_t index, bo
     buffer_clear(&kept->base);
     if (!buffer_append_text(&kept->base, releases_version(releases, base)))
         return error_no_memory(err);
-    return judge(looks, db, found, err) && (!(look->was_regressed || is_regressed(kept)) || find_pods(look, db, err));
+    return judge(looks, db, found, err) &&
+           (!(look->was_regressed || look_is_regressed(look)) || find_pods(look, db, err));
 }
 
 /* ---- A round ---- */

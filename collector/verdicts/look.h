@@ -14,14 +14,16 @@ struct look {
     bool was_regressed;
     struct buffer pods; /* some that run the release, with a NUL after each */
 };
+bool look_is_regressed(const struct look *look);
 
 struct looks {
     const struct name_sources *names;
     int64_t retention;
     struct look current;
-    struct query query;  /* set its is_unwanted to end the work early */
-    bool has_put_off;    /* some release, for its names or for a failure, which the caller notes */
-                         /* private */
+    struct query query; /* set its is_unwanted to end the work early */
+    bool has_put_off;   /* some release, for its names or for a failure, which the caller notes */
+
+    /* private */
     int64_t seen;        /* the id of the latest profile that has been looked at */
     struct table series; /* of this round: a type's byte, a namespace, a NUL and a service */
     uint32_t next_series, next_release;
@@ -35,5 +37,3 @@ MUST_USE bool looks_take(struct looks *looks, sqlite3 *db, bool *found, struct e
 void looks_take_up_again(struct looks *looks);
 /* Whether the round has more to go through. */
 bool looks_have_more(const struct looks *looks);
-/* Whether so many profiles are worth another look, after the one that is kept. */
-bool look_is_due(const struct kept_verdict *kept, int64_t profiles, int64_t base_profiles);

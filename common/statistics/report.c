@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/statistics/wording.h"
+#include "common/symbols/collector_terms.h"
 
 void report_pair(struct json_writer *json, const char *key, double base, double new) {
     json_begin_object(json, key);
@@ -136,4 +137,17 @@ void report_assessment(struct json_writer *json, const struct assessment *assess
     if (assessment->comparison.functions)
         write_whole(json, assessment);
     write_functions(json, assessment);
+}
+
+/* ---- Reading ---- */
+
+const char *report_find_pending_names(const cJSON *reply) {
+    const cJSON *side, *comment;
+    cJSON_ArrayForEach (side, json_get(reply, "sides")) {
+        cJSON_ArrayForEach (comment, json_get(side, "comments")) {
+            if (strncmp(cJSON_GetStringValue(comment) ?: "", SYMBOLS_PENDING_NOTE, strlen(SYMBOLS_PENDING_NOTE)) == 0)
+                return comment->valuestring;
+        }
+    }
+    return NULL;
 }

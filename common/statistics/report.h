@@ -14,3 +14,6 @@ void report_assessment(struct json_writer *json, const struct assessment *assess
                        const char *const names[SIDE_COUNT]);
 /* {"base": ..., "new": ...} */
 void report_pair(struct json_writer *json, const char *key, double base, double new);
+
+/* In a parsed reply of the collector: its note on names that a side has not got yet, or NULL. */
+const char *report_find_pending_names(const cJSON *reply);

@@ -11,16 +11,13 @@ import pytest
 from support.collector import Client, Collector, bulky, deployment, encode, make_profile
 from support.google import PROJECT, Google, error
 from support.network import no_route_out
+from support.releases import podprof
 from support.stand_in import Reply, make_certificate
 from support.tools import BIN, wait_for
 
 MS = 10**6
 BEFORE = {"main;parse": 600 * MS, "main;render": 400 * MS}
 AFTER = {"main;parse": 550 * MS, "main;render": 400 * MS, "main;scan;scan": 300 * MS}
-
-
-def podprof(*arguments):
-    return subprocess.run([BIN / "podprof", *map(str, arguments)], capture_output=True, text=True, timeout=120)
 
 
 @pytest.fixture
